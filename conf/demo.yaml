@@ -1,0 +1,7 @@
+# The settings of `make demo`: paragraphs of the State of the Union addresses.
+levels: [8, 32]
+title_column: title
+date_column: year
+modalities:
+  president:
+    separator: none  # A cell is one name, even with a comma in it.

@@ -1,0 +1,149 @@
+"""The Python interface. docs/python.md describes it; use it through the names in ``hartm_spark.__all__``."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from hartm_spark.em.corpus import in_threads
+from hartm_spark.errors import InputError
+from hartm_spark.model import folders, in_memory, storage, training
+from hartm_spark.model.collection import MemoryCollection
+from hartm_spark.model.hierarchy import Hierarchy, LevelState
+from hartm_spark.settings import parse_settings
+from hartm_spark.text.formats.rows import wanted_columns
+from hartm_spark.text.languages import check_languages
+from hartm_spark.text.pipeline import Pipeline
+from hartm_spark.text.vocabulary import fit_pipeline
+
+
+class Level:
+    """One level of a model. Its arrays are read-only."""
+
+    def __init__(self, state: LevelState, pipeline: Pipeline) -> None:
+        self._state, self._pipeline = state, pipeline
+
+    @property
+    def topic_ids(self) -> list[str]:
+        """In the order of the columns of `phi`."""
+        return [topic.id for topic in self._state.subjects]
+
+    @property
+    def names(self) -> list[str]:
+        return [topic.name for topic in self._state.subjects]
+
+    def phi(self, modality: str | None = None) -> np.ndarray:
+        """Words x topics: p(word | topic). None is the main modality."""
+        return _view(self._state.inference.phi[self._pipeline.modality(modality).rows, : len(self._state.psi)])
+
+    def background(self, modality: str | None = None) -> np.ndarray:
+        """Words x background topics. There are none unless `background_topics` asked for them."""
+        return _view(self._state.inference.phi[self._pipeline.modality(modality).rows, len(self._state.psi) :])
+
+    @property
+    def psi(self) -> np.ndarray:
+        """Topics x parents: p(topic | parent). The top level has one parent, the whole collection."""
+        return _view(self._state.psi)
+
+    @property
+    def parents(self) -> np.ndarray:
+        """Topics x parents: p(parent | topic)."""
+        return _view(self._state.parents)
+
+
+class Model:
+    """A trained hierarchy. Get one from `load` or `fit`."""
+
+    def __init__(self, hierarchy: Hierarchy) -> None:
+        self._hierarchy = hierarchy
+
+    @property
+    def levels(self) -> list[Level]:
+        """From the top down."""
+        return [Level(state, self._hierarchy.pipeline) for state in self._hierarchy.levels]
+
+    @property
+    def modalities(self) -> list[str]:
+        """The main one first."""
+        return [modality.name for modality in self._hierarchy.pipeline.modalities]
+
+    def tokens(self, modality: str | None = None) -> list[str]:
+        """In the order of the rows of `phi`. None is the main modality."""
+        pipeline = self._hierarchy.pipeline
+        return pipeline.tokens(pipeline.modality(modality)).to_pylist()
+
+    def transform(self, documents: Any) -> list[np.ndarray]:
+        """One documents x topics array per level, for anything that `fit` takes.
+
+        A matrix's columns follow `tokens()`. A document with no known token gets the topics' shares.
+        """
+        model = self._hierarchy
+        if sp.issparse(documents):
+            batches = in_memory.from_matrix(documents, self.tokens())
+        else:
+            columns = {"text_column": model.reading.get("text_column", self.modalities[0]), "date_column": None}
+            settings = parse_settings(
+                model.reading, columns, {"modalities": {name: {} for name in self.modalities[1:]}}
+            )
+            batches = in_memory.from_documents(documents, settings, optional=wanted_columns(settings))
+        pieces = [piece for batch in batches for piece in model.pipeline.encode(batch).cut(200_000)]
+        found = in_threads(lambda piece: [level.mixtures(piece)[0] for level in model.levels], pieces)
+        empty = [np.zeros((0, len(level.psi)), np.float32) for level in model.levels]
+        return [np.vstack(parts) for parts in zip(empty, *found, strict=True)]
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the model folder, without a documents table: `hartm transform` makes one."""
+        files, place = _locate(os.fspath(path))
+        with folders.Output(files, place, storage.MANIFEST, overwrite).staged() as (_, local):
+            storage.write_model(self._hierarchy, local)
+
+    def __repr__(self) -> str:
+        return f"<hartm_spark.Model levels={[len(level.psi) for level in self._hierarchy.levels]}>"
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open a model folder. A local path needs no JVM."""
+    return Model(folders.open_model(*_locate(os.fspath(path))))
+
+
+def fit(
+    documents: Iterable[Any] | Any,
+    levels: int | Sequence[int | Mapping[str, Any]] | None = None,
+    *,
+    tokens: Sequence[str] | None = None,
+    **settings: Any,
+) -> Model:
+    """Train in memory, with no JVM.
+
+    `documents` are texts, lists of tokens, dicts of columns or a pandas DataFrame; or a SciPy sparse
+    documents x words matrix, whose columns `tokens` names. Other keywords are the keys of docs/settings.md.
+    """
+    parsed = parse_settings({**settings, "levels": () if levels is None else levels})
+    check_languages(parsed.language or ())
+    pipeline = None
+    if sp.issparse(documents):
+        names = [str(token) for token in (range(documents.shape[1]) if tokens is None else tokens)]  # type: ignore[union-attr]
+        collection = MemoryCollection(in_memory.from_matrix(documents, names))
+        pipeline = in_memory.in_column_order(fit_pipeline(collection, parsed), names, parsed)
+    elif tokens is not None:
+        raise InputError("tokens names the columns of a sparse matrix, but the documents are not one")
+    else:
+        collection = MemoryCollection(in_memory.from_documents(documents, parsed))
+    return Model(training.train(collection, parsed, training.Progress(), pipeline))
+
+
+def _locate(path: str) -> tuple[folders.FileSystem, str]:
+    if local := folders.local_path(path):
+        return folders.LOCAL, os.path.realpath(local)
+    from hartm_spark.spark.hadoop import locate
+    from hartm_spark.spark.session import session
+
+    return locate(session(), path)
+
+
+def _view(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.flags.writeable = False
+    return view

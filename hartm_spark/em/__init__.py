@@ -1,0 +1,1 @@
+"""Internal: the kernel, the regularizers, the starts and the training of one level."""

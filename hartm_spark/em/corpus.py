@@ -1,0 +1,169 @@
+"""The seam between training and the engine: a corpus sums a step's statistics over its batches."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from hartm_spark.text.batch import Batch, evened
+from hartm_spark.text.tokens import lots, scramble
+
+_T = TypeVar("_T")
+_HOLDOUT, _MINIBATCH, _SAMPLE = 1, 2, 3
+_END = object()
+
+
+@dataclass
+class Statistics:
+    """Sums over documents: one matrix with a row per word, and small named totals.
+
+    A step adds whole numbers into a float64 matrix. A corpus hands the finished sum back as float32.
+    """
+
+    matrix: np.ndarray
+    totals: dict[str, Any] = field(default_factory=dict)
+
+    def add_totals(self, totals: dict[str, Any]) -> None:
+        for name, value in totals.items():
+            self.totals[name] = self.totals.get(name, 0) + value
+
+
+class SharedMatrix:
+    """One matrix for all threads. Its rows are dealt into stripes, each under a lock of its own."""
+
+    def __init__(self, shape: tuple[int, int], threads: int) -> None:
+        space = np.zeros(shape[0] * shape[1] + 8)
+        skip = -space.ctypes.data % 64 // 8  # Rows start on a cache line.
+        self.values = space[skip : skip - 8].reshape(shape)
+        self._locks = [threading.Lock() for _ in range(1 if threads == 1 else 4 * threads)]
+
+    def update(self, add: Callable[[int, int, np.ndarray], None]) -> None:
+        """Call ``add(stripe, stripes, values)`` once for every stripe, the free ones first."""
+        waiting = list(range(len(self._locks)))
+        while waiting:
+            stripe = next((stripe for stripe in waiting if not self._locks[stripe].locked()), waiting[-1])
+            waiting.remove(stripe)
+            with self._locks[stripe]:
+                add(stripe, len(self._locks), self.values)
+
+
+class Step(Protocol):
+    """The model's arrays and a function of one batch. It is pickled to the executors."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The shape of the matrix that comes back."""
+
+    def begin(self) -> tuple[int, int]:
+        """Get ready to run, once per task. Returns the matrix's working shape, which may be wider."""
+
+    def add(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
+        """Add the batch into the matrix and return its totals. Several threads call this at once."""
+
+
+class Corpus(Protocol):
+    layout: "Layout"
+
+    def run(self, step: Step, minibatch: int | None = None) -> Statistics:
+        """Sum the step over one minibatch, or over all the documents."""
+
+    def sample(self, share: float) -> Batch | None:
+        """What `sampled` picks, on the driver."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which documents are held out, and which minibatch each of the others is in."""
+
+    seed: int = 0
+    holdout: float = 0.0
+    minibatches: int = 1
+
+    def split(self, batch: Batch) -> Iterator[tuple[int, Batch]]:
+        """The held-out documents ride with minibatch 0."""
+        if not self.holdout and self.minibatches == 1:
+            yield 0, batch
+            return
+        part = (lots(batch.keys, self.seed, _MINIBATCH) * self.minibatches).astype(int)
+        part[lots(batch.keys, self.seed, _HOLDOUT) < self.holdout] = -1
+        for number in np.unique(part).tolist():
+            yield max(number, 0), batch.take(np.flatnonzero(part == number), held_out=number < 0)
+
+    def sampled(self, batches: Iterable[Batch], share: float) -> Batch | None:
+        """A share of the training documents, without repeats or empty ones, in an order set by their content."""
+        picked = [
+            _distinct(batch.take(np.flatnonzero(lots(batch.keys, self.seed, _SAMPLE) < share)))
+            for batch in batches
+            if not batch.held_out
+        ]
+        return _distinct(Batch.join(picked)) if any(picked) else None
+
+
+class MemoryCorpus:
+    def __init__(self, batches: Iterable[Batch], layout: Layout, threads: int | None = None) -> None:
+        self.layout, self._threads = layout, threads or cores()
+        parts: list[list[Batch]] = [[] for _ in range(layout.minibatches)]
+        for batch in batches:
+            for number, piece in layout.split(batch):
+                parts[number].append(piece)
+        self._parts = [
+            list(evened(part, batch_entries(sum(len(batch.words) for batch in part), self._threads))) for part in parts
+        ]
+
+    def run(self, step: Step, minibatch: int | None = None) -> Statistics:
+        parts = self._parts if minibatch is None else [self._parts[minibatch]]
+        sums = fold(step, (batch for part in parts for batch in part), self._threads)
+        return Statistics(sums.matrix.astype(np.float32), sums.totals)
+
+    def sample(self, share: float) -> Batch | None:
+        return self.layout.sampled((batch for part in self._parts for batch in part), share)
+
+
+def fold(step: Step, batches: Iterable[Batch], threads: int) -> Statistics:
+    """One task's work: all its batches into one local matrix."""
+    shared = SharedMatrix(step.begin(), threads)
+    sums = Statistics(shared.values[:, : step.shape[1]])
+    for totals in in_threads(lambda batch: step.add(batch, shared), batches, threads):
+        sums.add_totals(totals)
+    return sums
+
+
+def in_threads(work: Callable[[Any], _T], items: Iterable[Any], threads: int | None = None) -> list[_T]:
+    """``[work(item) for item in items]``, drawing an item only when a thread is free for it."""
+    threads, numbered, lock, results = threads or cores(), enumerate(items), threading.Lock(), {}
+
+    def drain() -> None:
+        while True:
+            with lock:
+                number, item = next(numbered, (0, _END))
+            if item is _END:
+                return
+            results[number] = work(item)
+
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            for worker in [pool.submit(drain) for _ in range(threads)]:
+                worker.result()
+        finally:
+            numbered = enumerate(())  # After an error or an interrupt, the other threads take nothing new.
+    return [results[number] for number in range(len(results))]
+
+
+def batch_entries(total: float, threads: int) -> int:
+    """A batch size that gives every thread several batches, yet spreads the cost of visiting n_wt's rows."""
+    return int(np.clip(total / (6 * threads), 50_000, 1_000_000))
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _distinct(batch: Batch) -> Batch:
+    cells = batch.words.astype(np.uint64) << np.uint64(32) | batch.counts.astype(np.float32).view(np.uint32)
+    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(scramble(cells))])
+    _, firsts = np.unique(np.diff(running[batch.indptr]), return_index=True)
+    return batch.take(firsts[np.diff(batch.indptr)[firsts] > 0])

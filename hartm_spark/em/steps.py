@@ -1,0 +1,148 @@
+"""Inference of Θ, and the steps that training runs over a corpus."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import numpy as np
+
+from hartm_spark.em import kernel
+from hartm_spark.em.corpus import SharedMatrix
+from hartm_spark.em.vectors import LANES
+from hartm_spark.text.batch import Batch
+from hartm_spark.text.tokens import scramble
+
+_SCORING_PRIOR = 2.0  # tokens, spread over the topics of a half document
+_SCORING_UNIGRAM = 0.01
+
+
+@dataclass(frozen=True)
+class Inference:
+    """All that turns a document into its mixture. Training, labelling and scoring share it."""
+
+    phi: np.ndarray  # words x topics
+    kappa: np.ndarray  # κ_m of each word
+    prior: np.ndarray  # r_td: added to every document's n_td
+    passes: int
+    tolerance: float
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def padded(self) -> np.ndarray:
+        words, topics = self.phi.shape
+        padded = _rows(words, -(-topics // LANES) * LANES)
+        padded[:, :topics] = self.phi
+        return padded
+
+    @cached_property
+    def _weighted(self) -> bool:
+        return bool((self.kappa != 1).any())
+
+    def __call__(
+        self, batch: Batch, start: np.ndarray | None = None, prior: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Θ (documents x padded topics), and p(w|d) for each of the batch's entries."""
+        theta, z = _rows(len(batch), self.padded.shape[1]), np.empty(len(batch.words), np.float32)
+        theta[:, : len(self.prior)] = 1 / len(self.prior) if start is None else start
+        counts = batch.counts.astype(np.float32)
+        if self._weighted:
+            counts *= self.kappa.take(batch.words)
+        prior = (self.prior if prior is None else prior).astype(np.float32)
+        words = batch.words.astype(np.int32)
+        kernel.infer(batch.indptr, words, counts, self.padded, prior, self.passes, float(self.tolerance), theta, z)
+        return theta, z
+
+    def complete(self, batch: Batch, unigram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Fit Θ to a random half of each document. Returns the other half's counts and its p(w|d).
+
+        One per cent of the unigram model keeps a single unexpected word from deciding the score.
+        """
+        coins = scramble(batch.keys[batch.rows()] + batch.words.astype(np.uint64))
+        counts = batch.counts.astype(np.float32)
+        tosses = np.minimum(counts, 32).astype(np.uint64)
+        seen = np.bitwise_count(coins & ((np.uint64(1) << tosses) - np.uint64(1))) + (counts - tosses) / 2
+        prior = np.maximum(self.prior, _SCORING_PRIOR / len(self.prior))
+        _, z = self(replace(batch, counts=seen), prior=prior)
+        return counts - seen, (1 - _SCORING_UNIGRAM) * z + _SCORING_UNIGRAM * unigram[batch.words]
+
+
+@dataclass(frozen=True)
+class EStep:
+    """n_wt = Σ_d n_dw p(t|d,w), in units of 1 / `scale` and free of κ, with the main modality's likelihood."""
+
+    inference: Inference
+    scale: float
+    main_words: int  # the main modality's rows come first
+    unigram: np.ndarray
+    learn_from: Literal["training", "held_out", "all"] = "training"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.inference.phi.shape
+
+    def begin(self) -> tuple[int, int]:
+        return self.inference.padded.shape
+
+    def add(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
+        started, totals = time.perf_counter(), {}
+        if batch.held_out and self.learn_from != "held_out":
+            totals["held_out"] = self._likelihood(batch, *self.inference.complete(batch, self.unigram))
+        if self.learn_from in ("all", "held_out" if batch.held_out else "training"):
+            theta, z = self.inference(batch)
+            counts = batch.counts.astype(np.float32)
+            by_word = kernel.by_word(batch.indptr, batch.words.astype(np.int32), counts, z, self.shape[0])
+            matrix.update(partial(kernel.accumulate, *by_word, self.inference.padded, theta, np.float32(self.scale)))
+            totals["training"] = self._likelihood(batch, counts, z)
+        return totals | {"kernel_seconds": np.float64(time.perf_counter() - started)}
+
+    def _likelihood(self, batch: Batch, counts: np.ndarray, z: np.ndarray) -> np.ndarray:
+        """Σ n_dw ln p(w|d) and Σ n_dw. A word that sparsing has wiped out scores as in the unigram model."""
+        if self.main_words < self.shape[0]:
+            counts = counts * (batch.words < self.main_words)
+        lost = np.flatnonzero(z <= kernel.LEAST_Z)
+        z[lost] = self.unigram[batch.words[lost]]
+        return np.array([(counts * np.log(z)).sum(dtype=np.float64), counts.sum(dtype=np.float64)])
+
+
+@dataclass(frozen=True)
+class WordTotals:
+    """n_w of the training documents and of the held-out ones, in units of 1 / `scale`."""
+
+    words: int
+    scale: float
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.words, 2
+
+    def begin(self) -> tuple[int, int]:
+        return self.shape
+
+    def add(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
+        n_w = np.bincount(batch.words, np.rint(batch.counts.astype(np.float64) * self.scale), self.words)
+
+        def add(stripe: int, stripes: int, values: np.ndarray) -> None:
+            values[stripe::stripes, int(batch.held_out)] += n_w[stripe::stripes]
+
+        matrix.update(add)
+        sizes = np.array([np.count_nonzero(np.diff(batch.indptr)), len(batch.words)])
+        return {"held_out" if batch.held_out else "training": sizes}
+
+
+def exact_scale(largest_count: float) -> float:
+    """The finest unit in which no cell of n_wt can outgrow float64's whole numbers."""
+    return 2.0 ** (51 - math.ceil(math.log2(max(largest_count, 1.0) * 1.01)))
+
+
+def perplexity(likelihood: np.ndarray | None) -> float | None:
+    return None if likelihood is None or not likelihood[1] else math.exp(-likelihood[0] / likelihood[1])
+
+
+def _rows(count: int, width: int) -> np.ndarray:
+    space = np.zeros(count * width + LANES, np.float32)
+    skip = -space.ctypes.data % 64 // 4  # Rows start on a cache line.
+    return space[skip : skip - LANES].reshape(count, width)

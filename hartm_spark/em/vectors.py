@@ -1,0 +1,165 @@
+"""Sixteen float32 lanes as a numba type.
+
+LLVM maps them to whatever registers the CPU has. The order of every sum is spelled out here, and not left
+to the auto-vectoriser, so that a document's mixture is the same on every machine that fuses multiply-adds.
+Indices count array elements, and nothing is bounds-checked.
+
+numba's cache watches only the file of the function that it compiled: after a change here, touch kernel.py.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 16
+_I32 = ir.IntType(32)
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+
+
+class _Vector(types.Type):
+    def __init__(self) -> None:
+        super().__init__("float32x16")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _FLOATS)
+
+
+_vector = _Vector()
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, pointee: Any = _FLOATS) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
+
+
+def _call(builder: Any, name: str, *operands: Any) -> Any:
+    kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(operands))
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32"), operands)
+
+
+def _shuffle(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_I32, len(lanes)), lanes))
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, *args), align=4)
+
+    return _vector(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, array, *args[:2]), align=4)
+
+    return types.void(array, types.intp, _vector), emit
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        one = builder.insert_element(ir.Constant(_FLOATS, None), args[0], _I32(0))
+        return _shuffle(builder, one, one, [0] * LANES)
+
+    return _vector(types.float32), emit
+
+
+@intrinsic
+def times(_: Any, left: Any, right: Any) -> Any:
+    return _vector(_vector, _vector), lambda context, builder, _, args: builder.fmul(*args)
+
+
+@intrinsic
+def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    return _vector(_vector, _vector, _vector), lambda context, builder, _, args: _call(builder, "fmuladd", *args)
+
+
+@intrinsic
+def divide_above(_: Any, numerator: Any, denominator: Any, least: Any) -> Any:
+    """The quotient where the denominator is above `least`, and zero elsewhere."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        large = builder.fcmp_ordered(">", args[1], args[2])
+        return builder.select(large, builder.fdiv(args[0], args[1]), ir.Constant(_FLOATS, None))
+
+    return _vector(_vector, _vector, _vector), emit
+
+
+@intrinsic
+def four_sums(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The sum of each vector's lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def fold(left: Any, right: Any, first: list[int], step: int) -> Any:
+            second = [lane + step for lane in first]
+            return builder.fadd(_shuffle(builder, left, right, first), _shuffle(builder, left, right, second))
+
+        pairs = [lane + side + pair for lane in range(0, LANES, 4) for pair in (0, 1) for side in (0, LANES)]
+        quads = [lane + side + pair for lane in range(0, LANES, 4) for side in (0, LANES) for pair in (0, 1)]
+        sums = fold(fold(args[0], args[1], pairs, 2), fold(args[2], args[3], pairs, 2), quads, 2)
+        for half in (8, 4):
+            sums = fold(sums, sums, list(range(half)), half)
+        lanes = [builder.extract_element(sums, _I32(lane)) for lane in range(4)]
+        return context.make_tuple(builder, signature.return_type, lanes)
+
+    return types.UniTuple(types.float32, 4)(_vector, _vector, _vector, _vector), emit
+
+
+@intrinsic
+def transpose_tile(_: Any, source: Any, starts: Any, first: Any, column: Any, target: Any, at: Any, stride: Any) -> Any:
+    """``target[at + j * stride + i] = source[starts[first + i] + column + j]`` for i and j below sixteen."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        index = context.get_value_type(types.intp)
+        rows = []
+        for i in range(LANES):
+            start = builder.load(_address(context, builder, starts, args[1], builder.add(args[2], index(i)), index))
+            rows.append(builder.load(_address(context, builder, source, args[0], builder.add(start, args[3])), align=4))
+        zipped = [lane + side for lane in range(LANES // 2) for side in (0, LANES)]
+        for _stage in range(4):
+            rows = [
+                _shuffle(builder, rows[i], rows[i + LANES // 2], [lane + half for lane in zipped])
+                for i in range(LANES // 2)
+                for half in (0, LANES // 2)
+            ]
+        for j, row in enumerate(rows):
+            place = builder.add(args[5], builder.mul(args[6], index(j)))
+            builder.store(row, _address(context, builder, target, args[4], place), align=4)
+
+    return types.void(source, starts, types.intp, types.intp, target, types.intp, types.intp), emit
+
+
+@intrinsic
+def add_rounded(_: Any, doubles: Any, index: Any, values: Any) -> Any:
+    """Round each vector of a tuple to whole numbers, and add them all to sixteen float64s. Such sums are exact."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        wide = ir.VectorType(ir.DoubleType(), LANES)
+        address = _address(context, builder, doubles, args[0], args[1], wide)
+        total = builder.load(address, align=8)
+        for value in cgutils.unpack_tuple(builder, args[2]):
+            total = builder.fadd(total, builder.fpext(_call(builder, "rint", value), wide))
+        builder.store(total, address, align=8)
+
+    return types.void(doubles, types.intp, values), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for a cache line to be brought into L2."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        address = _address(context, builder, array, args[0], args[1], ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _I32(0), _I32(2), _I32(1)])
+
+    return types.void(array, types.intp), emit

@@ -1,0 +1,14 @@
+"""The one exception that users are meant to see."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+
+class InputError(ValueError):
+    """Bad input, settings or paths. The message names the cause; the commands exit with status 2."""
+
+
+def listing(names: Iterable[object], most: int = 30) -> str:
+    """Join names for a message, cutting a long list short."""
+    shown = [str(name) for name in islice(names, most + 1)]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "") if shown else "none"

@@ -1,0 +1,1 @@
+"""Internal: the hierarchy, its training, its scores and its storage."""

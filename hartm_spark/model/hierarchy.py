@@ -1,0 +1,89 @@
+"""A trained hierarchy, as the rest of the package sees it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hartm_spark.em.steps import Inference
+from hartm_spark.errors import InputError
+from hartm_spark.text.batch import Batch
+from hartm_spark.text.pipeline import Pipeline
+
+LIKELY = 0.01
+"""Smaller probabilities are left out of the documents table."""
+
+
+@dataclass(frozen=True)
+class Topic:
+    id: str
+    level: int
+    role: str  # "subject" or "background"
+    name: str
+    share: float  # of the main modality's tokens; a level's subject topics sum to 1
+    top: dict[str, list[str]]  # by modality
+
+
+@dataclass(frozen=True)
+class LevelState:
+    """One level. Its subject topics come first in every array; only they are in `psi`, `parents` and `edges`."""
+
+    topics: list[Topic]
+    inference: Inference
+    n_wt: np.ndarray
+    psi: np.ndarray  # p(t|a); the top level's only parent is the root
+    parents: np.ndarray  # p(a|t)
+    edge_threshold: float
+    history: list[dict[str, Any]]
+
+    @property
+    def subjects(self) -> list[Topic]:
+        return self.topics[: len(self.psi)]
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        return cut_edges(self.psi, self.edge_threshold)
+
+    def mixtures(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """p(t|d) over the subject topics, and whether the model knew anything of the document.
+
+        A document that it knows nothing of gets the topics' shares of the collection.
+        """
+        theta, z = self.inference(batch)
+        theta = theta[:, : len(self.psi)]
+        evidence = np.concatenate([[0], np.cumsum((z > 0) & (self.inference.kappa[batch.words] > 0))])
+        known = (np.diff(evidence[batch.indptr]) > 0) & theta.any(1)
+        theta[~known] = [topic.share for topic in self.subjects]
+        return theta / theta.sum(1, keepdims=True), known
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    pipeline: Pipeline
+    levels: list[LevelState]
+    reading: dict[str, Any] = field(default_factory=dict)  # the settings that new documents are read with
+    notes: dict[str, Any] = field(default_factory=dict)  # the settings, counts and warnings of its training
+
+    def find(self, topic_id: str) -> tuple[int, int]:
+        """A topic's level and column, both counted from 0."""
+        for depth, level in enumerate(self.levels):
+            for column, topic in enumerate(level.topics):
+                if topic.id.lower() == topic_id.lower():
+                    return depth, column
+        spans = ", ".join(f"{level.subjects[0].id} to {level.subjects[-1].id}" for level in self.levels)
+        raise InputError(f"no topic {topic_id!r}; the model has {spans}")
+
+
+def connecting_threshold(psi: np.ndarray) -> float:
+    """The largest threshold on ψ_ta that leaves every child a parent and every parent a child."""
+    return float(min(psi.max(0).min(), psi.max(1).min()))
+
+
+def cut_edges(psi: np.ndarray, threshold: float) -> np.ndarray:
+    """Children x parents. A topic that a user's threshold would cut off keeps its strongest edge."""
+    edges = psi >= threshold
+    orphans, childless = np.flatnonzero(~edges.any(1)), np.flatnonzero(~edges.any(0))
+    edges[orphans, psi[orphans].argmax(1)] = True
+    edges[psi[:, childless].argmax(0), childless] = True
+    return edges

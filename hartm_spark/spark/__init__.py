@@ -1,0 +1,1 @@
+"""Internal: everything that imports pyspark."""

@@ -1,0 +1,78 @@
+"""Documents as rows of word numbers: what the kernel reads."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from hartm_spark.text.tokens import compact
+
+_MOST_DOCUMENTS = 16_384  # keeps a batch's Θ small when documents are short
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A CSR matrix of n_dw, with the words of each document in ascending order."""
+
+    indptr: np.ndarray
+    words: np.ndarray
+    counts: np.ndarray
+    keys: np.ndarray
+    held_out: bool = False
+
+    @classmethod
+    def of(cls, matrix: sp.csr_array, keys: np.ndarray, held_out: bool = False) -> Self:
+        words = matrix.indices.astype(np.uint16 if matrix.shape[1] <= 2**16 else np.int32, copy=False)
+        return cls(matrix.indptr.astype(np.int64), words, compact(matrix.data), keys, held_out)
+
+    @classmethod
+    def join(cls, batches: list[Self]) -> Self:
+        lengths = np.concatenate([[0], *(np.diff(batch.indptr) for batch in batches)])
+        parts = (np.concatenate([getattr(batch, name) for batch in batches]) for name in ("words", "counts", "keys"))
+        words, counts, keys = parts
+        return cls(np.cumsum(lengths), words, counts, keys, batches[0].held_out)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def matrix(self, width: int) -> sp.csr_array:
+        arrays = (self.counts.astype(np.float32), self.words.astype(np.int32), self.indptr.astype(np.int32))
+        return sp.csr_array(arrays, shape=(len(self), width))
+
+    def rows(self) -> np.ndarray:
+        """The document of each entry."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.indptr))
+
+    def take(self, documents: np.ndarray, held_out: bool = False) -> Self:
+        lengths = np.diff(self.indptr)[documents]
+        indptr = np.concatenate([[0], np.cumsum(lengths)])
+        entries = np.repeat(self.indptr[documents] - indptr[:-1], lengths) + np.arange(indptr[-1])
+        return type(self)(indptr, self.words[entries], self.counts[entries], self.keys[documents], held_out)
+
+    def cut(self, entries: int) -> Iterator[Self]:
+        """Consecutive pieces of about so many entries."""
+        first = 0
+        while first < len(self):
+            last = int(np.searchsorted(self.indptr, self.indptr[first] + entries))
+            last = min(max(last, first + 1), first + _MOST_DOCUMENTS, len(self))
+            span = slice(self.indptr[first], self.indptr[last])
+            indptr = self.indptr[first : last + 1] - span.start
+            yield type(self)(indptr, self.words[span], self.counts[span], self.keys[first:last], self.held_out)
+            first = last
+
+
+def evened(batches: Iterable[Batch], entries: int) -> Iterator[Batch]:
+    """The same documents in batches of about so many entries. Held-out ones stay apart."""
+    waiting: dict[bool, list[Batch]] = {False: [], True: []}
+    for batch in batches:
+        group = waiting[batch.held_out]
+        group.append(batch)
+        if sum(len(member.words) for member in group) >= entries:
+            *full, rest = Batch.join(group).cut(entries)
+            yield from full
+            group[:] = [rest]
+    for group in waiting.values():
+        if group:
+            yield from Batch.join(group).cut(entries)

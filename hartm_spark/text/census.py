@@ -1,0 +1,73 @@
+"""What a collection holds, counted as it is read, and the tallies from which a vocabulary is chosen."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from hartm_spark.text.tokens import TokenBatch
+
+TALLY = pa.schema({"modality": pa.string(), "token": pa.large_string(), "count": pa.float64(), "documents": pa.int64()})
+_MERGE_ROWS = 2_000_000
+
+
+@dataclass
+class Census:
+    documents: int = 0
+    empty: int = 0
+    entries: int = 0
+    tokens: Counter[str] = field(default_factory=Counter)  # by field
+    running_text: bool = False
+    columns: pa.Schema = field(default_factory=lambda: pa.schema({"id": pa.string()}))
+
+    @classmethod
+    def of(cls, batch: TokenBatch) -> Self:
+        fields = batch.fields.values()
+        lengths = sum((np.diff(one.offsets) for one in fields), np.zeros(len(batch), np.int64))
+        return cls(
+            len(batch),
+            int((lengths == 0).sum()),
+            int(lengths.sum()),
+            Counter({name: float(one.weights().sum(dtype=np.float64)) for name, one in batch.fields.items()}),
+            any(one.joined is not None and len(one.ids) > 0 for one in fields),
+            batch.columns.schema,
+        )
+
+    def named(self, main: str) -> Counter[str]:
+        """The tokens by modality, given the name of the main one."""
+        return sum((Counter({name or main: count}) for name, count in self.tokens.items()), Counter())
+
+    def merge(self, other: Self) -> Self:
+        self.documents += other.documents
+        self.empty += other.empty
+        self.entries += other.entries
+        self.tokens.update(other.tokens)
+        self.running_text |= other.running_text
+        self.columns = pa.unify_schemas([self.columns, other.columns])
+        return self
+
+
+def tally_of(modality: str, frequencies: pa.Table) -> pa.Table:
+    return frequencies.add_column(0, "modality", pa.repeat(modality, len(frequencies))).cast(TALLY)
+
+
+def summed(tallies: Iterable[pa.Table]) -> pa.Table:
+    """One row per modality and token."""
+    rows = pa.concat_tables([TALLY.empty_table(), *tallies])
+    sums = rows.group_by(["modality", "token"], use_threads=False).aggregate([("count", "sum"), ("documents", "sum")])
+    return sums.select(["modality", "token", "count_sum", "documents_sum"]).rename_columns(TALLY.names)
+
+
+def partly_summed(tallies: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Sum as far as bounded memory allows: a token may come out more than once."""
+    waiting: list[pa.Table] = []
+    for tally in tallies:
+        waiting.append(tally)
+        if sum(map(len, waiting)) > _MERGE_ROWS:
+            waiting = [summed(waiting)]
+            if len(waiting[0]) > _MERGE_ROWS // 2:
+                yield waiting.pop()
+    yield summed(waiting)

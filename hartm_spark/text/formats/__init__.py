@@ -1,0 +1,1 @@
+"""Internal: one reader per input format. registry.py lists them."""

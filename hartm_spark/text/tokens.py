@@ -1,0 +1,169 @@
+"""Tokenised documents, before any vocabulary: what a prepared corpus stores."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hartm_spark.compiled import jit
+
+MAIN = ""
+"""The name of the field that holds a record's text, whatever its column is called."""
+
+
+@dataclass(frozen=True)
+class Field:
+    """One modality of a batch. Document d holds ``tokens[ids[offsets[d]:offsets[d + 1]]]``."""
+
+    tokens: pa.Array  # distinct strings
+    offsets: np.ndarray
+    ids: np.ndarray
+    counts: np.ndarray | None = None  # None: each entry counts once
+    joined: np.ndarray | None = None  # running text only: whether no punctuation precedes the entry
+
+    @classmethod
+    def of(cls, spellings: pa.Array, offsets: np.ndarray, ids: np.ndarray, **rest: np.ndarray | None) -> Self:
+        """Build a field from spellings that may repeat."""
+        distinct = pc.dictionary_encode(spellings.cast(pa.large_string()))
+        numbers = distinct.indices.to_numpy().astype(np.min_scalar_type(len(distinct.dictionary)))
+        return cls(distinct.dictionary, offsets.astype(np.int64), numbers.take(ids), **rest)
+
+    @classmethod
+    def from_lists(cls, lists: pa.Array, counts: np.ndarray | None = None) -> Self:
+        tokens = lists.flatten()
+        return cls.of(tokens, lists.offsets.to_numpy(), np.arange(len(tokens)), counts=counts)
+
+    def respelled(self, spell: Callable[[str], str]) -> Self:
+        spellings = pa.array([spell(token) for token in self.tokens.to_pylist()], pa.large_string())
+        return self.of(spellings, self.offsets, self.ids, counts=self.counts, joined=self.joined)
+
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self.ids), np.float32) if self.counts is None else self.counts.astype(np.float32)
+
+    def rows(self) -> np.ndarray:
+        """The document of each entry."""
+        return np.repeat(np.arange(len(self.offsets) - 1, dtype=np.int32), np.diff(self.offsets))
+
+    def keep(self, entries: np.ndarray) -> Self:
+        """Only the entries in a mask, as a bag of words."""
+        offsets = np.concatenate([[0], np.cumsum(entries)])[self.offsets]
+        return type(self)(self.tokens, offsets, self.ids[entries], self.weights()[entries])
+
+    def frequencies(self) -> pa.Table:
+        """Each token's summed `count` and its number of `documents`."""
+        count, documents = _frequencies(self.offsets, self.ids.astype(np.int32), self.weights(), len(self.tokens))
+        return pa.table({"token": self.tokens, "count": count, "documents": documents}).filter(documents > 0)
+
+
+@dataclass(frozen=True)
+class TokenBatch:
+    columns: pa.Table  # `id`, and whatever else is carried into the documents table
+    keys: np.ndarray  # a hash of each document's tokens
+    fields: dict[str, Field]
+
+    @classmethod
+    def of(cls, columns: pa.Table, fields: dict[str, Field]) -> Self:
+        keys = np.zeros(len(columns), np.uint64)
+        for field in fields.values():
+            _add_hashes(field.offsets, field.ids.astype(np.int32), field.weights(), string_hashes(field.tokens), keys)
+        return cls(columns, keys, fields)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def named(self, main: str) -> Self:
+        """Give the text field the name of the main modality."""
+        return replace(self, fields={main if name == MAIN else name: field for name, field in self.fields.items()})
+
+    def to_bytes(self) -> bytes:
+        """An Arrow IPC stream of one row; docs/formats.md describes it."""
+        arrays = {"columns": self.columns.to_struct_array().combine_chunks(), "keys": pa.array(self.keys)}
+        for name, field in self.fields.items():
+            arrays |= {f"{part}:{name}": pa.array(array) for part, array in vars(field).items() if array is not None}
+        row = pa.table({name: pa.LargeListArray.from_arrays([0, len(a)], a) for name, a in arrays.items()})
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, row.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+            writer.write_table(row)
+        return sink.getvalue().to_pybytes()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        row = pa.ipc.open_stream(data).read_next_batch()
+        arrays = {name: column.values for name, column in zip(row.schema.names, row.columns, strict=True)}
+        columns, keys = pa.Table.from_struct_array(arrays.pop("columns")), arrays.pop("keys").to_numpy()
+        parts: dict[str, dict[str, pa.Array]] = {}
+        for label, array in arrays.items():
+            part, _, name = label.partition(":")
+            parts.setdefault(name, {})[part] = array if part == "tokens" else array.to_numpy(False, writable=True)
+        return cls(columns, keys, {name: Field(**field) for name, field in parts.items()})
+
+
+def compact(counts: np.ndarray) -> np.ndarray:
+    """The smallest type that holds the counts exactly; they cross a socket in every pass."""
+    for kind in (np.uint8, np.uint16):
+        if counts.max(initial=0) <= np.iinfo(kind).max and np.array_equal(small := counts.astype(kind), counts):
+            return small
+    return counts.astype(np.float32, copy=False)
+
+
+def string_buffers(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The UTF-8 bytes of an array without nulls, and where each string starts."""
+    strings = strings.cast(pa.large_string())
+    _, offsets, data = strings.buffers()
+    starts = np.frombuffer(offsets, np.int64)[strings.offset : strings.offset + len(strings) + 1]
+    view = np.frombuffer(data or b"", np.uint8)
+    view.flags.writeable = False  # Always the same type, so that each kernel is compiled once.
+    return view, starts.copy()
+
+
+def string_hashes(strings: pa.Array) -> np.ndarray:
+    return _string_hashes(*string_buffers(strings))
+
+
+@jit
+def scramble(value: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser, for a uint64 or an array of them."""
+    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return value ^ (value >> np.uint64(31))
+
+
+def lots(keys: np.ndarray, seed: int, purpose: int) -> np.ndarray:
+    """A number in [0, 1) per document that depends on its content and the seed, never on its position."""
+    salt = np.random.SeedSequence([seed, purpose]).generate_state(1, np.uint64)
+    return (scramble(keys ^ salt) >> np.uint64(11)) / 2.0**53
+
+
+@jit
+def _string_hashes(data: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    hashes = np.empty(len(starts) - 1, np.uint64)
+    for i in range(len(hashes)):
+        value = np.uint64(0xCBF29CE484222325)  # FNV-1a
+        for position in range(starts[i], starts[i + 1]):
+            value = (value ^ np.uint64(data[position])) * np.uint64(0x100000001B3)
+        hashes[i] = scramble(value)  # type: ignore[arg-type]
+    return hashes
+
+
+@jit
+def _add_hashes(
+    offsets: np.ndarray, ids: np.ndarray, weights: np.ndarray, hashes: np.ndarray, keys: np.ndarray
+) -> None:
+    """Linear in the counts, so `a a` and `a:2` hash alike in any order."""
+    for d in range(len(keys)):
+        for i in range(offsets[d], offsets[d + 1]):
+            keys[d] += hashes[ids[i]] * np.uint64(np.ceil(weights[i] * 1024.0))
+
+
+@jit
+def _frequencies(offsets: np.ndarray, ids: np.ndarray, weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    count, documents, last = np.zeros(size), np.zeros(size, np.int64), np.full(size, -1, np.int32)
+    for d in range(len(offsets) - 1):
+        for i in range(offsets[d], offsets[d + 1]):
+            count[ids[i]] += weights[i]
+            documents[ids[i]] += last[ids[i]] != d
+            last[ids[i]] = d
+    return count, documents

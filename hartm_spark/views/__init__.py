@@ -1,0 +1,1 @@
+"""Internal: what people see of a model."""
