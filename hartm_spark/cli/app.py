@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from hartm_spark.cli import browsing, building, judging, operating
+from hartm_spark.cli import browsing, building, judging, moving, operating
 from hartm_spark.cli.progress import show_log
 from hartm_spark.errors import InputError
 from hartm_spark.views.tree import printable
@@ -18,8 +18,9 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (*building.COMMANDS, *browsing.COMMANDS, *judging.COMMANDS, *operating.COMMANDS):
-    app.command()(command)
+for group in (building, browsing, judging, operating, moving):
+    for command in group.COMMANDS:
+        app.command()(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

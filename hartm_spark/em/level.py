@@ -43,10 +43,7 @@ class Problem:
     @cached_property
     def unigram(self) -> np.ndarray:
         """p(w) within each modality."""
-        unigram = np.maximum(self.n_w + self.held_out_n_w, np.float32(1e-12))
-        for modality in self.pipeline.modalities:
-            unigram[modality.rows] /= unigram[modality.rows].sum(dtype=np.float64)
-        return unigram
+        return self.pipeline.within_modalities(self.n_w + self.held_out_n_w)
 
     @cached_property
     def mean_length(self) -> float:

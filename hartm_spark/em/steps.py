@@ -56,7 +56,7 @@ class Inference:
         kernel.infer(batch.indptr, words, counts, self.padded, prior, self.passes, float(self.tolerance), theta, z)
         return theta, z
 
-    def complete(self, batch: Batch, unigram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def complete(self, batch: Batch, unigram: np.ndarray, flipped: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Fit Θ to a random half of each document. Returns the other half's counts and its p(w|d).
 
         One per cent of the unigram model keeps a single unexpected word from deciding the score.
@@ -65,6 +65,7 @@ class Inference:
         counts = batch.counts.astype(np.float32)
         tosses = np.minimum(counts, 32).astype(np.uint64)
         seen = np.bitwise_count(coins & ((np.uint64(1) << tosses) - np.uint64(1))) + (counts - tosses) / 2
+        seen = counts - seen if flipped else seen
         prior = np.maximum(self.prior, _SCORING_PRIOR / len(self.prior))
         _, z = self(replace(batch, counts=seen), prior=prior)
         return counts - seen, (1 - _SCORING_UNIGRAM) * z + _SCORING_UNIGRAM * unigram[batch.words]

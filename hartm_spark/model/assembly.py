@@ -12,7 +12,9 @@ from hartm_spark.model.hierarchy import LevelState, Topic, connecting_threshold,
 from hartm_spark.settings import LevelSettings
 
 
-def assemble(problem: Problem, settings: LevelSettings, trained: Trained, above: LevelState | None) -> LevelState:
+def assemble(
+    problem: Problem, settings: LevelSettings, trained: Trained, above: LevelState | None, reorder: bool = True
+) -> LevelState:
     """Number the topics by main parent and then by size, so that siblings stand together."""
     count, pipeline = settings.topics, problem.pipeline
     n_t = column_sums(trained.n_wt[pipeline.main.rows]) + 1e-12
@@ -22,7 +24,7 @@ def assemble(problem: Problem, settings: LevelSettings, trained: Trained, above:
     else:
         psi = trained.psi
         parents = parent_probabilities(psi, np.array([topic.share for topic in above.subjects]))
-    order = np.lexsort((-shares[:count], parents.argmax(1)))
+    order = np.lexsort((-shares[:count], parents.argmax(1))) if reorder else np.arange(count)
     columns = np.concatenate([order, np.arange(count, len(shares))])
     psi, parents, shares = psi[order], parents[order], shares[columns]
     inference = replace(trained.inference, phi=trained.inference.phi.take(columns, 1))

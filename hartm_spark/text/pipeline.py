@@ -68,6 +68,17 @@ class Pipeline:
         return np.repeat([modality.coefficient for modality in self.modalities], sizes).astype(np.float32)
 
     @cached_property
+    def unigram(self) -> np.ndarray:
+        """p(w) within each modality, from the raw counts."""
+        return self.within_modalities(self.vocabulary["count"].to_numpy())
+
+    def within_modalities(self, n_w: np.ndarray) -> np.ndarray:
+        shares = np.maximum(n_w, 1e-12).astype(np.float32)
+        for modality in self.modalities:
+            shares[modality.rows] /= shares[modality.rows].sum(dtype=np.float64)
+        return shares
+
+    @cached_property
     def weak(self) -> np.ndarray:
         """Which rows are weak words."""
         weak = np.zeros(len(self), bool)
