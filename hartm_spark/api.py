@@ -2,21 +2,28 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import scipy.sparse as sp
 
 from hartm_spark.em.corpus import in_threads
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, listing
 from hartm_spark.model import folders, in_memory, storage, training
 from hartm_spark.model.collection import MemoryCollection
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
+from hartm_spark.model.tables import damaged
 from hartm_spark.settings import parse_settings
 from hartm_spark.text.formats.rows import wanted_columns
 from hartm_spark.text.languages import check_languages
 from hartm_spark.text.pipeline import Pipeline
 from hartm_spark.text.vocabulary import fit_pipeline
+from hartm_spark.views.notebook import html_tree
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class Level:
@@ -56,8 +63,8 @@ class Level:
 class Model:
     """A trained hierarchy. Get one from `load` or `fit`."""
 
-    def __init__(self, hierarchy: Hierarchy) -> None:
-        self._hierarchy = hierarchy
+    def __init__(self, hierarchy: Hierarchy, folder: str | None = None) -> None:
+        self._hierarchy, self._folder = hierarchy, folder
 
     @property
     def levels(self) -> list[Level]:
@@ -93,6 +100,19 @@ class Model:
         empty = [np.zeros((0, len(level.psi)), np.float32) for level in model.levels]
         return [np.vstack(parts) for parts in zip(empty, *found, strict=True)]
 
+    def table(self, name: str) -> "pandas.DataFrame":
+        """A table of the model folder: "topics", "edges", "vocabulary" or "documents", which is read whole."""
+        model = self._hierarchy
+        tables = {
+            "topics": lambda: storage.topics_table(model),
+            "edges": lambda: storage.edges_table(model),
+            "vocabulary": lambda: model.pipeline.vocabulary,
+            "documents": self._documents,
+        }
+        if name not in tables:
+            raise InputError(f"no table {name!r}; there are {listing(tables)}")
+        return tables[name]().to_pandas(maps_as_pydicts="strict")
+
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model folder, without a documents table: `hartm transform` makes one."""
         files, place = _locate(os.fspath(path))
@@ -102,10 +122,25 @@ class Model:
     def __repr__(self) -> str:
         return f"<hartm_spark.Model levels={[len(level.psi) for level in self._hierarchy.levels]}>"
 
+    def _repr_html_(self) -> str:
+        return html_tree(self._hierarchy)
+
+    def _documents(self) -> pa.Table:
+        if self._folder:
+            files, path = _locate(self._folder)
+            if files.exists(path := f"{folders.current(files, path)}/{storage.DOCUMENTS}"):
+                with files.downloaded(path, without="") as local:
+                    try:
+                        return pq.read_table(local)
+                    except (OSError, pa.ArrowException) as error:
+                        raise damaged(path, error) from None
+        raise InputError("this model has no documents table; `transform` gives the topics of any documents")
+
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a model folder. A local path needs no JVM."""
-    return Model(folders.open_model(*_locate(os.fspath(path))))
+    files, folder = _locate(os.fspath(path))
+    return Model(folders.open_model(files, folder), files.uri(folder))
 
 
 def fit(

@@ -1,0 +1,112 @@
+"""Questions put to a stored documents table. An answer's size never depends on the number of documents."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import scipy.sparse as sp
+
+from hartm_spark.errors import InputError
+from hartm_spark.model.hierarchy import Hierarchy
+
+BATCH_ROWS = 20_000
+Answer = TypeVar("Answer")
+
+
+class Query(Protocol[Answer]):
+    """The answer must not depend on how the rows are cut into parts, or on the order in which those are merged."""
+
+    def part(self, rows: pa.Table) -> Answer: ...
+
+    def merge(self, one: Answer, other: Answer) -> Answer: ...
+
+
+class DocumentTable(Protocol):
+    columns: list[str]
+
+    def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
+        """Show the query these columns of every row. None if there are no rows."""
+
+
+class LocalTable:
+    """Parquet files that this process reads, a batch at a time."""
+
+    def __init__(self, files: Sequence[str]) -> None:
+        self._files = files
+        try:
+            self.columns: list[str] = pq.ParquetFile(files[0]).schema_arrow.names
+        except (OSError, pa.ArrowException) as error:
+            raise damaged(files[0], error) from None
+
+    def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
+        return fold(query, self._batches(columns))
+
+    def _batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        for file in self._files:
+            try:
+                yield from pq.ParquetFile(file).iter_batches(BATCH_ROWS, columns=list(columns))
+            except (OSError, pa.ArrowException) as error:
+                raise damaged(file, error) from None
+
+
+def damaged(path: str, reason: object) -> InputError:
+    return InputError(f"{path} is cut short or damaged: {reason}")
+
+
+def fold(query: Query[Answer], batches: Iterable[pa.RecordBatch]) -> Answer | None:
+    return merged(query, (query.part(pa.table(batch)) for batch in batches if len(batch)))
+
+
+def merged(query: Query[Answer], parts: Iterator[Answer]) -> Answer | None:
+    first = next(parts, None)
+    return None if first is None else reduce(query.merge, parts, first)
+
+
+def as_records(rows: pa.Table) -> list[dict[str, Any]]:
+    """Rows as JSON would hold them."""
+    if "date" in rows.column_names:
+        rows = rows.set_column(rows.column_names.index("date"), "date", rows["date"].cast(pa.string()))
+    return rows.to_pylist()
+
+
+@dataclass(frozen=True)
+class TopicAxis:
+    """The subject topics of all levels, side by side."""
+
+    ids: list[str]
+    depths: np.ndarray
+
+    @classmethod
+    def of(cls, model: Hierarchy) -> Self:
+        sizes = [len(level.psi) for level in model.levels]
+        ids = [topic.id for level in model.levels for topic in level.subjects]
+        return cls(ids, np.repeat(np.arange(len(sizes)), sizes))
+
+    @property
+    def levels(self) -> int:
+        return int(self.depths[-1]) + 1
+
+    def positions(self, ids: pa.Array) -> np.ndarray:
+        found = pc.index_in(ids, pa.array(self.ids, ids.type))
+        if found.null_count:
+            raise InputError(
+                f"the documents table has topic {ids.filter(found.is_null())[0]}, which the model has not; "
+                "relabel the documents with hartm transform"
+            )
+        return found.to_numpy()
+
+    def mixtures(self, rows: pa.Table) -> sp.csr_array:
+        """Documents x topics. The table leaves out small probabilities, so each level is scaled back to sum to 1."""
+        lists = rows["topics"].combine_chunks()
+        entries, lengths = lists.flatten(), lists.value_lengths().fill_null(0).to_numpy()
+        columns = self.positions(entries.field("topic"))
+        values = entries.field("probability").to_numpy().astype(np.float64)
+        groups = np.repeat(np.arange(len(rows)), lengths) * self.levels + self.depths[columns]
+        values /= np.maximum(np.bincount(groups, values), 1e-30)[groups]
+        indptr = np.concatenate([[0], np.cumsum(lengths)])
+        return sp.csr_array((values, columns.copy(), indptr), shape=(len(rows), len(self.ids)))

@@ -1,0 +1,98 @@
+"""One topic, one document or a list of documents: as records for scripts, and those records in the terminal."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from hartm_spark.model.hierarchy import Topic
+from hartm_spark.model.typical import Members
+from hartm_spark.views.graph import Edge, Graph
+from hartm_spark.views.tree import heading, printable
+
+_TOKENS, _TOPICS_PER_LEVEL = 12, 4
+_LAID_OUT = {"id", "status", "path", "topics", "title", "date", "snippet"}
+
+
+def topic_record(graph: Graph, topic: Topic, members: Members | None) -> dict[str, Any]:
+    def linked(other: str, edge: Edge) -> dict[str, Any]:
+        strengths = {"child_given_parent": edge.child_given_parent, "parent_given_child": edge.parent_given_child}
+        return {"topic": other, "name": graph.topics[other].name, **strengths}
+
+    return graph.record(topic) | {
+        "parents": [linked(edge.parent, edge) for edge in graph.parents[topic.id]],
+        "children": [linked(edge.child, edge) for edge in graph.children[topic.id]],
+        "document_count": members.count if members else None,
+        "documents": [document_record(graph, row) for row in members.typical] if members else [],
+    }
+
+
+def document_record(graph: Graph, row: dict[str, Any]) -> dict[str, Any]:
+    """A row of the documents table, with the topics' names."""
+    return row | {"topics": [entry | {"name": graph.topics[entry["topic"]].name} for entry in row["topics"]]}
+
+
+def topic_lines(graph: Graph, record: dict[str, Any]) -> Iterator[RenderableType]:
+    count = "" if record["document_count"] is None else f", {record['document_count']:,} documents"
+    yield heading(graph.topics[record["topic"]]).append(f" ({record['share']:.1%} of the text{count})", "dim")
+    for name, tokens in record["top_tokens"].items():
+        yield _indented(_labelled(name, ", ".join(tokens[:_TOKENS])))
+    for key, strength in (("parents", "parent_given_child"), ("children", "child_given_parent")):
+        if record[key]:
+            yield Text(f"\n{key.capitalize()}", "bold")
+            yield from (_indented(_weighted(graph, one["topic"], one[strength])) for one in record[key])
+    if record["documents"]:
+        yield Text("\nTypical documents", "bold")
+    for document in record["documents"]:
+        yield from _listed(f"{document['probability']:4.0%}", document)
+
+
+def document_lines(graph: Graph, record: dict[str, Any]) -> Iterator[RenderableType]:
+    yield _title(record)
+    if record.get("snippet"):
+        yield _indented(Text(printable(record["snippet"])))
+    for name, value in record.items():
+        if name not in _LAID_OUT and value is not None:
+            yield _indented(_labelled(name, str(value)))
+    if record["status"] != "ok":
+        yield Text(f"\nIt has no topics: {printable(record['status'])}")
+        return
+    yield Text("\nPath", "bold")
+    probability = {entry["topic"]: entry["probability"] for entry in record["topics"]}
+    yield from (_indented(_weighted(graph, topic_id, probability[topic_id])) for topic_id in record["path"])
+    others = [entry for entry in record["topics"] if entry["topic"] not in record["path"]]
+    if others:
+        yield Text("\nOther topics", "bold")
+    for level in range(1, len(record["path"]) + 1):
+        for entry in [entry for entry in others if entry["level"] == level][:_TOPICS_PER_LEVEL]:
+            yield _indented(_weighted(graph, entry["topic"], entry["probability"]))
+
+
+def neighbour_lines(graph: Graph, records: list[dict[str, Any]]) -> Iterator[RenderableType]:
+    for record in records:
+        yield from _listed(f"{record['distance']:.3f}", record, heading(graph.topics[record["path"][-1]]))
+
+
+def _listed(figure: str, document: dict[str, Any], *more: Text) -> Iterator[RenderableType]:
+    yield _indented(Text.assemble((figure, "dim"), " ", _title(document)))
+    snippet = [Text(printable(document["snippet"]))] if document.get("snippet") else []
+    yield from (_indented(line, len(figure) + 3) for line in (*more, *snippet))
+
+
+def _title(document: dict[str, Any]) -> Text:
+    parts = ((document.get(key), style) for key, style in (("id", "magenta"), ("title", "bold"), ("date", "dim")))
+    return Text("  ").join(Text(printable(text), style) for text, style in parts if text)
+
+
+def _weighted(graph: Graph, topic_id: str, probability: float) -> Text:
+    return Text.assemble((f"{probability:4.0%} ", "dim"), heading(graph.topics[topic_id]))
+
+
+def _labelled(label: str, text: str) -> Text:
+    return Text.assemble((f"{printable(label)}: ", "green"), printable(text))
+
+
+def _indented(line: Text, by: int = 2) -> Padding:
+    return Padding.indent(line, by)

@@ -1,0 +1,34 @@
+"""The hierarchy as a folding tree in a notebook. It needs no scripts or style sheets, which notebooks strip."""
+
+from html import escape
+
+from hartm_spark.model.hierarchy import Hierarchy, Topic
+from hartm_spark.views.graph import Graph, sizes
+
+_OPEN_UP_TO = 60  # topics; a larger model starts folded
+_MORE_WORDS = 6
+
+
+def html_tree(model: Hierarchy) -> str:
+    graph = Graph.of(model)
+    branches = "".join(_branch(graph, topic) for topic in graph.roots)
+    # The classes keep MathJax from typesetting what stands between two dollar signs.
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="line-height:1.6"><b>{sizes(model)}</b>{branches}</div>'
+
+
+def _branch(graph: Graph, topic: Topic) -> str:
+    words = escape(", ".join(graph.more_words(topic, _MORE_WORDS)))
+    line = f"<code>{topic.id}</code> <b>{escape(topic.name)}</b> {topic.share:.1%} {_faint(words)}"
+    below = []
+    for edge in graph.children[topic.id]:
+        child, home = graph.topics[edge.child], graph.parents[edge.child][0].parent
+        also = f"<div>{_faint(f'<code>{child.id}</code> {escape(child.name)} (also under {home})')}</div>"
+        below.append(_branch(graph, child) if graph.is_main(edge) else also)
+    if not below:
+        return f"<div>{line}</div>"
+    state = " open" * (len(graph.topics) <= _OPEN_UP_TO)
+    return f'<details{state}><summary>{line}</summary><div style="margin-left:2em">{"".join(below)}</div></details>'
+
+
+def _faint(html: str) -> str:
+    return f'<span style="opacity:.65">{html}</span>'

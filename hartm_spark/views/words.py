@@ -1,0 +1,81 @@
+"""What the report reads off Φ: each topic's words in three orders, and how alike the topics are."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from hartm_spark.model.hierarchy import LevelState
+from hartm_spark.text.pipeline import Pipeline
+
+_SHOWN, _SEARCHED, _CONSIDERED, _OTHER_TOKENS = 15, 60, 300, 20
+_RELEVANCE = 0.2  # λ in λ log p(w|t) + (1 - λ) log p(w|t)/p(w), for the distinctive order
+_COLUMN_BLOCK, _ROW_BLOCK = 64, 8192
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.3g}")
+
+
+def unigram(pipeline: Pipeline) -> np.ndarray:
+    """p(w) of the main modality."""
+    counts = np.maximum(pipeline.vocabulary["count"].to_numpy()[pipeline.main.rows], 1e-9)
+    return counts / counts.sum()
+
+
+def word_lists(level: LevelState, pipeline: Pipeline) -> Iterator[dict[str, Any]]:
+    """For each topic: `words` with p(w|t), `orders` of places in that list, and the other modalities' `tokens`."""
+    main, p_w = pipeline.main, unigram(pipeline)
+    spellings = pipeline.tokens(main).to_pylist()
+    for topic, column in zip(level.topics, _columns(level.inference.phi), strict=True):
+        phi = column[main.rows]
+        likely = np.argpartition(-phi, min(_CONSIDERED, len(phi) - 1))[:_CONSIDERED]
+        likely = likely[np.lexsort((likely, -phi[likely]))]
+        likely = likely[phi[likely] > 0.001 * phi.max()]
+        relevance = np.log(phi[likely]) - (1 - _RELEVANCE) * np.log(p_w[likely])
+        orders = {
+            "frequent": likely[:_SHOWN].tolist(),
+            "balanced": [pipeline.rows[main.name][word] for word in topic.top[main.name][:_SHOWN]],
+            "distinctive": likely[np.argsort(-relevance, kind="stable")[:_SHOWN]].tolist(),
+        }
+        rows = list(dict.fromkeys([*likely[:_SEARCHED].tolist(), *orders["balanced"], *orders["distinctive"]]))
+        others = [
+            (name, [(token, rounded(column[pipeline.rows[name][token]])) for token in tokens[:_OTHER_TOKENS]])
+            for name, tokens in topic.top.items()
+            if name != main.name
+        ]
+        yield {
+            "words": [(spellings[row], rounded(phi[row])) for row in rows],
+            "orders": {name: [rows.index(row) for row in order] for name, order in orders.items()},
+            "tokens": others,
+        }
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """Hellinger distances between a level's subject topics, over the main modality."""
+
+    between: np.ndarray  # topics x topics; infinite on the diagonal
+    to_collection: np.ndarray
+
+    @classmethod
+    def of(cls, level: LevelState, pipeline: Pipeline) -> Self:
+        phi, p_w = level.inference.phi[pipeline.main.rows, : len(level.psi)], unigram(pipeline).astype(np.float32)
+        overlap = np.zeros((phi.shape[1] + 1,) * 2, np.float32)
+        for first in range(0, len(phi), _ROW_BLOCK):
+            rows = slice(first, first + _ROW_BLOCK)
+            roots = np.sqrt(np.column_stack([phi[rows], p_w[rows]]))
+            overlap += roots.T @ roots
+        distances = np.sqrt(np.maximum(1 - overlap, 0))
+        np.fill_diagonal(distances, np.inf)
+        return cls(distances[:-1, :-1], distances[-1, :-1])
+
+    def nearest(self, column: int, count: int) -> list[tuple[int, float]]:
+        order = np.argsort(self.between[column], kind="stable")[: min(count, len(self.between) - 1)]
+        return [(int(other), float(self.between[column, other])) for other in order]
+
+
+def _columns(phi: np.ndarray) -> Iterator[np.ndarray]:
+    for first in range(0, phi.shape[1], _COLUMN_BLOCK):
+        yield from np.ascontiguousarray(phi[:, first : first + _COLUMN_BLOCK].T)

@@ -1,0 +1,8 @@
+"""`hartm report` under spark-submit, with the same arguments."""
+
+import sys
+
+from hartm_spark.cli.app import main
+
+if __name__ == "__main__":
+    main(["report", *sys.argv[1:]])
