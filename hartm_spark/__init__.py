@@ -7,12 +7,14 @@ from hartm_spark.errors import InputError
 
 if TYPE_CHECKING:
     from hartm_spark.api import Level, Model, fit, load
+    from hartm_spark.spark.stages import HARTM, HARTMModel
 
-__all__ = ["InputError", "Level", "Model", "fit", "load"]
+__all__ = ["HARTM", "HARTMModel", "InputError", "Level", "Model", "fit", "load"]
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use: every Spark worker imports this package, and most need little of it."""
     if name in __all__:
-        return getattr(importlib.import_module("hartm_spark.api"), name)
+        home = "hartm_spark.spark.stages" if name.startswith("HARTM") else "hartm_spark.api"
+        return getattr(importlib.import_module(home), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -45,7 +45,8 @@ class FileSystem(Protocol):
     def rename(self, source: str, target: str) -> None:
         """Raises OSError if the target is a folder with something in it."""
 
-    def delete(self, path: str) -> None: ...
+    def delete(self, path: str) -> None:
+        """A file or a folder, if it is there."""
 
     def uri(self, path: str) -> str:
         """The path as Spark is to be given it."""
@@ -88,6 +89,8 @@ class LocalFileSystem:
         os.rename(source, target)
 
     def delete(self, path: str) -> None:
+        with suppress(OSError):
+            os.unlink(path)
         shutil.rmtree(path, ignore_errors=True)
 
     def uri(self, path: str) -> str:
@@ -95,6 +98,7 @@ class LocalFileSystem:
 
 
 LOCAL = LocalFileSystem()
+_CLAIM = "_writing-"
 
 
 def local_path(path: str) -> str | None:
@@ -117,9 +121,11 @@ class Output:
 
     def check(self) -> None:
         """Refuse, before any work, to replace what should not be replaced."""
-        if not self.files.exists(self.path) or self.files.children(self.path) == []:
+        if not self.files.exists(self.path) or (names := self.files.children(self.path)) == []:
             return
         if not self.files.exists(f"{self.path}/{self.marker}"):
+            if any(name.startswith(_CLAIM) for name in names or ()):
+                raise self._claimed()
             raise InputError(
                 f"{self.path} exists and has no {self.marker}, so it is not replaced; choose another --out"
             )
@@ -130,16 +136,18 @@ class Output:
 
     @contextmanager
     def staged(self) -> Iterator[tuple[str, Path]]:
-        """A folder for the executors to write into, and a local one for the driver. On success both become the output."""
-        files, previous = self.files, _beside(self.path, "previous")
+        """A folder for the executors to write into, and a local one for the driver. Both become the output."""
+        files, previous = self.files, beside(self.path, "previous")
         if files.exists(previous) and not files.exists(self.path):
-            files.rename(previous, self.path)
+            with suppress(OSError):  # Another run may be in the middle of its swap.
+                files.rename(previous, self.path)
         self.check()
-        staging = _beside(self.path, f"partial-{uuid.uuid4().hex[:12]}") if files.renames else self.path
+        staging = self._partial() if files.renames else self.path
         try:
             files.make_folder(staging)
         except OSError as error:
             raise InputError(f"cannot write {self.path}: {error}") from None
+        claim = None if files.renames else self._claim()
         try:
             with tempfile.TemporaryDirectory(dir=staging if files is LOCAL else None) as scratch:
                 yield staging, Path(scratch)
@@ -150,26 +158,53 @@ class Output:
         except BaseException:
             files.delete(staging)
             raise
+        if claim:
+            files.delete(claim)
+
+    def _claim(self) -> str:
+        """Where a folder is written in place, a run leaves its name there and goes on only if it sees no other."""
+        name = _CLAIM + uuid.uuid4().hex[:12]
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, name).touch()
+            self.files.upload(Path(scratch, name), f"{self.path}/{name}")
+        if self.files.children(self.path) != [name]:
+            self.files.delete(f"{self.path}/{name}")
+            raise self._claimed()
+        return f"{self.path}/{name}"
+
+    def _claimed(self) -> InputError:
+        return InputError(f"another run is writing {self.path}, or was killed while it did; if none is, delete it")
+
+    def _partial(self) -> str:
+        return beside(self.path, f"partial-{uuid.uuid4().hex[:12]}")
+
+    def _discard(self, folder: str) -> None:
+        """Rename it first, so that no reader and no other run meets it half deleted."""
+        with suppress(OSError):
+            self.files.rename(folder, doomed := self._partial())
+            self.files.delete(doomed)
 
     def _swap(self, staging: str, previous: str) -> None:
         """A kill between the two renames leaves the old folder as `previous`, where readers look for it."""
         self.check()
         files, replacing = self.files, self.files.exists(f"{self.path}/{self.marker}")
-        if replacing:
-            files.delete(previous)
-            files.rename(self.path, previous)
+        replacing &= self.overwrite  # Another run may have finished since the check.
         try:
+            if replacing:
+                self._discard(previous)
+                files.rename(self.path, previous)
             files.rename(staging, self.path)
-        except OSError:
+        except OSError as error:
             if replacing and not files.exists(self.path):
-                files.rename(previous, self.path)
-            raise
-        files.delete(previous)
+                with suppress(OSError):
+                    files.rename(previous, self.path)
+            raise OSError(f"cannot put {self.path} in place; is another run writing it? ({error})") from None
+        self._discard(previous)
 
 
 def current(files: FileSystem, path: str) -> str:
     """Where an output folder is, allowing for a run that was killed while replacing it."""
-    previous = _beside(path, "previous")
+    previous = beside(path, "previous")
     return previous if not files.exists(path) and files.exists(previous) else path
 
 
@@ -182,6 +217,7 @@ def open_model(files: FileSystem, path: str) -> Hierarchy:
         return read_model(folder, path)
 
 
-def _beside(path: str, suffix: str) -> str:
+def beside(path: str, suffix: str) -> str:
+    """A hidden neighbour of a folder."""
     folder, name = posixpath.split(path)
     return f"{folder}/.{name}.{suffix}"

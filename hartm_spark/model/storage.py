@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +47,7 @@ def write_model(model: Hierarchy, folder: Path) -> None:
     words = {key: getattr(pipeline, key) for key in (*_PIPELINE_KEYS, *_WORD_LISTS, "lemmas")}
     write_json(words, folder / "parameters/pipeline.json")
     for number, level in enumerate(model.levels, 1):
-        arrays = {"phi": level.inference.phi, "prior": level.inference.prior, "n_wt": level.n_wt}
-        for name, array in (arrays | {"psi": level.psi, "parents": level.parents}).items():
+        for name, array in level_arrays(level).items():
             np.save(folder / f"parameters/level-{number}-{name}.npy", array, allow_pickle=False)
     vocabulary = pipeline.vocabulary.set_column(1, "token", pipeline.vocabulary["token"].cast(pa.string()))
     pq.write_table(vocabulary, folder / "vocabulary.parquet")
@@ -59,7 +60,7 @@ def write_model(model: Hierarchy, folder: Path) -> None:
         **model.notes,
         "reading": model.reading,
         "modalities": [asdict(modality) for modality in pipeline.modalities],
-        "levels": [_level_manifest(level) for level in model.levels],
+        "levels": [level_manifest(level) for level in model.levels],
         "checksums": {file.relative_to(folder).as_posix(): _sha256(file) for file in files},
     }
     write_json(manifest, folder / MANIFEST)
@@ -100,8 +101,12 @@ def read_model(folder: Path, shown: str) -> Hierarchy:
             if _sha256(folder / name) != checksum:
                 raise InputError(f"{shown}/{name} is cut short or damaged: its checksum is wrong")
         pipeline, topics = _read_pipeline(folder, manifest), _read_topics(folder, shown)
-        levels = [_read_level(folder, n, entry, topics, pipeline) for n, entry in enumerate(manifest["levels"], 1)]
+        levels = [
+            level_from(entry, partial(_read_array, folder, number), topics, pipeline)
+            for number, entry in enumerate(manifest["levels"], 1)
+        ]
         notes = {key: manifest[key] for key in ("settings", "read", "sizing", "warnings")}
+        notes |= {"update": manifest["update"]} if "update" in manifest else {}
         return Hierarchy(pipeline, levels, manifest["reading"], notes)
     except KeyError as error:
         raise InputError(f"{shown}/{MANIFEST} is damaged: {error} is not found") from None
@@ -122,7 +127,25 @@ def write_json(value: Any, file: Path) -> None:
     file.write_text(json.dumps(value, ensure_ascii=False, indent=1, allow_nan=False), encoding="utf-8")
 
 
-def _level_manifest(level: LevelState) -> dict[str, Any]:
+def level_arrays(level: LevelState) -> dict[str, np.ndarray]:
+    arrays = {"phi": level.inference.phi, "prior": level.inference.prior, "n_wt": level.n_wt}
+    return arrays | {"psi": level.psi, "parents": level.parents}
+
+
+def level_from(
+    entry: dict[str, Any], array: Callable[[str], np.ndarray], topics: dict[str, Topic], pipeline: Pipeline
+) -> LevelState:
+    """The reverse of `level_manifest` and `level_arrays`."""
+    inference = Inference(
+        array("phi"), pipeline.kappa, array("prior"), entry["document_passes"], entry["document_tolerance"]
+    )
+    own = [topics[name] for name in entry["topic_ids"] + entry["background_ids"]]
+    return LevelState(
+        own, inference, array("n_wt"), array("psi"), array("parents"), entry["edge_threshold"], entry["history"]
+    )
+
+
+def level_manifest(level: LevelState) -> dict[str, Any]:
     return {
         "topic_ids": [topic.id for topic in level.subjects],
         "background_ids": [topic.id for topic in level.topics[len(level.psi) :]],
@@ -154,19 +177,8 @@ def _read_topics(folder: Path, shown: str) -> dict[str, Topic]:
     return {topic.id: topic for topic in topics}
 
 
-def _read_level(
-    folder: Path, number: int, entry: dict[str, Any], topics: dict[str, Topic], pipeline: Pipeline
-) -> LevelState:
-    def array(name: str) -> np.ndarray:
-        return np.load(folder / f"parameters/level-{number}-{name}.npy", allow_pickle=False)
-
-    inference = Inference(
-        array("phi"), pipeline.kappa, array("prior"), entry["document_passes"], entry["document_tolerance"]
-    )
-    own = [topics[name] for name in entry["topic_ids"] + entry["background_ids"]]
-    return LevelState(
-        own, inference, array("n_wt"), array("psi"), array("parents"), entry["edge_threshold"], entry["history"]
-    )
+def _read_array(folder: Path, level: int, name: str) -> np.ndarray:
+    return np.load(folder / f"parameters/level-{level}-{name}.npy", allow_pickle=False)
 
 
 def _sha256(file: Path) -> str:

@@ -3,14 +3,17 @@
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from hartm_spark.errors import InputError
-from hartm_spark.model import training
-from hartm_spark.model.folders import LOCAL, Output
+from hartm_spark.model import training, updating
+from hartm_spark.model.checkpoints import Checkpoints, StoredCheckpoints
+from hartm_spark.model.folders import LOCAL, FileSystem, Output, open_model
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.storage import DOCUMENTS, MANIFEST, write_json, write_model
 from hartm_spark.settings import Settings, parse_settings
@@ -20,6 +23,7 @@ from hartm_spark.spark.hadoop import locate
 from hartm_spark.spark.inputs import CORPUS_MANIFEST, find_inputs
 from hartm_spark.spark.session import session
 from hartm_spark.spark.sources import parsed_chunks
+from hartm_spark.spark.summary import NamedPasses, Summary, level_scores, summarised
 from hartm_spark.text import tokenizer
 from hartm_spark.text.formats.rows import wanted_columns
 from hartm_spark.text.languages import check_languages
@@ -43,44 +47,75 @@ class Request:
 
 
 def train(request: Request, out: str, overwrite: bool, progress: training.Progress, finish: Finish) -> Hierarchy:
-    output = output_at(request, out, MANIFEST, overwrite)
-    with reading(request, output=output) as (collection, settings), output.staged() as (folder, local):
-        model = training.train(collection, settings, progress)
-        model = replace(model, notes=model.notes | {"read": model.notes["read"] | outputs.what_was_read(collection)})
-        log.info("Labelling the documents")
-        outputs.write_documents(model, collection, output.files.uri(f"{folder}/{DOCUMENTS}"))
-        outputs.write_rejects(collection, local)
-        write_model(model, local)
-        finish(model, output.files.uri(f"{folder}/{DOCUMENTS}"), local)
+    def learn(collection: SparkCollection, settings: Settings, checkpoints: Checkpoints) -> Hierarchy:
+        return training.train(collection, settings, NamedPasses(collection.context, progress), None, checkpoints)
+
+    model = _build(request, output_at(request, out, MANIFEST, overwrite), None, learn, finish)
+    log.info("Wrote the model to %s", out)
+    return model
+
+
+def update(
+    source: tuple[FileSystem, str],
+    request: Request,
+    out: str,
+    overwrite: bool,
+    pace: updating.Pace,
+    progress: training.Progress,
+    finish: Finish,
+) -> Hierarchy:
+    """Train on from the model at `source`, which is only read."""
+    old, output = open_model(*source), _output(request, out, MANIFEST, overwrite)
+    shorter, longer = sorted((f"{source[1]}/", f"{output.path}/"), key=len)
+    if longer.startswith(shorter):
+        raise InputError(f"--out {out} would change the model that is updated; choose a folder outside it")
+    output.check()
+
+    def learn(collection: SparkCollection, settings: Settings, checkpoints: Checkpoints) -> Hierarchy:
+        return updating.update(old, collection, settings, pace, NamedPasses(collection.context, progress), checkpoints)
+
+    model = _build(request, output, old, learn, finish)
     log.info("Wrote the model to %s", out)
     return model
 
 
 def prepare(request: Request, out: str, overwrite: bool) -> None:
     output = output_at(request, out, CORPUS_MANIFEST, overwrite)
-    with reading(request, output=output) as (collection, settings), output.staged() as (folder, local):
+    with (
+        _summarised("prepare", request) as summary,
+        reading(request, output=output) as (collection, settings),
+        output.staged() as (folder, local),
+    ):
+        summary.done("read")
         modality_names(collection.census, settings)
-        for name, count in collection.census.named(settings.text_column[0]).items():
+        tokens = collection.census.named(settings.text_column[0])
+        for name, count in tokens.items():
             log.info("%s: %s tokens kept, 0 dropped", name, f"{count:,.0f}")
         outputs.write_corpus(collection, settings, output.files, folder, local)
         outputs.write_rejects(collection, local)
+        summary.write(local, read=outputs.what_was_read(collection) | {"tokens": tokens})
     log.info("Wrote the corpus to %s", out)
 
 
 def transform(model: Hierarchy, request: Request, out: str, overwrite: bool) -> None:
     output = output_at(request, out, TABLE_MANIFEST, overwrite)
-    with reading(request, model, output) as (collection, _), output.staged() as (folder, local):
-        known = known_tokens(model, collection)
+    with (
+        _summarised("transform", request) as summary,
+        reading(request, model, output) as (collection, _),
+        output.staged() as (folder, local),
+    ):
+        read = outputs.what_was_read(collection) | {"modalities": known_tokens(model, collection)}
+        summary.done("read")
         outputs.write_documents(model, collection, output.files.uri(folder))
+        summary.done("label")
         outputs.write_rejects(collection, local, "_rejects.jsonl")  # Readers of Parquet skip names with an underscore.
-        write_json({"read": outputs.what_was_read(collection) | {"modalities": known}}, local / TABLE_MANIFEST)
+        write_json({"read": read}, local / TABLE_MANIFEST)
+        summary.write(local, read=read)
     log.info("Wrote the documents table to %s", out)
 
 
 def output_at(request: Request, out: str, marker: str, overwrite: bool) -> Output:
-    check_languages(parse_settings(*request.layers).language or ())  # Before the seconds that Spark takes to start.
-    files, path = locate(session(request.master), out)
-    output = Output(files, os.path.realpath(path) if files is LOCAL else path, marker, overwrite)
+    output = _output(request, out, marker, overwrite)
     output.check()
     return output
 
@@ -111,7 +146,7 @@ def reading(
 def known_tokens(model: Hierarchy, collection: SparkCollection) -> dict[str, dict[str, float]]:
     """Say how much of each modality the model knows."""
     pipeline = model.pipeline
-    tally = collection.tally(pipeline.known, lambda sums: sums)
+    tally = collection.tally(pipeline.known, pa.Table.combine_chunks)
     counts = dict(zip(tally["modality"].to_pylist(), tally["count"].to_pylist(), strict=True))
     found = {}
     for name, total in collection.census.named(pipeline.main.name).items():
@@ -120,3 +155,44 @@ def known_tokens(model: Hierarchy, collection: SparkCollection) -> dict[str, dic
     if not any(counts.values()):
         log.warning("The model knows none of these tokens. Its modalities: %s", ", ".join(pipeline.rows))
     return found
+
+
+def _build(
+    request: Request,
+    output: Output,
+    old: Hierarchy | None,
+    learn: Callable[[SparkCollection, Settings, Checkpoints], Hierarchy],
+    finish: Finish,
+) -> Hierarchy:
+    """Until the levels are trained only checkpoints are written, so a killed run leaves nothing else behind."""
+    command = "update" if old else "train"
+    with _summarised(command, request) as summary, reading(request, old, output) as (collection, settings):
+        summary.done("read")
+        checkpoints = StoredCheckpoints(output)
+        try:
+            model = learn(collection, settings, checkpoints)
+        finally:
+            checkpoints.clear(only_if_empty=True)
+        read = model.notes["read"] | outputs.what_was_read(collection)
+        model = replace(model, notes=model.notes | {"read": read})
+        summary.done("train")
+        with output.staged() as (folder, local):
+            log.info("Labelling the documents")
+            outputs.write_documents(model, collection, output.files.uri(f"{folder}/{DOCUMENTS}"))
+            summary.done("label")
+            outputs.write_rejects(collection, local)
+            write_model(model, local)
+            finish(model, output.files.uri(f"{folder}/{DOCUMENTS}"), local)
+            summary.write(local, read=read, levels=level_scores(model, checkpoints.resumed))
+    checkpoints.clear()
+    return model
+
+
+def _output(request: Request, out: str, marker: str, overwrite: bool) -> Output:
+    check_languages(parse_settings(*request.layers).language or ())  # Before the seconds that Spark takes to start.
+    files, path = locate(session(request.master), out)
+    return Output(files, os.path.realpath(path) if files is LOCAL else path, marker, overwrite)
+
+
+def _summarised(command: str, request: Request) -> AbstractContextManager[Summary]:
+    return summarised(command, list(request.inputs), session(request.master).sparkContext)

@@ -34,7 +34,7 @@ _NO_CONNECT = (
 
 def session(master: str | None = None) -> SparkSession:
     """The running session if there is one. Settings made through spark-submit are never overridden."""
-    if (master or "").startswith("sc://") or "SPARK_REMOTE" in os.environ:
+    if (master or "").startswith("sc://") or os.environ.keys() & {"SPARK_REMOTE", "SPARK_CONNECT_MODE_ENABLED"}:
         raise InputError(_NO_CONNECT)
     if active := SparkSession.getActiveSession():
         return classic(active)
@@ -43,7 +43,7 @@ def session(master: str | None = None) -> SparkSession:
             _join(master)
         else:
             _launch(master or f"local[{cores()}]")
-    return SparkSession.builder.getOrCreate()
+    return classic(SparkSession.builder.getOrCreate())
 
 
 def classic(spark: SparkSession) -> SparkSession:
@@ -55,6 +55,8 @@ def classic(spark: SparkSession) -> SparkSession:
 def _join(master: str | None) -> None:
     SparkContext._ensure_initialized()
     conf = SparkConf()
+    if conf.get("spark.api.mode", "classic").lower() == "connect":
+        raise InputError(_NO_CONNECT)
     if master and master != conf.get("spark.master"):
         raise InputError(f"--master {master} differs from spark-submit's {conf.get('spark.master')}; set it only there")
     for key, value in _DEFAULTS.items():
@@ -118,9 +120,9 @@ class Slots:
 
 @contextmanager
 def named(context: SparkContext, description: str) -> Iterator[None]:
-    """Name the jobs in Spark's UI."""
+    """Name the jobs in Spark's UI. A name within another is added to it."""
     before = context.getLocalProperty("spark.job.description")
-    context.setJobDescription(f"hartm: {description}")
+    context.setJobDescription(f"{before if before and before.startswith('hartm: ') else 'hartm'}: {description}")
     try:
         yield
     finally:

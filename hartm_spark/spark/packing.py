@@ -1,0 +1,83 @@
+"""This package and its libraries as one archive for `spark-submit --archives`."""
+
+import gzip
+import io
+import os
+import re
+import shlex
+import sys
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+
+from hartm_spark.errors import InputError
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+_EXTRAS = ("lemmas", "segmenters")  # those that executors use; they are packed if they are installed
+_FROM_SPARK = ("pyspark", "py4j")  # Spark puts its own on every worker's path, and they must match its JVM.
+_LAUNCHER = """#!/bin/sh
+# The node's Python, with the packed libraries in place of its own.
+PYTHONPATH="$(cd "$(dirname "$0")/../lib" && pwd)${{PYTHONPATH:+:$PYTHONPATH}}"
+export PYTHONPATH
+exec {python} -S "$@"
+"""
+
+
+def pack(out: Path, python: str | None, overwrite: bool) -> list[str]:
+    """Write `bin/python` and `lib/`, and return the distributions packed. The interpreter is the nodes' own."""
+    if not out.name.endswith((".tar.gz", ".tgz")):
+        raise InputError(f"--out {out} must end in .tar.gz, which tells Spark how to unpack it")
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists; choose another --out, or replace it with --overwrite")
+    launcher = _LAUNCHER.format(python=shlex.quote(python or "python{}.{}".format(*sys.version_info))).encode()
+    distributions = _needed()
+    files = {name: file for distribution in distributions for name, file in _files(distribution)}
+    files |= {f"hartm_spark/{file.relative_to(_PACKAGE)}": file for file in _PACKAGE.rglob("*") if file.is_file()}
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.") as scratch:
+        partial = Path(scratch, out.name)
+        with gzip.open(partial, "wb", 1) as stream, tarfile.open(fileobj=stream, mode="w", dereference=True) as archive:
+            entry = tarfile.TarInfo("bin/python")
+            entry.size, entry.mode = len(launcher), 0o755
+            archive.addfile(entry, io.BytesIO(launcher))
+            for name, file in sorted(files.items()):
+                archive.add(file, f"lib/{name}", filter=_for_anyone)
+        os.replace(partial, out)
+    return sorted(f"{distribution.name} {distribution.version}" for distribution in distributions)
+
+
+def _needed() -> list[metadata.Distribution]:
+    """This package and all that it requires. A requirement with a condition counts if it is installed."""
+    found: dict[str, metadata.Distribution] = {}
+    waiting = [("hartm-spark", "")]
+    while waiting:
+        name, condition = waiting.pop()
+        if name in found or name in _FROM_SPARK:
+            continue
+        try:
+            found[name] = metadata.distribution(name)
+        except metadata.PackageNotFoundError:
+            if condition:
+                continue
+            raise InputError(f"{name} is not installed here, so it cannot be packed") from None
+        for requirement in found[name].requires or ():
+            wanted, _, condition = requirement.partition(";")
+            extra = re.search(r"""extra\s*==\s*["']([^"']+)""", condition)
+            if not extra or (name == "hartm-spark" and extra[1] in _EXTRAS):
+                waiting.append((re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", wanted)[0]).lower(), condition))
+    return list(found.values())
+
+
+def _files(distribution: metadata.Distribution) -> Iterator[tuple[str, Path]]:
+    if distribution.files is None:
+        raise InputError(f"{distribution.name} was installed without a list of its files; install it with pip")
+    for name in distribution.files:
+        if name.parts[0] != ".." and name.suffix != ".pth" and (file := Path(str(name.locate()))).is_file():
+            yield name.as_posix(), file
+
+
+def _for_anyone(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    entry.uid, entry.gid, entry.uname, entry.gname, entry.mode = 0, 0, "", "", entry.mode | 0o644
+    return entry

@@ -1,0 +1,8 @@
+"""`hartm update` under spark-submit, with the same arguments."""
+
+import sys
+
+from hartm_spark.cli.app import main
+
+if __name__ == "__main__":
+    main(["update", *sys.argv[1:]])
