@@ -123,8 +123,9 @@ def _drawing(graph: Graph) -> Any:
             f" · {printable(token)}" for name in graph.modalities[1:2] for token in topic.top[name][:1]
         )
         tops = "\n".join(printable(f"{name}: {', '.join(topic.top[name][:10])}") for name in graph.modalities)
+        tooltip = _literal(tops.replace("\\", "\\\\"))  # Its backslashes are read twice.
         drawing.add_node(
-            topic.id, label="".join(f"{_literal(line)}\\l" for line in lines), tooltip=_literal(tops), width=3.6,
+            topic.id, label="".join(f"{_literal(line)}\\l" for line in lines), tooltip=tooltip, width=3.6,
             color=_colour(hue, 0.55), fillcolor=_colour(hue, 0.93 if graph.parents[topic.id] else 0.84),
         )  # fmt: skip
     for edge in graph.edges:

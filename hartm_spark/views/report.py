@@ -37,7 +37,7 @@ def report(model: Hierarchy, table: DocumentTable | None) -> bytes:
     data = json.dumps(contents(model, table), ensure_ascii=False, separators=(",", ":"), allow_nan=False)
     allowed = " ".join(map(_digest, (script, library)))
     filled = {"style": style, "script": script, "library": library, "data": data.replace("<", "\\u003c")}
-    return Template(page).substitute(filled, allowed=allowed).encode()
+    return Template(page).substitute(filled, allowed=allowed).encode(errors="replace")
 
 
 def contents(model: Hierarchy, table: DocumentTable | None) -> dict[str, Any]:

@@ -28,6 +28,7 @@ def word_lists(level: LevelState, pipeline: Pipeline) -> Iterator[dict[str, Any]
     """For each topic: `words` with p(w|t), `orders` of places in that list, and the other modalities' `tokens`."""
     main, p_w = pipeline.main, unigram(pipeline)
     spellings = pipeline.tokens(main).to_pylist()
+    places = {word: row for row, word in enumerate(spellings)}
     for topic, column in zip(level.topics, _columns(level.inference.phi), strict=True):
         phi = column[main.rows]
         likely = np.argpartition(-phi, min(_CONSIDERED, len(phi) - 1))[:_CONSIDERED]
@@ -36,7 +37,7 @@ def word_lists(level: LevelState, pipeline: Pipeline) -> Iterator[dict[str, Any]
         relevance = np.log(phi[likely]) - (1 - _RELEVANCE) * np.log(p_w[likely])
         orders = {
             "frequent": likely[:_SHOWN].tolist(),
-            "balanced": [pipeline.rows[main.name][word] for word in topic.top[main.name][:_SHOWN]],
+            "balanced": [places[word] for word in topic.top[main.name][:_SHOWN]],
             "distinctive": likely[np.argsort(-relevance, kind="stable")[:_SHOWN]].tolist(),
         }
         rows = list(dict.fromkeys([*likely[:_SEARCHED].tolist(), *orders["balanced"], *orders["distinctive"]]))

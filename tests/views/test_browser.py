@@ -113,7 +113,7 @@ def test_users_text_stays_text(visit, folder):
     expect(page.locator(".facts .id")).to_have_text(MARKUP_ID)
     expect(page.locator(".snippet")).to_have_text(MARKUP_TEXT)
     page.get_by_role("searchbox").fill("<u>pot</u>")
-    expect(page.locator(".results .what > a").first).to_have_text(f"L2T1 {MARKUP_NAME}")
+    expect(page.locator(".results .what > a", has_text="L2T1")).to_have_text(f"L2T1 {MARKUP_NAME}")
     expect(page.locator("h1")).to_contain_text("“<u>pot</u>”")
     visit(folder, "quality")
     expect(page.locator(".warning")).to_have_text("A <b>warning</b>")
@@ -134,6 +134,16 @@ def test_the_keyboard_is_enough(visit, folder):
     expect(page.locator(".words li a").first).to_have_text("coffee")
     page.get_by_role("button", name="Frequent").press("Enter")
     expect(page.locator(".words li a").first).to_have_text("common")
+
+
+def test_a_model_of_one_topic_and_no_documents_opens(hartm, visit, tmp_path):
+    hartm_spark.fit(["tea tea milk"], [1]).save(tmp_path / "small")
+    hartm("report", tmp_path / "small")
+    page = visit(tmp_path / "small")
+    page.locator(".tiles[data-drawn] .slice", has_text="L1T1").click(force=True)
+    expect(page.locator(".words li a")).to_have_text(["tea", "milk"])
+    visit(tmp_path / "small", "quality")
+    expect(page.locator(".convergence[data-drawn]")).to_have_count(1)
 
 
 def test_a_narrow_screen_never_scrolls_sideways(visit, folder):

@@ -89,6 +89,15 @@ def test_a_foreign_or_damaged_table_is_refused(hartm, folder, hierarchy, tmp_pat
     assert "damaged" in hartm("similar", folder, "--text", "tea", "--table", table, *where, code=2).err
 
 
+def test_a_model_on_a_hadoop_file_system_is_read_and_gets_its_report(hartm, spark, folder):
+    spark.sparkContext._jsc.hadoopConfiguration().set("fs.viewfs.mounttable.browsing.link./d", folder.parent.as_uri())
+    remote = "viewfs://browsing/d/model"
+    (folder / "report.html").write_text("old")
+    hartm("report", remote)
+    assert b"On buffet 4" in (folder / "report.html").read_bytes()
+    assert len(hartm_spark.load(remote).table("documents")) == len(handmade.rows())
+
+
 def test_a_model_without_documents_takes_another_table(hartm, folder, tmp_path):
     table = shutil.move(folder / "documents", tmp_path / "table")
     assert "hartm transform" in hartm("similar", folder, "--text", "tea", code=2).err

@@ -86,6 +86,13 @@ def test_awkward_names_leave_the_files_well_formed(hierarchy, name, shown):
     assert svg_labels(drawn)["L1T1"][0] == shown
 
 
+def test_a_tag_shows_as_typed_in_the_pictures_tooltip(hierarchy):
+    graph, tag = Graph.of(hierarchy), "\\N &x; \\"
+    graph.topics["L1T1"] = replace(graph.topics["L1T1"], top={"text": ["tea"], "tags": [tag]})
+    links = ElementTree.fromstring(exports.as_svg(graph)).iter(f"{SVG}a")
+    assert f"text: tea\ntags: {tag}" in [link.get("{http://www.w3.org/1999/xlink}title") for link in links]
+
+
 def test_a_level_comes_as_the_arguments_of_pyldavis(hartm, folder):
     found, model = (
         json.loads(hartm("export", folder, "--format", "pyldavis", "--level", 1).out),

@@ -4,6 +4,9 @@ const FONT = { family: getComputedStyle(document.body).fontFamily, size: 13, col
 const GRID = { gridcolor: "#e9ecf0", linecolor: "#d5dae1", zeroline: false, fixedrange: true, automargin: true };
 const HEADER = 26; // the height of a tile's heading, in pixels
 const LINE = 17;
+const SMALL = 11; // the font size of captions, and of names that need it
+const TILE_AREA = 9000; // The map grows, up to TALLEST, until its mean tile has so many square pixels.
+const TALLEST = 4000;
 const LEAST_AREA = 1500; // A tile of fewer square pixels is not divided.
 const parsed = new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
 const ruler = document.createElement("canvas").getContext("2d");
@@ -66,42 +69,49 @@ function wrap(text, fits, room) {
     if (lines.length && fits(`${lines.at(-1)} ${piece}`)) lines.push(`${lines.pop()} ${piece}`);
     else lines.push(piece);
   }
-  const tooLong = lines.findIndex((line) => !fits(line));
-  const shown = lines.slice(0, Math.min(room, tooLong < 0 ? room : Math.max(tooLong, 1)));
-  if (!shown.length || (shown.length === lines.length && tooLong < 0)) return shown;
-  const letters = [...shown.pop().replace(/,$/, "")];
-  const whole = letters.length;
-  while (letters.length && !fits(`${letters.join("")}…`)) letters.pop();
-  return shown.length || letters.length >= Math.min(whole, 5) ? [...shown, `${letters.join("")}…`] : [];
+  const shown = lines.slice(0, room).map((line, at) => {
+    if (fits(line) && (at < room - 1 || lines.length === room)) return line;
+    const letters = [...line.replace(/,$/, "")];
+    const least = Math.min(letters.length, 5);
+    while (letters.length && !fits(`${letters.join("")}…`)) letters.pop();
+    return letters.length >= least ? `${letters.join("")}…` : "";
+  });
+  return shown[0] ? shown.filter(Boolean) : [];
 }
 
-/** As much of a name as its tile has room for. Plotly would shrink it instead. */
+/** As much of a name as its tile has room for, in one of two sizes. Plotly would shrink it without limit. */
 function tileLabel({ topic, divided }, width, height) {
+  const weight = divided || topic.level === 1 ? "bold" : "normal";
   const fitting = (style) => (text) => {
     ruler.font = `${style} ${FONT.family}`;
-    return ruler.measureText(text).width <= width - 10;
+    return ruler.measureText(text).width <= width - 8;
   };
-  const bold = divided || topic.level === 1;
   const room = divided ? 1 : Math.floor((height - 6) / LINE);
-  const name = wrap(topic.name, fitting(`${bold ? "bold " : ""}${FONT.size}px`), room);
-  const small = fitting(`${FONT.size - 2}px`);
-  const caption = [`${topic.id} · ${percent(topic.share)}`, topic.id].filter(small).slice(0, 1);
-  const words = topic.level === 1 && room > 7 ? [" ", ...wrap(moreWords(topic, 6).join(", "), small, 3)] : [];
-  const faint = (text) => `<span style="fill:#4c5868;font-size:${FONT.size - 2}px">${literal(text)}</span>`;
-  const lines = name.map((line) => (bold ? `<b>${literal(line)}</b>` : literal(line)));
-  return name.length ? [...lines, ...[...caption, ...words].map(faint)].slice(0, room).join("<br>") : "";
+  const [large, small] = [FONT.size, SMALL].map((size) => (
+    { size, lines: wrap(topic.name, fitting(`${weight} ${size}px`), room) }
+  ));
+  const name = large.lines.join(" ") === topic.name ? large : small;
+  const caption = [`${topic.id} · ${percent(topic.share)}`, topic.id].filter(fitting(`${SMALL}px`)).slice(0, 1);
+  const spare = topic.level === 1 && ROOTS.length <= 16 ? Math.min(3, room - name.lines.length - 2) : 0;
+  const words = spare > 0 ? [" ", ...wrap(moreWords(topic, 6).join(", "), fitting(`${SMALL}px`), spare)] : [];
+  const styled = (style) => (text) => `<span style="${style}">${literal(text)}</span>`;
+  return [
+    ...name.lines.map(styled(`font-weight:${weight};font-size:${name.size}px`)),
+    ...[...caption, ...words].map(styled(`fill:#4c5868;font-size:${SMALL}px`)),
+  ].slice(0, room).join("<br>");
 }
 
 function treemap(depth) {
   return chart("tiles", "The topics as nested tiles, each as large as its share of the text", async (element) => {
+    element.style.minHeight = `${Math.min(TALLEST, subjectsOf(depth).length * TILE_AREA / element.clientWidth)}px`;
     const tiles = tilesOf(depth, element.clientWidth * element.clientHeight);
     const byId = new Map(tiles.map((tile) => [tile.id, tile]));
-    const lightness = ({ topic, divided }) => (topic.level === 1 ? 78 : divided ? 87 : 94);
+    const lightness = ({ topic, divided }) => (topic.level > 1 ? (divided ? 87 : 94) : divided ? 78 : 86);
     const trace = {
       type: "treemap", branchvalues: "remainder", ids: tiles.map((tile) => tile.id),
       parents: tiles.map((tile) => tile.above?.id ?? ""), values: tiles.map((tile) => (tile.divided ? 0 : tile.size)),
       labels: tiles.map(() => " "), hovertext: tiles.map(tileHint), hoverinfo: "text", textinfo: "label",
-      textfont: FONT, pathbar: { visible: false }, tiling: { pad: 3, squarifyratio: 1 }, root: { color: "#fff" },
+      textfont: FONT, pathbar: { visible: false }, tiling: { pad: 3, packing: "binary" }, root: { color: "#fff" },
       marker: {
         colors: tiles.map((tile) => shade(tile.top, lightness(tile))), line: { width: 0 }, cornerradius: 4,
         pad: { t: HEADER, l: 4, r: 4, b: 4 },

@@ -12,11 +12,13 @@ const SCORES = [
   ["hellinger_phi", "Distance to the level above", "How far parents are from the mixtures of their children. Lower is better."],
   ["parents_per_child", "Parents per topic", "1 in a strict tree."],
 ];
+const MOST_TILES = 400; // A larger level is slow to draw and to read, and is reached through its parents.
 let shownLevels = null;
 
 function overviewPage() {
   const levels = DATA.levels.map((_, depth) => subjectsOf(depth + 1).length);
   const depth = shownLevels ?? Math.min(levels.length, NARROW.matches || levels[1] > 120 ? 1 : 2);
+  const mapped = levels.map((_, at) => [at + 1, `Level ${at + 1}`]).filter((_, at) => levels[at] <= MOST_TILES);
   const background = DATA.topics.filter((topic) => topic.background);
   const documents = DATA.labelled ?? DATA.documents;
   const map = h("div.map", treemap(depth));
@@ -29,9 +31,9 @@ function overviewPage() {
     h("div.title-row",
       h("div",
         h("h1", `${levels.map(number).join(" › ")} topics`),
-        h("p.facts", documents ? `${counted(documents, "document")}. ` : "", "A tile's area is its share of the text.",
+        h("p.facts", documents ? `${counted(documents, "document")}. ` : "", h("span", "A tile's area is its share of the text."),
           DATA.topics.some(isShared) && [" ", h("span.legend", h("span.hatch"), "Under several parents")])),
-      levels.length > 1 && choices("Levels shown", levels.map((_, at) => [at + 1, `Level ${at + 1}`]), depth, deepen)),
+      mapped.length > 1 && choices("Levels shown", mapped, depth, deepen)),
     map,
     background.length > 0 && card("background", "Background topics", "common words, set aside",
       h("ul.rows", background.map((topic) => topicRow(topic, percent(topic.share), null)))));
@@ -52,7 +54,7 @@ function searchPage(query) {
 
 function scoresTable() {
   const values = DATA.levels.map((level) => ({ ...level.history.at(-1), ...level.scores }));
-  const shown = (value) => (value === undefined ? "–" : value >= 100 ? number(Math.round(value)) : value.toFixed(2));
+  const shown = (value) => (value === undefined ? "–" : value >= 20 ? number(Math.round(value)) : value.toFixed(2));
   return h("div.scroll", h("table",
     h("thead", h("tr", h("td"), values.map((_, at) => h("th", { scope: "col" }, `Level ${at + 1}`)))),
     h("tbody", SCORES.filter(([key]) => values.some((level) => key in level)).map(([key, name, meaning]) => h("tr",

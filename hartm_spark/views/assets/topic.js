@@ -32,7 +32,7 @@ function parentsCard(topic) {
 }
 
 function childrenCard(topic) {
-  const row = (edge) => topicRow(edge.child, percent(edge.ofParent), edge.ofParent / topic.children[0].ofParent,
+  const row = (edge) => topicRow(edge.child, percent(edge.ofParent), edge.ofParent,
     h("p.detail", moreWords(edge.child, 6).join(", ")),
     isShared(edge.child) && h("p.also", "also under ", otherParents(edge).slice(0, 3).map(topicLink)));
   return topic.children.length > 0
@@ -96,7 +96,7 @@ function documentPage(topic, place) {
   return h("article.reading", { style: tint(topic) },
     crumbs(lineage(topic)),
     h("h1", h("bdi", entry.title ?? entry.id)),
-    h("p.facts", "Document ", h("bdi.id", entry.id), entry.date && ` · ${entry.date}`),
+    h("p.facts", "Document", entry.title && [" ", h("bdi.id", entry.id)], entry.date && ` · ${entry.date}`),
     entry.snippet && card("opening", "How it begins", null, snippet(entry.snippet, topic)),
     levels,
     h("nav.steps", step(place - 1, "← Previous"), h("span", `${place} of ${topic.documents.length}`), step(place + 1, "Next →")));
