@@ -4,4 +4,5 @@ title_column: title
 date_column: year
 modalities:
   president:
+    weight: 0.01     # Enough to say whose topic it is, too little to make topics of presidents.
     separator: none  # A cell is one name, even with a comma in it.

@@ -74,7 +74,7 @@ class Training(_Strict):
     tolerance: Amount = 0.002
     document_passes: Count = 10
     document_tolerance: Annotated[float, Field(ge=0, le=0.1)] = 0.01
-    parent_weight: Annotated[float, Field(gt=0, le=1e6)] = 0.3
+    parent_weight: Annotated[float, Field(gt=0, le=1e6)] = 0.5
     edge_threshold: Share | None = None
     background_topics: Annotated[int, Field(ge=0, le=100)] = 0
     seeds: dict[str, Annotated[Seed, _shorthand("words")]] = {}
@@ -82,8 +82,8 @@ class Training(_Strict):
     phi_sparsing: Regularizer = Strength()
     theta_smoothing: Regularizer = Strength()
     theta_sparsing: Regularizer = Strength()
-    decorrelation: Regularizer = Strength()
-    hierarchy_sparsing: Regularizer = Strength(share=0.05, after=1)
+    decorrelation: Regularizer = Strength(share=0.03)
+    hierarchy_sparsing: Regularizer = Strength(share=0.03, after=1)
 
 
 class LevelSettings(Training):

@@ -36,7 +36,7 @@ class Planted:
         return path
 
 
-def plant(shape=(3, 3), documents=900, length=60, shared=False, seed=0, own_words=25):
+def plant(shape=(3, 3), documents=900, length=60, shared=False, seed=0, own_words=25, purity=0.85):
     """`shape` is the branching at each level. A leaf mixes its own words, its ancestors' and common ones.
 
     With `shared`, one more leaf has the first two top topics as its parents.
@@ -57,7 +57,8 @@ def plant(shape=(3, 3), documents=900, length=60, shared=False, seed=0, own_word
     tops = random.integers(shape[0], size=documents)
     labels = np.array([random.choice(families[top]) for top in tops])
     mixtures = (
-        0.85 * leaves[:, a] + 0.15 * leaves[:, random.choice(families[t])] for a, t in zip(labels, tops, strict=True)
+        purity * leaves[:, a] + (1 - purity) * leaves[:, random.choice(families[t])]
+        for a, t in zip(labels, tops, strict=True)
     )
     counts = sp.csr_array(np.array([random.multinomial(length, p / p.sum()) for p in mixtures], np.float32))
     return Planted(counts, leaves, labels, tops)

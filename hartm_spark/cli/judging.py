@@ -96,7 +96,15 @@ def _print_scores(scores: dict[str, Any]) -> None:
 
 
 def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.5g}" if value > 1 else f"{value:.3f}"
+    return (
+        ""
+        if value is None
+        else f"{value:,.0f}"
+        if abs(value) >= 1000
+        else f"{value:.5g}"
+        if value > 1
+        else f"{value:.3f}"
+    )
 
 
 COMMANDS = (evaluate, tune, rename)

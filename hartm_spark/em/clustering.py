@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from hartm_spark.em.embedding import product, unit_rows
 
-KNOBS = dict(over=4, restarts=3)
+_FEW = 100  # With more clusters than this, one misplaced centre matters too little to pay for restarts.
 
 
 def cluster(points: np.ndarray, weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
@@ -15,8 +15,8 @@ def cluster(points: np.ndarray, weights: np.ndarray, count: int, random: np.rand
     several times too many clusters and merging them by Ward's criterion reaches every group first.
     """
     best, best_fit = np.zeros(len(points), np.intp), -np.inf
-    for _ in range(KNOBS["restarts"] if count < 100 else 1):
-        fine = min(len(points), max(KNOBS["over"] * count, 48) if count < 100 else 2 * count)
+    for _ in range(3 if count < _FEW else 1):
+        fine = min(len(points), max(4 * count, 48) if count < _FEW else 2 * count)
         labels, _ = refine(points, weights, points[random.choice(len(points), fine, False, weights / weights.sum())], 6)
         sums, sizes = cluster_sums(points, weights, labels, fine), np.bincount(labels, weights, fine)
         labels, fit = refine(points, weights, unit_rows(_merged(sums[sizes > 0], count)), 20)

@@ -25,11 +25,16 @@ def sparsing(phi: np.ndarray, n_t: np.ndarray, strength: Strength, kappa: float)
 
 
 def decorrelation(phi: np.ndarray, n_t: np.ndarray, strength: Strength, kappa: float) -> np.ndarray:
-    """r_wt = -τ φ_wt Σ_{s≠t} φ_ws. A share takes that part of each topic's count."""
-    overlap = phi * (phi.sum(1, keepdims=True) - phi)
-    if strength.tau is not None:
-        return overlap * np.float32(-strength.tau / kappa)
-    return overlap * (-strength.share * n_t / np.maximum(column_sums(overlap), 1e-20)).astype(np.float32)
+    """r_wt = -τ φ_wt Σ_{s≠t} φ_ws. A share takes that part of each topic's count, and at most half of a word's."""
+    others = phi.sum(1, keepdims=True) - phi
+    if strength.tau is None:
+        overlaps = np.maximum(column_sums(others * phi), 1e-12)
+        others *= (-strength.share * n_t / overlaps).astype(np.float32)
+        np.maximum(others, (-0.5 * n_t).astype(np.float32), out=others)
+    else:
+        others *= np.float32(-strength.tau / kappa)
+    others *= phi
+    return others
 
 
 PHI_REGULARIZERS: dict[str, PhiRegularizer] = {

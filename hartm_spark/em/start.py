@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-import scipy.optimize
 import scipy.sparse as sp
 
 from hartm_spark.em.clustering import cluster, cluster_sums, membership, refine
@@ -17,7 +16,9 @@ from hartm_spark.text.batch import Batch
 
 _SAMPLE_DOCUMENTS, _DOCUMENTS_PER_TOPIC, _SAMPLE_ENTRIES = 20_000, 40, 6_000_000
 _SEED_SHARE = 0.03  # of a mean topic's count, added to a seeded topic's words in every M-step
-KNOBS = dict(rank=100, extra=20, mult=1.5, power=1.0, parent=0.4, unigram=0.2, length=0.0, center=0, wpow=0.0, iters=0)
+_LEAST_RANK = 100
+_PARENT_PULL = 0.3  # the length of a document's parent mixture, beside its unit LSI vector
+_UNIGRAM_SHARE = 0.2  # of each starting topic
 
 
 class Starter:
@@ -44,17 +45,15 @@ class Starter:
 
     @cached_property
     def spectrum(self) -> tuple[np.ndarray, np.ndarray]:
-        rank = max(KNOBS["rank"], self.most_topics)
+        rank = max(_LEAST_RANK, self.most_topics)
         return truncated_svd(features(self.counts, self.problem.pipeline), rank, np.random.default_rng(self.seed))
 
     def points(self, topics: int) -> np.ndarray:
         """The sample as unit vectors, with as many dimensions as suit that many clusters."""
         vectors, values = self.spectrum
-        rank = int(KNOBS["mult"] * topics + KNOBS["extra"])
-        points = unit_rows(vectors[:, :rank] * (values[:rank] ** KNOBS["power"]).astype(np.float32))
-        if KNOBS["center"]:
-            points = unit_rows(points - KNOBS["center"] * points.mean(0))
-        return points
+        rank = int(1.5 * topics + 20)
+        # A power below 1 keeps the first few dimensions, which every document shares, from drowning the rest.
+        return unit_rows(vectors[:, :rank] * (values[:rank] ** 0.75).astype(np.float32))
 
     def start(self, settings: LevelSettings, parent: Inference | None, parents: int, seeds: np.ndarray) -> Start:
         """`seeds` holds a word distribution for each topic that a user steers; those topics come first."""
@@ -78,37 +77,32 @@ class Starter:
         self, topics: int, parent: Inference | None, parents: int, seeds: np.ndarray, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray | None]:
         points, lengths = self.points(topics), self.counts @ self.problem.pipeline.kappa
-        weights = np.minimum(np.diff(self.counts.indptr), 100.0) ** KNOBS["wpow"]
+        weights = np.sqrt(np.minimum(np.diff(self.counts.indptr), 100.0))  # Short documents have noisy vectors.
         if parent:  # Documents under different parents move apart, so that few clusters straddle two.
             theta = np.vstack(in_threads(lambda batch: parent(batch)[0][:, :parents], self.sample.cut(100_000)))
-            points = unit_rows(np.hstack([points, np.float32(KNOBS["parent"]) * unit_rows(theta)]))
-        labels = cluster(points, weights, topics, random)
-        if seeds.shape[1]:
-            labels = self._steered(points, weights, labels, topics, seeds)
-        members = membership(labels, np.maximum(lengths, 1e-6) ** -KNOBS["length"], topics)
+            points = unit_rows(np.hstack([points, np.float32(_PARENT_PULL) * unit_rows(theta)]))
+        free = topics - seeds.shape[1]
+        labels = cluster(points, weights, max(free, 1), random)
+        if free < topics:
+            centres = unit_rows(cluster_sums(points, weights, labels, max(free, 1)))[:free]
+            labels, _ = refine(points, weights, np.vstack([self._seeded_centres(points, seeds), centres]), 2)
+        members = membership(labels, np.maximum(lengths, 1e-6) ** -0.5, topics)  # No long document rules its cluster.
         for unused in np.flatnonzero(np.diff(members.indptr) == 0):  # More topics than the data holds.
             members += sp.csr_array(([np.float32(1)], ([unused], [random.integers(len(labels))])), shape=members.shape)
         phi = self._normalized((members @ self.counts).T.toarray(order="C"))
-        phi *= np.float32(1 - KNOBS["unigram"])
-        phi += np.float32(KNOBS["unigram"]) * self.problem.unigram[:, None]
+        phi *= np.float32(1 - _UNIGRAM_SHARE)
+        phi += np.float32(_UNIGRAM_SHARE) * self.problem.unigram[:, None]
         if not parent:
             return phi, None
         n_ta = (members @ (theta * lengths[:, None])).astype(np.float64)
         return phi, normalize(n_ta**2 / np.maximum(n_ta.sum(1, keepdims=True), 1e-30) + 1e-4 * n_ta.mean() + 1e-12)
 
-    def _steered(
-        self, points: np.ndarray, weights: np.ndarray, labels: np.ndarray, topics: int, seeds: np.ndarray
-    ) -> np.ndarray:
-        """Put a centre among the documents that use each seed's words, in place of the centre nearest to it."""
-        present = sp.csr_array(
-            (np.ones_like(self.counts.data), self.counts.indices, self.counts.indptr), self.counts.shape
-        )
+    def _seeded_centres(self, points: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        """The middle of the documents that make the most use of each seed's words."""
+        present = (self.counts > 0).astype(np.float32)
         rarity = np.log((len(points) + 1) / (present.sum(0) + 1)).astype(np.float32)
         affinity = sparse_product(present, seeds * rarity[:, None]) / np.sqrt(present.sum(1))[:, None]
-        wanted = unit_rows((affinity**4).T @ points)
-        centres = unit_rows(cluster_sums(points, weights, labels, topics))
-        _, replaced = scipy.optimize.linear_sum_assignment(wanted @ centres.T, maximize=True)
-        return refine(points, weights, np.vstack([wanted, np.delete(centres, replaced, 0)]), 2)[0]
+        return unit_rows(((affinity / np.maximum(affinity.max(0), 1e-30)) ** 4).T @ points)
 
     def _normalized(self, phi: np.ndarray) -> np.ndarray:
         for modality in self.problem.pipeline.modalities:

@@ -24,11 +24,12 @@ def assemble(
     else:
         psi = trained.psi
         parents = parent_probabilities(psi, np.array([topic.share for topic in above.subjects]))
-    order = np.lexsort((-shares[:count], parents.argmax(1))) if reorder else np.arange(count)
+    threshold = settings.edge_threshold or connecting_threshold(psi)
+    homes = np.where(cut_edges(psi, threshold), parents, -1).argmax(1)
+    order = np.lexsort((-shares[:count], homes)) if reorder else np.arange(count)
     columns = np.concatenate([order, np.arange(count, len(shares))])
     psi, parents, shares = psi[order], parents[order], shares[columns]
     inference = replace(trained.inference, phi=trained.inference.phi.take(columns, 1))
-    threshold = settings.edge_threshold or connecting_threshold(psi)
 
     number = above.topics[0].level + 1 if above else 1
     tops, terms = _top_tokens(problem, inference.phi, shares, psi)

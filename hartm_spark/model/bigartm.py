@@ -108,7 +108,9 @@ def _parameters(path: Path) -> dict[str, Any]:
 def _coefficients(found: list[str], saved: dict[str, Any], settings: Settings) -> dict[str, float]:
     """κ_m, the main modality first. hARTM does not save them, so the settings may give them."""
     chosen = "text_column" in settings.model_fields_set
-    main = settings.text_column[0] if chosen or "text" in found else DEFAULT_CLASS if DEFAULT_CLASS in found else found[0]
+    main = (
+        settings.text_column[0] if chosen or "text" in found else DEFAULT_CLASS if DEFAULT_CLASS in found else found[0]
+    )
     for name in (main, *settings.modalities):
         if name not in found:
             raise InputError(f"no modality {name!r} in the model; found {listing(found)}")

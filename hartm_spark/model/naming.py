@@ -1,7 +1,6 @@
 """Top words and names: what is frequent in a topic, and what sets it apart."""
 
 from collections.abc import Iterable
-from itertools import islice
 
 import numpy as np
 
@@ -34,10 +33,10 @@ def ranked(tokens: list[str], inside: np.ndarray, outside: np.ndarray, weak: np.
 
 
 def name_from(terms: list[str], taken: Iterable[str]) -> str:
-    """The first few terms that are neither variants of each other nor in a parent's name."""
+    """The first few terms that are not variants of each other. Only the first may be in a parent's name too."""
     chosen: list[str] = []
     used = {term for name in taken for term in name.split(", ")}
-    for term in sorted(islice(terms, TOP_TOKENS), key=used.__contains__):
+    for term in [*terms[:1], *sorted(terms[1:TOP_TOKENS], key=used.__contains__)]:
         alike = any(_alike(word, other) for word in term.split(" ") for kept in chosen for other in kept.split(" "))
         if not alike and (not chosen or len(", ".join([*chosen, term])) <= _NAME_LENGTH):
             chosen.append(term)
@@ -46,6 +45,7 @@ def name_from(terms: list[str], taken: Iterable[str]) -> str:
 
 def _alike(one: str, other: str) -> bool:
     """Whether two words look like forms of one: the same but for a short, alphabetic ending."""
+    one, other = one.removesuffix("e"), other.removesuffix("e")
     shorter = min(len(one), len(other))
     stem = shorter if shorter <= 4 else max(4, shorter - 2)
     return one == other or (shorter >= 3 and one[:stem] == other[:stem] and (one[stem:] + other[stem:]).isalpha())

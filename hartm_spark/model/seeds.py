@@ -13,7 +13,7 @@ from hartm_spark.text.census import tally_of
 from hartm_spark.text.pipeline import Pipeline
 from hartm_spark.text.tokenizer import normalize
 from hartm_spark.text.tokens import TokenBatch
-from hartm_spark.text.vocabulary import Tallies
+from hartm_spark.text.vocabulary import Tallies, everything
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ def seed_distributions(collection: Tallies, pipeline: Pipeline, settings: LevelS
     """Words x seeds, over the main modality."""
     seeds = np.zeros((len(pipeline), len(settings.seeds)), np.float32)
     ids = frozenset(name for seed in settings.seeds.values() for name in seed.documents)
-    found = collection.tally(partial(_words_of, pipeline=pipeline, ids=ids), lambda tally: tally) if ids else None
+    found = collection.tally(partial(_words_of, pipeline=pipeline, ids=ids), everything) if ids else None
     documents: dict[str, list[int]] = {}
     for row in found.to_pylist() if found else ():
         documents.setdefault(row["modality"], []).append(int(row["token"]))

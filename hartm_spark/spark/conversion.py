@@ -17,7 +17,7 @@ from hartm_spark.text.vocabulary import fit_pipeline
 
 log = logging.getLogger(__name__)
 
-_MANIFEST = "_converted.json"
+_MANIFEST = "_converted"  # JSON, under a name that no reader takes for input
 
 
 def convert(request: Request, to: str, out: str, overwrite: bool) -> None:
@@ -27,7 +27,9 @@ def convert(request: Request, to: str, out: str, overwrite: bool) -> None:
     with reading(request, output=output) as (collection, settings), output.staged() as (_, local):
         pipeline = fit_pipeline(collection, settings)
         tokens = writers.spellings(pipeline)
-        if changed := sum(new != old for new, old in zip(tokens, pipeline.vocabulary["token"].to_pylist(), strict=True)):
+        if changed := sum(
+            new != old for new, old in zip(tokens, pipeline.vocabulary["token"].to_pylist(), strict=True)
+        ):
             log.info("%s tokens have _ in place of a space, a colon or a leading bar", f"{changed:,}")
         _write(collection, pipeline, tokens, to, local)
         outputs.write_rejects(collection, local, "_rejects.jsonl")

@@ -4,10 +4,10 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
+from hartm_spark.errors import InputError
 from hartm_spark.model.documents import for_inference
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.scores import Scorer, add_into
-from hartm_spark.errors import InputError
 from hartm_spark.spark.collection import SparkCollection
 from hartm_spark.spark.runs import Request, reading
 from hartm_spark.spark.session import named

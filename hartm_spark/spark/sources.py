@@ -146,9 +146,11 @@ def _wanted(frame: DataFrame, source: Source, settings: Settings, *more: Any) ->
 
 
 def _rows(frame: DataFrame, sources: dict[str, Source], columns: set[str], settings: Settings) -> RDD:
+    names = frame.columns
+
     def records(batch: pa.RecordBatch) -> Iterator[Record]:
         try:
-            rows = batch.to_pylist()
+            rows = batch.rename_columns(names).to_pylist()
         except UnicodeDecodeError:
             raise InputError(f"{next(iter(sources.values())).path} holds a string that is not UTF-8") from None
         for row in rows:
@@ -159,7 +161,8 @@ def _rows(frame: DataFrame, sources: dict[str, Source], columns: set[str], setti
             parsed.columns = dict.fromkeys(parsed.columns, columns)
             yield parsed
 
-    return from_frame(frame, parse)
+    # mapInArrow cannot take a name with a dot in it.
+    return from_frame(frame.toDF(*(f"c{number}" for number in range(len(names)))), parse)
 
 
 def _prepared(spark: SparkSession, corpus: Prepared) -> RDD:

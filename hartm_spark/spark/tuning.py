@@ -47,11 +47,15 @@ def tune(request: Request, objective: str, trials: int, label_column: str | None
     with reading(with_label(request, label_column)) as (collection, settings):
         pipeline, reused = fit_pipeline(collection, settings), _EncodedOnce(collection)
         space = {key: bounds for key, bounds in _SPACE.items() if key not in settings.model_fields_set}
-        study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=settings.seed % 2**32))
+        study = optuna.create_study(
+            direction="maximize", sampler=optuna.samplers.TPESampler(seed=settings.seed % 2**32)
+        )
         fixed, best = settings.model_dump(mode="json", exclude_unset=True), (-np.inf, {})
         for number in range(trials):
             trial = study.ask() if number else None
-            chosen = {key: float(f"{trial.suggest_float(key, *space[key], log=True):.2g}") for key in space} if trial else {}
+            chosen = (
+                {key: float(f"{trial.suggest_float(key, *space[key], log=True):.2g}") for key in space} if trial else {}
+            )
             logging.getLogger(training.__name__).disabled = bool(number)
             try:
                 model = training.train(reused, parse_settings(fixed, chosen), training.Progress(), pipeline)
@@ -66,7 +70,14 @@ def tune(request: Request, objective: str, trials: int, label_column: str | None
             value = float(np.mean([OBJECTIVES[objective](scores) for scores in levels]))
             if trial:
                 study.tell(trial, value)
-            log.info("Trial %d of %d: %s %.4g with %s", number + 1, trials, objective, abs(value) if objective == "perplexity" else value, chosen or "the settings as given")
+            log.info(
+                "Trial %d of %d: %s %.4g with %s",
+                number + 1,
+                trials,
+                objective,
+                abs(value) if objective == "perplexity" else value,
+                chosen or "the settings as given",
+            )
             best = max(best, (value, chosen), key=lambda pair: pair[0])
     given = parse_settings(*request.layers).model_dump(mode="json", exclude_unset=True)
     return given | {"levels": fixed["levels"]} | best[1]

@@ -4,7 +4,6 @@ Stored models and corpora name this tokeniser by VERSION and must keep getting i
 A change in behaviour is a new version beside this one.
 """
 
-import html
 import importlib
 import sys
 import unicodedata
@@ -18,6 +17,7 @@ import pyarrow.compute as pc
 
 from hartm_spark.compiled import jit
 from hartm_spark.errors import InputError
+from hartm_spark.text.markup import without_markup
 from hartm_spark.text.tokens import Field, string_buffers
 
 VERSION = 1
@@ -25,26 +25,11 @@ VERSION = 1
 _BREAK, _WORD, _GAP, _APOSTROPHE, _INSIDE = range(5)
 _INVISIBLE = "\u00ad\u200c\u200d\u2060\ufe0e\ufe0f"  # soft hyphen, joiners, variation selectors
 _RESPELL = str.maketrans("’ʼё", "''е", _INVISIBLE)
-_ATTRIBUTE = r"""[\w:-]+\s*=\s*(?:"[^"<]*"|'[^'<]*'|[^\s<>"']+)"""
-_MARKUP = "|".join(
-    [
-        r"(?is:<script[\s>].*?</script>|<style[\s>].*?</style>|<!--.*?-->|<!doctype[^<>]*>|<\?xml[^<>]*>)",
-        # A tag with attributes needs one with a value, so that "a <b and c> d" stays text.
-        rf"</?[a-zA-Z][\w:-]*(?:(?:\s+[\w-]+)*\s+{_ATTRIBUTE}(?:\s+(?:{_ATTRIBUTE}|[\w-]+))*)?\s*/?>",
-        r"(?i:(?:https?|ftp)://|\bwww\.)[^\s<>\"\p{Han}，。]+",
-        r"[\w.+%-]+@[\w-]+(?:\.[\w-]+)+",
-        r"\\[a-zA-Z]+\{",  # a LaTeX command, though not its argument
-    ]
-)
 
 
 def tokenize(texts: list[str], segmenter: str | None = None) -> Field:
-    """Words are runs of letters, marks and digits, in NFKC. HTML, URLs and e-mail addresses are left out."""
-    clean = pc.replace_substring_regex(pa.array(texts, pa.large_string()), _MARKUP, ".")
-    if any(";" in text and "&" in text for text in texts):
-        escaped = pc.match_substring_regex(clean, r"&#?\w+;")
-        plain = [html.unescape(text) for text in clean.filter(escaped).to_pylist()]
-        clean = pc.replace_with_mask(clean, escaped, pa.array(plain, pa.large_string()))
+    """Words are runs of letters, marks and digits, in NFKC. HTML, URLs, addresses and attachments are left out."""
+    clean = without_markup(pa.array(texts, pa.large_string()))
     if segmenter:
         cut = _segmenter(segmenter)
         clean = pa.array([" ".join(cut(text)) for text in clean.to_pylist()], pa.large_string())

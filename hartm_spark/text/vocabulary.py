@@ -21,7 +21,7 @@ from hartm_spark.text.tokens import MAIN, Field, TokenBatch, lots
 DEFAULT_CLASS = "@default_class"
 MAX_VOCABULARY = 20_000_000
 MAX_WORD_LENGTH = 64  # Longer runs of letters in running text are encoded data.
-_TEXT_WORDS = 100_000
+_TEXT_WORDS, _COMMON_WORDS = 100_000, 10_000
 _PHRASE_DOCUMENTS = 50_000
 _PHRASE_NPMI = 0.45
 
@@ -50,18 +50,22 @@ def fit_pipeline(collection: Tallies, settings: Settings) -> Pipeline:
     filters[main] = _Filter.of(settings, census.documents, text, tuple(sorted(stop_words)))
 
     count = partial(_count_tokens, main=main, lemmatized=lemmatized, stop_words=frozenset(stop_words))
-    tally = collection.tally(count, partial(_select, filters=filters))
+    lenient = replace(filters[main], max_df=math.inf, max_words=filters[main].max_words + _COMMON_WORDS)
+    tally = collection.tally(count, partial(_select, filters=filters | {main: lenient}))
+    # Words over max_df are stored as stop words, so that an update does not take them for new ones.
+    common = _of(tally, main).filter(pc.field("documents") > filters[main].max_df)["token"].to_pylist()
+    tally = _select(tally, filters)
     if not _of(tally, main):
         raise InputError(_why_no_words(main, filters[main], census))
     if len(tally) > MAX_VOCABULARY:
         raise InputError(f"the vocabulary is over the limit of {MAX_VOCABULARY:,} tokens; set --min-df or --max-words")
     weak = sorted(set().union(*map(languages.common_words, spoken)) - stop_words)
     pipeline = Pipeline(
-        *_arranged(tally, names), text, filters[main].stop_words, tuple(weak),
+        *_arranged(tally, names), text, tuple(sorted({*stop_words, *map(normalize, common)})), tuple(weak),
         segmenter=settings.segmenter, repeat_limit=settings.repeat_limit,
     )  # fmt: skip
     if lemmatized:
-        forms = collection.tally(partial(_count_forms, pipeline=pipeline, lemmatized=lemmatized), _everything)
+        forms = collection.tally(partial(_count_forms, pipeline=pipeline, lemmatized=lemmatized), everything)
         pipeline = replace(pipeline, lemmas=dict(sorted(form.split("\t") for form in forms["token"].to_pylist())))
     if text and settings.phrases:
         pipeline = _with_phrases(collection, pipeline, filters[main])
@@ -135,7 +139,7 @@ def _by_frequency(tally: pa.Table) -> pa.Table:
     return tally.sort_by([("documents", "descending"), ("token", "ascending")])
 
 
-def _everything(tally: pa.Table) -> pa.Table:
+def everything(tally: pa.Table) -> pa.Table:
     return tally
 
 
@@ -164,7 +168,10 @@ def _count_forms(batch: TokenBatch, pipeline: Pipeline, lemmatized: tuple[str, .
 
 
 def _count_pairs(batch: TokenBatch, pipeline: Pipeline, share: float, only: pa.Array | None) -> Iterable[pa.Table]:
-    """Tally adjacent words in a share of the documents."""
+    """Tally adjacent words in a share of the documents.
+
+    Without `only`, both orders share a row, and its count is how many more times the lower number came first.
+    """
     found = batch.named(pipeline.main.name).fields.get(pipeline.main.name)
     if found is None or found.joined is None:
         return
@@ -172,24 +179,34 @@ def _count_pairs(batch: TokenBatch, pipeline: Pipeline, share: float, only: pa.A
     if share < 1:
         words[np.repeat(lots(batch.keys, 0, 0) >= share, np.diff(found.offsets))] = -1
     positions, codes = adjacent_pairs(found, words)
-    if only is not None:
+    signs = None
+    if only is None:
+        swapped = _swapped(codes)
+        codes, signs = np.minimum(codes, swapped), np.sign(swapped - codes).astype(np.float32)
+    else:
         wanted = pc.is_in(pa.array(codes), only).to_numpy(zero_copy_only=False)
         positions, codes = positions[wanted], codes[wanted]
     # A pair is tallied under its number, which is cheaper to spell than its words.
     distinct = pc.dictionary_encode(pa.array(codes))
     offsets = np.searchsorted(positions, found.offsets)
-    yield tally_of("", Field(distinct.dictionary, offsets, distinct.indices.to_numpy()).frequencies())
+    yield tally_of("", Field(distinct.dictionary, offsets, distinct.indices.to_numpy(), signs).frequencies())
 
 
 def _select_pairs(tally: pa.Table, df: np.ndarray, weak: np.ndarray, least: float, total: float, most: int) -> pa.Table:
-    """Pairs that stand together far more often than chance, counted in documents so that repeats don't count."""
-    tally = tally.filter(pc.field("documents") >= least)
+    """Pairs that stand together far more often than chance, counted in documents so that repeats don't count.
+
+    Words of one subject meet often too, but in either order; a phrase keeps to one.
+    """
+    documents, lead = tally["documents"].to_numpy(), np.abs(tally["count"].to_numpy())
+    tally = tally.filter((documents >= least) & (lead >= np.maximum(0.7 * documents, 3 * np.sqrt(documents))))
     first, second = _halves(tally)
     together = tally["documents"].to_numpy() / total
     npmi = np.log(together / (df[first] * df[second])) / -np.log(np.minimum(together, 0.5))
-    return _by_frequency(tally.filter((npmi >= _PHRASE_NPMI) & (first != second) & ~(weak[first] & weak[second])))[
-        :most
-    ]
+    return _by_frequency(tally.filter((npmi >= _PHRASE_NPMI) & ~(weak[first] & weak[second])))[:most]
+
+
+def _swapped(codes: np.ndarray) -> np.ndarray:
+    return codes >> 32 | (codes & 0xFFFFFFFF) << 32
 
 
 def _halves(tally: pa.Table) -> tuple[np.ndarray, np.ndarray]:
@@ -208,9 +225,9 @@ def _with_phrases(collection: Tallies, pipeline: Pipeline, limits: _Filter) -> P
     pairs = collection.tally(partial(_count_pairs, pipeline=pipeline, share=share, only=None), select)
     if not pairs:
         return pipeline
-    if share < 1:
-        only = pairs["token"].cast(pa.int64()).combine_chunks()
-        pairs = collection.tally(partial(_count_pairs, pipeline=pipeline, share=1.0, only=only), _everything)
+    codes = pairs["token"].cast(pa.int64()).to_numpy()
+    only = pa.array(np.where(pairs["count"].to_numpy() > 0, codes, _swapped(codes)))
+    pairs = collection.tally(partial(_count_pairs, pipeline=pipeline, share=1.0, only=only), everything)
     words, space = pipeline.tokens(pipeline.main), pa.scalar(" ", pa.large_string())
     spelled = pc.binary_join_element_wise(*(words.take(half) for half in _halves(pairs)), space)
     phrases = tally_of(pipeline.main.name, pairs.drop_columns("modality").set_column(0, "token", spelled))

@@ -1,0 +1,80 @@
+"""How much sooner a hierarchy reaches the held-out perplexity of BigARTM's hARTM after 20 passes a level.
+
+    python -m benchmarks.equal_quality DATA --levels 50 250 --bigartm PYTHON
+
+DATA is a folder of Vowpal Wabbit files, of which the first five train and the sixth is held out; or the yardstick's
+split. BigARTM's result is kept in --work, and a later run takes it from there.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+
+from benchmarks.common import arguments, bigartm, table, train
+from benchmarks.timed import held_out_perplexity, on_spark, phi_of, read_counts, timed
+from hartm_spark.model.collection import MemoryCollection
+
+
+def halves(data: Path, tokens: list[str]) -> list[sp.csr_array]:
+    if (data / "seen.npz").exists():
+        columns = {word: column for column, word in enumerate(json.loads((data / "meta.json").read_text())["words"])}
+        return [
+            sp.csr_array(sp.load_npz(data / f"{half}.npz"))[:, [columns[t] for t in tokens]]
+            for half in ("seen", "hidden")
+        ]
+    counts = read_counts(sorted(data.glob("*.vw"))[5], tokens, 4000)
+    seen = counts.copy()
+    seen.data = np.random.default_rng(0).binomial(counts.data.astype(int), 0.5).astype(np.float32)
+    return [seen, counts - seen]
+
+
+def main() -> None:
+    parser = arguments(__doc__, bigartm=True)
+    parser.add_argument("--levels", type=int, nargs="+", required=True)
+    parser.add_argument("--batch-size", type=int, default=10_000, help="BigARTM's")
+    args = parser.parse_args()
+    files, kept = sorted(args.data.glob("*.vw"))[:5], args.work / f"hartm-of-{args.data.name}"
+    if not (kept / "result.json").exists():
+        bigartm(
+            args.bigartm,
+            "hierarchy",
+            kept,
+            files,
+            "--topics",
+            *args.levels,
+            "--passes",
+            20,
+            "--batch-size",
+            args.batch_size,
+        )
+    peer = json.loads((kept / "result.json").read_text())
+    # The median keeps a disturbed pass from counting against BigARTM.
+    tokens, theirs = peer["tokens"], float(sum(min(sum(p), len(p) * np.median(p)) for p in peer["passes"]))
+    whole = train(files, args.work / "model", "--levels", ",".join(map(str, args.levels)))
+    seen, hidden = halves(args.data, tokens)
+
+    with on_spark(files) as spark:
+        memory = MemoryCollection(spark.batches.collect())
+        pipeline = timed(memory, levels=[1, 2], passes=1)[0].pipeline  # Loads the compiled code.
+        unigram = pipeline.unigram[[pipeline.rows[pipeline.main.name][token] for token in tokens]]
+
+        def scores(phis: list[np.ndarray]) -> list[int]:
+            return [round(held_out_perplexity(phi, seen, hidden, unigram)) for phi in phis]
+
+        targets = scores([np.load(kept / f"phi-{level}.npy") for level in range(len(args.levels))])
+        rows: list[tuple[object, ...]] = [("BigARTM", 20, targets, theirs, "")]
+        for name, collection in (("Ours, through Spark", spark), ("Ours, in memory", memory)):
+            for passes in range(1, 9):
+                model, seconds = timed(collection, levels=args.levels, passes=passes, holdout=0)
+                found = scores([phi_of(model, level, tokens) for level in range(len(args.levels))])
+                if reached := all(ours <= target for ours, target in zip(found, targets, strict=True)):
+                    break
+            rows.append((name, passes, found, seconds, theirs / seconds if reached else "not reached"))
+    table(("System", "Passes a level", "Held-out perplexity", "Training, s", "Times sooner"), *rows)
+    print(f"Whole job: BigARTM {theirs + peer['reading']:.0f} s; hartm train with its defaults {whole.seconds:.0f} s.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from hartm_spark.em.corpus import Layout, MemoryCorpus
+from hartm_spark.em.steps import EStep, Inference, exact_scale
+from hartm_spark.text.batch import Batch
+from tests.em import reference
+
+WORDS = 700
+
+
+def documents(count=24, seed=0):
+    """Of every length: empty, one word, around a vector's width, and the whole vocabulary."""
+    random = np.random.default_rng(seed)
+    n_dw = np.zeros((count, WORDS))
+    for row, length in zip(n_dw, [0, 1, 15, 16, 17, WORDS, *random.integers(1, 80, count)], strict=False):
+        row[random.choice(WORDS, length, replace=False)] = random.choice([0.5, 1, 1, 2, 40], length)
+    return n_dw
+
+
+def batch_of(n_dw):
+    return Batch.of(sp.csr_array(n_dw.astype(np.float32)), np.arange(len(n_dw), dtype=np.uint64))
+
+
+def inference(topics, prior=0.0, passes=10, tolerance=0.0):
+    phi = reference.norm(np.random.default_rng(1).gamma(0.3, size=(WORDS, topics)) + 1e-6, 0).astype(np.float32)
+    kappa = np.where(np.arange(WORDS) < 600, 1, 3.5).astype(np.float32)
+    return Inference(phi, kappa, np.full(topics, prior, np.float32), passes, tolerance)
+
+
+def n_wt_of(infer, batches, threads=1):
+    step = EStep(infer, exact_scale(1e5), 600, np.full(WORDS, 1 / WORDS, np.float32))
+    return MemoryCorpus(batches, Layout(), threads).run(step).matrix / step.scale
+
+
+@pytest.mark.parametrize("topics", [1, 3, 7, 16, 50, 250])
+@pytest.mark.parametrize("prior", [0.0, 0.3])
+def test_the_kernel_matches_the_dense_reference(topics, prior):
+    n_dw, infer = documents(), inference(topics, prior)
+    theta, n_wt, z = reference.e_step(n_dw, infer.phi.astype(float), infer.kappa, prior, 10)
+    found, found_z = infer(batch_of(n_dw))
+    np.testing.assert_allclose(found[:, :topics], theta, rtol=1e-4, atol=1e-7)
+    np.testing.assert_allclose(found_z, z[n_dw > 0], rtol=1e-4)
+    np.testing.assert_allclose(n_wt_of(infer, [batch_of(n_dw)]), n_wt, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("prior", [-0.2, -1e6])
+def test_theta_sparsing_matches_the_reference_and_leaves_no_empty_mixture(prior):
+    n_dw, infer = documents(), inference(7, prior, passes=3)
+    theta = infer(batch_of(n_dw))[0][:, :7]
+    expected = reference.e_step(n_dw, infer.phi.astype(float), infer.kappa, prior, 3)[0]
+    np.testing.assert_allclose(theta, expected, atol=1e-4)
+    np.testing.assert_allclose(theta.sum(1), 1, rtol=1e-5)
+    assert (theta == 0).any()
+
+
+@pytest.mark.parametrize("tolerance", [0.0, 0.01])
+def test_sums_are_exact_in_any_order_and_on_any_number_of_threads(tolerance):
+    n_dw, infer = documents(4000), inference(20, tolerance=tolerance)
+    shuffled = n_dw[np.random.default_rng(0).permutation(len(n_dw))]
+    expected = n_wt_of(infer, [batch_of(n_dw)])
+    for threads in (2, 5):
+        assert np.array_equal(n_wt_of(infer, batch_of(shuffled).cut(7000), threads), expected)
+
+
+def test_a_document_gets_the_same_mixture_alone_or_among_others():
+    n_dw, infer = documents(1000), inference(50, tolerance=0.01)
+    assert np.array_equal(infer(batch_of(n_dw[[500]]))[0][0], infer(batch_of(n_dw))[0][500])
+
+
+def test_stopping_early_stays_close_to_the_full_answer_and_keeps_every_token():
+    full, quick = inference(50, passes=30), inference(50, passes=30, tolerance=0.002)
+    random = np.random.default_rng(0)
+    mixtures = reference.norm(full.phi.astype(float) @ random.dirichlet(np.full(50, 0.03), 200).T, 0)
+    n_dw = np.array([random.multinomial(200, p) for p in mixtures.T])
+    expected, found = full(batch_of(n_dw))[0], quick(batch_of(n_dw))[0]
+    assert np.abs(found - expected).sum(1).mean() < 0.03
+    assert (found[:, :50] == 0).mean() > (expected[:, :50] == 0).mean() + 0.3
+    np.testing.assert_allclose(n_wt_of(quick, [batch_of(n_dw)]).sum(1), n_dw.sum(0), rtol=1e-4)
+
+
+def test_the_likelihood_never_falls_when_theta_is_carried_over():
+    n_dw, phi, theta, scores = documents(60), inference(5).phi, None, []
+    batch, ones = batch_of(n_dw), np.ones(WORDS, np.float32)
+
+    class Carried(Inference):
+        def __call__(self, batch, start=None, prior=None):
+            return super().__call__(batch, theta)
+
+    for _ in range(30):
+        infer = Carried(phi, ones, np.zeros(5, np.float32), 2, 0.0)
+        n_wt, (found, z) = n_wt_of(infer, [batch]), infer(batch)
+        scores.append(float(batch.counts @ np.log(z, dtype=float)))
+        phi, theta = reference.norm(n_wt, 0).astype(np.float32), found[:, :5]
+    assert (np.diff(scores) > -1e-6 * abs(scores[0])).all()
+    assert scores[-1] > scores[0] + 100

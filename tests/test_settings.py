@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import pytest
+
+from hartm_spark import InputError
+from hartm_spark.cli.options import layers
+from hartm_spark.settings import ModalitySettings, Settings, parse_assignments, parse_settings
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_set_overrides_flags_which_override_the_file(tmp_path):
+    config = tmp_path / "settings.yaml"
+    config.write_bytes(b"\xef\xbb\xbfseed: 5\r\npasses: 7\r\nmin_df: 2\r\nlanguage: no\r\nmodalities: {tags: 0.3}\r\n")
+    settings = parse_settings(*layers(config, ["passes=9", "modalities.tags.min_df=4"], ["tags"], passes="8", seed="6"))
+    assert (settings.seed, settings.passes, settings.min_df, settings.language) == (6, 9, 2, ("no",))
+    assert (settings.modalities["tags"].weight, settings.modalities["tags"].min_df) == (0.3, 4)
+
+
+def test_a_level_inherits_what_it_does_not_override():
+    overrides = parse_assignments(["decorrelation=0.1", "decorrelation.after=2", "levels.2.passes=3"])
+    settings = parse_settings({"levels": "4,8", "passes": 20}, *overrides)
+    top, below = map(settings.resolve, settings.levels)
+    assert (top.passes, below.passes, below.topics) == (20, 3, 8)
+    assert (below.decorrelation.share, below.decorrelation.after) == (0.1, 2)
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("pases=3", "unknown setting pases; did you mean passes?"),
+        ("passes=0", "setting passes = '0'"),
+        ("max_df=2", "setting max_df"),
+        ("tolerance=nan", "setting tolerance"),
+        ("levels=20,10", "more topics than the one above"),
+        ("levels=ten", "levels.1.topics"),
+        ("levels=100000", "20000"),
+        ("levels.3.passes=2", "levels.3"),
+        ("levels=[{topics: 3, seed: 1}]", "applies to the whole run"),
+        ("encoding=klingon", "no such text encoding"),
+        ("encoding=base64", "no such text encoding"),
+        ("device=cuda", "setting device"),
+        ("modalities.tags=-1", "modalities.tags.weight"),
+        ("stop_words=[a", "not valid YAML"),
+        ("passes", "KEY=VALUE"),
+    ],
+)
+def test_a_bad_setting_is_named(assignment, message):
+    with pytest.raises(InputError) as error:
+        parse_settings(*parse_assignments([assignment]))
+    assert message in str(error.value)
+
+
+@pytest.mark.parametrize("file", sorted(ROOT.glob("conf/*.yaml")), ids=lambda file: file.name)
+def test_the_examples_are_valid(file):
+    assert parse_settings(*layers(file, None)).model_fields_set
+
+
+def test_every_key_is_documented():
+    page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
+    assert [key for key in {*Settings.model_fields, *ModalitySettings.model_fields} if f"`{key}`" not in page] == []
