@@ -2,7 +2,7 @@
 PYTHON ?= python3
 WITH_JAVA = sh scripts/with-java.sh
 
-.PHONY: demo test lint java
+.PHONY: demo test test-all test-slow lint java
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/state_of_the_union.py out/sotu.jsonl
@@ -10,6 +10,12 @@ demo: .venv-demo/installed
 
 test: .venv/installed
 	$(WITH_JAVA) .venv/bin/python -m pytest
+
+test-all: test test-slow
+
+# A standalone cluster, killed processes, Airflow and PySpark 3.5, all on loopback.
+test-slow: .venv/installed .venv-airflow/installed .venv-spark3/installed .venv-compose/installed
+	$(WITH_JAVA) .venv/bin/python -m pytest slow_tests
 
 lint: .venv/installed
 	.venv/bin/ruff check .
@@ -26,4 +32,18 @@ java:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Install Python 3.11 or later, or name it: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --editable ".[$(EXTRA)]"
+	touch $@
+
+.venv-airflow/installed: jobs/airflow-requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $<
+	touch $@
+
+# Not a whole environment: the tests put this folder ahead of .venv's packages.
+.venv-spark3/installed: | .venv/installed
+	.venv/bin/python -m pip install --quiet --upgrade --target $(@D) "pyspark==3.5.*"
+	touch $@
+
+.venv-compose/installed:
+	sh scripts/get-compose.sh $(@D)
 	touch $@

@@ -10,7 +10,6 @@ import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +51,7 @@ class StoredCheckpoints(Checkpoints):
     def begin(self, problem: Problem, settings: Any, arrays: list[np.ndarray]) -> None:
         self._pipeline = pipeline = problem.pipeline
         documents = problem.corpus.run(_DocumentDigest()).totals["digest"] % 2**64
-        described = [version("hartm-spark"), settings, documents, asdict(problem.corpus.layout)]
+        described = [storage.release(), settings, documents, asdict(problem.corpus.layout)]
         digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
         words = string_hashes(pipeline.vocabulary["token"].combine_chunks())
         for array in (words, pipeline.kappa, problem.n_w, problem.held_out_n_w, *arrays):

@@ -9,7 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark.em.regularizers import normalize
 from hartm_spark.errors import InputError, listing
+from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import Limits, Settings
 from hartm_spark.text.census import tally_of
 from hartm_spark.text.pipeline import Pipeline
@@ -70,6 +72,24 @@ def grow(old: Pipeline, old_n_w: np.ndarray, collection: Tallies, settings: Sett
         kept.append(modality.start + np.sort(most_used))
     rows = np.concatenate(kept)
     return Grown(_with_words(union, grown.pipeline.vocabulary.take(rows)), grown.origin[rows])
+
+
+def on_shared_words(model: Hierarchy, other: Pipeline) -> Hierarchy:
+    """The model, for scoring, with only the words that another version knows too. Rare new words raise perplexity."""
+    ours = model.pipeline
+    shared = [
+        pc.is_in(ours.tokens(one), other.tokens(other.modality(one.name))).to_numpy(zero_copy_only=False)
+        for one in ours.modalities
+    ]
+    rows = np.flatnonzero(np.concatenate(shared))
+    pipeline, levels = _with_words(ours, ours.vocabulary.take(rows)), []
+    for level in model.levels:
+        phi = level.inference.phi[rows]
+        for modality in pipeline.modalities:
+            normalize(phi[modality.rows])
+        inference = replace(level.inference, phi=phi, kappa=pipeline.kappa)
+        levels.append(replace(level, inference=inference, n_wt=level.n_wt[rows]))
+    return replace(model, pipeline=pipeline, levels=levels)
 
 
 def _proposed(old: Pipeline, collection: Tallies, settings: Settings) -> Pipeline:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -125,6 +126,11 @@ def read_manifest(data: bytes, shown: str, newest: int) -> dict[str, Any]:
 
 def write_json(value: Any, file: Path) -> None:
     file.write_text(json.dumps(value, ensure_ascii=False, indent=1, allow_nan=False), encoding="utf-8")
+
+
+def release() -> str | None:
+    """This package's version. It is unknown when the source is on the path without being installed."""
+    return next((found.version for found in metadata.distributions(name="hartm-spark")), None)
 
 
 def level_arrays(level: LevelState) -> dict[str, np.ndarray]:

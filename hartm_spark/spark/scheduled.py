@@ -10,6 +10,7 @@ from typing import Any
 
 from hartm_spark.errors import InputError
 from hartm_spark.model.folders import open_model
+from hartm_spark.model.growth import on_shared_words
 from hartm_spark.model.storage import write_json
 from hartm_spark.spark import runs
 from hartm_spark.spark.evaluation import evaluate, score
@@ -37,8 +38,11 @@ class Gate:
             before, after = (next(iter(one["perplexity"].values()), None) or math.inf for one in (old, new))
             if after > before * (1 + self.max_perplexity_rise):
                 yield f"{level}: perplexity on the reference set rose from {before:.1f} to {after:.1f}"
-            if None not in (old["npmi"], new["npmi"]) and new["npmi"] < old["npmi"] - self.max_npmi_drop:
-                yield f"{level}: NPMI on the reference set fell from {old['npmi']:.3f} to {new['npmi']:.3f}"
+            # The reference set cannot judge a topic about a subject that is newer than itself.
+            lasting = old["topic_npmi"].keys() & new["topic_npmi"].keys()
+            before, after = (statistics.fmean([one["topic_npmi"][id] for id in lasting] or [0]) for one in (old, new))
+            if after < before - self.max_npmi_drop:
+                yield f"{level}: NPMI on the reference set fell from {before:.3f} to {after:.3f}"
         usual = statistics.median(earlier_unknown or [scores["published"]["unknown_share"]])
         if (unknown := scores["interval"]["unknown_share"]) > usual + self.max_unknown_rise:
             yield f"{unknown:.0%} of the interval's tokens are unknown to the published model; {usual:.0%} is usual"
@@ -71,7 +75,10 @@ def assess(
     output, paths = runs.output_at(reference, out, VERDICT, True), {"candidate": candidate, "published": published}
     models = {role: open_model(*locate(session(), path)) for role, path in paths.items() if path}
     with runs.reading(reference, models["candidate"]) as (collection, _):
-        scores = {role: score(model, collection, None) for role, model in models.items()}
+        scores = {
+            role: score(on_shared_words(model, other.pipeline), collection, None)
+            for (role, model), other in zip(models.items(), reversed(models.values()), strict=True)
+        }
     if scores["candidate"]["unknown_share"] == 1:
         raise InputError(f"the model knows no word of the reference set {reference.inputs[0]}, so it cannot be judged")
     if published:  # The candidate has learnt the interval's words, so only the published model can be surprised.

@@ -5,14 +5,13 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from pyspark import SparkContext
 
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.model.storage import write_json
+from hartm_spark.model.storage import release, write_json
 from hartm_spark.model.training import Progress
 from hartm_spark.spark.session import Slots, named
 
@@ -26,7 +25,7 @@ class Summary(logging.Handler):
         super().__init__(logging.WARNING)
         self._context, self._started = context, datetime.now(UTC)
         self._first = self._lap = time.perf_counter()
-        self._about = {"command": command, "inputs": inputs, "version": version("hartm-spark")}
+        self._about = {"command": command, "inputs": inputs, "version": release()}
         self._seconds: dict[str, float] = {}
         self._warnings: list[str] = []
 
