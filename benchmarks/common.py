@@ -1,6 +1,7 @@
 """What the benchmarks share: running our command and BigARTM's, and watching memory."""
 
 import argparse
+import gzip
 import json
 import subprocess
 import sys
@@ -58,6 +59,11 @@ def train(inputs: list[Path], out: Path, *flags: object, settings: tuple[str, ..
     if process.returncode:
         sys.exit(f"hartm train failed with status {process.returncode}")
     return Run(time.perf_counter() - started, driver, total, json.loads((out / "model.json").read_text()))
+
+
+def read_rows(path: Path) -> list[dict[str, Any]]:
+    with gzip.open(path, "rt", encoding="utf-8") as file:
+        return [json.loads(line) for line in file]
 
 
 def bigartm(python: str, mode: str, out: Path, files: list[Path], *flags: object) -> dict[str, Any]:

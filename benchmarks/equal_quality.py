@@ -50,8 +50,8 @@ def main() -> None:
             args.batch_size,
         )
     peer = json.loads((kept / "result.json").read_text())
-    # The median keeps a disturbed pass from counting against BigARTM.
-    tokens, theirs = peer["tokens"], float(sum(min(sum(p), len(p) * np.median(p)) for p in peer["passes"]))
+    # Its passes all do the same work. Taking each at the time of the fastest keeps noise from counting against it.
+    tokens, theirs = peer["tokens"], float(sum(len(p) * min(p) for p in peer["passes"]))
     whole = train(files, args.work / "model", "--levels", ",".join(map(str, args.levels)))
     seen, hidden = halves(args.data, tokens)
 

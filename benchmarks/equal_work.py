@@ -42,7 +42,7 @@ def main() -> None:
     peak, rows = peak_flops(), []
     for topics, [theirs] in zip(args.topics, peer["passes"], strict=True):
         whole, cut = (
-            train(inputs, args.work / "model", "--levels", topics, "--passes", 7, settings=EQUAL_WORK)
+            train(inputs, args.work / "model", "--levels", topics, "--passes", 5, settings=EQUAL_WORK)
             for inputs in (files, [pieces])
         )
         ours, kernel = median(whole.passes()), median(whole.passes(key="kernel_seconds")) / cores()

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+import hartm_spark
 from benchmarks.common import arguments, bigartm, table
 from benchmarks.quality import cells, score
 from benchmarks.timed import on_spark, phi_of, timed
@@ -103,6 +104,9 @@ def main() -> None:
         (f"Ours, {passes} passes", f"{near:.1f} ({far:.1f} on Spark)", *cells(found)[:4], "", "")
         for found, near, far, passes in ours[1::3]
     ]
+    started = time.perf_counter()
+    lda = hartm_spark.fit(counts, TOPICS, model="lda").levels[0].phi()
+    rows.append(("Ours, model=lda", time.perf_counter() - started, *cells(scored(lda))[:4], "", ""))
     table(("System", "Seconds", "Perplexity", "NPMI", "Diversity", "NMI", "Sooner in memory", "Sooner on Spark"), *rows)
 
 

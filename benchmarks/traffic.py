@@ -61,9 +61,8 @@ def main() -> None:
     parent = Pseudodocuments(phi[:, :PARENTS].copy(), pipeline.kappa, np.full(PARENTS, 1 / PARENTS), 1.0)
     counts, started = phi.copy(), time.perf_counter()
     parent.expect(phi, np.full((TOPICS, PARENTS), 1 / TOPICS), counts)
-    print(
-        f"Φ is {phi.nbytes / 1e6:.0f} MB. {PARENTS} pseudodocuments take the driver {time.perf_counter() - started:.2f} s."
-    )
+    seconds = time.perf_counter() - started
+    print(f"Φ is {phi.nbytes / 1e6:.0f} MB. {PARENTS} pseudodocuments take the driver {seconds:.2f} s.")
 
 
 if __name__ == "__main__":

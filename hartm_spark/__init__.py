@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from hartm_spark.errors import InputError
 
 if TYPE_CHECKING:
-    from hartm_spark.api import Level, Model, fit, load
+    from hartm_spark.api import Level, LSIModel, Model, fit, load
     from hartm_spark.spark.stages import HARTM, HARTMModel
 
-__all__ = ["HARTM", "HARTMModel", "InputError", "Level", "Model", "fit", "load"]
+__all__ = ["HARTM", "HARTMModel", "InputError", "LSIModel", "Level", "Model", "fit", "load"]
 
 
 def __getattr__(name: str) -> Any:

@@ -14,7 +14,7 @@ def test_set_overrides_flags_which_override_the_file(tmp_path):
     config.write_bytes(b"\xef\xbb\xbfseed: 5\r\npasses: 7\r\nmin_df: 2\r\nlanguage: no\r\nmodalities: {tags: 0.3}\r\n")
     settings = parse_settings(*layers(config, ["passes=9", "modalities.tags.min_df=4"], ["tags"], passes="8", seed="6"))
     assert (settings.seed, settings.passes, settings.min_df, settings.language) == (6, 9, 2, ("no",))
-    assert (settings.modalities["tags"].weight, settings.modalities["tags"].min_df) == (0.3, 4)
+    assert (settings.modalities["tags"].share, settings.modalities["tags"].min_df) == (0.3, 4)
 
 
 def test_a_level_inherits_what_it_does_not_override():

@@ -14,7 +14,7 @@ from rich.text import Text
 from typer import Argument, Option
 
 from hartm_spark.cli import options as o
-from hartm_spark.cli.browsing import locate, open_model
+from hartm_spark.cli.places import locate, open_model
 from hartm_spark.cli.progress import log
 from hartm_spark.errors import InputError
 from hartm_spark.model import folders, storage

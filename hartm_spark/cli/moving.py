@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hartm_spark.cli import options as o
-from hartm_spark.cli.browsing import locate, print_tree
+from hartm_spark.cli.browsing import print_model
+from hartm_spark.cli.places import locate
 from hartm_spark.model import folders, storage
 from hartm_spark.settings import parse_settings
 
@@ -24,7 +25,7 @@ def from_bigartm(
     with folders.Output(*locate(out), storage.MANIFEST, overwrite).staged() as (_, local):
         model = import_model(saved, dictionary, settings)
         storage.write_model(model, local)
-    print_tree(model)
+    print_model(model)
 
 
 def convert(

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from hartm_spark.cli import options as o
-from hartm_spark.cli.browsing import add_report, locate
+from hartm_spark.cli.places import add_report, locate
 from hartm_spark.cli.progress import training_progress
 from hartm_spark.model.changes import describe
 from hartm_spark.model.updating import Pace

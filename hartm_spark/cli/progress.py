@@ -9,7 +9,7 @@ from rich import progress
 from rich.console import Console
 from rich.text import Text
 
-from hartm_spark.model.training import Progress
+from hartm_spark.model.progress import Progress
 from hartm_spark.views.tree import printable
 
 log = logging.getLogger(__name__)
@@ -66,5 +66,7 @@ class _Bars(_Lines):
 
 
 def _scores(record: dict[str, Any]) -> str:
+    if "change" in record:
+        return f"singular values moved {record['change']:.3%}"
     scores = {"perplexity": record["perplexity"], "held out": record["held_out_perplexity"]}
     return ", ".join(f"{name} {value:.{0 if value >= 100 else 2}f}" for name, value in scores.items() if value)

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -40,6 +40,12 @@ class SharedMatrix:
         skip = -space.ctypes.data % 64 // 8  # Rows start on a cache line.
         self.values = space[skip : skip - 8].reshape(shape)
         self._locks = [threading.Lock() for _ in range(1 if threads == 1 else 4 * threads)]
+
+    def add(self, whole_numbers: np.ndarray) -> None:
+        def add(stripe: int, stripes: int, values: np.ndarray) -> None:
+            values[stripe::stripes] += whole_numbers[stripe::stripes]
+
+        self.update(add)
 
     def update(self, add: Callable[[int, int, np.ndarray], None]) -> None:
         """Call ``add(stripe, stripes, values)`` once for every stripe, the free ones first."""
@@ -94,9 +100,9 @@ class Layout:
             yield max(number, 0), batch.take(np.flatnonzero(part == number), held_out=number < 0)
 
     def sampled(self, batches: Iterable[Batch], share: float) -> Batch | None:
-        """A share of the training documents, without repeats or empty ones, in an order set by their content."""
+        """A share of the training documents, unweighted, without repeats or empty ones, ordered by their content."""
         picked = [
-            _distinct(batch.take(np.flatnonzero(lots(batch.keys, self.seed, _SAMPLE) < share)))
+            _distinct(batch.take(np.flatnonzero((lots(batch.keys, self.seed, _SAMPLE) < share) & (batch.weights > 0))))
             for batch in batches
             if not batch.held_out
         ]
@@ -166,4 +172,5 @@ def _distinct(batch: Batch) -> Batch:
     cells = batch.words.astype(np.uint64) << np.uint64(32) | batch.counts.astype(np.float32).view(np.uint32)
     running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(scramble(cells))])
     _, firsts = np.unique(np.diff(running[batch.indptr]), return_index=True)
-    return batch.take(firsts[np.diff(batch.indptr)[firsts] > 0])
+    firsts = firsts[np.diff(batch.indptr)[firsts] > 0]
+    return replace(batch.take(firsts), weights=np.ones(len(firsts), np.float32))

@@ -1,22 +1,28 @@
-"""The Φ interlevel regularizer R_3 and hierarchy sparsing R_5.
+"""The interlevel regularizers, R_3 on Φ and R_4 on Θ, each with its hierarchy sparsing."""
 
-The parent's pseudodocuments are dense, so their E-step is three matrix products. The driver does them, once:
-that is cheaper than sending them out, and it keeps their counts apart from the documents'.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import scipy.sparse as sp
 
 from hartm_spark.em.corpus import in_threads
 from hartm_spark.em.kernel import LEAST_Z, TINY
+from hartm_spark.em.steps import Inference
+from hartm_spark.text.batch import Batch
 
+_LEAST_THETA = 1e-4
 _BLOCK = 2048  # Fixed, so that the sums do not depend on the number of threads.
 
 
 @dataclass(frozen=True)
 class Pseudodocuments:
+    """R_3: each parent topic is one more document.
+
+    They are dense, so their E-step is three matrix products. The driver does them, once: that is cheaper than
+    sending them out, and it keeps their counts apart from the documents'.
+    """
+
     n_wa: np.ndarray  # words x parents: the parent level's counts, free of κ
     kappa: np.ndarray
     p_a: np.ndarray
@@ -40,6 +46,34 @@ class Pseudodocuments:
             return phi[rows].T @ (ratio * self.kappa[rows, None])
 
         return psi * np.sum(in_threads(block, range(0, len(phi), _BLOCK)), axis=0, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class ParentTopics:
+    """R_4: the parent topics are one more modality. Each executor infers their counts, θ_ad, as it needs them."""
+
+    inference: Inference  # the parent level's
+    p_a: np.ndarray
+    weight: float  # τ, the modality's κ
+
+    def extend(self, batch: Batch) -> Batch:
+        theta = self.inference(batch)[0][:, : len(self.p_a)]
+        theta[(theta < _LEAST_THETA) | (np.diff(batch.indptr) == 0)[:, None]] = 0
+        both = sp.hstack([batch.matrix(len(self.inference.phi)), sp.csr_array(theta)], format="csr")
+        return Batch.of(both, batch.keys, batch.weights)
+
+    def extended(self, child: Inference, p_at: np.ndarray) -> Inference:
+        """The child level with p(a|t) as the last rows of its Φ."""
+        kappa = np.concatenate([child.kappa, np.full(len(p_at), self.weight, np.float32)])
+        return replace(child, phi=np.vstack([child.phi, p_at.astype(np.float32)]), kappa=kappa)
+
+
+def update_parents(n_at: np.ndarray, tau: float) -> np.ndarray:
+    """p(a|t) = norm_a[n_at - τ / |A|]. Every child keeps a parent."""
+    new = np.maximum(n_at - tau / len(n_at), 0)
+    orphans = np.flatnonzero(new.sum(0) == 0)
+    new[n_at[:, orphans].argmax(0), orphans] = 1
+    return new / new.sum(0)
 
 
 def update_psi(n_ta: np.ndarray, psi: np.ndarray, p_a: np.ndarray, tau: float) -> np.ndarray:

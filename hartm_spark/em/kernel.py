@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from hartm_spark.compiled import jit
+from hartm_spark.compiled import inlined, jit
 from hartm_spark.em.vectors import (
     LANES,
     add_rounded,
@@ -42,12 +42,13 @@ def infer(
     counts: np.ndarray,
     phi: np.ndarray,
     prior: np.ndarray,
+    gain: np.ndarray,
     passes: int,
     tolerance: float,
     theta: np.ndarray,
     z: np.ndarray,
 ) -> None:
-    """Repeat θ_td = norm_t(n_td + prior_t) for each document, from the θ given; leave Z_dw = p(w|d) in `z`.
+    """Repeat θ_td = norm_t(gain_t n_td + prior_t) for each document, from the θ given; leave Z_dw = p(w|d) in `z`.
 
     A document's rows of Φ are copied once, transposed, so that a topic is one contiguous run. One sweep over
     a run then serves twice: a dot product gives n_td, and its new weight goes straight into the next Z.
@@ -74,6 +75,9 @@ def infer(
             mass += n[i]
         for i in range(0, stride, LANES):
             for column in range(0, width, LANES):
+                if i + LANES < stride:  # The next rows arrive while these are copied.
+                    for j in range(LANES):
+                        prefetch(flat, starts[i + LANES + j] + column)
                 transpose_tile(flat, starts, i, column, runs, column * stride + i, stride)
         alive = topics
         for k in range(topics):
@@ -81,7 +85,6 @@ def infer(
         live[alive : alive + 4], weights[alive : alive + 4], priors[alive : alive + 4] = 0, 0, 0
         _mix(runs, stride, live, weights, alive, sums)
         total = np.float32(1)
-        ahead, horizon = indptr[d + 1], indptr[min(d + 2, len(indptr) - 1)]
         faint = np.float32(min(_RULED_OUT_TOKENS, 10 * tolerance * mass / topics))
 
         for _ in range(passes if mass > 0 else 0):
@@ -91,26 +94,11 @@ def infer(
                 store(sums, i, splat(zero))
             floor = tiny * mass
             for k in range(0, alive, 4):
-                for _row in range(2):  # The next document's rows arrive while this one computes.
-                    if ahead < horizon:
-                        for column in range(0, width, LANES):
-                            prefetch(flat, np.intp(words[ahead]) * width + column)
-                        ahead += 1
-                a, b, c, e = live[k] * stride, live[k + 1] * stride, live[k + 2] * stride, live[k + 3] * stride
-                dot_a = dot_b = dot_c = dot_e = splat(zero)
-                for i in range(0, stride, LANES):
-                    r = load(ratio, i)
-                    dot_a = multiply_add(load(runs, a + i), r, dot_a)
-                    dot_b = multiply_add(load(runs, b + i), r, dot_b)
-                    dot_c = multiply_add(load(runs, c + i), r, dot_c)
-                    dot_e = multiply_add(load(runs, e + i), r, dot_e)
-                dots = four_sums(dot_a, dot_b, dot_c, dot_e)
+                dots = _four_dots(runs, stride, live, k, ratio)
                 for j in range(4):
-                    value = dots[j] * weights[k + j] + priors[k + j]
+                    value = dots[j] * (weights[k + j] * gain[live[k + j]]) + priors[k + j]
                     n_td[k + j] = value if value > floor else zero
-                if k:  # One group behind, so that the sums above have time to finish.
-                    _add_four(runs, stride, live, n_td, k - 4, sums)
-            _add_four(runs, stride, live, n_td, (alive - 1) // 4 * 4, sums)
+                _add_four(runs, stride, live, n_td, k, sums)
 
             new_total = _total(n_td, alive)
             if new_total == 0:
@@ -144,7 +132,7 @@ def infer(
             z[first + i] = sums[i] / total
 
 
-@jit
+@inlined
 def _total(weights: np.ndarray, alive: int) -> np.float32:
     a = b = c = e = np.float32(0)
     for k in range(0, alive, 4):
@@ -152,26 +140,43 @@ def _total(weights: np.ndarray, alive: int) -> np.float32:
     return (a + b) + (c + e)
 
 
-@jit
+@inlined
 def _add_four(runs: np.ndarray, stride: int, live: np.ndarray, weights: np.ndarray, k: int, sums: np.ndarray) -> None:
     a, b, c, e = live[k] * stride, live[k + 1] * stride, live[k + 2] * stride, live[k + 3] * stride
+    soon = live[k + 4] * stride, live[k + 5] * stride, live[k + 6] * stride, live[k + 7] * stride
     of_a, of_b, of_c, of_e = splat(weights[k]), splat(weights[k + 1]), splat(weights[k + 2]), splat(weights[k + 3])
     for i in range(0, stride, LANES):
+        for j in range(4):  # The runs that come next.
+            prefetch(runs, soon[j] + i)
         value = multiply_add(load(runs, a + i), of_a, load(sums, i))
         value = multiply_add(load(runs, b + i), of_b, value)
         value = multiply_add(load(runs, c + i), of_c, value)
         store(sums, i, multiply_add(load(runs, e + i), of_e, value))
 
 
-@jit
+@inlined
+def _four_dots(runs: np.ndarray, stride: int, live: np.ndarray, k: int, ratio: np.ndarray) -> tuple[np.float32, ...]:
+    a, b, c, e = live[k] * stride, live[k + 1] * stride, live[k + 2] * stride, live[k + 3] * stride
+    dot_a = dot_b = dot_c = dot_e = splat(np.float32(0))
+    for i in range(0, stride, LANES):
+        r = load(ratio, i)
+        dot_a = multiply_add(load(runs, a + i), r, dot_a)
+        dot_b = multiply_add(load(runs, b + i), r, dot_b)
+        dot_c = multiply_add(load(runs, c + i), r, dot_c)
+        dot_e = multiply_add(load(runs, e + i), r, dot_e)
+    return four_sums(dot_a, dot_b, dot_c, dot_e)
+
+
+@inlined
 def _mix(runs: np.ndarray, stride: int, live: np.ndarray, weights: np.ndarray, alive: int, sums: np.ndarray) -> None:
     """Z_w = Σ_t φ_wt weight_t."""
-    sums[:stride] = 0
+    for i in range(0, stride, LANES):
+        store(sums, i, splat(np.float32(0)))
     for k in range(0, alive, 4):
         _add_four(runs, stride, live, weights, k, sums)
 
 
-@jit
+@inlined
 def _best_topic(
     runs: np.ndarray, stride: int, live: np.ndarray, weights: np.ndarray, alive: int, ratio: np.ndarray
 ) -> int:

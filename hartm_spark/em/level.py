@@ -2,21 +2,22 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from hartm_spark.em.corpus import Corpus
-from hartm_spark.em.interlevel import Pseudodocuments, update_psi
-from hartm_spark.em.regularizers import theta_prior, update_phi
+from hartm_spark.em.interlevel import ParentTopics, Pseudodocuments, parent_probabilities, update_parents, update_psi
+from hartm_spark.em.regularizers import theta_gain, theta_prior, update_phi
 from hartm_spark.em.steps import EStep, Inference, WordTotals, exact_scale, perplexity
-from hartm_spark.settings import LevelSettings, Strength
+from hartm_spark.em.toolbox import phi_terms
+from hartm_spark.settings import LevelSettings
 from hartm_spark.text.pipeline import Pipeline
 
 _OFFLINE_PASSES, _ONLINE_PASSES = 40, 2
-_PLATEAU_PASSES = 10  # A random start barely moves at first, which is not convergence.
+PLATEAU_PASSES = 10  # A random start barely moves at first, which is not convergence.
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,17 @@ class Problem:
     documents: int  # training documents with a known token
     entries: int
     held_out: int
+    weight: float = 0.0  # of those training documents together
 
     @classmethod
     def of(cls, corpus: Corpus, pipeline: Pipeline) -> Self:
         scale = exact_scale(pipeline.vocabulary["count"].to_numpy().max())
         sums = corpus.run(WordTotals(len(pipeline), scale))
-        training, held_out = (sums.totals.get(part, (0, 0)) for part in ("training", "held_out"))
+        training, held_out = (sums.totals.get(part, (0, 0, 0)) for part in ("training", "held_out"))
         n_w, held_out_n_w = (sums.matrix / np.float32(scale)).T
-        return cls(corpus, pipeline, scale, n_w, held_out_n_w, int(training[0]), int(training[1]), int(held_out[0]))
+        scale = exact_scale(max(float((n_w + held_out_n_w).max()), training[2] + held_out[2]))
+        sizes = int(training[0]), int(training[1]), int(held_out[0]), float(training[2])
+        return cls(corpus, pipeline, scale, n_w, held_out_n_w, *sizes)
 
     @cached_property
     def unigram(self) -> np.ndarray:
@@ -47,7 +51,7 @@ class Problem:
 
     @cached_property
     def mean_length(self) -> float:
-        return float(self.n_w.astype(np.float64) @ self.pipeline.kappa) / self.documents
+        return float(self.n_w.astype(np.float64) @ self.pipeline.kappa) / self.weight
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,9 @@ class Trained:
     history: list[dict[str, Any]]
 
 
+Parent = Pseudodocuments | ParentTopics | None
+
+
 def most_passes(settings: LevelSettings, minibatches: int) -> int:
     return settings.passes or (_ONLINE_PASSES if _is_online(settings, minibatches) else _OFFLINE_PASSES)
 
@@ -73,7 +80,7 @@ def train_level(
     problem: Problem,
     settings: LevelSettings,
     start: Start,
-    parent: Pseudodocuments | None,
+    parent: Parent,
     on_pass: Callable[[dict[str, Any]], None],
 ) -> Trained:
     """Run EM until the passes are spent or the held-out documents stop gaining. The last pass learns from them too."""
@@ -85,18 +92,30 @@ def train_level(
     while not stop:
         started = time.perf_counter()
         totals, stop = run(len(trainer.history) + 1 == passes)
-        trainer.history.append(
-            {
-                "seconds": time.perf_counter() - started,
-                "kernel_seconds": float(totals["kernel_seconds"]),
-                "perplexity": perplexity(totals.get("training")),
-                "held_out_perplexity": perplexity(totals.get("held_out")),
-            }
-        )
+        trainer.history.append(pass_record(started, totals))
         on_pass(trainer.history[-1])
     if not np.isfinite(trainer.phi.sum(1)).all():
         raise FloatingPointError("Φ is no longer finite")
     return Trained(trainer.inference(len(trainer.history) - 1), trainer.n_wt, trainer.psi, trainer.history)
+
+
+def pass_record(started: float, totals: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "seconds": time.perf_counter() - started,
+        "kernel_seconds": float(totals["kernel_seconds"]),
+        "perplexity": perplexity(totals.get("training")),
+        "held_out_perplexity": perplexity(totals.get("held_out")),
+    }
+
+
+def converged(settings: LevelSettings, history: list[dict[str, Any]], totals: dict[str, Any], wait: int) -> bool:
+    """Whether the last update gained less than the tolerance, after `wait` passes at least."""
+    if not settings.tolerance or len(history) < wait:
+        return False
+    now, before = perplexity(totals.get("held_out")), history[-1]["held_out_perplexity"]
+    if now is None or before is None:
+        now, before = perplexity(totals.get("training")), history[-1]["perplexity"]
+    return now is None or before is None or now > before * (1 - settings.tolerance)
 
 
 def _is_online(settings: LevelSettings, minibatches: int) -> bool:
@@ -104,15 +123,22 @@ def _is_online(settings: LevelSettings, minibatches: int) -> bool:
 
 
 class _Trainer:
-    def __init__(self, problem: Problem, settings: LevelSettings, start: Start, parent: Pseudodocuments | None) -> None:
+    def __init__(self, problem: Problem, settings: LevelSettings, start: Start, parent: Parent) -> None:
         self.problem, self.settings, self.parent, self.guidance = problem, settings, parent, start.guidance
         self.phi, self.psi = start.phi, start.psi
         self.n_wt = np.empty((0, 0), np.float32)
         self.history: list[dict[str, Any]] = []
+        self.terms = phi_terms(problem.corpus, problem.pipeline, settings)
+        self.selects = any(rule.kind == "topic_selection" for rule in settings.rules())
+        self.gain: np.ndarray | None = None
+        if isinstance(parent, ParentTopics) and start.psi is not None:
+            background = np.tile(parent.p_a, (settings.background_topics, 1))
+            self.p_at = np.vstack([parent_probabilities(start.psi, parent.p_a), background]).T
+            self.n_at, self.new_n_at = np.zeros_like(self.p_at), np.zeros_like(self.p_at)
 
     def inference(self, done: int) -> Inference:
         settings, problem = self.settings, self.problem
-        prior = theta_prior(settings, settings.topics, problem.mean_length, done)
+        prior = theta_prior(settings, problem.mean_length, done)
         return Inference(self.phi, problem.pipeline.kappa, prior, settings.document_passes, settings.document_tolerance)
 
     def offline_pass(self, last: bool) -> tuple[dict[str, Any], bool]:
@@ -143,38 +169,48 @@ class _Trainer:
             n_hat *= np.float32(minibatches * rho / (1 - rho))
             n_hat += self.n_wt
             self.n_wt = _with_totals(n_hat, problem.n_w + problem.held_out_n_w * stop, self.phi)
-            self._maximize()
+            self._maximize(rho, minibatches)
         return totals, stop
 
     def _expect(self, learn_from: Any, minibatch: int | None) -> tuple[np.ndarray, dict[str, Any]]:
-        problem = self.problem
+        problem, parent, words = self.problem, self.parent, len(self.phi)
         inference = self.inference(len(self.history))
-        step = EStep(inference, problem.scale, problem.pipeline.main.stop, problem.unigram, learn_from)
+        step = EStep(inference, problem.scale, problem.pipeline.main.stop, problem.unigram, learn_from, self.gain)
+        if isinstance(parent, ParentTopics):
+            unigram = np.concatenate([problem.unigram, np.ones(len(parent.p_a), np.float32)])
+            step = replace(step, inference=parent.extended(inference, self.p_at), unigram=unigram, extend=parent.extend)
         sums = problem.corpus.run(step, minibatch)
         sums.matrix *= np.float32(1 / problem.scale)
-        return sums.matrix, sums.totals
+        if isinstance(parent, ParentTopics):
+            self.new_n_at += parent.weight * sums.matrix[words:]
+        return sums.matrix[:words], sums.totals
 
-    def _maximize(self) -> None:
-        counts, done, topics = self.n_wt.copy(), len(self.history), self.settings.topics
-        if self.parent is not None and self.psi is not None:
-            n_ta = self.parent.expect(self.phi[:, :topics], self.psi, counts[:, :topics])
-            sparsing = self.settings.hierarchy_sparsing
-            tau = sparsing.coefficient(self.parent.mass / topics) if sparsing.active(done) else 0.0
-            self.psi = update_psi(n_ta, self.psi, self.parent.p_a, tau)
+    def _maximize(self, rho: float = 1.0, minibatches: int = 1) -> None:
+        counts, done, topics, parent = self.n_wt.copy(), len(self.history), self.settings.topics, self.parent
+
+        def sparsing(mass: float) -> float:
+            strength = self.settings.hierarchy_sparsing
+            return strength.coefficient(mass / topics) if strength.active(done) else 0.0
+
+        if isinstance(parent, Pseudodocuments) and self.psi is not None:
+            n_ta = parent.expect(self.phi[:, :topics], self.psi, counts[:, :topics])
+            self.psi = update_psi(n_ta, self.psi, parent.p_a, sparsing(parent.mass))
+        elif isinstance(parent, ParentTopics) and self.psi is not None:
+            self.n_at, self.new_n_at = (1 - rho) * self.n_at + rho * minibatches * self.new_n_at, 0 * self.new_n_at
+            self.p_at = update_parents(self.n_at, sparsing(self.n_at.sum()))
+            self.psi = update_psi((self.p_at * self.n_at.sum(0)).T[:topics], self.psi, parent.p_a, 0.0)  # Bayes' rule
+        if self.selects:
+            self.gain = theta_gain(self.settings, self.problem.pipeline.kappa @ self.n_wt, done + 1)
         if self.guidance is not None:
             counts[:, : self.guidance.shape[1]] += self.guidance
-        self.phi = update_phi(counts, self.phi, self.problem.pipeline.modalities, self.settings, done)
+        self.phi = update_phi(counts, self.phi, self.problem.pipeline.modalities, self.terms, done)
 
     def _converged(self, totals: dict[str, Any], online: bool = False) -> bool:
-        """Whether the last update gained less than the tolerance, with every regularizer at work by now."""
-        strengths = [value for _, value in self.settings if isinstance(value, Strength) and value.coefficient(1)]
-        wait = max(1, _PLATEAU_PASSES * (self.settings.init == "random" and not online), *(s.after for s in strengths))
-        if not self.settings.tolerance or len(self.history) < wait:
-            return False
-        now, before = perplexity(totals.get("held_out")), self.history[-1]["held_out_perplexity"]
-        if now is None or before is None:
-            now, before = perplexity(totals.get("training")), self.history[-1]["perplexity"]
-        return now is None or before is None or now > before * (1 - self.settings.tolerance)
+        """Not before every regularizer is at work, nor while topics are still dying."""
+        settings = self.settings
+        starts = [one.after for one in (*settings.rules(), settings.hierarchy_sparsing) if one.coefficient(1)]
+        wait = max(1, PLATEAU_PASSES * (settings.init == "random" and not online), *starts)
+        return converged(settings, self.history, totals, wait + PLATEAU_PASSES * self.selects)
 
 
 def _with_totals(n_wt: np.ndarray, n_w: np.ndarray, fallback: np.ndarray | None = None) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal
@@ -43,18 +44,42 @@ class Inference:
         return bool((self.kappa != 1).any())
 
     def __call__(
-        self, batch: Batch, start: np.ndarray | None = None, prior: np.ndarray | None = None
+        self,
+        batch: Batch,
+        start: np.ndarray | None = None,
+        prior: np.ndarray | None = None,
+        gain: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Θ (documents x padded topics), and p(w|d) for each of the batch's entries."""
+        return self._iterate(batch, start, self.prior if prior is None else prior, gain, self.passes, self.tolerance)
+
+    def word_probabilities(self, batch: Batch, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What a call gives, for a Θ that is known."""
+        return self._iterate(batch, theta, self.prior, None, 0, 0)
+
+    def _iterate(
+        self,
+        batch: Batch,
+        start: np.ndarray | None,
+        prior: np.ndarray,
+        gain: np.ndarray | None,
+        passes: int,
+        stop: float,
+    ) -> tuple[np.ndarray, np.ndarray]:
         theta, z = _rows(len(batch), self.padded.shape[1]), np.empty(len(batch.words), np.float32)
         theta[:, : len(self.prior)] = 1 / len(self.prior) if start is None else start
         counts = batch.counts.astype(np.float32)
         if self._weighted:
             counts *= self.kappa.take(batch.words)
-        prior = (self.prior if prior is None else prior).astype(np.float32)
-        words = batch.words.astype(np.int32)
-        kernel.infer(batch.indptr, words, counts, self.padded, prior, self.passes, float(self.tolerance), theta, z)
+        words, prior = batch.words.astype(np.int32), prior.astype(np.float32)
+        gain = np.ones_like(prior) if gain is None else gain.astype(np.float32)
+        kernel.infer(batch.indptr, words, counts, self.padded, prior, gain, passes, float(stop), theta, z)
         return theta, z
+
+    def add_counts(self, batch: Batch, theta: np.ndarray, z: np.ndarray, scale: float, matrix: SharedMatrix) -> None:
+        """n_wt += n_dw φ_wt θ_td / Z_dw, in units of 1 / `scale`."""
+        by_word = kernel.by_word(batch.indptr, batch.words.astype(np.int32), batch.weighted(), z, len(self.phi))
+        matrix.update(partial(kernel.accumulate, *by_word, self.padded, theta, np.float32(scale)))
 
     def complete(self, batch: Batch, unigram: np.ndarray, flipped: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Fit Θ to a random half of each document. Returns the other half's counts and its p(w|d).
@@ -68,7 +93,9 @@ class Inference:
         seen = counts - seen if flipped else seen
         prior = np.maximum(self.prior, _SCORING_PRIOR / len(self.prior))
         _, z = self(replace(batch, counts=seen), prior=prior)
-        return counts - seen, (1 - _SCORING_UNIGRAM) * z + _SCORING_UNIGRAM * unigram[batch.words]
+        return replace(batch, counts=counts - seen).weighted(), (1 - _SCORING_UNIGRAM) * z + _SCORING_UNIGRAM * unigram[
+            batch.words
+        ]
 
 
 @dataclass(frozen=True)
@@ -80,6 +107,8 @@ class EStep:
     main_words: int  # the main modality's rows come first
     unigram: np.ndarray
     learn_from: Literal["training", "held_out", "all"] = "training"
+    gain: np.ndarray | None = None  # multiplies each topic's n_td
+    extend: Callable[[Batch], Batch] | None = None  # adds tokens to the documents that are learnt from
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -93,12 +122,13 @@ class EStep:
         if batch.held_out and self.learn_from != "held_out":
             totals["held_out"] = self._likelihood(batch, *self.inference.complete(batch, self.unigram))
         if self.learn_from in ("all", "held_out" if batch.held_out else "training"):
-            theta, z = self.inference(batch)
-            counts = batch.counts.astype(np.float32)
-            by_word = kernel.by_word(batch.indptr, batch.words.astype(np.int32), counts, z, self.shape[0])
-            matrix.update(partial(kernel.accumulate, *by_word, self.inference.padded, theta, np.float32(self.scale)))
-            totals["training"] = self._likelihood(batch, counts, z)
+            totals |= self._learn(self.extend(batch) if self.extend else batch, matrix)
         return totals | {"kernel_seconds": np.float64(time.perf_counter() - started)}
+
+    def _learn(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
+        theta, z = self.inference(batch, gain=self.gain)
+        self.inference.add_counts(batch, theta, z, self.scale, matrix)
+        return {"training": self._likelihood(batch, batch.weighted(), z)}
 
     def _likelihood(self, batch: Batch, counts: np.ndarray, z: np.ndarray) -> np.ndarray:
         """Σ n_dw ln p(w|d) and Σ n_dw. A word that sparsing has wiped out scores as in the unigram model."""
@@ -124,19 +154,21 @@ class WordTotals:
         return self.shape
 
     def add(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
-        n_w = np.bincount(batch.words, np.rint(batch.counts.astype(np.float64) * self.scale), self.words)
-
-        def add(stripe: int, stripes: int, values: np.ndarray) -> None:
-            values[stripe::stripes, int(batch.held_out)] += n_w[stripe::stripes]
-
-        matrix.update(add)
-        sizes = np.array([np.count_nonzero(np.diff(batch.indptr)), len(batch.words)])
+        n_w = np.bincount(batch.words, np.rint(batch.weighted().astype(np.float64) * self.scale), self.words)
+        matrix.add(np.outer(n_w, [not batch.held_out, batch.held_out]))
+        weights = batch.weights[np.diff(batch.indptr) > 0]
+        sizes = np.array([np.count_nonzero(weights), len(batch.words), exact_sum(weights)])
         return {"held_out" if batch.held_out else "training": sizes}
 
 
 def exact_scale(largest_count: float) -> float:
     """The finest unit in which no cell of n_wt can outgrow float64's whole numbers."""
     return 2.0 ** (51 - math.ceil(math.log2(max(largest_count, 1.0) * 1.01)))
+
+
+def exact_sum(terms: np.ndarray) -> Any:
+    """A sum over documents, the first axis, that does not depend on how they are ordered or grouped."""
+    return np.rint(terms.astype(np.float64) * 2**20).sum(0) / 2**20
 
 
 def perplexity(likelihood: np.ndarray | None) -> float | None:

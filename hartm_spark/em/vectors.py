@@ -119,20 +119,31 @@ def transpose_tile(_: Any, source: Any, starts: Any, first: Any, column: Any, ta
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         index = context.get_value_type(types.intp)
-        rows = []
-        for i in range(LANES):
-            start = builder.load(_address(context, builder, starts, args[1], builder.add(args[2], index(i)), index))
-            rows.append(builder.load(_address(context, builder, source, args[0], builder.add(start, args[3])), align=4))
-        zipped = [lane + side for lane in range(LANES // 2) for side in (0, LANES)]
-        for _stage in range(4):
-            rows = [
-                _shuffle(builder, rows[i], rows[i + LANES // 2], [lane + half for lane in zipped])
-                for i in range(LANES // 2)
-                for half in (0, LANES // 2)
-            ]
-        for j, row in enumerate(rows):
-            place = builder.add(args[5], builder.mul(args[6], index(j)))
-            builder.store(row, _address(context, builder, target, args[4], place), align=4)
+        quad = ir.VectorType(ir.FloatType(), 4)
+        places = (
+            _address(context, builder, starts, args[1], builder.add(args[2], index(i)), index) for i in range(LANES)
+        )
+        rows = [builder.add(builder.load(place), args[3]) for place in places]
+
+        def gathered(i: int, j: int) -> Any:
+            """Four columns of every fourth row. The shuffles then stay within 128 bits, which any CPU does fast."""
+            cells = (
+                _address(context, builder, source, args[0], builder.add(row, index(j)), quad) for row in rows[i::4]
+            )
+            a, b, c, d = (builder.load(cell, align=4) for cell in cells)
+            halves = _shuffle(builder, a, b, list(range(8))), _shuffle(builder, c, d, list(range(8)))
+            return _shuffle(builder, *halves, list(range(LANES)))
+
+        def zipped(left: Any, right: Any, pattern: tuple[int, ...]) -> list[Any]:
+            lanes = [four + lane for four in range(0, LANES, 4) for lane in pattern]
+            return [_shuffle(builder, left, right, [lane + half for lane in lanes]) for half in (0, 2)]
+
+        for j in range(0, LANES, 4):
+            ab, cd = (zipped(gathered(i, j), gathered(i + 1, j), (0, LANES, 1, LANES + 1)) for i in (0, 2))
+            runs = [run for pair in zip(ab, cd, strict=True) for run in zipped(*pair, (0, 1, LANES, LANES + 1))]
+            for offset, run in enumerate(runs, j):
+                place = builder.add(args[5], builder.mul(args[6], index(offset)))
+                builder.store(run, _address(context, builder, target, args[4], place), align=4)
 
     return types.void(source, starts, types.intp, types.intp, target, types.intp, types.intp), emit
 

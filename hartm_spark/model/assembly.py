@@ -6,10 +6,12 @@ import numpy as np
 
 from hartm_spark.em.interlevel import parent_probabilities
 from hartm_spark.em.level import Problem, Trained
-from hartm_spark.em.regularizers import column_sums
+from hartm_spark.em.regularizers import column_sums, normalize
 from hartm_spark.model import naming
 from hartm_spark.model.hierarchy import LevelState, Topic, connecting_threshold, cut_edges
 from hartm_spark.settings import LevelSettings
+
+_DEAD = 0.02  # of a level's mean topic
 
 
 def assemble(
@@ -26,6 +28,7 @@ def assemble(
         parents = parent_probabilities(psi, np.array([topic.share for topic in above.subjects]))
     threshold = settings.edge_threshold or connecting_threshold(psi)
     homes = np.where(cut_edges(psi, threshold), parents, -1).argmax(1)
+    reorder &= not any(rule.topics for rule in settings.regularizers)  # A topic keeps the number that a user gave it.
     order = np.lexsort((-shares[:count], homes)) if reorder else np.arange(count)
     columns = np.concatenate([order, np.arange(count, len(shares))])
     psi, parents, shares = psi[order], parents[order], shares[columns]
@@ -43,6 +46,25 @@ def assemble(
             name = seeded[origin] if origin < len(seeded) else naming.name_from(terms[column], taken)
         topics.append(Topic(f"L{number}{label}", number, role, name, share, tops[column]))
     return LevelState(topics, inference, trained.n_wt.take(columns, 1), psi, parents, threshold, trained.history)
+
+
+def without_dead(
+    problem: Problem, settings: LevelSettings, trained: Trained
+) -> tuple[LevelSettings, Trained, np.ndarray]:
+    """Drop the subject topics that have almost no tokens. Also returns the columns of those that stay."""
+    n_t = column_sums(trained.n_wt[problem.pipeline.main.rows])[: settings.topics]
+    alive = np.flatnonzero(n_t >= _DEAD * n_t.mean())
+    if len(alive) == len(n_t):
+        return settings, trained, alive
+    inference, columns = trained.inference, np.concatenate([alive, np.arange(len(n_t), trained.n_wt.shape[1])])
+    seeds = {name: seed for column, (name, seed) in enumerate(settings.seeds.items()) if column in alive}
+    kept = replace(
+        trained,
+        inference=replace(inference, phi=inference.phi.take(columns, 1), prior=inference.prior[columns]),
+        n_wt=trained.n_wt.take(columns, 1),
+        psi=None if trained.psi is None else normalize(trained.psi[alive]),
+    )
+    return settings.model_copy(update={"topics": len(alive), "seeds": seeds}), kept, alive
 
 
 def _top_tokens(

@@ -31,7 +31,8 @@ class Need:
             words = int(self.words * max(available - 2 * _BASE, 0) / needed * 0.9)
             raise InputError(
                 f"{self.words:,} words at {max(self.sizes):,} topics need about {needed / 1e9:.1f} GB {where}, "
-                f"which has {available / 1e9:.1f} GB. Use --max-words {words}, fewer topics in --levels, or {otherwise}."
+                f"which has {available / 1e9:.1f} GB. "
+                f"Use --max-words {words}, fewer topics in --levels, or {otherwise}."
             )
 
 

@@ -1,13 +1,18 @@
 """The documents table: each document's topics on every level, and its path down the hierarchy."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark.model import prediction
 from hartm_spark.model.hierarchy import LIKELY, Hierarchy
 from hartm_spark.text.batch import Batch
+from hartm_spark.text.pipeline import Modality
 from hartm_spark.text.tokens import TokenBatch
 
 _TOPIC = pa.struct({"level": pa.int32(), "topic": pa.string(), "probability": pa.float32()})
@@ -15,8 +20,21 @@ _LABELS = {"id": pa.string(), "status": pa.string(), "path": pa.list_(pa.string(
 _CELLS = 4_000_000  # documents x topics at a time
 
 
-def schema(carried: pa.Schema) -> pa.Schema:
-    return pa.schema([*pa.schema(_LABELS), *sorted((one for one in carried if one.name != "id"), key=lambda f: f.name)])
+class Labeller(NamedTuple):
+    """What the executors need to write a documents table."""
+
+    schema: pa.Schema
+    label: Callable[[TokenBatch], pa.Table]
+
+
+def schema(carried: pa.Schema, own: dict[str, pa.DataType] = _LABELS) -> pa.Schema:
+    return pa.schema([*pa.schema(own), *sorted((one for one in carried if one.name != "id"), key=lambda f: f.name)])
+
+
+def labeller(model: Hierarchy, carried: pa.Schema, predict: str | None = None) -> Labeller:
+    modality = None if predict is None else model.pipeline.modality(predict)
+    columns = schema(carried, _LABELS | ({"predicted": prediction.COLUMN} if modality else {}))
+    return Labeller(columns, partial(label, for_inference(model), columns=columns, predict=modality))
 
 
 def for_inference(model: Hierarchy) -> Hierarchy:
@@ -24,14 +42,21 @@ def for_inference(model: Hierarchy) -> Hierarchy:
     return Hierarchy(model.pipeline, [replace(level, n_wt=level.n_wt[:0], history=[]) for level in model.levels])
 
 
-def label(model: Hierarchy, batch: TokenBatch, columns: pa.Schema) -> pa.Table:
+def label(model: Hierarchy, batch: TokenBatch, columns: pa.Schema, predict: Modality | None = None) -> pa.Table:
     """One row for each document of the batch, in its order."""
     counts, step = model.pipeline.encode(batch), max(1, _CELLS // sum(len(level.topics) for level in model.levels))
     pieces = [counts.take(np.arange(at, min(at + step, len(counts)))) for at in range(0, len(counts), step)]
     known, paths, topics = zip(*(_label(model, piece) for piece in pieces), strict=True)
+    found = {"path": pa.chunked_array(paths), "topics": pa.chunked_array(topics)}
+    if predict:
+        found["predicted"] = prediction.likeliest(model, counts, predict)
+    return rows_of(batch, np.concatenate(known), found, columns)
+
+
+def rows_of(batch: TokenBatch, known: np.ndarray, found: dict[str, Any], columns: pa.Schema) -> pa.Table:
+    """What was found for each document, with its status and its carried columns."""
     has_tokens = sum((np.diff(field.offsets) for field in batch.fields.values()), np.zeros(len(batch))) > 0
-    status = np.where(np.concatenate(known), "ok", np.where(has_tokens, "no_known_words", "empty"))
-    found = {"status": pa.array(status), "path": pa.chunked_array(paths), "topics": pa.chunked_array(topics)}
+    found = found | {"status": pa.array(np.where(known, "ok", np.where(has_tokens, "no_known_words", "empty")))}
     found |= {name: batch.columns[name] for name in batch.columns.column_names}
     return pa.table([found.get(one.name, pa.nulls(len(batch), one.type)) for one in columns], schema=columns)
 

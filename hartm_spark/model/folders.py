@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.model.lsi import Lsi
 from hartm_spark.model.storage import DOCUMENTS, MANIFEST, read_model
 
 
@@ -209,6 +210,12 @@ def current(files: FileSystem, path: str) -> str:
 
 
 def open_model(files: FileSystem, path: str) -> Hierarchy:
+    if isinstance(model := open_any_kind(files, path), Lsi):
+        raise InputError(f"{path} is an LSI model, which has no topics; it goes with show, similar and transform only")
+    return model
+
+
+def open_any_kind(files: FileSystem, path: str) -> Hierarchy | Lsi:
     if not files.exists(f"{current(files, path)}/{MANIFEST}"):
         raise InputError(
             f"{path} is not a model: " + (f"it has no {MANIFEST}" if files.exists(path) else "no such folder")

@@ -17,6 +17,7 @@ from hartm_spark.text.census import tally_of
 from hartm_spark.text.pipeline import Pipeline
 from hartm_spark.text.tokens import TokenBatch
 from hartm_spark.text.vocabulary import MAX_VOCABULARY, Tallies, fit_pipeline
+from hartm_spark.text.weighting import global_weights
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,13 @@ def grow(old: Pipeline, old_n_w: np.ndarray, collection: Tallies, settings: Sett
         most_used = np.argsort(-use[modality.rows], kind="stable")[: limits.max_words or default]
         kept.append(modality.start + np.sort(most_used))
     rows = np.concatenate(kept)
-    return Grown(_with_words(union, grown.pipeline.vocabulary.take(rows)), grown.origin[rows])
+    grown = Grown(_with_words(union, grown.pipeline.vocabulary.take(rows)), grown.origin[rows])
+    if old.global_weights is None:
+        return grown
+    # An old word keeps its weight, since its old counts carry it.
+    weights = np.maximum(global_weights(collection, grown.pipeline, old.global_weight)[0], 0)
+    weights = np.where(grown.origin < 0, weights, old.global_weights[grown.origin])
+    return replace(grown, pipeline=replace(grown.pipeline, global_weights=weights))
 
 
 def on_shared_words(model: Hierarchy, other: Pipeline) -> Hierarchy:
@@ -83,6 +90,8 @@ def on_shared_words(model: Hierarchy, other: Pipeline) -> Hierarchy:
     ]
     rows = np.flatnonzero(np.concatenate(shared))
     pipeline, levels = _with_words(ours, ours.vocabulary.take(rows)), []
+    if ours.global_weights is not None:
+        pipeline = replace(pipeline, global_weights=ours.global_weights[rows])
     for level in model.levels:
         phi = level.inference.phi[rows]
         for modality in pipeline.modalities:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,16 @@ class Hierarchy:
     levels: list[LevelState]
     reading: dict[str, Any] = field(default_factory=dict)  # the settings that new documents are read with
     notes: dict[str, Any] = field(default_factory=dict)  # the settings, counts and warnings of its training
+    kind: str = "hartm"  # or plsa, lda or pachinko
+
+    def last_numbers(self) -> list[int]:
+        """The highest topic number that each level has ever had. Those of removed topics are never used again."""
+        alive = [max(int(topic.id.rpartition("T")[2]) for topic in level.subjects) for level in self.levels]
+        return [max(pair) for pair in zip_longest(alive, self.notes.get("last_topic_numbers", ()), fillvalue=0)]
+
+    def check_trainable(self) -> None:
+        if self.kind not in ("hartm", "plsa"):
+            raise InputError(f"a model of kind {self.kind} cannot be trained on; train a new one on all the documents")
 
     def find(self, topic_id: str) -> tuple[int, int]:
         """A topic's level and column, both counted from 0."""

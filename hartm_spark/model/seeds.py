@@ -11,7 +11,6 @@ from hartm_spark.errors import InputError, listing
 from hartm_spark.settings import LevelSettings
 from hartm_spark.text.census import tally_of
 from hartm_spark.text.pipeline import Pipeline
-from hartm_spark.text.tokenizer import normalize
 from hartm_spark.text.tokens import TokenBatch
 from hartm_spark.text.vocabulary import Tallies, everything
 
@@ -34,14 +33,13 @@ def seed_distributions(collection: Tallies, pipeline: Pipeline, settings: LevelS
         for document in seed.documents:
             rows = documents[document]
             column[rows] += rarity[rows] / rarity[rows].sum() / len(seed.documents)
-        known = pipeline.rows[pipeline.main.name] if seed.words else {}
-        words = {word: known.get(word, known.get(normalize(word), -1)) for word in seed.words}
-        rows = [row for row in words.values() if row >= 0]
+        words = {word: pipeline.row_of(word, pipeline.main) for word in seed.words}
+        rows = [row for row in words.values() if row is not None]
         column[rows] += 1 / max(len(rows), 1)
         if not column.any():
             raise InputError(f"seeds.{name}: none of its words is in the vocabulary ({listing(seed.words)})")
         if len(rows) < len(words):
-            log.warning("seeds.%s: not in the vocabulary: %s", name, listing(w for w in words if words[w] < 0))
+            log.warning("seeds.%s: not in the vocabulary: %s", name, listing(w for w in words if words[w] is None))
         column /= column.sum()
     return seeds
 

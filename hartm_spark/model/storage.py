@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -14,8 +14,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hartm_spark.em.steps import Inference
+from hartm_spark.em.variational import SuperTopics, Variational
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
+from hartm_spark.model.lsi import Lsi
 from hartm_spark.text import tokenizer
 from hartm_spark.text.pipeline import Modality, Pipeline
 
@@ -38,30 +40,39 @@ _EDGES = pa.schema(
         "parent_given_child": pa.float64(),
     }
 )
-_PIPELINE_KEYS = ("tokenizer", "segmenter", "running_text", "phrases", "repeat_limit")
+_PIPELINE_KEYS = ("tokenizer", "segmenter", "running_text", "phrases", "repeat_limit", "local_weight", "global_weight")
 _WORD_LISTS = ("stop_words", "weak_words")
 
 
-def write_model(model: Hierarchy, folder: Path) -> None:
+def write_model(model: Hierarchy | Lsi, folder: Path) -> None:
     pipeline = model.pipeline
     (folder / "parameters").mkdir()
     words = {key: getattr(pipeline, key) for key in (*_PIPELINE_KEYS, *_WORD_LISTS, "lemmas")}
     write_json(words, folder / "parameters/pipeline.json")
-    for number, level in enumerate(model.levels, 1):
-        for name, array in level_arrays(level).items():
-            np.save(folder / f"parameters/level-{number}-{name}.npy", array, allow_pickle=False)
     vocabulary = pipeline.vocabulary.set_column(1, "token", pipeline.vocabulary["token"].cast(pa.string()))
     pq.write_table(vocabulary, folder / "vocabulary.parquet")
-    pq.write_table(edges_table(model), folder / "edges.parquet")
-    write_topics(model, folder / TOPICS)
-    files = [*sorted(folder.glob("parameters/*")), folder / "vocabulary.parquet", folder / "edges.parquet"]
+    arrays = {} if pipeline.global_weights is None else {"global_weights": pipeline.global_weights}
+    if isinstance(model, Lsi):
+        arrays |= {"components": model.components, "singular_values": model.singular_values}
+        levels = [{"history": model.history}]
+    else:
+        for number, level in enumerate(model.levels, 1):
+            arrays |= {f"level-{number}-{name}": array for name, array in level_arrays(level).items()}
+        if isinstance(lowest := model.levels[-1].inference, Variational):
+            arrays |= {"alpha": lowest.alpha, "root": lowest.root}
+        levels = [level_manifest(level) for level in model.levels]
+        pq.write_table(edges_table(model), folder / "edges.parquet")
+        write_topics(model, folder / TOPICS)
+    for name, array in arrays.items():
+        np.save(folder / f"parameters/{name}.npy", array, allow_pickle=False)
+    files = [*sorted(folder.glob("parameters/*")), folder / "vocabulary.parquet", *folder.glob("edges.parquet")]
     manifest = {
         "format_version": FORMAT_VERSION,
-        "kind": "hartm",
+        "kind": model.kind,
         **model.notes,
         "reading": model.reading,
         "modalities": [asdict(modality) for modality in pipeline.modalities],
-        "levels": [level_manifest(level) for level in model.levels],
+        "levels": levels,
         "checksums": {file.relative_to(folder).as_posix(): _sha256(file) for file in files},
     }
     write_json(manifest, folder / MANIFEST)
@@ -90,25 +101,33 @@ def edges_table(model: Hierarchy) -> pa.Table:
     return pa.Table.from_pylist([dict(zip(_EDGES.names, row, strict=True)) for row in rows], _EDGES)
 
 
-def read_model(folder: Path, shown: str) -> Hierarchy:
+def read_model(folder: Path, shown: str) -> Hierarchy | Lsi:
     """`shown` is the model's path as the user knows it."""
     manifest = read_manifest((folder / MANIFEST).read_bytes(), f"{shown}/{MANIFEST}", FORMAT_VERSION)
     try:
-        if manifest["kind"] != "hartm":
+        if manifest["kind"] not in ("hartm", "plsa", "lda", "pachinko", "lsi"):
             raise InputError(f"{shown} is a model of kind {manifest['kind']}, which needs a newer hartm-spark")
         for name, checksum in manifest["checksums"].items():
             if not (folder / name).is_file():
                 raise InputError(f"{shown}/{name} is missing")
             if _sha256(folder / name) != checksum:
                 raise InputError(f"{shown}/{name} is cut short or damaged: its checksum is wrong")
-        pipeline, topics = _read_pipeline(folder, manifest), _read_topics(folder, shown)
+        pipeline, kind, array = _read_pipeline(folder, manifest), manifest["kind"], partial(_read_array, folder, "")
+        notes = {key: manifest[key] for key in ("settings", "read", "sizing", "warnings")}
+        notes |= {key: manifest[key] for key in ("update", "last_topic_numbers") if key in manifest}
+        if kind == "lsi":
+            history = manifest["levels"][0]["history"]
+            return Lsi(pipeline, array("components"), array("singular_values"), history, manifest["reading"], notes)
+        topics = _read_topics(folder, shown)
         levels = [
-            level_from(entry, partial(_read_array, folder, number), topics, pipeline)
+            level_from(entry, partial(_read_array, folder, f"level-{number}-"), topics, pipeline)
             for number, entry in enumerate(manifest["levels"], 1)
         ]
-        notes = {key: manifest[key] for key in ("settings", "read", "sizing", "warnings")}
-        notes |= {"update": manifest["update"]} if "update" in manifest else {}
-        return Hierarchy(pipeline, levels, manifest["reading"], notes)
+        if kind in ("lda", "pachinko"):
+            lowest = Variational(**vars(levels[-1].inference), alpha=array("alpha"), root=array("root"))
+            upper = [replace(top, inference=SuperTopics(**vars(top.inference), below=lowest)) for top in levels[:-1]]
+            levels = [*upper, replace(levels[-1], inference=lowest)]
+        return Hierarchy(pipeline, levels, manifest["reading"], notes, kind)
     except KeyError as error:
         raise InputError(f"{shown}/{MANIFEST} is damaged: {error} is not found") from None
 
@@ -167,10 +186,12 @@ def _read_pipeline(folder: Path, manifest: dict[str, Any]) -> Pipeline:
     if stored["tokenizer"] > tokenizer.VERSION:
         raise InputError(f"the model uses tokeniser {stored['tokenizer']}, which needs a newer hartm-spark")
     vocabulary = pq.ParquetFile(folder / "vocabulary.parquet").read()
+    weighted = "parameters/global_weights.npy" in manifest["checksums"]
     return Pipeline(
         vocabulary.set_column(1, "token", vocabulary["token"].cast(pa.large_string())),
         tuple(Modality(**modality) for modality in manifest["modalities"]),
         **(stored | {key: tuple(stored[key]) for key in _WORD_LISTS}),
+        global_weights=_read_array(folder, "", "global_weights") if weighted else None,
     )
 
 
@@ -183,8 +204,8 @@ def _read_topics(folder: Path, shown: str) -> dict[str, Topic]:
     return {topic.id: topic for topic in topics}
 
 
-def _read_array(folder: Path, level: int, name: str) -> np.ndarray:
-    return np.load(folder / f"parameters/level-{level}-{name}.npy", allow_pickle=False)
+def _read_array(folder: Path, prefix: str, name: str) -> np.ndarray:
+    return np.load(folder / f"parameters/{prefix}{name}.npy", allow_pickle=False)
 
 
 def _sha256(file: Path) -> str:

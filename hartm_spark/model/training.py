@@ -4,47 +4,36 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 from threadpoolctl import threadpool_limits
 
 from hartm_spark.em import sizing
 from hartm_spark.em.corpus import Layout
-from hartm_spark.em.interlevel import Pseudodocuments
-from hartm_spark.em.level import Problem, Start, Trained, most_passes, train_level
+from hartm_spark.em.interlevel import ParentTopics, Pseudodocuments
+from hartm_spark.em.level import Parent, Problem, Start, Trained, most_passes, train_level
 from hartm_spark.em.start import Starter
-from hartm_spark.model.assembly import assemble
+from hartm_spark.errors import InputError
+from hartm_spark.model import classics
+from hartm_spark.model.assembly import assemble, without_dead
 from hartm_spark.model.budget import Need
 from hartm_spark.model.checkpoints import Checkpoints
 from hartm_spark.model.collection import Collection
 from hartm_spark.model.diagnosis import diagnose, unsegmented
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
+from hartm_spark.model.progress import Progress
 from hartm_spark.model.seeds import seed_distributions
-from hartm_spark.settings import LevelSettings, Settings
-from hartm_spark.text.census import Census
+from hartm_spark.settings import LevelSettings, Settings, parse_settings
+from hartm_spark.text.accounting import what_was_read
 from hartm_spark.text.pipeline import Pipeline
 from hartm_spark.text.vocabulary import fit_pipeline, spoken_languages
+from hartm_spark.text.weighting import with_term_weights
 
 log = logging.getLogger(__name__)
 
 _HOLDOUT_SHARE, _HOLDOUT_DOCUMENTS, _HOLDOUT_FROM = 0.05, 5000, 500
 _ONLINE_FROM = 300_000
 _MINIBATCH_DOCUMENTS, _MINIBATCHES = 100_000, (8, 32)
-
-
-class Progress:
-    """Told of each level and each pass. This one ignores them."""
-
-    def level_started(self, number: int, levels: int, topics: int, passes: int) -> None:
-        """`passes` is the most that may run."""
-
-    def pass_done(self, record: dict[str, Any]) -> None:
-        """`record` is the pass's entry in the level's history."""
-
-    def level_done(self) -> None:
-        """No more passes follow for this level."""
 
 
 def train(
@@ -54,7 +43,10 @@ def train(
     pipeline: Pipeline | None = None,
     checkpoints: Checkpoints | None = None,
 ) -> Hierarchy:
-    pipeline, checkpoints = pipeline or fit_pipeline(collection, settings), checkpoints or Checkpoints()
+    if settings.model == "lsi":
+        raise InputError("model=lsi gives no topics; it goes with hartm train and hartm_spark.fit only")
+    pipeline = with_term_weights(collection, pipeline or fit_pipeline(collection, settings), settings)
+    checkpoints = checkpoints or Checkpoints()
     read = what_was_read(collection.census, pipeline)
     sizes = [level.topics for level in settings.levels] or [sizing.MOST_TOPICS]
     problem = pose(collection, pipeline, settings, sizes)
@@ -64,22 +56,36 @@ def train(
         starter, evidence = Starter(problem, max(sizes), settings.seed), None
         if not settings.levels:
             sizes, evidence = sizing.choose_levels(starter)
-            settings = settings.model_copy(update={"levels": tuple(LevelSettings(topics=size) for size in sizes)})
+            sizes = sizes if settings.model == "hartm" else classics.sizes_for(settings.model, sizes)
+            settings = parse_settings(settings.model_dump(exclude_unset=True), {"levels": sizes})
         plans = [settings.resolve(level) for level in settings.levels]
-        seeds = [seed_distributions(collection, pipeline, plan) for plan in plans]
-        described = [[plan.model_dump(mode="json") for plan in plans], starter.most_topics, pipeline.weak_words]
-        checkpoints.begin(problem, described, seeds)
-        levels: list[LevelState] = []
-        for number, (plan, seeded) in enumerate(zip(plans, seeds, strict=True), 1):
-            above, place = levels[-1] if levels else None, (number, len(plans))
-            levels.append(checkpoints.level(number, partial(_level, starter, plan, above, seeded, place, progress)))
+        if settings.model in ("lda", "pachinko"):
+            levels = classics.bayesian_levels(starter, plans, progress)
+        else:
+            levels = _levels(collection, starter, plans, progress, checkpoints)
 
-    model = Hierarchy(pipeline, levels, settings.reading())
+    model = Hierarchy(pipeline, levels, settings.reading(), kind=settings.model)
     spoken = spoken_languages(settings, pipeline.running_text)
     warnings, holdout = warn_about(model, spoken), problem.corpus.layout.holdout
     resolved = settings.model_copy(update={"levels": tuple(plans), "language": spoken, "holdout": holdout})
     notes = {"settings": resolved.model_dump(mode="json"), "read": read, "sizing": evidence, "warnings": warnings}
     return replace(model, notes=notes)
+
+
+def _levels(
+    collection: Collection, starter: Starter, plans: list[LevelSettings], progress: Progress, checkpoints: Checkpoints
+) -> list[LevelState]:
+    problem, pipeline = starter.problem, starter.problem.pipeline
+    seeds = [seed_distributions(collection, pipeline, plan) for plan in plans]
+    described = [[plan.model_dump(mode="json") for plan in plans], starter.most_topics, pipeline.weak_words]
+    if any(rule.python or rule.edges for plan in plans for rule in plan.regularizers):
+        checkpoints = Checkpoints()  # A change in a user's code or graph would go unnoticed.
+    checkpoints.begin(problem, described, seeds)
+    levels: list[LevelState] = []
+    for number, (plan, seeded) in enumerate(zip(plans, seeds, strict=True), 1):
+        above, place = levels[-1] if levels else None, (number, len(plans))
+        levels.append(checkpoints.level(number, partial(next_level, starter, plan, above, seeded, place, progress)))
+    return levels
 
 
 def pose(collection: Collection, pipeline: Pipeline, settings: Settings, sizes: list[int]) -> Problem:
@@ -91,6 +97,8 @@ def pose(collection: Collection, pipeline: Pipeline, settings: Settings, sizes: 
     problem = Problem.of(collection.encode(pipeline, layout), pipeline)
     if not problem.documents:  # So few distinct documents that all of them were held out.
         problem = Problem.of(collection.encode(pipeline, replace(layout, holdout=0)), pipeline)
+    if not problem.documents:
+        raise InputError("no document has both a known word and a weight above 0")
     return problem
 
 
@@ -101,11 +109,18 @@ def pseudodocuments(problem: Problem, plan: LevelSettings, above: LevelState | N
     return Pseudodocuments(above.n_wt[:, : len(p_a)], problem.pipeline.kappa, p_a, plan.parent_weight)
 
 
+def _tie(problem: Problem, plan: LevelSettings, above: LevelState | None) -> Parent:
+    parent = pseudodocuments(problem, plan, above)
+    if above and parent and plan.interlevel == "theta":
+        return ParentTopics(replace(above.inference), parent.p_a, plan.parent_weight * problem.mean_length)
+    return parent
+
+
 def run_level(
     problem: Problem,
     plan: LevelSettings,
     start: Callable[[], Start],
-    parent: Pseudodocuments | None,
+    parent: Parent,
     place: tuple[int, int],
     progress: Progress,
 ) -> Trained:
@@ -124,7 +139,7 @@ def warn_about(model: Hierarchy, spoken: tuple[str, ...]) -> list[str]:
     return warnings
 
 
-def _level(
+def next_level(
     starter: Starter,
     plan: LevelSettings,
     above: LevelState | None,
@@ -138,7 +153,10 @@ def _level(
         return starter.start(plan, parent, parents, seeds)
 
     problem = starter.problem
-    trained = run_level(problem, plan, start, pseudodocuments(problem, plan, above), place, progress)
+    trained = run_level(problem, plan, start, _tie(problem, plan, above), place, progress)
+    if any(rule.kind == "topic_selection" for rule in plan.regularizers):
+        asked, (plan, trained, _) = plan.topics, without_dead(problem, plan, trained)
+        log.info("Topic selection kept %d of %d topics", plan.topics, asked)
     return assemble(problem, plan, trained, above)
 
 
@@ -150,20 +168,3 @@ def _layout(documents: int, settings: Settings) -> Layout:
     online = "online" in algorithms or ("auto" in algorithms and documents >= _ONLINE_FROM)
     minibatches = int(np.clip(documents // _MINIBATCH_DOCUMENTS, *_MINIBATCHES)) if online else 1
     return Layout(settings.seed, holdout, min(minibatches, max(1, documents // 100)))
-
-
-def what_was_read(census: Census, pipeline: Pipeline) -> dict[str, Any]:
-    modalities = {}
-    for modality in pipeline.modalities:
-        rows = pipeline.vocabulary[modality.rows]
-        is_main = modality is pipeline.main
-        words = rows.filter(~pc.match_substring(pc.field("token"), " ")) if is_main and pipeline.phrases else rows
-        total = census.named(pipeline.main.name)[modality.name]
-        kept = pc.sum(words["count"]).as_py() or 0.0
-        found = {"words": len(words), "phrases": len(rows) - len(words), "kept": kept, "dropped": max(total - kept, 0)}
-        modalities[modality.name] = found
-        log.info(
-            "%s: %s words%s; %s tokens kept, %s dropped", modality.name, f"{len(words):,}",
-            f" and {found['phrases']:,} phrases" * bool(found["phrases"]), f"{kept:,.0f}", f"{found['dropped']:,.0f}",
-        )  # fmt: skip
-    return {"documents": census.documents, "empty": census.empty, "modalities": modalities}

@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 from threadpoolctl import threadpool_limits
 
 from hartm_spark.em.interlevel import Pseudodocuments, update_psi
-from hartm_spark.em.level import Problem, Start, Trained
-from hartm_spark.em.regularizers import column_sums, normalize
+from hartm_spark.em.level import Problem, Start
+from hartm_spark.em.regularizers import normalize
 from hartm_spark.em.start import Starter
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, listing
 from hartm_spark.model import training
-from hartm_spark.model.assembly import assemble
+from hartm_spark.model.assembly import assemble, without_dead
 from hartm_spark.model.changes import list_changes
 from hartm_spark.model.checkpoints import Checkpoints
 from hartm_spark.model.collection import Collection
@@ -24,11 +24,12 @@ from hartm_spark.model.growth import Grown, grow
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.novelty import new_subjects
 from hartm_spark.settings import LevelSettings, Settings, Training, parse_settings
+from hartm_spark.text.accounting import what_was_read
 
 log = logging.getLogger(__name__)
 
-# As shares of a level's mean topic: what a new subject needs, above the last level and on it; and what a topic needs.
-_UPPER_BIRTH, _LEAF_BIRTH, _DEATH = 0.5, 0.1, 0.02
+# As shares of a level's mean topic: what a new subject needs, above the last level and on it.
+_UPPER_BIRTH, _LEAF_BIRTH = 0.5, 0.1
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ def update(
     checkpoints: Checkpoints | None = None,
 ) -> Hierarchy:
     """The training keys that `settings` sets override those that the model was trained with."""
+    old.check_trainable()
     plans, checkpoints = _plans(old, settings), checkpoints or Checkpoints()
     if settings.segmenter != old.pipeline.segmenter:
         raise InputError(f"the model was trained with segmenter={old.pipeline.segmenter}, which an update must keep")
@@ -59,11 +61,11 @@ def update(
     added = int((grown.origin < 0).sum())
     words = {"added": added, "dropped": len(old.pipeline) + added - len(grown.pipeline)}
     log.info("Vocabulary: %s new, %s dropped", f"{added:,}", f"{words['dropped']:,}")
-    read = training.what_was_read(collection.census, grown.pipeline)
+    read = what_was_read(collection.census, grown.pipeline)
     sizes = [plan.topics + pace.new_topics for plan in plans]
     problem = training.pose(collection, grown.pipeline, settings.model_copy(update={"levels": tuple(plans)}), sizes)
 
-    numbers = _last_numbers(old)
+    numbers = old.last_numbers()
     names = [(topic.id, topic.name) for level in old.levels for topic in level.topics]
     described = [[plan.model_dump(mode="json") for plan in plans], vars(pace), names, numbers]
     checkpoints.begin(problem, described, [array for level in old.levels for array in (level.n_wt, level.psi)])
@@ -74,14 +76,13 @@ def update(
             train = partial(run.level, depth, plan, levels[-1] if levels else None, numbers[depth])
             levels.append(checkpoints.level(depth + 1, train))
 
-    model = Hierarchy(grown.with_old_counts(old.pipeline), levels, old.reading)
+    model = Hierarchy(grown.with_old_counts(old.pipeline), levels, old.reading, kind=old.kind)
     resolved = [
         plan.model_dump(mode="json") | {"topics": len(level.psi)} for plan, level in zip(plans, levels, strict=True)
     ]
     record = vars(pace) | {
         "words": words,
         "changes": list(list_changes(old, model, grown)),
-        "last_topic_numbers": [max(pair) for pair in zip(numbers, _last_numbers(model), strict=True)],
     }
     notes = {
         "settings": old.notes["settings"] | {"levels": resolved},
@@ -89,6 +90,7 @@ def update(
         "sizing": old.notes["sizing"],
         "warnings": training.warn_about(model, tuple(old.notes["settings"]["language"] or ())),
         "update": record,
+        "last_topic_numbers": numbers,
     }
     return replace(model, notes=notes)
 
@@ -101,15 +103,18 @@ def _plans(old: Hierarchy, settings: Settings) -> list[LevelSettings]:
     for depth, (level, stored) in enumerate(zip(old.levels, old.notes["settings"]["levels"], strict=True)):
         layers = (settings, *settings.levels[depth : depth + 1])
         given = {key: getattr(layer, key) for layer in layers for key in keys & layer.model_fields_set}
-        fixed = {"topics": len(level.psi), "init": "seeded", "seeds": {}}
+        # A folder must not make this process import code or read files. And topics may have changed places.
+        tied = {rule["kind"] for rule in stored["regularizers"] if rule["python"] or rule["edges"] or rule["topics"]}
+        if tied and "regularizers" not in given:
+            raise InputError(
+                f"the model's regularizers ({listing(sorted(tied))}) name topics, a file or code; "
+                "set regularizers again, or to []"
+            )
+        fixed = {"topics": len(level.psi), "init": "seeded", "seeds": {}} | ({"regularizers": ()} if tied else {})
         plans.append(parse_settings({"levels": [stored | fixed]}).levels[0].model_copy(update=given))
+        if any(max(rule.topics, default=0) > len(level.psi) for rule in plans[-1].regularizers):
+            raise InputError(f"regularizers: level {depth + 1} has only {len(level.psi)} topics")
     return plans
-
-
-def _last_numbers(model: Hierarchy) -> list[int]:
-    """The highest topic number that each level has ever had. Those of dead topics are never used again."""
-    alive = [max(int(topic.id.rpartition("T")[2]) for topic in level.subjects) for level in model.levels]
-    return model.notes.get("update", {}).get("last_topic_numbers", alive)
 
 
 @dataclass(frozen=True)
@@ -151,10 +156,8 @@ class _Update:
         trained = training.run_level(problem, plan, lambda: Start(phi, psi, faded), parent, place, self.progress)
         trained = replace(trained, n_wt=trained.n_wt + faded)
 
-        n_t = column_sums(trained.n_wt[problem.pipeline.main.rows])[: plan.topics]
-        alive = np.flatnonzero(n_t >= _DEATH * n_t.mean())
-        plan = plan.model_copy(update={"topics": len(alive)})
-        level = assemble(everything, plan, _only(trained, alive, len(n_t)), above, reorder=False)
+        plan, trained, alive = without_dead(problem, plan, trained)
+        level = assemble(everything, plan, trained, above, reorder=False)
         former = [before.topics[column] if column < known else None for column in alive] + [*before.topics[known:]]
         return replace(level, topics=list(_with_lasting_ids(level.topics, former, last_number)))
 
@@ -177,18 +180,6 @@ def _smoothed(weights: np.ndarray, problem: Problem) -> np.ndarray:
     for modality in problem.pipeline.modalities:
         normalize(weights[modality.rows])
     return np.float32(0.99) * weights + np.float32(0.01) * problem.unigram[:, None]
-
-
-def _only(trained: Trained, alive: np.ndarray, subjects: int) -> Trained:
-    if len(alive) == subjects:
-        return trained
-    inference, columns = trained.inference, np.concatenate([alive, np.arange(subjects, trained.n_wt.shape[1])])
-    return replace(
-        trained,
-        inference=replace(inference, phi=inference.phi.take(columns, 1), prior=inference.prior[columns]),
-        n_wt=trained.n_wt.take(columns, 1),
-        psi=None if trained.psi is None else normalize(trained.psi[alive]),
-    )
 
 
 def _with_lasting_ids(topics: list[Topic], former: list[Topic | None], last_number: int) -> Iterator[Topic]:

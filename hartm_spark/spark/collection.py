@@ -24,7 +24,7 @@ from hartm_spark.text.census import Census, partly_summed, summed
 from hartm_spark.text.formats.records import Parsed, Reject
 from hartm_spark.text.formats.rows import check_columns
 from hartm_spark.text.pipeline import Pipeline
-from hartm_spark.text.tokens import TokenBatch, string_hashes
+from hartm_spark.text.tokens import WEIGHT, TokenBatch, string_hashes
 
 log = logging.getLogger(__name__)
 
@@ -148,6 +148,8 @@ class SparkCollection(ExitStack):
         if survey.first_reject and self._settings.bad_records == "stop":
             raise InputError(f"{survey.first_reject} (to set such records aside, --set bad_records=skip)")
         check_columns(survey.columns, self._settings, self._optional)
+        if self._settings.weight_column and survey.census.documents and WEIGHT not in survey.census.columns.names:
+            raise InputError("weight_column: this input has no columns; weigh whole inputs with input_weights")
         if not survey.census.documents:
             broken = (
                 f", and {survey.rejected:,} broken records, such as {survey.first_reject}" if survey.rejected else ""

@@ -14,7 +14,7 @@ from hartm_spark.errors import InputError, listing
 from hartm_spark.model import documents, in_memory
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import Settings, parse_settings
-from hartm_spark.text.formats.rows import find_column, wanted_columns
+from hartm_spark.text.formats.rows import find_column, has_text, wanted_columns
 
 
 def topics_of(frame: DataFrame, model: Hierarchy, shared: Broadcast, text_column: Any, depth: int) -> Column:
@@ -22,7 +22,7 @@ def topics_of(frame: DataFrame, model: Hierarchy, shared: Broadcast, text_column
     tags: dict[str, Any] = {modality.name: {} for modality in model.pipeline.modalities[1:]}
     others = dict.fromkeys(("id_column", "title_column", "date_column"))
     settings = parse_settings(model.reading, others, {"text_column": text_column, "modalities": tags})
-    if not any(find_column(name, frame.columns) for name in settings.text_column):
+    if not has_text(settings, frame.columns):
         raise InputError(f"no column {settings.text_column[0]!r}; found {listing(frame.columns)}. Set inputCol.")
     present = {name: find_column(name, frame.columns) for name in wanted_columns(settings)}
     cells = [quoted(column).alias(name) for name, column in present.items() if column]

@@ -1,4 +1,4 @@
-"""Write a collection's counts in BigARTM's formats. Each is one file, so the driver writes it, a partition at a time."""
+"""Write a collection's counts in BigARTM's formats. Each is one file, so the driver writes it, part by part."""
 
 import logging
 from pathlib import Path

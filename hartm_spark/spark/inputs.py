@@ -27,6 +27,7 @@ class Prepared:
     files: FileSystem
     path: str
     manifest: dict[str, Any]
+    weight: float
 
 
 @dataclass
@@ -38,11 +39,14 @@ class Inputs:
 
 def find_inputs(spark: SparkSession, names: list[str], settings: Settings) -> Inputs:
     """A path that exists is taken literally before it is tried as a glob. A file named twice is read once."""
-    inputs, found = Inputs(), {}
+    inputs, found, weights = Inputs(), {}, settings.input_weights or (1.0,) * len(names)
+    if len(weights) != len(names):
+        raise InputError(f"setting input_weights: it has {len(weights)} weights, but there are {len(names)} inputs")
     if settings.format == "table":
-        inputs.tables = [Source(name, name, "table", 0, _vocabulary(spark, name, "table", settings)) for name in names]
+        for name, weight in zip(names, weights, strict=True):
+            inputs.tables.append(Source(name, name, "table", 0, _vocabulary(spark, name, "table", settings), weight))
         return inputs
-    for name in names:
+    for name, weight in zip(names, weights, strict=True):
         files, path = locate(spark, name)
         exists = files.exists(current(files, path))
         if not (matches := [current(files, path)] if exists else sorted(files.glob(path))):
@@ -52,17 +56,17 @@ def find_inputs(spark: SparkSession, names: list[str], settings: Settings) -> In
             if CORPUS_MANIFEST in (files.children(match) or ()):
                 manifest = f"{match}/{CORPUS_MANIFEST}"
                 inputs.corpora.append(
-                    Prepared(files, match, read_manifest(files.read(manifest), manifest, CORPUS_VERSION))
+                    Prepared(files, match, read_manifest(files.read(manifest), manifest, CORPUS_VERSION), weight)
                 )
             elif exists or not _hidden(posixpath.basename(match)):
                 listed += _visible(files, match)
         if listed or not inputs.corpora:
             alone = exists and files.children(matches[0]) is None
-            found |= _with_formats(name, listed, settings, alone)
+            found |= {path: (*about, weight) for path, about in _with_formats(name, listed, settings, alone).items()}
     root = posixpath.commonpath([posixpath.dirname(f"/{path}") for path in found] or ["/"])
-    for path, (format, size) in sorted(found.items()):
+    for path, (format, size, weight) in sorted(found.items()):
         name = posixpath.relpath(f"/{path}", root)
-        inputs.sources.append(Source(path, name, format, size, _vocabulary(spark, path, format, settings)))
+        inputs.sources.append(Source(path, name, format, size, _vocabulary(spark, path, format, settings), weight))
     return inputs
 
 

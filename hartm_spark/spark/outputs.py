@@ -10,9 +10,10 @@ import pyarrow as pa
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from hartm_spark.em.corpus import cores, in_threads
-from hartm_spark.model import documents
+from hartm_spark.model import documents, lsi
 from hartm_spark.model.folders import FileSystem
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.model.lsi import Lsi
 from hartm_spark.model.storage import write_json
 from hartm_spark.settings import Settings
 from hartm_spark.spark.collection import SparkCollection
@@ -24,19 +25,23 @@ from hartm_spark.text import tokenizer
 from hartm_spark.text.tokens import TokenBatch
 
 
-def write_documents(model: Hierarchy, collection: SparkCollection, uri: str) -> None:
+def write_documents(model: Hierarchy | Lsi, collection: SparkCollection, uri: str, predict: str | None = None) -> None:
     """Label every level in one scan, with one copy of the model per executor."""
-    context, schema = collection.context, documents.schema(collection.census.columns)
+    context, carried = collection.context, collection.census.columns
+    schema, rows = (
+        lsi.labeller(model, carried) if isinstance(model, Lsi) else documents.labeller(model, carried, predict)
+    )
     slots, spark = Slots.of(context), own_session(session())
     spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 4)
     spark.conf.set("spark.sql.parquet.datetimeRebaseModeInWrite", "CORRECTED")
     spark.conf.set("spark.sql.files.maxRecordsPerFile", 1_000_000)
-    with named(context, "label documents"), broadcast(context, documents.for_inference(model)) as shared:
+    with named(context, "label documents"), broadcast(context, rows) as shared:
 
         def labelled(batches: Iterable[TokenBatch]) -> Iterator[tuple[bytes]]:
             def label(batch: TokenBatch) -> tuple[bytes]:
-                return (_serialized(documents.label(shared.value, batch, schema)),)
+                return (_serialized(shared.value(batch)),)
 
+            shared.value  # noqa: B018  Loaded once, before the threads start.
             threads, batches = min(slots.cores, cores()), iter(batches)
             while done := in_threads(
                 label, (batch for _, batch in zip(range(8 * threads), batches, strict=False)), threads

@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from hartm_spark.errors import InputError
-from hartm_spark.model import training, updating
+from hartm_spark.model import deepening, lsi, training, updating
 from hartm_spark.model.checkpoints import Checkpoints, StoredCheckpoints
 from hartm_spark.model.folders import LOCAL, FileSystem, Output, open_model
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.model.lsi import Lsi
 from hartm_spark.model.storage import DOCUMENTS, MANIFEST, write_json, write_model
 from hartm_spark.settings import Settings, parse_settings
 from hartm_spark.spark import outputs
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 
 TABLE_MANIFEST = "_documents.json"
 
+_Model = TypeVar("_Model", bound=Hierarchy | Lsi)
 Finish = Callable[[Hierarchy, str, Path], None]
 """Given a model and the URI of its documents table, adds files to the local folder that becomes the model's."""
 
@@ -46,13 +48,14 @@ class Request:
     master: str | None = None
 
 
-def train(request: Request, out: str, overwrite: bool, progress: training.Progress, finish: Finish) -> Hierarchy:
-    def learn(collection: SparkCollection, settings: Settings, checkpoints: Checkpoints) -> Hierarchy:
-        return training.train(collection, settings, NamedPasses(collection.context, progress), None, checkpoints)
+def train(request: Request, out: str, overwrite: bool, progress: training.Progress, finish: Finish) -> Hierarchy | Lsi:
+    def learn(collection: SparkCollection, settings: Settings, checkpoints: Checkpoints) -> Hierarchy | Lsi:
+        passes = NamedPasses(collection.context, progress)
+        if settings.model == "lsi":
+            return lsi.train(collection, settings, passes)
+        return training.train(collection, settings, passes, None, checkpoints)
 
-    model = _build(request, output_at(request, out, MANIFEST, overwrite), None, learn, finish)
-    log.info("Wrote the model to %s", out)
-    return model
+    return _build("train", request, output_at(request, out, MANIFEST, overwrite), None, learn, finish)
 
 
 def update(
@@ -65,18 +68,27 @@ def update(
     finish: Finish,
 ) -> Hierarchy:
     """Train on from the model at `source`, which is only read."""
-    old, output = open_model(*source), _output(request, out, MANIFEST, overwrite)
-    shorter, longer = sorted((f"{source[1]}/", f"{output.path}/"), key=len)
-    if longer.startswith(shorter):
-        raise InputError(f"--out {out} would change the model that is updated; choose a folder outside it")
-    output.check()
+    old, output = _model_and_successor(source, request, out, overwrite)
 
     def learn(collection: SparkCollection, settings: Settings, checkpoints: Checkpoints) -> Hierarchy:
         return updating.update(old, collection, settings, pace, NamedPasses(collection.context, progress), checkpoints)
 
-    model = _build(request, output, old, learn, finish)
-    log.info("Wrote the model to %s", out)
-    return model
+    return _build("update", request, output, old, learn, finish)
+
+
+def add_level(
+    source: tuple[FileSystem, str], request: Request, out: str, overwrite: bool, replace_last: bool,
+    progress: training.Progress, finish: Finish,
+) -> Hierarchy:  # fmt: skip
+    """The request's settings have one level, the new one."""
+    old, output = _model_and_successor(source, request, out, overwrite)
+    kept = deepening.kept_levels(old, parse_settings(*request.layers).levels[0].topics, replace_last)
+
+    def learn(collection: SparkCollection, settings: Settings, _: Checkpoints) -> Hierarchy:
+        known_tokens(old, collection)
+        return deepening.add_level(old, kept, collection, settings, NamedPasses(collection.context, progress))
+
+    return _build("add-level", request, output, old, learn, finish)
 
 
 def prepare(request: Request, out: str, overwrite: bool) -> None:
@@ -97,7 +109,10 @@ def prepare(request: Request, out: str, overwrite: bool) -> None:
     log.info("Wrote the corpus to %s", out)
 
 
-def transform(model: Hierarchy, request: Request, out: str, overwrite: bool) -> None:
+def transform(model: Hierarchy | Lsi, request: Request, out: str, overwrite: bool, predict: str | None = None) -> None:
+    if predict is not None and isinstance(model, Lsi):
+        raise InputError("--predict needs a topic model; LSI gives no probabilities")
+    model.pipeline.modality(predict)
     output = output_at(request, out, TABLE_MANIFEST, overwrite)
     with (
         _summarised("transform", request) as summary,
@@ -106,7 +121,7 @@ def transform(model: Hierarchy, request: Request, out: str, overwrite: bool) -> 
     ):
         read = outputs.what_was_read(collection) | {"modalities": known_tokens(model, collection)}
         summary.done("read")
-        outputs.write_documents(model, collection, output.files.uri(folder))
+        outputs.write_documents(model, collection, output.files.uri(folder), predict)
         summary.done("label")
         outputs.write_rejects(collection, local, "_rejects.jsonl")  # Readers of Parquet skip names with an underscore.
         write_json({"read": read}, local / TABLE_MANIFEST)
@@ -122,7 +137,7 @@ def output_at(request: Request, out: str, marker: str, overwrite: bool) -> Outpu
 
 @contextmanager
 def reading(
-    request: Request, model: Hierarchy | None = None, output: Output | None = None
+    request: Request, model: Hierarchy | Lsi | None = None, output: Output | None = None
 ) -> Iterator[tuple[SparkCollection, Settings]]:
     """Read the inputs. Settings start from the model's, if there is one, or else from a prepared corpus's."""
     given, spark = parse_settings(*request.layers), session(request.master)
@@ -139,11 +154,12 @@ def reading(
             raise InputError(f"{corpus.path} was prepared with segmenter={segmenter}, not {settings.segmenter}")
     # New documents may lack the tags or dates that the model's had.
     optional = set(wanted_columns(settings)) - set(wanted_columns(given)) if model else set()
+    optional |= set(settings.text_column) if model and settings.other_texts else set()  # One language is enough.
     with SparkCollection(parsed_chunks(spark, inputs, settings), settings, optional) as collection:
         yield collection, settings
 
 
-def known_tokens(model: Hierarchy, collection: SparkCollection) -> dict[str, dict[str, float]]:
+def known_tokens(model: Hierarchy | Lsi, collection: SparkCollection) -> dict[str, dict[str, float]]:
     """Say how much of each modality the model knows."""
     pipeline = model.pipeline
     tally = collection.tally(pipeline.known, pa.Table.combine_chunks)
@@ -157,15 +173,27 @@ def known_tokens(model: Hierarchy, collection: SparkCollection) -> dict[str, dic
     return found
 
 
+def _model_and_successor(
+    source: tuple[FileSystem, str], request: Request, out: str, overwrite: bool
+) -> tuple[Hierarchy, Output]:
+    old, output = open_model(*source), _output(request, out, MANIFEST, overwrite)
+    old.check_trainable()
+    shorter, longer = sorted((f"{source[1]}/", f"{output.path}/"), key=len)
+    if longer.startswith(shorter):
+        raise InputError(f"--out {out} would change the model that it is made from; choose a folder outside it")
+    output.check()
+    return old, output
+
+
 def _build(
+    command: str,
     request: Request,
     output: Output,
     old: Hierarchy | None,
-    learn: Callable[[SparkCollection, Settings, Checkpoints], Hierarchy],
+    learn: Callable[[SparkCollection, Settings, Checkpoints], _Model],
     finish: Finish,
-) -> Hierarchy:
+) -> _Model:
     """Until the levels are trained only checkpoints are written, so a killed run leaves nothing else behind."""
-    command = "update" if old else "train"
     with _summarised(command, request) as summary, reading(request, old, output) as (collection, settings):
         summary.done("read")
         checkpoints = StoredCheckpoints(output)
@@ -182,14 +210,16 @@ def _build(
             summary.done("label")
             outputs.write_rejects(collection, local)
             write_model(model, local)
-            finish(model, output.files.uri(f"{folder}/{DOCUMENTS}"), local)
+            if isinstance(model, Hierarchy):
+                finish(model, output.files.uri(f"{folder}/{DOCUMENTS}"), local)
             summary.write(local, read=read, levels=level_scores(model, checkpoints.resumed))
     checkpoints.clear()
+    log.info("Wrote the model to %s", output.path)
     return model
 
 
 def _output(request: Request, out: str, marker: str, overwrite: bool) -> Output:
-    check_languages(parse_settings(*request.layers).language or ())  # Before the seconds that Spark takes to start.
+    check_languages(parse_settings(*request.layers).languages)  # Before the seconds that Spark takes to start.
     files, path = locate(session(request.master), out)
     return Output(files, os.path.realpath(path) if files is LOCAL else path, marker, overwrite)
 

@@ -1,6 +1,7 @@
 """Each kind of input as an RDD of parsed chunks."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
 from typing import Any
@@ -20,24 +21,26 @@ from hartm_spark.spark.session import Slots
 from hartm_spark.spark.transport import dealt
 from hartm_spark.text.formats.records import Parsed, Record, Source, chunks, guarded
 from hartm_spark.text.formats.registry import READERS
-from hartm_spark.text.formats.rows import find_column, missing_text_column, parse_rows, wanted_columns
+from hartm_spark.text.formats.rows import find_column, has_text, missing_text_column, parse_rows, wanted_columns
 from hartm_spark.text.tokens import TokenBatch
 
 _FILE, _ROW = "_hartm_file", "_hartm_row"
 
 
 def parsed_chunks(spark: SparkSession, inputs: Inputs, settings: Settings) -> RDD:
-    parts = [_prepared(spark, corpus) for corpus in inputs.corpora]
+    parts = [_weighted(_prepared(spark, corpus), corpus.weight) for corpus in inputs.corpora]
     for table in inputs.tables:
         if not spark.catalog.tableExists(table.name):
             raise InputError(f"no table {table.name} in Spark's catalog")
-        parts.append(parsed_frame(spark.table(table.name), table, settings))
+        parts.append(_weighted(parsed_frame(spark.table(table.name), table, settings), table.weight))
 
-    def kind(source: Source) -> tuple[str, bool]:
-        return source.format, is_local(source)
+    def kind(source: Source) -> tuple[str, float, bool]:
+        return source.format, source.weight, is_local(source)
 
-    for (format, _), group in groupby(sorted(inputs.sources, key=kind), key=kind):
-        parts.append((_parquet if format == "parquet" else _text_files)(spark, list(group), settings))
+    for (format, weight, _), group in groupby(sorted(inputs.sources, key=kind), key=kind):
+        parts.append(
+            _weighted((_parquet if format == "parquet" else _text_files)(spark, list(group), settings), weight)
+        )
     return parts[0] if len(parts) == 1 else spark.sparkContext.union(parts)
 
 
@@ -47,11 +50,15 @@ def parsed_frame(frame: DataFrame, source: Source, settings: Settings) -> RDD:
     if not find_column(settings.id_column or "id", selected.columns):
         texts = [
             _column(column).cast("string")
-            for name in settings.text_column
+            for name in (*settings.text_column, *settings.other_texts)
             if (column := find_column(name, frame.columns))
         ]
         selected = selected.withColumn("id", F.sha2(F.concat_ws("\n", *texts), 256))
     return _rows(selected, {"": source}, set(frame.columns), settings)
+
+
+def _weighted(chunks: RDD, weight: float) -> RDD:
+    return chunks if weight == 1 else chunks.map(lambda one: replace(one, batch=one.batch and one.batch.times(weight)))
 
 
 def _text_files(spark: SparkSession, sources: list[Source], settings: Settings) -> RDD:
@@ -139,7 +146,7 @@ def _column(name: str) -> Any:
 
 
 def _wanted(frame: DataFrame, source: Source, settings: Settings, *more: Any) -> DataFrame:
-    if not any(find_column(name, frame.columns) for name in settings.text_column):
+    if not has_text(settings, frame.columns):
         raise InputError(missing_text_column(source.path, settings, frame.columns))
     present = dict.fromkeys(find_column(name, frame.columns) for name in ("id", *wanted_columns(settings)))
     return frame.select(*(_column(name) for name in present if name), *more)

@@ -142,7 +142,7 @@ class HARTM(Estimator, _Labelling, DefaultParamsReadable, DefaultParamsWritable)
         given = {key: self.getOrDefault(param) for key, param in keys.items() if self.isSet(param)}
         given |= {"text_column": [self.getInputCol()]} if "text_column" in given else {}  # A comma is part of its name.
         settings = parse_settings(self.getSettings(), given)
-        check_languages(settings.language or ())
+        check_languages(settings.languages)
         self._check_outputs(dataset, len(settings.levels))
         if dataset.isStreaming:
             raise InputError("fit needs a table, not a stream; only transform takes a stream")

@@ -11,8 +11,9 @@ from typing import Any
 from pyspark import SparkContext
 
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.model.lsi import Lsi
+from hartm_spark.model.progress import Progress
 from hartm_spark.model.storage import release, write_json
-from hartm_spark.model.training import Progress
 from hartm_spark.spark.session import Slots, named
 
 SUMMARY = "_run.json"  # Readers of Parquet skip names with an underscore.
@@ -60,7 +61,9 @@ def summarised(command: str, inputs: list[str], context: SparkContext) -> Iterat
         package.removeHandler(summary)
 
 
-def level_scores(model: Hierarchy, resumed: list[int]) -> list[dict[str, Any]]:
+def level_scores(model: Hierarchy | Lsi, resumed: list[int]) -> list[dict[str, Any]]:
+    if isinstance(model, Lsi):
+        return [{"level": 1, "components": len(model.singular_values), "passes": len(model.history)}]
     return [
         {
             "level": number,

@@ -56,11 +56,11 @@ def tune(request: Request, objective: str, trials: int, label_column: str | None
             chosen = (
                 {key: float(f"{trial.suggest_float(key, *space[key], log=True):.2g}") for key in space} if trial else {}
             )
-            logging.getLogger(training.__name__).disabled = bool(number)
+            logging.disable(logging.WARNING if number else logging.NOTSET)  # Every trial would say the same.
             try:
                 model = training.train(reused, parse_settings(fixed, chosen), training.Progress(), pipeline)
             finally:
-                logging.getLogger(training.__name__).disabled = False
+                logging.disable(logging.NOTSET)
             fixed["levels"] = fixed.get("levels") or [len(level.psi) for level in model.levels]
             levels = score(model, collection, label_column)["levels"]
             for scores, level in zip(levels, model.levels, strict=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,19 +20,21 @@ class Batch:
     words: np.ndarray
     counts: np.ndarray
     keys: np.ndarray
+    weights: np.ndarray  # of the documents: they scale a document's part in n_wt, and leave its mixture alone
     held_out: bool = False
 
     @classmethod
-    def of(cls, matrix: sp.csr_array, keys: np.ndarray, held_out: bool = False) -> Self:
+    def of(cls, matrix: sp.csr_array, keys: np.ndarray, weights: np.ndarray | None = None) -> Self:
         words = matrix.indices.astype(np.uint16 if matrix.shape[1] <= 2**16 else np.int32, copy=False)
-        return cls(matrix.indptr.astype(np.int64), words, compact(matrix.data), keys, held_out)
+        weights = np.ones(len(keys), np.float32) if weights is None else weights
+        return cls(matrix.indptr.astype(np.int64), words, compact(matrix.data), keys, weights)
 
     @classmethod
     def join(cls, batches: list[Self]) -> Self:
         lengths = np.concatenate([[0], *(np.diff(batch.indptr) for batch in batches)])
-        parts = (np.concatenate([getattr(batch, name) for batch in batches]) for name in ("words", "counts", "keys"))
-        words, counts, keys = parts
-        return cls(np.cumsum(lengths), words, counts, keys, batches[0].held_out)
+        names = ("words", "counts", "keys", "weights")
+        words, counts, keys, weights = (np.concatenate([getattr(batch, name) for batch in batches]) for name in names)
+        return cls(np.cumsum(lengths), words, counts, keys, weights, batches[0].held_out)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -40,6 +42,11 @@ class Batch:
     def matrix(self, width: int) -> sp.csr_array:
         arrays = (self.counts.astype(np.float32), self.words.astype(np.int32), self.indptr.astype(np.int32))
         return sp.csr_array(arrays, shape=(len(self), width))
+
+    def weighted(self) -> np.ndarray:
+        """Each entry's count, times its document's weight."""
+        counts = self.counts.astype(np.float32)
+        return counts if (self.weights == 1).all() else counts * np.repeat(self.weights, np.diff(self.indptr))
 
     def rows(self) -> np.ndarray:
         """The document of each entry."""
@@ -49,7 +56,7 @@ class Batch:
         lengths = np.diff(self.indptr)[documents]
         indptr = np.concatenate([[0], np.cumsum(lengths)])
         entries = np.repeat(self.indptr[documents] - indptr[:-1], lengths) + np.arange(indptr[-1])
-        return type(self)(indptr, self.words[entries], self.counts[entries], self.keys[documents], held_out)
+        return self._part(indptr, entries, documents, held_out)
 
     def cut(self, entries: int) -> Iterator[Self]:
         """Consecutive pieces of about so many entries."""
@@ -59,8 +66,12 @@ class Batch:
             last = min(max(last, first + 1), first + _MOST_DOCUMENTS, len(self))
             span = slice(self.indptr[first], self.indptr[last])
             indptr = self.indptr[first : last + 1] - span.start
-            yield type(self)(indptr, self.words[span], self.counts[span], self.keys[first:last], self.held_out)
+            yield self._part(indptr, span, slice(first, last), self.held_out)
             first = last
+
+    def _part(self, indptr: np.ndarray, entries: Any, documents: Any, held_out: bool) -> Self:
+        words, counts = self.words[entries], self.counts[entries]
+        return type(self)(indptr, words, counts, self.keys[documents], self.weights[documents], held_out)
 
 
 def evened(batches: Iterable[Batch], entries: int) -> Iterator[Batch]:

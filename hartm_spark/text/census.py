@@ -20,7 +20,7 @@ class Census:
     empty: int = 0
     entries: int = 0
     tokens: Counter[str] = field(default_factory=Counter)  # by field
-    running_text: bool = False
+    texts: set[str] = field(default_factory=set)  # the fields that hold running text
     columns: pa.Schema = field(default_factory=lambda: pa.schema({"id": pa.string()}))
 
     @classmethod
@@ -32,7 +32,7 @@ class Census:
             int((lengths == 0).sum()),
             int(lengths.sum()),
             Counter({name: float(one.weights().sum(dtype=np.float64)) for name, one in batch.fields.items()}),
-            any(one.joined is not None and len(one.ids) > 0 for one in fields),
+            {name for name, one in batch.fields.items() if one.joined is not None and len(one.ids)},
             batch.columns.schema,
         )
 
@@ -45,7 +45,7 @@ class Census:
         self.empty += other.empty
         self.entries += other.entries
         self.tokens.update(other.tokens)
-        self.running_text |= other.running_text
+        self.texts |= other.texts
         self.columns = pa.unify_schemas([self.columns, other.columns])
         return self
 

@@ -16,6 +16,8 @@ from hartm_spark.text.batch import Batch
 from hartm_spark.text.census import tally_of
 from hartm_spark.text.tokens import Field, TokenBatch
 
+_LOCAL_WEIGHTS: dict[str, Any] = {"frequency": np.asarray, "binary": np.ones_like, "sqrt": np.sqrt, "log": np.log1p}
+
 
 @dataclass(frozen=True)
 class Modality:
@@ -41,6 +43,9 @@ class Pipeline:
     segmenter: str | None = None
     repeat_limit: float = 0
     tokenizer: int = tokenizer.VERSION
+    local_weight: str = "frequency"
+    global_weight: str = "none"
+    global_weights: np.ndarray | None = None  # one per row
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -57,6 +62,11 @@ class Pipeline:
             if name in (None, modality.name):
                 return modality
         raise InputError(f"no modality {name!r}; the model has {listing(m.name for m in self.modalities)}")
+
+    def row_of(self, token: str, modality: Modality) -> int | None:
+        """The row of a token that a user has typed, in any letter case."""
+        rows = self.rows[modality.name]
+        return rows.get(token, rows.get(tokenizer.normalize(token)))
 
     def tokens(self, modality: Modality) -> pa.Array:
         return self.vocabulary["token"][modality.rows].combine_chunks()
@@ -86,6 +96,24 @@ class Pipeline:
         return weak
 
     def encode(self, batch: TokenBatch) -> Batch:
+        matrix = self.limited(batch)
+        matrix.data = self.locally_weighted(matrix)
+        if self.global_weights is not None:
+            matrix.data *= self.global_weights[matrix.indices]
+            matrix.eliminate_zeros()
+        return Batch.of(matrix, batch.keys, batch.weights())
+
+    def locally_weighted(self, matrix: sp.csr_array) -> np.ndarray:
+        """l_dw for each entry."""
+        if self.local_weight != "max":
+            return _LOCAL_WEIGHTS[self.local_weight](matrix.data)
+        modality = np.searchsorted([one.stop for one in self.modalities], matrix.indices, "right")
+        cells = matrix.tocoo().row.astype(np.int64) * len(self.modalities) + modality
+        most = np.zeros(matrix.shape[0] * len(self.modalities), np.float32)
+        np.maximum.at(most, cells, matrix.data)
+        return matrix.data / (2 * most[cells]) + np.float32(0.5)
+
+    def limited(self, batch: TokenBatch) -> sp.csr_array:
         """Count each document's known tokens, and hold back runaway repeats."""
         matrix = self.count(batch)
         if self.repeat_limit:
@@ -93,7 +121,7 @@ class Pipeline:
             distinct = np.diff(matrix.indptr)
             limits = np.maximum(self.repeat_limit, np.floor(distinct * self.repeat_limit / 300)).astype(np.float32)
             np.minimum(matrix.data, np.repeat(limits, distinct), out=matrix.data)
-        return Batch.of(matrix, batch.keys)
+        return matrix
 
     def count(self, batch: TokenBatch) -> sp.csr_array:
         """The raw n_dw."""
@@ -114,15 +142,27 @@ class Pipeline:
     def known(self, batch: TokenBatch) -> Iterator[pa.Table]:
         """Tally, for each modality, the tokens that are in the vocabulary."""
         for name, found in batch.named(self.main.name).fields.items():
-            if name in self.rows:
+            if name in self._spellings:
                 known = self.numbers(found, self.modality(name)).take(found.ids) >= 0
                 count = found.weights()[known].sum(dtype=np.float64)
                 yield tally_of(name, pa.table({"token": [""], "count": [count], "documents": [len(batch)]}))
 
     def numbers(self, found: Field, modality: Modality) -> np.ndarray:
         """The row of Φ for each of a field's distinct tokens, or -1."""
-        rows = self.rows[modality.name]
-        return np.array([rows.get(token, -1) for token in found.tokens.to_pylist()], np.int32)
+        spellings, rows = self._spellings[modality.name]
+        places = pc.index_in(spellings, found.tokens.cast(pa.large_string())).fill_null(-1).to_numpy()
+        numbers = np.full(len(found.tokens) + 1, -1, np.int32)
+        numbers[places] = rows
+        return numbers[:-1]
+
+    @cached_property
+    def _spellings(self) -> dict[str, tuple[pa.Array, np.ndarray]]:
+        """`rows`, as arrays."""
+        found = {m.name: (self.tokens(m), np.arange(m.start, m.stop, dtype=np.int32)) for m in self.modalities}
+        if self.lemmas:
+            main = self.rows[self.main.name]
+            found[self.main.name] = pa.array(list(main), pa.large_string()), np.fromiter(main.values(), np.int32)
+        return found
 
     @cached_property
     def rows(self) -> dict[str, dict[str, int]]:

@@ -12,6 +12,8 @@ from hartm_spark.compiled import jit
 
 MAIN = ""
 """The name of the field that holds a record's text, whatever its column is called."""
+WEIGHT = "document_weight"
+"""The carried column that holds a document's weight. Where it is absent or null, the weight is 1."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,16 @@ class TokenBatch:
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    def weights(self) -> np.ndarray:
+        if WEIGHT not in self.columns.column_names:
+            return np.ones(len(self), np.float32)
+        return self.columns[WEIGHT].fill_null(1).to_numpy()
+
+    def times(self, weight: float) -> Self:
+        """The same documents, each so many times as heavy."""
+        others = self.columns.select([name for name in self.columns.column_names if name != WEIGHT])
+        return replace(self, columns=others.append_column(WEIGHT, pa.array(self.weights() * np.float32(weight))))
 
     def named(self, main: str) -> Self:
         """Give the text field the name of the main modality."""

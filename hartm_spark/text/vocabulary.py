@@ -39,14 +39,18 @@ class Tallies(Protocol):
 
 def fit_pipeline(collection: Tallies, settings: Settings) -> Pipeline:
     census, names = collection.census, modality_names(collection.census, settings)
-    main, text = names[0], census.running_text
-    spoken = tuple(name for name in spoken_languages(settings, text) if name != languages.NO_LANGUAGE)
-    stop_words = set(map(normalize, settings.stop_words)).union(*map(languages.function_words, spoken))
+    main, text = names[0], MAIN in census.texts
+    spoken = _real(spoken_languages(settings, text))
+    stop_words = _stop_words(settings, spoken)
     if settings.lemmatize and not spoken:
         raise InputError("lemmatize needs --language")
     lemmatized = spoken if settings.lemmatize else ()
     _check_lemmas(lemmatized)
-    filters = {name: _Filter.of(settings.modalities.get(name, Limits()), census.documents) for name in names}
+    filters = {}
+    for name in names:
+        own = settings.modalities.get(name, ModalitySettings())
+        dropped = _stop_words(settings, _real(own.language)) if own.language else set()
+        filters[name] = _Filter.of(own, census.documents, name in census.texts, tuple(sorted(dropped)))
     filters[main] = _Filter.of(settings, census.documents, text, tuple(sorted(stop_words)))
 
     count = partial(_count_tokens, main=main, lemmatized=lemmatized, stop_words=frozenset(stop_words))
@@ -69,7 +73,7 @@ def fit_pipeline(collection: Tallies, settings: Settings) -> Pipeline:
         pipeline = replace(pipeline, lemmas=dict(sorted(form.split("\t") for form in forms["token"].to_pylist())))
     if text and settings.phrases:
         pipeline = _with_phrases(collection, pipeline, filters[main])
-    return _weighted(pipeline, settings)
+    return with_shares(pipeline, settings, pipeline.vocabulary["count"].to_numpy())
 
 
 def spoken_languages(settings: Settings, running_text: bool) -> tuple[str, ...]:
@@ -121,6 +125,14 @@ def is_word(tokens: pa.Array, stop_words: tuple[str, ...], running_text: bool) -
         keep &= pc.match_substring_regex(tokens, shape).to_numpy(zero_copy_only=False)
         keep &= pc.utf8_length(tokens).to_numpy() <= MAX_WORD_LENGTH
     return keep
+
+
+def _real(named: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in named if name != languages.NO_LANGUAGE)
+
+
+def _stop_words(settings: Settings, spoken: tuple[str, ...]) -> set[str]:
+    return set(map(normalize, settings.stop_words)).union(*map(languages.function_words, spoken))
 
 
 def _check_lemmas(spoken: tuple[str, ...]) -> None:
@@ -253,15 +265,14 @@ def _arranged(tally: pa.Table, names: list[str]) -> tuple[pa.Table, tuple[Modali
     return pa.concat_tables(parts).cast(TALLY).combine_chunks(), tuple(modalities)
 
 
-def _weighted(pipeline: Pipeline, settings: Settings) -> Pipeline:
+def with_shares(pipeline: Pipeline, settings: Settings, counts: np.ndarray) -> Pipeline:
     """Turn each modality's share of the main one's total weight into κ_m."""
-    counts = pipeline.vocabulary["count"].to_numpy()
     modalities = [pipeline.main]
     for modality in pipeline.modalities[1:]:
         if modality.start == modality.stop:
             raise InputError(f"modality {modality.name!r} has no tokens within its limits")
         chosen = settings.modalities.get(modality.name, ModalitySettings())
-        share = chosen.weight * counts[pipeline.main.rows].sum() / counts[modality.rows].sum()
+        share = chosen.share * counts[pipeline.main.rows].sum() / (counts[modality.rows].sum() or math.inf)
         kappa = share if chosen.coefficient is None else chosen.coefficient
         modalities.append(replace(modality, coefficient=float(np.float32(kappa))))
     return replace(pipeline, modalities=tuple(modalities))

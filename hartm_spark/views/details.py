@@ -70,9 +70,10 @@ def document_lines(graph: Graph, record: dict[str, Any]) -> Iterator[RenderableT
             yield _indented(_weighted(graph, entry["topic"], entry["probability"]))
 
 
-def neighbour_lines(graph: Graph, records: list[dict[str, Any]]) -> Iterator[RenderableType]:
+def neighbour_lines(graph: Graph | None, records: list[dict[str, Any]]) -> Iterator[RenderableType]:
     for record in records:
-        yield from _listed(f"{record['distance']:.3f}", record, heading(graph.topics[record["path"][-1]]))
+        topic = [heading(graph.topics[record["path"][-1]])] if graph else []
+        yield from _listed(f"{record['distance']:.3f}", record, *topic)
 
 
 def _listed(figure: str, document: dict[str, Any], *more: Text) -> Iterator[RenderableType]:

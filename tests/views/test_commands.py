@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import hartm_spark
-from hartm_spark.cli import browsing
+from hartm_spark.cli import places
 from tests.views import handmade
 from tests.views.handmade import MARKUP_ID, MARKUP_NAME, MARKUP_TEXT
 
@@ -71,9 +71,9 @@ def test_the_executors_give_the_same_answers(hartm, folder, tmp_path, monkeypatc
     ask = ["similar", odd, "--document", MARKUP_ID, "--json"]
     here = hartm(*ask).out
     hartm("report", odd, "--out", tmp_path / "here.html")
-    monkeypatch.setattr(browsing, "LocalTable", None)
+    monkeypatch.setattr(places, "LocalTable", None)
     assert hartm(*ask, "--master", "local[2]").out == here
-    monkeypatch.setattr(browsing, "_LOCAL_TABLE_BYTES", 0)
+    monkeypatch.setattr(places, "_LOCAL_TABLE_BYTES", 0)
     hartm("report", odd, "--out", tmp_path / "there.html")
     assert (tmp_path / "there.html").read_bytes() == (tmp_path / "here.html").read_bytes()
 

@@ -1,16 +1,18 @@
-"""What one cell of a row may hold: an id, tags or a date."""
+"""What one cell of a row may hold: an id, tags, a weight or a date."""
 
 import ast
 import datetime
 import json
 import math
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from dateutil import parser
 
 from hartm_spark.errors import InputError
+from hartm_spark.settings import MAX_WEIGHT
 from hartm_spark.text.formats.records import BadRecord
 
 _NO_DATE = {"", "na", "n/a", "nan", "nat", "null", "none", "-"}
@@ -56,6 +58,15 @@ def _spelled_list(cell: str) -> list[Any]:
         except (ValueError, SyntaxError, TypeError, RecursionError):
             continue
     return _split(cell, None)
+
+
+def as_weight(value: Any) -> float | None:
+    if not (text := (as_string(value) or "").strip()):
+        return None
+    with suppress(ValueError):
+        if 0 <= float(text) <= MAX_WEIGHT:
+            return float(text)
+    raise BadRecord(f"the weight {text!r} is not a number from 0 to {MAX_WEIGHT:,.0f}, with a point for decimals")
 
 
 def as_date(value: Any, spelling: str | None) -> datetime.date | None:

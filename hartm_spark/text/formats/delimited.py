@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 from hartm_spark.errors import InputError
 from hartm_spark.settings import Settings
 from hartm_spark.text.formats.records import MAX_RECORD, BadRecord, Record, Source, decoded
-from hartm_spark.text.formats.rows import find_column, missing_text_column, wanted_columns
+from hartm_spark.text.formats.rows import find_column, has_text, missing_text_column, wanted_columns
 
 _DELIMITERS = {"csv": ",;\t|", "tsv": "\t"}
 _HEADER_WITHIN = 100  # lines
@@ -61,7 +61,7 @@ def _find_header(head: list[str], source: Source, settings: Settings) -> tuple[i
         ]
         splits = [next(csv.reader([line.rstrip("\r\n")], **dialect), []) for dialect in dialects]
         for dialect, cells in zip(dialects, splits, strict=True):
-            if any(find_column(name, cells) for name in settings.text_column):
+            if has_text(settings, cells):
                 return first, dialect | {"strict": True}
         if len([cell for cell in widest if cell]) < 2:
             widest = max([widest, *splits], key=lambda cells: sum(map(bool, cells)))

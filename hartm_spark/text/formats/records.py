@@ -22,6 +22,7 @@ class Source:
     format: str
     size: int = 0
     vocabulary: bytes = b""  # the companion file of a format that numbers its words
+    weight: float = 1.0
 
 
 class Record(NamedTuple):

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -12,13 +12,14 @@ import pyarrow.compute as pc
 
 from hartm_spark.errors import InputError, listing
 from hartm_spark.settings import Settings
-from hartm_spark.text.formats.cells import as_date, as_string, as_tokens
+from hartm_spark.text.formats.cells import as_date, as_string, as_tokens, as_weight
 from hartm_spark.text.formats.records import MAX_COUNT, MAX_RECORD, MAX_TOKEN, BadRecord, Parsed, Record, Reject
 from hartm_spark.text.tokenizer import tokenize
-from hartm_spark.text.tokens import MAIN, Field, TokenBatch, compact
+from hartm_spark.text.tokens import MAIN, WEIGHT, Field, TokenBatch, compact
 
 _SNIPPET = 280
-_RESERVED = ("id", "status", "path", "topics", "date", "title", "snippet")
+_TYPES = {"date": pa.date32(), WEIGHT: pa.float32()}
+_RESERVED = ("id", "status", "path", "topics", "date", "title", "snippet", "predicted", "vector", WEIGHT)
 
 
 class Bag(NamedTuple):
@@ -32,11 +33,13 @@ class Document(NamedTuple):
     columns: dict[str, Any]
     text: str
     bags: dict[str, Bag]
+    other_texts: Mapping[str, str] = {}  # by modality
 
 
 def wanted_columns(settings: Settings) -> list[str]:
     """The columns that the settings name. The default id column, which may be absent, is not among them."""
-    named = [settings.id_column, settings.title_column, settings.date_column, *settings.keep_columns]
+    named = [settings.id_column, settings.title_column, settings.date_column, settings.weight_column]
+    named += settings.keep_columns
     return list(dict.fromkeys([*settings.text_column, *settings.modalities, *filter(None, named)]))
 
 
@@ -46,10 +49,15 @@ def find_column(name: str, present: Iterable[str]) -> str | None:
     return name if name in alike else alike[0] if alike else None
 
 
+def has_text(settings: Settings, present: Iterable[str]) -> bool:
+    """Whether there is a text column, in any of the languages."""
+    return any(find_column(name, present) for name in (*settings.text_column, *settings.other_texts))
+
+
 def check_columns(columns: dict[str, set[str]], settings: Settings, optional: Iterable[str] = ()) -> None:
     """Every file needs a text column, and every other column must be in some file."""
     for file, present in sorted(columns.items()):
-        if not any(find_column(name, present) for name in settings.text_column):
+        if not has_text(settings, present):
             raise InputError(missing_text_column(file, settings, sorted(present)))
     everywhere = sorted(set().union(*columns.values()))
     for name in wanted_columns(settings):
@@ -93,10 +101,15 @@ def batch_of(documents: list[Document], segmenter: str | None = None) -> TokenBa
     texts = [document.text for document in documents]
     if any(texts) and MAIN in fields:
         raise InputError("the text column holds both text and lists of tokens; give it one or the other")
+    words = partial(tokenize, segmenter=segmenter)
     if any(texts) or not fields:
-        fields[MAIN] = _whole(lambda clean: tokenize(clean, segmenter), texts)
+        fields[MAIN] = _whole(words, texts)
+    for name in dict.fromkeys(name for document in documents for name in document.other_texts):
+        fields[name] = _whole(words, [document.other_texts.get(name, "") for document in documents])
     columns = {
-        name: _whole(_dates if name == "date" else _strings, [document.columns.get(name) for document in documents])
+        name: _whole(
+            partial(pa.array, type=_TYPES.get(name, pa.string())), [one.columns.get(name) for one in documents]
+        )
         for name in dict.fromkeys(name for document in documents for name in document.columns)
     }
     return TokenBatch.of(pa.table(columns), fields)
@@ -120,12 +133,15 @@ def checked(bag: Bag) -> Bag:
 def _document(
     record: Record, cells: dict[str, Any], settings: Settings, vocabularies: dict[int, list[str]]
 ) -> Document:
-    bags = {
-        name: checked(Bag(as_tokens(cells[name], modality.separator, name)))
-        for name, modality in settings.modalities.items()
-        if name in cells and name != settings.text_column[0]
-    }
-    texts = []
+    bags, texts, other_texts = {}, [], {}
+    for name, modality in settings.modalities.items():
+        if name not in cells or name == settings.text_column[0]:
+            continue
+        if modality.language:
+            parts = cells[name] if isinstance(cells[name], list) else [cells[name]]
+            other_texts[name] = ".\n".join(as_string(part) or "" for part in parts)
+        else:
+            bags[name] = checked(Bag(as_tokens(cells[name], modality.separator, name)))
     for name in settings.text_column:
         value = cells.get(name)
         if isinstance(value, list | tuple | dict):
@@ -138,20 +154,22 @@ def _document(
         elif text := as_string(value):
             texts.append(text)
     text = ".\n".join(texts)
-    if len(text) > MAX_RECORD:
+    if len(text) + sum(map(len, other_texts.values())) > MAX_RECORD:
         raise BadRecord(f"it is over the limit of {MAX_RECORD:,} characters")
 
     given = as_string(cells.get(settings.id_column or "id"))
     columns: dict[str, Any] = {"id": given or record.derived_id}
     if settings.keep_text:
-        columns["snippet"] = " ".join(text[:_SNIPPET].split()) or None
+        columns["snippet"] = " ".join((text or "".join(other_texts.values()))[:_SNIPPET].split()) or None
         if settings.title_column:
             columns["title"] = as_string(cells.get(settings.title_column))
     if settings.date_column:
         columns["date"] = as_date(cells.get(settings.date_column), settings.date_format)
+    if settings.weight_column:
+        columns[WEIGHT] = as_weight(cells.get(settings.weight_column))
     for name in settings.keep_columns:
         columns[carried_name(name)] = as_string(cells.get(name))
-    return Document(columns, text, bags)
+    return Document(columns, text, bags, other_texts)
 
 
 def carried_name(column: str) -> str:
@@ -181,10 +199,6 @@ def _bag_field(bags: list[Bag]) -> Field:
 
 def _strings(values: list[Any]) -> pa.Array:
     return pa.array(values, pa.string())
-
-
-def _dates(values: list[Any]) -> pa.Array:
-    return pa.array(values, pa.date32())
 
 
 def _whole(convert: Callable[[list[Any]], Any], values: list[Any]) -> Any:

@@ -1,0 +1,158 @@
+"""LDA and four-level Pachinko allocation, by variational Bayes with learned priors.
+
+In Pachinko allocation a document draws a mixture of S super-topics, and for each of those a mixture of the K
+sub-topics. LDA is the case S = 1. Both run the EM kernel, on exp E[ln θ] and exp E[ln φ] in place of θ and φ.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import digamma
+
+from hartm_spark.em.corpus import SharedMatrix
+from hartm_spark.em.kernel import TINY
+from hartm_spark.em.level import PLATEAU_PASSES, Problem, Start, converged, most_passes, pass_record
+from hartm_spark.em.regularizers import column_sums
+from hartm_spark.em.steps import EStep, Inference, exact_sum
+from hartm_spark.settings import LevelSettings
+from hartm_spark.text.batch import Batch
+
+_CELLS = 2_000_000  # documents x super-topics x sub-topics at a time
+_LEAST_PRIOR = 1e-3
+_FIRST_TOPIC_PRIOR, _FIRST_ROOT_PRIOR, _FIRST_WORD_PRIOR = 5.0, 1.0, 0.1  # The first two are sums over topics.
+_PRIOR_PASSES = 5  # The priors move slowly, and perplexity does not show it.
+
+
+@dataclass(frozen=True)
+class Variational(Inference):
+    """Gives the posterior mean of a document's sub-topics. Its priors are `alpha` and `root`, not `prior`."""
+
+    alpha: np.ndarray  # super-topics x sub-topics
+    root: np.ndarray  # over the super-topics
+
+    def __call__(self, batch: Batch, *_: Any, **__: Any) -> tuple[np.ndarray, np.ndarray]:
+        return self.word_probabilities(batch, self.means(batch)[1])
+
+    def means(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """Each document's mixture of super-topics, and of sub-topics."""
+        found = [self.means_of(self.posterior(part)[0]) for part in self.parts(batch)]
+        empty = np.zeros((0, len(self.root))), np.zeros((0, len(self.prior)))
+        supers, subs = (np.vstack(arrays) for arrays in zip(empty, *found, strict=True))
+        return supers, subs
+
+    def means_of(self, n_dsk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        supers = _shares(self.root + n_dsk.sum(2))
+        return supers, (supers[:, :, None] * _shares(self.alpha + n_dsk)).sum(1)
+
+    def parts(self, batch: Batch) -> Iterator[Batch]:
+        step = max(1, _CELLS // self.alpha.size)
+        return (batch.take(np.arange(at, min(at + step, len(batch)))) for at in range(0, len(batch), step))
+
+    def posterior(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """The expected n_dsk, and the weights of the sub-topics that gave it."""
+        lengths = np.bincount(batch.rows(), batch.counts * self.kappa[batch.words], len(batch))[:, None]
+        joint, zeros = np.tile(_shares(self.root)[:, None] * _shares(self.alpha), (len(batch), 1, 1)), 0 * self.prior
+        for _ in range(self.passes):
+            sums = np.maximum(joint.sum(1), 1e-300)
+            weights = _shares(sums)
+            weights[weights < TINY] = 0
+            n_dk = self._iterate(batch, weights, zeros, None, 1, 0)[0][:, : len(zeros)] * lengths
+            n_dsk = joint / sums[:, None] * n_dk[:, None]
+            n_ds = n_dsk.sum(2)
+            of_super = digamma(self.root + n_ds) - digamma(self.alpha.sum(1) + n_ds)
+            logs = of_super[:, :, None] + digamma(self.alpha + n_dsk)
+            joint = np.exp(logs - logs.max((1, 2), keepdims=True))
+        return n_dsk, weights
+
+
+@dataclass(frozen=True)
+class SuperTopics(Inference):
+    """The upper level of Pachinko allocation. Its Φ is each super-topic's mixture of the sub-topics."""
+
+    below: Variational
+
+    def __call__(self, batch: Batch, *_: Any, **__: Any) -> tuple[np.ndarray, np.ndarray]:
+        return self.word_probabilities(batch, self.below.means(batch)[0])
+
+
+@dataclass(frozen=True)
+class Posterior:
+    inference: Variational  # Its Φ is the posterior mean.
+    n_wt: np.ndarray
+    n_sk: np.ndarray
+    history: list[dict[str, Any]]
+
+
+def train_variational(
+    problem: Problem, settings: LevelSettings, start: Start, on_pass: Callable[[dict[str, Any]], None]
+) -> Posterior:
+    """The start's Ψ, if it has one, gives the super-topics."""
+    pipeline, topics = problem.pipeline, settings.topics
+    alpha = _FIRST_TOPIC_PRIOR * (np.full((1, topics), 1 / topics) if start.psi is None else start.psi.T) + _LEAST_PRIOR
+    root, zeros = np.full(len(alpha), _FIRST_ROOT_PRIOR / len(alpha)), np.zeros(topics, np.float32)
+    mean = Variational(start.phi, pipeline.kappa, zeros, settings.document_passes, 0.0, alpha, root)
+    geometric, etas = start.phi, [_FIRST_WORD_PRIOR] * len(pipeline.modalities)
+    wait = PLATEAU_PASSES if settings.init == "random" else _PRIOR_PASSES
+    history: list[dict[str, Any]] = []
+    last = stop = False
+    while not last:
+        started, last = time.perf_counter(), stop or len(history) + 1 == most_passes(settings, 1)
+        step = _Step(
+            mean, problem.scale, pipeline.main.stop, problem.unigram, "all" if last else "training",
+            geometric=replace(mean, phi=geometric),
+        )  # fmt: skip
+        sums = problem.corpus.run(step)
+        n_wt, totals = sums.matrix * np.float32(1 / problem.scale), sums.totals
+        phi, geometric = np.empty_like(n_wt), np.empty_like(n_wt)
+        for number, rows in enumerate(modality.rows for modality in pipeline.modalities):
+            etas[number] = _word_prior(n_wt[rows], etas[number])
+            dirichlet = n_wt[rows] + np.float32(etas[number])
+            whole = column_sums(dirichlet)
+            phi[rows], geometric[rows] = dirichlet / whole, np.exp(digamma(dirichlet) - digamma(whole))
+        geometric[geometric < TINY] = 0
+        priors = {name: totals[name] / np.maximum(totals[f"{name}_norm"], 1e-9) for name in ("alpha", "root")}
+        mean = replace(mean, phi=phi, **{name: np.maximum(value, _LEAST_PRIOR) for name, value in priors.items()})
+        stop = converged(settings, history, totals, wait)
+        history.append(pass_record(started, totals) | {"word_prior": etas[0]})
+        on_pass(history[-1])
+    return Posterior(mean, n_wt, totals["n_sk"], history)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Step(EStep):
+    geometric: Variational  # Its Φ is exp E[ln φ].
+
+    def _learn(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
+        """The totals hold Minka's fixed point for each prior, as a numerator and a denominator."""
+        model, totals = self.geometric, dict[str, Any]()
+        for part in model.parts(batch):
+            n_dsk, weights = model.posterior(part)
+            model.add_counts(part, *model.word_probabilities(part, weights), self.scale, matrix)
+            terms = {"n_sk": n_dsk}
+            for name, prior, counts in (("alpha", model.alpha, n_dsk), ("root", model.root, n_dsk.sum(2))):
+                terms[name] = prior * _gain(prior, counts)
+                terms[f"{name}_norm"] = _gain(prior.sum(-1, keepdims=True), counts.sum(-1, keepdims=True))
+            found = {name: exact_sum((values.T * part.weights).T) for name, values in terms.items()}
+            z = self.inference.word_probabilities(part, model.means_of(n_dsk)[1])[1]
+            found["training"] = self._likelihood(part, part.weighted(), z)
+            totals = {name: totals.get(name, 0) + value for name, value in found.items()}
+        return totals
+
+
+def _word_prior(n_wt: np.ndarray, eta: float) -> float:
+    """A few steps of the same fixed point, for one value shared by all words and topics."""
+    counts, n_t = n_wt[n_wt > 1e-6].astype(np.float64), column_sums(n_wt)
+    for _ in range(3 if len(counts) else 0):
+        eta = max(eta * _gain(eta, counts).sum() / (len(n_wt) * _gain(len(n_wt) * eta, n_t).sum()), _LEAST_PRIOR)
+    return float(eta)
+
+
+def _gain(prior: Any, counts: np.ndarray) -> np.ndarray:
+    return digamma(prior + counts) - digamma(prior)
+
+
+def _shares(values: np.ndarray) -> np.ndarray:
+    return values / values.sum(-1, keepdims=True)

@@ -1,0 +1,31 @@
+"""Validated settings."""
+
+from hartm_spark.settings.layers import parse_assignments, parse_settings, parse_yaml
+from hartm_spark.settings.schema import (
+    MAX_TOPICS,
+    MAX_WEIGHT,
+    Format,
+    LevelSettings,
+    Limits,
+    ModalitySettings,
+    Rule,
+    Settings,
+    Strength,
+    Training,
+)
+
+__all__ = [
+    "MAX_TOPICS",
+    "MAX_WEIGHT",
+    "Format",
+    "LevelSettings",
+    "Limits",
+    "ModalitySettings",
+    "Rule",
+    "Settings",
+    "Strength",
+    "Training",
+    "parse_assignments",
+    "parse_settings",
+    "parse_yaml",
+]

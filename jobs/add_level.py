@@ -1,0 +1,8 @@
+"""`hartm add-level` under spark-submit, with the same arguments."""
+
+import sys
+
+from hartm_spark.cli.app import main
+
+if __name__ == "__main__":
+    main(["add-level", *sys.argv[1:]])
