@@ -4,6 +4,7 @@ python -m benchmarks.classics SPLIT
 """
 
 import json
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,7 +19,7 @@ from hartm_spark.model.scores import hellinger
 def main() -> None:
     split = arguments(__doc__).parse_args().data
     counts, meta = sp.csr_array(sp.load_npz(split / "train.npz")), json.loads((split / "meta.json").read_text())
-    lsi = hartm_spark.fit(counts, 100, model="lsi", global_weight="none", repeat_limit=0)
+    lsi: Any = hartm_spark.fit(counts, 100, model="lsi", global_weight="none", repeat_limit=0)
     exact = np.sort(svds(counts.astype(float).log1p(), 100, return_singular_vectors=False))[::-1]
     print(f"LSI, 100 components: singular values within {np.abs(lsi.singular_values / exact - 1).max():.4%} of SciPy's")
 

@@ -87,9 +87,8 @@ def figure_4(path: Path, means: Axes, spreads: Axes) -> None:
         [[word for word, _, n in bag for _ in range(int(float(n or 1)))] for bag in bags], language="ru", min_df=5
     )
     top = lab.level(10)
-    children = np.array(
-        [[lab.level(30, top, seed, hierarchy_sparsing={"tau": tau}).edges.sum(0) for seed in range(RESTARTS)] for tau in TAUS]
-    )  # fmt: skip
+    runs = (lab.level(30, top, seed, hierarchy_sparsing={"tau": tau}) for tau in TAUS for seed in range(RESTARTS))
+    children = np.reshape([level.edges.sum(0) for level in runs], (len(TAUS), RESTARTS, 10))
     mean, spread = children.mean(1), children.std(1, ddof=1)
     rows = zip(map("{:g}".format, TAUS), mean.mean(1), spread.mean(1), mean.mean(1) / 3, strict=True)
     table(("τ5", "Children per topic", "Their spread", "Parents per child"), *rows)

@@ -45,8 +45,8 @@ def read_counts(file: Path, tokens: list[str], most: int | None = None) -> sp.cs
     """A Vowpal Wabbit file of ``id |text token:count ...``, over the given tokens."""
     columns = {token: column for column, token in enumerate(tokens)}
     lines = file.read_text(encoding="utf-8").splitlines()[:most]
-    pairs = ((row, *cell.rsplit(":", 1)) for row, line in enumerate(lines) for cell in line.split()[2:])
-    rows, words, counts = np.array([(row, columns[word], int(n)) for row, word, n in pairs if word in columns]).T
+    cells = ((row, cell.rpartition(":")) for row, line in enumerate(lines) for cell in line.split()[2:])
+    rows, words, counts = np.array([(row, columns[word], int(n)) for row, (word, _, n) in cells if word in columns]).T
     return sp.csr_array((counts.astype(np.float32), (rows, words)), shape=(len(lines), len(tokens)))
 
 

@@ -85,7 +85,7 @@ def infer(
         live[alive : alive + 4], weights[alive : alive + 4], priors[alive : alive + 4] = 0, 0, 0
         _mix(runs, stride, live, weights, alive, sums)
         total = np.float32(1)
-        faint = np.float32(min(_RULED_OUT_TOKENS, 10 * tolerance * mass / topics))
+        faint = np.float32(min(_RULED_OUT_TOKENS, 10 * tolerance * float(mass) / topics))
 
         for _ in range(passes if mass > 0 else 0):
             least = splat(np.float32(LEAST_Z) * total)

@@ -156,7 +156,8 @@ class _Trainer:
         The running counts supply only p(t|w). Each row is scaled to the word's known total, which removes the
         noise of rare words and lets the regularizers and pseudodocuments weigh as they do offline.
         """
-        problem, minibatches, totals, stop = self.problem, self.problem.corpus.layout.minibatches, {}, last
+        problem, minibatches, stop = self.problem, self.problem.corpus.layout.minibatches, last
+        totals: dict[str, Any] = {}
         if not self.history:
             self.n_wt = _with_totals(self.phi.copy(), problem.n_w)
         for minibatch in range(minibatches):

@@ -73,7 +73,7 @@ def _top_tokens(
     """Each topic's top tokens against the collection, and its main terms against its siblings too."""
     pipeline, count = problem.pipeline, len(psi)
     spellings = pipeline.vocabulary["token"].to_pylist()
-    tops, terms = [], []
+    tops, terms = list[dict[str, list[str]]](), []
     for column in range(phi.shape[1]):
         tops.append({})
         values = np.ascontiguousarray(phi[:, column])

@@ -80,7 +80,7 @@ def import_model(path: Path, dictionary: Path | None, settings: Settings) -> Hie
     kept = {"levels": plans, "document_passes": passes, "document_tolerance": 0.0, "repeat_limit": 0.0}
     resolved = settings.model_copy(update=kept)
     resolved = resolved.model_copy(update={"levels": tuple(map(resolved.resolve, plans))})
-    notes = {"settings": resolved.model_dump(mode="json"), "read": {}, "sizing": None, "warnings": []}
+    notes: dict[str, Any] = {"settings": resolved.model_dump(mode="json"), "read": {}, "sizing": None, "warnings": []}
     return Hierarchy(pipeline, levels, settings.reading(), notes)
 
 

@@ -26,9 +26,9 @@ def diagnose(model: Hierarchy, spoken: tuple[str, ...]) -> Iterator[str]:
     phi = model.levels[0].inference.phi[pipeline.main.rows]
     heads = [words[row].as_py() for column in phi.T for row in np.argsort(-column, kind="stable")[:10]]
     language, share = languages.likely_language(heads)
-    if share > 0.25 and language not in spoken and len(set(heads)) > 5:
-        examples = listing(dict.fromkeys(word for word in heads if word in languages.function_words(language)), 5)
-        yield f"the top words are function words ({examples}). Drop them with --language {language}."
+    examples = dict.fromkeys(word for word in heads if word in languages.function_words(language))
+    if share > 0.25 and language not in spoken and len(examples) > 3:
+        yield f"the top words are function words ({listing(examples, 5)}). Drop them with --language {language}."
 
 
 def unsegmented(pipeline: Pipeline) -> Iterator[str]:

@@ -102,7 +102,7 @@ def labeller(model: Lsi, carried: pa.Schema) -> documents.Labeller:
 
 def _label(model: Lsi, columns: pa.Schema, batch: TokenBatch) -> pa.Table:
     vectors = model.project(model.pipeline.encode(batch))
-    known = vectors.any(1)
+    known = np.count_nonzero(vectors, 1) > 0
     offsets = np.cumsum([0, *known * vectors.shape[1]], dtype=np.int32)
     return documents.rows_of(
         batch, known, {"vector": pa.ListArray.from_arrays(offsets, vectors[known].ravel())}, columns

@@ -66,7 +66,7 @@ class Scorer:
 
     def add(self, tokens: TokenBatch) -> dict[Any, Any]:
         pipeline = self.model.pipeline
-        whole, sums = pipeline.encode(tokens), {}
+        whole, sums = pipeline.encode(tokens), dict[Any, Any]()
         labels = tokens.columns[self.label_column].to_pylist() if self.label_column else [None] * len(tokens)
         first = 0
         for batch in whole.cut(500_000):
@@ -80,7 +80,7 @@ class Scorer:
         return sums | {"pairs": together.astype(np.int64), "documents": np.count_nonzero(np.diff(whole.indptr))}
 
     def _mixtures(self, batch: Batch, labels: list[str | None]) -> dict[Any, Any]:
-        pipeline, sums = self.model.pipeline, {}
+        pipeline, sums = self.model.pipeline, dict[Any, Any]()
         above = np.empty((0, 0))
         for depth, level in enumerate(self.model.levels):
             # Each half of a document is scored by the mixture of the other, so every token is scored once.

@@ -1,4 +1,4 @@
-"""Validated settings. Each default stands here once; docs/settings.md explains the keys."""
+"""The keys and their limits. Each default stands here once; docs/settings.md explains the keys."""
 
 import codecs
 from itertools import pairwise

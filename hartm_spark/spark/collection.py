@@ -135,7 +135,7 @@ class SparkCollection(ExitStack):
         if keys:
             allowed = sum(self.context._jsc.sc().conf().getSizeAsMb(key) for key in keys) * 2**20
             need.check("for each executor's Python", need.task, allowed, advice)
-        elif self.context.master.startswith(("yarn", "k8s")):
+        elif str(self.context.master).startswith(("yarn", "k8s")):
             if need.task > 0.1 * size_setting(self.context, "spark.executor.memory", "1g"):
                 log.warning("The executors' containers may be too small for Python; add %s", advice)
         else:

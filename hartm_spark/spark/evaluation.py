@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
+from pyspark import RDD
+
 from hartm_spark.errors import InputError
 from hartm_spark.model.documents import for_inference
 from hartm_spark.model.hierarchy import Hierarchy
@@ -30,7 +32,9 @@ def score(model: Hierarchy, collection: SparkCollection, label_column: str | Non
         raise InputError(f"the input has no column {label_column!r}; a prepared corpus keeps only its keep_columns")
     scorer = Scorer.of(for_inference(model), label)
     with named(collection.context, "evaluate"), broadcast(collection.context, scorer) as shared:
-        partial = collection.batches.mapPartitions(lambda some: [reduce(add_into, map(shared.value.add, some), {})])
+        partial: RDD = collection.batches.mapPartitions(
+            lambda some: [reduce(add_into, map(shared.value.add, some), {})]
+        )
         sums = partial.treeReduce(add_into)
     totals, tokens = collection.census.named(model.pipeline.main.name), {}
     for name in dict.fromkeys([*(modality.name for modality in model.pipeline.modalities), *totals]):

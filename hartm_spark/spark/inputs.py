@@ -39,7 +39,8 @@ class Inputs:
 
 def find_inputs(spark: SparkSession, names: list[str], settings: Settings) -> Inputs:
     """A path that exists is taken literally before it is tried as a glob. A file named twice is read once."""
-    inputs, found, weights = Inputs(), {}, settings.input_weights or (1.0,) * len(names)
+    inputs, weights = Inputs(), settings.input_weights or (1.0,) * len(names)
+    found: dict[str, tuple[str, int, float]] = {}
     if len(weights) != len(names):
         raise InputError(f"setting input_weights: it has {len(weights)} weights, but there are {len(names)} inputs")
     if settings.format == "table":

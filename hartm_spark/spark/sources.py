@@ -180,5 +180,5 @@ def _prepared(spark: SparkSession, corpus: Prepared) -> RDD:
             raise InputError(f"{folder}/{name} is missing, or its size is not the one in {CORPUS_MANIFEST}")
     # Hadoop takes a comma in a path as the start of another path.
     pattern = literal(corpus.files.uri(folder)).replace(",", "{\\,}") + "/part-*"
-    blobs = spark.sparkContext.sequenceFile(pattern, minSplits=Slots.of(spark.sparkContext).total, batchSize=1)
+    blobs: RDD = spark.sparkContext.sequenceFile(pattern, minSplits=Slots.of(spark.sparkContext).total, batchSize=1)
     return blobs.map(lambda pair: Parsed(TokenBatch.from_bytes(bytes(pair[1]))))

@@ -50,7 +50,7 @@ def tune(request: Request, objective: str, trials: int, label_column: str | None
         study = optuna.create_study(
             direction="maximize", sampler=optuna.samplers.TPESampler(seed=settings.seed % 2**32)
         )
-        fixed, best = settings.model_dump(mode="json", exclude_unset=True), (-np.inf, {})
+        fixed, best = settings.model_dump(mode="json", exclude_unset=True), (-np.inf, dict[str, float]())
         for number in range(trials):
             trial = study.ask() if number else None
             chosen = (

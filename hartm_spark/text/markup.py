@@ -19,16 +19,19 @@ _MARKUP = "|".join(
         r"(?i:(?:https?|ftp)://|\bwww\.)[^\s<>\"\p{Han}，。]+",
         r"[\w.+%-]+@[\w-]+(?:\.[\w-]+)+",
         r"\\[a-zA-Z]+\{",  # a LaTeX command, though not its argument
-        r"M[!-`]{60}|[a-zA-Z0-9+/]{60,}",  # a line of an attachment: uuencoded, or in Base64
+        r"\x1b\[[0-9;]*[a-zA-Z]",  # a terminal's colour code
     ]
 )
+# A line that is uuencoded, or in Base64. As a part of the pattern above, it would make that five times slower.
+_ATTACHMENT = r"M[!-`]{60}|[a-zA-Z0-9+/]{60,}"
 _ENTITY = re.compile(r"&#?\w+;")
 
 
 def without_markup(texts: pa.Array) -> pa.Array:
     """A full stop stands where markup was, so that no phrase spans it."""
     suspect = pa.array(_suspects(*string_buffers(texts)))
-    clean = pc.replace_substring_regex(texts.filter(suspect), _MARKUP, ".").to_pylist()
+    clean = pc.replace_substring_regex(texts.filter(suspect), _ATTACHMENT, ".")
+    clean = pc.replace_substring_regex(clean, _MARKUP, ".").to_pylist()
     plain = [_ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text for text in clean]
     return pc.replace_with_mask(texts, suspect, pa.array(plain, texts.type))
 
@@ -50,6 +53,7 @@ def _suspects(data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
                 (byte == 0x26) & (following == 0x23)
             )
             found |= (byte == 0x3A) & (following == 0x2F)  # ://
+            found |= byte == 0x1B
             found |= ((byte | 0x20) == 0x77) & ((following | 0x20) == 0x77)  # www
         # A run of 60 bytes without white space covers at least one of these windows of 30.
         for start in range(0, len(text) - 29, 30):
@@ -57,7 +61,7 @@ def _suspects(data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
             for i in range(30):
                 byte = text[np.uint64(start + i)]
                 run += byte > 0x20
-                letters += np.uint8((byte | 0x20) - 97) < 26
+                letters += int(np.uint8((byte | 0x20) - 97) < 26)
             found |= (run == 30) & (letters > 0)
         suspect[d] = found
     return suspect

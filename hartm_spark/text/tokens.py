@@ -156,7 +156,7 @@ def _string_hashes(data: np.ndarray, starts: np.ndarray) -> np.ndarray:
         value = np.uint64(0xCBF29CE484222325)  # FNV-1a
         for position in range(starts[i], starts[i + 1]):
             value = (value ^ np.uint64(data[position])) * np.uint64(0x100000001B3)
-        hashes[i] = scramble(value)  # type: ignore[arg-type]
+        hashes[i] = scramble(value)
     return hashes
 
 

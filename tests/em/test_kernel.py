@@ -85,7 +85,7 @@ def test_the_likelihood_never_falls_when_theta_is_carried_over():
     batch, ones = batch_of(n_dw), np.ones(WORDS, np.float32)
 
     class Carried(Inference):
-        def __call__(self, batch, start=None, prior=None):
+        def __call__(self, batch, **_):
             return super().__call__(batch, theta)
 
     for _ in range(30):

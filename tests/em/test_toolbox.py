@@ -118,8 +118,8 @@ def test_a_regularizer_reaches_only_its_own_modality():
 
 
 def test_topic_selection_drops_the_topics_that_the_data_lacks():
-    model = fit({"kind": "topic_selection", "share": 0.7}, levels=[3, 30], passes=30, init="random")
-    assert 7 <= len(model.levels[1].topic_ids) <= 15
+    model = fit(levels=[3, {"topics": 30, "regularizers": {"kind": "topic_selection", "share": 0.3}}], passes=40)
+    assert len(model.levels[1].topic_ids) == 9
     np.testing.assert_allclose(model.levels[1].psi.sum(0), 1)
 
 

@@ -10,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hartm_spark import InputError
+from hartm_spark.text.formats.cells import as_weight
+from hartm_spark.text.formats.records import BadRecord
 from tests.text.helpers import bags, parse, words
 
 EXPECTED = [("001", ["grün", "oak"]), ("002", ["elm"])]
@@ -166,3 +168,13 @@ def test_csv_and_json_lines_round_trip_any_cell(cells, delimiter, quoting):
     from_json = parse("\n".join(map(json.dumps, rows)), "jsonl", keep_columns="note").batch
     assert from_csv.columns["note"].to_pylist() == from_json.columns["note"].to_pylist() == cells
     assert bags(from_csv) == bags(from_json)
+
+
+@pytest.mark.parametrize(("cell", "weight"), [("1,5", 1.5), ("0,125", 0.125), (" 2 ", 2), ("N/A", None), (0.5, 0.5)])
+def test_a_weight_is_read_as_people_write_it(cell, weight):
+    assert as_weight(cell) == weight
+
+
+def test_a_comma_that_could_part_thousands_is_not_guessed_at():
+    with pytest.raises(BadRecord, match="with a point for decimals"):
+        as_weight("1,500")

@@ -30,6 +30,7 @@ def split(*texts, segmenter=None):
         ("if a <b and c> d, x<y", "if a b and c d x y"),
         ("tea\nM" + "AX'9V=" * 10 + "\n" + "aGVsbG8+" * 8 + "\ncup", "tea cup"),
         ("R&D&copy caf&#233;", "r d copy café"),
+        ("\x1b[1;32mtea\x1b[0m cup", "tea cup"),
         ("bus <!-- route", "bus route"),
         ("C:\\cups\\ \\mathbb{R}", "c cups r"),
     ],

@@ -15,7 +15,7 @@ from hartm_spark.errors import InputError
 from hartm_spark.settings import MAX_WEIGHT
 from hartm_spark.text.formats.records import BadRecord
 
-_NO_DATE = {"", "na", "n/a", "nan", "nat", "null", "none", "-"}
+_MISSING = {"", "na", "n/a", "nan", "nat", "null", "none", "-"}
 
 
 def as_string(value: Any) -> str | None:
@@ -61,11 +61,13 @@ def _spelled_list(cell: str) -> list[Any]:
 
 
 def as_weight(value: Any) -> float | None:
-    if not (text := (as_string(value) or "").strip()):
+    """A comma is a decimal point, unless it could part thousands."""
+    if (text := (as_string(value) or "").strip()).lower() in _MISSING:
         return None
     with suppress(ValueError):
-        if 0 <= float(text) <= MAX_WEIGHT:
-            return float(text)
+        weight = float(text if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text) else text.replace(",", "."))
+        if 0 <= weight <= MAX_WEIGHT:
+            return weight
     raise BadRecord(f"the weight {text!r} is not a number from 0 to {MAX_WEIGHT:,.0f}, with a point for decimals")
 
 
@@ -77,7 +79,7 @@ def as_date(value: Any, spelling: str | None) -> datetime.date | None:
 
 @lru_cache(maxsize=100_000)
 def _parse_date(text: str, spelling: str | None) -> datetime.date | None:
-    if text.lower() in _NO_DATE:
+    if text.lower() in _MISSING:
         return None
     try:
         if spelling:

@@ -55,7 +55,7 @@ def _find_header(head: list[str], source: Source, settings: Settings) -> tuple[i
     quoting = csv.QUOTE_MINIMAL if settings.quoting else csv.QUOTE_NONE
     widest: list[str] = []
     for first, line in enumerate(head):
-        dialects = [
+        dialects: list[dict[str, Any]] = [
             {"delimiter": delimiter, "quoting": quoting, "skipinitialspace": f"{delimiter} " in line}
             for delimiter in _DELIMITERS[source.format]
         ]

@@ -34,10 +34,11 @@ def json_records(stream: BinaryIO, source: Source, settings: Settings) -> Iterat
 
 
 def _row(record: Record) -> dict[str, Any]:
+    hint = "; for a file that is one array, use --format json" * record.text.startswith("[")
     try:
         row = _DECODER.decode(record.text) if record.value is None else record.value
     except (ValueError, RecursionError) as error:
-        raise BadRecord(f"broken JSON ({error})") from None
+        raise BadRecord(f"broken JSON ({error}){hint}") from None
     if not isinstance(row, dict):
-        raise BadRecord("it is not a JSON object")
+        raise BadRecord(f"it is not a JSON object{hint}")
     return row

@@ -17,7 +17,7 @@ from hartm_spark.text.vocabulary import DEFAULT_CLASS
 
 def uci_records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
     """After its three header numbers, a UCI file has Matrix Market's body."""
-    text, header = decoded(stream, settings, newline=None), []
+    text, header = decoded(stream, settings, newline=None), list[str]()
     while len(header) < 3 and (line := text.readline()):
         header += [] if line.startswith("%") else line.split()
     banner = f"%%MatrixMarket matrix coordinate real general\n{' '.join(header)}\n"

@@ -147,10 +147,10 @@ def _document(
         if isinstance(value, list | tuple | dict):
             if len(settings.text_column) > 1:
                 raise InputError(f"{name} holds tokens, which cannot be joined with other text columns")
-            is_vector = isinstance(value, dict) and "values" in value
-            bags[MAIN] = checked(
-                _vector(value, record, vocabularies) if is_vector else Bag(as_tokens(value, None, name))
-            )
+            if isinstance(value, dict) and "values" in value:
+                bags[MAIN] = checked(_vector(value, record, vocabularies))
+            else:
+                bags[MAIN] = checked(Bag(as_tokens(value, None, name)))
         elif text := as_string(value):
             texts.append(text)
     text = ".\n".join(texts)
@@ -192,7 +192,7 @@ def _vector(vector: dict[str, Any], record: Record, vocabularies: dict[int, list
 def _bag_field(bags: list[Bag]) -> Field:
     tokens = pc.dictionary_encode(_whole(_strings, list(chain.from_iterable(bag.tokens for bag in bags))))
     offsets = np.cumsum([0, *(len(bag.tokens) for bag in bags)])
-    counts = np.fromiter(chain.from_iterable(bag.counts or [1] * len(bag.tokens) for bag in bags), np.float32)
+    counts = np.fromiter(chain.from_iterable(bag.counts or [1.0] * len(bag.tokens) for bag in bags), np.float32)
     field = Field.of(composed(tokens.dictionary), offsets, tokens.indices.to_numpy(), counts=compact(counts))
     return field if counts.all() else field.keep(counts > 0)
 

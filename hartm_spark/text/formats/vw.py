@@ -34,7 +34,7 @@ def parse(records: list[Record], settings: Settings) -> Parsed:
     transactions = pc.starts_with(spellings, "||").to_numpy(zero_copy_only=False)
     if faulty.any() or transactions.any():
         reasons: dict[int, object] = {}
-        for at in np.flatnonzero((faulty[ids] & is_token) | transactions[ids]):
+        for at in np.flatnonzero((faulty[ids] & is_token) | transactions[ids]).tolist():
             row = int(np.searchsorted(starts, at, "right")) - 1
             reason = (
                 "transactions (||) are not supported" if transactions[ids[at]]
