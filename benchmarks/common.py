@@ -14,14 +14,6 @@ import psutil
 
 HARTM = Path(sys.executable).with_name("hartm")
 PEERS = Path(__file__).parent / "peers"
-EQUAL_WORK = (
-    "init=random",
-    "algorithm=offline",
-    "tolerance=0",
-    "document_passes=10",
-    "document_tolerance=0",
-    "holdout=0",
-)
 
 
 @dataclass
@@ -31,8 +23,8 @@ class Run:
     total_bytes: int  # the peak over all processes at once, JVM and workers included
     manifest: dict[str, Any]
 
-    def passes(self, level: int = 0, key: str = "seconds") -> list[float]:
-        return [record[key] for record in self.manifest["levels"][level]["history"]]
+    def passes(self, level: int) -> list[float]:
+        return [record["seconds"] for record in self.manifest["levels"][level]["history"]]
 
 
 def arguments(description: str | None, bigartm: bool = False) -> argparse.ArgumentParser:

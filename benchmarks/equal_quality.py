@@ -57,7 +57,7 @@ def main() -> None:
 
     with on_spark(files) as spark:
         memory = MemoryCollection(spark.batches.collect())
-        pipeline = timed(memory, levels=[1, 2], passes=1)[0].pipeline  # Loads the compiled code.
+        pipeline = timed(memory, levels=2, passes=1)[0].pipeline  # Loads the compiled code.
         unigram = pipeline.unigram[[pipeline.rows[pipeline.main.name][token] for token in tokens]]
 
         def scores(phis: list[np.ndarray]) -> list[int]:

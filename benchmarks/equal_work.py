@@ -6,14 +6,28 @@ DATA is a folder of Vowpal Wabbit files.
 """
 
 import time
+from collections.abc import Iterator
+from pathlib import Path
 from statistics import median
 
 import numpy as np
 
-from benchmarks.common import EQUAL_WORK, arguments, bigartm, table, train
+from benchmarks.common import arguments, bigartm, table
+from benchmarks.timed import on_spark, timed
 from hartm_spark.em.corpus import cores
 
 PIECES = 200
+LIKE_BIGARTM = {"model": "plsa", "init": "random", "algorithm": "offline", "document_passes": 10}
+NO_SHORT_CUTS = {"tolerance": 0, "document_tolerance": 0, "holdout": 0, "repeat_limit": 0}
+
+
+def passes(inputs: list[Path], sizes: list[int]) -> Iterator[tuple[float, float]]:
+    """For each number of topics, the median seconds of a whole pass and of its kernel. The first pass warms up."""
+    with on_spark(inputs) as collection:
+        for topics in sizes:
+            history = timed(collection, levels=topics, passes=4, **LIKE_BIGARTM, **NO_SHORT_CUTS)[0].levels[0].history
+            whole, kernel = (median(record[key] for record in history[1:]) for key in ("seconds", "kernel_seconds"))
+            yield whole, kernel / cores()
 
 
 def peak_flops() -> float:
@@ -40,15 +54,11 @@ def main() -> None:
 
     peer = bigartm(args.bigartm, "flat", args.work / "bigartm", files, "--topics", *args.topics, "--passes", 1)
     peak, rows = peak_flops(), []
-    for topics, [theirs] in zip(args.topics, peer["passes"], strict=True):
-        whole, cut = (
-            train(inputs, args.work / "model", "--levels", topics, "--passes", 5, settings=EQUAL_WORK)
-            for inputs in (files, [pieces])
-        )
-        ours, kernel = median(whole.passes()), median(whole.passes(key="kernel_seconds")) / cores()
+    wholes, cuts = (list(passes(inputs, args.topics)) for inputs in (files, [pieces]))
+    for topics, [theirs], (ours, kernel), (cut, _) in zip(args.topics, peer["passes"], wholes, cuts, strict=True):
         # Per entry and topic: two multiply-adds in each of ten document passes, one for the first Z, and one for n_wt.
         share = 2 * 22 * entries * topics / kernel / peak
-        rows.append((topics, theirs, ours, theirs / ours, ours - kernel, f"{share:.0%}", median(cut.passes())))
+        rows.append((topics, theirs, ours, theirs / ours, ours - kernel, f"{share:.0%}", cut))
     header = ("Topics", "BigARTM, s", "Ours, s", "Ratio", "Outside the kernel, s", "Kernel's share of peak")
     table((*header, f"From {PIECES} files, s"), *rows)
     print(f"Peak: {peak / 1e9:.0f} GFLOP/s on {cores()} cores.")

@@ -38,7 +38,7 @@ def main() -> None:
     def ours(path: object) -> None:
         runs.prepare(runs.Request([str(path)]), str(args.work / "corpus"), overwrite=True)
 
-    peer = median(seconds(theirs) for _ in range(3))
+    peer = seconds(theirs)
     ours(small)  # Starts the JVM and the Python workers.
     mine = median(seconds(lambda: ours(file)) for _ in range(3))
     table(

@@ -161,7 +161,7 @@ def in_threads(work: Callable[[Any], _T], items: Iterable[Any], threads: int | N
 
 def batch_entries(total: float, threads: int) -> int:
     """A batch size that gives every thread several batches, yet spreads the cost of visiting n_wt's rows."""
-    return int(np.clip(total / (6 * threads), 50_000, 1_000_000))
+    return int(np.clip(total / (6 * threads), 50_000, 2_000_000))
 
 
 def cores() -> int:

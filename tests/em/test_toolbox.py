@@ -149,13 +149,14 @@ def test_cooccurrences_are_counted_by_document():
 
 @pytest.mark.parametrize("kind", ["coherence", "biterms"])
 def test_words_that_occur_together_come_to_share_a_topic(kind):
-    present = (PLANTED.counts > 0).toarray().astype(float)
+    short = plant((3, 3), documents=1500, length=5).counts  # These regularizers are meant for short texts.
+    present = (short > 0).toarray().astype(float)
     lift = present.T @ present * len(present) / np.maximum(np.outer(present.sum(0), present.sum(0)), 1)
     np.fill_diagonal(lift, 0)
 
     def together(share):
-        phi = fit({"kind": kind, "share": share}, init="random").levels[0].phi()
-        return np.einsum("wt,wu,ut->", phi, lift >= 2, phi)
+        phi = fit({"kind": kind, "share": share}, documents=short, init="random", passes=20).levels[0].phi()
+        return np.mean([lift[np.ix_(top, top)] >= 2 for top in np.argsort(-phi, axis=0)[:10].T])
 
     assert together(1) > 1.1 * together(0)
 

@@ -86,6 +86,8 @@ def _parse_date(text: str, spelling: str | None) -> datetime.date | None:
             return datetime.datetime.strptime(text, spelling).date()
         if text.isdecimal() and len(text) in (9, 10, 12, 13):  # Unix time, in seconds or milliseconds
             return datetime.datetime.fromtimestamp(int(text) / (1000 if len(text) > 10 else 1), datetime.UTC).date()
+        if re.fullmatch(r"-?\d{17,19}", text):  # in nanoseconds, as pandas writes Parquet
+            return datetime.date(1970, 1, 1) + datetime.timedelta(int(text) // (86_400 * 10**9))
         if text.isdecimal() and len(text) not in (4, 8, 14):
             raise ValueError
         # The years of the defaults differ so that a date without a year shows itself.
