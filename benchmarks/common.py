@@ -64,6 +64,15 @@ def bigartm(python: str, mode: str, out: Path, files: list[Path], *flags: object
     return json.loads((out / "result.json").read_text())
 
 
+def bigartm_hierarchy(args: argparse.Namespace, files: list[Path], batch_size: int) -> tuple[Path, dict[str, Any]]:
+    """BigARTM's hARTM, 20 passes a level. That is slow, so its folder is kept in --work for later runs."""
+    kept = args.work / f"hartm-of-{args.data.name}"
+    if not (kept / "result.json").exists():
+        flags = ("--topics", *args.levels, "--passes", 20, "--batch-size", batch_size)
+        bigartm(args.bigartm, "hierarchy", kept, files, *flags)
+    return kept, json.loads((kept / "result.json").read_text())
+
+
 def table(*rows: tuple[object, ...]) -> None:
     """Print Markdown, the first row as its header."""
     for row in [rows[0], ("---",) * len(rows[0]), *rows[1:]]:

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from benchmarks.common import arguments, bigartm, table, train
+from benchmarks.common import arguments, bigartm_hierarchy, table, train
 from benchmarks.timed import held_out_perplexity, on_spark, phi_of, read_counts, timed
 from hartm_spark.model.collection import MemoryCollection
 
@@ -35,21 +35,8 @@ def main() -> None:
     parser.add_argument("--levels", type=int, nargs="+", required=True)
     parser.add_argument("--batch-size", type=int, default=10_000, help="BigARTM's")
     args = parser.parse_args()
-    files, kept = sorted(args.data.glob("*.vw"))[:5], args.work / f"hartm-of-{args.data.name}"
-    if not (kept / "result.json").exists():
-        bigartm(
-            args.bigartm,
-            "hierarchy",
-            kept,
-            files,
-            "--topics",
-            *args.levels,
-            "--passes",
-            20,
-            "--batch-size",
-            args.batch_size,
-        )
-    peer = json.loads((kept / "result.json").read_text())
+    files = sorted(args.data.glob("*.vw"))[:5]
+    kept, peer = bigartm_hierarchy(args, files, args.batch_size)
     # Its passes all do the same work. Taking each at the time of the fastest keeps noise from counting against it.
     tokens, theirs = peer["tokens"], float(sum(len(p) * min(p) for p in peer["passes"]))
     whole = train(files, args.work / "model", "--levels", ",".join(map(str, args.levels)))

@@ -99,4 +99,5 @@ def subject(model: Hierarchy, topic_id: str) -> Topic:
 
 
 def sizes(model: Hierarchy) -> str:
-    return " > ".join(str(len(level.psi)) for level in model.levels) + " topics"
+    counts = " > ".join(str(len(level.psi)) for level in model.levels)
+    return "1 topic" if counts == "1" else f"{counts} topics"
