@@ -56,13 +56,13 @@ def parse(records: list[Record], settings: Settings) -> Parsed:
     modality = np.repeat(runs, np.diff(edges[order], append=len(ids)))
     found, counts = {}, compact(np.where(faulty, 0, counts).astype(np.float32))
     for name, number in names.items():
-        if len(at := np.flatnonzero(is_token & (modality == number))):
-            mine = ids[at]
+        if len(places := np.flatnonzero(is_token & (modality == number))):
+            mine = ids[places]
             used = np.zeros(len(tokens), bool)
             used[mine] = True
             renumbered = (np.cumsum(used, dtype=np.int32) - 1).take(mine)
             found[name] = Field.of(
-                tokens.filter(used), np.searchsorted(at, starts), renumbered, counts=counts.take(mine)
+                tokens.filter(used), np.searchsorted(places, starts), renumbered, counts=counts.take(mine)
             )
     given = [
         record.derived_id if bare else title for record, title, bare in zip(records, titles, untitled, strict=True)
