@@ -101,7 +101,7 @@ def main() -> None:
             (name, seconds, *cells(found)[:4], *((seconds / first[1], seconds / first[2]) if first else ("never",) * 2))
         )
     rows += [
-        (f"Ours, {passes} passes", f"{near:.1f} ({far:.1f} on Spark)", *cells(found)[:4], "", "")
+        (f"Ours, passes={passes}", f"{near:.1f} ({far:.1f} on Spark)", *cells(found)[:4], "", "")
         for found, near, far, passes in ours[1::3]
     ]
     started = time.perf_counter()
