@@ -10,11 +10,12 @@ from pyspark import RDD, Broadcast, StorageLevel
 
 from hartm_spark.em.corpus import Layout, Statistics, Step, batch_entries, cores, fold
 from hartm_spark.spark.session import Slots, named
-from hartm_spark.spark.transport import broadcast, by_number, dealt, fetch, only_partitions, result_budget
+from hartm_spark.spark.transport import broadcast, by_number, dealt, executor_heap, fetch, only_partitions, result_budget
 from hartm_spark.text.batch import Batch, evened
 
 _BLOCK_BYTES = 8 * 2**20
 _LEAST_TASK_ENTRIES = 100_000
+_ENTRY_BYTES = 5
 _TOTALS = -1  # the block that carries a task's totals
 
 
@@ -29,7 +30,10 @@ class RddCorpus:
         size = batch_entries(each / self._tasks, self._threads)
         numbered = batches.mapPartitionsWithIndex(partial(_deal, layout, self._tasks, size // 4))
         grouped = by_number(numbered, self._tasks * layout.minibatches).values()
-        self._rdd = grouped.mapPartitions(partial(evened, entries=size)).persist(StorageLevel.MEMORY_AND_DISK)
+        self._rdd = grouped.mapPartitions(partial(evened, entries=size))
+        # Spark's own spilling lets records this large overrun the heap first.
+        fits = _ENTRY_BYTES * entries / slots.executors < executor_heap(self._context) / 2
+        self._rdd.persist(StorageLevel.MEMORY_AND_DISK if fits else StorageLevel.DISK_ONLY)
 
     def run(self, step: Step, minibatch: int | None = None) -> Statistics:
         sums = Statistics(np.zeros(step.shape, np.float32))

@@ -21,6 +21,12 @@ def size_setting(context: SparkContext, key: str, default: str) -> int:
     return context._jsc.sc().conf().getSizeAsBytes(key, default)
 
 
+def executor_heap(context: SparkContext) -> int:
+    if context._jsc.sc().isLocal():
+        return context._jvm.Runtime.getRuntime().maxMemory()  # type: ignore[union-attr]
+    return size_setting(context, "spark.executor.memory", "1g")
+
+
 def result_budget(context: SparkContext) -> int:
     """The bytes that one job may return: well inside maxResultSize and the driver's heap."""
     heap = context._jvm.Runtime.getRuntime().maxMemory()  # type: ignore[union-attr]

@@ -57,3 +57,11 @@ def test_passes_leave_no_files_and_no_lineage_behind(corpus_of, spark):
     for _ in range(5):
         corpus.run(STEP)
     assert (os.listdir(spark.sparkContext._temp_dir), corpus._rdd.toDebugString()) == before
+
+
+def test_documents_that_would_crowd_the_heap_are_cached_on_disk(corpus_of, monkeypatch):
+    roomy = corpus_of(Layout(), 2)
+    monkeypatch.setattr(module, "executor_heap", lambda context: 5 * len(BATCH.words))
+    tight = corpus_of(Layout(), 2)
+    assert [corpus._rdd.getStorageLevel().useMemory for corpus in (roomy, tight)] == [True, False]
+    assert np.array_equal(tight.run(STEP).matrix, roomy.run(STEP).matrix)
