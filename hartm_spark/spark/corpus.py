@@ -10,7 +10,15 @@ from pyspark import RDD, Broadcast, StorageLevel
 
 from hartm_spark.em.corpus import Layout, Statistics, Step, batch_entries, cores, fold
 from hartm_spark.spark.session import Slots, named
-from hartm_spark.spark.transport import broadcast, by_number, dealt, executor_heap, fetch, only_partitions, result_budget
+from hartm_spark.spark.transport import (
+    broadcast,
+    by_number,
+    dealt,
+    executor_heap,
+    fetch,
+    only_partitions,
+    result_budget,
+)
 from hartm_spark.text.batch import Batch, evened
 
 _BLOCK_BYTES = 8 * 2**20
