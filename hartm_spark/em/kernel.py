@@ -3,21 +3,26 @@
 Φ and Θ have their topics padded with zeros to a multiple of LANES.
 """
 
+from typing import Any
+
 import numpy as np
 
 from hartm_spark.compiled import inlined, jit
 from hartm_spark.em.vectors import (
     LANES,
     add_rounded,
-    divide_above,
+    divided,
     four_sums,
     load,
     multiply_add,
+    plus,
     prefetch,
     splat,
     store,
+    store_four,
     times,
     transpose_tile,
+    where_above,
 )
 
 TINY = 1e-16
@@ -59,10 +64,10 @@ def infer(
     longest = LANES + (np.diff(indptr).max() if len(indptr) > 1 else 0)
     runs = aligned(longest * width)
     n, ratio, sums = aligned(longest), aligned(longest), aligned(longest)
-    starts = np.zeros(longest, np.intp)
-    # The live topics, and their weights: θ times `total`. Both are padded to a multiple of four.
-    live, weights = np.zeros(width + 4, np.intp), np.zeros(width + 4, np.float32)
-    n_td, priors = np.zeros(width + 4, np.float32), np.zeros(width + 4, np.float32)
+    starts = np.zeros(longest + LANES, np.intp)
+    # Of each live topic: its number, and its weight, which is θ times `total`. Zeros pad them to a multiple of four.
+    live, room = np.zeros(width + LANES, np.intp), width + LANES
+    weights, n_td, priors, gains = aligned(room), aligned(room), aligned(room), aligned(room)
     zero, tiny = np.float32(0), np.float32(TINY)
 
     for d in range(len(indptr) - 1):
@@ -73,32 +78,30 @@ def infer(
             starts[i] = np.intp(words[first + min(i, length - 1)]) * width
             n[i] = counts[first + i] if i < length else zero
             mass += n[i]
-        for i in range(0, stride, LANES):
-            for column in range(0, width, LANES):
-                if i + LANES < stride:  # The next rows arrive while these are copied.
-                    for j in range(LANES):
-                        prefetch(flat, starts[i + LANES + j] + column)
-                transpose_tile(flat, starts, i, column, runs, column * stride + i, stride)
+        after = min(indptr[d + 1] + LANES, len(words)) - indptr[d + 1]
+        for i in range(after):  # The next document's first rows, to be prefetched.
+            starts[stride + i] = np.intp(words[indptr[d + 1] + i]) * width
         alive = topics
         for k in range(topics):
-            live[k], weights[k], priors[k] = k, theta[d, k], prior[k]
-        live[alive : alive + 4], weights[alive : alive + 4], priors[alive : alive + 4] = 0, 0, 0
-        _mix(runs, stride, live, weights, alive, sums)
+            live[k], weights[k], priors[k], gains[k] = k, theta[d, k], prior[k], gain[k]
+        live[alive:], weights[alive:], priors[alive:] = 0, 0, 0
+        _gather(flat, width, starts, runs, stride, weights, sums)
         total = np.float32(1)
         faint = np.float32(min(_RULED_OUT_TOKENS, 10 * tolerance * float(mass) / topics))
 
         for _ in range(passes if mass > 0 else 0):
             least = splat(np.float32(LEAST_Z) * total)
             for i in range(0, stride, LANES):
-                store(ratio, i, divide_above(load(n, i), load(sums, i), least))
+                store(ratio, i, where_above(load(sums, i), least, divided(load(n, i), load(sums, i))))
                 store(sums, i, splat(zero))
-            floor = tiny * mass
+            floor, dots = splat(tiny * mass), _four_dots(runs, stride, live, 0, ratio)
             for k in range(0, alive, 4):
-                dots = _four_dots(runs, stride, live, k, ratio)
-                for j in range(4):
-                    value = dots[j] * (weights[k + j] * gain[live[k + j]]) + priors[k + j]
-                    n_td[k + j] = value if value > floor else zero
-                _add_four(runs, stride, live, n_td, k, sums)
+                value = plus(times(dots, times(load(weights, k), load(gains, k))), load(priors, k))
+                store_four(n_td, k, where_above(value, floor, value))
+                if k + 4 < alive:
+                    dots = _add_four_and_dot_next(runs, stride, live, n_td, k, sums, ratio)
+                else:
+                    _add_four(runs, stride, live, n_td, k, sums)
 
             new_total = _total(n_td, alive)
             if new_total == 0:
@@ -115,7 +118,7 @@ def infer(
             for k in range(alive):
                 before = weights[k] * growth
                 moved += abs(n_td[k] - before)
-                live[kept], weights[kept], priors[kept] = live[k], n_td[k], priors[k]
+                live[kept], weights[kept], priors[kept], gains[kept] = live[k], n_td[k], priors[k], gains[k]
                 kept += (n_td[k] >= faint) | (n_td[k] >= before) | (priors[k] > 0)
             alive = max(kept, 1)
             weights[alive : alive + 4], priors[alive : alive + 4] = 0, 0
@@ -141,30 +144,72 @@ def _total(weights: np.ndarray, alive: int) -> np.float32:
 
 
 @inlined
-def _add_four(runs: np.ndarray, stride: int, live: np.ndarray, weights: np.ndarray, k: int, sums: np.ndarray) -> None:
-    a, b, c, e = live[k] * stride, live[k + 1] * stride, live[k + 2] * stride, live[k + 3] * stride
-    soon = live[k + 4] * stride, live[k + 5] * stride, live[k + 6] * stride, live[k + 7] * stride
-    of_a, of_b, of_c, of_e = splat(weights[k]), splat(weights[k + 1]), splat(weights[k + 2]), splat(weights[k + 3])
+def _gather(
+    phi: np.ndarray, width: int, starts: np.ndarray, runs: np.ndarray, stride: int, weights: np.ndarray, sums: np.ndarray
+) -> None:
+    """Transpose a document's rows of Φ into runs, and sum its first Z while each tile is at hand."""
     for i in range(0, stride, LANES):
-        for j in range(4):  # The runs that come next.
-            prefetch(runs, soon[j] + i)
-        value = multiply_add(load(runs, a + i), of_a, load(sums, i))
-        value = multiply_add(load(runs, b + i), of_b, value)
-        value = multiply_add(load(runs, c + i), of_c, value)
-        store(sums, i, multiply_add(load(runs, e + i), of_e, value))
+        z = splat(np.float32(0))
+        for column in range(0, width, LANES):
+            for j in range(LANES):  # The next rows arrive while these are copied.
+                prefetch(phi, starts[np.uint64(i + LANES + j)] + column)
+            transpose_tile(phi, starts, i, column, runs, column * stride + i, stride)
+            for k in range(LANES):
+                z = multiply_add(load(runs, (column + k) * stride + i), splat(weights[np.uint64(column + k)]), z)
+        store(sums, i, z)
 
 
 @inlined
-def _four_dots(runs: np.ndarray, stride: int, live: np.ndarray, k: int, ratio: np.ndarray) -> tuple[np.float32, ...]:
-    a, b, c, e = live[k] * stride, live[k + 1] * stride, live[k + 2] * stride, live[k + 3] * stride
-    dot_a = dot_b = dot_c = dot_e = splat(np.float32(0))
+def _four(values: np.ndarray, k: int) -> tuple[Any, ...]:
+    """Indices that cannot be negative spare numba a check."""
+    return values[np.uint64(k)], values[np.uint64(k + 1)], values[np.uint64(k + 2)], values[np.uint64(k + 3)]
+
+
+@inlined
+def _added(runs: np.ndarray, stride: int, topics: tuple[int, ...], weights: tuple[Any, ...], i: int, z: Any) -> Any:
+    z = multiply_add(load(runs, topics[0] * stride + i), splat(weights[0]), z)
+    z = multiply_add(load(runs, topics[1] * stride + i), splat(weights[1]), z)
+    z = multiply_add(load(runs, topics[2] * stride + i), splat(weights[2]), z)
+    return multiply_add(load(runs, topics[3] * stride + i), splat(weights[3]), z)
+
+
+@inlined
+def _dotted(runs: np.ndarray, stride: int, topics: tuple[int, ...], ratio: Any, i: int, dots: Any) -> Any:
+    return (
+        multiply_add(load(runs, topics[0] * stride + i), ratio, dots[0]),
+        multiply_add(load(runs, topics[1] * stride + i), ratio, dots[1]),
+        multiply_add(load(runs, topics[2] * stride + i), ratio, dots[2]),
+        multiply_add(load(runs, topics[3] * stride + i), ratio, dots[3]),
+    )
+
+
+@inlined
+def _add_four(runs: np.ndarray, stride: int, live: np.ndarray, weights: np.ndarray, k: int, sums: np.ndarray) -> None:
+    topics, shares = _four(live, k), _four(weights, k)
     for i in range(0, stride, LANES):
-        r = load(ratio, i)
-        dot_a = multiply_add(load(runs, a + i), r, dot_a)
-        dot_b = multiply_add(load(runs, b + i), r, dot_b)
-        dot_c = multiply_add(load(runs, c + i), r, dot_c)
-        dot_e = multiply_add(load(runs, e + i), r, dot_e)
-    return four_sums(dot_a, dot_b, dot_c, dot_e)
+        store(sums, i, _added(runs, stride, topics, shares, i, load(sums, i)))
+
+
+@inlined
+def _four_dots(runs: np.ndarray, stride: int, live: np.ndarray, k: int, ratio: np.ndarray) -> Any:
+    topics, zeros = _four(live, k), splat(np.float32(0))
+    dots = zeros, zeros, zeros, zeros
+    for i in range(0, stride, LANES):
+        dots = _dotted(runs, stride, topics, load(ratio, i), i, dots)
+    return four_sums(dots[0], dots[1], dots[2], dots[3])
+
+
+@inlined
+def _add_four_and_dot_next(
+    runs: np.ndarray, stride: int, live: np.ndarray, weights: np.ndarray, k: int, sums: np.ndarray, ratio: np.ndarray
+) -> Any:
+    """In one loop, the next runs stream in from L2 while those that are still in L1 are added."""
+    topics, shares, following, zeros = _four(live, k), _four(weights, k), _four(live, k + 4), splat(np.float32(0))
+    dots = zeros, zeros, zeros, zeros
+    for i in range(0, stride, LANES):
+        dots = _dotted(runs, stride, following, load(ratio, i), i, dots)
+        store(sums, i, _added(runs, stride, topics, shares, i, load(sums, i)))
+    return four_sums(dots[0], dots[1], dots[2], dots[3])
 
 
 @inlined
@@ -228,24 +273,36 @@ def accumulate(
     """
     width = phi.shape[1]
     phis, thetas, sums, unit = phi.reshape(-1), theta.reshape(-1), n_wt.reshape(-1), splat(scale)
-    for word in range(stripe, len(starts) - 1, stripes):
-        i, last, row = np.intp(starts[word]), starts[word + 1], word * width
-        soon = word + 4 * stripes
-        if soon < len(starts) - 1 and starts[soon] < starts[soon + 1]:
+    present = [word for word in range(stripe, len(starts) - 1, stripes) if starts[word] < starts[word + 1]]
+    for place, word in enumerate(present):
+        following = present[min(place + 1, len(present) - 1)]
+        last, row, next_row = np.intp(starts[word + 1]), word * width, following * width
+        for i in range(starts[word], last, 4):
+            (a, of_a), (b, of_b), (c, of_c), (e, of_e) = _four_pairs(pairs, i, last)
+            soon = _four_pairs(pairs, i + 4 if i + 4 < last else np.intp(starts[following]), len(pairs))
             for t in range(0, width, LANES):
-                prefetch(phis, soon * width + t)
-                prefetch(sums, soon * width + t)
-                prefetch(sums, soon * width + t + LANES // 2)
-        while i + 1 < last:
-            a, b = np.intp(pairs[i, 0]) * width, np.intp(pairs[i + 1, 0]) * width
-            of_a, of_b = splat(pairs[i, 1]), splat(pairs[i + 1, 1])
-            for t in range(0, width, LANES):
+                for j in range(4):
+                    prefetch(thetas, soon[j][0] * width + t)
+                prefetch(phis, next_row + t)
+                prefetch(sums, next_row + t)
+                prefetch(sums, next_row + t + LANES // 2)
                 units = times(load(phis, row + t), unit)
-                terms = times(times(load(thetas, a + t), of_a), units), times(times(load(thetas, b + t), of_b), units)
+                terms = (
+                    times(times(load(thetas, a * width + t), splat(of_a)), units),
+                    times(times(load(thetas, b * width + t), splat(of_b)), units),
+                    times(times(load(thetas, c * width + t), splat(of_c)), units),
+                    times(times(load(thetas, e * width + t), splat(of_e)), units),
+                )
                 add_rounded(sums, row + t, terms)
-            i += 2
-        if i < last:
-            a, of_a = np.intp(pairs[i, 0]) * width, splat(pairs[i, 1])
-            for t in range(0, width, LANES):
-                units = times(load(phis, row + t), unit)
-                add_rounded(sums, row + t, (times(times(load(thetas, a + t), of_a), units),))
+
+
+@inlined
+def _four_pairs(pairs: np.ndarray, i: int, end: int) -> tuple[tuple[int, np.float32], ...]:
+    return _pair(pairs, i, end), _pair(pairs, i + 1, end), _pair(pairs, i + 2, end), _pair(pairs, i + 3, end)
+
+
+@inlined
+def _pair(pairs: np.ndarray, i: int, end: int) -> tuple[Any, np.float32]:
+    """Past the end stands the last document again, with nothing to add."""
+    at = np.uint64(min(i, end - 1))
+    return np.intp(pairs[at, 0]), pairs[at, 1] if i < end else np.float32(0)

@@ -64,6 +64,15 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
+def store_four(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        four = _shuffle(builder, args[2], args[2], list(range(4)))
+        builder.store(four, _address(context, builder, array, *args[:2], four.type), align=4)
+
+    return types.void(array, types.intp, _vector), emit
+
+
+@intrinsic
 def splat(_: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         one = builder.insert_element(ir.Constant(_FLOATS, None), args[0], _I32(0))
@@ -78,26 +87,35 @@ def times(_: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
+def plus(_: Any, left: Any, right: Any) -> Any:
+    return _vector(_vector, _vector), lambda context, builder, _, args: builder.fadd(*args)
+
+
+@intrinsic
 def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
     return _vector(_vector, _vector, _vector), lambda context, builder, _, args: _call(builder, "fmuladd", *args)
 
 
 @intrinsic
-def divide_above(_: Any, numerator: Any, denominator: Any, least: Any) -> Any:
-    """The quotient where the denominator is above `least`, and zero elsewhere."""
+def divided(_: Any, left: Any, right: Any) -> Any:
+    return _vector(_vector, _vector), lambda context, builder, _, args: builder.fdiv(*args)
+
+
+@intrinsic
+def where_above(_: Any, tested: Any, least: Any, value: Any) -> Any:
+    """The value where `tested` is above `least`, and zero elsewhere."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        large = builder.fcmp_ordered(">", args[1], args[2])
-        return builder.select(large, builder.fdiv(args[0], args[1]), ir.Constant(_FLOATS, None))
+        return builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[2], ir.Constant(_FLOATS, None))
 
     return _vector(_vector, _vector, _vector), emit
 
 
 @intrinsic
 def four_sums(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """The sum of each vector's lanes."""
+    """The sum of each vector's lanes, in the first four lanes of the result."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         def fold(left: Any, right: Any, first: list[int], step: int) -> Any:
             second = [lane + step for lane in first]
             return builder.fadd(_shuffle(builder, left, right, first), _shuffle(builder, left, right, second))
@@ -107,10 +125,9 @@ def four_sums(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
         sums = fold(fold(args[0], args[1], pairs, 2), fold(args[2], args[3], pairs, 2), quads, 2)
         for half in (8, 4):
             sums = fold(sums, sums, list(range(half)), half)
-        lanes = [builder.extract_element(sums, _I32(lane)) for lane in range(4)]
-        return context.make_tuple(builder, signature.return_type, lanes)
+        return _shuffle(builder, sums, sums, list(range(4)) * (LANES // 4))
 
-    return types.UniTuple(types.float32, 4)(_vector, _vector, _vector, _vector), emit
+    return _vector(_vector, _vector, _vector, _vector), emit
 
 
 @intrinsic
