@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,7 @@ from hartm_spark.text.tokens import lots, scramble
 _T = TypeVar("_T")
 _HOLDOUT, _MINIBATCH, _SAMPLE = 1, 2, 3
 _END = object()
+_LEAST_ENTRIES, _MOST_ENTRIES = 50_000, 2_000_000  # of a batch
 
 
 @dataclass
@@ -133,7 +135,7 @@ def fold(step: Step, batches: Iterable[Batch], threads: int) -> Statistics:
     """One task's work: all its batches into one local matrix."""
     shared = SharedMatrix(step.begin(), threads)
     sums = Statistics(shared.values[:, : step.shape[1]])
-    for totals in in_threads(lambda batch: step.add(batch, shared), batches, threads):
+    for totals in in_threads(lambda batch: step.add(batch, shared), _tapered(batches, threads), threads):
         sums.add_totals(totals)
     return sums
 
@@ -161,11 +163,24 @@ def in_threads(work: Callable[[Any], _T], items: Iterable[Any], threads: int | N
 
 def batch_entries(total: float, threads: int) -> int:
     """A batch size that gives every thread several batches, yet spreads the cost of visiting n_wt's rows."""
-    return int(np.clip(total / (6 * threads), 50_000, 2_000_000))
+    return int(np.clip(total / (6 * threads), _LEAST_ENTRIES, _MOST_ENTRIES))
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _tapered(batches: Iterable[Batch], threads: int) -> Iterator[Batch]:
+    """The last batches are cut finer, so that the threads finish together."""
+    last: deque[Batch] = deque()
+    for batch in batches:
+        last.append(batch)
+        if len(last) > threads:
+            yield last.popleft()
+    left = sum(len(batch.words) for batch in last)
+    for batch in last:
+        yield from batch.cut(max(left // (2 * threads), _LEAST_ENTRIES) + 1) if threads > 1 else [batch]
+        left -= len(batch.words)
 
 
 def _distinct(batch: Batch) -> Batch:

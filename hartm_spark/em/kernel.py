@@ -74,13 +74,13 @@ def infer(
         first, length = indptr[d], indptr[d + 1] - indptr[d]
         stride = (length + LANES - 1) // LANES * LANES
         mass = zero
-        for i in range(stride):
-            starts[i] = np.intp(words[first + min(i, length - 1)]) * width
-            n[i] = counts[first + i] if i < length else zero
+        # The rows of its words, and then of the next document's first ones, which pad it and are prefetched.
+        for i in range(min(stride + LANES, len(words) - first)):
+            starts[i] = np.intp(words[np.uint64(first + i)]) * width
+        for i in range(length):
+            n[i] = counts[np.uint64(first + i)]
             mass += n[i]
-        after = min(indptr[d + 1] + LANES, len(words)) - indptr[d + 1]
-        for i in range(after):  # The next document's first rows, to be prefetched.
-            starts[stride + i] = np.intp(words[indptr[d + 1] + i]) * width
+        store(n, length, splat(zero))
         alive = topics
         for k in range(topics):
             live[k], weights[k], priors[k], gains[k] = k, theta[d, k], prior[k], gain[k]
@@ -132,7 +132,7 @@ def infer(
         for k in range(alive):
             theta[d, live[k]] = weights[k] / total
         for i in range(length):
-            z[first + i] = sums[i] / total
+            z[np.uint64(first + i)] = sums[i] / total
 
 
 @inlined
@@ -242,14 +242,16 @@ def by_word(
     """Sort the entries by word. Returns where each word starts, and pairs of a document and its n_dw / Z_dw."""
     starts = np.zeros(vocabulary + 2, np.int32)
     for word in words:
-        starts[word + 2] += 1
+        starts[np.uint64(word + 2)] += 1
     for word in range(vocabulary):
         starts[word + 2] += starts[word + 1]
     pairs = np.empty((len(words), 2), np.float32)  # One cache line per write; documents are exact in float32.
     for d in range(len(indptr) - 1):
-        for i in range(indptr[d], indptr[d + 1]):
-            place = starts[words[i] + 1]
-            starts[words[i] + 1] = place + 1
+        for entry in range(indptr[d], indptr[d + 1]):
+            i, soon = np.uint64(entry), np.uint64(min(entry + 32, len(words) - 1))
+            prefetch(pairs, 2 * np.intp(starts[np.uint64(words[soon] + 1)]))
+            place = np.uint64(starts[np.uint64(words[i] + 1)])
+            starts[np.uint64(words[i] + 1)] += 1
             pairs[place, 0] = d
             pairs[place, 1] = counts[i] / z[i] if z[i] > LEAST_Z else 0
     return starts[:-1], pairs

@@ -68,17 +68,15 @@ class Inference:
     ) -> tuple[np.ndarray, np.ndarray]:
         theta, z = _rows(len(batch), self.padded.shape[1]), np.empty(len(batch.words), np.float32)
         theta[:, : len(self.prior)] = 1 / len(self.prior) if start is None else start
-        counts = batch.counts.astype(np.float32)
-        if self._weighted:
-            counts *= self.kappa.take(batch.words)
-        words, prior = batch.words.astype(np.int32), prior.astype(np.float32)
+        batch, prior = batch.widened(), prior.astype(np.float32)
+        counts = batch.counts * self.kappa.take(batch.words) if self._weighted else batch.counts
         gain = np.ones_like(prior) if gain is None else gain.astype(np.float32)
-        kernel.infer(batch.indptr, words, counts, self.padded, prior, gain, passes, float(stop), theta, z)
+        kernel.infer(batch.indptr, batch.words, counts, self.padded, prior, gain, passes, float(stop), theta, z)
         return theta, z
 
     def add_counts(self, batch: Batch, theta: np.ndarray, z: np.ndarray, scale: float, matrix: SharedMatrix) -> None:
         """n_wt += n_dw φ_wt θ_td / Z_dw, in units of 1 / `scale`."""
-        by_word = kernel.by_word(batch.indptr, batch.words.astype(np.int32), batch.weighted(), z, len(self.phi))
+        by_word = kernel.by_word(batch.indptr, batch.widened().words, batch.weighted(), z, len(self.phi))
         matrix.update(partial(kernel.accumulate, *by_word, self.padded, theta, np.float32(scale)))
 
     def complete(self, batch: Batch, unigram: np.ndarray, flipped: bool = False) -> tuple[np.ndarray, np.ndarray]:
@@ -126,6 +124,7 @@ class EStep:
         return totals | {"kernel_seconds": np.float64(time.perf_counter() - started)}
 
     def _learn(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
+        batch = batch.widened()
         theta, z = self.inference(batch, gain=self.gain)
         self.inference.add_counts(batch, theta, z, self.scale, matrix)
         return {"training": self._likelihood(batch, batch.weighted(), z)}
@@ -136,7 +135,8 @@ class EStep:
             counts = counts * (batch.words < self.main_words)
         lost = np.flatnonzero(z <= kernel.LEAST_Z)
         z[lost] = self.unigram[batch.words[lost]]
-        return np.array([(counts * np.log(z)).sum(dtype=np.float64), counts.sum(dtype=np.float64)])
+        terms = np.multiply(counts, np.log(z, out=z))
+        return np.array([terms.sum(dtype=np.float64), counts.sum(dtype=np.float64)])
 
 
 @dataclass(frozen=True)

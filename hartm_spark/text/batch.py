@@ -1,7 +1,7 @@
 """Documents as rows of word numbers: what the kernel reads."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -43,9 +43,13 @@ class Batch:
         arrays = (self.counts.astype(np.float32), self.words.astype(np.int32), self.indptr.astype(np.int32))
         return sp.csr_array(arrays, shape=(len(self), width))
 
+    def widened(self) -> Self:
+        """In the types that the kernels are compiled for. Arrays that have them already are shared."""
+        return replace(self, words=np.require(self.words, np.int32, "CW"), counts=np.require(self.counts, np.float32, "CW"))
+
     def weighted(self) -> np.ndarray:
-        """Each entry's count, times its document's weight."""
-        counts = self.counts.astype(np.float32)
+        """Each entry's count, times its document's weight. It may be the batch's own array."""
+        counts = np.require(self.counts, np.float32, "CW")
         return counts if (self.weights == 1).all() else counts * np.repeat(self.weights, np.diff(self.indptr))
 
     def rows(self) -> np.ndarray:
