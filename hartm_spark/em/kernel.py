@@ -145,7 +145,13 @@ def _total(weights: np.ndarray, alive: int) -> np.float32:
 
 @inlined
 def _gather(
-    phi: np.ndarray, width: int, starts: np.ndarray, runs: np.ndarray, stride: int, weights: np.ndarray, sums: np.ndarray
+    phi: np.ndarray,
+    width: int,
+    starts: np.ndarray,
+    runs: np.ndarray,
+    stride: int,
+    weights: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     """Transpose a document's rows of Φ into runs, and sum its first Z while each tile is at hand."""
     for i in range(0, stride, LANES):

@@ -67,7 +67,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 def store_four(_: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         four = _shuffle(builder, args[2], args[2], list(range(4)))
-        builder.store(four, _address(context, builder, array, *args[:2], four.type), align=4)
+        builder.store(four, _address(context, builder, array, args[0], args[1], four.type), align=4)
 
     return types.void(array, types.intp, _vector), emit
 

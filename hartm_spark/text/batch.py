@@ -45,11 +45,15 @@ class Batch:
 
     def widened(self) -> Self:
         """In the types that the kernels are compiled for. Arrays that have them already are shared."""
-        return replace(self, words=np.require(self.words, np.int32, "CW"), counts=np.require(self.counts, np.float32, "CW"))
+        return replace(
+            self,
+            words=np.require(self.words, np.int32, ("C", "W")),
+            counts=np.require(self.counts, np.float32, ("C", "W")),
+        )
 
     def weighted(self) -> np.ndarray:
         """Each entry's count, times its document's weight. It may be the batch's own array."""
-        counts = np.require(self.counts, np.float32, "CW")
+        counts = np.require(self.counts, np.float32, ("C", "W"))
         return counts if (self.weights == 1).all() else counts * np.repeat(self.weights, np.diff(self.indptr))
 
     def rows(self) -> np.ndarray:

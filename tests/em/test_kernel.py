@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from hartm_spark.em.corpus import Layout, MemoryCorpus
+from hartm_spark.em.corpus import Layout, MemoryCorpus, _tapered
 from hartm_spark.em.steps import EStep, Inference, exact_scale
 from hartm_spark.text.batch import Batch
 from tests.em import reference
@@ -62,6 +62,21 @@ def test_sums_are_exact_in_any_order_and_on_any_number_of_threads(tolerance):
     expected = n_wt_of(infer, [batch_of(n_dw)])
     for threads in (2, 5):
         assert np.array_equal(n_wt_of(infer, batch_of(shuffled).cut(7000), threads), expected)
+
+
+def test_cutting_the_last_batches_finer_keeps_every_document_once():
+    batches = [batch_of(documents(6000, seed)) for seed in range(4)]
+    pieces = list(_tapered(batches, 2))
+    assert len(pieces[0]) == len(batches[0])
+    assert len(pieces[-1].words) < len(batches[-1].words) / 3
+    assert (Batch.join(pieces).matrix(WORDS) != Batch.join(batches).matrix(WORDS)).nnz == 0
+
+
+def test_a_pass_leaves_its_batch_as_it_was():
+    batch = batch_of(documents()).widened()
+    before = batch.counts.copy()
+    n_wt_of(inference(7), [batch])
+    assert np.array_equal(batch.counts, before)
 
 
 def test_a_document_gets_the_same_mixture_alone_or_among_others():
