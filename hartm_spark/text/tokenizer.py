@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.compiled import jit
+from hartm_spark.compiled import inlined, jit
 from hartm_spark.errors import InputError
 from hartm_spark.text.markup import without_markup
 from hartm_spark.text.tokens import Field, string_buffers
@@ -24,6 +24,8 @@ VERSION = 1
 
 _BREAK, _WORD, _GAP, _APOSTROPHE, _INSIDE = range(5)
 _INVISIBLE = "\u00ad\u200c\u200d\u2060\ufe0e\ufe0f"  # soft hyphen, joiners, variation selectors
+_SLOT = np.dtype([("key", np.uint64), ("length", np.int32), ("number", np.int32)], align=True)  # of a hash table
+_SHORT = 8  # Up to so many bytes of UTF-8, read as digits in base 255, fit a uint64.
 _RESPELL = str.maketrans("’ʼё", "''е", _INVISIBLE)
 
 
@@ -72,17 +74,23 @@ def _classes() -> np.ndarray:
     return table
 
 
-@jit
-def _character(data: np.ndarray, at: int) -> tuple[np.int64, int]:
-    """The code point that starts at a byte, and its width."""
-    first = np.int64(data[at])
+@inlined
+def _byte(data: np.ndarray, at: int) -> np.int64:
+    """An index that cannot be negative spares numba a check."""
+    return np.int64(data[np.uint64(at)])
+
+
+@inlined
+def _role(data: np.ndarray, at: int, classes: np.ndarray) -> tuple[np.int64, int]:
+    """The role of the character that starts at a byte, and its width."""
+    first = _byte(data, at)
     if first < 0x80:
-        return first, 1
+        return _byte(classes, first), 1
     width = 2 if first < 0xE0 else 3 if first < 0xF0 else 4
     code = first & (0x7F >> width)
     for i in range(1, width):
-        code = (code << 6) | (np.int64(data[at + i]) & 0x3F)
-    return code, width
+        code = (code << 6) | (_byte(data, at + i) & 0x3F)
+    return _byte(classes, code), width
 
 
 @jit
@@ -95,74 +103,87 @@ def _scan(data: np.ndarray, bounds: np.ndarray, classes: np.ndarray) -> tuple[np
     most = size // 2 + len(bounds)
     offsets = np.zeros(len(bounds), np.int64)
     ids, joined = np.empty(most, np.int32), np.empty(most, np.bool_)
-    letters, starts = np.empty(size + 1, np.uint8), np.zeros(most + 1, np.int64)
-    hashes = np.empty(most, np.uint64)
-    slots = np.full(1 << 16, -1, np.int32)
-    words = distinct = 0
+    letters, starts = np.empty(size + 1, np.uint8), np.empty(most + 1, np.int64)
+    slots = np.zeros(1 << 16, _SLOT)
+    words = distinct = starts[0] = 0
     for d in range(len(bounds) - 1):
         at, end = bounds[d], bounds[d + 1]
         adjacent = False
         while at < end:
-            code, width = (np.int64(data[at]), 1) if data[at] < 0x80 else _character(data, at)
-            if classes[code] != _WORD:
-                adjacent &= classes[code] == _GAP
+            role, width = _role(data, at, classes)
+            if role != _WORD:
+                adjacent &= role == _GAP
                 at += width
                 continue
-            # Spell the word behind the last distinct one, where it stays if it is new.
-            first = last = starts[distinct]
-            value = np.uint64(0)
-            while at < end:
-                byte = data[at]
-                if byte < 0x80 and classes[byte] == _WORD:
-                    letters[last] = byte | 0x20  # Digits have this bit already.
-                    value = value * np.uint64(131) + np.uint64(byte | 0x20)
-                    at, last = at + 1, last + 1
-                    continue
-                if byte < 0x80 and byte != 0x27:
-                    break
-                code, width = _character(data, at)
-                role = classes[code]
-                # An apostrophe splits "l'eau" and "it's", but is a letter between Cyrillic ones: "м'ясо".
-                if role == _APOSTROPHE and at + width < end and 0xD0 <= data[at + width] <= 0xD2:
-                    role = _INSIDE if letters[last - 1] >= 0x80 else _BREAK
-                if role != _WORD and role != _INSIDE:
-                    break
-                for _ in range(width):
-                    letters[last] = data[at]
-                    value = value * np.uint64(131) + np.uint64(data[at])
-                    at, last = at + 1, last + 1
-            value *= np.uint64(0x9E3779B97F4A7C15)
-            slot = np.int64(value >> np.uint64(33)) & (len(slots) - 1)
-            found = slots[slot]
-            while found >= 0:
-                if hashes[found] == value and starts[found + 1] - starts[found] == last - first:
-                    same = 0
-                    while same < last - first and letters[starts[found] + same] == letters[first + same]:
-                        same += 1
-                    if same == last - first:
-                        break
-                slot = (slot + 1) & (len(slots) - 1)
-                found = slots[slot]
-            if found < 0:
-                found = slots[slot] = distinct
-                hashes[distinct] = value
-                distinct += 1
-                starts[distinct] = last
+            # The word is spelled behind the last distinct one, where it stays if it is new.
+            first = starts[np.uint64(distinct)]
+            length, key = _spell(data, at, end, classes, letters, first)
+            place = _place(slots, key, length, letters, starts, first)
+            number = np.int64(slots[place].number)
+            if not slots[place].length:
+                slots[place].key, slots[place].length, slots[place].number = key, length, distinct
+                number, distinct = np.int64(distinct), distinct + 1
+                starts[distinct] = first + length
                 if 4 * distinct > len(slots):
-                    slots = _rehash(hashes[:distinct], 4 * len(slots))
-            ids[words], joined[words] = found, adjacent
-            words += 1
-            adjacent = True
+                    slots = _grown(slots)
+            ids[np.uint64(words)], joined[np.uint64(words)] = number, adjacent
+            at, words, adjacent = at + length, words + 1, True
         offsets[d + 1] = words
     return offsets, ids[:words], joined[:words].copy(), letters[: starts[distinct]], starts[: distinct + 1]
 
 
+@inlined
+def _spell(
+    data: np.ndarray, start: int, end: int, classes: np.ndarray, letters: np.ndarray, first: int
+) -> tuple[int, np.uint64]:
+    """Copy one word to ``letters[first:]``. Returns its length and a hash, which is unique among short words."""
+    at, shift, key = start, first - start, np.uint64(0)
+    while at < end:
+        byte = _byte(data, at)
+        if byte < 0x80 and _byte(classes, byte) == _WORD:
+            letters[np.uint64(at + shift)] = byte | 0x20  # Digits have this bit already.
+            at, key = at + 1, key * np.uint64(255) + np.uint64(byte | 0x20)
+            continue
+        if byte < 0x80 and byte != 0x27:
+            break
+        role, width = _role(data, at, classes)
+        # An apostrophe splits "l'eau" and "it's", but is a letter between Cyrillic ones: "м'ясо".
+        if role == _APOSTROPHE and at + width < end and 0xD0 <= data[at + width] <= 0xD2:
+            role = _INSIDE if data[at - 1] >= 0x80 else _BREAK
+        if role != _WORD and role != _INSIDE:
+            break
+        for _ in range(width):
+            letters[np.uint64(at + shift)] = _byte(data, at)
+            at, key = at + 1, key * np.uint64(255) + np.uint64(_byte(data, at))
+    return at - start, key * np.uint64(0x9E3779B97F4A7C15)
+
+
+@inlined
+def _place(
+    slots: np.ndarray, key: np.uint64, length: int, letters: np.ndarray, starts: np.ndarray, first: int
+) -> np.uint64:
+    """The slot of the word at ``letters[first:]``, or the empty one that it would take."""
+    mask = np.uint64(len(slots) - 1)
+    place = key >> np.uint64(32) & mask
+    while slots[place].length:
+        if slots[place].key == key and slots[place].length == length:
+            differences, other = 0, starts[slots[place].number] if length > _SHORT else 0
+            for i in range(length - _SHORT):  # With these alike, equal hashes mean that the last bytes are too.
+                differences |= _byte(letters, other + i) ^ _byte(letters, first + i)
+            if not differences:
+                break
+        place = place + np.uint64(1) & mask
+    return place
+
+
 @jit
-def _rehash(hashes: np.ndarray, size: int) -> np.ndarray:
-    slots = np.full(size, -1, np.int32)
-    for number in range(len(hashes)):
-        slot = np.int64(hashes[number] >> np.uint64(33)) & (size - 1)
-        while slots[slot] >= 0:
-            slot = (slot + 1) & (size - 1)
-        slots[slot] = number
-    return slots
+def _grown(slots: np.ndarray) -> np.ndarray:
+    size = 2 * len(slots)
+    grown = np.zeros(size, _SLOT)
+    for slot in slots:
+        if slot.length:
+            place = np.int64(slot.key >> np.uint64(32)) & (size - 1)
+            while grown[place].length:
+                place = (place + 1) & (size - 1)
+            grown[place] = slot
+    return grown

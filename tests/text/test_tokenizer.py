@@ -43,6 +43,13 @@ def test_punctuation_and_document_ends_part_words_that_spaces_and_hyphens_join()
     assert tokenize(["a b, c-d\ne", "f"]).joined.tolist() == [False, True, False, True, True, False]
 
 
+def test_long_words_with_the_same_hash_stay_distinct():
+    one, other = "б", "д"
+    for _ in range(11):  # These two Thue-Morse words have equal polynomial hashes modulo 2**64, in any odd base.
+        one, other = one + other, other + one
+    assert split(f"{one} {other} {one}") == [[one, other, one]]
+
+
 def test_many_distinct_words_stay_distinct():
     words = [f"w{number}x" for number in range(70_000)]
     assert split(" ".join(words * 2)) == [words * 2]
