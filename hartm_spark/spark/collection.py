@@ -20,6 +20,7 @@ from hartm_spark.settings import Settings
 from hartm_spark.spark.corpus import RddCorpus
 from hartm_spark.spark.session import Slots, named
 from hartm_spark.spark.transport import broadcast, by_number, fetch, size_setting
+from hartm_spark.spark.workers import settle
 from hartm_spark.text.census import Census, partly_summed, summed
 from hartm_spark.text.formats.records import Parsed, Reject
 from hartm_spark.text.formats.rows import check_columns
@@ -74,10 +75,8 @@ class SparkCollection(ExitStack):
         with ExitStack() as undo:
             undo.callback(self._parsed.persist(StorageLevel.DISK_ONLY).unpersist)
             with named(self.context, "read and tokenise"):
-                surveys = self._parsed.mapPartitions(
-                    lambda some: [reduce(_Survey.merge, map(_Survey.of, some), _Survey())]
-                )
-                self._survey = survey = reduce(_Survey.merge, surveys.collect(), _Survey())
+                surveys = self._parsed.mapPartitions(_surveyed).collect()
+                self._survey = survey = reduce(_Survey.merge, surveys, _Survey())
             self._check(survey)
             self.push(undo.pop_all())
         self.census, self.rejected = survey.census, survey.rejected
@@ -139,7 +138,7 @@ class SparkCollection(ExitStack):
             if need.task > 0.1 * size_setting(self.context, "spark.executor.memory", "1g"):
                 log.warning("The executors' containers may be too small for Python; add %s", advice)
         else:
-            machine = self.context.parallelize([0], 1).map(lambda _: machine_memory()).first()
+            machine = self.context.parallelize([0], 1).map(lambda _: machine_memory()).collect()[0]
             need.check("on each executor's machine", need.task, machine, "larger machines")
 
     def _check(self, survey: _Survey) -> None:
@@ -176,6 +175,12 @@ class SparkCollection(ExitStack):
             examples = listing(sorted(name for _, names in found for name in names), 5)
             log.warning("%s ids are repeated (%s). Every document is kept.", f"{total:,}", examples)
         return total
+
+
+def _surveyed(chunks: Iterable[Parsed]) -> list[_Survey]:
+    survey = reduce(_Survey.merge, map(_Survey.of, chunks), _Survey())
+    settle()
+    return [survey]
 
 
 def _batch(parsed: Parsed) -> list[TokenBatch]:

@@ -19,6 +19,7 @@ from hartm_spark.spark.transport import (
     only_partitions,
     result_budget,
 )
+from hartm_spark.spark.workers import settle
 from hartm_spark.text.batch import Batch, evened
 
 _BLOCK_BYTES = 8 * 2**20
@@ -108,6 +109,7 @@ def _local_blocks(
     """One task's sums. Only the rows that it touched travel, and as float64 only while more remains to be added."""
     sums = fold(shared.value, batches, min(threads, cores()))
     del shared._value  # An idle worker would hold Φ until its next task. The executor's copy stays on its disk.
+    settle()
     yield _TOTALS, None, sums.totals
     for block, first in enumerate(range(0, len(sums.matrix), rows)):
         values = sums.matrix[first : first + rows]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from pyspark import StorageLevel
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from hartm_spark.em.corpus import cores, in_threads
@@ -60,7 +61,12 @@ def write_documents(model: Hierarchy | Lsi, collection: SparkCollection, uri: st
 def write_corpus(collection: SparkCollection, settings: Settings, files: FileSystem, folder: str, local: Path) -> None:
     with named(collection.context, "write the corpus"):
         blobs = collection.batches.map(lambda batch: (len(batch), bytearray(batch.to_bytes())))
-        blobs.saveAsSequenceFile(files.uri(f"{folder}/batches"))
+        # Spark peeks at the first record before it writes, which would end a Python worker in mid-task.
+        try:
+            blobs.persist(StorageLevel.DISK_ONLY)._jrdd.count()
+            blobs.saveAsSequenceFile(files.uri(f"{folder}/batches"))
+        finally:
+            blobs.unpersist()
     sizes = {path.rpartition("/")[2]: size for path, size in files.files(f"{folder}/batches")}
     manifest = {
         "format_version": CORPUS_VERSION,
