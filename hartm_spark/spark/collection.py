@@ -19,7 +19,8 @@ from hartm_spark.model.budget import Need, machine_memory
 from hartm_spark.settings import Settings
 from hartm_spark.spark.corpus import RddCorpus
 from hartm_spark.spark.session import Slots, named
-from hartm_spark.spark.transport import broadcast, by_number, fetch, size_setting
+from hartm_spark.spark.sharing import broadcast
+from hartm_spark.spark.transport import by_number, fetch, size_setting
 from hartm_spark.spark.workers import settle
 from hartm_spark.text.census import Census, partly_summed, summed
 from hartm_spark.text.formats.records import Parsed, Reject

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pyspark import Broadcast
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
@@ -14,10 +13,11 @@ from hartm_spark.errors import InputError, listing
 from hartm_spark.model import documents, in_memory
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import Settings, parse_settings
+from hartm_spark.spark.sharing import Shared
 from hartm_spark.text.formats.rows import find_column, has_text, wanted_columns
 
 
-def topics_of(frame: DataFrame, model: Hierarchy, shared: Broadcast, text_column: Any, depth: int) -> Column:
+def topics_of(frame: DataFrame, model: Hierarchy, shared: Shared, text_column: Any, depth: int) -> Column:
     """A struct of `mixture`, on one level, and `path`. `shared` holds the model for the executors."""
     tags: dict[str, Any] = {modality.name: {} for modality in model.pipeline.modalities[1:]}
     others = dict.fromkeys(("id_column", "title_column", "date_column"))

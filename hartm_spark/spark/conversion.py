@@ -10,7 +10,7 @@ from hartm_spark.model.storage import write_json
 from hartm_spark.spark import outputs
 from hartm_spark.spark.collection import SparkCollection
 from hartm_spark.spark.runs import Request, output_at, reading
-from hartm_spark.spark.transport import broadcast
+from hartm_spark.spark.sharing import broadcast
 from hartm_spark.text.formats import writers
 from hartm_spark.text.pipeline import Pipeline
 from hartm_spark.text.vocabulary import fit_pipeline

@@ -6,15 +6,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from pyspark import RDD, Broadcast, StorageLevel
+from pyspark import RDD, StorageLevel
 
 from hartm_spark.em.corpus import Layout, Statistics, Step, batch_entries, cores, fold
 from hartm_spark.spark.session import Slots, named
+from hartm_spark.spark.sharing import Shared, broadcast
 from hartm_spark.spark.transport import (
-    broadcast,
     by_number,
+    cache_budget,
     dealt,
-    executor_heap,
     fetch,
     only_partitions,
     result_budget,
@@ -40,8 +40,7 @@ class RddCorpus:
         numbered = batches.mapPartitionsWithIndex(partial(_deal, layout, self._tasks, size // 4))
         grouped = by_number(numbered, self._tasks * layout.minibatches).values()
         self._rdd = grouped.mapPartitions(partial(evened, entries=size))
-        # Spark's own spilling lets records this large overrun the heap first.
-        fits = _ENTRY_BYTES * entries / slots.executors < executor_heap(self._context) / 2
+        fits = _ENTRY_BYTES * entries / slots.executors < cache_budget(self._context)
         self._rdd.persist(StorageLevel.MEMORY_AND_DISK if fits else StorageLevel.DISK_ONLY)
 
     def run(self, step: Step, minibatch: int | None = None) -> Statistics:
@@ -74,7 +73,7 @@ class RddCorpus:
             return self._rdd.coalesce(self._tasks)
         return only_partitions(self._rdd, range(minibatch * self._tasks, (minibatch + 1) * self._tasks))
 
-    def _summed_blocks(self, rdd: RDD, shared: Broadcast, shape: tuple[int, int]) -> Iterable[tuple[int, Any, Any]]:
+    def _summed_blocks(self, rdd: RDD, shared: Shared, shape: tuple[int, int]) -> Iterable[tuple[int, Any, Any]]:
         """A tree of depth two: tasks, then a reducer for each block, so the driver receives one matrix."""
         size, budget, tasks = 4 * shape[0] * shape[1], result_budget(self._context), rdd.getNumPartitions()
         rows = max(1, min(_BLOCK_BYTES, budget // 4, size // tasks + 2**16) // (4 * max(shape[1], 1)))
@@ -104,11 +103,11 @@ def _deal(
 
 
 def _local_blocks(
-    shared: Broadcast, threads: int, rows: int, alone: bool, batches: Iterable[Batch]
+    shared: Shared, threads: int, rows: int, alone: bool, batches: Iterable[Batch]
 ) -> Iterator[tuple[int, Any, Any]]:
     """One task's sums. Only the rows that it touched travel, and as float64 only while more remains to be added."""
     sums = fold(shared.value, batches, min(threads, cores()))
-    del shared._value  # An idle worker would hold Φ until its next task. The executor's copy stays on its disk.
+    shared.release()  # An idle worker would hold Φ until its next task.
     settle()
     yield _TOTALS, None, sums.totals
     for block, first in enumerate(range(0, len(sums.matrix), rows)):

@@ -13,7 +13,7 @@ from hartm_spark.model.scores import Scorer, add_into
 from hartm_spark.spark.collection import SparkCollection
 from hartm_spark.spark.runs import Request, reading
 from hartm_spark.spark.session import named
-from hartm_spark.spark.transport import broadcast
+from hartm_spark.spark.sharing import broadcast
 from hartm_spark.text.formats.rows import carried_name
 
 

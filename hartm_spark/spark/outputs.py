@@ -21,7 +21,7 @@ from hartm_spark.spark.collection import SparkCollection
 from hartm_spark.spark.inputs import CORPUS_MANIFEST, CORPUS_VERSION
 from hartm_spark.spark.scanning import own_session
 from hartm_spark.spark.session import Slots, named, session
-from hartm_spark.spark.transport import broadcast
+from hartm_spark.spark.sharing import broadcast
 from hartm_spark.text import tokenizer
 from hartm_spark.text.tokens import TokenBatch
 
@@ -42,7 +42,6 @@ def write_documents(model: Hierarchy | Lsi, collection: SparkCollection, uri: st
             def label(batch: TokenBatch) -> tuple[bytes]:
                 return (_serialized(shared.value(batch)),)
 
-            shared.value  # noqa: B018  Loaded once, before the threads start.
             threads, batches = min(slots.cores, cores()), iter(batches)
             while done := in_threads(
                 label, (batch for _, batch in zip(range(8 * threads), batches, strict=False)), threads

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from pyspark import Broadcast, SparkContext
+from pyspark import SparkContext
 from pyspark.ml import Estimator, Model
 from pyspark.ml.functions import array_to_vector
 from pyspark.ml.param import Param, Params, TypeConverters
@@ -33,6 +33,7 @@ from hartm_spark.spark.columns import topics_of
 from hartm_spark.spark.hadoop import literal, locate
 from hartm_spark.spark.outputs import what_was_read
 from hartm_spark.spark.session import classic, named, session
+from hartm_spark.spark.sharing import Shared
 from hartm_spark.spark.sources import parsed_frame
 from hartm_spark.spark.summary import NamedPasses
 from hartm_spark.text.formats.records import Source
@@ -161,7 +162,7 @@ class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
     def __init__(self, hierarchy: Hierarchy) -> None:
         super().__init__()
         self._hierarchy = hierarchy
-        self._shared: dict[SparkContext, Broadcast] = {}  # Lazy DataFrames refer to it, so it is never destroyed.
+        self._shared: dict[SparkContext, Shared] = {}  # Lazy DataFrames refer to it, so it is never destroyed.
 
     def topicIds(self) -> list[str]:
         """The topics of `outputLevel`, in the order of the vectors that `transform` gives."""
@@ -193,7 +194,7 @@ class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
         model = self._hierarchy
         self._check_outputs(dataset, len(model.levels))
         if (context := dataset.sparkSession.sparkContext) not in self._shared:
-            self._shared[context] = context.broadcast(documents.for_inference(model))
+            self._shared[context] = Shared(context, documents.for_inference(model))
         trained_on = model.reading.get("text_column", [model.pipeline.main.name])
         text = [self.getInputCol()] if self.isSet(self.inputCol) else trained_on
         both = f"hartm_{uuid.uuid4().hex}"

@@ -1,20 +1,10 @@
-"""Move large values between the driver and the executors, within Spark's limits on a record and on a job's results."""
+"""Move large data between executors and to the driver, within Spark's limits on a record and on a job's results."""
 
+from ast import literal_eval
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from pyspark import RDD, Broadcast, SparkContext
-
-
-@contextmanager
-def broadcast(context: SparkContext, value: Any) -> Iterator[Broadcast]:
-    """Only `destroy` deletes the driver's copy on disk."""
-    shared = context.broadcast(value)
-    try:
-        yield shared
-    finally:
-        shared.destroy()
+from pyspark import RDD, SparkContext
 
 
 def size_setting(context: SparkContext, key: str, default: str) -> int:
@@ -27,10 +17,25 @@ def executor_heap(context: SparkContext) -> int:
     return size_setting(context, "spark.executor.memory", "1g")
 
 
+def cache_budget(context: SparkContext) -> int:
+    """The bytes of documents that an executor may keep in its heap, where the JVM can give them twice their size.
+
+    Spark's own spilling comes too late. A heap of the default size has room for the model's traffic alone.
+    """
+    return (executor_heap(context) - 2**30) // 4
+
+
 def result_budget(context: SparkContext) -> int:
-    """The bytes that one job may return: well inside maxResultSize and the driver's heap."""
-    heap = context._jvm.Runtime.getRuntime().maxMemory()  # type: ignore[union-attr]
-    return min((size_setting(context, "spark.driver.maxResultSize", "1g") or heap) // 2, heap // 8)
+    """The bytes that one job may return. Spark copies a result several times, and full storage takes half a heap."""
+    heap = min(context._jvm.Runtime.getRuntime().maxMemory(), executor_heap(context))  # type: ignore[union-attr]
+    free = int(heap * (1 - _storage_used(context) / 2))
+    return min((size_setting(context, "spark.driver.maxResultSize", "1g") or heap) // 2, free // 10)
+
+
+def _storage_used(context: SparkContext) -> float:
+    """The share of its storage memory that the fullest JVM has given to cached documents and broadcasts."""
+    pairs = context._jsc.sc().getExecutorMemoryStatus().values().mkString(",")  # one call, however many executors
+    return max(1 - left / max(size, 1) for size, left in literal_eval(f"[{pairs}]"))
 
 
 def fetch(rdd: RDD, partition_bytes: float) -> Iterator[Any]:

@@ -60,8 +60,9 @@ def test_passes_leave_no_files_and_no_lineage_behind(corpus_of, spark):
 
 
 def test_documents_that_would_crowd_the_heap_are_cached_on_disk(corpus_of, monkeypatch):
-    roomy = corpus_of(Layout(), 2)
-    monkeypatch.setattr(module, "executor_heap", lambda context: 5 * len(BATCH.words))
-    tight = corpus_of(Layout(), 2)
-    assert [corpus._rdd.getStorageLevel().useMemory for corpus in (roomy, tight)] == [True, False]
-    assert np.array_equal(tight.run(STEP).matrix, roomy.run(STEP).matrix)
+    corpora = []
+    for heap in (2**31, 2**30 + 10 * len(BATCH.words), 2**30):
+        monkeypatch.setattr("hartm_spark.spark.transport.executor_heap", lambda context, heap=heap: heap)
+        corpora.append(corpus_of(Layout(), 2))
+    assert [corpus._rdd.getStorageLevel().useMemory for corpus in corpora] == [True, False, False]
+    assert np.array_equal(corpora[0].run(STEP).matrix, corpora[1].run(STEP).matrix)

@@ -61,3 +61,30 @@ def test_under_spark_submit_the_users_small_result_limit_holds_and_caps_nothing(
     events = next(tmp_path.glob("local-*")).read_text()
     for setting in ('"spark.rdd.compress":"true"', '"spark.app.name":"mine"', '"spark.driver.maxResultSize":"32m"'):
         assert setting in events
+
+
+THERE_AND_BACK = """
+import numpy as np
+from hartm_spark.spark import sharing, transport
+from hartm_spark.spark.session import session
+
+context, size = session().sparkContext, 1100 * 2**20
+with sharing.broadcast(context, np.ones(size, np.uint8)) as shared:
+    most = transport.result_budget(context) // 2
+    cuts = context.parallelize(range(8), 8).map(lambda n: shared.value[size - (n + 1) * most : size - n * most])
+    print(sum(np.count_nonzero(cut) for cut in transport.fetch(cuts, most)) / most)
+"""
+
+
+def test_a_value_larger_than_the_default_heap_is_sent_and_leaves_room_for_results(tmp_path):
+    spark = ("--master", "local[2]", "--conf", "spark.ui.enabled=false")
+    assert run(BIN / "spark-submit", *spark, write(tmp_path / "job.py", THERE_AND_BACK)).stdout.split()[-1] == "8.0"
+
+
+def test_with_sparks_files_encrypted_a_worker_runs_several_tasks_of_a_pass(tmp_path):
+    planted = plant(documents=600)
+    spark = ("--master", "local[1]", "--conf", "spark.io.encryption.enabled=true", "--conf", "spark.ui.enabled=false")
+    flags = ("--out", tmp_path / "model", "--levels", 3, "--passes", 2, "--set", "partitions=3")
+    run(BIN / "spark-submit", *spark, ROOT / "jobs/train.py", planted.write(tmp_path / "in.jsonl"), *flags)
+    expected = hartm_spark.fit(list(planted.rows()), [3], passes=2)
+    assert np.array_equal(hartm_spark.load(tmp_path / "model").levels[0].phi(), expected.levels[0].phi())
