@@ -15,7 +15,7 @@ test-all: test test-slow
 
 # A standalone cluster, killed processes, Airflow and PySpark 3.5, all on loopback.
 test-slow: .venv/installed .venv-airflow/installed .venv-spark3/installed .venv-compose/installed
-	$(WITH_JAVA) .venv/bin/python -m pytest slow_tests
+	$(WITH_JAVA) .venv/bin/python -m pytest tests/slow
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -13,7 +13,7 @@ from sklearn.metrics import normalized_mutual_info_score
 
 import hartm_spark
 from benchmarks.common import arguments
-from hartm_spark.model.scores import hellinger
+from hartm_spark.analysis.scores import hellinger
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from benchmarks.common import arguments, bigartm_hierarchy, table, train
 from benchmarks.timed import held_out_perplexity, on_spark, phi_of, read_counts, timed
-from hartm_spark.model.collection import MemoryCollection
+from hartm_spark.corpus.collection import MemoryCollection
 
 
 def halves(data: Path, tokens: list[str]) -> list[sp.csr_array]:

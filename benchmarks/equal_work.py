@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.common import arguments, bigartm, table
 from benchmarks.timed import on_spark, timed
-from hartm_spark.em.corpus import cores
+from hartm_spark.runtime import cores
 
 PIECES = 200
 LIKE_BIGARTM = {"model": "plsa", "init": "random", "algorithm": "offline", "document_passes": 10}

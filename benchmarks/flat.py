@@ -16,9 +16,9 @@ import hartm_spark
 from benchmarks.common import arguments, bigartm, table
 from benchmarks.quality import cells, score
 from benchmarks.timed import on_spark, phi_of, timed
-from hartm_spark.em.corpus import cores
-from hartm_spark.model.collection import MemoryCollection
-from hartm_spark.spark.session import session
+from hartm_spark.corpus.collection import MemoryCollection
+from hartm_spark.engines.spark.session import session
+from hartm_spark.runtime import cores
 
 TOPICS = 20
 Result = tuple[np.ndarray, float]

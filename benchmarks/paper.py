@@ -16,14 +16,15 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.common import arguments, read_rows, table
-from hartm_spark.em.start import Starter
-from hartm_spark.model import in_memory, training
-from hartm_spark.model.collection import MemoryCollection
+from hartm_spark.analysis.scores import hellinger
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.collection import MemoryCollection
+from hartm_spark.corpus.vocabulary import fit_pipeline
+from hartm_spark.em.init.start import Starter
 from hartm_spark.model.hierarchy import LevelState
-from hartm_spark.model.scores import hellinger
+from hartm_spark.readers import objects as in_memory
 from hartm_spark.settings import LevelSettings, parse_settings
-from hartm_spark.text.batch import Batch
-from hartm_spark.text.vocabulary import fit_pipeline
+from hartm_spark.training import hierarchy as training
 
 PLAIN = {
     "init": "random",

@@ -12,7 +12,7 @@ from statistics import median
 from sklearn.feature_extraction.text import CountVectorizer
 
 from benchmarks.common import arguments, table
-from hartm_spark.spark import runs
+from hartm_spark.workflows import runs
 
 REPEATS = 10
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.collection import Collection
 from hartm_spark.em.steps import Inference
-from hartm_spark.model import training
-from hartm_spark.model.collection import Collection
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import parse_settings
-from hartm_spark.spark import runs
-from hartm_spark.text.batch import Batch
+from hartm_spark.training import hierarchy as training
+from hartm_spark.workflows import runs
 
 
 class Clock(training.Progress):

@@ -13,14 +13,14 @@ from pyspark import SparkContext
 
 from benchmarks.common import arguments, table
 from benchmarks.timed import on_spark
-from hartm_spark.em.corpus import Layout
-from hartm_spark.em.interlevel import Pseudodocuments
+from hartm_spark.corpus.sums import Layout
+from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.em.level import Problem
-from hartm_spark.em.regularizers import normalize
+from hartm_spark.em.regularizers.interlevel import Pseudodocuments
+from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.steps import EStep, Inference
+from hartm_spark.engines.spark.session import session
 from hartm_spark.settings import Settings
-from hartm_spark.spark.session import session
-from hartm_spark.text.vocabulary import fit_pipeline
 
 TOPICS, PARENTS = 250, 50
 

@@ -9,19 +9,24 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import scipy.sparse as sp
 
-from hartm_spark.em.corpus import in_threads
+from hartm_spark.analysis import prediction
+from hartm_spark.analysis.queries import damaged
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.collection import MemoryCollection
+from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.corpus.vocabulary import fit_pipeline, in_column_order
 from hartm_spark.errors import InputError, listing
-from hartm_spark.model import folders, in_memory, lsi, prediction, storage, training
-from hartm_spark.model.collection import MemoryCollection
+from hartm_spark.model import lsi
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.model.lsi import Lsi
-from hartm_spark.model.tables import damaged
+from hartm_spark.readers import objects as in_memory
+from hartm_spark.readers.rows import wanted_columns
+from hartm_spark.runtime import in_threads
 from hartm_spark.settings import parse_settings
-from hartm_spark.text.batch import Batch
-from hartm_spark.text.formats.rows import wanted_columns
+from hartm_spark.storage import model_folder as storage
+from hartm_spark.storage import outputs as folders
 from hartm_spark.text.languages import check_languages
-from hartm_spark.text.pipeline import Pipeline
-from hartm_spark.text.vocabulary import fit_pipeline
+from hartm_spark.training import hierarchy as training
 from hartm_spark.views.notebook import html_tree
 
 if TYPE_CHECKING:
@@ -217,7 +222,7 @@ def fit(
     if sp.issparse(documents):
         names = [str(token) for token in (range(documents.shape[1]) if tokens is None else tokens)]  # type: ignore[union-attr]
         collection = MemoryCollection(in_memory.from_matrix(documents, names))
-        pipeline = in_memory.in_column_order(fit_pipeline(collection, parsed), names, parsed)
+        pipeline = in_column_order(fit_pipeline(collection, parsed), names, parsed)
     elif tokens is not None:
         raise InputError("tokens names the columns of a sparse matrix, but the documents are not one")
     else:
@@ -230,8 +235,8 @@ def fit(
 def _locate(path: str) -> tuple[folders.FileSystem, str]:
     if local := folders.local_path(path):
         return folders.LOCAL, os.path.realpath(local)
-    from hartm_spark.spark.hadoop import locate
-    from hartm_spark.spark.session import session
+    from hartm_spark.engines.spark.hadoop import locate
+    from hartm_spark.engines.spark.session import session
 
     return locate(session(), path)
 

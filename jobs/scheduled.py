@@ -8,8 +8,8 @@ from typing import Any
 from hartm_spark.cli.options import layers
 from hartm_spark.cli.progress import show_log
 from hartm_spark.errors import InputError
-from hartm_spark.spark import scheduled
-from hartm_spark.spark.runs import Request
+from hartm_spark.workflows import scheduled
+from hartm_spark.workflows.runs import Request
 
 
 def main(step: str, documents: str, config: str | None, settings: list[str], **rest: Any) -> None:

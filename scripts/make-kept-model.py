@@ -17,11 +17,11 @@ sys.path.append(str(ROOT))
 def main() -> None:
     import hartm_spark
     from hartm_spark.cli.app import app
-    from hartm_spark.model.storage import FORMAT_VERSION
+    from hartm_spark.storage.model_folder import FORMAT_VERSION
     from tests.planted import plant
-    from tests.production.helpers import write_rows
+    from tests.workflows.helpers import write_rows
 
-    kept = ROOT / f"tests/production/format-{FORMAT_VERSION}"
+    kept = ROOT / f"tests/storage/format-{FORMAT_VERSION}"
     kept.mkdir()  # A kept model is never made again.
     rows = list(plant(shape=(2, 2), documents=125, length=30, own_words=8).rows())
     for row in rows[::4]:

@@ -9,7 +9,7 @@ from hartm_spark.cli.app import main
 @pytest.fixture(scope="session")
 def spark():
     """One local session for the whole run. The commands join it."""
-    from hartm_spark.spark.session import session
+    from hartm_spark.engines.spark.session import session
 
     return session("local[2]")
 

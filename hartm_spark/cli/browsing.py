@@ -9,6 +9,8 @@ from typing import Annotated, Any
 from rich.console import Console, RenderableType
 from typer import Option
 
+from hartm_spark.analysis import neighbours, typical
+from hartm_spark.analysis.queries import DocumentTable, TopicAxis, as_records
 from hartm_spark.cli import options as o
 from hartm_spark.cli.places import (
     TOPIC_COLUMNS,
@@ -22,10 +24,9 @@ from hartm_spark.cli.places import (
     write_file,
 )
 from hartm_spark.errors import InputError, listing
-from hartm_spark.model import folders, neighbours, typical
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
-from hartm_spark.model.tables import DocumentTable, TopicAxis, as_records
+from hartm_spark.storage import outputs as folders
 from hartm_spark.views import details, exports, latent
 from hartm_spark.views.graph import Graph, subject
 from hartm_spark.views.report import REPORT, TYPICAL

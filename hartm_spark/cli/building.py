@@ -24,7 +24,7 @@ def train(
     passes: o.Passes = None, seed: o.Seed = None, master: o.Master = None, overwrite: o.Overwrite = False,
 ) -> None:  # fmt: skip
     """Train a topic hierarchy, label the documents and print the tree."""
-    from hartm_spark.spark import runs
+    from hartm_spark.workflows import runs
 
     layers = o.layers(
         config, assignments, modality, levels=levels, format=format, encoding=encoding, id_column=id_column,
@@ -42,7 +42,7 @@ def prepare(
     master: o.Master = None, overwrite: o.Overwrite = False,
 ) -> None:  # fmt: skip
     """Tokenise once. The result is an INPUT to every other command; vocabulary limits apply at training."""
-    from hartm_spark.spark import runs
+    from hartm_spark.workflows import runs
 
     layers = o.layers(
         config, assignments, modality, format=format, encoding=encoding, id_column=id_column, text_column=text_column,
@@ -58,7 +58,7 @@ def transform(
     predict: Predict = None, master: o.Master = None, overwrite: o.Overwrite = False,
 ) -> None:  # fmt: skip
     """Write the documents table for new documents. Columns default to those that the model was trained on."""
-    from hartm_spark.spark import runs
+    from hartm_spark.workflows import runs
 
     layers = o.layers(
         config, assignments, modality, format=format, encoding=encoding, id_column=id_column, text_column=text_column,
@@ -74,7 +74,7 @@ def add_level(
     master: o.Master = None, overwrite: o.Overwrite = False,
 ) -> None:  # fmt: skip
     """Train one more level under a model, or its last level again. The levels above stay as they are."""
-    from hartm_spark.spark import runs
+    from hartm_spark.workflows import runs
 
     layers = o.layers(
         config, [*(assignments or ()), f"levels={topics}"], format=format, encoding=encoding, id_column=id_column,

@@ -17,7 +17,8 @@ from hartm_spark.cli import options as o
 from hartm_spark.cli.places import locate, open_model
 from hartm_spark.cli.progress import log
 from hartm_spark.errors import InputError
-from hartm_spark.model import folders, storage
+from hartm_spark.storage import model_folder as storage
+from hartm_spark.storage import outputs as folders
 from hartm_spark.views.tree import printable
 
 LabelColumn = Annotated[str | None, Option(metavar="C", help="Known classes to compare the main topics with.")]
@@ -31,7 +32,8 @@ def evaluate(
     master: o.Master = None,
 ) -> None:  # fmt: skip
     """Score a model on documents, ideally ones that it was not trained on."""
-    from hartm_spark.spark import evaluation, runs
+    from hartm_spark.workflows import evaluate as evaluation
+    from hartm_spark.workflows import runs
 
     layers = o.layers(
         config, assignments, modality, format=format, encoding=encoding, id_column=id_column, text_column=text_column
@@ -51,7 +53,8 @@ def tune(
     master: o.Master = None,
 ) -> None:  # fmt: skip
     """Search the regularizers' strengths, and print the best settings as YAML for --config."""
-    from hartm_spark.spark import runs, tuning
+    from hartm_spark.workflows import runs
+    from hartm_spark.workflows import tune as tuning
 
     request = runs.Request(inputs, o.layers(config, assignments, levels=levels, seed=seed), master)
     print(yaml.safe_dump(tuning.tune(request, objective, trials, label_column), allow_unicode=True), end="")

@@ -8,8 +8,9 @@ from typer import Argument, Option
 from hartm_spark.cli import options as o
 from hartm_spark.cli.browsing import print_model
 from hartm_spark.cli.places import locate
-from hartm_spark.model import folders, storage
 from hartm_spark.settings import parse_settings
+from hartm_spark.storage import model_folder as storage
+from hartm_spark.storage import outputs as folders
 
 
 def from_bigartm(
@@ -19,7 +20,7 @@ def from_bigartm(
     config: o.Config = None, assignments: o.Set = None, overwrite: o.Overwrite = False,
 ) -> None:  # fmt: skip
     """Turn a saved BigARTM model into a model folder."""
-    from hartm_spark.model.bigartm import import_model
+    from hartm_spark.storage.bigartm import import_model
 
     settings = parse_settings(*o.layers(config, assignments))
     with folders.Output(*locate(out), storage.MANIFEST, overwrite).staged() as (_, local):
@@ -33,7 +34,8 @@ def convert(
     config: o.Config = None, assignments: o.Set = None, master: o.Master = None, overwrite: o.Overwrite = False,
 ) -> None:  # fmt: skip
     """Write the counts that training would see, as Vowpal Wabbit or UCI bag of words."""
-    from hartm_spark.spark import conversion, runs
+    from hartm_spark.workflows import convert as conversion
+    from hartm_spark.workflows import runs
 
     conversion.convert(runs.Request(inputs, o.layers(config, assignments), master), to, out, overwrite)
 

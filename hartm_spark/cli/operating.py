@@ -7,13 +7,13 @@ from typing import Annotated
 
 from typer import Option
 
+from hartm_spark.analysis.changes import describe
 from hartm_spark.cli import options as o
 from hartm_spark.cli.places import add_report, locate
 from hartm_spark.cli.progress import training_progress
-from hartm_spark.model.changes import describe
-from hartm_spark.model.updating import Pace
-from hartm_spark.spark import packing
+from hartm_spark.training.updating import Pace
 from hartm_spark.views.tree import printable
+from hartm_spark.workflows import pack as packing
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def update(
     seed: o.Seed = None, master: o.Master = None, overwrite: o.Overwrite = False, as_json: o.AsJson = False,
 ) -> None:  # fmt: skip
     """Train on from a model with new documents, keeping its topics' ids and names, and list what changed."""
-    from hartm_spark.spark import runs
+    from hartm_spark.workflows import runs
 
     layers = o.layers(
         config, assignments, format=format, encoding=encoding, id_column=id_column, text_column=text_column,

@@ -5,11 +5,12 @@ import tempfile
 import uuid
 from pathlib import Path, PurePosixPath
 
+from hartm_spark.analysis.queries import DocumentTable, LocalTable
 from hartm_spark.errors import InputError, listing
-from hartm_spark.model import folders, storage
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
-from hartm_spark.model.tables import DocumentTable, LocalTable
+from hartm_spark.storage import model_folder as storage
+from hartm_spark.storage import outputs as folders
 from hartm_spark.views.report import REPORT
 from hartm_spark.views.report import report as report_page
 
@@ -22,7 +23,7 @@ def locate(path: str, master: str | None = None) -> tuple[folders.FileSystem, st
     local = folders.local_path(path)
     if local and not _submitted() and (os.path.exists(local) or not master):
         return folders.LOCAL, os.path.realpath(local)
-    from hartm_spark.spark import hadoop, session
+    from hartm_spark.engines.spark import hadoop, session
 
     return hadoop.locate(session.session(master), path)
 
@@ -77,7 +78,7 @@ def _open_table(
     if files is folders.LOCAL and not master and not _submitted() and sum(parts.values()) <= _LOCAL_TABLE_BYTES:
         table = LocalTable(sorted(parts))
     else:
-        from hartm_spark.spark import session, tables
+        from hartm_spark.engines.spark import session, tables
 
         table = tables.SparkTable(session.session(master), files.uri(path))
     if missing := [name for name in needed if name not in table.columns]:

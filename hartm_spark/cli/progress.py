@@ -9,7 +9,7 @@ from rich import progress
 from rich.console import Console
 from rich.text import Text
 
-from hartm_spark.model.progress import Progress
+from hartm_spark.training.progress import Progress
 from hartm_spark.views.tree import printable
 
 log = logging.getLogger(__name__)

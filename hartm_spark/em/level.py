@@ -8,13 +8,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from hartm_spark.em.corpus import Corpus
-from hartm_spark.em.interlevel import ParentTopics, Pseudodocuments, parent_probabilities, update_parents, update_psi
-from hartm_spark.em.regularizers import theta_gain, theta_prior, update_phi
+from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.corpus.sums import Corpus
+from hartm_spark.em.regularizers.binding import phi_terms
+from hartm_spark.em.regularizers.interlevel import (
+    ParentTopics,
+    Pseudodocuments,
+    parent_probabilities,
+    update_parents,
+    update_psi,
+)
+from hartm_spark.em.regularizers.terms import theta_gain, theta_prior, update_phi
 from hartm_spark.em.steps import EStep, Inference, WordTotals, exact_scale, perplexity
-from hartm_spark.em.toolbox import phi_terms
 from hartm_spark.settings import LevelSettings
-from hartm_spark.text.pipeline import Pipeline
 
 _OFFLINE_PASSES, _ONLINE_PASSES = 40, 2
 PLATEAU_PASSES = 10  # A random start barely moves at first, which is not convergence.

@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from hartm_spark.em import kernel
-from hartm_spark.em.corpus import SharedMatrix
-from hartm_spark.em.vectors import LANES
-from hartm_spark.text.batch import Batch
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.sums import SharedMatrix
+from hartm_spark.em.kernels import dense as kernel
+from hartm_spark.em.kernels.vectors import LANES
 from hartm_spark.text.tokens import scramble
 
 _SCORING_PRIOR = 2.0  # tokens, spread over the topics of a half document

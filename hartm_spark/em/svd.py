@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from hartm_spark.em.corpus import Corpus, SharedMatrix
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.sums import Corpus, SharedMatrix
 from hartm_spark.em.steps import Inference, exact_scale
-from hartm_spark.text.batch import Batch
 
 PASSES = 30
 _SETTLED = 5e-5  # the largest relative change of a singular value in the last pass

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from scipy.special import digamma
 
-from hartm_spark.em.corpus import SharedMatrix
-from hartm_spark.em.kernel import TINY
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.sums import SharedMatrix
+from hartm_spark.em.kernels.dense import TINY
 from hartm_spark.em.level import PLATEAU_PASSES, Problem, Start, converged, most_passes, pass_record
-from hartm_spark.em.regularizers import column_sums
+from hartm_spark.em.regularizers.terms import column_sums
 from hartm_spark.em.steps import EStep, Inference, exact_sum
 from hartm_spark.settings import LevelSettings
-from hartm_spark.text.batch import Batch
 
 _CELLS = 2_000_000  # documents x super-topics x sub-topics at a time
 _LEAST_PRIOR = 1e-3

@@ -1,1 +1,1 @@
-"""Internal: the hierarchy, its training, its scores and its storage."""
+"""Internal: trained models as values, with no I/O and no training."""

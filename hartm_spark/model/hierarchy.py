@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.steps import Inference
 from hartm_spark.errors import InputError
-from hartm_spark.text.batch import Batch
-from hartm_spark.text.pipeline import Pipeline
 
 LIKELY = 0.01
 """Smaller probabilities are left out of the documents table."""

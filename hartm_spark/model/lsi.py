@@ -9,21 +9,21 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
+from hartm_spark.analysis import labelling as documents
+from hartm_spark.corpus.accounting import what_was_read
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.budget import Need
+from hartm_spark.corpus.collection import Collection
+from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.corpus.sums import Layout
+from hartm_spark.corpus.vocabulary import fit_pipeline
+from hartm_spark.corpus.weighting import with_term_weights
 from hartm_spark.em import svd
-from hartm_spark.em.corpus import Layout
-from hartm_spark.em.embedding import unit_rows
+from hartm_spark.em.init.embedding import unit_rows
 from hartm_spark.errors import InputError
-from hartm_spark.model import documents
-from hartm_spark.model.budget import Need
-from hartm_spark.model.collection import Collection
-from hartm_spark.model.progress import Progress
 from hartm_spark.settings import Settings
-from hartm_spark.text.accounting import what_was_read
-from hartm_spark.text.batch import Batch
-from hartm_spark.text.pipeline import Pipeline
 from hartm_spark.text.tokens import TokenBatch
-from hartm_spark.text.vocabulary import fit_pipeline
-from hartm_spark.text.weighting import with_term_weights
+from hartm_spark.training.progress import Progress
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""Internal: from files to sparse batches of word counts."""
+"""Internal: a string to tokens."""

@@ -15,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.compiled import inlined, jit
 from hartm_spark.errors import InputError
+from hartm_spark.runtime import inlined, jit
 from hartm_spark.text.markup import without_markup
 from hartm_spark.text.tokens import Field, string_buffers
 

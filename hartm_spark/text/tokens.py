@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.compiled import jit
+from hartm_spark.runtime import jit
 
 MAIN = ""
 """The name of the field that holds a record's text, whatever its column is called."""
+DEFAULT_CLASS = "@default_class"
+"""BigARTM's name for the modality of tokens that name none."""
 WEIGHT = "document_weight"
 """The carried column that holds a document's weight. Where it is absent or null, the weight is 1."""
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from hartm_spark.analysis.typical import Members
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.model.typical import Members
 from hartm_spark.views.graph import Graph
 from hartm_spark.views.words import Likeness
 

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from hartm_spark.analysis.queries import DocumentTable
+from hartm_spark.analysis.scores import structure_scores
+from hartm_spark.analysis.timeline import timeline
+from hartm_spark.analysis.typical import members
 from hartm_spark.model.hierarchy import Hierarchy, cut_edges
-from hartm_spark.model.scores import structure_scores
-from hartm_spark.model.tables import DocumentTable
-from hartm_spark.model.timeline import timeline
-from hartm_spark.model.typical import members
 from hartm_spark.views.graph import Graph
 from hartm_spark.views.quality import findings
 from hartm_spark.views.words import Likeness, rounded, word_lists

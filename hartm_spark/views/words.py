@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.model.hierarchy import LevelState
-from hartm_spark.text.pipeline import Pipeline
 
 _SHOWN, _SEARCHED, _CONSIDERED, _OTHER_TOKENS = 15, 60, 300, 20
 _RELEVANCE = 0.2  # λ in λ log p(w|t) + (1 - λ) log p(w|t)/p(w), for the distinctive order

@@ -171,7 +171,7 @@ def test_a_model_is_replaced_only_on_request_and_survives_a_failed_run(hartm, tm
     source = write(tmp_path / "in.jsonl", '{"text": "oak"}')
     assert "--overwrite" in hartm("train", source, "--out", saved, code=2).err
     with monkeypatch.context() as patch:
-        patch.setattr("hartm_spark.spark.outputs.write_documents", lambda *_: open("/nonexistent/file"))  # noqa: SIM115
+        patch.setattr("hartm_spark.engines.spark.outputs.write_documents", lambda *_: open("/nonexistent/file"))  # noqa: SIM115
         hartm("train", source, "--out", saved, "--overwrite", *ONE_TOPIC, code=2)
     assert_same_model(saved, in_memory)
     hartm("train", source, "--out", saved, "--overwrite", *ONE_TOPIC)

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from hartm_spark.em.corpus import Layout, MemoryCorpus
-from hartm_spark.em.interlevel import Pseudodocuments
+from hartm_spark.corpus.collection import MemoryCollection
+from hartm_spark.corpus.sums import Layout, MemoryCorpus
+from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.em.level import Problem, Start, train_level
-from hartm_spark.model.collection import MemoryCollection
-from hartm_spark.model.in_memory import from_documents
+from hartm_spark.em.regularizers.interlevel import Pseudodocuments
+from hartm_spark.engines.spark.corpus import RddCorpus
+from hartm_spark.readers.objects import from_documents
 from hartm_spark.settings import LevelSettings, parse_settings
-from hartm_spark.spark.corpus import RddCorpus
-from hartm_spark.text.vocabulary import fit_pipeline
 from tests.em import reference
 from tests.planted import plant
 

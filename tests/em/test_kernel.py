@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from hartm_spark.em.corpus import Layout, MemoryCorpus, _tapered
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.sums import Layout, MemoryCorpus, _tapered
 from hartm_spark.em.steps import EStep, Inference, exact_scale
-from hartm_spark.text.batch import Batch
 from tests.em import reference
 
 WORDS = 700

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import hartm_spark
-from hartm_spark.em.interlevel import parent_probabilities, update_psi
+from hartm_spark.em.regularizers.interlevel import parent_probabilities, update_psi
 from tests.planted import hellinger, plant
 
 PLANTED = plant((3, 3), documents=400)

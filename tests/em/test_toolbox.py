@@ -6,18 +6,18 @@ import scipy.sparse as sp
 
 import hartm_spark
 from hartm_spark import InputError
-from hartm_spark.em import formulas
-from hartm_spark.em.cooccurrence import companions
-from hartm_spark.em.corpus import Layout, MemoryCorpus
-from hartm_spark.em.interlevel import ParentTopics, update_parents
-from hartm_spark.em.regularizers import PhiTerm, theta_gain, theta_prior
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.collection import MemoryCollection
+from hartm_spark.corpus.pipeline import Modality
+from hartm_spark.corpus.sums import Layout, MemoryCorpus
+from hartm_spark.corpus.vocabulary import fit_pipeline
+from hartm_spark.em.regularizers import formulas
+from hartm_spark.em.regularizers.cooccurrence import companions
+from hartm_spark.em.regularizers.interlevel import ParentTopics, update_parents
+from hartm_spark.em.regularizers.terms import PhiTerm, theta_gain, theta_prior
 from hartm_spark.em.steps import Inference
-from hartm_spark.model.collection import MemoryCollection
-from hartm_spark.model.in_memory import from_documents
+from hartm_spark.readers.objects import from_documents
 from hartm_spark.settings import LevelSettings, Rule, Settings
-from hartm_spark.text.batch import Batch
-from hartm_spark.text.pipeline import Modality
-from hartm_spark.text.vocabulary import fit_pipeline
 from tests.planted import plant
 
 RANDOM = np.random.default_rng(0)

@@ -6,12 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hartm_spark.analysis import labelling as documents
+from hartm_spark.corpus.census import TALLY
+from hartm_spark.corpus.pipeline import Modality, Pipeline
 from hartm_spark.em.steps import Inference
-from hartm_spark.model import documents, in_memory, storage
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
+from hartm_spark.readers import objects as in_memory
 from hartm_spark.settings import parse_settings
-from hartm_spark.text.census import TALLY
-from hartm_spark.text.pipeline import Modality, Pipeline
+from hartm_spark.storage import model_folder as storage
 
 MARKUP_NAME = '=1+1 </script><b>[red]\\N &amp; "a" %{x} <!--'
 MARKUP_ID, MARKUP_TEXT = "<b>1</b>", "tea leaves kettle </script><i>[bold]leaves</i> {{7*7}} <!-- $data :smile:"

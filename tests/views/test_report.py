@@ -4,9 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hartm_spark.model import tables
-from hartm_spark.model.timeline import MOST_PERIODS, timeline
-from hartm_spark.model.typical import members
+from hartm_spark.analysis import queries as tables
+from hartm_spark.analysis.timeline import MOST_PERIODS, timeline
+from hartm_spark.analysis.typical import members
 from hartm_spark.views.report import contents
 from tests.views import handmade
 

@@ -1,0 +1,1 @@
+"""Internal: what can be said about a trained model and its documents."""

@@ -1,0 +1,54 @@
+"""What an update did to the topics: which appeared, moved, drifted or died."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hartm_spark.model.hierarchy import Hierarchy, Topic
+from hartm_spark.training.growth import Grown
+
+_DRIFT = 0.3  # Hellinger distance
+_MOVE = 0.2  # how far the new main parent must lead the old one, so that a near tie is not a move
+_WORDS = 10
+
+
+def list_changes(old: Hierarchy, new: Hierarchy, grown: Grown) -> Iterator[dict[str, Any]]:
+    main = new.pipeline.main
+
+    def entry(change: str, topic: Topic, **details: Any) -> dict[str, Any]:
+        words = topic.top[main.name][:_WORDS]
+        return {"change": change, "topic": topic.id, "level": topic.level, "name": topic.name, "words": words} | details
+
+    for depth, (before, after) in enumerate(zip(old.levels, new.levels, strict=True)):
+        columns = {topic.id: column for column, topic in enumerate(before.subjects)}
+        old_phi = grown.carried(before.inference.phi)[main.rows]
+        overlaps = np.sqrt(old_phi).T @ np.sqrt(after.inference.phi[main.rows])
+        for column, topic in enumerate(after.subjects):
+            parent, chances = _parents(new, depth, column)
+            if (was := columns.pop(topic.id, None)) is None:
+                yield entry("appeared", topic, parent=parent)
+                continue
+            old_parent, _ = _parents(old, depth, was)
+            if chances[parent] - chances.get(old_parent, -1.0) > _MOVE:
+                yield entry("moved", topic, parent=parent, old_parent=old_parent)
+            if (distance := float(np.sqrt(max(1 - overlaps[was, column], 0)))) >= _DRIFT:
+                old_words = before.topics[was].top[main.name][:_WORDS]
+                yield entry("drifted", topic, distance=round(distance, 3), old_words=old_words)
+        yield from (entry("died", before.topics[column]) for column in columns.values())
+
+
+def describe(change: dict[str, Any]) -> str:
+    details = {
+        "appeared": f" under {change.get('parent')}" if change.get("parent") else " at the top",
+        "moved": f" from {change.get('old_parent')} to {change.get('parent')}",
+        "drifted": f" by {change.get('distance')}, to: {', '.join(change['words'][:5])}",
+    }
+    return f"{change['topic']} ({change['name']}) {change['change']}{details.get(change['change'], '')}"
+
+
+def _parents(model: Hierarchy, depth: int, column: int) -> tuple[str | None, dict[str | None, float]]:
+    """A topic's main parent, and p(parent | topic) by id. The root is None."""
+    ids: list[str | None] = [topic.id for topic in model.levels[depth - 1].subjects] if depth else [None]
+    chances = model.levels[depth].parents[column]
+    return ids[chances.argmax()], dict(zip(ids, chances.tolist(), strict=True))

@@ -1,0 +1,100 @@
+"""The documents table: each document's topics on every level, and its path down the hierarchy."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hartm_spark.analysis import prediction
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.pipeline import Modality
+from hartm_spark.model.hierarchy import LIKELY, Hierarchy
+from hartm_spark.text.tokens import TokenBatch
+
+_TOPIC = pa.struct({"level": pa.int32(), "topic": pa.string(), "probability": pa.float32()})
+_LABELS = {"id": pa.string(), "status": pa.string(), "path": pa.list_(pa.string()), "topics": pa.list_(_TOPIC)}
+_CELLS = 4_000_000  # documents x topics at a time
+
+
+class Labeller(NamedTuple):
+    """What the executors need to write a documents table."""
+
+    schema: pa.Schema
+    label: Callable[[TokenBatch], pa.Table]
+
+
+def schema(carried: pa.Schema, own: dict[str, pa.DataType] = _LABELS) -> pa.Schema:
+    return pa.schema([*pa.schema(own), *sorted((one for one in carried if one.name != "id"), key=lambda f: f.name)])
+
+
+def labeller(model: Hierarchy, carried: pa.Schema, predict: str | None = None) -> Labeller:
+    modality = None if predict is None else model.pipeline.modality(predict)
+    columns = schema(carried, _LABELS | ({"predicted": prediction.COLUMN} if modality else {}))
+    return Labeller(columns, partial(label, for_inference(model), columns=columns, predict=modality))
+
+
+def for_inference(model: Hierarchy) -> Hierarchy:
+    """The model without what labelling does not need, to be sent to the executors."""
+    return Hierarchy(model.pipeline, [replace(level, n_wt=level.n_wt[:0], history=[]) for level in model.levels])
+
+
+def label(model: Hierarchy, batch: TokenBatch, columns: pa.Schema, predict: Modality | None = None) -> pa.Table:
+    """One row for each document of the batch, in its order."""
+    counts, step = model.pipeline.encode(batch), max(1, _CELLS // sum(len(level.topics) for level in model.levels))
+    pieces = [counts.take(np.arange(at, min(at + step, len(counts)))) for at in range(0, len(counts), step)]
+    known, paths, topics = zip(*(_label(model, piece) for piece in pieces), strict=True)
+    found = {"path": pa.chunked_array(paths), "topics": pa.chunked_array(topics)}
+    if predict:
+        found["predicted"] = prediction.likeliest(model, counts, predict)
+    return rows_of(batch, np.concatenate(known), found, columns)
+
+
+def rows_of(batch: TokenBatch, known: np.ndarray, found: dict[str, Any], columns: pa.Schema) -> pa.Table:
+    """What was found for each document, with its status and its carried columns."""
+    has_tokens = sum((np.diff(field.offsets) for field in batch.fields.values()), np.zeros(len(batch))) > 0
+    found = found | {"status": pa.array(np.where(known, "ok", np.where(has_tokens, "no_known_words", "empty")))}
+    found |= {name: batch.columns[name] for name in batch.columns.column_names}
+    return pa.table([found.get(one.name, pa.nulls(len(batch), one.type)) for one in columns], schema=columns)
+
+
+def best_paths(model: Hierarchy, mixtures: list[np.ndarray]) -> np.ndarray:
+    """Documents x levels: the chain of topics, along edges, with the largest product of probabilities."""
+    scores = [np.log(mixtures[0] + np.float32(1e-6))]
+    for level, theta in zip(model.levels[1:], mixtures[1:], strict=True):
+        children, parents = np.nonzero(level.edges)
+        above = np.maximum.reduceat(
+            scores[-1][:, parents], np.searchsorted(children, np.arange(len(level.psi))), axis=1
+        )
+        scores.append(above + np.log(theta + np.float32(1e-6)))
+    path = [scores[-1].argmax(1)]
+    for level, score in zip(model.levels[:0:-1], scores[-2::-1], strict=True):
+        path.append(np.where(level.edges[path[-1]], score, -np.inf).argmax(1))
+    return np.stack(path[::-1], axis=1)
+
+
+def _label(model: Hierarchy, batch: Batch) -> tuple[np.ndarray, pa.Array, pa.Array]:
+    mixtures, knowns = zip(*(level.mixtures(batch) for level in model.levels), strict=True)
+    known = np.any(knowns, axis=0)
+    ids = pa.array([topic.id for level in model.levels for topic in level.subjects])
+    sizes = [len(level.psi) for level in model.levels]
+    path = best_paths(model, list(mixtures))[known] + np.cumsum([0, *sizes[:-1]])
+    paths = pa.ListArray.from_arrays(_offsets(known * len(sizes)), ids.take(path.ravel()))
+
+    theta = np.hstack(mixtures)[known]
+    shown = theta >= LIKELY
+    np.put_along_axis(shown, path, True, axis=1)
+    rows, columns = np.nonzero(shown)
+    probability, depth = theta[rows, columns], np.repeat(np.arange(1, len(sizes) + 1, dtype=np.int32), sizes)[columns]
+    order = np.lexsort((-probability, depth, rows))
+    entries = pa.StructArray.from_arrays([depth, ids.take(columns), probability], fields=list(_TOPIC))
+    lengths = np.zeros(len(batch), int)
+    lengths[known] = shown.sum(1)
+    return known, paths, pa.ListArray.from_arrays(_offsets(lengths), pc.take(entries, order))
+
+
+def _offsets(lengths: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)

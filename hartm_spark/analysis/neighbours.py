@@ -1,0 +1,115 @@
+"""Find a document, and the documents nearest to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hartm_spark.analysis import labelling as documents
+from hartm_spark.analysis.queries import DocumentTable, TopicAxis, as_records
+from hartm_spark.em.init.embedding import unit_rows
+from hartm_spark.errors import InputError
+from hartm_spark.model import lsi
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.model.lsi import Lsi
+from hartm_spark.readers import objects as in_memory
+from hartm_spark.settings import parse_settings
+
+_MOST_NAMESAKES = 100
+_DISTANCE = "\0distance"  # No kept column has this name.
+
+
+def find_document(table: DocumentTable, document_id: str) -> pa.Table:
+    """The rows with this id: one, unless the input repeated it."""
+    rows = table.ask(_WithId(document_id), table.columns)
+    if not rows:
+        raise InputError(f"the documents table has no document {document_id!r}")
+    return rows
+
+
+def label_text(model: Hierarchy | Lsi, text: str, modality: str | None = None) -> pa.Table:
+    """The row that a documents table would hold for a document with only this text, in one modality."""
+    name = model.pipeline.modality(modality).name
+    own = {} if name == model.pipeline.main.name else {name: model.reading.get("modalities", {}).get(name, {})}
+    settings = parse_settings(
+        {"segmenter": model.pipeline.segmenter, "text_column": [model.pipeline.main.name], "modalities": own}
+    )
+    labeller = (lsi.labeller if isinstance(model, Lsi) else documents.labeller)(model, pa.schema([]))  # type: ignore[arg-type]
+    for batch in in_memory.from_documents([{model.pipeline.main.name: "", name: text}], settings):
+        if (row := labeller.label(batch))["status"][0].as_py() == "ok":
+            return row
+    raise InputError("the model knows none of the words in --text")
+
+
+def nearest(
+    model: Hierarchy | Lsi, table: DocumentTable, row: pa.Table, count: int, within: str | None, without: str | None
+) -> list[tuple[float, dict[str, Any]]]:
+    """The documents nearest to a row, with their distances. `within` is a topic that their paths must go through."""
+    if isinstance(model, Lsi):
+        measure = partial(_by_cosine, _vectors(row, len(model.singular_values))[0])
+    else:
+        axis = TopicAxis.of(model)
+        measure = partial(_by_hellinger, axis, axis.mixtures(row).toarray()[0])
+    found = table.ask(_Nearest(measure, count, within, without), table.columns)
+    if found is None:
+        return []
+    return list(zip(found[_DISTANCE].to_pylist(), as_records(found.drop_columns(_DISTANCE)), strict=True))
+
+
+def _by_hellinger(axis: TopicAxis, mixture: np.ndarray, rows: pa.Table) -> np.ndarray:
+    return distances(axis.mixtures(rows), mixture, axis.levels)
+
+
+def _by_cosine(vector: np.ndarray, rows: pa.Table) -> np.ndarray:
+    return np.maximum(1 - _vectors(rows, len(vector)) @ vector, 0)
+
+
+def _vectors(rows: pa.Table, size: int) -> np.ndarray:
+    values = rows["vector"].combine_chunks().flatten().to_numpy()
+    if len(values) != size * len(rows):
+        raise InputError(f"the documents table's vectors are not of this model's size, {size}; use hartm transform")
+    return unit_rows(values.reshape(-1, size).astype(np.float64))
+
+
+def distances(mixtures: Any, others: np.ndarray, levels: int) -> np.ndarray:
+    """Hellinger distance, with the levels weighing the same: H² = 1 - mean over levels of Σ_t √(θ_td θ_td')."""
+    return np.sqrt(np.maximum(1 - mixtures.sqrt() @ np.sqrt(others) / levels, 0))
+
+
+@dataclass(frozen=True)
+class _WithId:
+    id: str
+
+    def part(self, rows: pa.Table) -> pa.Table:
+        return rows.filter(pc.field("id") == self.id)[:_MOST_NAMESAKES]
+
+    def merge(self, one: pa.Table, other: pa.Table) -> pa.Table:
+        return pa.concat_tables([one, other])[:_MOST_NAMESAKES] if other else one
+
+
+@dataclass(frozen=True)
+class _Nearest:
+    measure: Callable[[pa.Table], np.ndarray]
+    count: int
+    within: str | None
+    without: str | None
+
+    def part(self, rows: pa.Table) -> pa.Table:
+        rows = rows.filter(pc.field("status") == "ok")
+        if self.without is not None:
+            rows = rows.filter(pc.field("id") != self.without)
+        if self.within is not None:
+            paths = rows["path"].combine_chunks()
+            rows = rows.take(pc.list_parent_indices(paths).filter(pc.equal(paths.flatten(), self.within)))
+        found = self.measure(rows).round(6)
+        return self._best(rows.append_column(_DISTANCE, pa.array(found, pa.float64())))
+
+    def merge(self, one: pa.Table, other: pa.Table) -> pa.Table:
+        return self._best(pa.concat_tables([one, other]))
+
+    def _best(self, rows: pa.Table) -> pa.Table:
+        return rows.take(pc.sort_indices(rows, [(_DISTANCE, "ascending"), ("id", "ascending")])[: self.count])

@@ -1,0 +1,1 @@
+"""Internal: records to batches of word counts."""

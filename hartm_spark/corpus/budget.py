@@ -1,0 +1,34 @@
+"""How much memory a model needs, worked out before any training."""
+
+from dataclasses import dataclass
+
+from hartm_spark.errors import InputError
+
+_BASE = 0.4e9  # the interpreter, the libraries, and the batches in flight
+
+
+@dataclass(frozen=True)
+class Need:
+    """Bytes of Python memory, outside the JVM's heap."""
+
+    words: int
+    sizes: list[int]
+
+    @property
+    def driver(self) -> float:
+        """Φ and n_wt of every level, and three working copies for the largest."""
+        return _BASE + 4 * self.words * (2 * sum(self.sizes) + 3 * max(self.sizes))
+
+    @property
+    def task(self) -> float:
+        """Φ as received and as padded, with a float64 n_wt; or, when labelling, both forms of every level's Φ."""
+        return _BASE + 4 * self.words * max(4 * (max(self.sizes) + 16), 2 * sum(self.sizes))
+
+    def check(self, where: str, needed: float, available: float, otherwise: str) -> None:
+        if needed > available:
+            words = int(self.words * max(available - 2 * _BASE, 0) / needed * 0.9)
+            raise InputError(
+                f"{self.words:,} words at {max(self.sizes):,} topics need about {needed / 1e9:.1f} GB {where}, "
+                f"which has {available / 1e9:.1f} GB. "
+                f"Use --max-words {words}, fewer topics in --levels, or {otherwise}."
+            )

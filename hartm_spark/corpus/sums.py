@@ -1,0 +1,163 @@
+"""The seam between training and the engine: a corpus sums a step's statistics over its batches."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from hartm_spark.corpus.batch import Batch, evened
+from hartm_spark.runtime import cores, in_threads
+from hartm_spark.text.tokens import lots, scramble
+
+_HOLDOUT, _MINIBATCH, _SAMPLE = 1, 2, 3
+_LEAST_ENTRIES, _MOST_ENTRIES = 50_000, 2_000_000  # of a batch
+
+
+@dataclass
+class Statistics:
+    """Sums over documents: one matrix with a row per word, and small named totals.
+
+    A step adds whole numbers into a float64 matrix. A corpus hands the finished sum back as float32.
+    """
+
+    matrix: np.ndarray
+    totals: dict[str, Any] = field(default_factory=dict)
+
+    def add_totals(self, totals: dict[str, Any]) -> None:
+        for name, value in totals.items():
+            self.totals[name] = self.totals.get(name, 0) + value
+
+
+class SharedMatrix:
+    """One matrix for all threads. Its rows are dealt into stripes, each under a lock of its own."""
+
+    def __init__(self, shape: tuple[int, int], threads: int) -> None:
+        space = np.zeros(shape[0] * shape[1] + 8)
+        skip = -space.ctypes.data % 64 // 8  # Rows start on a cache line.
+        self.values = space[skip : skip - 8].reshape(shape)
+        self._locks = [threading.Lock() for _ in range(1 if threads == 1 else 4 * threads)]
+
+    def add(self, whole_numbers: np.ndarray) -> None:
+        def add(stripe: int, stripes: int, values: np.ndarray) -> None:
+            values[stripe::stripes] += whole_numbers[stripe::stripes]
+
+        self.update(add)
+
+    def update(self, add: Callable[[int, int, np.ndarray], None]) -> None:
+        """Call ``add(stripe, stripes, values)`` once for every stripe, the free ones first."""
+        waiting = list(range(len(self._locks)))
+        while waiting:
+            stripe = next((stripe for stripe in waiting if not self._locks[stripe].locked()), waiting[-1])
+            waiting.remove(stripe)
+            with self._locks[stripe]:
+                add(stripe, len(self._locks), self.values)
+
+
+class Step(Protocol):
+    """The model's arrays and a function of one batch. It is pickled to the executors."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The shape of the matrix that comes back."""
+
+    def begin(self) -> tuple[int, int]:
+        """Get ready to run, once per task. Returns the matrix's working shape, which may be wider."""
+
+    def add(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
+        """Add the batch into the matrix and return its totals. Several threads call this at once."""
+
+
+class Corpus(Protocol):
+    layout: "Layout"
+
+    def run(self, step: Step, minibatch: int | None = None) -> Statistics:
+        """Sum the step over one minibatch, or over all the documents."""
+
+    def sample(self, share: float) -> Batch | None:
+        """What `sampled` picks, on the driver."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which documents are held out, and which minibatch each of the others is in."""
+
+    seed: int = 0
+    holdout: float = 0.0
+    minibatches: int = 1
+
+    def split(self, batch: Batch) -> Iterator[tuple[int, Batch]]:
+        """The held-out documents ride with minibatch 0."""
+        if not self.holdout and self.minibatches == 1:
+            yield 0, batch
+            return
+        part = (lots(batch.keys, self.seed, _MINIBATCH) * self.minibatches).astype(int)
+        part[lots(batch.keys, self.seed, _HOLDOUT) < self.holdout] = -1
+        for number in np.unique(part).tolist():
+            yield max(number, 0), batch.take(np.flatnonzero(part == number), held_out=number < 0)
+
+    def sampled(self, batches: Iterable[Batch], share: float) -> Batch | None:
+        """A share of the training documents, unweighted, without repeats or empty ones, ordered by their content."""
+        picked = [
+            _distinct(batch.take(np.flatnonzero((lots(batch.keys, self.seed, _SAMPLE) < share) & (batch.weights > 0))))
+            for batch in batches
+            if not batch.held_out
+        ]
+        return _distinct(Batch.join(picked)) if any(picked) else None
+
+
+class MemoryCorpus:
+    def __init__(self, batches: Iterable[Batch], layout: Layout, threads: int | None = None) -> None:
+        self.layout, self._threads = layout, threads or cores()
+        parts: list[list[Batch]] = [[] for _ in range(layout.minibatches)]
+        for batch in batches:
+            for number, piece in layout.split(batch):
+                parts[number].append(piece)
+        self._parts = [
+            list(evened(part, batch_entries(sum(len(batch.words) for batch in part), self._threads))) for part in parts
+        ]
+
+    def run(self, step: Step, minibatch: int | None = None) -> Statistics:
+        parts = self._parts if minibatch is None else [self._parts[minibatch]]
+        sums = fold(step, (batch for part in parts for batch in part), self._threads)
+        return Statistics(sums.matrix.astype(np.float32), sums.totals)
+
+    def sample(self, share: float) -> Batch | None:
+        return self.layout.sampled((batch for part in self._parts for batch in part), share)
+
+
+def fold(step: Step, batches: Iterable[Batch], threads: int) -> Statistics:
+    """One task's work: all its batches into one local matrix."""
+    shared = SharedMatrix(step.begin(), threads)
+    sums = Statistics(shared.values[:, : step.shape[1]])
+    for totals in in_threads(lambda batch: step.add(batch, shared), _tapered(batches, threads), threads):
+        sums.add_totals(totals)
+    return sums
+
+
+def batch_entries(total: float, threads: int) -> int:
+    """A batch size that gives every thread several batches, yet spreads the cost of visiting n_wt's rows."""
+    return int(np.clip(total / (6 * threads), _LEAST_ENTRIES, _MOST_ENTRIES))
+
+
+def _tapered(batches: Iterable[Batch], threads: int) -> Iterator[Batch]:
+    """The last batches are cut finer, so that the threads finish together."""
+    last: deque[Batch] = deque()
+    for batch in batches:
+        last.append(batch)
+        if len(last) > threads:
+            yield last.popleft()
+    left = sum(len(batch.words) for batch in last)
+    for batch in last:
+        yield from batch.cut(max(left // (2 * threads), _LEAST_ENTRIES) + 1) if threads > 1 else [batch]
+        left -= len(batch.words)
+
+
+def _distinct(batch: Batch) -> Batch:
+    cells = batch.words.astype(np.uint64) << np.uint64(32) | batch.counts.astype(np.float32).view(np.uint32)
+    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(scramble(cells))])
+    _, firsts = np.unique(np.diff(running[batch.indptr]), return_index=True)
+    firsts = firsts[np.diff(batch.indptr)[firsts] > 0]
+    return replace(batch.take(firsts), weights=np.ones(len(firsts), np.float32))

@@ -1,0 +1,1 @@
+"""Internal: where EM starts."""

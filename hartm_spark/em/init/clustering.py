@@ -1,0 +1,74 @@
+"""Spherical k-means that depends little on its seed."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from hartm_spark.em.init.embedding import product, unit_rows
+
+_FEW = 100  # With more clusters than this, one misplaced centre matters too little to pay for restarts.
+
+
+def cluster(points: np.ndarray, weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """A label below `count` for each unit vector. Few or alike points may leave labels unused.
+
+    Plain k-means keeps the accidents of its start: two centres in one group, none in another. Starting from
+    several times too many clusters and merging them by Ward's criterion reaches every group first.
+    """
+    best, best_fit = np.zeros(len(points), np.intp), -np.inf
+    for _ in range(3 if count < _FEW else 1):
+        fine = min(len(points), max(4 * count, 48) if count < _FEW else 2 * count)
+        labels, _ = refine(points, weights, points[random.choice(len(points), fine, False, weights / weights.sum())], 6)
+        sums, sizes = cluster_sums(points, weights, labels, fine), np.bincount(labels, weights, fine)
+        labels, fit = refine(points, weights, unit_rows(_merged(sums[sizes > 0], count)), 20)
+        if fit > best_fit:
+            best, best_fit = labels, fit
+    return best
+
+
+def refine(points: np.ndarray, weights: np.ndarray, centres: np.ndarray, rounds: int) -> tuple[np.ndarray, float]:
+    """Lloyd's iterations. Returns the labels, and the weighted sum of cosines to the centres."""
+    labels = np.full(len(points), -1)
+    for _ in range(rounds):
+        labels, before = product(points, centres.T).argmax(1), labels
+        sums = cluster_sums(points, weights, labels, len(centres))
+        centres = unit_rows(sums)
+        if np.mean(labels != before) < 0.002:
+            break
+    return labels, float(np.linalg.norm(sums, axis=1).sum())
+
+
+def membership(labels: np.ndarray, weights: np.ndarray, count: int) -> sp.csr_array:
+    """Clusters x points."""
+    return sp.csr_array((weights.astype(np.float32), (labels, np.arange(len(labels)))), shape=(count, len(labels)))
+
+
+def cluster_sums(points: np.ndarray, weights: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    return membership(labels, weights, count) @ points
+
+
+def _merged(sums: np.ndarray, count: int) -> np.ndarray:
+    """Join, again and again, the two clusters whose union loses the least of the summed cosines."""
+    sums = sums.astype(np.float64)
+    gram = sums @ sums.T
+    alive = np.ones(len(sums), bool)
+
+    def losses(row: int) -> np.ndarray:
+        squares = np.diagonal(gram)
+        loss = np.sqrt(squares[row]) + np.sqrt(squares) - np.sqrt(np.maximum(squares[row] + squares + 2 * gram[row], 0))
+        loss[~alive], loss[row] = np.inf, np.inf
+        return loss
+
+    costs = np.array([losses(row) for row in range(len(sums))])
+    nearest = costs.argmin(1)
+    for _ in range(len(sums) - count):
+        kept = int(costs[np.arange(len(sums)), nearest].argmin())
+        gone = int(nearest[kept])
+        sums[kept] += sums[gone]
+        gram[kept] += gram[gone]
+        gram[:, kept] += gram[:, gone]
+        alive[gone] = False
+        costs[gone] = costs[:, gone] = np.inf
+        costs[kept] = costs[:, kept] = losses(kept)
+        stale = (nearest == kept) | (nearest == gone) | (costs[:, kept] < costs[np.arange(len(sums)), nearest])
+        nearest[stale] = costs[stale].argmin(1)
+    return sums[alive].astype(np.float32)

@@ -1,0 +1,89 @@
+"""LSI vectors of a sample of documents: the space in which the seeded start looks for clusters."""
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+
+from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.runtime import in_threads, jit
+
+_FEATURES = 30_000
+_OVERSAMPLING = 24
+_POWER_ITERATIONS = 3
+_BLOCK = 2048  # Fixed, so that products do not depend on the number of threads.
+
+
+def features(counts: sp.csr_array, pipeline: Pipeline) -> sp.csr_array:
+    """Log tf-idf rows of unit length, over the words that can tell documents apart."""
+    df = np.bincount(counts.indices, minlength=counts.shape[1])
+    weight = np.log((counts.shape[0] + 1) / np.maximum(df, 1)) * np.sqrt(np.minimum(pipeline.kappa, 1))
+    weight[pipeline.weak] *= 0.3
+    usable = np.flatnonzero((df >= (2 if counts.shape[0] > 200 else 1)) & (weight > 0))
+    columns = np.sort(usable[np.argsort(-df[usable], kind="stable")[:_FEATURES]])
+    matrix = counts[:, columns]
+    matrix.data = np.log1p(matrix.data) * weight[columns].astype(np.float32)[matrix.indices]
+    lengths = np.sqrt(matrix.power(2).sum(1))
+    matrix.data /= np.repeat(np.maximum(lengths, np.float32(1e-18)), np.diff(matrix.indptr))
+    return matrix
+
+
+def truncated_svd(matrix: sp.csr_array, rank: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """U and the singular values, by subspace iteration. Small or low-rank data gives fewer than asked."""
+    transposed = matrix.T.tocsr()
+    width = max(1, min(rank + _OVERSAMPLING, *matrix.shape))
+    basis = sparse_product(matrix, random.standard_normal((matrix.shape[1], width), np.float32))
+    for _ in range(_POWER_ITERATIONS):
+        basis = _orthonormal(sparse_product(matrix, sparse_product(transposed, basis)))
+    if not basis.shape[1]:
+        return np.zeros((matrix.shape[0], 1), np.float32), np.zeros(1)
+    squares, rotation = scipy.linalg.eigh(_gram(sparse_product(transposed, basis)), driver="evd")
+    top = np.argsort(-squares)[:rank]
+    return product(basis, rotation[:, top].astype(np.float32)), np.sqrt(np.maximum(squares[top], 0))
+
+
+def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    result = np.empty((len(left), right.shape[1]), np.float32)
+    blocks = (slice(first, first + _BLOCK) for first in range(0, len(left), _BLOCK))
+    in_threads(lambda rows: np.matmul(left[rows], right, out=result[rows]), blocks)
+    return result
+
+
+def sparse_product(left: sp.csr_array, right: np.ndarray) -> np.ndarray:
+    result = np.zeros((left.shape[0], right.shape[1]), np.float32)
+    indptr, indices, right = left.indptr.astype(np.int64), left.indices.astype(np.int32), np.ascontiguousarray(right)
+
+    def block(first: int) -> None:
+        _add_rows(indptr[first : first + 513], indices, left.data, right, result[first : first + 512])
+
+    in_threads(block, range(0, len(result), 512))
+    return result
+
+
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-12))
+
+
+def _gram(matrix: np.ndarray) -> np.ndarray:
+    def block(first: int) -> np.ndarray:
+        rows = matrix[first : first + _BLOCK].astype(np.float64)
+        return rows.T @ rows
+
+    return sum(in_threads(block, range(0, len(matrix), _BLOCK)), np.zeros((matrix.shape[1],) * 2))
+
+
+def _orthonormal(basis: np.ndarray) -> np.ndarray:
+    if not basis.shape[1]:
+        return basis
+    squares, rotation = scipy.linalg.eigh(_gram(basis), driver="evd")
+    kept = squares > 1e-11 * squares[-1]
+    return product(basis, (rotation[:, kept] / np.sqrt(squares[kept])).astype(np.float32))
+
+
+@jit
+def _add_rows(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, right: np.ndarray, result: np.ndarray) -> None:
+    for row in range(len(result)):
+        target = result[row]
+        for i in range(indptr[row], indptr[row + 1]):
+            value, source = data[i], right[indices[i]]
+            for column in range(len(target)):
+                target[column] += value * source[column]

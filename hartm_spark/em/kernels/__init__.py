@@ -1,0 +1,1 @@
+"""Internal: the E-step of one batch."""

@@ -1,0 +1,316 @@
+"""The E-step of equation (3), on raw arrays. p(t|d,w) is never stored.
+
+Φ and Θ have their topics padded with zeros to a multiple of LANES.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from hartm_spark.em.kernels.vectors import (
+    LANES,
+    add_rounded,
+    divided,
+    four_sums,
+    load,
+    multiply_add,
+    plus,
+    prefetch,
+    splat,
+    store,
+    store_four,
+    times,
+    transpose_tile,
+    where_above,
+)
+from hartm_spark.runtime import inlined, jit
+
+TINY = 1e-16
+"""Smaller φ and θ become zero, which keeps their products clear of slow denormal numbers."""
+LEAST_Z = 1e-24
+"""A token with a smaller p(w|d) is skipped."""
+_RULED_OUT_TOKENS = 0.25
+
+
+@jit
+def aligned(size: int) -> np.ndarray:
+    """Float32 zeros that start on a cache line."""
+    space = np.zeros(size + LANES, np.float32)
+    skip = (-np.int64(space.ctypes.data) % 64) // 4
+    return space[skip : skip + size]
+
+
+@jit
+def infer(
+    indptr: np.ndarray,
+    words: np.ndarray,
+    counts: np.ndarray,
+    phi: np.ndarray,
+    prior: np.ndarray,
+    gain: np.ndarray,
+    passes: int,
+    tolerance: float,
+    theta: np.ndarray,
+    z: np.ndarray,
+) -> None:
+    """Repeat θ_td = norm_t(gain_t n_td + prior_t) for each document, from the θ given; leave Z_dw = p(w|d) in `z`.
+
+    A document's rows of Φ are copied once, transposed, so that a topic is one contiguous run. One sweep over
+    a run then serves twice: a dot product gives n_td, and its new weight goes straight into the next Z.
+    With a tolerance, a document stops once θ moves less than that, and drops the topics that it has ruled out.
+    """
+    topics, width = len(prior), phi.shape[1]
+    flat = phi.reshape(-1)
+    longest = LANES + (np.diff(indptr).max() if len(indptr) > 1 else 0)
+    runs = aligned(longest * width)
+    n, ratio, sums = aligned(longest), aligned(longest), aligned(longest)
+    starts = np.zeros(longest + LANES, np.intp)
+    # Of each live topic: its number, and its weight, which is θ times `total`. Zeros pad them to a multiple of four.
+    live, room = np.zeros(width + LANES, np.intp), width + LANES
+    weights, n_td, priors, gains = aligned(room), aligned(room), aligned(room), aligned(room)
+    zero, tiny = np.float32(0), np.float32(TINY)
+
+    for d in range(len(indptr) - 1):
+        first, length = indptr[d], indptr[d + 1] - indptr[d]
+        stride = (length + LANES - 1) // LANES * LANES
+        mass = zero
+        # The rows of its words, and then of the next document's first ones, which pad it and are prefetched.
+        for i in range(min(stride + LANES, len(words) - first)):
+            starts[i] = np.intp(words[np.uint64(first + i)]) * width
+        for i in range(length):
+            n[i] = counts[np.uint64(first + i)]
+            mass += n[i]
+        store(n, length, splat(zero))
+        alive = topics
+        for k in range(topics):
+            live[k], weights[k], priors[k], gains[k] = k, theta[d, k], prior[k], gain[k]
+        live[alive:], weights[alive:], priors[alive:] = 0, 0, 0
+        _gather(flat, width, starts, runs, stride, weights, sums)
+        total = np.float32(1)
+        faint = np.float32(min(_RULED_OUT_TOKENS, 10 * tolerance * float(mass) / topics))
+
+        for _ in range(passes if mass > 0 else 0):
+            least = splat(np.float32(LEAST_Z) * total)
+            for i in range(0, stride, LANES):
+                store(ratio, i, where_above(load(sums, i), least, divided(load(n, i), load(sums, i))))
+                store(sums, i, splat(zero))
+            floor, dots = splat(tiny * mass), _four_dots(runs, stride, live, 0, ratio)
+            for k in range(0, alive, 4):
+                value = plus(times(dots, times(load(weights, k), load(gains, k))), load(priors, k))
+                store_four(n_td, k, where_above(value, floor, value))
+                if k + 4 < alive:
+                    dots = _add_four_and_dot_next(runs, stride, live, n_td, k, sums, ratio)
+                else:
+                    _add_four(runs, stride, live, n_td, k, sums)
+
+            new_total = _total(n_td, alive)
+            if new_total == 0:
+                # Sparsing left nothing: the document goes wholly to the topic with the largest n_td.
+                best = _best_topic(runs, stride, live, weights, alive, ratio)
+                weights[:alive], weights[best], total = 0, 1, np.float32(1)
+                _mix(runs, stride, live, weights, alive, sums)
+                break
+            growth, total = new_total / total, new_total
+            if tolerance == 0:
+                weights, n_td = n_td, weights
+                continue
+            moved, kept = zero, 0
+            for k in range(alive):
+                before = weights[k] * growth
+                moved += abs(n_td[k] - before)
+                live[kept], weights[kept], priors[kept], gains[kept] = live[k], n_td[k], priors[k], gains[k]
+                kept += (n_td[k] >= faint) | (n_td[k] >= before) | (priors[k] > 0)
+            alive = max(kept, 1)
+            weights[alive : alive + 4], priors[alive : alive + 4] = 0, 0
+            if moved < tolerance * total:
+                break
+
+        if tolerance > 0:  # Z still holds the topics that were dropped last.
+            total = _total(weights, alive)
+            _mix(runs, stride, live, weights, alive, sums)
+        theta[d] = 0
+        for k in range(alive):
+            theta[d, live[k]] = weights[k] / total
+        for i in range(length):
+            z[np.uint64(first + i)] = sums[i] / total
+
+
+@inlined
+def _total(weights: np.ndarray, alive: int) -> np.float32:
+    a = b = c = e = np.float32(0)
+    for k in range(0, alive, 4):
+        a, b, c, e = a + weights[k], b + weights[k + 1], c + weights[k + 2], e + weights[k + 3]
+    return (a + b) + (c + e)
+
+
+@inlined
+def _gather(
+    phi: np.ndarray,
+    width: int,
+    starts: np.ndarray,
+    runs: np.ndarray,
+    stride: int,
+    weights: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Transpose a document's rows of Φ into runs, and sum its first Z while each tile is at hand."""
+    for i in range(0, stride, LANES):
+        z = splat(np.float32(0))
+        for column in range(0, width, LANES):
+            for j in range(LANES):  # The next rows arrive while these are copied.
+                prefetch(phi, starts[np.uint64(i + LANES + j)] + column)
+            transpose_tile(phi, starts, i, column, runs, column * stride + i, stride)
+            for k in range(LANES):
+                z = multiply_add(load(runs, (column + k) * stride + i), splat(weights[np.uint64(column + k)]), z)
+        store(sums, i, z)
+
+
+@inlined
+def _four(values: np.ndarray, k: int) -> tuple[Any, ...]:
+    """Indices that cannot be negative spare numba a check."""
+    return values[np.uint64(k)], values[np.uint64(k + 1)], values[np.uint64(k + 2)], values[np.uint64(k + 3)]
+
+
+@inlined
+def _added(runs: np.ndarray, stride: int, topics: tuple[int, ...], weights: tuple[Any, ...], i: int, z: Any) -> Any:
+    z = multiply_add(load(runs, topics[0] * stride + i), splat(weights[0]), z)
+    z = multiply_add(load(runs, topics[1] * stride + i), splat(weights[1]), z)
+    z = multiply_add(load(runs, topics[2] * stride + i), splat(weights[2]), z)
+    return multiply_add(load(runs, topics[3] * stride + i), splat(weights[3]), z)
+
+
+@inlined
+def _dotted(runs: np.ndarray, stride: int, topics: tuple[int, ...], ratio: Any, i: int, dots: Any) -> Any:
+    return (
+        multiply_add(load(runs, topics[0] * stride + i), ratio, dots[0]),
+        multiply_add(load(runs, topics[1] * stride + i), ratio, dots[1]),
+        multiply_add(load(runs, topics[2] * stride + i), ratio, dots[2]),
+        multiply_add(load(runs, topics[3] * stride + i), ratio, dots[3]),
+    )
+
+
+@inlined
+def _add_four(runs: np.ndarray, stride: int, live: np.ndarray, weights: np.ndarray, k: int, sums: np.ndarray) -> None:
+    topics, shares = _four(live, k), _four(weights, k)
+    for i in range(0, stride, LANES):
+        store(sums, i, _added(runs, stride, topics, shares, i, load(sums, i)))
+
+
+@inlined
+def _four_dots(runs: np.ndarray, stride: int, live: np.ndarray, k: int, ratio: np.ndarray) -> Any:
+    topics, zeros = _four(live, k), splat(np.float32(0))
+    dots = zeros, zeros, zeros, zeros
+    for i in range(0, stride, LANES):
+        dots = _dotted(runs, stride, topics, load(ratio, i), i, dots)
+    return four_sums(dots[0], dots[1], dots[2], dots[3])
+
+
+@inlined
+def _add_four_and_dot_next(
+    runs: np.ndarray, stride: int, live: np.ndarray, weights: np.ndarray, k: int, sums: np.ndarray, ratio: np.ndarray
+) -> Any:
+    """In one loop, the next runs stream in from L2 while those that are still in L1 are added."""
+    topics, shares, following, zeros = _four(live, k), _four(weights, k), _four(live, k + 4), splat(np.float32(0))
+    dots = zeros, zeros, zeros, zeros
+    for i in range(0, stride, LANES):
+        dots = _dotted(runs, stride, following, load(ratio, i), i, dots)
+        store(sums, i, _added(runs, stride, topics, shares, i, load(sums, i)))
+    return four_sums(dots[0], dots[1], dots[2], dots[3])
+
+
+@inlined
+def _mix(runs: np.ndarray, stride: int, live: np.ndarray, weights: np.ndarray, alive: int, sums: np.ndarray) -> None:
+    """Z_w = Σ_t φ_wt weight_t."""
+    for i in range(0, stride, LANES):
+        store(sums, i, splat(np.float32(0)))
+    for k in range(0, alive, 4):
+        _add_four(runs, stride, live, weights, k, sums)
+
+
+@inlined
+def _best_topic(
+    runs: np.ndarray, stride: int, live: np.ndarray, weights: np.ndarray, alive: int, ratio: np.ndarray
+) -> int:
+    best, most = 0, -1.0
+    for k in range(alive):
+        n_td = 0.0
+        for i in range(stride):
+            n_td += weights[k] * runs[live[k] * stride + i] * ratio[i]
+        if n_td > most:
+            best, most = k, n_td
+    return best
+
+
+@jit
+def by_word(
+    indptr: np.ndarray, words: np.ndarray, counts: np.ndarray, z: np.ndarray, vocabulary: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sort the entries by word. Returns where each word starts, and pairs of a document and its n_dw / Z_dw."""
+    starts = np.zeros(vocabulary + 2, np.int32)
+    for word in words:
+        starts[np.uint64(word + 2)] += 1
+    for word in range(vocabulary):
+        starts[word + 2] += starts[word + 1]
+    pairs = np.empty((len(words), 2), np.float32)  # One cache line per write; documents are exact in float32.
+    for d in range(len(indptr) - 1):
+        for entry in range(indptr[d], indptr[d + 1]):
+            i, soon = np.uint64(entry), np.uint64(min(entry + 32, len(words) - 1))
+            prefetch(pairs, 2 * np.intp(starts[np.uint64(words[soon] + 1)]))
+            place = np.uint64(starts[np.uint64(words[i] + 1)])
+            starts[np.uint64(words[i] + 1)] += 1
+            pairs[place, 0] = d
+            pairs[place, 1] = counts[i] / z[i] if z[i] > LEAST_Z else 0
+    return starts[:-1], pairs
+
+
+@jit
+def accumulate(
+    starts: np.ndarray,
+    pairs: np.ndarray,
+    phi: np.ndarray,
+    theta: np.ndarray,
+    scale: float,
+    stripe: int,
+    stripes: int,
+    n_wt: np.ndarray,
+) -> None:
+    """n_wt += n_dw p(t|d,w), for the words of one stripe.
+
+    Each term is rounded to a whole number of units of 1 / scale. Whole numbers add exactly, so the sum does not
+    depend on the order of the documents, on their partitions or on the number of threads.
+    """
+    width = phi.shape[1]
+    phis, thetas, sums, unit = phi.reshape(-1), theta.reshape(-1), n_wt.reshape(-1), splat(scale)
+    present = [word for word in range(stripe, len(starts) - 1, stripes) if starts[word] < starts[word + 1]]
+    for place, word in enumerate(present):
+        following = present[min(place + 1, len(present) - 1)]
+        last, row, next_row = np.intp(starts[word + 1]), word * width, following * width
+        for i in range(starts[word], last, 4):
+            (a, of_a), (b, of_b), (c, of_c), (e, of_e) = _four_pairs(pairs, i, last)
+            soon = _four_pairs(pairs, i + 4 if i + 4 < last else np.intp(starts[following]), len(pairs))
+            for t in range(0, width, LANES):
+                for j in range(4):
+                    prefetch(thetas, soon[j][0] * width + t)
+                prefetch(phis, next_row + t)
+                prefetch(sums, next_row + t)
+                prefetch(sums, next_row + t + LANES // 2)
+                units = times(load(phis, row + t), unit)
+                terms = (
+                    times(times(load(thetas, a * width + t), splat(of_a)), units),
+                    times(times(load(thetas, b * width + t), splat(of_b)), units),
+                    times(times(load(thetas, c * width + t), splat(of_c)), units),
+                    times(times(load(thetas, e * width + t), splat(of_e)), units),
+                )
+                add_rounded(sums, row + t, terms)
+
+
+@inlined
+def _four_pairs(pairs: np.ndarray, i: int, end: int) -> tuple[tuple[int, np.float32], ...]:
+    return _pair(pairs, i, end), _pair(pairs, i + 1, end), _pair(pairs, i + 2, end), _pair(pairs, i + 3, end)
+
+
+@inlined
+def _pair(pairs: np.ndarray, i: int, end: int) -> tuple[Any, np.float32]:
+    """Past the end stands the last document again, with nothing to add."""
+    at = np.uint64(min(i, end - 1))
+    return np.intp(pairs[at, 0]), pairs[at, 1] if i < end else np.float32(0)

@@ -1,0 +1,1 @@
+"""Internal: what is added to the counts before they are normalised."""

@@ -1,0 +1,119 @@
+"""Bind a level's regularizers of Φ to its topics and modalities, and to the data that they need."""
+
+import logging
+import pkgutil
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+import scipy.sparse as sp
+
+from hartm_spark.corpus.pipeline import Modality, Pipeline
+from hartm_spark.corpus.sums import Corpus
+from hartm_spark.em.regularizers import formulas
+from hartm_spark.em.regularizers.cooccurrence import companions
+from hartm_spark.em.regularizers.terms import Formula, PhiTerm
+from hartm_spark.errors import InputError, listing
+from hartm_spark.readers.edges import read_edges
+from hartm_spark.settings import LevelSettings, Rule
+
+log = logging.getLogger(__name__)
+
+_ON_EVERY_MODALITY = ("phi_smoothing", "phi_sparsing", "decorrelation")
+
+
+def phi_terms(corpus: Corpus, pipeline: Pipeline, settings: LevelSettings) -> list[PhiTerm]:
+    """Background topics, the last columns, are smoothed with the others and otherwise left alone."""
+    terms = []
+    for rule in (rule for rule in settings.rules() if not rule.of_theta):
+        columns: slice | np.ndarray = slice(None if rule.kind == "phi_smoothing" else settings.topics)
+        emphasis = None
+        if rule.topics:
+            columns, emphasis = np.array(list(rule.topics)) - 1, np.array(list(rule.topics.values()), np.float32)
+        everywhere = rule.kind in _ON_EVERY_MODALITY and not rule.words
+        usual = pipeline.modalities if everywhere else [pipeline.main]
+        for modality in [pipeline.modality(name) for name in rule.modalities] or usual:
+            prior = _word_prior(rule, pipeline, modality) if rule.words else None
+            formula = _formula(rule, corpus, pipeline, modality, prior)
+            terms.append(PhiTerm(rule, modality, columns, emphasis, prior, formula))
+    return terms
+
+
+def _formula(
+    rule: Rule, corpus: Corpus, pipeline: Pipeline, modality: Modality, prior: np.ndarray | None
+) -> Formula | None:
+    tokens = pipeline.tokens(modality)
+    match rule.kind:
+        case "labels":
+            return partial(formulas.labels, wanted=np.full(len(tokens), 1 / len(tokens)) if prior is None else prior)
+        case "coherence":
+            pairs = companions(corpus, pipeline, modality)
+            return partial(formulas.coherence, given=pairs @ sp.diags_array(1 / np.maximum(pairs.sum(0), 1)))
+        case "biterms":
+            return partial(formulas.biterms, pairs=companions(corpus, pipeline, modality))
+        case "time_smoothness":
+            return partial(formulas.time_smoothness, order=_in_time(tokens.to_pylist()))
+        case "graph":
+            return partial(formulas.graph, edges=_graph(str(rule.edges), pipeline, modality))
+        case "custom":
+            return partial(_checked, _users_own(rule, tokens.to_pylist()), str(rule.python))
+    return None
+
+
+def _word_prior(rule: Rule, pipeline: Pipeline, modality: Modality) -> np.ndarray:
+    prior, unknown = np.zeros(modality.stop - modality.start), []
+    for word, weight in rule.words.items():
+        if (row := pipeline.row_of(word, modality)) is None:
+            unknown.append(word)
+        else:
+            prior[row - modality.start] += weight
+    if not prior.any():
+        raise InputError(
+            f"regularizers: none of the words of {rule.kind} is in {modality.name!r}: {listing(rule.words)}"
+        )
+    if unknown:
+        log.warning("regularizers: these words of %s are not in %r: %s", rule.kind, modality.name, listing(unknown))
+    return prior / prior.sum()
+
+
+def _in_time(tokens: list[str]) -> np.ndarray:
+    """By value if all are numbers, and otherwise by spelling, which suits ISO dates."""
+    with suppress(ValueError):
+        return np.argsort([float(token) for token in tokens], kind="stable")
+    return np.argsort(tokens, kind="stable")
+
+
+def _graph(path: str, pipeline: Pipeline, modality: Modality) -> sp.csr_array:
+    edges = [
+        (pipeline.row_of(one, modality), pipeline.row_of(other, modality), w) for one, other, w in read_edges(path)
+    ]
+    if not (known := [edge for edge in edges if None not in edge]):
+        raise InputError(f"no edge in {path} joins two tokens of {modality.name!r}")
+    if len(known) < len(edges):
+        log.warning(
+            "%d of the %d edges in %s have an end that is not in %r",
+            len(edges) - len(known),
+            len(edges),
+            path,
+            modality.name,
+        )
+    sources, targets, weights = zip(*known, strict=True)
+    matrix = sp.csr_array((weights, (sources, targets)), shape=(len(pipeline),) * 2)[modality.rows, modality.rows]
+    return matrix.maximum(matrix.T)
+
+
+def _users_own(rule: Rule, tokens: list[str]) -> Callable[[np.ndarray, np.ndarray], object]:
+    try:
+        return pkgutil.resolve_name(str(rule.python))(tokens, **rule.options)
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise InputError(f"regularizers: cannot make {rule.python}: {error}") from None
+
+
+def _checked(
+    own: Callable[[np.ndarray, np.ndarray], object], name: str, phi: np.ndarray, n_wt: np.ndarray
+) -> np.ndarray:
+    r_wt = np.asarray(own(phi.copy(), n_wt), np.float64)
+    if r_wt.shape != phi.shape or not np.isfinite(r_wt).all():
+        raise InputError(f"regularizers: {name} must return finite numbers in the shape of phi, {phi.shape}")
+    return r_wt

@@ -1,0 +1,46 @@
+"""How many documents hold each pair of a modality's frequent tokens, counted on the executors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.pipeline import Modality, Pipeline
+from hartm_spark.corpus.sums import Corpus, SharedMatrix
+
+_TOKENS = 3000
+_LEAST_LIFT, _LEAST_DOCUMENTS = 2.0, 2
+
+
+def companions(corpus: Corpus, pipeline: Pipeline, modality: Modality) -> sp.csr_array:
+    """Tokens x tokens, symmetric: the documents of each pair that meets at least twice as often as by chance."""
+    df = pipeline.vocabulary["documents"].to_numpy()[modality.rows]
+    chosen = np.sort(np.argsort(-df, kind="stable")[:_TOKENS])
+    together = corpus.run(_Pairs(modality.start + chosen, len(pipeline))).matrix.astype(np.float64)
+    np.fill_diagonal(together, 0)
+    margins = together.sum(1)
+    often = together * margins.sum() >= _LEAST_LIFT * np.outer(margins, margins)
+    rows, columns = np.nonzero(often & (together >= _LEAST_DOCUMENTS))
+    cells = together[rows, columns].astype(np.float32), (chosen[rows], chosen[columns])
+    return sp.csr_array(cells, shape=(len(df), len(df)))
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    rows: np.ndarray
+    words: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.rows)
+
+    def begin(self) -> tuple[int, int]:
+        return self.shape
+
+    def add(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
+        if not batch.held_out:
+            occurs = (batch.matrix(self.words)[:, self.rows] > 0).astype(np.int32)[np.flatnonzero(batch.weights)]
+            matrix.add((occurs.T @ occurs).toarray())
+        return {}

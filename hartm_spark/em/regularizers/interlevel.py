@@ -1,0 +1,94 @@
+"""The interlevel regularizers, R_3 on Φ and R_4 on Θ, each with its hierarchy sparsing."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.em.kernels.dense import LEAST_Z, TINY
+from hartm_spark.em.steps import Inference
+from hartm_spark.runtime import in_threads
+
+_LEAST_THETA = 1e-4
+_BLOCK = 2048  # Fixed, so that the sums do not depend on the number of threads.
+
+
+@dataclass(frozen=True)
+class Pseudodocuments:
+    """R_3: each parent topic is one more document.
+
+    They are dense, so their E-step is three matrix products. The driver does them, once: that is cheaper than
+    sending them out, and it keeps their counts apart from the documents'.
+    """
+
+    n_wa: np.ndarray  # words x parents: the parent level's counts, free of κ
+    kappa: np.ndarray
+    p_a: np.ndarray
+    weight: float  # λ
+
+    @cached_property
+    def mass(self) -> float:
+        return self.weight * float(self.kappa @ self.n_wa.sum(1, dtype=np.float64))
+
+    def expect(self, phi: np.ndarray, psi: np.ndarray, n_wt: np.ndarray | None) -> np.ndarray:
+        """With p(t|a,w) = norm_t(φ_wt ψ_ta): add λ Σ_a n_wa p(t|a,w) to n_wt, and return λ n_ta."""
+        narrow = psi.astype(np.float32)
+
+        def block(first: int) -> np.ndarray:
+            rows = slice(first, first + _BLOCK)
+            z = phi[rows] @ narrow
+            z[z <= LEAST_Z] = np.inf
+            ratio = np.float32(self.weight) * self.n_wa[rows] / z
+            if n_wt is not None:
+                n_wt[rows] += phi[rows] * (ratio @ narrow.T)
+            return phi[rows].T @ (ratio * self.kappa[rows, None])
+
+        return psi * np.sum(in_threads(block, range(0, len(phi), _BLOCK)), axis=0, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class ParentTopics:
+    """R_4: the parent topics are one more modality. Each executor infers their counts, θ_ad, as it needs them."""
+
+    inference: Inference  # the parent level's
+    p_a: np.ndarray
+    weight: float  # τ, the modality's κ
+
+    def extend(self, batch: Batch) -> Batch:
+        theta = self.inference(batch)[0][:, : len(self.p_a)]
+        theta[(theta < _LEAST_THETA) | (np.diff(batch.indptr) == 0)[:, None]] = 0
+        both = sp.hstack([batch.matrix(len(self.inference.phi)), sp.csr_array(theta)], format="csr")
+        return Batch.of(both, batch.keys, batch.weights)
+
+    def extended(self, child: Inference, p_at: np.ndarray) -> Inference:
+        """The child level with p(a|t) as the last rows of its Φ."""
+        kappa = np.concatenate([child.kappa, np.full(len(p_at), self.weight, np.float32)])
+        return replace(child, phi=np.vstack([child.phi, p_at.astype(np.float32)]), kappa=kappa)
+
+
+def update_parents(n_at: np.ndarray, tau: float) -> np.ndarray:
+    """p(a|t) = norm_a[n_at - τ / |A|]. Every child keeps a parent."""
+    new = np.maximum(n_at - tau / len(n_at), 0)
+    orphans = np.flatnonzero(new.sum(0) == 0)
+    new[n_at[:, orphans].argmax(0), orphans] = 1
+    return new / new.sum(0)
+
+
+def update_psi(n_ta: np.ndarray, psi: np.ndarray, p_a: np.ndarray, tau: float) -> np.ndarray:
+    """ψ_ta = norm_t[λ n_ta - τ_5 (1/|A| - p(a|t))]. Every parent keeps a child, and every child a parent."""
+    new = np.maximum(n_ta - tau * (1 / len(p_a) - parent_probabilities(psi, p_a)), 0)
+    childless = np.flatnonzero(new.sum(0) == 0)
+    new[n_ta[:, childless].argmax(0), childless] = 1
+    new /= new.sum(0)
+    new[new < TINY] = 0
+    orphans = np.flatnonzero(new.sum(1) == 0)
+    new[orphans, psi[orphans].argmax(1)] = TINY
+    return new
+
+
+def parent_probabilities(psi: np.ndarray, p_a: np.ndarray) -> np.ndarray:
+    """p(a|t) = norm_a(ψ_ta p(a))."""
+    joint = psi * np.maximum(p_a, TINY)
+    return joint / joint.sum(1, keepdims=True)

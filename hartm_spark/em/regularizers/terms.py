@@ -1,0 +1,128 @@
+"""The M-step for Φ, and how a regularizer's strength turns into r_wt or r_td."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hartm_spark.corpus.pipeline import Modality
+from hartm_spark.em.kernels.dense import TINY
+from hartm_spark.settings import LevelSettings, Rule
+
+Formula = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""Given one modality's Φ and its n_wt, κ included: φ_wt ∂R/∂φ_wt."""
+
+_BACKGROUND_SHARE = 0.1  # of a mean document, promised to the background topics
+
+
+@dataclass(frozen=True)
+class PhiTerm:
+    """One regularizer on one modality."""
+
+    rule: Rule
+    modality: Modality
+    columns: slice | np.ndarray
+    emphasis: np.ndarray | None = None  # a factor for each of the columns
+    prior: np.ndarray | None = None  # over the words, for smoothing and sparsing; uniform if None
+    formula: Formula | None = None
+
+    def __call__(self, phi: np.ndarray, n_wt: np.ndarray, n_t: np.ndarray) -> np.ndarray | float:
+        """r_wt for its columns, on the scale of n_wt, which is free of κ."""
+        rule, kappa, n_t = self.rule, self.modality.coefficient or 1.0, n_t[self.columns]
+        r_wt: np.ndarray | float
+        if self.formula:
+            r_wt = self.formula(phi[:, self.columns], np.float32(kappa) * n_wt[:, self.columns])
+            whole = max(float(np.abs(r_wt).sum(dtype=np.float64)), 1e-30)
+            r_wt = r_wt * (rule.coefficient(kappa * float(n_t.sum()) / whole) / kappa)
+        elif rule.kind == "decorrelation":
+            r_wt = _decorrelation(phi[:, self.columns], n_t, rule, kappa)
+        else:  # R_2, equation (4). A share of 1 is as much as the mean topic holds.
+            tau = rule.coefficient(kappa * float(n_t.mean())) / kappa * (1 if rule.kind == "phi_smoothing" else -1)
+            r_wt = tau / len(phi) if self.prior is None else tau * self.prior[:, None]
+        return r_wt if self.emphasis is None else r_wt * self.emphasis
+
+
+def update_phi(
+    counts: np.ndarray, phi: np.ndarray, modalities: Sequence[Modality], terms: Sequence[PhiTerm], done: int
+) -> np.ndarray:
+    """φ_wt = norm over w in W^m of (n_wt + r_wt), computed in place in `counts`."""
+    for modality in modalities:
+        n_wt, old = counts[modality.rows], phi[modality.rows]
+        mine, n_t = [term for term in terms if term.modality == modality and term.rule.active(done)], column_sums(n_wt)
+        for term, r_wt in [(term, term(old, n_wt, n_t)) for term in mine if not term.rule.keep]:
+            n_wt[:, term.columns] += r_wt
+        for term in (term for term in mine if term.rule.keep):  # Last, so that no other term undoes its zeros.
+            n_wt[:, term.columns] *= _cut_factors(n_wt[:, term.columns], term)
+        if any(term.rule.kind != "phi_smoothing" for term in mine):
+            np.maximum(n_wt, 0, out=n_wt)
+            emptied = np.flatnonzero(column_sums(n_wt) == 0)  # However strong the sparsing, a topic keeps a token.
+            n_wt[old[:, emptied].argmax(0), emptied] = 1
+        normalize(n_wt)
+    return counts
+
+
+def _decorrelation(phi: np.ndarray, n_t: np.ndarray, rule: Rule, kappa: float) -> np.ndarray:
+    """r_wt = -τ φ_wt Σ_{s≠t} φ_ws. A share takes that part of each topic's count, and at most half of a word's."""
+    others = phi.sum(1, keepdims=True) - phi
+    if rule.tau is None:
+        overlaps = np.maximum(column_sums(others * phi), 1e-12)
+        others *= (-rule.share * n_t / overlaps).astype(np.float32)
+        np.maximum(others, (-0.5 * n_t).astype(np.float32), out=others)
+    else:
+        others *= np.float32(-rule.tau / kappa)
+    others *= phi
+    return others
+
+
+def _cut_factors(n_wt: np.ndarray, term: PhiTerm) -> np.ndarray:
+    """Specified sparsity: r_wt = -τ n_wt for all but a topic's `keep` largest counts."""
+    cut = min(term.rule.coefficient(1.0), 1.0) * (1 if term.emphasis is None else term.emphasis)
+    factors = np.full(n_wt.shape, np.maximum(1 - cut, 0), np.float32)
+    np.put_along_axis(factors, np.argsort(-n_wt, axis=0, kind="stable")[: term.rule.keep], 1, axis=0)
+    return factors
+
+
+def theta_prior(settings: LevelSettings, mean_length: float, done: int) -> np.ndarray:
+    """r_td = ±τ α_t (R_1, equation (4)), where α sums to 1. A share of 1 is as heavy as the mean document."""
+    prior = np.zeros(settings.topics + settings.background_topics)
+    prior[settings.topics :] = _BACKGROUND_SHARE * mean_length / max(settings.background_topics, 1)
+    for rule in settings.rules():
+        if (sign := {"theta_smoothing": 1, "theta_sparsing": -1}.get(rule.kind)) and rule.active(done):
+            alpha = _topic_weights(rule, settings.topics)
+            prior[: settings.topics] += sign * rule.coefficient(mean_length) * alpha / alpha.sum()
+    return prior.astype(np.float32)
+
+
+def theta_gain(settings: LevelSettings, n_t: np.ndarray, done: int) -> np.ndarray:
+    """Topic selection, R = -Σ_t ln p(t): r_td = -τ n_td / n_t, as a factor on n_td.
+
+    A share of 1 removes every topic that is smaller than the mean.
+    """
+    gain, n_t = np.ones(len(n_t)), n_t[: settings.topics]
+    for rule in settings.rules():
+        if rule.kind == "topic_selection" and rule.active(done):
+            tau = rule.coefficient(n_t.mean()) * _topic_weights(rule, settings.topics)
+            gain[: settings.topics] -= tau / np.maximum(n_t, 1e-30)
+    gain[n_t.argmax()] = max(gain[n_t.argmax()], 1e-3)  # One topic always stays.
+    return np.maximum(gain, 0)
+
+
+def _topic_weights(rule: Rule, topics: int) -> np.ndarray:
+    return np.array([rule.topics.get(number + 1, 0) for number in range(topics)]) if rule.topics else np.ones(topics)
+
+
+def normalize(matrix: np.ndarray) -> np.ndarray:
+    """Make each column of a non-negative matrix sum to 1, in place. An empty column becomes uniform."""
+    sums = column_sums(matrix)
+    empty = sums < 1e-30
+    matrix[:, empty], sums[empty] = 1, len(matrix)
+    matrix *= (1 / sums).astype(matrix.dtype)
+    matrix *= matrix >= TINY
+    return matrix
+
+
+def column_sums(matrix: np.ndarray) -> np.ndarray:
+    """Float64 sums of short float32 runs: as accurate as a float64 sum needs to be here, and faster."""
+    whole = len(matrix) // 64 * 64
+    runs = matrix[:whole].reshape(-1, 64, matrix.shape[1]).sum(1)
+    return runs.sum(0, dtype=np.float64) + matrix[whole:].sum(0, dtype=np.float64)

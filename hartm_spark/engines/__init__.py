@@ -1,0 +1,1 @@
+"""Internal: where the work runs: in this process, or on Spark."""

@@ -1,0 +1,52 @@
+"""A document's topics as a column expression, which works on a stream as on a table."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from hartm_spark.analysis import labelling as documents
+from hartm_spark.engines.spark.sharing import Shared
+from hartm_spark.errors import InputError, listing
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.readers import objects as in_memory
+from hartm_spark.readers.rows import find_column, has_text, wanted_columns
+from hartm_spark.settings import Settings, parse_settings
+
+
+def topics_of(frame: DataFrame, model: Hierarchy, shared: Shared, text_column: Any, depth: int) -> Column:
+    """A struct of `mixture`, on one level, and `path`. `shared` holds the model for the executors."""
+    tags: dict[str, Any] = {modality.name: {} for modality in model.pipeline.modalities[1:]}
+    others = dict.fromkeys(("id_column", "title_column", "date_column"))
+    settings = parse_settings(model.reading, others, {"text_column": text_column, "modalities": tags})
+    if not has_text(settings, frame.columns):
+        raise InputError(f"no column {settings.text_column[0]!r}; found {listing(frame.columns)}. Set inputCol.")
+    present = {name: find_column(name, frame.columns) for name in wanted_columns(settings)}
+    cells = [quoted(column).alias(name) for name, column in present.items() if column]
+
+    def label(rows: pd.Series) -> pd.DataFrame:
+        return pd.DataFrame(_labels(shared.value, settings, depth, rows), columns=["mixture", "path"])
+
+    # As JSON, a cell of any type reaches Python in one form, whatever the versions of pandas and Arrow.
+    rows = F.to_json(F.struct(*cells), {"ignoreNullFields": "false"})
+    return F.pandas_udf(label, "mixture array<double>, path array<string>")(rows)  # type: ignore[call-overload]
+
+
+def quoted(name: str) -> Column:
+    return F.col(f"`{name.replace('`', '``')}`")
+
+
+def _labels(model: Hierarchy, settings: Settings, depth: int, rows: Iterable[str]) -> list[tuple[Any, list[str]]]:
+    found = []
+    for batch in in_memory.from_documents(map(json.loads, rows), settings, wanted_columns(settings)):
+        counts = model.pipeline.encode(batch)
+        mixtures, knowns = zip(*(level.mixtures(counts) for level in model.levels), strict=True)
+        paths = documents.best_paths(model, list(mixtures))
+        for mixture, path, known in zip(mixtures[depth], paths, np.any(knowns, axis=0), strict=True):
+            ids = [level.topics[column].id for level, column in zip(model.levels, path, strict=True)]
+            found.append((mixture.astype(np.float64), ids if known else []))
+    return found

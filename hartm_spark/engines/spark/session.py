@@ -1,0 +1,128 @@
+"""Start Spark, or join the session that spark-submit has set up."""
+
+import os
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyspark import SparkConf, SparkContext
+from pyspark.java_gateway import launch_gateway
+from pyspark.sql import SparkSession
+
+from hartm_spark.errors import InputError
+from hartm_spark.runtime import cores, machine_memory
+
+# Dense floats and packed counts gain little from compression, and every pass would pay for it.
+_DEFAULTS = {
+    "spark.app.name": "hartm",
+    "spark.rdd.compress": "false",
+    "spark.broadcast.compress": "false",
+    "spark.broadcast.checksum": "false",
+    "spark.buffer.size": str(2**20),
+    "spark.ui.showConsoleProgress": "false",
+}
+_NO_CONNECT = (
+    "Spark Connect has no RDDs or broadcasts, which training needs. "
+    "Use spark-submit or --master with a classic session; on Databricks, use dedicated compute."
+)
+
+
+def session(master: str | None = None) -> SparkSession:
+    """The running session if there is one. Settings made through spark-submit are never overridden."""
+    if (master or "").startswith("sc://") or os.environ.keys() & {"SPARK_REMOTE", "SPARK_CONNECT_MODE_ENABLED"}:
+        raise InputError(_NO_CONNECT)
+    if active := SparkSession.getActiveSession():
+        return classic(active)
+    if SparkContext._active_spark_context is None:
+        if "PYSPARK_GATEWAY_PORT" in os.environ:
+            _join(master)
+        else:
+            _launch(master or f"local[{cores()}]")
+    return classic(SparkSession.builder.getOrCreate())
+
+
+def classic(spark: SparkSession) -> SparkSession:
+    if ".connect." in type(spark).__module__:
+        raise InputError(_NO_CONNECT)
+    return spark
+
+
+def _join(master: str | None) -> None:
+    SparkContext._ensure_initialized()
+    conf = SparkConf()
+    if conf.get("spark.api.mode", "classic").lower() == "connect":
+        raise InputError(_NO_CONNECT)
+    if master and master != conf.get("spark.master"):
+        raise InputError(f"--master {master} differs from spark-submit's {conf.get('spark.master')}; set it only there")
+    for key, value in _DEFAULTS.items():
+        conf.setIfMissing(key, value)
+    if not any(hint in key + value for key, value in conf.getAll() for hint in ("spark.log.level", "log4j")):
+        conf.set("spark.log.level", "WARN")
+    SparkContext(conf=conf)
+
+
+def _launch(master: str) -> None:
+    """Start a JVM whose chatter goes to a file: HARTM_SPARK_LOG, or else a temporary one."""
+    conf = SparkConf(loadDefaults=False).setAll(list(_DEFAULTS.items())).setMaster(master)
+    # Most of the work is in Python, and cached batches spill to disk, so the heap gets a small part.
+    conf.set("spark.driver.memory", f"{min(max(machine_memory() // 8 >> 20, 1024), 16_384)}m")
+    if master.startswith("local"):
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+        conf.setAll([("spark.driver.host", "127.0.0.1"), ("spark.driver.bindAddress", "127.0.0.1")])
+        conf.set("spark.ui.enabled", "false")
+        conf.set("spark.driver.extraJavaOptions", "-XX:+UseParallelGC")
+    if master.startswith("local-cluster"):
+        os.environ.setdefault("SPARK_HOME", str(Path(sys.modules["pyspark"].__path__[0])))
+        jars = Path(os.environ["SPARK_HOME"], "jars").glob("scala-library-*.jar")
+        os.environ.setdefault("SPARK_SCALA_VERSION", next(jars).stem.split("-")[-1].rpartition(".")[0])
+    # Spark's launch scripts look for pyspark with whichever Python this names.
+    os.environ.setdefault("PYSPARK_DRIVER_PYTHON", sys.executable)
+    path = os.environ.get("HARTM_SPARK_LOG")
+    with open(path, "ab+") if path else tempfile.TemporaryFile() as log, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            SparkContext(conf=conf, gateway=launch_gateway(conf, {"stdout": log, "stderr": log}))
+        except Exception as error:
+            log.seek(0)
+            said = log.read().decode(errors="replace").strip().splitlines()
+            if java := getattr(error, "java_exception", None):
+                raise InputError(f"Spark did not start on --master {master}: {java.getMessage()}") from None
+            raise InputError(
+                f"Spark did not start; it needs Java 17 or later. {' '.join(said[-3:]) or error}"
+            ) from None
+
+
+@dataclass(frozen=True)
+class Slots:
+    """How to use the cluster: one task per executor, with a thread for each of its cores."""
+
+    executors: int
+    cores: int  # of each executor
+    local: bool
+
+    @classmethod
+    def of(cls, context: SparkContext) -> "Slots":
+        executors = max(1, context._jsc.sc().getExecutorMemoryStatus().size() - 1)
+        local, each = context._jsc.sc().isLocal(), context.getConf().get("spark.executor.cores")
+        if each and not local:
+            return cls(executors, int(each), local)
+        return cls(executors, max(1, context.defaultParallelism // executors), local)
+
+    @property
+    def total(self) -> int:
+        return self.executors * self.cores
+
+
+@contextmanager
+def named(context: SparkContext, description: str) -> Iterator[None]:
+    """Name the jobs in Spark's UI. A name within another is added to it."""
+    before = context.getLocalProperty("spark.job.description")
+    context.setJobDescription(f"{before if before and before.startswith('hartm: ') else 'hartm'}: {description}")
+    try:
+        yield
+    finally:
+        context.setLocalProperty("spark.job.description", before)  # type: ignore[arg-type]

@@ -1,0 +1,65 @@
+"""A stored documents table, read by the executors."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import SparkSession
+
+from hartm_spark.analysis.queries import BATCH_ROWS, Answer, Query, damaged, fold, merged
+from hartm_spark.engines.spark.hadoop import literal
+from hartm_spark.engines.spark.scanning import from_frame, own_session
+from hartm_spark.engines.spark.session import named
+from hartm_spark.engines.spark.transport import by_number
+from hartm_spark.errors import InputError
+
+_UNREADABLE = re.compile(r"CANNOT_READ_FILE_FOOTER|FAILED_READ_FILE|is not a Parquet file|ChecksumException")
+
+
+class SparkTable:
+    def __init__(self, spark: SparkSession, uri: str) -> None:
+        spark, self._uri = own_session(spark), uri
+        spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", BATCH_ROWS)
+        spark.conf.set("spark.sql.parquet.datetimeRebaseModeInRead", "CORRECTED")
+        spark.conf.set("spark.sql.caseSensitive", "true")
+        with self._reading():
+            self._frame = spark.read.parquet(literal(uri))
+        self.columns = self._frame.columns
+
+    def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
+        """Each core folds its share of the rows, one task merges their answers, and only that reaches the driver."""
+
+        def answer(batches: Iterator[pa.RecordBatch]) -> Iterator[Any]:
+            try:
+                yield fold(query, batches)
+            except InputError as error:  # Spark would bury it in a Java trace.
+                yield error
+
+        def merge(pairs: Iterable[tuple[int, Any]]) -> Iterator[Any]:
+            try:
+                yield merged(query, (_raised(part) for _, part in pairs if part is not None))
+            except InputError as error:
+                yield error
+
+        context = self._frame.sparkSession.sparkContext
+        frame = self._frame.drop(*set(self.columns) - set(columns)).coalesce(max(context.defaultParallelism, 2))
+        with named(context, "read the documents table"), self._reading():
+            parts = from_frame(frame, answer).map(lambda part: (0, part))
+            return _raised(by_number(parts, 1).mapPartitions(merge).collect()[0])
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if reason := _UNREADABLE.search(str(error)):
+                raise damaged(self._uri, f"Spark says {reason[0]}") from None
+            raise
+
+
+def _raised(part: Any) -> Any:
+    if isinstance(part, InputError):
+        raise part
+    return part

@@ -1,0 +1,234 @@
+"""The pyspark.ml stages. docs/spark-ml.md describes them."""
+
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from pyspark import SparkContext
+from pyspark.ml import Estimator, Model
+from pyspark.ml.functions import array_to_vector
+from pyspark.ml.param import Param, Params, TypeConverters
+from pyspark.ml.param.shared import HasInputCol
+from pyspark.ml.util import (
+    DefaultParamsReadable,
+    DefaultParamsReader,
+    DefaultParamsWritable,
+    DefaultParamsWriter,
+    MLReadable,
+    MLReader,
+    MLWritable,
+    MLWriter,
+)
+from pyspark.sql import DataFrame
+
+from hartm_spark.analysis import labelling as documents
+from hartm_spark.engines.spark.collection import SparkCollection
+from hartm_spark.engines.spark.columns import topics_of
+from hartm_spark.engines.spark.hadoop import literal, locate
+from hartm_spark.engines.spark.outputs import what_was_read
+from hartm_spark.engines.spark.session import classic, named, session
+from hartm_spark.engines.spark.sharing import Shared
+from hartm_spark.engines.spark.sources import parsed_frame
+from hartm_spark.errors import InputError
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.readers.records import Source
+from hartm_spark.settings import parse_settings
+from hartm_spark.storage import model_folder as storage
+from hartm_spark.storage import outputs as folders
+from hartm_spark.text.languages import check_languages
+from hartm_spark.training import hierarchy as training
+from hartm_spark.workflows.summary import NamedPasses
+
+_DESCRIPTION = (
+    "topic string, level int, name string, parent string, share double, terms array<string>, termWeights array<double>"
+)
+
+
+def _param(name: str, doc: str, converter: Any) -> Param:
+    return Param(Params._dummy(), name, doc, converter)
+
+
+class _Labelling(HasInputCol):
+    """The Params of both stages."""
+
+    topicDistributionCol = _param("topicDistributionCol", "the column for p(topic | document)", TypeConverters.toString)
+    pathCol = _param("pathCol", "the column for the topic ids from the top level down", TypeConverters.toString)
+    outputLevel = _param("outputLevel", "the level of topicDistributionCol; 0 is the last", TypeConverters.toInt)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._setDefault(topicDistributionCol="topicDistribution", pathCol="topicPath", outputLevel=0)
+
+    def setInputCol(self, value: str) -> Self:
+        return self._set(inputCol=value)
+
+    def getTopicDistributionCol(self) -> str:
+        return self.getOrDefault(self.topicDistributionCol)
+
+    def setTopicDistributionCol(self, value: str) -> Self:
+        return self._set(topicDistributionCol=value)
+
+    def getPathCol(self) -> str:
+        return self.getOrDefault(self.pathCol)
+
+    def setPathCol(self, value: str) -> Self:
+        return self._set(pathCol=value)
+
+    def getOutputLevel(self) -> int:
+        return self.getOrDefault(self.outputLevel)
+
+    def setOutputLevel(self, value: int) -> Self:
+        return self._set(outputLevel=value)
+
+    def _check_outputs(self, dataset: DataFrame, levels: int | None) -> None:
+        classic(dataset.sparkSession)
+        names = [self.getTopicDistributionCol().lower(), self.getPathCol().lower()]
+        if taken := [column for column in dataset.columns if column.lower() in names] or names[len(set(names)) :]:
+            raise InputError(f"the column {taken[0]!r} would be written twice; set topicDistributionCol or pathCol")
+        if self.getOutputLevel() < 0 or (levels and self.getOutputLevel() > levels):
+            raise InputError(f"outputLevel = {self.getOutputLevel()}: the model has no such level")
+
+
+class HARTM(Estimator, _Labelling, DefaultParamsReadable, DefaultParamsWritable):
+    """Trains a topic hierarchy on a column of text or token arrays. A Param that is not set is left to `settings`."""
+
+    __module__ = "hartm_spark"  # A saved stage holds its class's path, which must be the public one.
+
+    levels = _param("levels", "the number of topics on each level, from the top", TypeConverters.toListInt)
+    maxIter = _param("maxIter", "the most passes per level", TypeConverters.toInt)
+    seed = _param("seed", "one seed gives one model", TypeConverters.toInt)
+    settings = _param("settings", "any other settings, keyed as in a --config file", dict)
+
+    def __init__(
+        self, *, levels: Sequence[int] | None = None, inputCol: str | None = None, maxIter: int | None = None,
+        seed: int | None = None, settings: Mapping[str, Any] | None = None, topicDistributionCol: str | None = None,
+        pathCol: str | None = None, outputLevel: int | None = None,
+    ) -> None:  # fmt: skip
+        super().__init__()
+        self._setDefault(settings={})
+        self.setParams(
+            levels=levels, inputCol=inputCol, maxIter=maxIter, seed=seed, settings=settings,
+            topicDistributionCol=topicDistributionCol, pathCol=pathCol, outputLevel=outputLevel,
+        )  # fmt: skip
+
+    def setParams(self, **params: Any) -> Self:
+        return self._set(**{name: value for name, value in params.items() if value is not None})
+
+    def getLevels(self) -> list[int]:
+        return self.getOrDefault(self.levels)
+
+    def setLevels(self, value: Sequence[int]) -> Self:
+        return self._set(levels=value)
+
+    def getMaxIter(self) -> int:
+        return self.getOrDefault(self.maxIter)
+
+    def setMaxIter(self, value: int) -> Self:
+        return self._set(maxIter=value)
+
+    def getSeed(self) -> int:
+        return self.getOrDefault(self.seed)
+
+    def setSeed(self, value: int) -> Self:
+        return self._set(seed=value)
+
+    def getSettings(self) -> dict[str, Any]:
+        return dict(self.getOrDefault(self.settings))
+
+    def setSettings(self, value: Mapping[str, Any]) -> Self:
+        return self._set(settings=value)
+
+    def _fit(self, dataset: DataFrame) -> "HARTMModel":
+        keys = {"levels": self.levels, "passes": self.maxIter, "seed": self.seed, "text_column": self.inputCol}
+        given = {key: self.getOrDefault(param) for key, param in keys.items() if self.isSet(param)}
+        given |= {"text_column": [self.getInputCol()]} if "text_column" in given else {}  # A comma is part of its name.
+        settings = parse_settings(self.getSettings(), given)
+        check_languages(settings.languages)
+        self._check_outputs(dataset, len(settings.levels))
+        if dataset.isStreaming:
+            raise InputError("fit needs a table, not a stream; only transform takes a stream")
+        context, source = dataset.sparkSession.sparkContext, Source("the DataFrame", "row", "table")
+        with named(context, "fit"), SparkCollection(parsed_frame(dataset, source, settings), settings) as collection:
+            model = training.train(collection, settings, NamedPasses(context, training.Progress()))
+            read = model.notes["read"] | what_was_read(collection)
+        return self._copyValues(HARTMModel(replace(model, notes=model.notes | {"read": read})))
+
+
+class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
+    """A trained hierarchy as a Transformer. Get one from `HARTM.fit`, or `load` any model folder."""
+
+    __module__ = "hartm_spark"
+
+    def __init__(self, hierarchy: Hierarchy) -> None:
+        super().__init__()
+        self._hierarchy = hierarchy
+        self._shared: dict[SparkContext, Shared] = {}  # Lazy DataFrames refer to it, so it is never destroyed.
+
+    def topicIds(self) -> list[str]:
+        """The topics of `outputLevel`, in the order of the vectors that `transform` gives."""
+        return [topic.id for topic in self._hierarchy.levels[self.getOutputLevel() - 1].subjects]
+
+    def describeTopics(self, maxTermsPerTopic: int = 10) -> DataFrame:
+        """A row for each topic of each level, with its likeliest words and their probabilities."""
+        if maxTermsPerTopic < 1:
+            raise InputError(f"maxTermsPerTopic must be at least 1, not {maxTermsPerTopic}")
+        model, rows = self._hierarchy, []
+        words = model.pipeline.tokens(model.pipeline.main)
+        for above, level in zip([None, *model.levels], model.levels, strict=False):
+            for column, topic in enumerate(level.subjects):
+                phi = level.inference.phi[model.pipeline.main.rows, column]
+                top = np.argsort(-phi, kind="stable")[:maxTermsPerTopic]
+                parent = above.topics[level.parents[column].argmax()].id if above else None
+                terms = words.take(top).to_pylist(), phi[top].tolist()
+                rows.append((topic.id, topic.level, topic.name, parent, topic.share, *terms))
+        return session().createDataFrame(rows, _DESCRIPTION)
+
+    def write(self) -> MLWriter:
+        return _Writer(self)
+
+    @classmethod
+    def read(cls) -> MLReader:
+        return _Reader()
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        model = self._hierarchy
+        self._check_outputs(dataset, len(model.levels))
+        if (context := dataset.sparkSession.sparkContext) not in self._shared:
+            self._shared[context] = Shared(context, documents.for_inference(model))
+        trained_on = model.reading.get("text_column", [model.pipeline.main.name])
+        text = [self.getInputCol()] if self.isSet(self.inputCol) else trained_on
+        both = f"hartm_{uuid.uuid4().hex}"
+        frame = dataset.withColumn(
+            both, topics_of(dataset, model, self._shared[context], text, self.getOutputLevel() - 1)
+        )
+        frame = frame.withColumn(self.getTopicDistributionCol(), array_to_vector(frame[both]["mixture"]))
+        return frame.withColumn(self.getPathCol(), frame[both]["path"]).drop(both)
+
+
+class _Writer(MLWriter):
+    """An ordinary model folder, with the Params in `metadata/`."""
+
+    def __init__(self, stage: HARTMModel) -> None:
+        super().__init__()
+        self._stage = stage
+
+    def save(self, path: str) -> None:
+        """MLWriter's own would delete the old folder before the new one is whole."""
+        files, place = locate(classic(self.sparkSession), os.fspath(path))
+        place = os.path.realpath(place) if files is folders.LOCAL else place
+        with folders.Output(files, place, storage.MANIFEST, self.shouldOverwrite).staged() as (folder, local):
+            DefaultParamsWriter.saveMetadata(self._stage, files.uri(folder), self.sc)
+            storage.write_model(self._stage._hierarchy, local)
+
+
+class _Reader(MLReader):
+    def load(self, path: str) -> HARTMModel:
+        files, place = locate(classic(self.sparkSession), os.fspath(path))
+        stage, place = HARTMModel(folders.open_model(files, place)), folders.current(files, place)
+        if files.exists(f"{place}/metadata"):
+            metadata = DefaultParamsReader.loadMetadata(literal(files.uri(place)), self.sc)
+            DefaultParamsReader.getAndSetParams(stage._resetUid(metadata["uid"]), metadata)
+        return stage

@@ -1,0 +1,1 @@
+"""Internal: one module per file format."""

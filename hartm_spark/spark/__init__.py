@@ -1,1 +1,0 @@
-"""Internal: everything that imports pyspark."""

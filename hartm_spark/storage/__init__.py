@@ -1,0 +1,1 @@
+"""Internal: paths, and the folders that are read and written."""

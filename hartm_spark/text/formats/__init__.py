@@ -1,1 +1,0 @@
-"""Internal: one reader per input format. registry.py lists them."""

@@ -1,0 +1,1 @@
+"""Internal: levels of a hierarchy, trained on a corpus."""

@@ -1,0 +1,59 @@
+"""LDA and Pachinko allocation as levels of a hierarchy."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from hartm_spark.em.init.start import Starter
+from hartm_spark.em.level import Start, Trained, most_passes
+from hartm_spark.em.regularizers.terms import normalize
+from hartm_spark.em.steps import Inference
+from hartm_spark.em.variational import SuperTopics, train_variational
+from hartm_spark.model.hierarchy import LevelState
+from hartm_spark.settings import LevelSettings
+from hartm_spark.training.assembly import assemble
+from hartm_spark.training.progress import Progress
+
+
+def sizes_for(kind: str, chosen: list[int]) -> list[int]:
+    """The levels that were chosen for a hierarchy, cut down to the one or two that a classic model has."""
+    if kind != "pachinko":
+        return chosen[-1:]
+    return [chosen[0] if len(chosen) > 1 else math.isqrt(chosen[0]), max(chosen[-1], 2)]
+
+
+def bayesian_levels(starter: Starter, plans: list[LevelSettings], progress: Progress) -> list[LevelState]:
+    """Both levels of Pachinko allocation are trained at once, by the settings of the lower."""
+    problem, plan = starter.problem, plans[-1]
+    progress.level_started(1, 1, plan.topics, most_passes(plan, 1))
+    try:
+        found = train_variational(problem, plan, _start(starter, plans), progress.pass_done)
+    finally:
+        progress.level_done()
+
+    supers = np.argsort(-found.n_sk.sum(1), kind="stable")
+    subs = np.lexsort((-found.n_sk.sum(0), found.n_sk[supers].argmax(0)))
+    n_ks, n_wt, model = found.n_sk[supers][:, subs].T + 1e-9, found.n_wt.take(subs, 1), found.inference
+    model = replace(model, phi=model.phi.take(subs, 1), alpha=model.alpha[supers][:, subs], root=model.root[supers])
+    if len(plans) == 1:
+        return [assemble(problem, plan, Trained(model, n_wt, None, found.history), None, reorder=False)]
+    psi, zeros = normalize(n_ks.copy()), np.zeros(len(supers), np.float32)
+    upper = SuperTopics(model.phi @ psi.astype(np.float32), model.kappa, zeros, model.passes, 0.0, model)
+    n_wa = n_wt @ (n_ks / n_ks.sum(1, keepdims=True)).astype(np.float32)
+    top = assemble(problem, plans[0], Trained(upper, n_wa, None, found.history), None, reorder=False)
+    return [top, assemble(problem, plan, Trained(model, n_wt, psi, found.history), top, reorder=False)]
+
+
+def _start(starter: Starter, plans: list[LevelSettings]) -> Start:
+    """Super-topics that start alike stay alike, so each starts with sub-topics of its own."""
+    pipeline, plan = starter.problem.pipeline, plans[-1]
+    no_seeds = np.zeros((len(pipeline), 0), np.float32)
+    if len(plans) == 1:
+        return starter.start(plan, None, 0, no_seeds)
+    phi, supers = starter.start(plans[0], None, 0, no_seeds).phi, plans[0].topics
+    parent = Inference(phi, pipeline.kappa, np.zeros(supers, np.float32), plan.document_passes, 0.0)
+    start = starter.start(plan, parent, supers, no_seeds)
+    if plan.init == "random":
+        return replace(start, psi=np.random.default_rng(starter.seed).dirichlet(np.ones(plan.topics), supers).T)
+    return start

@@ -1,0 +1,144 @@
+"""A model's vocabulary, grown by the words of new documents."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hartm_spark.corpus.census import tally_of
+from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.corpus.vocabulary import MAX_VOCABULARY, Tallies, fit_pipeline
+from hartm_spark.corpus.weighting import global_weights
+from hartm_spark.em.regularizers.terms import normalize
+from hartm_spark.errors import InputError, listing
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.settings import Limits, Settings
+from hartm_spark.text.tokens import TokenBatch
+
+log = logging.getLogger(__name__)
+
+_TEXT_WORDS = 100_000  # Without a limit, a model of running text would grow with every update.
+
+
+@dataclass(frozen=True)
+class Grown:
+    pipeline: Pipeline  # its vocabulary counts the new documents alone
+    origin: np.ndarray  # each row's row in the old model, or -1
+
+    def carried(self, old: np.ndarray) -> np.ndarray:
+        """An array with a row per old word, as one with a row per word of this vocabulary."""
+        rows = old.take(self.origin, 0)
+        rows[self.origin < 0] = 0
+        return rows
+
+    def with_old_counts(self, old: Pipeline) -> Pipeline:
+        sums = (
+            self.carried(old.vocabulary[name].to_numpy()) + self.pipeline.vocabulary[name].to_numpy()
+            for name in ("count", "documents")
+        )
+        return _recounted(self.pipeline, *sums)
+
+
+def grow(old: Pipeline, old_n_w: np.ndarray, collection: Tallies, settings: Settings) -> Grown:
+    """Old words keep their order and new ones follow them. Over the limit, the least used go, by faded count."""
+    found = _proposed(old, collection, settings)
+    parts, origins = [], []
+    for modality in old.modalities:
+        offered = found.vocabulary.filter(pc.field("modality") == modality.name)
+        known = pa.array(list(old.rows[modality.name]), pa.large_string())
+        added = offered.filter(pc.invert(pc.is_in(offered["token"], known)))
+        parts += [old.vocabulary[modality.rows], added]
+        origins += [np.arange(modality.start, modality.stop), np.full(len(added), -1)]
+    lemmas = {form: lemma for form, lemma in found.lemmas.items() if form not in old.rows[old.main.name]}
+    union = _with_words(replace(old, lemmas=lemmas | old.lemmas), pa.concat_tables(parts))
+
+    tally = collection.tally(partial(_count_rows, pipeline=union), pa.Table.combine_chunks)
+    rows = tally["token"].cast(pa.int64()).to_numpy()
+    if not (rows < union.main.stop).any():
+        raise InputError(f"the new documents hold no words of {old.main.name!r} that the model knows or could learn")
+    count, documents = np.zeros(len(union)), np.zeros(len(union), np.int64)
+    count[rows], documents[rows] = tally["count"].to_numpy(), tally["documents"].to_numpy()
+    grown = Grown(_recounted(union, count, documents), np.concatenate(origins))
+
+    use, kept = grown.carried(old_n_w) + count, []
+    for before, modality in zip(old.modalities, union.modalities, strict=True):
+        is_main = modality is union.main
+        limits = settings if is_main else settings.modalities.get(modality.name, Limits())
+        default = max(_TEXT_WORDS, before.stop - before.start) if is_main and old.running_text else MAX_VOCABULARY
+        most_used = np.argsort(-use[modality.rows], kind="stable")[: limits.max_words or default]
+        kept.append(modality.start + np.sort(most_used))
+    rows = np.concatenate(kept)
+    grown = Grown(_with_words(union, grown.pipeline.vocabulary.take(rows)), grown.origin[rows])
+    if old.global_weights is None:
+        return grown
+    # An old word keeps its weight, since its old counts carry it.
+    weights = np.maximum(global_weights(collection, grown.pipeline, old.global_weight)[0], 0)
+    weights = np.where(grown.origin < 0, weights, old.global_weights[grown.origin])
+    return replace(grown, pipeline=replace(grown.pipeline, global_weights=weights))
+
+
+def on_shared_words(model: Hierarchy, other: Pipeline) -> Hierarchy:
+    """The model, for scoring, with only the words that another version knows too. Rare new words raise perplexity."""
+    ours = model.pipeline
+    shared = [
+        pc.is_in(ours.tokens(one), other.tokens(other.modality(one.name))).to_numpy(zero_copy_only=False)
+        for one in ours.modalities
+    ]
+    rows = np.flatnonzero(np.concatenate(shared))
+    pipeline, levels = _with_words(ours, ours.vocabulary.take(rows)), []
+    if ours.global_weights is not None:
+        pipeline = replace(pipeline, global_weights=ours.global_weights[rows])
+    for level in model.levels:
+        phi = level.inference.phi[rows]
+        for modality in pipeline.modalities:
+            normalize(phi[modality.rows])
+        inference = replace(level.inference, phi=phi, kappa=pipeline.kappa)
+        levels.append(replace(level, inference=inference, n_wt=level.n_wt[rows]))
+    return replace(model, pipeline=pipeline, levels=levels)
+
+
+def _proposed(old: Pipeline, collection: Tallies, settings: Settings) -> Pipeline:
+    """The vocabulary that the new documents would get by themselves, under the model's own text settings."""
+    present = collection.census.named(old.main.name)
+    if foreign := [name for name in present if name not in old.rows]:
+        log.warning("An update cannot add a modality, so these are left out: %s", listing(foreign))
+    own = {
+        "text_column": (old.main.name,),
+        "modalities": {name: limits for name, limits in settings.modalities.items() if name in present},
+        "stop_words": (*old.stop_words, *settings.stop_words),
+        "phrases": old.phrases,
+    }
+    try:
+        return fit_pipeline(collection, settings.model_copy(update=own))
+    except InputError as error:  # A few documents may have no word that passes the limits, yet use known ones.
+        log.warning("No new words are learnt: %s", error)
+        return old
+
+
+def _count_rows(batch: TokenBatch, pipeline: Pipeline) -> Iterable[pa.Table]:
+    """Tally each word under the number of its row."""
+    matrix = pipeline.count(batch)
+    documents = np.bincount(matrix.indices, minlength=len(pipeline))
+    count, rows = np.bincount(matrix.indices, matrix.data, len(pipeline)), np.flatnonzero(documents)
+    yield tally_of("", pa.table({"token": rows, "count": count[rows], "documents": documents[rows]}))
+
+
+def _recounted(pipeline: Pipeline, count: np.ndarray, documents: np.ndarray) -> Pipeline:
+    words = pipeline.vocabulary.select(["modality", "token"])
+    return replace(pipeline, vocabulary=words.append_column("count", [count]).append_column("documents", [documents]))
+
+
+def _with_words(pipeline: Pipeline, vocabulary: pa.Table) -> Pipeline:
+    """The pipeline with another vocabulary, whose modalities come in the same order."""
+    modalities, start = [], 0
+    for modality in pipeline.modalities:
+        stop = start + pc.sum(pc.equal(vocabulary["modality"], modality.name)).as_py()
+        modalities.append(replace(modality, start=start, stop=stop))
+        start = stop
+    words = set(vocabulary["token"][modalities[0].rows].to_pylist()) if pipeline.lemmas else set()
+    lemmas = {form: lemma for form, lemma in sorted(pipeline.lemmas.items()) if lemma in words}
+    return replace(pipeline, vocabulary=vocabulary.combine_chunks(), modalities=tuple(modalities), lemmas=lemmas)

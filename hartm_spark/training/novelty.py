@@ -1,0 +1,56 @@
+"""Find, among new documents, the subjects that a model has no topic for."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hartm_spark.em.init.clustering import cluster, membership
+from hartm_spark.em.init.start import Starter
+
+_LIFT = 4.0  # A word is unexpected in a group of documents if it is this much likelier there than in any topic.
+_NOVELTY = 0.04  # the share of a group's tokens that must be unexpected; known subjects stay near 0.01
+_ONE_WORD = 0.0125  # the most that a word adds to that share: one or two new words are not a subject
+_LEAST_DOCUMENTS, _MOST_GROUPS = 10, 500
+
+
+def new_subjects(starter: Starter, ceiling: np.ndarray, topic_size: float, least_size: float, most: int) -> np.ndarray:
+    """Words x subjects: the counts of groups of documents that no known topic accounts for.
+
+    `ceiling` is each main word's highest probability in any topic of any level, so a known subject is not new
+    to a level that merely lumps it with others. Sizes are in tokens. Groups of a topic's size are tried first,
+    then smaller ones. Each subject found raises the ceiling, so that it is found once.
+    """
+    problem, main = starter.problem, starter.problem.pipeline.main.rows
+    tokens = float((problem.n_w + problem.held_out_n_w)[main].sum(dtype=np.float64))
+    subjects: list[np.ndarray] = []
+    groups = min(max(1, round(tokens / topic_size)), _MOST_GROUPS)
+    scales = [groups * 2**step for step in range(5) if groups * 2**step <= min(tokens / least_size, _MOST_GROUPS)]
+    for counts, documents in _groups(starter, scales if most else [], least_size / tokens):
+        if novelty(counts[main], documents[main], ceiling) >= _NOVELTY:
+            subjects.append(counts)
+            ceiling = np.maximum(ceiling, counts[main] / counts[main].sum())
+            if len(subjects) == most:
+                break
+    return np.array(subjects, np.float32).reshape(-1, len(problem.pipeline)).T
+
+
+def novelty(counts: np.ndarray, documents: np.ndarray, ceiling: np.ndarray) -> float:
+    """The share of a group's tokens that are unexpected. A word in few of its documents is given no credit."""
+    p_w = counts / counts.sum()
+    assured = p_w * (1 - 2 / np.sqrt(np.maximum(documents, 1)))
+    return float(np.minimum(p_w[assured > _LIFT * ceiling], _ONE_WORD).sum())
+
+
+def _groups(starter: Starter, scales: list[int], least_share: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each large enough cluster's counts and document frequencies; within a scale, the largest first."""
+    if not scales:
+        return
+    counts, random = starter.counts, np.random.default_rng(starter.seed)
+    lengths, present = counts[:, starter.problem.pipeline.main.rows].sum(1), (counts > 0).astype(np.float32)
+    ones = np.ones(len(lengths))
+    for groups in sorted({min(scale, len(lengths) // _LEAST_DOCUMENTS) for scale in scales} - {0}):
+        labels = cluster(starter.points(groups), ones, groups, random) if groups > 1 else np.zeros(len(ones), int)
+        sizes, members = np.bincount(labels, lengths, groups), membership(labels, ones, groups)
+        for group in np.argsort(-sizes, kind="stable"):
+            if sizes[group] > least_share * sizes.sum() and (row := members[[group]]).nnz >= _LEAST_DOCUMENTS:
+                yield (row @ counts).toarray()[0], (row @ present).toarray()[0]

@@ -1,0 +1,188 @@
+"""Train on from a model. Its faded counts join those of the new documents in every M-step, so topics stay put."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import count
+
+import numpy as np
+import pyarrow.compute as pc
+from threadpoolctl import threadpool_limits
+
+from hartm_spark.analysis.changes import list_changes
+from hartm_spark.corpus.accounting import what_was_read
+from hartm_spark.corpus.collection import Collection
+from hartm_spark.em.init.start import Starter
+from hartm_spark.em.level import Problem, Start
+from hartm_spark.em.regularizers.interlevel import Pseudodocuments, update_psi
+from hartm_spark.em.regularizers.terms import normalize
+from hartm_spark.errors import InputError, listing
+from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
+from hartm_spark.settings import LevelSettings, Settings, Training, parse_settings
+from hartm_spark.storage.checkpoints import Checkpoints
+from hartm_spark.training import hierarchy as training
+from hartm_spark.training.assembly import assemble, without_dead
+from hartm_spark.training.growth import Grown, grow
+from hartm_spark.training.novelty import new_subjects
+
+log = logging.getLogger(__name__)
+
+# As shares of a level's mean topic: what a new subject needs, above the last level and on it.
+_UPPER_BIRTH, _LEAF_BIRTH = 0.5, 0.1
+
+
+@dataclass(frozen=True)
+class Pace:
+    fade: float = 0.1  # the share of the old counts that is forgotten
+    new_topics: int = 10  # the most that a level may gain
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.fade < 1:
+            raise InputError(f"--fade must be at least 0 and below 1, not {self.fade}")
+        if self.new_topics < 0:
+            raise InputError(f"--new-topics must be at least 0, not {self.new_topics}")
+
+
+def update(
+    old: Hierarchy,
+    collection: Collection,
+    settings: Settings,
+    pace: Pace,
+    progress: training.Progress,
+    checkpoints: Checkpoints | None = None,
+) -> Hierarchy:
+    """The training keys that `settings` sets override those that the model was trained with."""
+    old.check_trainable()
+    plans, checkpoints = _plans(old, settings), checkpoints or Checkpoints()
+    if settings.segmenter != old.pipeline.segmenter:
+        raise InputError(f"the model was trained with segmenter={old.pipeline.segmenter}, which an update must keep")
+    grown = grow(old.pipeline, (1 - pace.fade) * old.levels[-1].n_wt.sum(1, dtype=np.float64), collection, settings)
+    added = int((grown.origin < 0).sum())
+    words = {"added": added, "dropped": len(old.pipeline) + added - len(grown.pipeline)}
+    log.info("Vocabulary: %s new, %s dropped", f"{added:,}", f"{words['dropped']:,}")
+    read = what_was_read(collection.census, grown.pipeline)
+    sizes = [plan.topics + pace.new_topics for plan in plans]
+    problem = training.pose(collection, grown.pipeline, settings.model_copy(update={"levels": tuple(plans)}), sizes)
+
+    numbers = old.last_numbers()
+    names = [(topic.id, topic.name) for level in old.levels for topic in level.topics]
+    described = [[plan.model_dump(mode="json") for plan in plans], vars(pace), names, numbers]
+    checkpoints.begin(problem, described, [array for level in old.levels for array in (level.n_wt, level.psi)])
+    run = _Update(old, grown, Starter(problem, max(sizes), settings.seed), pace, progress)
+    levels: list[LevelState] = []
+    with threadpool_limits(1):
+        for depth, plan in enumerate(plans):
+            train = partial(run.level, depth, plan, levels[-1] if levels else None, numbers[depth])
+            levels.append(checkpoints.level(depth + 1, train))
+
+    model = Hierarchy(grown.with_old_counts(old.pipeline), levels, old.reading, kind=old.kind)
+    resolved = [
+        plan.model_dump(mode="json") | {"topics": len(level.psi)} for plan, level in zip(plans, levels, strict=True)
+    ]
+    record = vars(pace) | {
+        "words": words,
+        "changes": list(list_changes(old, model, grown)),
+    }
+    notes = {
+        "settings": old.notes["settings"] | {"levels": resolved},
+        "read": read,
+        "sizing": old.notes["sizing"],
+        "warnings": training.warn_about(model, tuple(old.notes["settings"]["language"] or ())),
+        "update": record,
+        "last_topic_numbers": numbers,
+    }
+    return replace(model, notes=notes)
+
+
+def _plans(old: Hierarchy, settings: Settings) -> list[LevelSettings]:
+    """The model decides each level's topics, so the file of settings that trained it can serve its updates too."""
+    if settings.levels and len(settings.levels) != len(old.levels):
+        raise InputError(f"levels: the model has {len(old.levels)}, and an update cannot add or remove one")
+    keys, plans = set(Training.model_fields) - {"init", "seeds", "background_topics"}, []
+    for depth, (level, stored) in enumerate(zip(old.levels, old.notes["settings"]["levels"], strict=True)):
+        layers = (settings, *settings.levels[depth : depth + 1])
+        given = {key: getattr(layer, key) for layer in layers for key in keys & layer.model_fields_set}
+        # A folder must not make this process import code or read files. And topics may have changed places.
+        tied = {rule["kind"] for rule in stored["regularizers"] if rule["python"] or rule["edges"] or rule["topics"]}
+        if tied and "regularizers" not in given:
+            raise InputError(
+                f"the model's regularizers ({listing(sorted(tied))}) name topics, a file or code; "
+                "set regularizers again, or to []"
+            )
+        fixed = {"topics": len(level.psi), "init": "seeded", "seeds": {}} | ({"regularizers": ()} if tied else {})
+        plans.append(parse_settings({"levels": [stored | fixed]}).levels[0].model_copy(update=given))
+        if any(max(rule.topics, default=0) > len(level.psi) for rule in plans[-1].regularizers):
+            raise InputError(f"regularizers: level {depth + 1} has only {len(level.psi)} topics")
+    return plans
+
+
+@dataclass(frozen=True)
+class _Update:
+    old: Hierarchy
+    grown: Grown
+    starter: Starter
+    pace: Pace
+    progress: training.Progress
+
+    @cached_property
+    def ceiling(self) -> np.ndarray:
+        """Each word's highest probability in an old topic. A phrase is never a surprise, since its words count."""
+        pipeline, highest = self.grown.pipeline, np.max([one.inference.phi.max(1) for one in self.old.levels], axis=0)
+        ceiling = self.grown.carried(highest)[pipeline.main.rows]
+        if pipeline.phrases:
+            ceiling[pc.match_substring(pipeline.tokens(pipeline.main), " ").to_numpy(zero_copy_only=False)] = 1
+        return ceiling
+
+    def level(self, depth: int, plan: LevelSettings, above: LevelState | None, last_number: int) -> LevelState:
+        """Columns run: the old subjects, the new ones, the background."""
+        problem, before, known = self.starter.problem, self.old.levels[depth], plan.topics
+        n_w = problem.n_w + problem.held_out_n_w
+        faded = self.grown.carried(before.n_wt) * np.float32(1 - self.pace.fade)
+        everything = replace(problem, n_w=problem.n_w + faded.sum(1))
+        mean = float((faded.sum(1) + n_w)[problem.pipeline.main.rows].sum(dtype=np.float64)) / known
+        least = mean * (_LEAF_BIRTH if before is self.old.levels[-1] else _UPPER_BIRTH)
+        usual = float(before.n_wt[self.old.pipeline.main.rows].sum(dtype=np.float64)) / known
+        born = new_subjects(self.starter, self.ceiling, max(usual, 2 * least), least, self.pace.new_topics)
+        plan = plan.model_copy(update={"topics": known + born.shape[1]})
+
+        carried = self.grown.carried(before.inference.phi)
+        phi = _smoothed(np.hstack([carried[:, :known], born, carried[:, known:]]), everything)
+        faded = np.hstack([faded[:, :known], np.zeros_like(born), faded[:, known:]])
+        parent, psi = training.pseudodocuments(problem, plan, above), None
+        if above and parent:
+            psi = self._first_psi(depth, above, parent, phi[:, : plan.topics])
+        place = depth + 1, len(self.old.levels)
+        trained = training.run_level(problem, plan, lambda: Start(phi, psi, faded), parent, place, self.progress)
+        trained = replace(trained, n_wt=trained.n_wt + faded)
+
+        plan, trained, alive = without_dead(problem, plan, trained)
+        level = assemble(everything, plan, trained, above, reorder=False)
+        former = [before.topics[column] if column < known else None for column in alive] + [*before.topics[known:]]
+        return replace(level, topics=list(_with_lasting_ids(level.topics, former, last_number)))
+
+    def _first_psi(self, depth: int, above: LevelState, parent: Pseudodocuments, phi: np.ndarray) -> np.ndarray:
+        """The old Ψ, fitted to the updated parents. Every edge gets a little weight, so that a topic can move."""
+        old_psi, topics = self.old.levels[depth].psi, phi.shape[1]
+        columns = {topic.id: column for column, topic in enumerate(self.old.levels[depth - 1].subjects)}
+        psi = np.full((topics, len(above.psi)), 1 / topics)
+        for column, topic in enumerate(above.subjects):
+            if topic.id in columns:
+                psi[: len(old_psi), column] = old_psi[:, columns[topic.id]] + 1e-3 / topics
+        normalize(psi)
+        for _ in range(5):
+            psi = update_psi(parent.expect(phi, psi, None), psi, parent.p_a, 0.0)
+        return psi
+
+
+def _smoothed(weights: np.ndarray, problem: Problem) -> np.ndarray:
+    """A Φ in which a new word is as likely in one old topic as in another, so that its documents decide."""
+    for modality in problem.pipeline.modalities:
+        normalize(weights[modality.rows])
+    return np.float32(0.99) * weights + np.float32(0.01) * problem.unigram[:, None]
+
+
+def _with_lasting_ids(topics: list[Topic], former: list[Topic | None], last_number: int) -> Iterator[Topic]:
+    numbers = count(last_number + 1)
+    for topic, was in zip(topics, former, strict=True):
+        yield replace(topic, id=was.id, name=was.name) if was else replace(topic, id=f"L{topic.level}T{next(numbers)}")

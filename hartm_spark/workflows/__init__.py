@@ -1,0 +1,1 @@
+"""Internal: one function per use case, on any engine."""

@@ -1,0 +1,87 @@
+"""The two steps of a scheduled run that no command covers: an interval that may be empty, and the gate's verdict."""
+
+import logging
+import math
+import re
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from hartm_spark.engines.spark.hadoop import locate
+from hartm_spark.engines.spark.session import session
+from hartm_spark.errors import InputError
+from hartm_spark.storage.inputs import CORPUS_MANIFEST
+from hartm_spark.storage.model_folder import write_json
+from hartm_spark.storage.outputs import open_model
+from hartm_spark.training.growth import on_shared_words
+from hartm_spark.workflows import runs
+from hartm_spark.workflows.evaluate import evaluate, score
+
+log = logging.getLogger(__name__)
+
+VERDICT = "verdict.json"
+
+
+@dataclass(frozen=True)
+class Gate:
+    max_perplexity_rise: float  # as a share of the published model's
+    max_npmi_drop: float
+    max_unknown_rise: float  # in shares of the tokens
+
+    def objections(self, scores: dict[str, Any], earlier_unknown: list[float]) -> Iterator[str]:
+        """`scores` has each model's on the reference set, and the published model's on the interval."""
+        if "published" not in scores:
+            return
+        for old, new in zip(scores["published"]["levels"], scores["candidate"]["levels"], strict=True):
+            level = f"level {new['level']}"
+            before, after = (next(iter(one["perplexity"].values()), None) or math.inf for one in (old, new))
+            if after > before * (1 + self.max_perplexity_rise):
+                yield f"{level}: perplexity on the reference set rose from {before:.1f} to {after:.1f}"
+            # The reference set cannot judge a topic about a subject that is newer than itself.
+            lasting = old["topic_npmi"].keys() & new["topic_npmi"].keys()
+            before, after = (statistics.fmean([one["topic_npmi"][id] for id in lasting] or [0]) for one in (old, new))
+            if after < before - self.max_npmi_drop:
+                yield f"{level}: NPMI on the reference set fell from {before:.3f} to {after:.3f}"
+        usual = statistics.median(earlier_unknown or [scores["published"]["unknown_share"]])
+        if (unknown := scores["interval"]["unknown_share"]) > usual + self.max_unknown_rise:
+            yield f"{unknown:.0%} of the interval's tokens are unknown to the published model; {usual:.0%} is usual"
+
+
+def prepare_interval(request: runs.Request, out: str) -> None:
+    """Prepare a corpus. If the interval has no documents leave none, not even one of an earlier try."""
+    (name,) = map(re.escape, request.inputs)
+    nothing = f"no such file or folder: {name}|{name} is empty|the collection is empty: the input holds no documents"
+    try:
+        runs.prepare(request, out, overwrite=True)
+    except InputError as error:
+        if not re.fullmatch(nothing, str(error)):
+            raise
+        log.warning("The interval has no documents: %s", error)
+        output = runs.output_at(request, out, CORPUS_MANIFEST, overwrite=True)
+        output.files.delete(output.path)
+
+
+def assess(
+    candidate: str,
+    published: str | None,
+    reference: runs.Request,
+    corpus: str,
+    gate: Gate,
+    earlier_unknown: list[float],
+    out: str,
+) -> None:
+    """Score both models on one reading of the reference set, and write the verdict."""
+    output, paths = runs.output_at(reference, out, VERDICT, True), {"candidate": candidate, "published": published}
+    models = {role: open_model(*locate(session(), path)) for role, path in paths.items() if path}
+    with runs.reading(reference, models["candidate"]) as (collection, _):
+        scores = {
+            role: score(on_shared_words(model, other.pipeline), collection, None)
+            for (role, model), other in zip(models.items(), reversed(models.values()), strict=True)
+        }
+    if scores["candidate"]["unknown_share"] == 1:
+        raise InputError(f"the model knows no word of the reference set {reference.inputs[0]}, so it cannot be judged")
+    if published:  # The candidate has learnt the interval's words, so only the published model can be surprised.
+        scores["interval"] = evaluate(models["published"], replace(reference, inputs=[corpus], layers=()))
+    with output.staged() as (_, local):
+        write_json({"objections": list(gate.objections(scores, earlier_unknown)), **scores}, local / VERDICT)

@@ -1,0 +1,107 @@
+import json
+
+import numpy as np
+import pytest
+from pyspark.ml import Pipeline, PipelineModel
+from pyspark.ml.classification import NaiveBayes
+from pyspark.ml.feature import StringIndexer, Tokenizer
+
+import hartm_spark
+from hartm_spark import HARTM, HARTMModel, InputError
+from tests.workflows.helpers import assert_same_model, opened, planted_rows, write_rows
+
+ROWS = planted_rows()[:300]
+SETTINGS = {"modalities": {"tags": 0.1}}
+
+
+@pytest.fixture(scope="module")
+def frame(spark, tmp_path_factory):
+    return spark.read.json(str(write_rows(tmp_path_factory.mktemp("rows") / "rows.jsonl", ROWS)))
+
+
+@pytest.fixture(scope="module")
+def model(frame):
+    return HARTM(levels=[3, 9], maxIter=2, seed=5, settings=SETTINGS).fit(frame)
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return hartm_spark.fit(ROWS, [3, 9], passes=2, seed=5, **SETTINGS)
+
+
+def vectors(rows, column="topicDistribution"):
+    return np.array([row[column].toArray() for row in sorted(rows, key=lambda row: int(row["id"][1:]))])
+
+
+def test_fit_and_transform_agree_with_the_in_memory_model(frame, model, expected):
+    assert_same_model(model._hierarchy, expected._hierarchy)
+    top, lower = expected.transform(ROWS)
+    labelled = model.transform(frame)
+    assert labelled.columns == [*frame.columns, "topicDistribution", "topicPath"]
+    assert np.allclose(vectors(rows := labelled.collect()), lower, atol=1e-6)
+    assert np.mean([row.topicPath[1] == model.topicIds()[row.topicDistribution.values.argmax()] for row in rows]) > 0.9
+    assert np.allclose(vectors(model.transform(frame, {model.outputLevel: 1}).collect()), top, atol=1e-6)
+
+
+def test_a_row_without_known_words_has_no_path(spark, model):
+    frame = spark.createDataFrame([(None,), ("",), ("unheard of",), (ROWS[0]["text"],)], "`the.body` string")
+    rows = model.transform(frame.coalesce(1), {model.inputCol: "the.body"}).collect()
+    assert [len(row.topicPath) for row in rows] == [0, 0, 0, 2]
+
+
+def test_describe_topics_gives_words_and_parents(model, expected):
+    rows, (top, lower) = model.describeTopics(3).collect(), expected.levels
+    assert [row.topic for row in rows] == top.topic_ids + lower.topic_ids
+    assert [row.parent for row in rows] == [None] * 3 + [top.topic_ids[a] for a in lower.parents.argmax(1)]
+    best = np.argsort(-lower.phi()[:, -1], kind="stable")[:3]
+    assert rows[-1].terms == [expected.tokens()[word] for word in best]
+    assert rows[-1].termWeights == lower.phi()[best, -1].tolist()
+
+
+def test_transform_labels_a_stream(spark, frame, model, expected, tmp_path):
+    write_rows(tmp_path / "in/1.jsonl", ROWS[:5])
+    write_rows(tmp_path / "in/2.jsonl", ROWS[5:9])
+    stream = spark.readStream.schema(frame.schema).option("maxFilesPerTrigger", 1).json(str(tmp_path / "in"))
+    writer = model.transform(stream).writeStream.option("checkpointLocation", str(tmp_path / "state"))
+    assert writer.format("parquet").trigger(availableNow=True).start(str(tmp_path / "out")).awaitTermination(600)
+    rows = spark.read.parquet(str(tmp_path / "out")).collect()
+    assert np.allclose(vectors(rows), expected.transform(ROWS[:9])[1], atol=1e-6)
+    with pytest.raises(InputError, match="not a stream"):
+        HARTM(levels=[2]).fit(stream)
+
+
+def test_a_pipeline_is_saved_and_loaded_before_and_after_fitting(frame, tmp_path):
+    topics = HARTM(levels=[9], inputCol="words", maxIter=2, topicDistributionCol="features")
+    stages = [Tokenizer(inputCol="text", outputCol="words"), topics, StringIndexer(inputCol="label", outputCol="y")]
+    Pipeline(stages=[*stages, NaiveBayes(labelCol="y")]).save(str(tmp_path / "unfitted"))
+    fitted = Pipeline.load(str(tmp_path / "unfitted")).fit(frame)
+    fitted.save(str(tmp_path / "fitted"))
+    rows = PipelineModel.load(str(tmp_path / "fitted")).transform(frame).collect()
+    assert np.array_equal(vectors(rows, "features"), vectors(fitted.transform(frame).collect(), "features"))
+    assert np.mean([row.prediction == row.y for row in rows]) > 0.7
+    (metadata,) = tmp_path.glob("fitted/stages/1_*/metadata/part-*")
+    assert json.loads(metadata.read_text())["class"] == "hartm_spark.HARTMModel"
+
+
+def test_a_saved_stage_is_a_model_folder_and_any_model_folder_is_a_stage(model, expected, tmp_path):
+    expected.save(tmp_path / "model")
+    assert HARTMModel.load(str(tmp_path / "model")).setOutputLevel(1).topicIds() == expected.levels[0].topic_ids
+    with pytest.raises(InputError, match="exists"):
+        model.save(str(tmp_path / "model"))
+    model.write().overwrite().save(str(tmp_path / "model"))
+    assert_same_model(opened(tmp_path / "model"), expected._hierarchy)
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"inputCol": "body"}, "no column 'body'"),
+        ({"pathCol": "label"}, "'label' would be written twice"),
+        ({"outputLevel": 3}, "no such level"),
+    ],
+)
+def test_bad_params_are_named_before_any_job_runs(frame, model, params, message):
+    with pytest.raises(InputError, match=message):
+        HARTM(levels=[3, 9], **params).fit(frame)
+    with pytest.raises(InputError, match=message):
+        model.transform(frame, {model.getParam(name): value for name, value in params.items()})

@@ -1,0 +1,29 @@
+"""Stored models must load, and answer alike, for ever. scripts/make-kept-model.py made this one."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+import hartm_spark
+from tests.workflows.helpers import opened, write_rows
+
+KEPT = Path(__file__).with_name("format-1")
+ANSWERS = json.loads((KEPT / "answers.json").read_text())
+
+
+def test_a_model_of_format_1_gives_the_answers_that_it_gave_when_it_was_made():
+    assert json.loads((KEPT / "model/model.json").read_text())["format_version"] == 1
+    model = hartm_spark.load(KEPT / "model")
+    assert model.modalities == ["text", "tags"]
+    for level, theta, then in zip(model.levels, model.transform(ANSWERS["documents"]), ANSWERS["levels"], strict=True):
+        assert (level.topic_ids, level.names) == (then["topic_ids"], then["names"])
+        assert [model.tokens()[word] for word in level.phi().argmax(0)] == then["top_words"]
+        assert level.psi.tolist() == then["psi"]
+        assert np.allclose(theta, then["theta"], atol=1e-5)
+
+
+def test_a_model_of_format_1_can_be_updated(hartm, tmp_path):
+    source = write_rows(tmp_path / "new.jsonl", ANSWERS["documents"])
+    assert hartm("update", KEPT / "model", source, "--out", tmp_path / "new", "--fade", 0).out.startswith("No topic")
+    assert [topic.id for topic in opened(tmp_path / "new").levels[1].subjects] == ANSWERS["levels"][1]["topic_ids"]
