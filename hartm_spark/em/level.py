@@ -1,4 +1,4 @@
-"""The training of one level, offline or online."""
+"""The EM loop of one level, offline or online: equation (3), with the interlevel regularizer below the top."""
 
 import time
 from collections.abc import Callable
@@ -28,20 +28,21 @@ PLATEAU_PASSES = 10  # A random start barely moves at first, which is not conver
 
 @dataclass(frozen=True)
 class Problem:
-    """A corpus, and what all levels need to know about it."""
+    """A corpus, with the totals that every level needs."""
 
     corpus: Corpus
     pipeline: Pipeline
-    scale: float
-    n_w: np.ndarray  # of the training documents
-    held_out_n_w: np.ndarray
+    scale: float  # n_wt is summed in whole units of 1 / scale
+    n_w: np.ndarray  # (words,): counts in the training documents
+    held_out_n_w: np.ndarray  # (words,)
     documents: int  # training documents with a known token
-    entries: int
-    held_out: int
-    weight: float = 0.0  # of those training documents together
+    entries: int  # their pairs of a document and a word
+    held_out: int  # held-out documents with a known token
+    weight: float = 0.0  # the sum of the training documents' weights
 
     @classmethod
     def of(cls, corpus: Corpus, pipeline: Pipeline) -> Self:
+        """Count the totals in one pass."""
         scale = exact_scale(pipeline.vocabulary["count"].to_numpy().max())
         sums = corpus.run(WordTotals(len(pipeline), scale))
         training, held_out = (sums.totals.get(part, (0, 0, 0)) for part in ("training", "held_out"))
@@ -57,22 +58,25 @@ class Problem:
 
     @cached_property
     def mean_length(self) -> float:
+        """Tokens in the mean training document, each weighted by its κ_m."""
         return float(self.n_w.astype(np.float64) @ self.pipeline.kappa) / self.weight
 
 
 @dataclass(frozen=True)
 class Start:
-    phi: np.ndarray
-    psi: np.ndarray | None = None  # None at the top level
-    guidance: np.ndarray | None = None  # a user's seeds: counts added to the first topics in every M-step
+    """Where EM begins."""
+
+    phi: np.ndarray  # (words, topics)
+    psi: np.ndarray | None = None  # (subject topics, parents); None at the top level
+    guidance: np.ndarray | None = None  # (words, seeded topics): counts added to the first topics in every M-step
 
 
 @dataclass(frozen=True)
 class Trained:
     inference: Inference
-    n_wt: np.ndarray  # of the documents alone
-    psi: np.ndarray | None
-    history: list[dict[str, Any]]
+    n_wt: np.ndarray  # (words, topics): of the documents alone, without pseudodocuments or regularizers
+    psi: np.ndarray | None  # (subject topics, parents)
+    history: list[dict[str, Any]]  # a `pass_record` for each pass
 
 
 Parent = Pseudodocuments | ParentTopics | None
@@ -129,9 +133,15 @@ def _is_online(settings: LevelSettings, minibatches: int) -> bool:
 
 
 class _Trainer:
+    """The state of EM between passes. A pass returns its totals, and whether training should stop."""
+
     def __init__(self, problem: Problem, settings: LevelSettings, start: Start, parent: Parent) -> None:
-        self.problem, self.settings, self.parent, self.guidance = problem, settings, parent, start.guidance
-        self.phi, self.psi = start.phi, start.psi
+        self.problem = problem
+        self.settings = settings
+        self.parent = parent
+        self.guidance = start.guidance
+        self.phi = start.phi
+        self.psi = start.psi
         self.n_wt = np.empty((0, 0), np.float32)
         self.history: list[dict[str, Any]] = []
         self.terms = phi_terms(problem.corpus, problem.pipeline, settings)
@@ -140,15 +150,18 @@ class _Trainer:
         if isinstance(parent, ParentTopics) and start.psi is not None:
             background = np.tile(parent.p_a, (settings.background_topics, 1))
             self.p_at = np.vstack([parent_probabilities(start.psi, parent.p_a), background]).T
-            self.n_at, self.new_n_at = np.zeros_like(self.p_at), np.zeros_like(self.p_at)
+            self.n_at = np.zeros_like(self.p_at)  # (parents, topics): the running counts of R_4
+            self.new_n_at = np.zeros_like(self.p_at)  # those since the last M-step
 
     def inference(self, done: int) -> Inference:
-        settings, problem = self.settings, self.problem
+        """The current Φ, with the Θ regularizers that are active after `done` passes."""
+        settings = self.settings
+        problem = self.problem
         prior = theta_prior(settings, problem.mean_length, done)
         return Inference(self.phi, problem.pipeline.kappa, prior, settings.document_passes, settings.document_tolerance)
 
     def offline_pass(self, last: bool) -> tuple[dict[str, Any], bool]:
-        self.n_wt = np.empty((0, 0), np.float32)
+        self.n_wt = np.empty((0, 0), np.float32)  # Free the last pass's counts first.
         self.n_wt, totals = self._expect("all" if last else "training", None)
         stop = last or self._converged(totals)
         if stop and not last and self.problem.held_out:
@@ -162,7 +175,9 @@ class _Trainer:
         The running counts supply only p(t|w). Each row is scaled to the word's known total, which removes the
         noise of rare words and lets the regularizers and pseudodocuments weigh as they do offline.
         """
-        problem, minibatches, stop = self.problem, self.problem.corpus.layout.minibatches, last
+        problem = self.problem
+        minibatches = problem.corpus.layout.minibatches
+        stop = last
         totals: dict[str, Any] = {}
         if not self.history:
             self.n_wt = _with_totals(self.phi.copy(), problem.n_w)
@@ -180,7 +195,10 @@ class _Trainer:
         return totals, stop
 
     def _expect(self, learn_from: Any, minibatch: int | None) -> tuple[np.ndarray, dict[str, Any]]:
-        problem, parent, words = self.problem, self.parent, len(self.phi)
+        """The E-step over one minibatch, or all if None. Returns n_wt, (words, topics), and the step's totals."""
+        problem = self.problem
+        parent = self.parent
+        words = len(self.phi)
         inference = self.inference(len(self.history))
         step = EStep(inference, problem.scale, problem.pipeline.main.stop, problem.unigram, learn_from, self.gain)
         if isinstance(parent, ParentTopics):
@@ -193,7 +211,11 @@ class _Trainer:
         return sums.matrix[:words], sums.totals
 
     def _maximize(self, rho: float = 1.0, minibatches: int = 1) -> None:
-        counts, done, topics, parent = self.n_wt.copy(), len(self.history), self.settings.topics, self.parent
+        """The M-step: Ψ of equation (5) if there is a parent level, and then Φ of equation (3)."""
+        counts = self.n_wt.copy()
+        done = len(self.history)
+        topics = self.settings.topics
+        parent = self.parent
 
         def sparsing(mass: float) -> float:
             strength = self.settings.hierarchy_sparsing
@@ -203,7 +225,8 @@ class _Trainer:
             n_ta = parent.expect(self.phi[:, :topics], self.psi, counts[:, :topics])
             self.psi = update_psi(n_ta, self.psi, parent.p_a, sparsing(parent.mass))
         elif isinstance(parent, ParentTopics) and self.psi is not None:
-            self.n_at, self.new_n_at = (1 - rho) * self.n_at + rho * minibatches * self.new_n_at, 0 * self.new_n_at
+            self.n_at = (1 - rho) * self.n_at + rho * minibatches * self.new_n_at
+            self.new_n_at = np.zeros_like(self.new_n_at)
             self.p_at = update_parents(self.n_at, sparsing(self.n_at.sum()))
             self.psi = update_psi((self.p_at * self.n_at.sum(0)).T[:topics], self.psi, parent.p_a, 0.0)  # Bayes' rule
         if self.selects:
@@ -213,7 +236,7 @@ class _Trainer:
         self.phi = update_phi(counts, self.phi, self.problem.pipeline.modalities, self.terms, done)
 
     def _converged(self, totals: dict[str, Any], online: bool = False) -> bool:
-        """Not before every regularizer is at work, nor while topics are still dying."""
+        """Like `converged`, but waits until every regularizer has started, and longer under topic selection."""
         settings = self.settings
         starts = [one.after for one in (*settings.rules(), settings.hierarchy_sparsing) if one.coefficient(1)]
         wait = max(1, PLATEAU_PASSES * (settings.init == "random" and not online), *starts)
@@ -225,6 +248,7 @@ def _with_totals(n_wt: np.ndarray, n_w: np.ndarray, fallback: np.ndarray | None 
     sums = n_wt.sum(1)
     if fallback is not None:
         empty = np.flatnonzero(sums < 1e-20)
-        n_wt[empty], sums[empty] = fallback[empty], fallback[empty].sum(1)
+        n_wt[empty] = fallback[empty]
+        sums[empty] = fallback[empty].sum(1)
     n_wt *= (n_w / np.maximum(sums, np.float32(1e-20)))[:, None]
     return n_wt

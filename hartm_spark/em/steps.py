@@ -1,47 +1,42 @@
-"""Inference of Θ, and the steps that training runs over a corpus."""
+"""Inference of Θ, and the steps that training sums over a corpus. Equation numbers are those of the hARTM paper."""
 
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import SharedMatrix
-from hartm_spark.em.kernels import dense as kernel
-from hartm_spark.em.kernels.vectors import LANES
+from hartm_spark.em.kernels import kernel_class
+from hartm_spark.em.kernels.base import LEAST_Z, Kernel, ThetaUpdate
 from hartm_spark.text.tokens import scramble
 
 _SCORING_PRIOR = 2.0  # tokens, spread over the topics of a half document
-_SCORING_UNIGRAM = 0.01
+_SCORING_UNIGRAM = 0.01  # the unigram model's share in a held-out p(w|d)
 
 
 @dataclass(frozen=True)
 class Inference:
-    """All that turns a document into its mixture. Training, labelling and scoring share it."""
+    """Turns documents into their mixtures of topics, by equation (3). Training, labelling and scoring share it."""
 
-    phi: np.ndarray  # words x topics
-    kappa: np.ndarray  # κ_m of each word
-    prior: np.ndarray  # r_td: added to every document's n_td
-    passes: int
-    tolerance: float
+    phi: np.ndarray  # (words, topics)
+    kappa: np.ndarray  # (words,): κ_m of each word's modality
+    prior: np.ndarray  # (topics,): r_td, added to every document's n_td
+    passes: int  # the most iterations for one document
+    tolerance: float  # a document stops once its mixture moves less than this
+    kernel_name: str = field(default="dense", kw_only=True)
 
     def __getstate__(self) -> dict[str, Any]:
+        """The kernel is left out: each process builds its own."""
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @cached_property
-    def padded(self) -> np.ndarray:
-        words, topics = self.phi.shape
-        padded = _rows(words, -(-topics // LANES) * LANES)
-        padded[:, :topics] = self.phi
-        return padded
-
-    @cached_property
-    def _weighted(self) -> bool:
-        return bool((self.kappa != 1).any())
+    def kernel(self) -> Kernel:
+        return kernel_class(self.kernel_name)(self.phi, self.kappa)
 
     def __call__(
         self,
@@ -50,62 +45,58 @@ class Inference:
         prior: np.ndarray | None = None,
         gain: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Θ (documents x padded topics), and p(w|d) for each of the batch's entries."""
-        return self._iterate(batch, start, self.prior if prior is None else prior, gain, self.passes, self.tolerance)
+        """Fit the mixtures of a batch.
+
+        Args:
+            start: (documents, topics), the first Θ; uniform if None.
+            prior: (topics,), used in place of `self.prior`.
+            gain: (topics,), a factor on each topic's n_td.
+
+        Returns:
+            Θ, (documents, padded topics), and p(w|d) for each of the batch's entries.
+        """
+        update = ThetaUpdate(self.prior if prior is None else prior, self.passes, self.tolerance, gain)
+        return self.kernel.infer(batch, start, update)
 
     def word_probabilities(self, batch: Batch, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What a call gives, for a Θ that is known."""
-        return self._iterate(batch, theta, self.prior, None, 0, 0)
-
-    def _iterate(
-        self,
-        batch: Batch,
-        start: np.ndarray | None,
-        prior: np.ndarray,
-        gain: np.ndarray | None,
-        passes: int,
-        stop: float,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        theta, z = _rows(len(batch), self.padded.shape[1]), np.empty(len(batch.words), np.float32)
-        theta[:, : len(self.prior)] = 1 / len(self.prior) if start is None else start
-        batch, prior = batch.widened(), prior.astype(np.float32)
-        counts = batch.counts * self.kappa.take(batch.words) if self._weighted else batch.counts
-        gain = np.ones_like(prior) if gain is None else gain.astype(np.float32)
-        kernel.infer(batch.indptr, batch.words, counts, self.padded, prior, gain, passes, float(stop), theta, z)
-        return theta, z
-
-    def add_counts(self, batch: Batch, theta: np.ndarray, z: np.ndarray, scale: float, matrix: SharedMatrix) -> None:
-        """n_wt += n_dw φ_wt θ_td / Z_dw, in units of 1 / `scale`."""
-        by_word = kernel.by_word(batch.indptr, batch.widened().words, batch.weighted(), z, len(self.phi))
-        matrix.update(partial(kernel.accumulate, *by_word, self.padded, theta, np.float32(scale)))
+        """The padded Θ and p(w|d) of each entry, for a known `theta`, (documents, topics)."""
+        return self.kernel.infer(batch, theta, ThetaUpdate(self.prior, passes=0))
 
     def complete(self, batch: Batch, unigram: np.ndarray, flipped: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """Fit Θ to a random half of each document. Returns the other half's counts and its p(w|d).
+        """Document completion: fit Θ to a random half of each document's tokens, and predict the other half.
 
-        One per cent of the unigram model keeps a single unexpected word from deciding the score.
+        One per cent of `unigram`, (words,), is mixed in, so that one unexpected word cannot decide the score.
+        `flipped` swaps the halves.
+
+        Returns:
+            For each of the batch's entries, its weighted count in the predicted half, and its p(w|d).
         """
-        coins = scramble(batch.keys[batch.rows()] + batch.words.astype(np.uint64))
         counts = batch.counts.astype(np.float32)
+        # A hash of the document and the word tosses a coin for each of its first 32 tokens. The rest are halved.
+        coins = scramble(batch.keys[batch.rows()] + batch.words.astype(np.uint64))
         tosses = np.minimum(counts, 32).astype(np.uint64)
         seen = np.bitwise_count(coins & ((np.uint64(1) << tosses) - np.uint64(1))) + (counts - tosses) / 2
-        seen = counts - seen if flipped else seen
+        if flipped:
+            seen = counts - seen
         prior = np.maximum(self.prior, _SCORING_PRIOR / len(self.prior))
         _, z = self(replace(batch, counts=seen), prior=prior)
-        return replace(batch, counts=counts - seen).weighted(), (1 - _SCORING_UNIGRAM) * z + _SCORING_UNIGRAM * unigram[
-            batch.words
-        ]
+        hidden = replace(batch, counts=counts - seen).weighted()
+        return hidden, (1 - _SCORING_UNIGRAM) * z + _SCORING_UNIGRAM * unigram[batch.words]
 
 
 @dataclass(frozen=True)
 class EStep:
-    """n_wt = Σ_d n_dw p(t|d,w), in units of 1 / `scale` and free of κ, with the main modality's likelihood."""
+    """Sums n_wt = Σ_d n_dw p(t|d,w) of equation (3), in units of 1 / `scale` and without the factor κ_m.
+
+    Its totals are the main modality's likelihood on the "training" and "held_out" documents, and "kernel_seconds".
+    """
 
     inference: Inference
     scale: float
     main_words: int  # the main modality's rows come first
-    unigram: np.ndarray
+    unigram: np.ndarray  # (words,): p(w) within each modality
     learn_from: Literal["training", "held_out", "all"] = "training"
-    gain: np.ndarray | None = None  # multiplies each topic's n_td
+    gain: np.ndarray | None = None  # (topics,): multiplies each topic's n_td
     extend: Callable[[Batch], Batch] | None = None  # adds tokens to the documents that are learnt from
 
     @property
@@ -113,10 +104,11 @@ class EStep:
         return self.inference.phi.shape
 
     def begin(self) -> tuple[int, int]:
-        return self.inference.padded.shape
+        return self.inference.kernel.shape
 
     def add(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
-        started, totals = time.perf_counter(), {}
+        started = time.perf_counter()
+        totals = {}
         if batch.held_out and self.learn_from != "held_out":
             totals["held_out"] = self._likelihood(batch, *self.inference.complete(batch, self.unigram))
         if self.learn_from in ("all", "held_out" if batch.held_out else "training"):
@@ -124,16 +116,20 @@ class EStep:
         return totals | {"kernel_seconds": np.float64(time.perf_counter() - started)}
 
     def _learn(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
-        batch = batch.widened()
+        kernel = self.inference.kernel
+        batch = kernel.load(batch)
         theta, z = self.inference(batch, gain=self.gain)
-        self.inference.add_counts(batch, theta, z, self.scale, matrix)
+        kernel.add_counts(batch, theta, z, self.scale, matrix)
         return {"training": self._likelihood(batch, batch.weighted(), z)}
 
     def _likelihood(self, batch: Batch, counts: np.ndarray, z: np.ndarray) -> np.ndarray:
-        """Σ n_dw ln p(w|d) and Σ n_dw. A word that sparsing has wiped out scores as in the unigram model."""
+        """[Σ n_dw ln p(w|d), Σ n_dw], from `counts` and `z` of each entry: equation (2). `z` is overwritten.
+
+        A word that sparsing has removed from all of a document's topics scores as in the unigram model.
+        """
         if self.main_words < self.shape[0]:
             counts = counts * (batch.words < self.main_words)
-        lost = np.flatnonzero(z <= kernel.LEAST_Z)
+        lost = np.flatnonzero(z <= LEAST_Z)
         z[lost] = self.unigram[batch.words[lost]]
         terms = np.multiply(counts, np.log(z, out=z))
         return np.array([terms.sum(dtype=np.float64), counts.sum(dtype=np.float64)])
@@ -141,7 +137,10 @@ class EStep:
 
 @dataclass(frozen=True)
 class WordTotals:
-    """n_w of the training documents and of the held-out ones, in units of 1 / `scale`."""
+    """Sums n_w, (words, 2), of the training documents and of the held-out ones, in units of 1 / `scale`.
+
+    Its totals hold, for each of the two, the documents that count, their entries and their weight.
+    """
 
     words: int
     scale: float
@@ -162,7 +161,7 @@ class WordTotals:
 
 
 def exact_scale(largest_count: float) -> float:
-    """The finest unit in which no cell of n_wt can outgrow float64's whole numbers."""
+    """The most units per token with which a sum up to `largest_count` is still an exact whole number in float64."""
     return 2.0 ** (51 - math.ceil(math.log2(max(largest_count, 1.0) * 1.01)))
 
 
@@ -172,10 +171,5 @@ def exact_sum(terms: np.ndarray) -> Any:
 
 
 def perplexity(likelihood: np.ndarray | None) -> float | None:
+    """exp(-Σ n_dw ln p(w|d) / Σ n_dw), from those two sums; None if there are no tokens."""
     return None if likelihood is None or not likelihood[1] else math.exp(-likelihood[0] / likelihood[1])
-
-
-def _rows(count: int, width: int) -> np.ndarray:
-    space = np.zeros(count * width + LANES, np.float32)
-    skip = -space.ctypes.data % 64 // 4  # Rows start on a cache line.
-    return space[skip : skip - LANES].reshape(count, width)

@@ -11,7 +11,9 @@ import scipy.linalg
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import Corpus, SharedMatrix
-from hartm_spark.em.steps import Inference, exact_scale
+from hartm_spark.em.kernels import kernel_class
+from hartm_spark.em.kernels.base import Kernel
+from hartm_spark.em.steps import exact_scale
 
 PASSES = 30
 _SETTLED = 5e-5  # the largest relative change of a singular value in the last pass
@@ -19,22 +21,25 @@ _RANK_FLOOR = 1e-3  # Smaller singular values, relative to the first, are lost i
 
 
 def basis_width(rank: int, words: int) -> int:
-    """The spectrum of text is flat, and a basis twice too wide makes the last values settle in a few passes."""
+    """How many vectors to iterate. Text has a flat spectrum, and twice the rank lets the last values settle soon."""
     return min(2 * rank + 20, words)
 
 
 def truncated_svd(
     corpus: Corpus, kappa: np.ndarray, rank: int, passes: int, seed: int, on_pass: Callable[[dict[str, Any]], None]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """V (words x rank) and the singular values. A matrix of lower rank gives fewer."""
+    """The right singular vectors V, (words, rank), and their values, (rank,). A matrix of lower rank gives fewer."""
     scale = exact_scale(corpus.run(_Energy(kappa)).totals["energy"])
     image = np.random.default_rng(seed).standard_normal((len(kappa), basis_width(rank, len(kappa))))
     values = np.zeros(min(rank, len(kappa)))
     for _ in range(passes):
-        started, basis = time.perf_counter(), scipy.linalg.qr(image, mode="economic")[0].astype(np.float32)
+        started = time.perf_counter()
+        basis = scipy.linalg.qr(image, mode="economic")[0].astype(np.float32)
         image = corpus.run(_Gram(basis, kappa, scale)).matrix * (kappa[:, None].astype(np.float64) / scale)
         squares, rotation = scipy.linalg.eigh(basis.T @ image)
-        before, values, rotation = values, np.sqrt(np.maximum(squares[::-1][:rank], 0)), rotation[:, ::-1]
+        before = values
+        values = np.sqrt(np.maximum(squares[::-1][:rank], 0))
+        rotation = rotation[:, ::-1]
         real = values > _RANK_FLOOR * values[0]
         change = float(np.max(np.abs(values - before)[real] / values[real], initial=0))
         on_pass(
@@ -54,7 +59,7 @@ def truncated_svd(
 
 
 def project(batch: Batch, kappa: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """X V."""
+    """X V, (documents, rank): the batch, weighted by `kappa`, (words,), times `vectors`, (words, rank)."""
     matrix = batch.matrix(len(kappa))
     matrix.data *= kappa[matrix.indices]
     return matrix @ vectors
@@ -62,7 +67,7 @@ def project(batch: Batch, kappa: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class _Energy:
-    """Σ x², rounded up: no entry of XᵀX times a unit vector is larger."""
+    """Sums x² over all of X, rounded up. It bounds every entry of XᵀX times a unit vector, and so sets the scale."""
 
     kappa: np.ndarray
     shape = (1, 1)
@@ -77,7 +82,10 @@ class _Energy:
 
 @dataclass(frozen=True)
 class _Gram:
-    """Σ_d n_dw (X basis)_d: the E-step's exact sum, with ones for Φ and Z, and X basis for Θ."""
+    """Sums XᵀX times `basis`, (words, width).
+
+    That is Σ_d n_dw (X basis)_d, which the kernel's exact sum gives with ones for Φ and Z, and X basis for Θ.
+    """
 
     basis: np.ndarray
     kappa: np.ndarray
@@ -88,14 +96,14 @@ class _Gram:
         return self.basis.shape
 
     @cached_property
-    def _ones(self) -> Inference:
-        return Inference(np.broadcast_to(np.float32(1), self.shape), self.kappa, np.zeros(self.shape[1]), 0, 0)
+    def _ones(self) -> Kernel:
+        return kernel_class("dense")(np.broadcast_to(np.float32(1), self.shape), self.kappa)
 
     def begin(self) -> tuple[int, int]:
-        return self._ones.padded.shape
+        return self._ones.shape
 
     def add(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
-        rows = np.zeros((len(batch), self._ones.padded.shape[1]), np.float32)
+        rows = np.zeros((len(batch), self._ones.shape[1]), np.float32)
         rows[:, : self.shape[1]] = project(batch, self.kappa, self.basis)
         self._ones.add_counts(batch, rows, np.ones(len(batch.words), np.float32), self.scale, matrix)
         return {}

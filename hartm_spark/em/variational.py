@@ -14,7 +14,7 @@ from scipy.special import digamma
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import SharedMatrix
-from hartm_spark.em.kernels.dense import TINY
+from hartm_spark.em.kernels.base import TINY, ThetaUpdate
 from hartm_spark.em.level import PLATEAU_PASSES, Problem, Start, converged, most_passes, pass_record
 from hartm_spark.em.regularizers.terms import column_sums
 from hartm_spark.em.steps import EStep, Inference, exact_sum
@@ -30,14 +30,14 @@ _PRIOR_PASSES = 5  # The priors move slowly, and perplexity does not show it.
 class Variational(Inference):
     """Gives the posterior mean of a document's sub-topics. Its priors are `alpha` and `root`, not `prior`."""
 
-    alpha: np.ndarray  # super-topics x sub-topics
-    root: np.ndarray  # over the super-topics
+    alpha: np.ndarray  # (S, K): each super-topic's Dirichlet prior over the sub-topics
+    root: np.ndarray  # (S,): the Dirichlet prior over the super-topics
 
     def __call__(self, batch: Batch, *_: Any, **__: Any) -> tuple[np.ndarray, np.ndarray]:
         return self.word_probabilities(batch, self.means(batch)[1])
 
     def means(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """Each document's mixture of super-topics, and of sub-topics."""
+        """Each document's mixture of super-topics, (documents, S), and of sub-topics, (documents, K)."""
         found = [self.means_of(self.posterior(part)[0]) for part in self.parts(batch)]
         empty = np.zeros((0, len(self.root))), np.zeros((0, len(self.prior)))
         supers, subs = (np.vstack(arrays) for arrays in zip(empty, *found, strict=True))
@@ -48,18 +48,20 @@ class Variational(Inference):
         return supers, (supers[:, :, None] * _shares(self.alpha + n_dsk)).sum(1)
 
     def parts(self, batch: Batch) -> Iterator[Batch]:
+        """The batch in pieces whose n_dsk stays small."""
         step = max(1, _CELLS // self.alpha.size)
         return (batch.take(np.arange(at, min(at + step, len(batch)))) for at in range(0, len(batch), step))
 
     def posterior(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """The expected n_dsk, and the weights of the sub-topics that gave it."""
+        """The expected token counts n_dsk, (documents, S, K), and the sub-topics' last weights, (documents, K)."""
         lengths = np.bincount(batch.rows(), batch.counts * self.kappa[batch.words], len(batch))[:, None]
-        joint, zeros = np.tile(_shares(self.root)[:, None] * _shares(self.alpha), (len(batch), 1, 1)), 0 * self.prior
+        joint = np.tile(_shares(self.root)[:, None] * _shares(self.alpha), (len(batch), 1, 1))
+        one_step = ThetaUpdate(np.zeros_like(self.prior), passes=1)
         for _ in range(self.passes):
             sums = np.maximum(joint.sum(1), 1e-300)
             weights = _shares(sums)
             weights[weights < TINY] = 0
-            n_dk = self._iterate(batch, weights, zeros, None, 1, 0)[0][:, : len(zeros)] * lengths
+            n_dk = self.kernel.infer(batch, weights, one_step)[0][:, : len(self.prior)] * lengths
             n_dsk = joint / sums[:, None] * n_dk[:, None]
             n_ds = n_dsk.sum(2)
             of_super = digamma(self.root + n_ds) - digamma(self.alpha.sum(1) + n_ds)
@@ -89,29 +91,36 @@ class Posterior:
 def train_variational(
     problem: Problem, settings: LevelSettings, start: Start, on_pass: Callable[[dict[str, Any]], None]
 ) -> Posterior:
-    """The start's Ψ, if it has one, gives the super-topics."""
-    pipeline, topics = problem.pipeline, settings.topics
+    """Run variational EM. The columns of `start.psi`, (K, S), begin the super-topics; without it this is LDA."""
+    pipeline = problem.pipeline
+    topics = settings.topics
     alpha = _FIRST_TOPIC_PRIOR * (np.full((1, topics), 1 / topics) if start.psi is None else start.psi.T) + _LEAST_PRIOR
-    root, zeros = np.full(len(alpha), _FIRST_ROOT_PRIOR / len(alpha)), np.zeros(topics, np.float32)
+    root = np.full(len(alpha), _FIRST_ROOT_PRIOR / len(alpha))
+    zeros = np.zeros(topics, np.float32)
     mean = Variational(start.phi, pipeline.kappa, zeros, settings.document_passes, 0.0, alpha, root)
-    geometric, etas = start.phi, [_FIRST_WORD_PRIOR] * len(pipeline.modalities)
+    geometric = start.phi  # exp E[ln φ]
+    etas = [_FIRST_WORD_PRIOR] * len(pipeline.modalities)
     wait = PLATEAU_PASSES if settings.init == "random" else _PRIOR_PASSES
     history: list[dict[str, Any]] = []
     last = stop = False
     while not last:
-        started, last = time.perf_counter(), stop or len(history) + 1 == most_passes(settings, 1)
+        started = time.perf_counter()
+        last = stop or len(history) + 1 == most_passes(settings, 1)
         step = _Step(
             mean, problem.scale, pipeline.main.stop, problem.unigram, "all" if last else "training",
             geometric=replace(mean, phi=geometric),
         )  # fmt: skip
         sums = problem.corpus.run(step)
-        n_wt, totals = sums.matrix * np.float32(1 / problem.scale), sums.totals
-        phi, geometric = np.empty_like(n_wt), np.empty_like(n_wt)
+        n_wt = sums.matrix * np.float32(1 / problem.scale)
+        totals = sums.totals
+        phi = np.empty_like(n_wt)
+        geometric = np.empty_like(n_wt)
         for number, rows in enumerate(modality.rows for modality in pipeline.modalities):
             etas[number] = _word_prior(n_wt[rows], etas[number])
             dirichlet = n_wt[rows] + np.float32(etas[number])
             whole = column_sums(dirichlet)
-            phi[rows], geometric[rows] = dirichlet / whole, np.exp(digamma(dirichlet) - digamma(whole))
+            phi[rows] = dirichlet / whole
+            geometric[rows] = np.exp(digamma(dirichlet) - digamma(whole))
         geometric[geometric < TINY] = 0
         priors = {name: totals[name] / np.maximum(totals[f"{name}_norm"], 1e-9) for name in ("alpha", "root")}
         mean = replace(mean, phi=phi, **{name: np.maximum(value, _LEAST_PRIOR) for name, value in priors.items()})
@@ -126,11 +135,12 @@ class _Step(EStep):
     geometric: Variational  # Its Φ is exp E[ln φ].
 
     def _learn(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
-        """The totals hold Minka's fixed point for each prior, as a numerator and a denominator."""
-        model, totals = self.geometric, dict[str, Any]()
+        """Add to n_wt. The totals hold n_sk, and the numerator and denominator of Minka's update of each prior."""
+        model = self.geometric
+        totals: dict[str, Any] = {}
         for part in model.parts(batch):
             n_dsk, weights = model.posterior(part)
-            model.add_counts(part, *model.word_probabilities(part, weights), self.scale, matrix)
+            model.kernel.add_counts(part, *model.word_probabilities(part, weights), self.scale, matrix)
             terms = {"n_sk": n_dsk}
             for name, prior, counts in (("alpha", model.alpha, n_dsk), ("root", model.root, n_dsk.sum(2))):
                 terms[name] = prior * _gain(prior, counts)
@@ -143,8 +153,9 @@ class _Step(EStep):
 
 
 def _word_prior(n_wt: np.ndarray, eta: float) -> float:
-    """A few steps of the same fixed point, for one value shared by all words and topics."""
-    counts, n_t = n_wt[n_wt > 1e-6].astype(np.float64), column_sums(n_wt)
+    """η, the one Dirichlet prior of all words and topics, after three of Minka's fixed-point steps from `eta`."""
+    counts = n_wt[n_wt > 1e-6].astype(np.float64)
+    n_t = column_sums(n_wt)
     for _ in range(3 if len(counts) else 0):
         eta = max(eta * _gain(eta, counts).sum() / (len(n_wt) * _gain(len(n_wt) * eta, n_t).sum()), _LEAST_PRIOR)
     return float(eta)

@@ -1,13 +1,17 @@
-"""The E-step of equation (3), on raw arrays. p(t|d,w) is never stored.
+"""The dense kernel: the E-step of equation (3) on the CPU, compiled by numba. p(t|d,w) is never stored.
 
-Φ and Θ have their topics padded with zeros to a multiple of LANES.
+Φ and Θ have their topics padded with zeros to a multiple of LANES, which is their "width".
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hartm_spark.em.kernels.vectors import (
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.sums import SharedMatrix
+from hartm_spark.em.kernels.base import LEAST_Z, RULED_OUT_TOKENS, TINY, ThetaUpdate
+from hartm_spark.em.kernels.simd import (
     LANES,
     add_rounded,
     divided,
@@ -25,11 +29,42 @@ from hartm_spark.em.kernels.vectors import (
 )
 from hartm_spark.runtime import inlined, jit
 
-TINY = 1e-16
-"""Smaller φ and θ become zero, which keeps their products clear of slow denormal numbers."""
-LEAST_Z = 1e-24
-"""A token with a smaller p(w|d) is skipped."""
-_RULED_OUT_TOKENS = 0.25
+
+class DenseKernel:
+    """See `base.Kernel`."""
+
+    def __init__(self, phi: np.ndarray, kappa: np.ndarray) -> None:
+        words, self._topics = phi.shape
+        self.shape = words, -(-self._topics // LANES) * LANES
+        self._phi = _aligned_rows(*self.shape)
+        self._phi[:, : self._topics] = phi
+        self._kappa = kappa if (kappa != 1).any() else None
+
+    def load(self, batch: Batch) -> Batch:
+        return batch.widened()
+
+    def infer(self, batch: Batch, start: np.ndarray | None, update: ThetaUpdate) -> tuple[np.ndarray, np.ndarray]:
+        batch = self.load(batch)
+        counts = batch.counts if self._kappa is None else batch.counts * self._kappa.take(batch.words)
+        prior = update.prior.astype(np.float32)
+        gain = np.ones_like(prior) if update.gain is None else update.gain.astype(np.float32)
+        theta = _aligned_rows(len(batch), self.shape[1])
+        theta[:, : self._topics] = 1 / self._topics if start is None else start
+        z = np.empty(len(batch.words), np.float32)
+        tolerance = float(update.tolerance)
+        infer(batch.indptr, batch.words, counts, self._phi, prior, gain, update.passes, tolerance, theta, z)
+        return theta, z
+
+    def add_counts(self, batch: Batch, theta: np.ndarray, z: np.ndarray, scale: float, n_wt: SharedMatrix) -> None:
+        starts, pairs = by_word(batch.indptr, self.load(batch).words, batch.weighted(), z, self.shape[0])
+        n_wt.update(partial(accumulate, starts, pairs, self._phi, theta, np.float32(scale)))
+
+
+def _aligned_rows(count: int, width: int) -> np.ndarray:
+    """Float32 zeros, (count, width), whose rows start on a cache line."""
+    space = np.zeros(count * width + LANES, np.float32)
+    skip = -space.ctypes.data % 64 // 4
+    return space[skip : skip - LANES].reshape(count, width)
 
 
 @jit
@@ -53,11 +88,18 @@ def infer(
     theta: np.ndarray,
     z: np.ndarray,
 ) -> None:
-    """Repeat θ_td = norm_t(gain_t n_td + prior_t) for each document, from the θ given; leave Z_dw = p(w|d) in `z`.
+    """Repeat θ_td = norm_t(gain_t n_td + prior_t) for each document: equation (3).
 
     A document's rows of Φ are copied once, transposed, so that a topic is one contiguous run. One sweep over
     a run then serves twice: a dot product gives n_td, and its new weight goes straight into the next Z.
     With a tolerance, a document stops once θ moves less than that, and drops the topics that it has ruled out.
+
+    Args:
+        indptr, words, counts: the batch as a CSR matrix of κ_m n_dw.
+        phi: (words, width).
+        prior, gain: (topics,).
+        theta: (documents, width). Holds the start, and is overwritten with the result.
+        z: (entries,). Overwritten with Z_dw = p(w|d).
     """
     topics, width = len(prior), phi.shape[1]
     flat = phi.reshape(-1)
@@ -87,7 +129,7 @@ def infer(
         live[alive:], weights[alive:], priors[alive:] = 0, 0, 0
         _gather(flat, width, starts, runs, stride, weights, sums)
         total = np.float32(1)
-        faint = np.float32(min(_RULED_OUT_TOKENS, 10 * tolerance * float(mass) / topics))
+        faint = np.float32(min(RULED_OUT_TOKENS, 10 * tolerance * float(mass) / topics))
 
         for _ in range(passes if mass > 0 else 0):
             least = splat(np.float32(LEAST_Z) * total)
@@ -167,7 +209,7 @@ def _gather(
 
 @inlined
 def _four(values: np.ndarray, k: int) -> tuple[Any, ...]:
-    """Indices that cannot be negative spare numba a check."""
+    """values[k : k + 4]. Unsigned indices spare numba its check for negative ones."""
     return values[np.uint64(k)], values[np.uint64(k + 1)], values[np.uint64(k + 2)], values[np.uint64(k + 3)]
 
 
@@ -209,7 +251,7 @@ def _four_dots(runs: np.ndarray, stride: int, live: np.ndarray, k: int, ratio: n
 def _add_four_and_dot_next(
     runs: np.ndarray, stride: int, live: np.ndarray, weights: np.ndarray, k: int, sums: np.ndarray, ratio: np.ndarray
 ) -> Any:
-    """In one loop, the next runs stream in from L2 while those that are still in L1 are added."""
+    """`_add_four` of topics k to k + 3 and `_four_dots` of the next four, in one loop, which hides their loading."""
     topics, shares, following, zeros = _four(live, k), _four(weights, k), _four(live, k + 4), splat(np.float32(0))
     dots = zeros, zeros, zeros, zeros
     for i in range(0, stride, LANES):
@@ -245,7 +287,11 @@ def _best_topic(
 def by_word(
     indptr: np.ndarray, words: np.ndarray, counts: np.ndarray, z: np.ndarray, vocabulary: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Sort the entries by word. Returns where each word starts, and pairs of a document and its n_dw / Z_dw."""
+    """Sort a batch's entries by word, so that `accumulate` visits each row of n_wt once.
+
+    Returns:
+        (vocabulary + 1,): where each word's entries start; and (entries, 2): each one's document and n_dw / Z_dw.
+    """
     starts = np.zeros(vocabulary + 2, np.int32)
     for word in words:
         starts[np.uint64(word + 2)] += 1
@@ -274,10 +320,14 @@ def accumulate(
     stripes: int,
     n_wt: np.ndarray,
 ) -> None:
-    """n_wt += n_dw p(t|d,w), for the words of one stripe.
+    """n_wt += n_dw p(t|d,w) of equation (3), in whole units of 1 / `scale`.
 
-    Each term is rounded to a whole number of units of 1 / scale. Whole numbers add exactly, so the sum does not
-    depend on the order of the documents, on their partitions or on the number of threads.
+    Args:
+        starts, pairs: from `by_word`.
+        phi: (words, width).
+        theta: (documents, width).
+        stripe, stripes: only the words with ``word % stripes == stripe`` are added. The caller holds their lock.
+        n_wt: (words, width), float64. Changed in place.
     """
     width = phi.shape[1]
     phis, thetas, sums, unit = phi.reshape(-1), theta.reshape(-1), n_wt.reshape(-1), splat(scale)
@@ -311,6 +361,6 @@ def _four_pairs(pairs: np.ndarray, i: int, end: int) -> tuple[tuple[int, np.floa
 
 @inlined
 def _pair(pairs: np.ndarray, i: int, end: int) -> tuple[Any, np.float32]:
-    """Past the end stands the last document again, with nothing to add."""
+    """The document and the ratio of entry i. From `end` on, the last document with a ratio of zero."""
     at = np.uint64(min(i, end - 1))
     return np.intp(pairs[at, 0]), pairs[at, 1] if i < end else np.float32(0)

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch
-from hartm_spark.em.kernels.dense import LEAST_Z, TINY
+from hartm_spark.em.kernels.base import LEAST_Z, TINY
 from hartm_spark.em.steps import Inference
 from hartm_spark.runtime import in_threads
 

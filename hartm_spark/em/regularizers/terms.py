@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hartm_spark.corpus.pipeline import Modality
-from hartm_spark.em.kernels.dense import TINY
+from hartm_spark.em.kernels.base import TINY
 from hartm_spark.settings import LevelSettings, Rule
 
 Formula = Callable[[np.ndarray, np.ndarray], np.ndarray]

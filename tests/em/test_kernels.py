@@ -1,9 +1,14 @@
+"""One suite for every kernel, against the float64 reference."""
+
+from functools import partial
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import Layout, MemoryCorpus, _tapered
+from hartm_spark.em.kernels import KERNELS
 from hartm_spark.em.steps import EStep, Inference, exact_scale
 from tests.em import reference
 
@@ -23,10 +28,20 @@ def batch_of(n_dw):
     return Batch.of(sp.csr_array(n_dw.astype(np.float32)), np.arange(len(n_dw), dtype=np.uint64))
 
 
-def inference(topics, prior=0.0, passes=10, tolerance=0.0):
+@pytest.fixture(params=KERNELS)
+def kernel(request):
+    return request.param
+
+
+@pytest.fixture
+def inference(kernel):
+    return partial(random_inference, kernel)
+
+
+def random_inference(kernel, topics, prior=0.0, passes=10, tolerance=0.0):
     phi = reference.norm(np.random.default_rng(1).gamma(0.3, size=(WORDS, topics)) + 1e-6, 0).astype(np.float32)
     kappa = np.where(np.arange(WORDS) < 600, 1, 3.5).astype(np.float32)
-    return Inference(phi, kappa, np.full(topics, prior, np.float32), passes, tolerance)
+    return Inference(phi, kappa, np.full(topics, prior, np.float32), passes, tolerance, kernel_name=kernel)
 
 
 def n_wt_of(infer, batches, threads=1):
@@ -36,7 +51,7 @@ def n_wt_of(infer, batches, threads=1):
 
 @pytest.mark.parametrize("topics", [1, 3, 7, 16, 50, 250])
 @pytest.mark.parametrize("prior", [0.0, 0.3])
-def test_the_kernel_matches_the_dense_reference(topics, prior):
+def test_the_kernel_matches_the_dense_reference(inference, topics, prior):
     n_dw, infer = documents(), inference(topics, prior)
     theta, n_wt, z = reference.e_step(n_dw, infer.phi.astype(float), infer.kappa, prior, 10)
     found, found_z = infer(batch_of(n_dw))
@@ -46,7 +61,7 @@ def test_the_kernel_matches_the_dense_reference(topics, prior):
 
 
 @pytest.mark.parametrize("prior", [-0.2, -1e6])
-def test_theta_sparsing_matches_the_reference_and_leaves_no_empty_mixture(prior):
+def test_theta_sparsing_matches_the_reference_and_leaves_no_empty_mixture(inference, prior):
     n_dw, infer = documents(), inference(7, prior, passes=3)
     theta = infer(batch_of(n_dw))[0][:, :7]
     expected = reference.e_step(n_dw, infer.phi.astype(float), infer.kappa, prior, 3)[0]
@@ -56,7 +71,7 @@ def test_theta_sparsing_matches_the_reference_and_leaves_no_empty_mixture(prior)
 
 
 @pytest.mark.parametrize("tolerance", [0.0, 0.01])
-def test_sums_are_exact_in_any_order_and_on_any_number_of_threads(tolerance):
+def test_sums_are_exact_in_any_order_and_on_any_number_of_threads(inference, tolerance):
     n_dw, infer = documents(4000), inference(20, tolerance=tolerance)
     shuffled = n_dw[np.random.default_rng(0).permutation(len(n_dw))]
     expected = n_wt_of(infer, [batch_of(n_dw)])
@@ -72,19 +87,19 @@ def test_cutting_the_last_batches_finer_keeps_every_document_once():
     assert (Batch.join(pieces).matrix(WORDS) != Batch.join(batches).matrix(WORDS)).nnz == 0
 
 
-def test_a_pass_leaves_its_batch_as_it_was():
+def test_a_pass_leaves_its_batch_as_it_was(inference):
     batch = batch_of(documents()).widened()
     before = batch.counts.copy()
     n_wt_of(inference(7), [batch])
     assert np.array_equal(batch.counts, before)
 
 
-def test_a_document_gets_the_same_mixture_alone_or_among_others():
+def test_a_document_gets_the_same_mixture_alone_or_among_others(inference):
     n_dw, infer = documents(1000), inference(50, tolerance=0.01)
     assert np.array_equal(infer(batch_of(n_dw[[500]]))[0][0], infer(batch_of(n_dw))[0][500])
 
 
-def test_stopping_early_stays_close_to_the_full_answer_and_keeps_every_token():
+def test_stopping_early_stays_close_to_the_full_answer_and_keeps_every_token(inference):
     full, quick = inference(50, passes=30), inference(50, passes=30, tolerance=0.002)
     random = np.random.default_rng(0)
     mixtures = reference.norm(full.phi.astype(float) @ random.dirichlet(np.full(50, 0.03), 200).T, 0)
@@ -95,7 +110,7 @@ def test_stopping_early_stays_close_to_the_full_answer_and_keeps_every_token():
     np.testing.assert_allclose(n_wt_of(quick, [batch_of(n_dw)]).sum(1), n_dw.sum(0), rtol=1e-4)
 
 
-def test_the_likelihood_never_falls_when_theta_is_carried_over():
+def test_the_likelihood_never_falls_when_theta_is_carried_over(kernel, inference):
     n_dw, phi, theta, scores = documents(60), inference(5).phi, None, []
     batch, ones = batch_of(n_dw), np.ones(WORDS, np.float32)
 
@@ -104,7 +119,7 @@ def test_the_likelihood_never_falls_when_theta_is_carried_over():
             return super().__call__(batch, theta)
 
     for _ in range(30):
-        infer = Carried(phi, ones, np.zeros(5, np.float32), 2, 0.0)
+        infer = Carried(phi, ones, np.zeros(5, np.float32), 2, 0.0, kernel_name=kernel)
         n_wt, (found, z) = n_wt_of(infer, [batch]), infer(batch)
         scores.append(float(batch.counts @ np.log(z, dtype=float)))
         phi, theta = reference.norm(n_wt, 0).astype(np.float32), found[:, :5]

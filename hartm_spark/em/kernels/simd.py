@@ -4,7 +4,7 @@ LLVM maps them to whatever registers the CPU has. The order of every sum is spel
 to the auto-vectoriser, so that a document's mixture is the same on every machine that fuses multiply-adds.
 Indices count array elements, and nothing is bounds-checked.
 
-numba's cache watches only the file of the function that it compiled: after a change here, touch kernel.py.
+numba's cache watches only the file of the function that it compiled: after a change here, touch dense.py.
 """
 
 from typing import Any

@@ -1,0 +1,62 @@
+"""What every kernel does: the E-step of equation (3) for one batch of documents, given Φ."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.sums import SharedMatrix
+
+TINY = 1e-16
+"""Smaller φ and θ become zero, which keeps their products clear of slow denormal numbers."""
+LEAST_Z = 1e-24
+"""A token with a smaller p(w|d) is skipped."""
+RULED_OUT_TOKENS = 0.25
+"""With a tolerance, a document may drop a shrinking topic once the topic holds fewer tokens than this."""
+
+
+@dataclass(frozen=True)
+class ThetaUpdate:
+    """How a document's mixture is iterated: θ_td = norm_t(gain_t n_td + prior_t), from equation (3).
+
+    If sparsing leaves a document no topic, it goes wholly to the topic with the largest n_td.
+    """
+
+    prior: np.ndarray  # (topics,): r_td of the smoothing and sparsing of Θ
+    passes: int  # the most iterations for one document; 0 leaves Θ at its start
+    tolerance: float = 0.0  # a document stops once θ moves less than this, summed over topics; 0 never stops early
+    gain: np.ndarray | None = None  # (topics,): the factors of topic selection; ones if None
+
+
+class Kernel(Protocol):
+    """Holds one Φ in the layout that it computes with. Several threads call it at once.
+
+    A document's results must not depend on the other documents of its batch.
+    """
+
+    shape: tuple[int, int]
+    """Words, and topics with any padding: the shape of the n_wt that it adds into."""
+
+    def __init__(self, phi: np.ndarray, kappa: np.ndarray) -> None:
+        """`phi` is (words, topics). `kappa` is (words,): the weight κ_m of each word's modality."""
+
+    def load(self, batch: Batch) -> Batch:
+        """The same batch, converted once for several calls. The other methods also take one that is not loaded."""
+
+    def infer(self, batch: Batch, start: np.ndarray | None, update: ThetaUpdate) -> tuple[np.ndarray, np.ndarray]:
+        """Fit each document's mixture, with n_td = Σ_w κ_m n_dw p(t|d,w).
+
+        Args:
+            start: (documents, topics), the first Θ; uniform if None.
+
+        Returns:
+            Θ, (documents, padded topics), and Z_dw = p(w|d) for each of the batch's entries. Both are float32.
+        """
+
+    def add_counts(self, batch: Batch, theta: np.ndarray, z: np.ndarray, scale: float, n_wt: SharedMatrix) -> None:
+        """Add Σ_d weight_d n_dw φ_wt θ_td / Z_dw to `n_wt`, with `theta` and `z` as `infer` returns them.
+
+        Each term is rounded to a whole number of units of 1 / `scale`. Whole numbers add exactly, so the sum does
+        not depend on the order of the documents, on their partitions or on the number of threads.
+        """
