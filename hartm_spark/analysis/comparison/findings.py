@@ -1,0 +1,48 @@
+"""The topics that rose or fell, and those that set a group apart."""
+
+from itertools import groupby
+
+import numpy as np
+
+from hartm_spark.analysis.comparison.result import Distinction, Trend
+from hartm_spark.analysis.comparison.statistics import Moments, group_test, trend_test
+from hartm_spark.model.hierarchy import Topic
+
+FALSE_ALARMS = 0.01
+"""The chance that a comparison of shuffled documents reports anything at all. It is divided among the tests."""
+_DISTINCTIONS_PER_LEVEL = 5
+
+
+def trends(topics: list[Topic], periods: Moments, whole: Moments) -> list[Trend]:
+    """The topics whose change passes the test, the largest change first."""
+    if np.count_nonzero(periods.documents) < 2:
+        return []
+    direction, p_values = trend_test(periods, whole)
+    # The halves meet at the end of whichever period is nearest to the middle document.
+    so_far = np.cumsum(periods.documents)
+    last_early = np.abs(so_far - so_far[-1] / 2).argmin()
+    start = periods.sums[: last_early + 1].sum(0) / so_far[last_early]
+    end = periods.sums[last_early + 1 :].sum(0) / (so_far[-1] - so_far[last_early])
+    change = end - start
+    passed = (p_values < FALSE_ALARMS / len(topics)) & (direction * change > 0)
+    found = []
+    for at in sorted(np.flatnonzero(passed), key=lambda at: -abs(change[at])):
+        figures = map(float, (start[at], end[at], change[at], p_values[at]))
+        found.append(Trend(topics[at].id, topics[at].name, topics[at].level, *figures))
+    return found
+
+
+def distinctions(topics: list[Topic], names: list[str], groups: Moments, whole: Moments) -> list[Distinction]:
+    """For each group and level, the topics that most exceed their share outside the group."""
+    share = groups.means
+    rest = np.maximum(whole.sums - groups.sums, 0) / np.maximum(whole.documents - groups.documents, 1)[:, None]
+    excess = share - rest
+    p_values = group_test(groups, whole)
+    passed = (p_values < FALSE_ALARMS / p_values.size) & (excess > 0)
+    found = []
+    for group, name in enumerate(names):
+        for level, columns in groupby(np.flatnonzero(passed[group]), key=lambda at: topics[at].level):
+            for at in sorted(columns, key=lambda at: -excess[group, at])[:_DISTINCTIONS_PER_LEVEL]:
+                figures = map(float, (share[group, at], rest[group, at], p_values[group, at]))
+                found.append(Distinction(name, topics[at].id, topics[at].name, level, *figures))
+    return found

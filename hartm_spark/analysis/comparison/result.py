@@ -1,0 +1,98 @@
+"""What a comparison finds."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from hartm_spark.model.hierarchy import Topic
+
+
+@dataclass(frozen=True)
+class Trend:
+    topic: str
+    name: str
+    level: int
+    start: float  # its mean share in the earlier half of the documents
+    end: float  # and in the later half
+    change: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Distinction:
+    """A topic that is commoner in one group than outside it."""
+
+    group: str
+    topic: str
+    name: str
+    level: int
+    share: float
+    rest: float  # its mean share in all other documents
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    by: str
+    kind: Literal["date", "column", "tag"]
+    unit: str | None  # the length of a period
+    groups: list[str]  # every period's first day, in order; or a field's values, the commonest first
+    documents: list[int]  # in each group
+    other_groups: int  # how many small groups were left out
+    ungrouped: int  # how many documents have no date or no value
+    topics: list[Topic]
+    overall: np.ndarray  # topics
+    share: np.ndarray  # topics x groups, as are the next two; NaN where a period has no documents
+    low: np.ndarray
+    high: np.ndarray
+    rising: list[Trend]
+    falling: list[Trend]
+    distinctive: list[Distinction]
+
+    def as_table(self) -> pa.Table:
+        """A row for each topic in each group that has documents."""
+        topic, group = np.nonzero(~np.isnan(self.share))
+        return pa.table(
+            {
+                "topic": pa.array([one.id for one in self.topics]).take(topic),
+                "name": pa.array([one.name for one in self.topics]).take(topic),
+                "group": pa.array(self.groups).take(group),
+                "documents": pa.array(self.documents).take(group),
+                "share": self.share[topic, group],
+                "low": self.low[topic, group],
+                "high": self.high[topic, group],
+            }
+        )
+
+    def as_json(self, digits: int = 6) -> dict[str, Any]:
+        topics = [
+            {
+                "topic": topic.id,
+                "name": topic.name,
+                "level": topic.level,
+                "overall": round(float(self.overall[at]), digits),
+                "share": _numbers(self.share[at], digits),
+                "low": _numbers(self.low[at], digits),
+                "high": _numbers(self.high[at], digits),
+            }
+            for at, topic in enumerate(self.topics)
+        ]
+        groups = zip(self.groups, self.documents, strict=True)
+        return {
+            "by": self.by,
+            "kind": self.kind,
+            "unit": self.unit,
+            "groups": [{"group": group, "documents": count} for group, count in groups],
+            "other_groups": self.other_groups,
+            "ungrouped": self.ungrouped,
+            "topics": topics,
+            "rising": list(map(asdict, self.rising)),
+            "falling": list(map(asdict, self.falling)),
+            "distinctive": list(map(asdict, self.distinctive)),
+        }
+
+
+def _numbers(values: np.ndarray, digits: int) -> list[float | None]:
+    return np.where(np.isnan(values), np.array(None), values.round(digits)).tolist()

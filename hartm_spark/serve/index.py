@@ -1,0 +1,146 @@
+"""Read the index that indexing.py builds. Documents go in and out as arrays of keys."""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from hartm_spark.analysis.queries import TopicAxis
+from hartm_spark.errors import InputError
+from hartm_spark.serve.indexing import ARRAYS, DATABASE, NO_DATE, STATUSES
+
+_BM25 = "bm25(words, 4.0, 4.0, 1.0)"  # A word counts four times in an id or a title.
+_MOST_TOKENS = 500  # of the vocabulary, for one search term
+
+
+class Index:
+    """Safe to share among threads: nothing in it changes, and each thread has a connection of its own."""
+
+    def __init__(self, folder: Path, axis: TopicAxis) -> None:
+        self._folder = folder
+        self._axis = axis
+        self._local = threading.local()
+        try:
+            arrays = {name: _mapped(folder / name, kind) for name, kind in ARRAYS.items()}
+            self.size = len(arrays["status"])
+            self.path = arrays["path"].reshape(self.size, axis.levels)
+            self.path_probability = arrays["path_probability"].reshape(self.size, axis.levels)
+            # SciPy would copy the mapped 32-bit indices to match 64-bit offsets.
+            offsets = np.concatenate([[0], np.cumsum(arrays["lengths"], dtype=np.int64)])
+            offsets = offsets.astype(np.int32) if offsets[-1] < 2**31 else offsets
+            self._roots = sp.csr_array((arrays["roots"], arrays["topics"], offsets), (self.size, len(axis.ids)))
+            self.has_whole_texts = self._one("SELECT EXISTS (SELECT 1 FROM texts)") == 1
+        except (OSError, ValueError, sqlite3.DatabaseError) as error:
+            raise InputError(f"the index {folder} is damaged ({error}); delete it, and it is built again") from None
+        self._probabilities = arrays["probabilities"]
+        self.status = arrays["status"]
+        self.day = arrays["day"]
+        self.fullness = arrays["fullness"]
+        self.by_id = arrays["by_id"]
+        self.by_title = arrays["by_title"]
+
+    def has_any(self, column: str) -> bool:
+        """Whether any document has a "title", or a "snippet"."""
+        return self._one(f"SELECT EXISTS (SELECT 1 FROM documents WHERE {column} != '')") == 1
+
+    def with_id(self, document_id: str) -> np.ndarray:
+        return self._keys("SELECT group_concat(key) FROM documents WHERE id = ?", document_id)
+
+    def with_value(self, field: str, value: str) -> np.ndarray:
+        return self._keys("SELECT group_concat(key) FROM facets WHERE field = ? AND value = ?", field, value)
+
+    def matching(self, query: str) -> np.ndarray:
+        return self._keys("SELECT group_concat(rowid) FROM words WHERE words MATCH ?", query)
+
+    def relevance(self, query: str) -> np.ndarray:
+        """Documents: the BM25 score, or 0 for no match. It takes a microsecond or two for each match."""
+        found = self._execute(f"SELECT rowid, -{_BM25} FROM words WHERE words MATCH ?", query)
+        pairs = np.fromiter(found, np.dtype([("key", np.int64), ("score", np.float32)]))
+        scores = np.zeros(self.size, np.float32)
+        scores[pairs["key"]] = pairs["score"]
+        return scores
+
+    def vocabulary_rows(self, query: str) -> list[int]:
+        """The rows of Φ whose tokens match."""
+        found = self._execute("SELECT rowid FROM vocabulary WHERE vocabulary MATCH ? LIMIT ?", query, _MOST_TOKENS)
+        return [row for (row,) in found]
+
+    def values(self, field: str, containing: str, most: int) -> list[dict[str, Any]]:
+        """A field's commonest values."""
+        found = self._execute(
+            "SELECT value, documents FROM facet_counts WHERE field = ? AND instr(fold(value), ?) "
+            "ORDER BY documents DESC, value LIMIT ?",
+            field,
+            containing.casefold(),
+            most,
+        )
+        return [{"value": value, "documents": count} for value, count in found]
+
+    def distinct_values(self, field: str) -> int:
+        return self._one("SELECT count(*) FROM facet_counts WHERE field = ?", field)
+
+    def mixture(self, key: int) -> np.ndarray:
+        """Topics: a document's θ on all levels."""
+        return self._roots[[key]].toarray()[0].astype(np.float64) ** 2
+
+    def topics_of(self, key: int) -> list[tuple[int, float]]:
+        """A document's entries in the table: places on the topic axis, with their probabilities."""
+        entries = slice(*self._roots.indptr[key : key + 2])
+        return list(zip(self._roots.indices[entries].tolist(), self._probabilities[entries].tolist(), strict=True))
+
+    def closeness(self, mixture: np.ndarray) -> np.ndarray:
+        """Documents: 1 - H², where H is the Hellinger distance from a mixture as in analysis/neighbours.py."""
+        return self._roots @ (np.sqrt(mixture) / self._axis.levels).astype(np.float32)
+
+    def whole_text(self, key: int, most: int) -> str | None:
+        """Up to so many characters of it."""
+        found = self._execute("SELECT text FROM texts WHERE key = ?", key).fetchone()
+        return found[0][:most] if found else None
+
+    def records(self, keys: Sequence[int] | np.ndarray, depth: int = -1) -> list[dict[str, Any]]:
+        """The documents as the API lists them. `probability` is that of the path's topic at a depth."""
+        found = self._execute(
+            "SELECT documents.* FROM json_each(?) AS wanted JOIN documents ON documents.key = wanted.value "
+            "ORDER BY wanted.key",
+            json.dumps(np.asarray(keys).tolist()),
+        )
+        return [self._record(depth, *row) for row in found.fetchall()]
+
+    def _record(self, depth: int, key: int, name: str, title: str, snippet: str, kept: str, tags: str) -> dict:
+        path = [self._axis.ids[at] for at in self.path[key].tolist() if at >= 0]
+        return {
+            "key": key,
+            "id": name,
+            "title": title,
+            "date": None if self.day[key] == NO_DATE else str(np.datetime64(int(self.day[key]), "D")),
+            "snippet": snippet,
+            "status": STATUSES[self.status[key]],
+            "path": path,
+            "probability": round(float(self.path_probability[key, depth]), 4) if path else None,
+            "columns": json.loads(kept),
+            "tags": json.loads(tags),
+        }
+
+    def _keys(self, statement: str, *arguments: object) -> np.ndarray:
+        """A million keys come several times faster as one string than as a million rows."""
+        return np.fromstring(self._one(statement, *arguments) or "", np.int64, sep=",")
+
+    def _one(self, statement: str, *arguments: object) -> Any:
+        return self._execute(statement, *arguments).fetchone()[0]
+
+    def _execute(self, statement: str, *arguments: object) -> sqlite3.Cursor:
+        if not hasattr(self._local, "database"):
+            address = (self._folder / DATABASE).absolute().as_uri()
+            self._local.database = sqlite3.connect(f"{address}?mode=ro&immutable=1", uri=True)
+            self._local.database.create_function("fold", 1, str.casefold, deterministic=True)
+        return self._local.database.execute(statement, arguments)
+
+
+def _mapped(file: Path, kind: type) -> np.ndarray:
+    """An empty file cannot be mapped."""
+    return np.asarray(np.memmap(file, kind, "r")) if file.stat().st_size else np.zeros(0, kind)

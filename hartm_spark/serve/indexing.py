@@ -1,0 +1,193 @@
+"""Build the index of a documents table, once, outside the model's folder.
+
+SQLite holds what is looked up: the rows, their words and their fields' values. Flat files of numbers hold what is
+scanned, such as the mixtures, which NumPy reads far faster than SQL does. A document's `key` is its place in both.
+"""
+
+import hashlib
+import json
+import re
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hartm_spark.analysis.fields import WHOLE_TEXT, Field, fields_of, kept_columns
+from hartm_spark.analysis.queries import TopicAxis
+from hartm_spark.errors import InputError
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.serve.words import FTS_TOKENIZER, searchable
+
+DATABASE = "documents.sqlite"
+STATUSES = ("ok", "empty", "no_known_words")
+NO_DATE = np.iinfo(np.int32).min
+ARRAYS = {
+    "status": np.int8,  # documents: a place in STATUSES
+    "day": np.int32,  # documents: days since 1970, or NO_DATE
+    "fullness": np.float32,  # documents: from 0 for no text to 1 for a full snippet
+    "path": np.int32,  # documents x levels: places on the topic axis, or -1
+    "path_probability": np.float32,  # documents x levels
+    "lengths": np.int32,  # documents: how many entries each has in the next three
+    "topics": np.int32,  # entries: places on the topic axis
+    "probabilities": np.float32,  # entries: θ as the table has it
+    "roots": np.float32,  # entries: √θ, after each level is scaled to sum to 1
+    "by_id": np.int32,  # the keys in order of id
+    "by_title": np.int32,  # the keys in order of title, those without one last
+}
+_LAYOUT = 1  # Raise it when the files change, and older indexes are rebuilt.
+_FULL_SNIPPET = 200  # characters
+_DERIVED_ID = re.compile(r":\d+$")  # "news.csv:17", which a search for "news" should not find
+_SCHEMA = f"""
+PRAGMA journal_mode = OFF;
+PRAGMA synchronous = OFF;
+PRAGMA cache_size = -65536;
+CREATE TABLE documents (key INTEGER PRIMARY KEY, id TEXT, title TEXT, snippet TEXT, kept TEXT, tags TEXT);
+CREATE TABLE texts (key INTEGER PRIMARY KEY, text TEXT);
+CREATE TABLE facets (field TEXT, value TEXT, key INTEGER);
+CREATE VIRTUAL TABLE words USING fts5(id, title, text, content='', tokenize="{FTS_TOKENIZER}");
+CREATE VIRTUAL TABLE vocabulary USING fts5(token, content='', tokenize="{FTS_TOKENIZER}");
+INSERT INTO words (words, rank) VALUES ('hashsize', 33554432);
+"""
+_FINISH = """
+CREATE INDEX documents_by_id ON documents (id);
+CREATE INDEX facets_by_value ON facets (field, value, key);
+CREATE TABLE facet_counts AS SELECT field, value, count(*) AS documents FROM facets GROUP BY field, value;
+CREATE INDEX facet_counts_by_size ON facet_counts (field, documents DESC, value);
+"""
+_ORDERS = {"by_id": "sort_key(id)", "by_title": "coalesce(title, '') = '', sort_key(title), id"}
+_NUMBER = re.compile(r"\d+")
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def ensure_index(
+    model: Hierarchy, parent: Path, source: str, version: object, batches: Callable[[], Iterable[pa.Table]]
+) -> Path:
+    """The folder of a table's index, which is built unless it is there already.
+
+    `source` names the table, and `version` changes when its files do. Topic names are not in the index, so that
+    renaming topics does not rebuild it.
+    """
+    tokens = model.pipeline.vocabulary["token"].to_pylist()
+    prefix = f"index-{digest(source)}-"
+    folder = parent / (prefix + digest(_LAYOUT, version, TopicAxis.of(model).ids, tokens))
+    if folder.exists():
+        return folder
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        for outdated in parent.glob(f"{prefix}*"):
+            shutil.rmtree(outdated, ignore_errors=True)
+        # A temporary folder is its owner's alone, which the index must be too: it holds the texts.
+        with tempfile.TemporaryDirectory(dir=parent, prefix=".partial-") as partial:
+            _build(model, batches(), Path(partial))
+            if not folder.exists():  # Another server may have built it meanwhile.
+                Path(partial).rename(folder)
+    except (OSError, sqlite3.OperationalError) as error:
+        raise InputError(f"cannot write the index in {parent}: {error}. Choose another folder with --index") from None
+    return folder
+
+
+def _build(model: Hierarchy, batches: Iterable[pa.Table], folder: Path) -> None:
+    axis = TopicAxis.of(model)
+    for name in ARRAYS:
+        (folder / name).touch()
+    with closing(sqlite3.connect(folder / DATABASE)) as database:
+        database.executescript(_SCHEMA)
+        tokens = map(searchable, model.pipeline.vocabulary["token"].to_pylist())
+        database.executemany("INSERT INTO vocabulary (rowid, token) VALUES (?, ?)", enumerate(tokens))
+        first_key = 0
+        for rows in batches:
+            for name, values in _numbers(axis, rows).items():
+                _append(folder, name, values)
+            _insert(database, rows, fields_of(model, rows.column_names), first_key)
+            first_key += len(rows)
+        database.executescript(_FINISH)
+        database.create_function("sort_key", 1, _sort_key, deterministic=True)
+        for name, order in _ORDERS.items():
+            keys = database.execute(f"SELECT key FROM documents ORDER BY {order}, key")
+            _append(folder, name, np.fromiter((key for (key,) in keys), np.int32))
+        database.commit()
+
+
+def _sort_key(text: str | None) -> str:
+    """Letter case is ignored, and "part 2" comes before "part 10"."""
+    return _NUMBER.sub(lambda number: number[0].zfill(20), (text or "").strip().casefold())
+
+
+def _append(folder: Path, name: str, values: np.ndarray) -> None:
+    with (folder / name).open("ab") as file:
+        values.astype(ARRAYS[name]).tofile(file)
+
+
+def _numbers(axis: TopicAxis, rows: pa.Table) -> dict[str, np.ndarray]:
+    """A batch's part of each array."""
+    theta = axis.mixtures(rows)
+    paths = rows["path"].combine_chunks()
+    steps = axis.positions(paths.flatten())
+    owners = pc.list_parent_indices(paths).to_numpy()
+    path = np.full((len(rows), axis.levels), -1)
+    path[owners, axis.depths[steps]] = steps
+
+    probabilities = rows["topics"].combine_chunks().flatten().field("probability").to_numpy()
+    entry_rows = np.repeat(np.arange(len(rows)), np.diff(theta.indptr))
+    entry_depths = axis.depths[theta.indices]
+    on_path = path[entry_rows, entry_depths] == theta.indices
+    path_probability = np.zeros(path.shape)
+    path_probability[entry_rows[on_path], entry_depths[on_path]] = probabilities[on_path]
+
+    snippet_lengths = pc.utf8_length(_column(rows, "snippet")).fill_null(_FULL_SNIPPET).to_numpy()
+    return {
+        "status": pc.index_in(rows["status"], pa.array(STATUSES)).fill_null(len(STATUSES) - 1).to_numpy(),
+        "day": _column(rows, "date", pa.date32()).cast(pa.int32()).fill_null(NO_DATE).to_numpy(),
+        "fullness": np.sqrt(np.minimum(snippet_lengths / _FULL_SNIPPET, 1)),
+        "path": path,
+        "path_probability": path_probability,
+        "lengths": np.diff(theta.indptr),
+        "topics": theta.indices,
+        "probabilities": probabilities,
+        "roots": np.sqrt(theta.data),
+    }
+
+
+def _insert(database: sqlite3.Connection, rows: pa.Table, fields: list[Field], first_key: int) -> None:
+    keys = range(first_key, first_key + len(rows))
+    ids, titles, snippets, texts = (_column(rows, name).to_pylist() for name in ("id", "title", "snippet", WHOLE_TEXT))
+    tags: list[dict[str, list[str]]] = [{} for _ in keys]
+    for field in fields:
+        numbers, values = field.values(rows)
+        pairs = list(zip(numbers.tolist(), values.to_pylist(), strict=True))
+        facets = ((field.name, value, first_key + number) for number, value in pairs)
+        database.executemany("INSERT INTO facets VALUES (?, ?, ?)", facets)
+        if field.kind == "tag":
+            for number, value in pairs:
+                tags[number].setdefault(field.name, []).append(value)
+    records = zip(keys, ids, titles, snippets, _kept_as_json(rows), map(_as_json, tags), strict=True)
+    database.executemany("INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?)", records)
+    database.executemany("INSERT INTO texts VALUES (?, ?)", (one for one in zip(keys, texts, strict=True) if one[1]))
+    words = (
+        (key, "" if _DERIVED_ID.search(name or "") else searchable(name), searchable(title), searchable(text or start))
+        for key, name, title, start, text in zip(keys, ids, titles, snippets, texts, strict=True)
+    )
+    database.executemany("INSERT INTO words (rowid, id, title, text) VALUES (?, ?, ?, ?)", words)
+
+
+def _kept_as_json(rows: pa.Table) -> Iterator[str]:
+    kept = {name: _column(rows, name).to_pylist() for name in kept_columns(rows.column_names)}
+    return (_as_json({name: cells[at] for name, cells in kept.items()}) for at in range(len(rows)))
+
+
+_as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def _column(rows: pa.Table, name: str, kind: pa.DataType | None = None) -> pa.ChunkedArray:
+    """A column as strings, or as `kind`. One that the table lacks is all nulls."""
+    kind = kind or pa.large_string()
+    return rows[name].cast(kind) if name in rows.column_names else pa.chunked_array([pa.nulls(len(rows), kind)])
