@@ -1,6 +1,8 @@
 """The keys and their limits. Each default stands here once; docs/settings.md explains the keys."""
 
 import codecs
+from collections import Counter
+from collections.abc import Collection
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
@@ -113,11 +115,39 @@ class Rule(Strength):
         return self
 
 
+def _as_seeds(value: Any) -> Any:
+    """Let a list stand for a map. Each item is a bare name, or a map of its own."""
+    if isinstance(value, dict):
+        return value
+    if not isinstance(items := as_list(value or ()), list | tuple):
+        return value
+    seeds: dict[Any, Any] = {}
+    for item in items:
+        seeds |= item if isinstance(item, dict) else {str(item): None}
+    return seeds
+
+
 class Seed(_Strict):
     """What a user knows about a topic beforehand."""
 
     words: Names = ()
     documents: Names = ()
+    children: "Seeds" = {}
+
+
+Seeds = Annotated[
+    dict[Annotated[str, Field(pattern=r"\S")], Annotated[Seed, _shorthand("words")]], BeforeValidator(_as_seeds)
+]
+SeedPath = tuple[str, ...]
+"""The names of a seed's ancestors, and then its own."""
+Seed.model_rebuild()
+
+
+def topics_needed(seeds: Collection[SeedPath], parents: int, min_children: int) -> int:
+    """The fewest topics of a level that holds these seeds, and gives each of its parents enough children."""
+    families = Counter(path[:-1] for path in seeds if len(path) > 1)
+    lacking = sum(max(min_children - children, 0) for children in families.values())
+    return max(len(seeds), families.total() + lacking + (parents - len(families)) * min_children)
 
 
 class Training(_Strict):
@@ -133,7 +163,9 @@ class Training(_Strict):
     parent_weight: Annotated[float, Field(gt=0, le=1e6)] = 0.5
     edge_threshold: Share | None = None
     background_topics: Annotated[int, Field(ge=0, le=100)] = 0
-    seeds: dict[str, Annotated[Seed, _shorthand("words")]] = {}
+    seeds: Seeds = {}
+    single_parent: bool = False
+    min_children: Count = 1
     phi_smoothing: Regularizer = Strength(share=0.001)
     phi_sparsing: Regularizer = Strength()
     theta_smoothing: Regularizer = Strength()
@@ -205,10 +237,20 @@ class Settings(Training, Limits):
     # The run
     model: Literal["hartm", "plsa", "lda", "pachinko", "lsi"] = "hartm"
     levels: Annotated[tuple[Annotated[LevelSettings, _shorthand("topics")], ...], BeforeValidator(as_list)] = ()
+    seed_column: str | None = None
     holdout: Annotated[float, Field(ge=0, le=0.5)] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 1
     device: Literal["cpu"] = "cpu"
     partitions: Annotated[int, Field(ge=1, le=100_000)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keeps_the_seed_column(cls, given: Any) -> Any:
+        """Training reads the labels from the columns that documents carry."""
+        if isinstance(given, dict) and isinstance(column := given.get("seed_column"), str):
+            kept = as_list(given.get("keep_columns") or ())
+            return given if column in kept else given | {"keep_columns": [*kept, column]}
+        return given
 
     @field_validator("encoding")
     @classmethod
@@ -224,23 +266,52 @@ class Settings(Training, Limits):
         sizes = [level.topics for level in self.levels]
         if any(lower <= upper for upper, lower in pairwise(sizes)):
             raise ValueError(f"levels: each level needs more topics than the one above it, but they are {sizes}")
+        self._has_room_for_seeds_and_shape()
         for level in map(self.resolve, self.levels):
-            if len(level.seeds) > level.topics:
-                raise ValueError(f"seeds: {len(level.seeds)} seeded topics do not fit a level of {level.topics}")
             if (last := max((max(rule.topics, default=0) for rule in level.regularizers), default=0)) > level.topics:
                 raise ValueError(f"regularizers: a level of {level.topics} topics has no topic {last}")
         if self.model != "hartm":
             self._suits_a_classic()
         return self
 
+    def _has_room_for_seeds_and_shape(self) -> None:
+        seeded = self.seeds_by_level()
+        if len(seeded) > (depth := len(self.levels) if self.model == "hartm" else 1) > 0:
+            raise ValueError(f"seeds: their children make {len(seeded)} levels, but the model has {depth}")
+        parents = 0
+        for level, seeds in zip(map(self.resolve, self.levels), seeded, strict=False):
+            if len(seeds) > level.topics:
+                raise ValueError(f"seeds: {len(seeds)} seeded topics do not fit a level of {level.topics}")
+            if (needed := topics_needed(seeds, parents, level.min_children)) > level.topics:
+                raise ValueError(
+                    f"{'min_children' if level.min_children > 1 else 'seeds'}: the {parents} topics above a level of "
+                    f"{level.topics} need {level.min_children} or more children each, which takes {needed} topics"
+                )
+            parents = level.topics
+
+    def seeds_by_level(self) -> list[dict[SeedPath, Seed]]:
+        """Each level's seeds: the children of those above, and then its own. A repeated seed is under its namesake."""
+        own = [self.resolve(level).seeds for level in self.levels] or [self.seeds]
+        levels: list[dict[SeedPath, Seed]] = []
+        above: dict[SeedPath, Seed] = {}
+        while own or any(seed.children for seed in above.values()):
+            seeds = {(*path, name): child for path, seed in above.items() for name, child in seed.children.items()}
+            namesakes = {path[-1]: path for path in above}
+            for name, seed in (own.pop(0) if own else {}).items():
+                seeds[*namesakes.get(name, ()), name] = seed
+            levels.append(above := seeds)
+        return levels
+
     def _suits_a_classic(self) -> None:
         depth = 2 if self.model == "pachinko" else 1
         if self.levels and len(self.levels) != depth:
             raise ValueError(f"levels: model={self.model} takes {'two sizes' if depth == 2 else 'one size'}")
-        foreign = {*self.strengths(), "regularizers", "background_topics", "seeds"}
+        foreign = {*self.strengths(), "regularizers", "background_topics", "seeds", "seed_column", "single_parent"}
         for layer in (self, *self.levels) if self.model != "plsa" else ():
             if given := [key for key in sorted(foreign & layer.model_fields_set) if _is_on(getattr(layer, key))]:
                 raise ValueError(f"{given[0]}: it does not apply to model={self.model}")
+            if layer.min_children > 1:
+                raise ValueError(f"min_children: it does not apply to model={self.model}")
             if layer.algorithm == "online":
                 raise ValueError(f"algorithm: model={self.model} is trained offline")
 
@@ -267,6 +338,9 @@ class Settings(Training, Limits):
             inherited |= dict.fromkeys((inherited.keys() & self.strengths()) - self.model_fields_set, Strength())
         if self.model not in ("hartm", "plsa"):
             inherited["algorithm"] = "offline"
+        if "seeds" in inherited and self.levels and level.topics > self.levels[0].topics:
+            nested = any(seed.children for seed in self.seeds.values())
+            inherited["seeds"] = {} if nested else self.seeds  # A nested taxonomy starts once, at the top.
         return level.model_copy(update=inherited)
 
     def reading(self) -> dict[str, Any]:
