@@ -1,34 +1,61 @@
 """What this process has to work with: cores, memory, threads and compiled code."""
 
+import logging
 import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
 _END = object()
+_NUMBA_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+log = logging.getLogger(__name__)
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile without the GIL, keeping the machine code on disk if any cache folder is writable."""
-    return _compiled(function)
+    """Compile on the first call, without the GIL.
+
+    numba keeps the machine code in NUMBA_CACHE_DIR if that is set, else beside the source, and in the user's cache
+    folder if the installation is read-only. If it can write to none of them, every process compiles again.
+    """
+    import numba  # Slow to import, and most users of this module compile nothing.
+
+    _report_compiling()
+    try:
+        return numba.njit(function, cache=True, **_NUMBA_OPTIONS)
+    except RuntimeError:
+        return numba.njit(function, **_NUMBA_OPTIONS)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For a helper that allocates nothing. Counting references to its arrays would cost more than its work."""
-    return _compiled(function, _nrt=False, forceinline=True)
+    """For a helper of `jit` functions that allocates nothing. It is compiled, and cached, as a part of its callers."""
+    from numba.extending import register_jitable
+
+    # Counting references to its arrays (_nrt) would cost more than its work.
+    return register_jitable(_nrt=False, forceinline=True, **_NUMBA_OPTIONS)(function)
 
 
-def _compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    import numba  # Slow to import, and most users of this module compile nothing.
+@cache
+def _report_compiling() -> None:
+    """Log one line when this process first compiles a function of this package. Loading cached code logs nothing."""
+    from numba.core import event
 
-    options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        return numba.njit(function, cache=True, **options)
-    except RuntimeError:
-        return numba.njit(function, **options)
+    class Notice(event.Listener):
+        said = False
+
+        def on_start(self, compiling: Any) -> None:
+            if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith(f"{__package__}."):
+                self.said = True
+                log.info("Compiling for this processor, which takes some seconds. Later runs reuse the result.")
+
+        def on_end(self, compiling: Any) -> None:
+            pass
+
+    event.register("numba:compile", Notice())
 
 
 def cores() -> int:

@@ -8,12 +8,17 @@ def norm(values, axis):
     return values / values.sum(axis, keepdims=True)
 
 
-def e_step(n_dw, phi, kappa, prior, passes, theta=None):
-    """Equation (3), with κ_m in n_td. Returns Θ (documents x topics), n_wt free of κ, and p(w|d)."""
+def e_step(n_dw, phi, kappa, prior, passes, theta=None, evidence=None):
+    """Equation (3), with κ_m in n_td. Returns Θ (documents x topics), n_wt free of κ, and p(w|d).
+
+    `evidence` is one more token of each document: its rows of Φ (documents x topics), and its counts.
+    """
     topics = phi.shape[1]
     theta = np.full((len(n_dw), topics), 1 / topics) if theta is None else theta.copy()
     for _ in range(passes):
         n_td = np.einsum("dw,dwt->dt", n_dw * kappa, norm(phi[None] * theta[:, None] + 1e-300, 2))
+        if evidence is not None:
+            n_td += evidence.counts[:, None] * norm(evidence.rows * theta + 1e-300, 1)
         for d in np.flatnonzero(n_td.any(1)):
             sparse = np.maximum(n_td[d] + prior, 0)
             theta[d] = sparse / sparse.sum() if sparse.any() else np.eye(topics)[n_td[d].argmax()]

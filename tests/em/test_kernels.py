@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import Layout, MemoryCorpus, _tapered
 from hartm_spark.em.kernels import KERNELS
+from hartm_spark.em.kernels.base import Evidence, ThetaUpdate
 from hartm_spark.em.steps import EStep, Inference, exact_scale
 from tests.em import reference
 
@@ -68,6 +69,20 @@ def test_theta_sparsing_matches_the_reference_and_leaves_no_empty_mixture(infere
     np.testing.assert_allclose(theta, expected, atol=1e-4)
     np.testing.assert_allclose(theta.sum(1), 1, rtol=1e-5)
     assert (theta == 0).any()
+
+
+@pytest.mark.parametrize("topics", [3, 50])
+def test_evidence_counts_as_one_more_token_of_its_document(inference, topics):
+    n_dw = documents()
+    infer = inference(topics)
+    rows = np.random.default_rng(2).random((len(n_dw), topics)) ** 4
+    evidence = Evidence(rows, np.where(np.arange(len(n_dw)) % 7 == 6, 0, 8.0))
+    theta, _, z = reference.e_step(n_dw, infer.phi.astype(float), infer.kappa, 0, 10, evidence=evidence)
+    found, found_z = infer.kernel.infer(batch_of(n_dw), None, ThetaUpdate(infer.prior, 10), evidence)
+    np.testing.assert_allclose(found[:, :topics], theta, rtol=1e-4, atol=1e-7)
+    np.testing.assert_allclose(found_z, z[n_dw > 0], rtol=1e-4)
+    assert found[0].argmax() == rows[0].argmax()  # It has no words.
+    assert np.array_equal(found[6], infer(batch_of(n_dw))[0][6])  # Its evidence has no weight.
 
 
 @pytest.mark.parametrize("tolerance", [0.0, 0.01])

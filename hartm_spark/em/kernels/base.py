@@ -29,6 +29,14 @@ class ThetaUpdate:
     gain: np.ndarray | None = None  # (topics,): the factors of topic selection; ones if None
 
 
+@dataclass(frozen=True)
+class Evidence:
+    """One more token in each document, with a row of Φ of its own. It adds to n_td, and is not in Z or n_wt."""
+
+    rows: np.ndarray  # (documents, topics), which may be padded: its likelihood under each topic, from 0 to 1
+    counts: np.ndarray  # (documents,): how many tokens it weighs; 0 leaves the document as it is
+
+
 class Kernel(Protocol):
     """Holds one Φ in the layout that it computes with. Several threads call it at once.
 
@@ -44,7 +52,9 @@ class Kernel(Protocol):
     def load(self, batch: Batch) -> Batch:
         """The same batch, converted once for several calls. The other methods also take one that is not loaded."""
 
-    def infer(self, batch: Batch, start: np.ndarray | None, update: ThetaUpdate) -> tuple[np.ndarray, np.ndarray]:
+    def infer(
+        self, batch: Batch, start: np.ndarray | None, update: ThetaUpdate, evidence: Evidence | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Fit each document's mixture, with n_td = Σ_w κ_m n_dw p(t|d,w).
 
         Args:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import SharedMatrix
-from hartm_spark.em.kernels.base import LEAST_Z, RULED_OUT_TOKENS, TINY, ThetaUpdate
+from hartm_spark.em.kernels.base import LEAST_Z, RULED_OUT_TOKENS, TINY, Evidence, ThetaUpdate
 from hartm_spark.em.kernels.simd import (
     LANES,
     add_rounded,
@@ -29,6 +29,8 @@ from hartm_spark.em.kernels.simd import (
 )
 from hartm_spark.runtime import inlined, jit
 
+_NO_EVIDENCE = Evidence(np.zeros((0, 0), np.float32), np.zeros(0, np.float32))
+
 
 class DenseKernel:
     """See `base.Kernel`."""
@@ -36,55 +38,69 @@ class DenseKernel:
     def __init__(self, phi: np.ndarray, kappa: np.ndarray) -> None:
         words, self._topics = phi.shape
         self.shape = words, -(-self._topics // LANES) * LANES
-        self._phi = _aligned_rows(*self.shape)
-        self._phi[:, : self._topics] = phi
+        self._phi = _aligned(words * self.shape[1])
+        self._phi.reshape(self.shape)[:, : self._topics] = phi
         self._kappa = kappa if (kappa != 1).any() else None
 
     def load(self, batch: Batch) -> Batch:
         return batch.widened()
 
-    def infer(self, batch: Batch, start: np.ndarray | None, update: ThetaUpdate) -> tuple[np.ndarray, np.ndarray]:
+    def infer(
+        self, batch: Batch, start: np.ndarray | None, update: ThetaUpdate, evidence: Evidence | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         batch = self.load(batch)
         counts = batch.counts if self._kappa is None else batch.counts * self._kappa.take(batch.words)
         prior = update.prior.astype(np.float32)
         gain = np.ones_like(prior) if update.gain is None else update.gain.astype(np.float32)
-        theta = _aligned_rows(len(batch), self.shape[1])
+        width = self.shape[1]
+        theta = _aligned(len(batch) * width).reshape(len(batch), width)
         theta[:, : self._topics] = 1 / self._topics if start is None else start
         z = np.empty(len(batch.words), np.float32)
-        tolerance = float(update.tolerance)
-        infer(batch.indptr, batch.words, counts, self._phi, prior, gain, update.passes, tolerance, theta, z)
+        evidence = evidence or _NO_EVIDENCE
+        longest = int((batch.indptr[1:] - batch.indptr[:-1]).max(initial=0))
+        infer(
+            (batch.indptr, batch.words, counts),
+            self._phi,
+            (prior, gain, int(update.passes), float(update.tolerance)),
+            (np.require(evidence.rows, np.float32, "CW"), np.require(evidence.counts, np.float32, "CW")),
+            _scratch(longest, width),
+            theta,
+            z,
+        )
         return theta, z
 
     def add_counts(self, batch: Batch, theta: np.ndarray, z: np.ndarray, scale: float, n_wt: SharedMatrix) -> None:
-        starts, pairs = by_word(batch.indptr, self.load(batch).words, batch.weighted(), z, self.shape[0])
-        n_wt.update(partial(accumulate, starts, pairs, self._phi, theta, np.float32(scale)))
+        starts = np.zeros(self.shape[0] + 2, np.int32)
+        pairs = np.empty((len(batch.words), 2), np.float32)  # One cache line per write; documents are exact in float32.
+        by_word(batch.indptr, self.load(batch).words, batch.weighted(), z, starts, pairs)
+        n_wt.update(partial(accumulate, starts[:-1], pairs, self._phi, theta, np.float32(scale)))
 
 
-def _aligned_rows(count: int, width: int) -> np.ndarray:
-    """Float32 zeros, (count, width), whose rows start on a cache line."""
-    space = np.zeros(count * width + LANES, np.float32)
-    skip = -space.ctypes.data % 64 // 4
-    return space[skip : skip - LANES].reshape(count, width)
-
-
-@jit
-def aligned(size: int) -> np.ndarray:
+# The compiled functions allocate nothing and call no NumPy function: each such call adds up to 2 s of compiling.
+def _aligned(size: int) -> np.ndarray:
     """Float32 zeros that start on a cache line."""
     space = np.zeros(size + LANES, np.float32)
-    skip = (-np.int64(space.ctypes.data) % 64) // 4
+    skip = -space.ctypes.data % 64 // 4
     return space[skip : skip + size]
+
+
+def _scratch(longest: int, width: int) -> tuple[np.ndarray, ...]:
+    """The working arrays of `infer`, for documents of up to `longest` entries."""
+    entries = (longest // LANES + 2) * LANES  # with room for the evidence, and for one whole vector after it
+    topics = width + LANES
+    runs = _aligned(entries * width)
+    of_entries = _aligned(3 * entries).reshape(3, entries)
+    of_topics = _aligned(4 * topics).reshape(4, topics)
+    return runs, np.zeros(entries + LANES, np.intp), *of_entries, np.zeros(topics, np.intp), *of_topics
 
 
 @jit
 def infer(
-    indptr: np.ndarray,
-    words: np.ndarray,
-    counts: np.ndarray,
+    batch: tuple[np.ndarray, np.ndarray, np.ndarray],
     phi: np.ndarray,
-    prior: np.ndarray,
-    gain: np.ndarray,
-    passes: int,
-    tolerance: float,
+    update: tuple[np.ndarray, np.ndarray, int, float],
+    evidence: tuple[np.ndarray, np.ndarray],
+    scratch: tuple[np.ndarray, ...],
     theta: np.ndarray,
     z: np.ndarray,
 ) -> None:
@@ -95,26 +111,29 @@ def infer(
     With a tolerance, a document stops once θ moves less than that, and drops the topics that it has ruled out.
 
     Args:
-        indptr, words, counts: the batch as a CSR matrix of κ_m n_dw.
-        phi: (words, width).
-        prior, gain: (topics,).
+        batch: the three arrays of a CSR matrix of κ_m n_dw.
+        phi: (words, width), flattened.
+        update, evidence: the fields of `ThetaUpdate` and of `Evidence`, whose arrays may be empty.
+        scratch: from `_scratch`.
         theta: (documents, width). Holds the start, and is overwritten with the result.
         z: (entries,). Overwritten with Z_dw = p(w|d).
     """
-    topics, width = len(prior), phi.shape[1]
-    flat = phi.reshape(-1)
-    longest = LANES + (np.diff(indptr).max() if len(indptr) > 1 else 0)
-    runs = aligned(longest * width)
-    n, ratio, sums = aligned(longest), aligned(longest), aligned(longest)
-    starts = np.zeros(longest + LANES, np.intp)
+    indptr, words, counts = batch
+    prior, gain, passes, tolerance = update
+    evidence_rows, evidence_counts = evidence
+    # Of each entry of a document: where its row of Φ starts, n_dw, n_dw / Z_dw, and Z_dw times `total`.
     # Of each live topic: its number, and its weight, which is θ times `total`. Zeros pad them to a multiple of four.
-    live, room = np.zeros(width + LANES, np.intp), width + LANES
-    weights, n_td, priors, gains = aligned(room), aligned(room), aligned(room), aligned(room)
-    zero, tiny = np.float32(0), np.float32(TINY)
+    runs, starts, n, ratio, sums, live, weights, n_td, priors, gains = scratch
+    topics = len(prior)
+    width = theta.shape[1]
+    zero = np.float32(0)
+    tiny = np.float32(TINY)
 
     for d in range(len(indptr) - 1):
-        first, length = indptr[d], indptr[d + 1] - indptr[d]
-        stride = (length + LANES - 1) // LANES * LANES
+        first = indptr[d]
+        length = indptr[d + 1] - first
+        extra = len(evidence_counts) > 0 and evidence_counts[d] > 0
+        stride = (length + extra + LANES - 1) // LANES * LANES
         mass = zero
         # The rows of its words, and then of the next document's first ones, which pad it and are prefetched.
         for i in range(min(stride + LANES, len(words) - first)):
@@ -125,9 +144,20 @@ def infer(
         store(n, length, splat(zero))
         alive = topics
         for k in range(topics):
-            live[k], weights[k], priors[k], gains[k] = k, theta[d, k], prior[k], gain[k]
-        live[alive:], weights[alive:], priors[alive:] = 0, 0, 0
-        _gather(flat, width, starts, runs, stride, weights, sums)
+            live[k] = k
+            weights[k] = theta[d, k]
+            priors[k] = prior[k]
+            gains[k] = gain[k]
+        store(weights, alive, splat(zero))
+        store(priors, alive, splat(zero))
+        _gather(phi, width, starts, runs, stride, weights, sums)
+        if extra:  # The evidence takes the first place of the padding.
+            n[length] = evidence_counts[d]
+            mass += n[length]
+            sums[length] = 0
+            for k in range(topics):
+                runs[k * stride + length] = evidence_rows[d, k]
+                sums[length] += evidence_rows[d, k] * weights[k]
         total = np.float32(1)
         faint = np.float32(min(RULED_OUT_TOKENS, 10 * tolerance * float(mass) / topics))
 
@@ -136,7 +166,8 @@ def infer(
             for i in range(0, stride, LANES):
                 store(ratio, i, where_above(load(sums, i), least, divided(load(n, i), load(sums, i))))
                 store(sums, i, splat(zero))
-            floor, dots = splat(tiny * mass), _four_dots(runs, stride, live, 0, ratio)
+            floor = splat(tiny * mass)
+            dots = _first_four_dots(runs, stride, live, ratio)
             for k in range(0, alive, 4):
                 value = plus(times(dots, times(load(weights, k), load(gains, k))), load(priors, k))
                 store_four(n_td, k, where_above(value, floor, value))
@@ -149,28 +180,37 @@ def infer(
             if new_total == 0:
                 # Sparsing left nothing: the document goes wholly to the topic with the largest n_td.
                 best = _best_topic(runs, stride, live, weights, alive, ratio)
-                weights[:alive], weights[best], total = 0, 1, np.float32(1)
+                for k in range(alive):
+                    weights[k] = k == best
+                total = np.float32(1)
                 _mix(runs, stride, live, weights, alive, sums)
                 break
-            growth, total = new_total / total, new_total
+            growth = new_total / total
+            total = new_total
             if tolerance == 0:
                 weights, n_td = n_td, weights
                 continue
-            moved, kept = zero, 0
+            moved = zero
+            kept = 0
             for k in range(alive):
                 before = weights[k] * growth
                 moved += abs(n_td[k] - before)
-                live[kept], weights[kept], priors[kept], gains[kept] = live[k], n_td[k], priors[k], gains[k]
+                live[kept] = live[k]
+                weights[kept] = n_td[k]
+                priors[kept] = priors[k]
+                gains[kept] = gains[k]
                 kept += (n_td[k] >= faint) | (n_td[k] >= before) | (priors[k] > 0)
             alive = max(kept, 1)
-            weights[alive : alive + 4], priors[alive : alive + 4] = 0, 0
+            store_four(weights, alive, splat(zero))
+            store_four(priors, alive, splat(zero))
             if moved < tolerance * total:
                 break
 
         if tolerance > 0:  # Z still holds the topics that were dropped last.
             total = _total(weights, alive)
             _mix(runs, stride, live, weights, alive, sums)
-        theta[d] = 0
+        for column in range(0, width, LANES):
+            store(theta, d * width + column, splat(zero))
         for k in range(alive):
             theta[d, live[k]] = weights[k] / total
         for i in range(length):
@@ -233,14 +273,18 @@ def _dotted(runs: np.ndarray, stride: int, topics: tuple[int, ...], ratio: Any, 
 
 @inlined
 def _add_four(runs: np.ndarray, stride: int, live: np.ndarray, weights: np.ndarray, k: int, sums: np.ndarray) -> None:
-    topics, shares = _four(live, k), _four(weights, k)
+    """Z_w += φ_wt weight_t, for live topics k to k + 3."""
+    topics = _four(live, k)
+    shares = _four(weights, k)
     for i in range(0, stride, LANES):
         store(sums, i, _added(runs, stride, topics, shares, i, load(sums, i)))
 
 
 @inlined
-def _four_dots(runs: np.ndarray, stride: int, live: np.ndarray, k: int, ratio: np.ndarray) -> Any:
-    topics, zeros = _four(live, k), splat(np.float32(0))
+def _first_four_dots(runs: np.ndarray, stride: int, live: np.ndarray, ratio: np.ndarray) -> Any:
+    """Σ_w φ_wt n_dw / Z_dw of the first four live topics."""
+    topics = _four(live, np.intp(0))
+    zeros = splat(np.float32(0))
     dots = zeros, zeros, zeros, zeros
     for i in range(0, stride, LANES):
         dots = _dotted(runs, stride, topics, load(ratio, i), i, dots)
@@ -251,8 +295,11 @@ def _four_dots(runs: np.ndarray, stride: int, live: np.ndarray, k: int, ratio: n
 def _add_four_and_dot_next(
     runs: np.ndarray, stride: int, live: np.ndarray, weights: np.ndarray, k: int, sums: np.ndarray, ratio: np.ndarray
 ) -> Any:
-    """`_add_four` of topics k to k + 3 and `_four_dots` of the next four, in one loop, which hides their loading."""
-    topics, shares, following, zeros = _four(live, k), _four(weights, k), _four(live, k + 4), splat(np.float32(0))
+    """`_add_four` of topics k to k + 3 and the dot products of the next four, in one loop that hides their loading."""
+    topics = _four(live, k)
+    shares = _four(weights, k)
+    following = _four(live, k + 4)
+    zeros = splat(np.float32(0))
     dots = zeros, zeros, zeros, zeros
     for i in range(0, stride, LANES):
         dots = _dotted(runs, stride, following, load(ratio, i), i, dots)
@@ -273,7 +320,9 @@ def _mix(runs: np.ndarray, stride: int, live: np.ndarray, weights: np.ndarray, a
 def _best_topic(
     runs: np.ndarray, stride: int, live: np.ndarray, weights: np.ndarray, alive: int, ratio: np.ndarray
 ) -> int:
-    best, most = 0, -1.0
+    """The place in `live` of the topic with the largest n_td."""
+    best = 0
+    most = -1.0
     for k in range(alive):
         n_td = 0.0
         for i in range(stride):
@@ -285,28 +334,27 @@ def _best_topic(
 
 @jit
 def by_word(
-    indptr: np.ndarray, words: np.ndarray, counts: np.ndarray, z: np.ndarray, vocabulary: int
-) -> tuple[np.ndarray, np.ndarray]:
+    indptr: np.ndarray, words: np.ndarray, counts: np.ndarray, z: np.ndarray, starts: np.ndarray, pairs: np.ndarray
+) -> None:
     """Sort a batch's entries by word, so that `accumulate` visits each row of n_wt once.
 
-    Returns:
-        (vocabulary + 1,): where each word's entries start; and (entries, 2): each one's document and n_dw / Z_dw.
+    Args:
+        starts: (vocabulary + 2,), zeros. All but the last are overwritten with where each word's entries start.
+        pairs: (entries, 2). Overwritten with each entry's document and its n_dw / Z_dw.
     """
-    starts = np.zeros(vocabulary + 2, np.int32)
     for word in words:
         starts[np.uint64(word + 2)] += 1
-    for word in range(vocabulary):
+    for word in range(len(starts) - 2):
         starts[word + 2] += starts[word + 1]
-    pairs = np.empty((len(words), 2), np.float32)  # One cache line per write; documents are exact in float32.
     for d in range(len(indptr) - 1):
         for entry in range(indptr[d], indptr[d + 1]):
-            i, soon = np.uint64(entry), np.uint64(min(entry + 32, len(words) - 1))
+            i = np.uint64(entry)
+            soon = np.uint64(min(entry + 32, len(words) - 1))
             prefetch(pairs, 2 * np.intp(starts[np.uint64(words[soon] + 1)]))
             place = np.uint64(starts[np.uint64(words[i] + 1)])
             starts[np.uint64(words[i] + 1)] += 1
             pairs[place, 0] = d
             pairs[place, 1] = counts[i] / z[i] if z[i] > LEAST_Z else 0
-    return starts[:-1], pairs
 
 
 @jit
@@ -324,34 +372,47 @@ def accumulate(
 
     Args:
         starts, pairs: from `by_word`.
-        phi: (words, width).
+        phi: (words, width), flattened.
         theta: (documents, width).
         stripe, stripes: only the words with ``word % stripes == stripe`` are added. The caller holds their lock.
         n_wt: (words, width), float64. Changed in place.
     """
-    width = phi.shape[1]
-    phis, thetas, sums, unit = phi.reshape(-1), theta.reshape(-1), n_wt.reshape(-1), splat(scale)
-    present = [word for word in range(stripe, len(starts) - 1, stripes) if starts[word] < starts[word + 1]]
-    for place, word in enumerate(present):
-        following = present[min(place + 1, len(present) - 1)]
-        last, row, next_row = np.intp(starts[word + 1]), word * width, following * width
+    width = theta.shape[1]
+    vocabulary = len(starts) - 1
+    unit = splat(scale)
+    upcoming = _next_present(starts, stripe, stripes)
+    while upcoming < vocabulary:
+        word = upcoming
+        upcoming = _next_present(starts, word + stripes, stripes)
+        following = upcoming if upcoming < vocabulary else word  # Its rows are prefetched.
+        last = np.intp(starts[word + 1])
+        row = word * width
+        next_row = following * width
         for i in range(starts[word], last, 4):
             (a, of_a), (b, of_b), (c, of_c), (e, of_e) = _four_pairs(pairs, i, last)
             soon = _four_pairs(pairs, i + 4 if i + 4 < last else np.intp(starts[following]), len(pairs))
             for t in range(0, width, LANES):
                 for j in range(4):
-                    prefetch(thetas, soon[j][0] * width + t)
-                prefetch(phis, next_row + t)
-                prefetch(sums, next_row + t)
-                prefetch(sums, next_row + t + LANES // 2)
-                units = times(load(phis, row + t), unit)
+                    prefetch(theta, soon[j][0] * width + t)
+                prefetch(phi, next_row + t)
+                prefetch(n_wt, next_row + t)
+                prefetch(n_wt, next_row + t + LANES // 2)
+                units = times(load(phi, row + t), unit)
                 terms = (
-                    times(times(load(thetas, a * width + t), splat(of_a)), units),
-                    times(times(load(thetas, b * width + t), splat(of_b)), units),
-                    times(times(load(thetas, c * width + t), splat(of_c)), units),
-                    times(times(load(thetas, e * width + t), splat(of_e)), units),
+                    times(times(load(theta, a * width + t), splat(of_a)), units),
+                    times(times(load(theta, b * width + t), splat(of_b)), units),
+                    times(times(load(theta, c * width + t), splat(of_c)), units),
+                    times(times(load(theta, e * width + t), splat(of_e)), units),
                 )
-                add_rounded(sums, row + t, terms)
+                add_rounded(n_wt, row + t, terms)
+
+
+@inlined
+def _next_present(starts: np.ndarray, word: int, step: int) -> int:
+    """The first of word, word + step, ... that has entries, or a number past the vocabulary."""
+    while word < len(starts) - 1 and starts[word] == starts[word + 1]:
+        word += step
+    return word
 
 
 @inlined
