@@ -1,16 +1,21 @@
 """What this process has to work with: cores, memory, threads and compiled code."""
 
 import logging
+import math
 import os
+import tempfile
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
 _END = object()
+_CGROUPS = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
 _NUMBA_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 log = logging.getLogger(__name__)
@@ -20,15 +25,27 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on the first call, without the GIL.
 
     numba keeps the machine code in NUMBA_CACHE_DIR if that is set, else beside the source, and in the user's cache
-    folder if the installation is read-only. If it can write to none of them, every process compiles again.
+    folder if the installation is read-only. A container's user may have none of them, and gets a temporary folder.
     """
     import numba  # Slow to import, and most users of this module compile nothing.
 
     _report_compiling()
-    try:
+    with suppress(RuntimeError):  # numba has no folder to write to.
         return numba.njit(function, cache=True, **_NUMBA_OPTIONS)
-    except RuntimeError:
-        return numba.njit(function, **_NUMBA_OPTIONS)
+    with suppress(RuntimeError, OSError):
+        numba.config.CACHE_DIR = str(_private_cache())
+        return numba.njit(function, cache=True, **_NUMBA_OPTIONS)
+    return numba.njit(function, **_NUMBA_OPTIONS)
+
+
+def _private_cache() -> Path:
+    """A temporary folder that all this user's workers share. numba runs what it finds there, so it must be ours."""
+    folder = Path(tempfile.gettempdir(), f"hartm-kernels-{os.getuid()}")
+    folder.mkdir(0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o022:
+        raise PermissionError(f"others can write to {folder}")
+    return folder
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -59,21 +76,55 @@ def _report_compiling() -> None:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The processors that this process may run on, or its container's quota if that is lower."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([allowed, *_cpu_quotas()])
 
 
 def machine_memory() -> int:
-    """The physical memory, or this container's limit if that is lower."""
+    """The physical memory in bytes, or this container's limit if that is lower."""
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    for file in map(Path, ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")):
-        if file.exists() and (limit := file.read_text().strip()).isdigit():
-            limits.append(int(limit))
+    for folder in _cgroup_folders("memory"):
+        limits += _numbers(folder / "memory.max") + _numbers(folder / "memory.limit_in_bytes")
     return min(limits)
+
+
+@cache
+def _cpu_quotas() -> list[int]:
+    """In whole cores, rounded up. Version 2 of cgroups has the quota and its period in one file, version 1 in two."""
+    quotas = []
+    for folder in _cgroup_folders("cpu"):
+        match _numbers(folder / "cpu.max", folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us"):
+            case [quota, period]:
+                quotas.append(math.ceil(quota / period))
+    return quotas
+
+
+def _cgroup_folders(controller: str) -> Iterator[Path]:
+    """This process's control group and those above it, whose limits all apply."""
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            top = _CGROUPS / controller if controllers else _CGROUPS
+            group = Path(path.lstrip("/"))
+            yield from (top / folder for folder in (group, *group.parents))
+
+
+def _numbers(*files: Path) -> list[int]:
+    """The numbers in those files that can be read. No limit is spelt `max` or -1, and gives none."""
+    words = []
+    for file in files:
+        with suppress(OSError):
+            words += file.read_text().split()
+    return [int(word) for word in words if word.isdigit()]
 
 
 def in_threads(work: Callable[[Any], _T], items: Iterable[Any], threads: int | None = None) -> list[_T]:
     """``[work(item) for item in items]``, drawing an item only when a thread is free for it."""
-    threads, numbered, lock, results = threads or cores(), enumerate(items), threading.Lock(), {}
+    threads = threads or cores()
+    numbered = enumerate(items)
+    lock = threading.Lock()
+    results = {}
 
     def drain() -> None:
         while True:

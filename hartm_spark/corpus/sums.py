@@ -9,10 +9,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from hartm_spark.corpus.batch import Batch, evened
+from hartm_spark.errors import InputError
 from hartm_spark.runtime import cores, in_threads
 from hartm_spark.text.tokens import lots, scramble
 
-_HOLDOUT, _MINIBATCH, _SAMPLE = 1, 2, 3
+_HOLDOUT, _MINIBATCH, _SAMPLE, _PARTITION = 1, 2, 3, 4  # Each choice draws its own random number per document.
 _LEAST_ENTRIES, _MOST_ENTRIES = 50_000, 2_000_000  # of a batch
 
 
@@ -29,6 +30,35 @@ class Statistics:
     def add_totals(self, totals: dict[str, Any]) -> None:
         for name, value in totals.items():
             self.totals[name] = self.totals.get(name, 0) + value
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """Identifies some documents whatever their order, so that a lost, doubled or changed one shows."""
+
+    documents: int = 0
+    hashes: int = 0  # their sum, modulo 2**64
+
+    @classmethod
+    def of(cls, keys: np.ndarray) -> "Fingerprint":
+        # A key is linear in the counts. Unscrambled, the sum would miss a word that moved to another document.
+        return cls(len(keys), int(scramble(keys).sum(dtype=np.uint64)))
+
+    def __add__(self, other: "Fingerprint") -> "Fingerprint":
+        return Fingerprint(self.documents + other.documents, (self.hashes + other.hashes) % 2**64)
+
+    def check(self, read: "Fingerprint", stage: str) -> None:
+        """Stop unless these are the documents that were read."""
+        if self == read:
+            return
+        seen = (
+            "other documents than the" if self.documents == read.documents else f"{self.documents:,} documents, not the"
+        )
+        raise InputError(
+            f"{stage} saw {seen} {read.documents:,} that were read. Spark reads lost data again, and the input gave "
+            "other rows the second time. Leave the files alone during the run; "
+            "save a DataFrame that uses rand, sample or limit before training on it."
+        )
 
 
 class SharedMatrix:
@@ -61,7 +91,7 @@ class Step(Protocol):
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The shape of the matrix that comes back."""
+        """The shape of the summed matrix: words x topics for an E-step."""
 
     def begin(self) -> tuple[int, int]:
         """Get ready to run, once per task. Returns the matrix's working shape, which may be wider."""
@@ -77,7 +107,7 @@ class Corpus(Protocol):
         """Sum the step over one minibatch, or over all the documents."""
 
     def sample(self, share: float) -> Batch | None:
-        """What `sampled` picks, on the driver."""
+        """A share of the training documents, on the driver, as `Layout.sampled` picks them."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +119,7 @@ class Layout:
     minibatches: int = 1
 
     def split(self, batch: Batch) -> Iterator[tuple[int, Batch]]:
-        """The held-out documents ride with minibatch 0."""
+        """The batch by minibatch. Held-out documents are stored in minibatch 0, so that each pass scores them once."""
         if not self.holdout and self.minibatches == 1:
             yield 0, batch
             return
@@ -106,6 +136,16 @@ class Layout:
             if not batch.held_out
         ]
         return _distinct(Batch.join(picked)) if any(picked) else None
+
+
+def by_content(batch: Batch, partitions: int) -> Iterator[tuple[int, Batch]]:
+    """The batch by partition. A document's partition depends on its tokens alone, never on when it arrives."""
+    if partitions == 1:
+        yield 0, batch
+        return
+    partition = (lots(batch.keys, 0, _PARTITION) * partitions).astype(int)
+    for number in np.unique(partition).tolist():
+        yield number, batch.take(np.flatnonzero(partition == number), batch.held_out)
 
 
 class MemoryCorpus:
@@ -129,7 +169,7 @@ class MemoryCorpus:
 
 
 def fold(step: Step, batches: Iterable[Batch], threads: int) -> Statistics:
-    """One task's work: all its batches into one local matrix."""
+    """One task's work: add the step's statistics of all these batches into one matrix."""
     shared = SharedMatrix(step.begin(), threads)
     sums = Statistics(shared.values[:, : step.shape[1]])
     for totals in in_threads(lambda batch: step.add(batch, shared), _tapered(batches, threads), threads):
@@ -156,6 +196,7 @@ def _tapered(batches: Iterable[Batch], threads: int) -> Iterator[Batch]:
 
 
 def _distinct(batch: Batch) -> Batch:
+    """One copy of each document that has words, with weight 1, in the order of a hash of its counts."""
     cells = batch.words.astype(np.uint64) << np.uint64(32) | batch.counts.astype(np.float32).view(np.uint32)
     running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(scramble(cells))])
     _, firsts = np.unique(np.diff(running[batch.indptr]), return_index=True)

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from hartm_spark.corpus.batch import Batch
-from hartm_spark.corpus.sums import Layout, MemoryCorpus
+from hartm_spark.corpus.sums import Fingerprint, Layout, MemoryCorpus
 from hartm_spark.em.steps import WordTotals
 from hartm_spark.engines.spark import corpus as module
 from hartm_spark.engines.spark.corpus import RddCorpus
+from hartm_spark.errors import InputError
 from tests.planted import plant
 
 COUNTS = plant(documents=2000).counts
@@ -21,7 +22,7 @@ def corpus_of(spark):
 
     def make(layout, partitions):
         lopsided = spark.sparkContext.parallelize([[BATCH], [], []], 3).flatMap(list)
-        made.append(RddCorpus(lopsided, layout, len(BATCH.words), partitions))
+        made.append(RddCorpus(lopsided, layout, len(BATCH.words), partitions, Fingerprint.of(BATCH.keys)))
         return made[-1]
 
     yield make
@@ -43,11 +44,35 @@ def test_a_sum_too_large_for_one_job_comes_back_by_blocks(corpus_of, monkeypatch
     assert np.array_equal(corpus.sample(0.01).keys, memory.sample(0.01).keys)
 
 
-def test_tasks_are_balanced_whatever_the_input_partitions(corpus_of, monkeypatch):
-    monkeypatch.setattr(module, "batch_entries", lambda total, threads: 4000)
+def test_tasks_are_balanced_whatever_the_input_partitions(corpus_of):
     sizes = corpus_of(Layout(), 4)._rdd.mapPartitions(lambda batches: [sum(len(b.words) for b in batches)]).collect()
     assert sum(sizes) == len(BATCH.words)
-    assert max(sizes) < 1.1 * min(sizes)
+    assert max(sizes) < 1.2 * min(sizes)
+
+
+def test_a_documents_partition_does_not_depend_on_the_order_of_arrival(spark):
+    def partitions(pieces):
+        batches = spark.sparkContext.parallelize([BATCH.take(piece) for piece in pieces], 2)
+        corpus = RddCorpus(batches, Layout(1, 0.2, 2), len(BATCH.words), 2, Fingerprint.of(BATCH.keys))
+        keys = corpus._rdd.map(lambda batch: batch.keys.tolist()).flatMap(list).glom().collect()
+        corpus.close()
+        return [sorted(one) for one in keys]
+
+    shuffled = np.random.default_rng(1).permutation(2000)
+    assert partitions(np.array_split(np.arange(2000), 3)) == partitions(np.array_split(shuffled, 7))
+
+
+@pytest.mark.parametrize(
+    ("documents", "minibatch", "complaint"),
+    [(range(1990), None, "saw 1,990 documents, not the 2,000"), ([1, *range(1, 2000)], 1, "saw other documents")],
+)
+def test_a_pass_stops_if_it_sees_other_documents_than_were_read(spark, documents, minibatch, complaint):
+    source = spark.sparkContext.parallelize([BATCH.take(np.array(documents))], 1)
+    layout = Layout(minibatches=1 if minibatch is None else 2)
+    corpus = RddCorpus(source, layout, len(BATCH.words), 1, Fingerprint.of(BATCH.keys))
+    with pytest.raises(InputError, match=complaint):
+        corpus.run(STEP, minibatch)
+    corpus.close()
 
 
 def test_passes_leave_no_files_and_no_lineage_behind(corpus_of, spark):

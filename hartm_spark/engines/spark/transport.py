@@ -1,7 +1,7 @@
 """Move large data between executors and to the driver, within Spark's limits on a record and on a job's results."""
 
 from ast import literal_eval
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pyspark import RDD, SparkContext
@@ -18,9 +18,10 @@ def executor_heap(context: SparkContext) -> int:
 
 
 def cache_budget(context: SparkContext) -> int:
-    """The bytes of documents that an executor may keep in its heap, where the JVM can give them twice their size.
+    """The bytes of documents that an executor may cache in its heap; a larger corpus is cached on disk.
 
-    Spark's own spilling comes too late. A heap of the default size has room for the model's traffic alone.
+    The first GiB is kept for the model's traffic, and the JVM can spend twice a batch's size on holding it.
+    Spark's own spilling starts too late to prevent an OutOfMemoryError.
     """
     return (executor_heap(context) - 2**30) // 4
 
@@ -51,11 +52,15 @@ def by_number(pairs: RDD, partitions: int) -> RDD:
 
 
 def dealt(items: RDD, partitions: int) -> RDD:
-    """Deal items out one at a time. `repartition` moves them in runs, which is too coarse for a few large ones."""
+    """Deal items out one at a time. `repartition` moves them in runs, which is too coarse for a few large ones.
+
+    Only for items that come in a fixed order, such as the lines of a file. A shuffle's output does not: when Spark
+    computes it again, dealing by position loses some items and doubles others.
+    """
     return by_number(items.mapPartitionsWithIndex(lambda first, some: enumerate(some, first)), partitions).values()
 
 
-def only_partitions(rdd: RDD, numbers: range) -> RDD:
+def only_partitions(rdd: RDD, numbers: Iterable[int]) -> RDD:
     """Some partitions of a cached RDD. Filtering instead would send all the others through Python."""
     jvm, java = rdd.context._jvm, rdd._jrdd
     keep = jvm.PythonUtils.toSeq(list(numbers)).toSet()  # type: ignore[union-attr]
