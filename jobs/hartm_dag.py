@@ -5,19 +5,26 @@ It imports nothing of hartm-spark: all the work goes through spark-submit. docs/
 
 import json
 import os
+import sys
+import tempfile
+import uuid
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from airflow.providers.apache.spark.hooks.spark_submit import SparkSubmitHook
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, Connection, CronDataIntervalTimetable, ObjectStoragePath, Param, task
+from airflow.sdk import DAG, Connection, CronDataIntervalTimetable, Param, task
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 JOBS = os.environ.get("HARTM_JOBS", str(Path(__file__).resolve().parent))
 CONNECTION = os.environ.get("HARTM_SPARK_CONNECTION", "spark_default")
 SCHEDULE = os.environ.get("HARTM_SCHEDULE", "0 0 * * *")
 USUAL_OF = 30  # the latest published intervals, whose median share of unknown tokens is the usual one
+POINTER = "current.json"
+NOTHING_PUBLISHED: dict[str, Any] = {"version": None, "model": None, "published": {}}
 GATE = ("max_perplexity_rise", "max_npmi_drop", "max_unknown_rise")
 
 
@@ -42,30 +49,74 @@ PARAMS = {
 }
 
 
-def read_pointer(root: str) -> dict[str, Any]:
-    pointer = ObjectStoragePath(root) / "current.json"
-    return json.loads(pointer.read_text()) if pointer.exists() else {"version": None, "model": None, "published": {}}
+def on_file(operation: str, path: str, conf: dict[str, Any], text: str | None = None) -> dict[str, Any]:
+    """Read, write or delete a path, and return its full `url` and its `text`; see hadoop_files.py.
+
+    Only Spark knows what a path means to the jobs, and it has the credentials. So Airflow opens file: URLs alone.
+    """
+    if path.startswith("file:") and operation != "delete":
+        file = Path("/" + path.removeprefix("file:").lstrip("/"))
+        if operation == "write":
+            draft = file.with_name(f".{file.name}.{uuid.uuid4().hex}")
+            draft.write_text(text or "")
+            draft.replace(file)
+        return {"url": path, "text": file.read_text() if file.exists() else None}
+    here = {key: value for key, value in conf.items() if key not in ("spark.archives", "spark.files")}
+    here["spark.pyspark.driver.python"] = sys.executable
+    with tempfile.TemporaryDirectory() as scratch:
+        exchange = Path(scratch, "exchange.json")
+        exchange.write_text(json.dumps({"text": text}))
+        arguments = [operation, path, str(exchange)]
+        hook = SparkSubmitHook(here, CONNECTION, name="hartm-files", deploy_mode="client", application_args=arguments)
+        hook.submit(f"{JOBS}/hadoop_files.py")
+        return json.loads(exchange.read_text())
 
 
-def read_verdict(run: dict[str, Any]) -> dict[str, Any]:
-    return json.loads((ObjectStoragePath(run["folder"]) / "assessment" / "verdict.json").read_text())
+def read(run: dict[str, Any], name: str, conf: dict[str, Any]) -> Any:
+    """A JSON file under the root, or None."""
+    return json.loads(on_file("read", f"{run['root_url']}/{name}", conf)["text"] or "null")
+
+
+def read_verdict(run: dict[str, Any], conf: dict[str, Any]) -> dict[str, Any]:
+    return read(run, f"runs/{run['version']}/assessment/verdict.json", conf)
+
+
+def ship_config(config: str | None, conf: dict[str, Any]) -> tuple[str | None, str]:
+    """The config file's name for the driver, and spark-submit's --files. In cluster mode the driver is elsewhere."""
+    connection = Connection.get(CONNECTION)  # It raises if there is none; SparkSubmitOperator would fall back to YARN.
+    mode = connection.extra_dejson.get("deploy-mode") or conf.get("spark.submit.deployMode")
+    if not config or mode != "cluster":
+        return config, ""
+    file = Path(config).absolute()
+    return file.name, ",".join(filter(None, [conf.get("spark.files"), file.as_uri()]))
 
 
 @task(multiple_outputs=True)
 def plan(params: Any = None, dag_run: Any = None) -> dict[str, Any]:
     """The arguments of every job. They are built here, so that no path or setting is ever taken for a template."""
-    Connection.get(CONNECTION)  # Without one, SparkSubmitOperator would fall back to YARN.
-    date, root = dag_run.logical_date or dag_run.run_after, params["root"].rstrip("/")
-    if not root.startswith("/") and "://" not in root:
+    conf = params["spark_conf"] or {}
+    config, files = ship_config(params["config"], conf)
+    root = params["root"].rstrip("/")
+    if not root.startswith("/") and ":/" not in root:
         raise AirflowFailException(f"root must be an absolute path or a URL, not {root!r}")
-    version, pointer = date.strftime("%Y%m%dT%H%M%S"), read_pointer(root)
-    folder, rerun = f"{root}/runs/{version}", version in pointer["published"]
-    corpus, model, base = f"{folder}/corpus", f"{folder}/model", pointer["model"]
+    found = on_file("read", f"{root}/{POINTER}", conf)
+    pointer = json.loads(found["text"] or "null") or NOTHING_PUBLISHED
+    root_url = found["url"].rpartition("/")[0]
+    if not root_url.startswith("file:"):
+        root = root_url  # The pointer's readers may have another default file system.
 
-    settings = {"config": params["config"], "settings": params["settings"] or []}
-    # The input's format is not that of the prepared corpus.
+    date = dag_run.logical_date or dag_run.run_after
+    version = date.strftime("%Y%m%dT%H%M%S")
+    rerun = version in pointer["published"]
+    base = pointer["model"]
+    folder = f"{root}/runs/{version}"
+    corpus = f"{folder}/corpus"
+    model = f"{folder}/model"
+
+    settings = {"config": config, "settings": params["settings"] or []}
     training = [corpus, f"--out={model}", "--overwrite", *(f"--set={one}" for one in settings["settings"])]
-    training += ["--set=format=null", *([f"--config={params['config']}"] if params["config"] else [])]
+    training += ["--set=format=null"]  # The input's format is not that of the prepared corpus.
+    training += [f"--config={config}"] if config else []
     assessment = {
         "documents": params["reference"],
         "candidate": model,
@@ -76,8 +127,9 @@ def plan(params: Any = None, dag_run: Any = None) -> dict[str, Any]:
         "out": f"{folder}/assessment",
     }
     return {
-        "run": {"root": root, "version": version, "folder": folder, "base": base, "rerun": rerun},
-        "conf": params["spark_conf"] or {},
+        "run": {"root_url": root_url, "version": version, "model": model, "base": base, "rerun": rerun},
+        "conf": conf,
+        "files": files,
         "prepare": ["prepare", json.dumps({"documents": date.strftime(params["input"]), "out": corpus} | settings)],
         "train": training,
         "update": [base or "", *training, f"--fade={params['fade']}"],
@@ -88,38 +140,44 @@ def plan(params: Any = None, dag_run: Any = None) -> dict[str, Any]:
 
 
 @task.branch
-def choose(run: dict[str, Any]) -> str:
-    if not (ObjectStoragePath(run["folder"]) / "corpus" / "_corpus.json").exists():
+def choose(run: dict[str, Any], conf: dict[str, Any]) -> str:
+    if not read(run, f"runs/{run['version']}/corpus/_corpus.json", conf):
         raise AirflowSkipException("The interval has no documents.")
     return "already_published" if run["rerun"] else "update" if run["base"] else "train"
 
 
-def spare_published(context: Any) -> None:
-    """Stop a training task that was cleared by itself from replacing a version that is in use."""
+def make_way(output: str, context: Any) -> None:
+    """Before a job: keep a published model safe, and remove an earlier try's output where --overwrite cannot."""
     run = context["ti"].xcom_pull(task_ids="plan", key="run")
-    if run["version"] in read_pointer(run["root"])["published"]:
+    conf = context["ti"].xcom_pull(task_ids="plan", key="conf")
+    # Someone may have cleared the training task alone.
+    if output == "model" and run["version"] in (read(run, POINTER, conf) or NOTHING_PUBLISHED)["published"]:
         raise AirflowSkipException(f"{run['version']} is published, so it is not trained again.")
+    if not run["root_url"].startswith(("file:", "hdfs:")):
+        on_file("delete", f"{run['root_url']}/runs/{run['version']}/{output}", conf)
 
 
 @task
-def gate(run: dict[str, Any]) -> None:
-    if objections := read_verdict(run)["objections"]:
+def gate(run: dict[str, Any], conf: dict[str, Any]) -> None:
+    if objections := read_verdict(run, conf)["objections"]:
         raise AirflowFailException(f"{run['version']} is not published: {'; '.join(objections)}")
 
 
 @task
-def publish(run: dict[str, Any]) -> None:
-    """Switch the pointer in one rename. It also records each interval that has been learnt, so none counts twice."""
-    old, root = read_pointer(run["root"]), ObjectStoragePath(run["root"])
+def publish(run: dict[str, Any], conf: dict[str, Any]) -> None:
+    """Replace the pointer in one step. It also records each interval that has been learnt, so none counts twice."""
+    old = read(run, POINTER, conf) or NOTHING_PUBLISHED
     if run["version"] in old["published"]:
         return
     if old["model"] != run["base"]:
         raise AirflowFailException(f"{old['version']} was published after this run began; clear the whole run")
-    published = old["published"] | {run["version"]: read_verdict(run).get("interval", {}).get("unknown_share")}
-    pointer = {"version": run["version"], "model": f"{run['folder']}/model", "published": published}
-    partial = root / f".current.{run['version']}.json"
-    partial.write_text(json.dumps(pointer, indent=1))
-    partial.replace(root / "current.json")
+    unknown = read_verdict(run, conf).get("interval", {}).get("unknown_share")
+    pointer = {
+        "version": run["version"],
+        "model": run["model"],
+        "published": old["published"] | {run["version"]: unknown},
+    }
+    on_file("write", f"{run['root_url']}/{POINTER}", conf, json.dumps(pointer, indent=1))
 
 
 with DAG(
@@ -134,7 +192,7 @@ with DAG(
 ):
     planned = plan()
 
-    def submit(name: str, job: str, **options: Any) -> SparkSubmitOperator:
+    def submit(name: str, job: str, output: str | None) -> SparkSubmitOperator:
         return SparkSubmitOperator(
             task_id=name,
             name=f"hartm-{name}",
@@ -142,15 +200,20 @@ with DAG(
             application=f"{JOBS}/{job}.py",
             application_args=planned[name],
             conf=planned["conf"],
-            **options,
+            files=planned["files"],
+            durable=False,  # A retry submits again and resumes from checkpoints. YARN's cluster mode refuses True.
+            pre_execute=partial(make_way, output) if output else None,
         )
 
     def either(name: str) -> EmptyOperator:
         return EmptyOperator(task_id=name, trigger_rule="none_failed_min_one_success")
 
-    chosen, trained, live = choose(planned["run"]), either("trained"), either("live")
-    submit("prepare", "scheduled") >> chosen
-    chosen >> [submit(name, name, pre_execute=spare_published) for name in ("train", "update")] >> trained
-    trained >> submit("evaluate", "scheduled") >> gate(planned["run"]) >> publish(planned["run"]) >> live
+    state = (planned["run"], planned["conf"])
+    chosen = choose(*state)
+    trained = either("trained")
+    live = either("live")
+    submit("prepare", "scheduled", "corpus") >> chosen
+    chosen >> [submit(name, name, "model") for name in ("train", "update")] >> trained
+    trained >> submit("evaluate", "scheduled", "assessment") >> gate(*state) >> publish(*state) >> live
     chosen >> EmptyOperator(task_id="already_published") >> live
-    live >> submit("label", "transform") >> submit("report", "report")
+    live >> submit("label", "transform", "documents") >> submit("report", "report", None)

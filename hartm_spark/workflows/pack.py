@@ -15,7 +15,9 @@ from pathlib import Path
 from hartm_spark.errors import InputError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_EXTRAS = ("lemmas", "segmenters")  # those that executors use; they are packed if they are installed
+_DRIVER_EXTRAS = ("benchmarks", "demo", "dev", "docs", "sklearn", "tune")  # The others are packed if installed.
+_FOR_VIEWS = ("fastapi", "networkx", "plotly", "pygraphviz", "uvicorn", "xlsxwriter")  # No executor uses them.
+_REPORT_SCRIPT = "plotly/package_data/plotly.min.js"  # In cluster deploy mode, the driver runs from the archive too.
 _FROM_SPARK = ("pyspark", "py4j")  # Spark puts its own on every worker's path, and they must match its JVM.
 _LAUNCHER = """#!/bin/sh
 # The node's Python, with the packed libraries in place of its own.
@@ -23,38 +25,46 @@ PYTHONPATH="$(cd "$(dirname "$0")/../lib" && pwd)${{PYTHONPATH:+:$PYTHONPATH}}"
 export PYTHONPATH
 exec {python} -S "$@"
 """
+_DISTUTILS = """# PySpark 3.5 imports distutils, which Python 3.12 dropped. setuptools brings it back by a .pth file,
+# but the launcher's Python reads none.
+import _distutils_hack.override
+"""
 
 
-def pack(out: Path, python: str | None, overwrite: bool) -> list[str]:
-    """Write `bin/python` and `lib/`, and return the distributions packed. The interpreter is the nodes' own."""
+def pack(out: Path, python: str | None, overwrite: bool, everything: bool = False) -> list[str]:
+    """Write `bin/python` and `lib/`, and return the distributions packed. The interpreter is the nodes' own.
+
+    `everything` adds the libraries that only exports and the server use.
+    """
     if not out.name.endswith((".tar.gz", ".tgz")):
         raise InputError(f"--out {out} must end in .tar.gz, which tells Spark how to unpack it")
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists; choose another --out, or replace it with --overwrite")
-    launcher = _LAUNCHER.format(python=shlex.quote(python or "python{}.{}".format(*sys.version_info))).encode()
-    distributions = _needed()
+    launcher = _LAUNCHER.format(python=shlex.quote(python or "python{}.{}".format(*sys.version_info)))
+    distributions = _needed(_FROM_SPARK if everything else _FROM_SPARK + _FOR_VIEWS)
     files = {name: file for distribution in distributions for name, file in _files(distribution)}
+    files[_REPORT_SCRIPT] = Path(str(metadata.distribution("plotly").locate_file(_REPORT_SCRIPT)))
     files |= {f"hartm_spark/{file.relative_to(_PACKAGE)}": file for file in _PACKAGE.rglob("*") if file.is_file()}
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.") as scratch:
         partial = Path(scratch, out.name)
         with gzip.open(partial, "wb", 1) as stream, tarfile.open(fileobj=stream, mode="w", dereference=True) as archive:
-            entry = tarfile.TarInfo("bin/python")
-            entry.size, entry.mode = len(launcher), 0o755
-            archive.addfile(entry, io.BytesIO(launcher))
+            _add_script(archive, "bin/python", launcher)
+            if sys.version_info >= (3, 12):
+                _add_script(archive, "lib/distutils.py", _DISTUTILS)
             for name, file in sorted(files.items()):
                 archive.add(file, f"lib/{name}", filter=_for_anyone)
         os.replace(partial, out)
     return sorted(f"{distribution.name} {distribution.version}" for distribution in distributions)
 
 
-def _needed() -> list[metadata.Distribution]:
+def _needed(without: tuple[str, ...]) -> list[metadata.Distribution]:
     """This package and all that it requires. A requirement with a condition counts if it is installed."""
     found: dict[str, metadata.Distribution] = {}
     waiting = [("hartm-spark", "")]
     while waiting:
         name, condition = waiting.pop()
-        if name in found or name in _FROM_SPARK:
+        if name in found or name in without:
             continue
         try:
             found[name] = metadata.distribution(name)
@@ -65,19 +75,32 @@ def _needed() -> list[metadata.Distribution]:
         for requirement in found[name].requires or ():
             wanted, _, condition = requirement.partition(";")
             extra = re.search(r"""extra\s*==\s*["']([^"']+)""", condition)
-            if not extra or (name == "hartm-spark" and extra[1] in _EXTRAS):
-                waiting.append((re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", wanted)[0]).lower(), condition))
+            if not extra or (name == "hartm-spark" and extra[1] not in _DRIVER_EXTRAS):
+                spelling = re.split(r"[^\w.-]", wanted)[0]
+                waiting.append((re.sub(r"[-_.]+", "-", spelling).lower(), condition))
     return list(found.values())
 
 
 def _files(distribution: metadata.Distribution) -> Iterator[tuple[str, Path]]:
+    """Each file's name in the archive, and its path here. Scripts and the library's own tests are left out."""
     if distribution.files is None:
         raise InputError(f"{distribution.name} was installed without a list of its files; install it with pip")
     for name in distribution.files:
-        if name.parts[0] != ".." and name.suffix != ".pth" and (file := Path(str(name.locate()))).is_file():
+        file = Path(str(name.locate()))
+        if name.parts[0] != ".." and "tests" not in name.parts and name.suffix != ".pth" and file.is_file():
             yield name.as_posix(), file
 
 
+def _add_script(archive: tarfile.TarFile, name: str, text: str) -> None:
+    entry = tarfile.TarInfo(name)
+    entry.size = len(text.encode())
+    entry.mode = 0o755
+    archive.addfile(entry, io.BytesIO(text.encode()))
+
+
 def _for_anyone(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-    entry.uid, entry.gid, entry.uname, entry.gname, entry.mode = 0, 0, "", "", entry.mode | 0o644
+    """Without an owner, and readable by whichever user runs the executors."""
+    entry.uid = entry.gid = 0
+    entry.uname = entry.gname = ""
+    entry.mode |= 0o644
     return entry

@@ -1,7 +1,6 @@
-"""Real processes, on loopback only. Each is ended, with its children, by the test that started it."""
+"""Real processes. Each is ended, with its children, by the test that started it."""
 
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -13,13 +12,17 @@ import pytest
 
 BIN, ROOT = Path(sys.executable).parent, Path(__file__).resolve().parents[2]
 PATIENCE = 900  # seconds; it only keeps a broken run from hanging
+SHORT_LIVED = "-XX:TieredStopAtLevel=1"  # Such a JVM takes less processor time.
 
 
 def environment(**more):
     ours = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "PYSPARK_PYTHON": sys.executable}
     loopback = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "127.0.0.1"}
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith(("SPARK", "AIRFLOW", "HARTM"))}
-    return inherited | ours | loopback | {key: str(value) for key, value in more.items()}
+    ours["SPARK_SUBMIT_OPTS"] = SHORT_LIVED
+    foreign = ("SPARK", "AIRFLOW", "HARTM", "HADOOP", "AWS")
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith(foreign)}
+    merged = inherited | ours | loopback | more
+    return {key: str(value) for key, value in merged.items() if value is not None}
 
 
 def installed(folder):
@@ -75,8 +78,3 @@ def started(command, log, env=None):
 def run(command, log, env=None, code=0):
     with started(command, log, env) as one:
         return one.finish(code)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]

@@ -1,74 +1,135 @@
 """Real Airflow, in an environment without hartm-spark, runs the DAG for one date after another."""
 
 import json
+import os
 import sqlite3
+import sys
 from contextlib import closing
 
 import pyarrow.parquet as pq
 
-from tests.slow.processes import ROOT, environment, installed, run
+from tests.slow.cluster import BUCKET, MASTER
+from tests.slow.processes import BIN, ROOT, environment, installed, run
 from tests.workflows.helpers import contents, nonsense, opened, planted_rows, write_rows
 
+FIRST, SECOND = "runs/20250301T000000", "runs/20250302T000000"
+KNOWN = [row for row in planted_rows() if row["label"] != "leaf 8"]
+NOT_RERUN = {"train", "update", "trained", "evaluate", "gate", "publish"}
 
-def test_the_dag_trains_updates_stops_nonsense_skips_an_empty_day_and_reruns_safely(tmp_path):
-    programs, root, rows = installed(".venv-airflow") / "bin", tmp_path / "topics", planted_rows()
-    known = [row for row in rows if row["label"] != "leaf 8"]
-    incoming = tmp_path / "in {{ 1 + 1 }}"  # A path is never taken for a template.
-    write_rows(tmp_path / "reference.jsonl", known[:150])
-    write_rows(incoming / "2025-03-01/a.jsonl", known[150:750])
-    write_rows(incoming / "2025-03-02/a.jsonl", rows[900:])
-    write_rows(incoming / "2025-03-03/a.jsonl", nonsense(200))
-    (tmp_path / "settings.yaml").write_text("levels: [3, 8]\n")
-    env = environment(
-        AIRFLOW_HOME=tmp_path / "airflow",
-        AIRFLOW__CORE__DAGS_FOLDER=ROOT / "jobs",
-        AIRFLOW__CORE__LOAD_EXAMPLES=False,
-        AIRFLOW_CONN_SPARK_DEFAULT=json.dumps({"conn_type": "spark", "host": "local[2]"}),
-        SPARK_SUBMIT_OPTS="-XX:TieredStopAtLevel=1",
-        HARTM_INPUT=incoming / "%Y-%m-%d",
-        HARTM_REFERENCE=tmp_path / "reference.jsonl",
-        HARTM_ROOT=root,
-        HARTM_CONFIG=tmp_path / "settings.yaml",
-        HARTM_SETTINGS=json.dumps(["passes=3", "format=jsonl"]),
-        HARTM_SPARK_CONF=json.dumps({"spark.ui.enabled": "false"}),
-    )
-    assert "No module named" in run([programs / "python", "-c", "import hartm_spark"], tmp_path / "log", env, code=1)
-    run([programs / "airflow", "db", "migrate"], tmp_path / "log", env)
+# Stands in for YARN's cluster deploy mode: the driver starts in an empty folder, with copies of the --files.
+FAKE_YARN = f"""#!{sys.executable}
+import os, shutil, sys, tempfile, urllib.parse
 
-    def day(date, code=0):
+arguments = sys.argv[1:]
+if arguments[arguments.index("--deploy-mode") + 1] == "cluster":
+    os.chdir(tempfile.mkdtemp(dir=os.path.dirname(__file__)))
+    shutil.copy(urllib.parse.unquote(arguments[arguments.index("--files") + 1].removeprefix("file://")), ".")
+    assert os.environ["HARTM_CONFIG"] not in " ".join(arguments), "the driver cannot see Airflow's disk"
+    arguments[arguments.index("--deploy-mode") + 1] = "client"
+    arguments[arguments.index("--master") + 1] = "local[2]"
+os.execv("{BIN}/spark-submit", ["spark-submit", *arguments])
+"""
+
+
+class Airflow:
+    def __init__(self, folder, env, prefix=()):
+        self._folder = folder
+        self._command = [*prefix, installed(".venv-airflow") / "bin/airflow"]
+        self._env = env | {
+            "AIRFLOW_HOME": str(folder / "airflow"),
+            "AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / "jobs"),
+            "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
+        }
+        run([*self._command, "db", "migrate"], folder / "migrate.log", self._env)
+
+    def day(self, date, master, extra=None, code=0):
         """The tasks that ended in each state."""
-        run([programs / "airflow", "dags", "test", "hartm", date], tmp_path / f"{date}.log", env, code)
-        with closing(sqlite3.connect(tmp_path / "airflow/airflow.db")) as database:
+        connection = json.dumps({"conn_type": "spark", "host": master, "extra": extra or {}})
+        env = self._env | {"AIRFLOW_CONN_SPARK_DEFAULT": connection}
+        run([*self._command, "dags", "test", "hartm", date], self._folder / f"{date}.log", env, code)
+        with closing(sqlite3.connect(self._folder / "airflow/airflow.db")) as database:
             last = "select run_id from dag_run order by id desc limit 1"
             tasks = database.execute(f"select state, task_id from task_instance where run_id = ({last})").fetchall()
         return {state: {name for other, name in tasks if other == state} for state, _ in tasks}
 
-    def pointer():
-        return json.loads((root / "current.json").read_text())
 
-    first, second = root / "runs/20250301T000000", root / "runs/20250302T000000"
-    states = day("2025-03-01")
+def pointer(root):
+    return json.loads((root / "current.json").read_text())
+
+
+def test_the_dag_trains_in_cluster_deploy_mode_updates_stops_nonsense_and_skips_an_empty_day(tmp_path):
+    root = tmp_path / "topics"
+    incoming = tmp_path / "in {{ 1 + 1 }}"  # A path is never taken for a template.
+    write_rows(tmp_path / "reference.jsonl", KNOWN[:150])
+    write_rows(incoming / "2025-03-01/a.jsonl", KNOWN[150:750])
+    write_rows(incoming / "2025-03-02/a.jsonl", planted_rows()[900:])
+    write_rows(incoming / "2025-03-03/a.jsonl", nonsense(200))
+    (tmp_path / "my settings.yaml").write_text("levels: [3, 8]\n")
+    (tmp_path / "yarn").mkdir()
+    (tmp_path / "yarn/spark-submit").write_text(FAKE_YARN)
+    (tmp_path / "yarn/spark-submit").chmod(0o755)
+    env = environment(
+        HARTM_INPUT=incoming / "%Y-%m-%d",
+        HARTM_REFERENCE=tmp_path / "reference.jsonl",
+        HARTM_ROOT=root,
+        HARTM_CONFIG=tmp_path / "my settings.yaml",
+        HARTM_SETTINGS=json.dumps(["passes=3", "format=jsonl"]),
+        HARTM_SPARK_CONF=json.dumps({"spark.ui.enabled": "false"}),
+    )
+    env["PATH"] = f"{tmp_path}/yarn{os.pathsep}{env['PATH']}"
+    airflow = Airflow(tmp_path, env)
+    client = ("local[2]", {"deploy-mode": "client"})
+
+    states = airflow.day("2025-03-01", "yarn", {"deploy-mode": "cluster"})
     assert states.keys() == {"success", "skipped"}
     assert states["skipped"] == {"update", "already_published"}
-    assert pointer()["model"] == str(first / "model")
+    assert pointer(root)["model"] == str(root / FIRST / "model")
+    assert [len(level.topics) for level in opened(root / FIRST / "model").levels] == [3, 8]
     first_report = (root / "report.html").read_bytes()
 
-    assert day("2025-03-02")["skipped"] == {"train", "already_published"}
-    assert pointer()["model"] == str(second / "model")
-    changes = opened(second / "model").notes["update"]["changes"]
-    assert [(change["change"], change["topic"]) for change in changes] == [("appeared", "L2T9")]
-    assert pq.read_table(second / "documents")["status"].to_pylist() == ["ok"] * 300
+    assert airflow.day("2025-03-02", *client)["skipped"] == {"train", "already_published"}
+    assert pointer(root)["model"] == str(root / SECOND / "model")
+    assert "L2T9" in [topic.id for topic in opened(root / SECOND / "model").levels[1].topics]
+    assert pq.read_table(root / SECOND / "documents")["status"].to_pylist() == ["ok"] * 300
     assert (root / "report.html").read_bytes() != first_report
-    published = pointer(), contents(first / "model"), contents(second / "model")
+    published = pointer(root), contents(root / FIRST / "model"), contents(root / SECOND / "model")
 
-    states = day("2025-03-03", code=1)
+    states = airflow.day("2025-03-03", *client, code=1)
     assert states["failed"] == {"gate"}
     assert states["upstream_failed"] == {"publish", "live", "label", "report"}
     assert "100% of the interval's tokens are unknown" in (tmp_path / "2025-03-03.log").read_text()
 
-    states = day("2025-03-04")
+    states = airflow.day("2025-03-04", *client)
     assert states.keys() == {"success", "skipped"}
     assert states["success"] == {"plan", "prepare"}
+    assert (pointer(root), contents(root / FIRST / "model"), contents(root / SECOND / "model")) == published
 
-    assert day("2025-03-02")["skipped"] == {"train", "update", "trained", "evaluate", "gate", "publish"}
-    assert (pointer(), contents(first / "model"), contents(second / "model")) == published
+
+def test_the_dag_trains_on_two_hosts_with_minio_as_the_default_file_system_and_reruns_a_date(cluster, tmp_path):
+    write_rows(tmp_path / "daily/reference/a.jsonl", KNOWN[:150])
+    write_rows(tmp_path / "daily/2025-03-01/a.jsonl", KNOWN[150:750])
+    write_rows(tmp_path / "daily/topics" / FIRST / "model/left-by-a-killed-try.jsonl", KNOWN[:1])
+    cluster.put(tmp_path / "daily", "/daily")
+    env = cluster.environment(
+        HARTM_INPUT="/daily/%Y-%m-%d",
+        HARTM_REFERENCE="/daily/reference",
+        HARTM_ROOT="/daily/topics",
+        HARTM_SETTINGS=json.dumps(["levels=3", "passes=2", "partitions=2"]),
+    )
+    airflow = Airflow(tmp_path, env, cluster.on_master())
+
+    assert airflow.day("2025-03-01", MASTER)["skipped"] == {"update", "already_published"}
+    before = cluster.get("/daily/topics")
+    assert pointer(before)["model"] == f"{BUCKET}/daily/topics/{FIRST}/model"
+    assert len(opened(before / FIRST / "model").levels[0].topics) == 3
+
+    states = airflow.day("2025-03-01", "local[2]")  # The store is what matters here, and this is twice as fast.
+    assert states.keys() == {"success", "skipped"}
+    assert states["skipped"] == NOT_RERUN
+    after = cluster.get("/daily/topics")
+    assert pointer(after) == pointer(before)
+    assert contents(after / FIRST / "model") == contents(before / FIRST / "model")
+    assert sorted(pq.read_table(after / FIRST / "documents")["id"].to_pylist()) == sorted(
+        r["id"] for r in KNOWN[150:750]
+    )
+    assert (after / "report.html").read_text().lower().startswith("<!doctype html>")

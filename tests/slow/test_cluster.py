@@ -1,161 +1,170 @@
-"""A standalone master and two workers, started by the commands in docker-compose.yml."""
+"""The commands on two hosts with private disks, reading from and writing to MinIO."""
 
 import json
-import os
-import subprocess
-import sys
-import time
-import urllib.request
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from pathlib import Path
+from collections import Counter
+from contextlib import contextmanager
+from multiprocessing.connection import Client
 
-import psutil
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.slow.processes import BIN, ROOT, environment, free_port, installed, kill, run, started
+from tests.slow.cluster import BUCKET, MASTER
+from tests.slow.processes import BIN, PATIENCE, ROOT, run, started
 from tests.workflows.helpers import assert_same_model, opened, planted_rows, summary, write_rows
 
-# Level 2 has passes enough to be caught in the middle.
-FLAGS = ["--levels", "3,9", "--passes", 2, "--set", "levels.2.passes=15", "--set", "tolerance=0"]
+FLAGS = ["--levels", "3,9", "--passes", 2, "--set", "partitions=2"]
+IDS = sorted(row["id"] for row in planted_rows())
 
 
-def compose(**variables):
-    command = [installed(".venv-compose") / "bin/docker-compose", "--profile", "airflow", "config", "--format", "json"]
-    done = subprocess.run(command, cwd=ROOT, env=environment(**variables), capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)["services"]
+class Driver:
+    """The tests' end of driver.py."""
 
+    def __init__(self, connection, folder):
+        self._connection = connection
+        self._folder = folder
 
-def test_compose_accepts_the_file_which_has_one_image_no_root_and_only_local_ports():
-    services = compose()
-    assert set(services) == {"master", "worker-1", "worker-2", "demo", "airflow"}
-    assert [name for name, service in services.items() if service.get("profiles")] == ["airflow"]
-    for service in services.values():
-        assert (service["image"], service["user"]) == ("hartm-spark", "1000")
-        assert [volume["source"] for volume in service["volumes"]] == ["data"]
-        assert {port["host_ip"] for port in service.get("ports", ())} <= {"127.0.0.1"}
-        assert "password" not in json.dumps(service).lower()
+    def call(self, *request):
+        self._connection.send(request)
+        assert self._connection.poll(PATIENCE)
+        answer, error = self._connection.recv()
+        assert not error, error
+        return answer
 
+    def hartm(self, *arguments, code=0):
+        found, said = self.call("hartm", *arguments)
+        assert found == code, said
+        return said
 
-@dataclass
-class Cluster:
-    url: str
-    folder: Path  # viewfs://test/data
-    workers: list
+    @contextmanager
+    def watched(self):
+        """Gives a list, which in the end holds the events of the tasks that ended meanwhile, each with its `Job`."""
+        tasks = []
+        before = len(self._events())
+        yield tasks
+        jobs = {}
+        for event in self._events()[before:]:
+            if event["Event"] == "SparkListenerStageSubmitted":
+                jobs[event["Stage Info"]["Stage ID"]] = event["Properties"].get("spark.job.description", "")
+            elif event["Event"] == "SparkListenerTaskEnd":
+                tasks.append(event | {"Job": jobs.get(event["Stage ID"], "")})
 
-    def submit(self, out, *options):
-        conf = {
-            "spark.hadoop.fs.viewfs.mounttable.test.link./data": self.folder.as_uri(),
-            "spark.cores.max": 2,
-            "spark.scheduler.maxRegisteredResourcesWaitingTime": "600s",
-            "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
-        }
-        spark = ["--master", self.url, "--properties-file", ROOT / "conf/spark-cluster.conf"]
-        spark += [f"--conf={key}={value}" for key, value in conf.items()]
-        job = [ROOT / "jobs/train.py", "viewfs://test/data/in.jsonl", "--out", f"viewfs://test/data/{out}"]
-        return [BIN / "spark-submit", *spark, *options, *job, *FLAGS, "--set", "partitions=2"]
-
-    def processes(self, attribute):
-        """What runs under the workers, with one attribute. That of a zombie is empty."""
-        for child in (child for worker in self.workers for child in worker.process.children(recursive=True)):
-            with suppress(psutil.NoSuchProcess):
-                yield child, child.as_dict([attribute])[attribute] or ()
-
-    def executors(self, application):
-        lines = ((child, line) for child, line in self.processes("cmdline") if application in line)
-        return {line[line.index("--executor-id") + 1]: child for child, line in lines}
+    def _events(self):
+        self.call("await_executors")
+        (log,) = self._folder.glob("app-*")
+        return [json.loads(line) for line in log.read_text().split("\n")[:-1]]
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return write_rows(tmp_path_factory.mktemp("data") / "in.jsonl", planted_rows()).parent
+def documents(cluster, tmp_path_factory):
+    """In two formats, so that two tasks read them. They are also at /news on MinIO."""
+    folder = tmp_path_factory.mktemp("news")
+    write_rows(folder / "a.jsonl", planted_rows()[::2])
+    pq.write_table(pa.Table.from_pylist(planted_rows()[1::2]), folder / "b.parquet")
+    cluster.put(folder, "/news")
+    return folder
 
 
 @pytest.fixture(scope="module")
-def local(folder):
-    run([BIN / "hartm", "train", folder / "in.jsonl", "--out", folder / "local", *FLAGS], folder / "local.log")
-    return folder / "local"
+def clean(documents, tmp_path_factory):
+    """The model of one process on one disk."""
+    out = tmp_path_factory.mktemp("clean") / "model"
+    run([BIN / "hartm", "train", documents, "--out", out, *FLAGS], out.parent / "log")
+    return out
 
 
 @pytest.fixture(scope="module")
-def cluster(folder, tmp_path_factory):
-    logs, port = tmp_path_factory.mktemp("cluster"), free_port()
-    services = compose(HARTM_MASTER_HOST="127.0.0.1", HARTM_MASTER_PORT=port)
-    with ExitStack() as stack:
+def driver(cluster, documents, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("driver")
+    conf = {
+        "spark.eventLog.enabled": "true",
+        "spark.eventLog.dir": folder.as_uri(),
+        "spark.eventLog.compress": "false",
+        "spark.eventLog.rolling.enabled": "false",
+        "spark.python.daemon.module": "tests.slow.failing_daemon",
+        "spark.executorEnv.PYTHONPATH": ROOT,
+        "spark.sql.adaptive.enabled": "false",  # It would put so few rows into one partition.
+    }
+    submit = [BIN / "spark-submit", "--master", MASTER, *(f"--conf={key}={value}" for key, value in conf.items())]
+    command = cluster.on_master(*submit, ROOT / "tests/slow/driver.py", folder / "socket")
+    with started(command, folder / "driver.log", cluster.environment()) as process:
+        process.says("Listening")
+        with Client(str(folder / "socket")) as connection:
+            yield Driver(connection, folder)
 
-        def start(name, ready):
-            own = {"SPARK_WORKER_DIR": logs / name, "SPARK_MASTER_WEBUI_PORT": 0, "SPARK_WORKER_WEBUI_PORT": 0}
-            env = environment(**services[name]["environment"] | own)
-            node = stack.enter_context(started(services[name]["command"], logs / f"{name}.log", env))
-            node.says(ready)
-            return node
 
-        start("master", "I have been elected leader")
-        workers = [start(name, "Successfully registered with master") for name in ("worker-1", "worker-2")]
-        yield Cluster(f"spark://127.0.0.1:{port}", folder, workers)
+@pytest.fixture(scope="module")
+def trained(driver):
+    """The tasks that trained /model."""
+    with driver.watched() as tasks:
+        driver.hartm("train", f"{BUCKET}/news", "--out", "/model", *FLAGS)
+    return tasks
+
+
+def table(folder):
+    return pq.read_table(folder).sort_by("id")
 
 
 def assert_same_folder(one, other):
     assert_same_model(opened(one), opened(other))
-    tables = (pq.read_table(folder / "documents").sort_by("id") for folder in (one, other))
-    assert next(tables).equals(next(tables))
+    assert table(one / "documents")["id"].to_pylist() == IDS
+    assert table(one / "documents").equals(table(other / "documents"))
 
 
-def test_the_packed_environment_trains_on_viewfs_and_gives_local_modes_model(cluster, local, tmp_path):
-    """The archive's Python sees no site-packages, so the executors have only what was packed."""
-    archive = tmp_path / "environment.tar.gz"
-    run([BIN / "hartm", "pack", "--out", archive, "--python", os.path.realpath(sys.executable)], tmp_path / "pack.log")
-    options = ["--archives", f"{archive}#environment", "--conf", "spark.pyspark.python=./environment/bin/python"]
-    options += ["--conf", f"spark.pyspark.driver.python={sys.executable}"]
-    with started(cluster.submit("packed", *options), tmp_path / "driver.log") as driver:
-        driver.says("Level 2 of 2")
-        libraries = {one.path for _, maps in cluster.processes("memory_maps") for one in maps if "llvmlite" in one.path}
-        driver.finish()
-    assert libraries
-    assert all("/environment/lib/" in library for library in libraries)
-    assert summary(cluster.folder / "packed")["spark"]["executors"] == 2
-    assert_same_folder(cluster.folder / "packed", local)
+def assert_half_each(tasks):
+    """By the bytes of cached documents that each host's passes went through."""
+    work = Counter()
+    for task in tasks:
+        if ", pass " in task["Job"]:
+            work[task["Task Info"]["Host"]] += task["Task Metrics"]["Input Metrics"]["Bytes Read"]
+    print(work)
+    assert len(work) == 2
+    assert max(work.values()) < 0.57 * work.total()
 
 
-def test_an_executor_killed_in_mid_pass_changes_nothing(cluster, local, tmp_path):
-    port = free_port()
-
-    def ui(path):
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://127.0.0.1:{port}/api/v1/applications{path}", timeout=120) as reply:
-            return json.load(reply)
-
-    options = [f"--conf=spark.ui.port={port}", "--conf=spark.eventLog.enabled=true"]
-    options += [f"--conf=spark.eventLog.{key}=false" for key in ("compress", "rolling.enabled")]
-    options += [f"--conf=spark.eventLog.dir={tmp_path}"]
-    with started(cluster.submit("survivor", *options), tmp_path / "driver.log") as driver:
-        driver.says("Memory:")
-        application = ui("")[0]["id"]
-        driver.says("Level 2 of 2")
-        executors = cluster.executors(application)
-        for executor in executors.values():  # Frozen, they cannot finish the next task that they are given.
-            executor.suspend()
-
-        time.sleep(5)  # The UI lags behind the tasks that ended just before.
-        victim = driver.until(lambda: [one["id"] for one in ui(f"/{application}/executors") if one["activeTasks"]])[0]
-        (job,) = ui(f"/{application}/jobs?status=running")
-        kill(executors.pop(victim))
-        for executor in executors.values():
-            executor.resume()
-        driver.finish()
-    assert job["description"].startswith("hartm: train: level 2, pass ")
-    assert '"Reason":"ExecutorLostFailure"' in (tmp_path / application).read_text()
-    assert_same_folder(cluster.folder / "survivor", local)
+def test_two_hosts_share_the_passes_and_give_the_model_of_one(cluster, driver, trained, clean):
+    model = cluster.get("/model")
+    assert summary(model)["spark"]["executors"] == 2
+    assert_same_folder(model, clean)
+    assert_half_each(trained)
+    assert "3 > 9 topics" in driver.hartm("show", "/model")
 
 
-def test_a_driver_killed_in_level_2_goes_on_from_level_1(cluster, local, tmp_path):
-    with started(cluster.submit("resumed"), tmp_path / "first.log") as driver:
-        driver.says("Level 2 of 2")
-    assert not (cluster.folder / "resumed").exists()
-    said = run(cluster.submit("resumed"), tmp_path / "second.log")
-    assert "Level 1 of 2" not in said
-    assert [level["resumed"] for level in summary(cluster.folder / "resumed")["levels"]] == [True, False]
-    assert not list(cluster.folder.glob(".resumed*"))
-    assert_same_folder(cluster.folder / "resumed", local)
+def test_two_hosts_share_each_minibatch(driver):
+    online = ["--levels", 3, "--passes", 1, "--set", "algorithm=online", "--set", "partitions=2"]
+    with driver.watched() as tasks:
+        driver.hartm("train", "/news", "--out", "/online", *online)
+    hosts = {}
+    for task in tasks:
+        if task["Job"].endswith("EStep"):
+            hosts.setdefault(task["Stage ID"], set()).add(task["Task Info"]["Host"])
+    assert len(hosts) > 2
+    assert {len(used) for used in hosts.values()} == {2}
+
+
+def test_prepare_transform_and_update_give_the_results_of_one_host(cluster, driver, trained, clean, documents):
+    driver.hartm("prepare", "/news/[ab].*", "--out", "/corpus")
+    driver.hartm("transform", "/model", "/corpus", "--out", "/labels")
+    assert table(cluster.get("/labels")).equals(table(clean / "documents"))
+
+    flags = ["--passes", 1, "--set", "partitions=2", "--fade", 0.5]
+    later = write_rows(clean.parent / "later/a.jsonl", [row | {"id": f"+{row['id']}"} for row in planted_rows()[:300]])
+    cluster.put(later.parent, "/later")
+    driver.hartm("update", "/model", "/later", "--out", "/updated", *flags)
+    run([BIN / "hartm", "update", clean, later, "--out", clean.parent / "updated", *flags], clean.parent / "log")
+    assert_same_model(opened(cluster.get("/updated")), opened(clean.parent / "updated"))
+
+
+@pytest.mark.parametrize("source", ["files", "shuffled"])
+def test_executors_killed_in_reading_a_pass_and_labelling_change_nothing(cluster, driver, clean, source, tmp_path):
+    moments = ["read and tokenise", "level 2, pass 2: EStep", "label documents"]
+    for number, moment in enumerate(moments):
+        (tmp_path / str(number)).write_text(moment)
+    driver.call("shuffled_view", "/news/a.jsonl", "/news/b.parquet", "shuffled")
+    inputs = ["/news"] if source == "files" else ["shuffled", "--format", "table"]
+    driver.call("order_kills", tmp_path)
+    with driver.watched() as tasks:
+        driver.hartm("train", *inputs, "--out", f"/{source}", *FLAGS)
+    lost = [task["Job"] for task in tasks if task["Task End Reason"]["Reason"] == "ExecutorLostFailure"]
+    assert [moment for moment in moments if any(moment in job for job in lost)] == moments
+    assert_same_folder(cluster.get(f"/{source}"), clean)

@@ -1,18 +1,23 @@
 """Start Spark, or join the session that spark-submit has set up."""
 
+import logging
 import os
+import signal
 import sys
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyspark
 from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
+from hartm_spark.engines.spark.failures import jvm_logs
 from hartm_spark.errors import InputError
 from hartm_spark.runtime import cores, machine_memory
 
@@ -42,16 +47,19 @@ def session(master: str | None = None) -> SparkSession:
             _join(master)
         else:
             _launch(master or f"local[{cores()}]")
+        _interrupt_cleanly()
     return classic(SparkSession.builder.getOrCreate())
 
 
 def classic(spark: SparkSession) -> SparkSession:
+    """The session, unless it is one of Spark Connect."""
     if ".connect." in type(spark).__module__:
         raise InputError(_NO_CONNECT)
     return spark
 
 
 def _join(master: str | None) -> None:
+    """Start the context in the JVM that spark-submit has launched."""
     SparkContext._ensure_initialized()
     conf = SparkConf()
     if conf.get("spark.api.mode", "classic").lower() == "connect":
@@ -66,7 +74,8 @@ def _join(master: str | None) -> None:
 
 
 def _launch(master: str) -> None:
-    """Start a JVM whose chatter goes to a file: HARTM_SPARK_LOG, or else a temporary one."""
+    """Start a JVM whose log goes to a file: HARTM_SPARK_LOG, or else a temporary one."""
+    _check_spark_home()
     conf = SparkConf(loadDefaults=False).setAll(list(_DEFAULTS.items())).setMaster(master)
     # Most of the work is in Python, and cached batches spill to disk, so the heap gets a small part.
     conf.set("spark.driver.memory", f"{min(max(machine_memory() // 8 >> 20, 1024), 16_384)}m")
@@ -76,13 +85,15 @@ def _launch(master: str) -> None:
         conf.set("spark.ui.enabled", "false")
         conf.set("spark.driver.extraJavaOptions", "-XX:+UseParallelGC")
     if master.startswith("local-cluster"):
-        os.environ.setdefault("SPARK_HOME", str(Path(sys.modules["pyspark"].__path__[0])))
+        os.environ.setdefault("SPARK_HOME", pyspark.__path__[0])
         jars = Path(os.environ["SPARK_HOME"], "jars").glob("scala-library-*.jar")
         os.environ.setdefault("SPARK_SCALA_VERSION", next(jars).stem.split("-")[-1].rpartition(".")[0])
     # Spark's launch scripts look for pyspark with whichever Python this names.
     os.environ.setdefault("PYSPARK_DRIVER_PYTHON", sys.executable)
     path = os.environ.get("HARTM_SPARK_LOG")
-    with open(path, "ab+") if path else tempfile.TemporaryFile() as log, warnings.catch_warnings():
+    log = open(path, "ab+") if path else tempfile.TemporaryFile()  # noqa: SIM115 (It stays open as long as the JVM.)
+    jvm_logs.append(log)
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             SparkContext(conf=conf, gateway=launch_gateway(conf, {"stdout": log, "stderr": log}))
@@ -96,6 +107,42 @@ def _launch(master: str) -> None:
             ) from None
 
 
+def _check_spark_home() -> None:
+    """PySpark launches the JVM in SPARK_HOME, and can talk only to its own release."""
+    if not (home := os.environ.get("SPARK_HOME")):
+        return
+    if not Path(home, "bin", "spark-submit").exists():
+        raise InputError(f"SPARK_HOME is {home}, which holds no Spark; unset it to use PySpark's own")
+    for jar in Path(home, "jars").glob("spark-core_*.jar"):
+        version = jar.stem.split("-")[2]  # spark-core_2.13-4.0.1
+        if version.split(".")[:2] != pyspark.__version__.split(".")[:2]:
+            raise InputError(
+                f"SPARK_HOME has Spark {version}, but this Python has PySpark {pyspark.__version__}; "
+                f"unset SPARK_HOME, or pip install pyspark=={version}"
+            )
+
+
+def _interrupt_cleanly() -> None:
+    """Replace PySpark's handler of Ctrl-C, which calls the JVM over the connection that it has just interrupted."""
+
+    def interrupt(*_: object) -> None:
+        if context := SparkContext._active_spark_context:
+            canceller = threading.Thread(target=_cancel_jobs, args=[context], daemon=True)  # It has its own connection.
+            canceller.start()
+            canceller.join(5)
+        raise KeyboardInterrupt
+
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, interrupt)
+    # py4j logs a traceback on the root logger for each broken call, and then raises the same error.
+    logging.getLogger().addFilter(lambda record: record.module not in ("java_gateway", "clientserver"))
+
+
+def _cancel_jobs(context: SparkContext) -> None:
+    with suppress(Exception):  # Under spark-submit, Ctrl-C ends the JVM too.
+        context.cancelAllJobs()
+
+
 @dataclass(frozen=True)
 class Slots:
     """How to use the cluster: one task per executor, with a thread for each of its cores."""
@@ -107,7 +154,8 @@ class Slots:
     @classmethod
     def of(cls, context: SparkContext) -> "Slots":
         executors = max(1, context._jsc.sc().getExecutorMemoryStatus().size() - 1)
-        local, each = context._jsc.sc().isLocal(), context.getConf().get("spark.executor.cores")
+        local = context._jsc.sc().isLocal()
+        each = context.getConf().get("spark.executor.cores")
         if each and not local:
             return cls(executors, int(each), local)
         return cls(executors, max(1, context.defaultParallelism // executors), local)

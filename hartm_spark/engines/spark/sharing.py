@@ -24,7 +24,7 @@ class Shared:
 
     @property
     def value(self) -> Any:
-        """A worker keeps a broadcast's value between tasks, so the whole takes the place of the first piece."""
+        """The pieces put together. A worker keeps broadcasts between tasks, so the result is kept in the first."""
         with _assembling:
             kept = self._pieces[0].value
             if "whole" not in kept:
@@ -40,7 +40,7 @@ class Shared:
     def release(self) -> None:
         """Free this worker's copy, if it can be read again. Where Spark encrypts its files, it cannot."""
         for piece in self._pieces:
-            if hasattr(piece, "_path"):
+            if hasattr(piece, "_path") and hasattr(piece, "_value"):
                 del piece._value
 
     def destroy(self) -> None:
@@ -67,8 +67,10 @@ def _pieces(parts: list[memoryview]) -> Iterator[dict[int, pickle.PickleBuffer]]
             cut = part[first : first + _PIECE_BYTES]
             if size + len(cut) > _PIECE_BYTES:
                 yield piece
-                piece, size = {}, 0
-            piece[number], size = pickle.PickleBuffer(cut), size + len(cut)
+                piece = {}
+                size = 0
+            piece[number] = pickle.PickleBuffer(cut)
+            size += len(cut)
     yield piece
 
 
