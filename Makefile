@@ -13,8 +13,8 @@ test: .venv/installed
 
 test-all: test test-slow
 
-# A standalone cluster, killed processes, Airflow and PySpark 3.5, all on loopback.
-test-slow: .venv/installed .venv-airflow/installed .venv-spark3/installed .venv-compose/installed
+# A cluster of separate hosts (Linux namespaces) with MinIO, killed processes, Airflow and PySpark 3.5.
+test-slow: .venv/installed .venv-airflow/installed .venv-spark3/installed .venv-compose/installed .venv-store/installed
 	$(WITH_JAVA) .venv/bin/python -m pytest tests/slow
 
 lint: .venv/installed
@@ -42,6 +42,10 @@ java:
 # Not a whole environment: the tests put this folder ahead of .venv's packages.
 .venv-spark3/installed: | .venv/installed
 	.venv/bin/python -m pip install --quiet --upgrade --target $(@D) "pyspark==3.5.*"
+	touch $@
+
+.venv-store/installed: | .venv/installed
+	sh scripts/get-object-store.sh $(@D) .venv/bin/python
 	touch $@
 
 .venv-compose/installed:
