@@ -1,21 +1,34 @@
-"""What one cell of a row may hold: an id, tags, a weight or a date."""
+"""What one cell of a row may hold: a string, a list of tags, paragraphs or a weight."""
 
-import ast
-import datetime
+import codecs
 import json
 import math
 import re
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
-from dateutil import parser
-
-from hartm_spark.errors import InputError
+from hartm_spark.readers.columns import Gathered
 from hartm_spark.readers.records import BadRecord
 from hartm_spark.settings import MAX_WEIGHT
 
-_MISSING = {"", "na", "n/a", "nan", "nat", "null", "none", "-"}
+MISSING = {"", "na", "n/a", "nan", "nat", "null", "none", "-"}
+
+# A list as Python, NumPy, PostgreSQL, Spark or R prints it. One group holds what is between the brackets.
+_PRINTED_LIST = re.compile(
+    r"""\[(.*)\] | \{(.*)\} | (?:c|WrappedArray|ArraySeq)\((.*)\) | \((['"].*)\)
+    | array\(\[(.*)\](?:,\s*dtype=[^()\[\]]{1,20})?\)""",
+    re.DOTALL | re.VERBOSE,
+)
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
+_ITEM = re.compile(
+    rf"""(?: (?:np\.str_\(|[ub])? (?P<quoted>{_QUOTED}) \)? (?=[\s,]|$)
+    | (?P<bare> \.\.\.(?=\s) | [^,\[\]{{}}"]++(?=,|$) ) ) [\s,]*+""",
+    re.DOTALL | re.VERBOSE,
+)
+_ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5}|[nrt])|\\(.)", re.DOTALL)
+_NO_ITEM = {"NULL", "null", "None", "nan", "NA", "<NA>"}
+_SENTENCE_END = (".", "!", "?", "…", ".”", '."')
 
 
 def as_string(value: Any) -> str | None:
@@ -34,75 +47,82 @@ def as_string(value: Any) -> str | None:
 
 
 def as_tokens(value: Any, separator: str | None, column: str) -> list[str]:
-    """A list's items; or a cell's, whether it spells a list or is split at ; and | or, failing those, at commas."""
+    """The items of a list, of a cell that spells a list, or of a delimited cell."""
     if isinstance(value, str):
-        value = _spelled_list(value) if separator is None and value.startswith("[") else _split(value, separator)
+        printed = _printed_list(value.strip()) if separator is None else None
+        value = _split(value, separator) if printed is None else printed
     items = value if isinstance(value, list | tuple) else [value]
-    if any(isinstance(item, dict | list) for item in items):
-        raise BadRecord(f"{column} holds nested values, where text or a list of tokens is expected")
+    for item in items:
+        if isinstance(item, dict | list):
+            example = f"; name a field, as in {column}.{next(iter(item))}" if item and isinstance(item, dict) else ""
+            raise BadRecord(f"{column} holds nested values, where text or a list of tokens is expected{example}")
     return [token for item in items if (token := (as_string(item) or "").strip())]
 
 
+def are_paragraphs(cells: Iterable[Any]) -> bool:
+    """Whether a column's lists hold running text, not ready tokens: whether most of their words are in sentences."""
+    balance = 0
+    for cell in cells:
+        # The fields of a list of objects, such as comments.body, are seldom ready phrases.
+        enough = 2 if isinstance(cell, Gathered) else 5
+        for item in cell[:100]:
+            if isinstance(item, str):
+                words = len(item.split())
+                is_sentence = words >= enough or (words > 1 and item.rstrip().endswith(_SENTENCE_END))
+                is_unspaced_sentence = len(item) > 4 and any(mark in item for mark in "。，！？")
+                balance += words if is_sentence or is_unspaced_sentence else -words
+    return balance > 0
+
+
 def _split(cell: str, separator: str | None) -> list[str]:
+    """Without a separator, split at ; and |, or at commas if there are neither."""
     if separator is not None:
-        return [cell] if separator == "none" else cell.split(separator)
+        return [cell] if separator in ("none", "") else cell.split(separator)
     return re.split("[;|]" if ";" in cell or "|" in cell else ",", cell)
 
 
-def _spelled_list(cell: str) -> list[Any]:
-    """A list as JSON writes it, or as pandas does."""
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            if isinstance(items := parse(cell.replace("' '", "', '")), list):
-                return items
-        except (ValueError, SyntaxError, TypeError, RecursionError):
-            continue
-    return _split(cell, None)
+def _printed_list(cell: str) -> list[Any] | None:
+    """The items of a cell that spells a list, or None for any other cell."""
+    if cell in ("set()", "()", "character(0)"):
+        return []
+    if not (brackets := _PRINTED_LIST.fullmatch(cell)):
+        return None
+    with suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(cell), list):
+            return parsed
+    inside = brackets[brackets.lastindex or 0].strip()
+    if inside.startswith(("[", "{")):
+        return [[]]  # nested lists, which the caller refuses
+    if cell.startswith("[") and re.fullmatch(r"[-\d.\s]+", inside):  # NumPy puts only spaces between numbers.
+        return _complete(inside.split())
+    items, position = [], 0
+    while position < len(inside):
+        if not (item := _ITEM.match(inside, position)):
+            return None
+        position = item.end()
+        if item["quoted"]:
+            items.append(_ESCAPE.sub(_unescaped, item["quoted"][1:-1]))
+        elif item["bare"].strip() not in _NO_ITEM:
+            items += _complete([item["bare"].strip()])
+    return items
+
+
+def _complete(items: list[str]) -> list[str]:
+    if "..." in items:
+        raise BadRecord("a list was cut short with ... when it was printed")
+    return items
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return escape[2] or codecs.decode(escape[0], "unicode_escape")
 
 
 def as_weight(value: Any) -> float | None:
-    """A comma is a decimal point, unless it could part thousands."""
-    if (text := (as_string(value) or "").strip()).lower() in _MISSING:
+    """A comma is read as a decimal point. A number such as 1,500, where it could separate thousands, is refused."""
+    if (text := (as_string(value) or "").strip()).lower() in MISSING:
         return None
     with suppress(ValueError):
         weight = float(text if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text) else text.replace(",", "."))
         if 0 <= weight <= MAX_WEIGHT:
             return weight
     raise BadRecord(f"the weight {text!r} is not a number from 0 to {MAX_WEIGHT:,.0f}, with a point for decimals")
-
-
-def as_date(value: Any, spelling: str | None) -> datetime.date | None:
-    if isinstance(value, datetime.date):
-        return datetime.date(value.year, value.month, value.day)
-    return _parse_date((as_string(value) or "").strip(), spelling)
-
-
-@lru_cache(maxsize=100_000)
-def _parse_date(text: str, spelling: str | None) -> datetime.date | None:
-    if text.lower() in _MISSING:
-        return None
-    try:
-        if spelling:
-            return datetime.datetime.strptime(text, spelling).date()
-        if text.isdecimal() and len(text) in (9, 10, 12, 13):  # Unix time, in seconds or milliseconds
-            return datetime.datetime.fromtimestamp(int(text) / (1000 if len(text) > 10 else 1), datetime.UTC).date()
-        if re.fullmatch(r"-?\d{17,19}", text):  # in nanoseconds, as pandas writes Parquet
-            return datetime.date(1970, 1, 1) + datetime.timedelta(int(text) // (86_400 * 10**9))
-        if text.isdecimal() and len(text) not in (4, 8, 14):
-            raise ValueError
-        # The years of the defaults differ so that a date without a year shows itself.
-        month_first, day_first = (
-            parser.parse(text, dayfirst=day, ignoretz=True, default=datetime.datetime(4 + 4 * day, 1, 1)).date()
-            for day in (False, True)
-        )
-        if month_first.year < 10:
-            raise ValueError
-    except (ValueError, OverflowError):
-        raise BadRecord(
-            f"{text!r} is not a date" + (f" like {spelling}" if spelling else " (see date_format)")
-        ) from None
-    if month_first == day_first or re.match(r"\d{4}", text):
-        return month_first
-    if re.match(r"\d\d?\.\d\d?\.", text):
-        return day_first
-    raise InputError(f"the date {text!r} is ambiguous; say which with --set date_format=%d/%m/%Y or %m/%d/%Y")

@@ -66,6 +66,7 @@ class Parsed:
     rejects: list[Reject] = field(default_factory=list)
     columns: dict[str, set[str]] = field(default_factory=dict)  # the names seen in each file that has columns
     failure: str | None = None  # a fault that no setting skips
+    suggested: dict[str, str] = field(default_factory=dict)  # the likeliest text column of each file that has none
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,29 @@
 """From rows with named columns, whichever format they came in, to tokenised documents."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, partial
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.errors import InputError, listing
-from hartm_spark.readers.cells import as_date, as_string, as_tokens, as_weight
+from hartm_spark.errors import InputError
+from hartm_spark.readers.cells import are_paragraphs, as_string, as_tokens, as_weight
+from hartm_spark.readers.columns import ABSENT, cell_at, find_column, has_text, leaves, likeliest_text, wanted_columns
+from hartm_spark.readers.columns import check_columns as check_columns
+from hartm_spark.readers.columns import missing_text_column as missing_text_column
+from hartm_spark.readers.dates import as_date
 from hartm_spark.readers.records import MAX_COUNT, MAX_RECORD, MAX_TOKEN, BadRecord, Parsed, Record, Reject
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokenizer import tokenize
 from hartm_spark.text.tokens import MAIN, WEIGHT, Field, TokenBatch, compact
 
 _SNIPPET = 280
+_SAMPLE_ROWS = 50
+_SAMPLE_LISTS = 200
 _TYPES = {"date": pa.date32(), WEIGHT: pa.float32()}
 _RESERVED = ("id", "status", "path", "topics", "date", "title", "snippet", "predicted", "vector", WEIGHT)
 
@@ -36,60 +42,87 @@ class Document(NamedTuple):
     other_texts: Mapping[str, str] = {}  # by modality
 
 
-def wanted_columns(settings: Settings) -> list[str]:
-    """The columns that the settings name. The default id column, which may be absent, is not among them."""
-    named = [settings.id_column, settings.title_column, settings.date_column, settings.weight_column]
-    named += settings.keep_columns
-    return list(dict.fromkeys([*settings.text_column, *settings.modalities, *filter(None, named)]))
-
-
-def find_column(name: str, present: Iterable[str]) -> str | None:
-    """The column of that name, or else of that name in another letter case or spacing."""
-    alike = [column for column in present if _folded(column) == _folded(name)]
-    return name if name in alike else alike[0] if alike else None
-
-
-def has_text(settings: Settings, present: Iterable[str]) -> bool:
-    """Whether there is a text column, in any of the languages."""
-    return any(find_column(name, present) for name in (*settings.text_column, *settings.other_texts))
-
-
-def check_columns(columns: dict[str, set[str]], settings: Settings, optional: Iterable[str] = ()) -> None:
-    """Every file needs a text column, and every other column must be in some file."""
-    for file, present in sorted(columns.items()):
-        if not has_text(settings, present):
-            raise InputError(missing_text_column(file, settings, sorted(present)))
-    everywhere = sorted(set().union(*columns.values()))
-    for name in wanted_columns(settings):
-        if columns and name not in optional and not find_column(name, everywhere):
-            raise InputError(f"no column {name!r} in the input; found {listing(everywhere)}")
-
-
-def missing_text_column(file: str, settings: Settings, found: Iterable[str]) -> str:
-    return f"{file} has no column {settings.text_column[0]!r}; found {listing(found)}. Name one with --text-column."
-
-
 def parse_rows(
     records: list[Record],
     settings: Settings,
     row_of: Callable[[Record], Mapping[str, Any]] = lambda record: record.value,
+    own_title: str | None = None,
 ) -> Parsed:
-    parsed, documents, wanted = Parsed(), [], ("id", *wanted_columns(settings))
+    """Tokenise a chunk of records, each of which `row_of` turns into a row.
+
+    `own_title` is the column that holds a title in formats that always have one.
+    """
+    parsed = Parsed()
+    wanted = ("id", *wanted_columns(settings), *filter(None, [own_title]))
+    picked = list(_picked_cells(records, row_of, wanted, settings, parsed))
+    _join_paragraphs([cells for _, cells in picked], settings)
+    documents = []
     vocabularies: dict[int, list[str]] = {}
-    for record in records:
+    for record, cells in picked:
         try:
-            if isinstance(record.value, BadRecord):
-                raise record.value
-            row = row_of(record)
-            parsed.columns.setdefault(record.source.path, set()).update(row)
-            cells = {name: row[column] for name, column in _matches(wanted, tuple(row))}
-            documents.append(_document(record, cells, settings, vocabularies))
+            document = _document(record, cells, settings, vocabularies)
+            if own_title and settings.keep_text:
+                document.columns.setdefault("title", as_string(cells.get(own_title)))
+            documents.append(document)
         except BadRecord as reason:
-            parsed.rejects.append(Reject.of(record._replace(text=record.text or _spelled(record.value)), reason))
+            parsed.rejects.append(_reject(record, reason))
         except InputError as error:
             raise InputError(str(Reject.of(record._replace(text=""), error))) from None
+    parsed.rejects.sort()
     parsed.batch = batch_of(documents, settings.segmenter)
     return parsed
+
+
+def _picked_cells(
+    records: list[Record],
+    row_of: Callable[[Record], Mapping[str, Any]],
+    wanted: tuple[str, ...],
+    settings: Settings,
+    parsed: Parsed,
+) -> Iterator[tuple[Record, dict[str, Any]]]:
+    """Each sound record with its wanted cells. The broken records and the names seen are added to `parsed`."""
+    for path, group in groupby(records, key=lambda record: record.source.path):
+        seen: set[str] = set()
+        sample: list[Mapping[str, Any]] = []
+        for record in group:
+            try:
+                if isinstance(record.value, BadRecord):
+                    raise record.value
+                row = row_of(record)
+            except BadRecord as reason:
+                parsed.rejects.append(_reject(record, reason))
+                continue
+            seen.update(row)
+            if len(sample) < _SAMPLE_ROWS:
+                sample.append(row)
+            plain, dotted = _matches(wanted, tuple(row))
+            cells = {name: row[column] for name, column in plain}
+            for name in dotted:
+                if (cell := cell_at(row, name)) is not ABSENT:
+                    cells[name] = cell
+                    seen.add(name)
+            yield record, cells
+        if not sample:
+            continue
+        if not all(find_column(name, seen) for name in wanted[1:]):  # A message may have to list the nested names.
+            seen.update(name for row in sample for name, _ in leaves(row))
+        if not has_text(settings, seen) and (likeliest := likeliest_text(sample)):
+            parsed.suggested[path] = likeliest
+        parsed.columns.setdefault(path, set()).update(seen)
+
+
+def _join_paragraphs(rows: list[dict[str, Any]], settings: Settings) -> None:
+    """Where a text column holds lists of paragraphs, replace each list with its text, in place."""
+    for name in settings.text_column:
+        listed = [cells for cells in rows if isinstance(cells.get(name), list | tuple)]
+        if are_paragraphs(cells[name] for cells in listed[:_SAMPLE_LISTS]):
+            for cells in listed:
+                if not any(isinstance(item, dict | list) for item in cells[name]):
+                    cells[name] = "\n\n".join(str(item) for item in cells[name] if item is not None)
+
+
+def _reject(record: Record, reason: BadRecord) -> Reject:
+    return Reject.of(record._replace(text=record.text or _spelled(record.value)), reason)
 
 
 def batch_of(documents: list[Document], segmenter: str | None = None) -> TokenBatch | None:
@@ -183,10 +216,18 @@ def _vector(vector: dict[str, Any], record: Record, vocabularies: dict[int, list
         raise InputError("the text column holds count vectors; name their words with --set vocabulary_file=FILE")
     if id(record.source) not in vocabularies:
         vocabularies[id(record.source)] = record.source.vocabulary.decode().split("\n")
-    words, counts = vocabularies[id(record.source)], [float(count) for count in vector["values"]]
-    if (size := int(vector.get("size") or len(counts))) != len(words):
+    words = vocabularies[id(record.source)]
+    try:
+        counts = [float(count) for count in vector["values"]]
+        size = int(vector.get("size") or len(counts))
+        indices = range(size) if vector.get("indices") is None else [int(index) for index in vector["indices"]]
+    except (TypeError, ValueError, OverflowError):
+        raise BadRecord("its count vector holds something other than numbers") from None
+    if size != len(words):
         raise InputError(f"its count vector has {size:,} places, but vocabulary_file has {len(words):,} words")
-    return Bag(words if vector.get("indices") is None else [words[int(index)] for index in vector["indices"]], counts)
+    if len(indices) != len(counts) or not all(0 <= index < size for index in indices):
+        raise BadRecord("the indices of its count vector do not match its size and values")
+    return Bag([words[index] for index in indices], counts)
 
 
 def _bag_field(bags: list[Bag]) -> Field:
@@ -213,10 +254,9 @@ def _spelled(value: Any) -> str:
     return "" if isinstance(value, BadRecord) else as_string(value) or ""
 
 
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
-
-
 @lru_cache(maxsize=1024)
-def _matches(wanted: tuple[str, ...], present: tuple[str, ...]) -> list[tuple[str, str]]:
-    return [(name, column) for name in wanted if (column := find_column(name, present)) is not None]
+def _matches(wanted: tuple[str, ...], present: tuple[str, ...]) -> tuple[list[tuple[str, str]], list[str]]:
+    """The wanted names that are columns, each with its column; and those that may be paths into a column."""
+    found = {name: find_column(name, present) for name in wanted}
+    plain = [(name, column) for name, column in found.items() if column is not None]
+    return plain, [name for name, column in found.items() if column is None and "." in name]
