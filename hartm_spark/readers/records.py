@@ -1,7 +1,7 @@
 """What the readers have in common: a reader cuts a file into records, then parses a chunk of them at a time."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple
 
@@ -23,6 +23,8 @@ class Source:
     size: int = 0
     vocabulary: bytes = b""  # the companion file of a format that numbers its words
     weight: float = 1.0
+    vocabulary_path: str = ""
+    cells: Mapping[str, Any] = field(default_factory=dict)  # columns that hold for all of the file's documents
 
 
 class Record(NamedTuple):
@@ -51,7 +53,7 @@ class Reject:
 
     @classmethod
     def of(cls, record: Record, reason: object) -> "Reject":
-        by_line = record.line or record.source.format in ("jsonl", "vw", "lines")
+        by_line = record.line or record.source.format in ("jsonl", "vw", "lines", "mallet")
         place = f"line {record.line or record.number}" if by_line else f"record {record.number or 1}"
         return cls(record.source.path, record.number, place, str(reason), record.text)
 
@@ -81,11 +83,32 @@ def decoded(stream: BinaryIO, settings: Settings, newline: str | None = "") -> i
     return io.TextIOWrapper(stream, "utf-8-sig" if settings.encoding == "utf-8" else settings.encoding, newline=newline)
 
 
+def text_lines(stream: BinaryIO, settings: Settings, cut_long: bool = True) -> Iterator[str]:
+    """Lines with their ends. Of a line that is over the limit, only enough is kept to show that it is."""
+    text = decoded(stream, settings)
+    longest = MAX_RECORD + 3 if cut_long else -1
+    while line := text.readline(longest):
+        rest = line
+        while len(rest) == longest and not rest.endswith(("\n", "\r")):
+            rest = text.readline(longest)
+        yield line
+
+
+def refuse_utf16(text: str) -> None:
+    """UTF-16 without a byte order mark decodes as UTF-8 with no error, but with a zero beside each letter."""
+    if 4 * text.count("\0") > len(text) > 1:
+        raise UnicodeError("it is full of zero bytes, as UTF-16 is")
+
+
 def lines(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
     """A record per line that is not blank."""
-    for number, line in enumerate(decoded(stream, settings), 1):
-        if "\0" in line and 4 * line.count("\0") > len(line) > 4:
-            raise UnicodeError("it is full of zero bytes, as UTF-16 is")
+    return line_records(text_lines(stream, settings), source)
+
+
+def line_records(found: Iterable[str], source: Source) -> Iterator[Record]:
+    for number, line in enumerate(found, 1):
+        if "\0" in line and len(line) > 4:
+            refuse_utf16(line)
         # Files that were joined end to end keep their byte order marks.
         if (text := line.rstrip("\r\n").lstrip("\ufeff")) and not text.isspace():
             yield Record(source, number, text)
@@ -108,8 +131,9 @@ def guarded(reader: Reader, stream: Callable[[], BinaryIO], source: Source, sett
             f"{source.path} is not {settings.encoding} text: {detail}. "
             "Name its encoding, for example --encoding cp1251, --encoding cp1252 or --encoding utf-16."
         ) from None
-    except OSError as error:
-        raise InputError(f"cannot read {source.path}: {error}") from None
+    except (OSError, InputError) as error:
+        names_the_file = isinstance(error, InputError) and source.path in str(error)
+        raise InputError(str(error) if names_the_file else f"cannot read {source.path}: {error}") from None
 
 
 def chunks(records: Iterable[Record]) -> Iterator[list[Record]]:

@@ -3,7 +3,9 @@
 import posixpath
 import re
 
-from hartm_spark.readers.formats import delimited, json_rows, matrices, plain, protobufs, vw
+from hartm_spark.readers.compression import SUFFIXES, uncompressed
+from hartm_spark.readers.compression import compression_of as compression_of
+from hartm_spark.readers.formats import citations, delimited, excel, json_rows, matrices, plain, protobufs, vw, wiki
 from hartm_spark.readers.records import Reader, lines
 from hartm_spark.readers.rows import parse_rows
 
@@ -12,8 +14,14 @@ READERS = {
     "json": Reader(json_rows.json_records, json_rows.parse),
     "csv": Reader(delimited.records, parse_rows),
     "tsv": Reader(delimited.records, parse_rows),
-    "vw": Reader(lines, vw.parse, by_line=True),
+    "vw": Reader(vw.records, vw.parse, by_line=True),
     "lines": Reader(lines, plain.parse, by_line=True),
+    "mallet": Reader(lines, plain.parse_mallet, by_line=True),
+    "excel": Reader(excel.records, parse_rows, binary=True),
+    "wos": Reader(citations.records, citations.parse),
+    "pubmed": Reader(citations.records, citations.parse),
+    "ris": Reader(citations.records, citations.parse),
+    "wikiextractor": Reader(wiki.records, wiki.parse),
     "text": Reader(plain.whole_file, plain.parse),
     "uci": Reader(matrices.uci_records, matrices.parse_bags),
     "mm": Reader(matrices.mm_records, matrices.parse_bags),
@@ -21,7 +29,6 @@ READERS = {
 }
 """Parquet files and tables are not here: Spark reads them into rows."""
 
-_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _PATTERNS = {
     "jsonl": r".*\.(jsonl|ndjson)",
     "json": r".*\.json",
@@ -32,16 +39,13 @@ _PATTERNS = {
     "uci": r"docword\..*|.*\.uci",
     "mm": r".*\.(mm|mtx)",
     "bigartm": r".*\.batch",
+    "excel": r".*\.(xlsx|xlsm|xls|xlsb|ods)",
+    "wos": r"savedrecs.*\.txt|.*\.(ciw|isi)",
+    "pubmed": r".*\.(nbib|medline)",
+    "ris": r".*\.ris",
+    "wikiextractor": r"wiki_\d+",
     "text": r".*\.txt",
 }
-
-
-def compression_of(path: str) -> str | None:
-    return _COMPRESSIONS.get(posixpath.splitext(path)[1].lower())
-
-
-def uncompressed(path: str) -> str:
-    return posixpath.splitext(path)[0] if compression_of(path) else path
 
 
 def format_of(path: str) -> str | None:
@@ -55,4 +59,4 @@ def vocabulary_names(path: str) -> list[str]:
     stem = posixpath.splitext(name)[0]
     names = [f"{name}.vocab", f"{stem}.vocab", f"{stem}.vocab.txt", f"{stem}_wordids.txt"]
     names += [name.replace("docword.", "vocab.", 1)] if name.startswith("docword.") else []
-    return [f"{folder}/{name}{suffix}" for name in names for suffix in ("", *_COMPRESSIONS)]
+    return [f"{folder}/{name}{suffix}" for name in names for suffix in ("", *SUFFIXES)]

@@ -19,7 +19,10 @@ from pydantic import (
 MAX_TOPICS = 20_000
 MAX_WEIGHT = 1e6
 
-Format = Literal["jsonl", "json", "csv", "tsv", "parquet", "vw", "lines", "text", "uci", "mm", "bigartm", "table"]
+Format = Literal[
+    "jsonl", "json", "csv", "tsv", "excel", "parquet", "arrow", "vw", "lines", "text", "mallet", "wikiextractor", "wos",
+    "pubmed", "ris", "uci", "mm", "bigartm", "table",
+]  # fmt: skip
 Amount = Annotated[float, Field(ge=0, le=1e12)]
 Count = Annotated[int, Field(ge=1, le=2**31 - 1)]
 Share = Annotated[float, Field(gt=0, le=1)]

@@ -60,3 +60,26 @@ def test_a_bigartm_batch_round_trips_in_both_layouts(documents, legacy):
     assert bags(parse(data, "bigartm").batch) == [(str(number), bag) for number, bag in enumerate(documents)]
     with pytest.raises(InputError, match="cut short"):
         parse(data[:-1], "bigartm")
+
+
+@pytest.mark.parametrize(("format", "head"), [("uci", "3\n2\n2\n"), ("mm", f"{BANNER}3 2 2\n")])
+def test_a_vocabulary_with_a_heading_is_refused(format, head):
+    with pytest.raises(InputError, match=r"has 2 words, but its vocabulary names 3"):
+        parse(head + BODY, format, "term\noak\nelm")
+
+
+@pytest.mark.parametrize(
+    ("vocabulary", "expected"),
+    [
+        ("red oak\nelm", [(D, "red oak"), (D, "elm")]),
+        ("red oak\nwych elm", [(D, "red oak"), (D, "wych elm")]),
+        ("red oak\nwych elm @tag", [(D, "red oak"), ("@tag", "wych elm")]),
+        ("oak text\nelm tags", [("text", "oak"), ("tags", "elm")]),
+    ],
+)
+def test_a_vocabulary_line_is_a_phrase_unless_it_ends_in_a_modality(vocabulary, expected):
+    assert list(bags(parse("1\n2\n2\n1 1 1\n1 2 1", "uci", vocabulary).batch)[0][1]) == expected
+
+
+def test_a_uci_header_may_count_tokens():
+    assert bags(parse("1\n2\n7\n1 1 3\n1 2 4\n", "uci", "oak\nelm").batch)[0][1] == {(D, "oak"): 3, (D, "elm"): 4}

@@ -54,11 +54,6 @@ def test_a_broken_csv_row_is_kept_as_a_reject(row, reason):
     assert reason in parsed.rejects[0].reason
 
 
-def test_an_unclosed_quote_keeps_all_that_it_swallowed():
-    [reject] = parse('id,text\n1,oak\n2,"elm\n3,fir\n', "csv").rejects
-    assert reject.record == '2,"elm\n3,fir'
-
-
 def test_quotes_can_be_plain_text():
     assert words(parse('id\ttext\n1\t"oak\n2\telm"\n', "tsv", quoting=False).batch) == [("1", ["oak"]), ("2", ["elm"])]
 

@@ -1,76 +1,196 @@
 """CSV and TSV, as spreadsheets and programs write them."""
 
 import csv
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from hartm_spark.errors import InputError
-from hartm_spark.readers.records import MAX_RECORD, BadRecord, Record, Source, decoded
-from hartm_spark.readers.rows import find_column, has_text, missing_text_column, wanted_columns
+from hartm_spark.readers.columns import has_text
+from hartm_spark.readers.headers import HEADER_WITHIN, Header, find_header, no_header, starts_a_table
+from hartm_spark.readers.records import MAX_RECORD, BadRecord, Record, Source, refuse_utf16, text_lines
 from hartm_spark.settings import Settings
 
-_DELIMITERS = {"csv": ",;\t|", "tsv": "\t"}
-_HEADER_WITHIN = 100  # lines
+_DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}
+_SAMPLE_LINES = 1000
+_SAMPLE_CHARACTERS = 2_000_000
+_SPARK_ESCAPE = re.compile(r'\\(["\\])')
+_QUOTING_ADVICE = "if quotes here are plain text, --set quoting=false"
+
+
+class _Row(NamedTuple):
+    line: int  # where it starts, from 1
+    text: str
+    cells: list[str] | BadRecord
 
 
 def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
     csv.field_size_limit(MAX_RECORD)
-    text = decoded(stream, settings)
-    head = list(islice(text, _HEADER_WITHIN))
-    if not "".join(head).strip():
+    lines = text_lines(stream, settings)
+    head = _first_lines(lines)
+    if not any(map(str.strip, head)):
         return
-    first, dialect = _find_header(head, source, settings)
-    consumed: list[str] = []
-    reader = csv.reader(_noted(chain(head[first:], text), consumed), **dialect)
-    header = [name.strip() for name in next(reader)]
-    used = [find_column(name, header) for name in ("id", *wanted_columns(settings))]
-    if twice := [name for name in used if name and header.count(name) > 1]:
-        raise InputError(f"{source.path} has two columns named {twice[0]!r}")
-    needed = 1 + max(header.index(name) for name in used if name)
-    # Spreadsheets may pad every row, the header too, with empty cells.
-    width, number = len(header), 0
-    while True:
-        consumed.clear()
-        line = first + reader.line_num + 1
-        value: Any
-        try:
-            cells = next(reader)
-            if not "".join(cells).strip() or [cell.strip("\ufeff ") for cell in cells] == header:
-                continue
-            if len(cells) < needed or any(cells[width:]):
-                value = BadRecord(f"it has {len(cells)} cells, but the header has {width}")
-            else:
-                value = dict(zip(header, chain(cells, [""] * width), strict=False))
-        except StopIteration:
-            return
-        except csv.Error as error:
-            value = BadRecord(f"broken quoting ({error}; if quotes here are plain text, --set quoting=false)")
-        number += 1
-        yield Record(source, number, "".join(consumed).rstrip("\r\n"), value, line)
+    refuse_utf16(head[0])
+    start, dialect, header = _find_table(head, source, settings)
+    # Someone who has set quoting=true has looked at the file, and means every quote.
+    doubt_quotes = "quoting" not in settings.model_fields_set
+    rows = iter(_Splitter(chain(head[start:], lines), dialect, header, doubt_quotes))
+    number = 0
+    for line, text, cells in islice(rows, 1, None):
+        value = cells if isinstance(cells, BadRecord) else header.row(cells)
+        if value is not None:
+            number += 1
+            yield Record(source, number, text, value, start + line)
 
 
-def _find_header(head: list[str], source: Source, settings: Settings) -> tuple[int, dict[str, Any]]:
-    """The first line that holds the text column's name, and the dialect that makes it a cell of its own."""
+def _first_lines(lines: Iterator[str]) -> list[str]:
+    head, size = [], 0
+    for line in islice(lines, _SAMPLE_LINES):
+        head.append(line)
+        size += len(line)
+        if size > _SAMPLE_CHARACTERS:
+            break
+    return head
+
+
+def _find_table(head: list[str], source: Source, settings: Settings) -> tuple[int, dict[str, Any], Header]:
+    """The number of lines above the header, the dialect that splits it, and the header."""
     quoting = csv.QUOTE_MINIMAL if settings.quoting else csv.QUOTE_NONE
-    widest: list[str] = []
-    for first, line in enumerate(head):
-        dialects: list[dict[str, Any]] = [
-            {"delimiter": delimiter, "quoting": quoting, "skipinitialspace": f"{delimiter} " in line}
-            for delimiter in _DELIMITERS[source.format]
-        ]
-        splits = [next(csv.reader([line.rstrip("\r\n")], **dialect), []) for dialect in dialects]
-        for dialect, cells in zip(dialects, splits, strict=True):
-            if has_text(settings, cells):
-                return first, dialect | {"strict": True}
-        if len([cell for cell in widest if cell]) < 2:
-            widest = max([widest, *splits], key=lambda cells: sum(map(bool, cells)))
-    if "\0" in head[0]:
-        raise UnicodeError("it is full of zero bytes, as UTF-16 is")
-    raise InputError(missing_text_column(source.path, settings, (cell.strip()[:40] for cell in widest if cell)))
+    dialects = [{"delimiter": mark, "quoting": quoting, "strict": True} for mark in _DELIMITERS[source.format]]
+    samples = [_sample(head, dialect | {"skipinitialspace": True}) for dialect in dialects]
+    tables = [[row.cells if isinstance(row.cells, list) else [] for row in sample] for sample in samples]
+    regular = [_regular_rows(table) for table in tables]
+    best = tables[regular.index(max(regular))]
+
+    found = []
+    for choice, table in enumerate(tables):
+        place = find_header(table, settings)
+        if place is None:
+            continue
+        is_first = not any(map(any, table[:place]))
+        if len(table[place]) == 1:
+            # A table of one column, unless it is a line above a table with another delimiter, or a cell of one.
+            others = [row for row in best if len(row) > 1]
+            if choice == 0 and not starts_a_table(others) and not any(has_text(settings, row) for row in others[:1]):
+                found.append((1, place, choice))
+        elif is_first or regular[choice] == max(regular):
+            found.append((0, place, choice))
+    if not found:
+        raise no_header(best, source, settings)
+    _, place, choice = min(found)
+    line, text, _ = samples[choice][place]
+    dialect = dialects[choice] | {"skipinitialspace": f"{dialects[choice]['delimiter']} " in text}
+    table = [row.cells for row in _sample(head[line - 1 :], dialect) if isinstance(row.cells, list)]
+    header = Header(table[0], table[1:], source, settings) if table and has_text(settings, table[0]) else None
+    if header is None:
+        raise no_header(table, source, settings)
+    return line - 1, dialect, header
 
 
-def _noted(lines: Iterable[str], consumed: list[str]) -> Iterator[str]:
-    for line in lines:
-        consumed.append(line)
-        yield line
+def _sample(head: list[str], dialect: dict[str, Any]) -> list[_Row]:
+    rows: list[_Row] = []
+    with suppress(InputError):  # With the wrong delimiter, quotes make no sense.
+        rows += islice(_Splitter(head, dialect), HEADER_WITHIN + 10)
+    return rows
+
+
+def _regular_rows(table: list[list[str]]) -> int:
+    """How many rows have the commonest width, of the widths above one."""
+    return max(Counter(len(row) for row in table if len(row) > 1).values(), default=0)
+
+
+class _Splitter:
+    """Cuts lines into rows. A broken row costs only its first line: those that its quote swallowed are read again."""
+
+    def __init__(
+        self, lines: Iterable[str], dialect: dict[str, Any], header: Header | None = None, doubt_quotes: bool = False
+    ) -> None:
+        self._lines = iter(lines)
+        self._dialect = dialect
+        self._header = header
+        self._doubt_quotes = doubt_quotes
+        self._again: list[str] = []  # lines to read again, the next one last
+        self._taken: list[str] = []  # the lines of the current row
+        self._spark_escapes = False  # whether the last quote inside a cell was \" rather than ""
+        self._allowance = 1_000_000  # characters that may still be read again; it keeps the time linear
+        self._reader = csv.reader(iter(self._next_line, None), **dialect)
+
+    def __iter__(self) -> Iterator[_Row]:
+        line = 1
+        while (cells := self._split()) is not None:
+            taken = self._taken
+            if not self._is_sound(cells) and any('\\"' in text for text in taken):
+                cells = self._with_other_escapes()
+                taken = self._taken
+            if len(taken) > 1 and self._doubt_quotes and isinstance(cells, list) and self._swallowed_rows():
+                cells = BadRecord(
+                    f"a quote here swallows {len(taken) - 1} more lines that look like rows "
+                    f"({_QUOTING_ADVICE}; if they are one cell, --set quoting=true)"
+                )
+            if isinstance(cells, BadRecord):
+                self._put_back(keep=1)
+            yield _Row(line, "".join(taken).rstrip("\r\n"), cells)
+            line += len(taken)
+
+    def _next_line(self) -> str | None:
+        if self._again:
+            line = self._again.pop()
+        elif line := next(self._lines, ""):
+            self._allowance += 10 * len(line)
+        else:
+            return None
+        self._taken.append(line)
+        if self._spark_escapes and "\\" in line:
+            return _SPARK_ESCAPE.sub(lambda escape: '""' if escape[1] == '"' else "\\", line)
+        return line
+
+    def _split(self) -> list[str] | BadRecord | None:
+        """The next row's cells, or None at the end."""
+        self._taken = []
+        try:
+            return next(self._reader, None)
+        except csv.Error as error:
+            return BadRecord(f"broken quoting ({error}; {_QUOTING_ADVICE})")
+
+    def _is_sound(self, cells: list[str] | BadRecord | None) -> bool:
+        return isinstance(cells, list) and (self._header is None or self._header.fits(cells))
+
+    def _with_other_escapes(self) -> list[str] | BadRecord:
+        """Read the row again with Spark's escapes, or without them. Whichever way works is kept for the next rows."""
+        cells = None
+        for _ in range(2):
+            self._put_back(keep=0)
+            self._spark_escapes = not self._spark_escapes
+            if self._is_sound(cells := self._split()):
+                break
+        assert cells is not None
+        return cells
+
+    def _put_back(self, keep: int) -> None:
+        self._again += reversed(self._taken[keep:])
+        self._allowance -= sum(map(len, self._taken[keep:]))
+        del self._taken[keep:]
+        if self._allowance < 0:
+            raise InputError(f"too many of its quotes are never closed; {_QUOTING_ADVICE}")
+        # The old reader may have met the end of the file.
+        self._reader = csv.reader(iter(self._next_line, None), **self._dialect)
+
+    def _swallowed_rows(self) -> bool:
+        """Whether each line of the current row would be a row like the first, if quotes were plain text."""
+        assert self._header is not None
+        delimiter, width = self._dialect["delimiter"], self._header.width
+        if width == 1 or any(line.count(delimiter) != width - 1 for line in self._taken if line.strip()):
+            return False
+        rows = [line.rstrip("\r\n").split(delimiter) for line in self._taken if line.strip()]
+        # Prose has commas too, so a column that the quote is not in must look alike on every line.
+        keys = [row[-1 if rows[0][0].startswith('"') else 0] for row in rows]
+        if len(keys) < 2 or not all(map(str.strip, keys)) or any('"' in key for key in keys):
+            return False
+        if delimiter == "\t":
+            return " " in keys[0] or not any(" " in key for key in keys)
+        if len(keys) == 2:
+            return all(re.fullmatch("[0-9]{1,18}", key) for key in keys) and int(keys[1]) == int(keys[0]) + 1
+        return all(" " not in key and re.search("[0-9]", key) for key in keys)

@@ -1,6 +1,7 @@
 """Documents x words matrices with a vocabulary file beside them: UCI bag of words and Matrix Market."""
 
 import io
+import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -9,33 +10,52 @@ import scipy.io
 import scipy.sparse as sp
 
 from hartm_spark.errors import InputError
-from hartm_spark.readers.records import BadRecord, Parsed, Record, Reject, Source, decoded
+from hartm_spark.readers.records import BadRecord, Parsed, Record, Reject, Source, decoded, refuse_utf16
 from hartm_spark.readers.rows import Bag, Document, batch_of, checked
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import DEFAULT_CLASS
 
+_MAX_EMPTY_ROWS = 100_000  # beyond one per character of the file; more means a damaged header
+
 
 def uci_records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
     """After its three header numbers, a UCI file has Matrix Market's body."""
-    text, header = decoded(stream, settings, newline=None), list[str]()
+    text = decoded(stream, settings, newline=None)
+    header: list[str] = []
     while len(header) < 3 and (line := text.readline()):
+        refuse_utf16(line)
         header += [] if line.startswith("%") else line.split()
-    banner = f"%%MatrixMarket matrix coordinate real general\n{' '.join(header)}\n"
-    lines = (line.split(None, 1) for line in _vocabulary_lines(source))
-    words = [(line[0], line[1].strip() if line[1:] else DEFAULT_CLASS) if line else ("", "") for line in lines]
-    return _records(banner + text.read(), source, words)
+    if len(header) != 3 or not all(re.fullmatch("[0-9]{1,18}", number) for number in header):
+        raise InputError(f"{source.path} is not a UCI matrix: it does not start with three whole numbers")
+    documents, words, promised = map(int, header)
+    body = text.read().strip()
+    if "\n\n" in body:
+        body = re.sub(r"\n\n+", "\n", body)
+    entries = body.count("\n") + 1 if body else 0
+    matrix = _matrix(f"%%MatrixMarket matrix coordinate real general\n{documents} {words} {entries}\n{body}", source)
+    # In some published collections the third number counts tokens, not lines.
+    if promised not in (entries, matrix.sum().round()):
+        raise InputError(
+            f"{source.path} is cut short or damaged: its header says {promised:,}, "
+            f"but it has {entries:,} lines of counts that add up to {matrix.sum():,.0f}"
+        )
+    vocabulary = _uci_vocabulary(_vocabulary_lines(source), settings)
+    _check_size(matrix, len(vocabulary), source)
+    return _records(matrix, source, vocabulary)
 
 
 def mm_records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
     """The vocabulary is a word per line, or gensim's ``number<TAB>word<TAB>documents`` counted from 0."""
-    lines = _vocabulary_lines(source)
-    numbered = {
-        int(cells[0]): cells[1] for line in lines if len(cells := line.split("\t")) == 3 and cells[0].isdecimal()
-    }
-    tokens = [numbered.get(number, "") for number in range(len(numbered))] if numbered else lines
-    return _records(
-        decoded(stream, settings, newline=None).read(), source, [(t.strip(), DEFAULT_CLASS) for t in tokens]
-    )
+    text = decoded(stream, settings, newline=None).read()
+    refuse_utf16(text[:100])
+    matrix = _matrix(text, source)
+    tokens = _vocabulary_lines(source)
+    numbered = {int(line[1]): line[2] for token in tokens if (line := re.fullmatch(r"(\d{1,18})\t(.*)\t\d+\s*", token))}
+    if numbered:
+        # The numbers leave no doubt about which word is which, and gensim omits last columns that are empty.
+        tokens = [numbered.get(number, "") for number in range(min(len(numbered), matrix.shape[1]))]
+    _check_size(matrix, len(tokens), source)
+    return _records(matrix, source, [(token.strip(), DEFAULT_CLASS) for token in tokens])
 
 
 def parse_bags(records: list[Record], settings: Settings) -> Parsed:
@@ -57,19 +77,59 @@ def parse_bags(records: list[Record], settings: Settings) -> Parsed:
 
 
 def _vocabulary_lines(source: Source) -> list[str]:
-    return source.vocabulary.decode().split("\n")
+    return source.vocabulary.decode().rstrip().split("\n")
 
 
-def _records(text: str, source: Source, words: list[tuple[str, str]]) -> Iterator[Record]:
+def _uci_vocabulary(lines: list[str], settings: Settings) -> list[tuple[str, str]]:
+    """Each line's token and modality. BigARTM puts the modality after a space, where others have a phrase."""
+    split = [line.rsplit(None, 1) for line in lines]
+    endings = [parts[1] for parts in split if len(parts) == 2]
+    distinct = set(endings)
+    named = {ending for ending in distinct if ending.startswith("@") or ending in settings.modalities}
+    on_every_line = len(endings) == len(lines)
+    # Modalities are few, and phrases end in many different words.
+    are_few = len(distinct) * (2 if on_every_line else 20) <= len(endings)
+    if are_few or (on_every_line and distinct & {DEFAULT_CLASS, settings.text_column[0]}):
+        named = distinct
+    return [
+        (parts[0].strip(), parts[1]) if len(parts) == 2 and parts[1] in named else (line.strip(), DEFAULT_CLASS)
+        for line, parts in zip(lines, split, strict=True)
+    ]
+
+
+def _matrix(text: str, source: Source) -> sp.csr_array:
+    data = text.strip().encode() + b"\n"
     try:
-        matrix = sp.csr_array(scipy.io.mmread(io.BytesIO(text.strip().encode() + b"\n")))
-    except (ValueError, OverflowError, MemoryError) as error:
+        if b"\0" in data:
+            raise ValueError("it holds a zero byte")
+        rows, _, entries, _, kind, _ = scipy.io.mminfo(io.BytesIO(data))
+        # Checked first, because the sizes in the header decide how much memory is taken.
+        if entries > len(data) or rows > len(data) + _MAX_EMPTY_ROWS:
+            raise ValueError("its header promises more than the file can hold")
+        if kind == "complex":
+            raise ValueError("its numbers are complex")
+        return sp.csr_array(scipy.io.mmread(io.BytesIO(data)))
+    except (ValueError, OverflowError, MemoryError, RuntimeError) as error:
         raise InputError(f"{source.path} is cut short or is not a matrix of counts: {error}") from None
-    tokens, modalities = np.array(words, object).T
-    if matrix.shape[1] > len(words) or not all(tokens[np.unique(matrix.indices)]):
+
+
+def _check_size(matrix: sp.csr_array, words: int, source: Source) -> None:
+    """One line too many, such as a heading, would give every word its neighbour's counts."""
+    if matrix.shape[1] != words:
+        advice = "; its rows seem to be the words, so transpose it" if matrix.shape[0] == words else ""
         raise InputError(
-            f"{source.path} has {matrix.shape[1]:,} words, but its vocabulary names {np.count_nonzero(tokens):,}"
+            f"{source.path} has {matrix.shape[1]:,} words, but {_vocabulary_name(source)} names {words:,}{advice}"
         )
+
+
+def _vocabulary_name(source: Source) -> str:
+    return f"its vocabulary {source.vocabulary_path}".strip()
+
+
+def _records(matrix: sp.csr_array, source: Source, words: list[tuple[str, str]]) -> Iterator[Record]:
+    tokens, modalities = np.array(words, object).reshape(-1, 2).T
+    if blank := [column for column in np.unique(matrix.indices).tolist() if not tokens[column]]:
+        raise InputError(f"{source.path} counts word {blank[0] + 1}, which is blank in {_vocabulary_name(source)}")
     for row in range(matrix.shape[0]):
         span = slice(matrix.indptr[row], matrix.indptr[row + 1])
         columns = matrix.indices[span]

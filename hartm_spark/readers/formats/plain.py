@@ -1,19 +1,36 @@
-"""Plain text: a document per line, or a document per file."""
+"""Plain text: a document per file, a document per line, or MALLET's ``id label text`` per line."""
 
+import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from hartm_spark.readers.records import MAX_RECORD, Parsed, Record, Source, decoded
+from hartm_spark.readers.records import MAX_RECORD, BadRecord, Parsed, Record, Source, decoded, refuse_utf16
 from hartm_spark.readers.rows import parse_rows
 from hartm_spark.settings import Settings
+
+_MALLET_GAP = re.compile(r"[\s,]+")
 
 
 def whole_file(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
     text = decoded(stream, settings, newline=None).read(MAX_RECORD + 1)
-    if 4 * text.count("\0") > len(text):
-        raise UnicodeError("it is full of zero bytes, as UTF-16 is")
+    refuse_utf16(text)
     yield Record(source, 0, text)
 
 
 def parse(records: list[Record], settings: Settings) -> Parsed:
-    return parse_rows(records, settings, lambda record: {settings.text_column[0]: record.text})
+    """A file's row in its folder's metadata.csv gives its other columns."""
+    return parse_rows(records, settings, lambda record: {**record.source.cells, settings.text_column[0]: record.text})
+
+
+def parse_mallet(records: list[Record], settings: Settings) -> Parsed:
+    return parse_rows(records, settings, _mallet_row)
+
+
+def _mallet_row(record: Record) -> dict[str, str]:
+    """Between tabs, an id or a label may hold spaces."""
+    fields = record.text.split("\t", 2)
+    if len(fields) < 3:
+        fields = _MALLET_GAP.split(record.text.strip(), 2)
+    if len(fields) < 2:
+        raise BadRecord("it needs an id, a label and a text")
+    return {"id": fields[0].strip(), "label": fields[1].strip(), "text": "".join(fields[2:])}

@@ -1,0 +1,144 @@
+"""Find the header among the first rows of a CSV file or a sheet, and pair each later row with it."""
+
+import re
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+from hartm_spark.errors import InputError
+from hartm_spark.readers.columns import find_column, has_text, likeliest_text, missing_text_column, wanted_columns
+from hartm_spark.readers.records import BadRecord, Source
+from hartm_spark.settings import Settings
+
+HEADER_WITHIN = 100  # rows
+
+Rows = Sequence[list[str]]
+
+_NUMBER = re.compile(r"\s*[-+]?\d[-\d.,:/ TZ]*")  # or a date
+# Below its header, a Qualtrics export has a row of questions, which starts with these, and then a row of import ids.
+_SURVEY_LABELS = {"ResponseId": "Response ID", "StartDate": "Start Date", "V1": "ResponseID"}
+_SURVEY_IMPORT_ID = re.compile(r"""\{["']ImportId["']:""")
+
+
+def find_header(rows: Rows, settings: Settings) -> int | None:
+    """The place of the row that names the text column and is neither a title above the table nor a row of data."""
+    places = [place for place, row in enumerate(rows) if _filled(row)]
+    table = [rows[place] for place in places]
+    for at, row in enumerate(table):
+        if not has_text(settings, row):
+            continue
+        above, below = table[:at], table[at + 1 :]
+        set_apart = at > 0 and places[at - 1] < places[at] - 1 and places[at + 1 : at + 2] == [places[at] + 1]
+        if not _is_title(row, below, settings) and not _is_data(row, above, below, set_apart, settings):
+            return places[at]
+    return None
+
+
+def no_header(rows: Rows, source: Source, settings: Settings) -> InputError:
+    """The error for a table without the text column. It lists what the header seems to be."""
+    table = [row for row in rows if _filled(row)]
+    usual = sorted(map(_extent, table))[len(table) // 2] if table else 0
+    at = next((at for at, row in enumerate(table) if _extent(row) >= usual and 2 * _filled(row) > usual), 0)
+    names = [name.strip() for name in table[at]] if table else []
+    likeliest = likeliest_text([dict(zip(names, row, strict=False)) for row in table[at + 1 :]])
+    return InputError(missing_text_column(source.path, settings, filter(None, names), likeliest))
+
+
+def starts_a_table(rows: Rows) -> bool:
+    """Whether the first row has several names, and numbers under one of them."""
+    return bool(rows) and _filled(rows[0]) > 1 and _names_over_numbers(rows[0], rows[1:]) > 0
+
+
+class Header:
+    """A table's column names, and how its rows must look."""
+
+    def __init__(self, cells: list[str], below: Rows, source: Source, settings: Settings) -> None:
+        self.names = [name.strip() for name in cells]
+        used = [name for wanted in ("id", *wanted_columns(settings)) if (name := find_column(wanted, self.names))]
+        if twice := [name for name in used if self.names.count(name) > 1]:
+            raise InputError(f"{source.path} has two columns named {twice[0]!r}")
+        self.width = len(self.names)
+        self._needed = 1 + max(map(self.names.index, used))
+        # Files that were joined end to end repeat these rows.
+        self._heading = [self.names, *(_stripped(row) for row in _survey_rows(self.names, below))]
+        self._last_used = {row[self._needed - 1] for row in self._heading if len(row) >= self._needed}
+
+    def fits(self, cells: Sequence[Any]) -> bool:
+        """Spreadsheets may pad a row with empty cells, or leave out those at its end."""
+        return len(cells) == self.width or (len(cells) >= self._needed and not any(cells[self.width :]))
+
+    def row(self, cells: list[str]) -> dict[str, str] | BadRecord | None:
+        """The cells by name. None for a row that is no document: an empty one, or part of the heading."""
+        if not any(map(str.strip, cells)):
+            return None
+        if not self.fits(cells):
+            return BadRecord(f"it has {len(cells)} cells, but the header has {self.width}")
+        if cells[self._needed - 1].strip("\ufeff \t\r\n") in self._last_used and _stripped(cells) in self._heading:
+            return None
+        padded = cells if len(cells) >= self.width else chain(cells, [""] * self.width)
+        return dict(zip(self.names, padded, strict=False))
+
+
+def _is_title(row: list[str], below: Rows, settings: Settings) -> bool:
+    if not below:
+        return False
+    following = below[0]
+    if has_text(settings, following) and _evidence(following, below[1:], settings) > _evidence(row, below, settings):
+        return True
+    wider = [other for other in below if _extent(other) > _extent(row)]
+    if 2 * len(wider) <= len(below):
+        return False
+    # Most rows below are wider. That alone may only mean that the header's last columns have no names.
+    is_padded_line = _extent(row) == 1 < len(row)
+    return is_padded_line or starts_a_table(wider) or (len(row) < len(wider[0]) and has_text(settings, wider[0]))
+
+
+def _is_data(row: list[str], above: Rows, below: Rows, set_apart: bool, settings: Settings) -> bool:
+    """A row is data if a row above it could be its header, unless it shows itself to be one."""
+    possible = [other for other in above if _extent(other) >= _extent(row) and 2 * _filled(other) >= _filled(row)]
+    if _extent(row) == 1:  # In a table of one column, only the spaces tell a title from a header.
+        possible = [other for other in above if " " not in other[0].strip()] or above[3:]
+    if not possible:
+        return False
+    evidence = _evidence(row, below, settings)
+    return evidence < 0 or (evidence == 0 and not set_apart)
+
+
+def _evidence(row: list[str], below: Rows, settings: Settings) -> int:
+    """Above 0 for a row that looks like a header, and below 0 for one that looks like data."""
+    named = sum(find_column(name, row) is not None for name in {"id", *wanted_columns(settings)})
+    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
+    return named - 1 + _names_over_numbers(row, below) - numbers
+
+
+def _names_over_numbers(row: list[str], below: Rows) -> int:
+    """How many cells of the row are words with nothing but numbers below them."""
+    count = 0
+    for place, cell in enumerate(row):
+        column = [other[place] for other in below if place < len(other) and other[place].strip()]
+        if column and cell.strip() and not _NUMBER.fullmatch(cell):
+            count += all(map(_NUMBER.fullmatch, column))
+    return count
+
+
+def _survey_rows(names: list[str], below: Rows) -> Rows:
+    """The rows of a Qualtrics heading that follow its names. People often delete one of the two."""
+    first = [row for row in below if _filled(row)][:2]
+    for count, row in enumerate(first, 1):
+        if all(_SURVEY_IMPORT_ID.match(cell) for cell in row if cell):
+            return first[:count]
+    pairs = zip(names, first[0] if first else [], strict=False)
+    return first[:1] if any(_SURVEY_LABELS.get(name) == cell for name, cell in pairs) else []
+
+
+def _stripped(row: list[str]) -> list[str]:
+    return [cell.lstrip("\ufeff").strip() for cell in row]
+
+
+def _filled(row: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _extent(row: list[str]) -> int:
+    """The number of cells up to the last one that is not empty."""
+    return next((count for count in range(len(row), 0, -1) if row[count - 1].strip()), 0)

@@ -1,0 +1,154 @@
+"""Headers, quotes and workbooks."""
+
+import datetime
+import io
+import zipfile
+
+import openpyxl
+import pytest
+
+from hartm_spark import InputError
+from tests.readers.helpers import parse, words
+
+TREES = [("1", ["oak"]), ("2", ["elm"])]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Text\nid,text\n1,oak\n2,elm\n",
+        "text,,\n,,\nid,kind,text\n1,a,oak\n2,b,elm\n",
+        "Export,text\nid,text\n1,oak\n2,elm\n",
+        "Type;Text\nRows;2\n\nid;kind;text\n1;a;oak\n2;b;elm\n",
+        "Sent by,Ann\nid,text\n1,oak\n2,elm\n",
+        'The 12" report\n"Trees, 2024\nid,text\n1,oak\n2,elm\n',
+        'id,"Kind of\r\ntree",text\r\n1,a,oak\r\n2,b,elm\r\n',
+        "id,text,\n1,oak,note\n2,elm,note\n",
+        'id,text\nRow,Which tree?\n"{""ImportId"":""a""}","{""ImportId"":""b""}"\n1,oak\n2,elm\n',
+        "StartDate,id,text\nStart Date,Row,Which tree?\n2024-01-05,1,oak\n2024-01-06,2,elm\n",
+    ],
+)
+def test_only_the_rows_of_the_table_are_documents(text):
+    parsed = parse(text, "csv")
+    assert (words(parsed.batch), parsed.rejects) == (TREES, [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "key,sort,body\n1,text,an old oak\n2,film,an elm\n",
+        "key,sort,body\nab,film,an old oak\ncd,text,an elm\nef,film,a fir\n",
+        "key,sort,body\n1,film,an old oak\n\n2,Text,an elm\n3,film,a fir\n",
+        "key,sort,body\n1,film;text;map,an old oak\n2,film;text;map,an elm\n",
+        'key,sort,body\n1,film,"an old oak\ntext\nand an elm"\n',
+        "Text\nkey;sort;body\n1;film;an old oak\n2;film;an elm\n",
+        "Field,text,\nkey,sort,body\n1,film,an old oak\n2,film,an elm\n",
+    ],
+)
+def test_a_cell_that_says_text_is_not_a_header(text):
+    with pytest.raises(InputError, match=r"found key, sort, body\. .* --text-column body$"):
+        parse(text, "csv")
+
+
+@pytest.mark.parametrize("title", ["", "My trees\n\n"])
+def test_a_table_of_one_column_may_hold_other_delimiters(title):
+    batch = parse(f'{title}text\noak; elm\n"fir, ash"\nyew | box\n', "csv").batch
+    assert [found for _, found in words(batch)] == [["elm", "oak"], ["ash", "fir"], ["box", "yew"]]
+
+
+def test_the_suggested_flag_finds_a_name_with_a_comma_and_a_line_break():
+    text = 'id,"If so,\nwhy?"\n1,oak\n2,elm\n'
+    with pytest.raises(InputError, match=r"--text-column 'If so why\?'"):
+        parse(text, "csv")
+    assert words(parse(text, "csv", text_column="If so why?").batch) == TREES
+
+
+@pytest.mark.parametrize("last", ["", '900,"fir, ash"\n'])
+def test_an_unclosed_quote_costs_one_row(last):
+    parsed = parse('id,text\n1,"elm\n' + "".join(f"{n},oak\n" for n in range(2, 900)) + last, "csv")
+    assert len(parsed.batch) == 898 + bool(last)
+    assert [(reject.place, reject.record) for reject in parsed.rejects] == [("line 2", '1,"elm')]
+
+
+@pytest.mark.parametrize(
+    ("format", "text"),
+    [
+        ("tsv", 'id\ttext\nab\t"oak\ncd\telm 6"\nef\tfir\n'),
+        ("tsv", 'text\tid\n"oak\tab\nelm 6"\tcd\nfir\tef\n'),
+        ("csv", 'id,text\n7,"oak\n8,elm 6"\n9,fir\n'),
+        ("csv", 'id,text\nd7,"oak\nd3,elm\nd9,fir 6"\n'),
+    ],
+)
+def test_a_quote_that_swallows_rows_is_refused(format, text):
+    parsed = parse(text, format)
+    assert ["quoting=false" in reject.reason for reject in parsed.rejects] == [True]
+    assert len(parsed.batch) == 2
+    assert len(parse(text, format, quoting=False).batch) == 3
+    assert parse(text, format, quoting=True).rejects == []
+
+
+@pytest.mark.parametrize("cell", ["Dear all\nThanks, Ann", "It cost\n2,000 pounds", "a\nb\nc"])
+def test_a_cell_of_several_lines_is_not_taken_for_rows(cell):
+    assert parse(f'id,text\n5,"{cell}"\n', "csv", keep_columns="text").batch.columns["text"].to_pylist() == [cell]
+
+
+def test_quotes_as_spark_escapes_them():
+    text = 'id,text\n1,"a 6\\""\n2,"\\"b\\", c\\\\"\n3,C:\\new\n4,"d\\"\ne"\n5,"f ""g"""\n'
+    cells = parse(text, "csv", keep_columns="text").batch.columns["text"].to_pylist()
+    assert cells == ['a 6"', '"b", c\\', "C:\\new", 'd"\ne', 'f "g"']
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return book
+
+
+def saved(book):
+    file = io.BytesIO()
+    book.save(file)
+    return file.getvalue()
+
+
+def test_every_visible_sheet_with_the_text_column_is_read():
+    header = [None, "ID", "Text", "When"]
+    book = workbook(
+        notes=[["About this file"]],
+        north=[
+            ["Trees"],
+            [],
+            header,
+            [None, 1.0, "oak_x000D_", datetime.datetime(2024, 3, 5, 9)],
+            [],
+            [None, 2, "#N/A"],
+        ],
+        south=[header, [None, 7, "elm", 2019]],
+        old=[header, [None, 9, "fir"]],
+    )
+    book["old"].sheet_state = "hidden"
+    book["south"]["B2"].number_format = "000"
+    book["south"]["XFD5000"] = "a stray note"
+    batch = parse(saved(book), "excel", date_column="when").batch
+    assert words(batch) == [("1", ["oak"]), ("2", []), ("007", ["elm"])]
+    assert batch.columns["date"].to_pylist() == [datetime.date(2024, 3, 5), None, datetime.date(2019, 1, 1)]
+
+
+def test_a_workbook_without_the_text_column_suggests_one():
+    with pytest.raises(InputError, match=r"found key, Answer\. .*--text-column Answer"):
+        parse(saved(workbook(one=[["Survey"], ["key", "Answer"], [1, "an oak"], [2, "an elm"]])), "excel")
+
+
+def test_an_open_document_sheet():
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = [("id", "text"), (1, "oak"), (2, "elm")]
+    table = "".join(f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>" for row in rows)
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<office:body><table:table table:name="a">{table}</table:table></office:body>')
+    assert words(parse(file.getvalue(), "excel").batch) == TREES
