@@ -98,6 +98,11 @@ def subject(model: Hierarchy, topic_id: str) -> Topic:
     return topic
 
 
+def is_generated(topic: Topic) -> bool:
+    """Whether a language model wrote the name. Such a name can mislead, so views show the topic's words beside it."""
+    return getattr(topic, "named_by", None) == "llm"
+
+
 def sizes(model: Hierarchy) -> str:
     counts = " > ".join(str(len(level.psi)) for level in model.levels)
     return "1 topic" if counts == "1" else f"{counts} topics"

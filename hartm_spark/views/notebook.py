@@ -3,7 +3,7 @@
 from html import escape
 
 from hartm_spark.model.hierarchy import Hierarchy, Topic
-from hartm_spark.views.graph import Graph, sizes
+from hartm_spark.views.graph import Graph, is_generated, sizes
 
 _OPEN_UP_TO = 60  # topics; a larger model starts folded
 _MORE_WORDS = 6
@@ -18,16 +18,22 @@ def html_tree(model: Hierarchy) -> str:
 
 def _branch(graph: Graph, topic: Topic) -> str:
     words = escape(", ".join(graph.more_words(topic, _MORE_WORDS)))
-    line = f"<code>{topic.id}</code> <b>{escape(topic.name)}</b> {topic.share:.1%} {_faint(words)}"
+    line = f"<code>{escape(topic.id)}</code> <b>{_name(graph, topic)}</b> {topic.share:.1%} {_faint(words)}"
     below = []
     for edge in graph.children[topic.id]:
-        child, home = graph.topics[edge.child], graph.parents[edge.child][0].parent
-        also = f"<div>{_faint(f'<code>{child.id}</code> {escape(child.name)} (also under {home})')}</div>"
-        below.append(_branch(graph, child) if graph.is_main(edge) else also)
+        child = graph.topics[edge.child]
+        home = graph.parents[edge.child][0].parent
+        also = f"<code>{escape(child.id)}</code> {_name(graph, child)} (also under {escape(home)})"
+        below.append(_branch(graph, child) if graph.is_main(edge) else f"<div>{_faint(also)}</div>")
     if not below:
         return f"<div>{line}</div>"
     state = " open" * (len(graph.topics) <= _OPEN_UP_TO)
     return f'<details{state}><summary>{line}</summary><div style="margin-left:2em">{"".join(below)}</div></details>'
+
+
+def _name(graph: Graph, topic: Topic) -> str:
+    words = ", ".join(topic.top[graph.modalities[0]][:3])
+    return escape(f"{topic.name} (generated; {words})" if is_generated(topic) else topic.name)
 
 
 def _faint(html: str) -> str:

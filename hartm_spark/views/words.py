@@ -1,4 +1,4 @@
-"""What the report reads off Φ: each topic's words in three orders, and how alike the topics are."""
+"""What the page shows of Φ: each topic's words in three orders, and how alike the topics are."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,9 +9,12 @@ import numpy as np
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.model.hierarchy import LevelState
 
-_SHOWN, _SEARCHED, _CONSIDERED, _OTHER_TOKENS = 15, 60, 300, 20
+_SHOWN = 15
+_CONSIDERED = 300  # The distinctive words are chosen among so many of the likeliest.
+_OTHER_TOKENS = 8
 _RELEVANCE = 0.2  # λ in λ log p(w|t) + (1 - λ) log p(w|t)/p(w), for the distinctive order
-_COLUMN_BLOCK, _ROW_BLOCK = 64, 8192
+_COLUMN_BLOCK = 64
+_ROW_BLOCK = 8192
 
 
 def rounded(value: float) -> float:
@@ -26,31 +29,35 @@ def unigram(pipeline: Pipeline) -> np.ndarray:
 
 def word_lists(level: LevelState, pipeline: Pipeline) -> Iterator[dict[str, Any]]:
     """For each topic: `words` with p(w|t), `orders` of places in that list, and the other modalities' `tokens`."""
-    main, p_w = pipeline.main, unigram(pipeline)
-    spellings = pipeline.tokens(main).to_pylist()
-    places = {word: row for row, word in enumerate(spellings)}
+    main = pipeline.main
+    p_w = unigram(pipeline)
+    spellings = pipeline.vocabulary["token"].to_pylist()
+    places = {word: row for row, word in enumerate(spellings[main.rows])}
     for topic, column in zip(level.topics, _columns(level.inference.phi), strict=True):
         phi = column[main.rows]
-        likely = np.argpartition(-phi, min(_CONSIDERED, len(phi) - 1))[:_CONSIDERED]
-        likely = likely[np.lexsort((likely, -phi[likely]))]
-        likely = likely[phi[likely] > 0.001 * phi.max()]
+        likely = _likeliest(phi, _CONSIDERED)
         relevance = np.log(phi[likely]) - (1 - _RELEVANCE) * np.log(p_w[likely])
         orders = {
             "frequent": likely[:_SHOWN].tolist(),
             "balanced": [places[word] for word in topic.top[main.name][:_SHOWN]],
             "distinctive": likely[np.argsort(-relevance, kind="stable")[:_SHOWN]].tolist(),
         }
-        rows = list(dict.fromkeys([*likely[:_SEARCHED].tolist(), *orders["balanced"], *orders["distinctive"]]))
-        others = [
-            (name, [(token, rounded(column[pipeline.rows[name][token]])) for token in tokens[:_OTHER_TOKENS]])
-            for name, tokens in topic.top.items()
-            if name != main.name
-        ]
+        rows = list(dict.fromkeys(row for order in orders.values() for row in order))
+        others = []
+        for modality in pipeline.modalities[1:]:
+            top = modality.start + _likeliest(column[modality.rows], _OTHER_TOKENS)
+            others.append((modality.name, [(spellings[row], rounded(column[row])) for row in top]))
         yield {
             "words": [(spellings[row], rounded(phi[row])) for row in rows],
             "orders": {name: [rows.index(row) for row in order] for name, order in orders.items()},
             "tokens": others,
         }
+
+
+def _likeliest(phi: np.ndarray, count: int) -> np.ndarray:
+    """The rows of a topic's likeliest tokens, in falling order, without those that it hardly has."""
+    rows = np.flatnonzero(phi > 0.001 * phi.max(initial=0))
+    return rows[np.argsort(-phi[rows], kind="stable")[:count]]
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,8 @@ class Likeness:
 
     @classmethod
     def of(cls, level: LevelState, pipeline: Pipeline) -> Self:
-        phi, p_w = level.inference.phi[pipeline.main.rows, : len(level.psi)], unigram(pipeline).astype(np.float32)
+        phi = level.inference.phi[pipeline.main.rows, : len(level.psi)]
+        p_w = unigram(pipeline).astype(np.float32)
         overlap = np.zeros((phi.shape[1] + 1,) * 2, np.float32)
         for first in range(0, len(phi), _ROW_BLOCK):
             rows = slice(first, first + _ROW_BLOCK)

@@ -74,11 +74,11 @@ def write_table(table, folder, parts=1):
     return folder
 
 
-def write(folder, model=None):
+def write(folder, model=None, given=None):
     model = model or hierarchy()
     folder.mkdir()
     storage.write_model(model, folder)
-    write_table(labelled(model, rows()), folder / storage.DOCUMENTS, 3)
+    write_table(labelled(model, given or rows()), folder / storage.DOCUMENTS, 3)
     return folder
 
 
@@ -89,6 +89,14 @@ def with_background(model):
     topics = [*top.topics, Topic("L1B1", 1, "background", "common", 0.1, {"text": ["common"], "tags": []})]
     inference = replace(top.inference, phi=phi, prior=np.zeros(3, np.float32))
     return replace(model, levels=[replace(top, topics=topics, inference=inference, n_wt=phi), model.levels[1]])
+
+
+def with_weak_topics(model):
+    """The last topic becomes a tiny copy of the one before, and a faint edge passes the threshold."""
+    top, level = model.levels
+    inference = replace(level.inference, phi=level.inference.phi[:, [0, 1, 2, 3, 3]])
+    topics = [*level.topics[:4], replace(level.topics[4], share=0.001)]
+    return replace(model, levels=[top, replace(level, topics=topics, inference=inference, edge_threshold=0.01)])
 
 
 def _level(pipeline, number, names, phi, psi, shares):

@@ -1,9 +1,11 @@
 import html
 import shutil
+from dataclasses import replace
 
 import pytest
 
 import hartm_spark
+from hartm_spark.views.notebook import html_tree
 from tests.views import handmade
 
 
@@ -13,6 +15,13 @@ def test_a_model_shows_itself_as_a_tree(folder):
     assert "</script>" not in shown
     assert shown.count("L2T3") == 2
     assert shown.count("<details") == 2
+
+
+def test_a_topic_id_stays_text(hierarchy):
+    odd = [replace(level, topics=[replace(t, id=f"<i>{t.id}") for t in level.topics]) for level in hierarchy.levels]
+    shown = html_tree(replace(hierarchy, levels=odd))
+    assert "<i>" not in shown
+    assert "(also under &lt;i&gt;L1T1)" in shown
 
 
 def test_tables_come_as_dataframes(folder):

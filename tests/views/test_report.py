@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from hartm_spark.analysis import queries as tables
-from hartm_spark.analysis.timeline import MOST_PERIODS, timeline
 from hartm_spark.analysis.typical import members
+from hartm_spark.views.page import catalogue
 from hartm_spark.views.report import contents
 from tests.views import handmade
 
@@ -26,9 +26,16 @@ def mixed_rows(count):
     return [{"id": f"{n:06}", "text": " ".join(random.choice(handmade.WORDS, 6))} for n in range(count)]
 
 
-def test_its_size_does_not_grow_with_the_collection(hierarchy, table_of):
-    small, large = (len(json.dumps(contents(hierarchy, table_of(mixed_rows(count))))) for count in (300, 9000))
-    assert large < 1.1 * small
+def test_it_lists_every_document_up_to_a_limit_and_then_stops_growing(hierarchy, table_of, monkeypatch):
+    monkeypatch.setattr(catalogue, "MOST_DOCUMENTS", 299)
+    listed, small, large = (contents(hierarchy, table_of(mixed_rows(count))) for count in (299, 300, 9000))
+    assert [line[0] for line in listed["catalogue"]] == [row["id"] for row in mixed_rows(299)]
+    assert small["catalogue"] is None
+    assert len(json.dumps(large)) < 1.1 * len(json.dumps(small))
+
+
+def test_kept_columns_never_enter_the_file(hierarchy, table_of):
+    assert "shelf" not in json.dumps(contents(hierarchy, table_of(handmade.rows())))
 
 
 def test_nothing_depends_on_how_the_table_is_cut(hierarchy, table_of, monkeypatch):
@@ -45,28 +52,29 @@ def test_typical_documents_are_full_ones_and_no_copies(hierarchy, table_of):
     assert ([row["id"] for row in found.typical], found.count) == (["copy", "mixed", "bare"], 4)
 
 
-def test_shares_over_time_follow_the_dates(hierarchy, table_of):
-    found = timeline(hierarchy, table_of(handmade.rows()))
-    assert (found.unit, found.starts, found.documents) == ("year", ["2001-01-01", "2002-01-01"], [12, 8])
-    assert found.shares["L2T2"] == pytest.approx([1 / 3, 0])
-    assert found.shares["L2T4"] == pytest.approx([0, 1 / 2])
-    assert timeline(hierarchy, table_of(mixed_rows(5))) is None
+def test_no_edge_holds_more_than_its_parent_or_its_child(hierarchy):
+    top, level = hierarchy.levels
+    shares = [0.05, 0.1, 0.15, 0.4, 0.3]  # ψ says that the first is a quarter of the text.
+    topics = [replace(topic, share=share) for topic, share in zip(level.topics, shares, strict=True)]
+    found = contents(replace(hierarchy, levels=[top, replace(level, topics=topics)]), None)
+    for topic in found["topics"]:
+        held = sum(overlap for *ends, _, overlap, _ in found["edges"] if topic["id"] in ends)
+        assert 0.4 * topic["share"] < held <= topic["share"] + 1e-12
 
 
-@pytest.mark.parametrize(
-    ("step", "unit", "first"),
-    [
-        (0.02, "day", "1969-12-24"),
-        (0.2, "week", "1969-12-22"),
-        (2, "quarter", "1969-10-01"),
-        (40, "5 years", "1965-01-01"),
-    ],
-)
-def test_periods_are_few_whatever_the_span(hierarchy, table_of, step, unit, first):
-    dates = np.datetime64("1969-12-24") + (np.arange(2000) * step).astype(int)
-    found = timeline(hierarchy, table_of([{"text": "tea", "date": str(date)} for date in dates]))
-    assert (found.unit, found.starts[0], sum(found.documents)) == (unit, first, 2000)
-    assert len(found.starts) <= MOST_PERIODS
+def test_the_likeliest_tag_is_first_whatever_the_stored_order(hierarchy):
+    top, level = hierarchy.levels
+    drinks = replace(top.topics[0], top=top.topics[0].top | {"tags": ['a"b']})
+    found = contents(replace(hierarchy, levels=[replace(top, topics=[drinks, top.topics[1]]), level]), None)
+    assert found["topics"][0]["tokens"] == [("tags", [("<u>pot</u>", 0.5), ("=2+2", 0.3), ('a"b', 0.2)])]
+
+
+def test_every_token_is_indexed_under_its_likeliest_topic_of_each_level(hierarchy):
+    found = contents(hierarchy, None)
+    assert found["index"]["tokens"] == handmade.WORDS + handmade.TAGS
+    for row, pairs in enumerate(found["index"]["topics"]):
+        listed = {found["topics"][place]["id"] for place in pairs[::2]}
+        assert listed >= {level.topics[level.inference.phi[row].argmax()].id for level in hierarchy.levels}
 
 
 def test_distinctive_words_put_the_common_one_last(hierarchy):
@@ -80,20 +88,17 @@ def test_distinctive_words_put_the_common_one_last(hierarchy):
     )
 
 
-def test_weak_topics_and_edges_are_named(hierarchy, table_of):
-    top, level = hierarchy.levels
-    phi = level.inference.phi[:, [0, 1, 2, 3, 3]]
-    topics = [*level.topics[:4], replace(level.topics[4], share=0.001)]
-    weak = replace(level, topics=topics, inference=replace(level.inference, phi=phi), edge_threshold=0.01)
-    found = contents(replace(hierarchy, levels=[top, weak]), table_of(handmade.rows()[4:20]))
-    assert {kind["title"]: [case["topics"] for case in kind["cases"]] for kind in found["findings"]} == {
-        "Tiny topics": [["L2T5"]],
-        "Near-duplicates": [["L2T4", "L2T5"]],
-        "Topics without documents": [["L2T1"]],
-        "Weak edges": [["L1T2", "L2T1"]],
-    }
+def test_weak_topics_come_worst_first_with_their_cures(hierarchy, table_of):
+    found = contents(handmade.with_weak_topics(hierarchy), table_of(handmade.rows()[4:20]))
+    cures = [(one["topic"], each["kind"], each["command"]) for one in found["weakTopics"] for each in one["weaknesses"]]
+    assert cures == [
+        ("L2T5", "Near-duplicate", "hartm edit MODEL --merge L2T4,L2T5 --out MODEL2"),
+        ("L2T5", "Tiny", "hartm edit MODEL --merge L2T4,L2T5 --out MODEL2"),
+        ("L2T1", "No documents", "hartm edit MODEL --merge L2T2,L2T1 --out MODEL2"),
+        ("L2T1", "Weak edge", "hartm edit MODEL --move L2T1=L1T1 --out MODEL2"),
+    ]
     assert found["topics"][5]["related"][0] == ("L2T5", pytest.approx(0, abs=0.001))
-    assert contents(hierarchy, None)["findings"] == []
+    assert contents(hierarchy, None)["weakTopics"] == []
 
 
 def test_keep_text_false_leaves_the_text_out_of_every_file(hartm, tmp_path):

@@ -1,0 +1,82 @@
+// The documents behind the page. The served page asks the JSON API; the one-file report answers the same questions,
+// in the same shapes, from the catalogue that it holds. Views use `collection`, which is null if there is neither.
+
+import { queryString } from "./address.js";
+import { keyOf, termsOf } from "./lookup.js";
+import { DATA } from "./model.js";
+
+/** A request that failed, with a sentence for the reader. */
+export class Refusal extends Error {}
+
+async function ask(route, options, request) {
+  const response = await fetch(`api/${route}?${queryString(options)}`, request).catch(() => {
+    throw new Refusal("The server does not answer. Is hartm serve still running?");
+  });
+  const answer = await response.json().catch(() => ({}));
+  if (!response.ok) throw new Refusal(answer.error ?? `The server answered with status ${response.status}.`);
+  return answer;
+}
+
+function servedCollection() {
+  let description;
+  return {
+    describe: async () => (description ??= await ask("collection", {})),
+    list: (selection) => ask("documents", selection),
+    search: (selection) => ask("search", selection),
+    document: (which) => ask("document", which),
+    values: (field, q) => ask("values", { field, q }),
+    compare: (options) => ask("compare", options),
+    label: (text) => ask("label", {}, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ text }) }),
+    downloadAddress: (selection) => `api/documents.csv?${queryString(selection)}`,
+  };
+}
+
+function embeddedCollection() {
+  const documents = DATA.catalogue.map(([id, title, date, snippet, places, percentages], key) => {
+    const path = places.map((place) => DATA.topics[place].id);
+    const topics = path.map((topic, depth) => ({ topic, probability: percentages[depth] / 100 }));
+    return { key, id, title, date, snippet, path, topics };
+  });
+  const keys = new Map();
+  const searchable = (entry) => {
+    if (!keys.has(entry)) keys.set(entry, { heading: ` ${keyOf(entry.id)} | ${keyOf(entry.title)} `, text: ` ${keyOf(entry.snippet)} ` });
+    return keys.get(entry);
+  };
+  const { compare } = new Intl.Collator("en", { numeric: true });
+  const orders = {
+    typical: (a, b) => Boolean(b.snippet) - Boolean(a.snippet) || b.probability - a.probability,
+    relevance: (a, b) => b.relevance - a.relevance,
+    newest: (a, b) => compare(b.date, a.date),
+    oldest: (a, b) => !a.date - !b.date || compare(a.date, b.date),
+    title: (a, b) => !a.title - !b.title || compare(a.title, b.title),
+    id: (a, b) => compare(a.id, b.id),
+  };
+
+  function list({ topic, q, from, to, sort, offset = 0, limit }) {
+    const terms = termsOf(q ?? "").map((term) => ` ${keyOf(term)} `);
+    const found = [];
+    for (const entry of documents) {
+      if (topic && !entry.path.includes(topic)) continue;
+      if ((from || to) && (!entry.date || (from && entry.date < from) || (to && entry.date > to))) continue;
+      if (!terms.every((term) => term.trim() && Object.values(searchable(entry)).some((key) => key.includes(term)))) continue;
+      const relevance = terms.filter((term) => searchable(entry).heading.includes(term)).length;
+      const probability = (entry.topics.find((one) => one.topic === topic) ?? entry.topics.at(-1))?.probability;
+      found.push({ ...entry, relevance, probability });
+    }
+    if (!Object.hasOwn(orders, sort)) sort = q ? "relevance" : topic ? "typical" : "id";
+    return { total: found.length, sort, documents: found.sort(orders[sort]).slice(offset, offset + limit) };
+  }
+
+  return {
+    describe: () => ({ fields: [], titles: documents.some((entry) => entry.title) }),
+    list,
+    search: (selection) => ({ ...list(selection), topics: [] }),
+    document: ({ key, id }) => {
+      const entry = key ? documents[Number(key)] : documents.find((one) => one.id === id);
+      if (!entry) throw new Refusal("This report has no such document.");
+      return entry;
+    },
+  };
+}
+
+export const collection = DATA.served ? servedCollection() : DATA.catalogue && embeddedCollection();

@@ -1,0 +1,45 @@
+// Which view each address shows. docs/browsing.md lists the addresses.
+
+import { currentAddress, decoded } from "./address.js";
+import { collection } from "./collection.js";
+import { h, messagePage } from "./elements.js";
+import { DATA, findTopic } from "./model.js";
+import { comparePage } from "./views/compare.js";
+import { documentPage, typicalPage } from "./views/document.js";
+import { listPage } from "./views/list.js";
+import { overviewPage } from "./views/overview.js";
+import { pastePage } from "./views/paste.js";
+import { qualityPage } from "./views/quality.js";
+import { searchPage } from "./views/search.js";
+import { topicPage } from "./views/topic.js";
+
+export const TABS = [
+  { place: "", name: "Topics", draw: overviewPage },
+  DATA.labelled !== null && { place: "documents", name: "Documents", draw: collection ? listPage : tooManyPage },
+  DATA.labelled !== null && { place: "compare", name: "Compare", draw: comparePage },
+  DATA.served && { place: "paste", name: "Try a text", draw: pastePage },
+  { place: "quality", name: "Quality", draw: qualityPage },
+].filter(Boolean);
+
+function tooManyPage() {
+  return messagePage("Too many documents for one file", "This report holds only each topic's typical documents. Run ",
+    h("code", "hartm serve MODEL"), " to list, search and read them all.");
+}
+
+/** `draw` makes the view, `tab` and `topic` are marked as current, and `up` is where the key "u" leads. */
+export function route() {
+  const { place, options } = currentAddress();
+  if (place.startsWith("search=")) {
+    const query = decoded(place.slice("search=".length).replaceAll("+", " "));
+    return { query, draw: () => searchPage(query) };
+  }
+  const tab = TABS.find((one) => one.place === place);
+  const listed = place === "documents" ? findTopic(options.get("topic")) : undefined;
+  if (tab) return { tab: place, topic: listed, up: listed, draw: tab.draw };
+  if (place === "document" && collection) return { tab: "documents", draw: documentPage };
+  const [id, rank] = place.split("/");
+  const topic = findTopic(decoded(id));
+  if (!topic) return { draw: () => messagePage("Not in this report", "There is nothing at ", h("bdi.id", decoded(place)), ".") };
+  if (topic.documents[rank - 1]) return { tab: "", topic, up: topic, draw: () => typicalPage(topic, Number(rank)) };
+  return { tab: "", topic, up: topic.parents[0]?.parent, draw: () => topicPage(topic) };
+}

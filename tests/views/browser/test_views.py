@@ -1,0 +1,165 @@
+"""What each view shows. A test that takes `url` runs on the one-file report and on the served page."""
+
+import csv
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect
+
+from hartm_spark.views.page import catalogue
+from tests.views import handmade
+from tests.views.browser.reader import library_rows, write_report
+
+_AREAS = """(tiles) => tiles.map((tile) => {
+    const {width, height} = tile.getBoundingClientRect();
+    return [width * height, parseFloat(tile.querySelector(".share").textContent)];
+})"""
+
+
+def test_the_overview_names_the_collection_and_its_tiles_are_as_large_as_they_say(read, report_url):
+    reader = read(report_url)
+    assert reader.heading == reader.page.title() == "Cafés & <b>trains</b>"
+    assert reader.texts(".facts") == ["166 documents (1 without topics) · 2001 to 2006 · 2 › 5 topics on 2 levels"]
+    assert reader.texts(".tile.shared .share") == ["10% of its 15%", "5.0% of its 15%"]
+    areas = reader.page.locator(".tile").evaluate_all(_AREAS)
+    whole = sum(area for area, _ in areas)
+    assert [100 * area / whole for area, _ in areas] == pytest.approx([printed for _, printed in areas], abs=0.1)
+
+
+def test_a_topics_parts_add_up(read, report_url):
+    reader = read(report_url, "L1T2")
+    assert reader.texts(".children .figure") == ["48%", "40%", "10%", "2%"]
+    assert reader.texts(".children .rest .what") == ["Spread over other topics of level 2"]
+    assert reader.go("L2T3").texts(".parents .figure") == ["67%", "33%"]
+    expect(reader.page.locator("#outline [aria-current]")).to_have_count(2)
+    reader.page.get_by_role("slider").press("End")
+    assert reader.texts(".parents .figure") == ["67%", "33%"]
+    assert reader.texts(".parents .rest .what") == ["Elsewhere on level 1"]
+    reader.page.get_by_role("slider").press("Home")
+    expect(reader.page.locator("output")).to_contain_text("2 shared")
+    reader.click("button", "Reset")
+    assert (reader.texts("output"), reader.address) == (["≥ 10% · 1 shared"], "L2T3")
+
+
+def test_search_finds_whole_words_plurals_phrases_and_tags(read, url):
+    reader = read(url)
+    expected = {
+        "espresso": ["L2T2", "L1T1"],
+        "KETTLES": ["L2T1", "L1T1"],
+        "bean": ["L2T2", "L1T1"],
+        "buses": ["L2T4", "L1T2"],
+        "cities": ["L2T4", "L1T2"],
+        "поезда": ["L2T5", "L1T2"],
+        "espre": ["L2T2", "L1T1"],
+        "press": [],
+        '"buffet car"': ["L2T3"],
+        '"the bus route"': ["L2T4", "L1T2"],
+        "tea coffee": ["L1T1", "L2T1", "L2T2"],
+        "l2t4": ["L2T4"],
+    }
+    assert {query: reader.go(f"search={query}").texts(".results .what > a .id") for query in expected} == expected
+    reader.go('search="On coffee 2004"')
+    assert sorted(reader.texts(".matches a.document")) == ["On coffee 2004 0", "On coffee 2004 1"]
+
+
+def test_a_topics_documents_are_paged_sorted_and_filtered(read, url):
+    buses = [row for row in library_rows() if row["id"].startswith("bus")]
+    reader = read(url, "L2T4").click("link", "List the 39 documents")
+    first = reader.texts("a.document")
+    assert len(first) == 25
+    assert sorted(first + reader.click("link", "Next").texts("a.document")) == sorted(row["title"] for row in buses)
+    reader.page.get_by_label("Sort by").select_option("oldest")
+    assert [title.split()[2] for title in reader.settle().texts("a.document")[:7]] == ["2001"] * 2 + ["2002"] * 4 + [
+        "2004"
+    ]
+    reader.page.get_by_label("From").fill("2002-01-01")
+    reader.page.get_by_label("To", exact=True).fill("2004-12-31")
+    assert reader.click("button", "Apply").heading == "20 documents in L2T4"
+    assert reader.focused() == "Apply"
+    reader.page.get_by_label("Words").fill('"part 3"')
+    assert reader.click("button", "Apply").texts("a.document") == ["On bus 2002 3", "On bus 2004 3"]
+    assert reader.click("link", "Clear the filters").heading == "39 documents in L2T4"
+
+
+def test_the_download_is_the_selection(read, served_url):
+    reader = read(served_url, "documents?to=2001-12-31")
+    reader.page.locator("[data-control=shelf]").select_option("<s>1</s>")
+    assert reader.settle().heading == "4 documents"
+    with reader.page.expect_download() as download:
+        reader.click("link", "Download CSV")
+    rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
+    assert [row["id"] for row in rows] == ["bus-2001-0", "bus-2001-1", "train-2001-0", "train-2001-1"]
+    assert reader.click("link", "Remove the filter shelf").heading == "40 documents"
+
+
+def test_a_documents_words_are_coloured_by_topic(read, served_url):
+    reader = read(served_url, "document?id=007")
+    assert reader.texts(".text") == ["coffee beans espresso bus"]
+    assert reader.texts("mark[data-topic=L2T2]") == ["coffee", "beans", "espresso"]
+    assert reader.texts("mark[data-topic=L2T4]") == ["bus"]
+    assert "Only snippets were kept" in reader.texts(".kept")[0]
+    assert [title.split()[1] for title in reader.texts(".similar a.document")] == ["coffee"] * 10
+    assert reader.click("button", "Level 1").click("button", "transport").texts(".text mark") == ["bus"]
+    assert "no topics" in reader.go("document?id=blank").texts(".facts")[0]
+
+
+def test_a_pasted_paragraph_gets_topics_and_neighbours(read, served_url):
+    reader = read(served_url, "paste")
+    reader.page.get_by_role("textbox").fill("The <b>train</b> left by rail.")
+    reader.click("button", "Find its topics")
+    assert reader.texts(".mixture .row:has(.badge) .id") == ["L1T2", "L2T5"]
+    reader.page.locator(".similar a.document").first.click()
+    assert reader.settle().heading.startswith("On train")
+    reader.page.go_back()
+    assert reader.settle().texts(".text") == ["The <b>train</b> left by rail."]
+    reader.page.get_by_role("textbox").fill("zebra")
+    assert reader.click("button", "Find its topics").texts(".warning") == ["The model knows none of these words."]
+
+
+def test_time_charts_have_gaps_and_thin_periods_make_no_peak(read, url):
+    reader = read(url, "L2T3").charts()
+    traces, (_, top) = reader.page.locator(".trend").evaluate("(chart) => [chart.data, chart.layout.yaxis.range]")
+    years = [(trace["name"], [day[:4] for day in trace["x"]]) for trace in traces if trace["name"] != "interval"]
+    assert years == [("share", ["2001", "2002"]), ("share", ["2004"]), ("share", ["2006"]), ("thin", ["2005"])]
+    assert top < 0.4
+    assert "3 documents, too few to be sure" in traces[-1]["hovertext"][0]
+    reader.click("link", "Compare").click("button", "Level 2")
+    assert sorted(reader.texts(".rising .id")) == ["L2T4", "L2T5"]
+    assert sorted(reader.texts(".falling .id")) == ["L2T1", "L2T2"]
+    assert reader.click("link", "buffet car").texts(".time h2") == ["L2T3 buffet car"]
+    assert reader.texts(".time tbody th") == ["2001", "2002", "2004", "2005", "2006"]
+
+
+def test_groups_are_compared(read, served_url):
+    reader = read(served_url, "compare")
+    reader.page.get_by_label("Compare by").select_option("shelf")
+    assert reader.settle().heading == "Topics by shelf"
+    assert reader.texts(".group h3 bdi") == ["<s>0</s>", "<s>1</s>"]
+    assert reader.texts(".group .topic .id") == ["L1T1", "L1T2"]
+    reader.page.locator(".group h3 a").last.click()
+    assert reader.settle().heading == "78 documents"
+
+
+def test_the_quality_view_gives_cures(read, folder, hierarchy):
+    reader = read(write_report(folder, handmade.with_weak_topics(hierarchy)), "quality").charts()
+    assert reader.texts(".findings .what > a .id") == ["L2T5", "L2T1"]
+    assert reader.texts(".command")[0] == "hartm edit MODEL --merge L2T4,L2T5 --out MODEL2"
+    assert len(reader.texts(".convergence")) == 2
+
+
+def test_a_large_collection_points_to_the_server(read, folder, monkeypatch):
+    monkeypatch.setattr(catalogue, "MOST_DOCUMENTS", 5)
+    reader = read(write_report(folder), "documents")
+    assert "hartm serve" in reader.texts(".facts")[0]
+    assert reader.go("search=espresso").texts(".results .what > a .id") == ["L2T2", "L1T1"]
+    assert reader.go("L2T4/1").heading.startswith("On bus")
+
+
+def test_a_hidden_topic_is_only_named_in_the_quality_view(read, tmp_path, hierarchy):
+    top, level = handmade.with_background(hierarchy).levels
+    hidden = replace(top.topics[2], id="L1T3", role="hidden", name="junk")
+    model = replace(hierarchy, levels=[replace(top, topics=[*top.topics[:2], hidden]), level])
+    reader = read(write_report(tmp_path, model))
+    for address in ("", "L1T1", "search=common", "search=junk"):
+        assert "L1T3" not in reader.go(address).texts("#columns")[0]
+    assert reader.go("quality").texts(".hidden .detail") == ["L1T3 junk"]
