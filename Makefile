@@ -17,11 +17,12 @@ test-all: test test-slow
 test-slow: .venv/installed .venv-airflow/installed .venv-spark3/installed .venv-compose/installed .venv-store/installed
 	$(WITH_JAVA) .venv/bin/python -m pytest tests/slow
 
-lint: .venv/installed
+lint: .venv/installed node_modules/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+	node_modules/.bin/eslint hartm_spark/views/page/assets
 
 java:
 	@$(WITH_JAVA) true
@@ -32,6 +33,11 @@ java:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Install Python 3.11 or later, or name it: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --editable ".[$(EXTRA)]"
+	touch $@
+
+node_modules/installed: package.json
+	@command -v npm > /dev/null || { echo "Install Node.js 18 or later, with npm, to lint the page's scripts"; exit 1; }
+	npm install --no-package-lock --no-audit --no-fund --silent
 	touch $@
 
 .venv-airflow/installed: jobs/airflow-requirements.txt

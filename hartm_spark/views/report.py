@@ -29,10 +29,8 @@ def served_page(model: Hierarchy, table: DocumentTable | None, title: str | None
 
 
 def _html(data: dict[str, Any]) -> bytes:
-    from plotly.offline import get_plotlyjs
-
     script = _joined("app.js", set())
-    library = get_plotlyjs()
+    library = files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
     encoded = json.dumps(data, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
     page = Template(_asset("page.html")).substitute(
         style=_asset("page.css"),
