@@ -1,6 +1,6 @@
 """Documents as rows of word numbers: what the kernel reads."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hartm_spark.text.tokens import compact
+from hartm_spark.text.vectors import common_dimensions
 
 _MOST_DOCUMENTS = 16_384  # keeps a batch's Θ small when documents are short
 
@@ -16,25 +17,32 @@ _MOST_DOCUMENTS = 16_384  # keeps a batch's Θ small when documents are short
 class Batch:
     """A CSR matrix of n_dw, with the words of each document in ascending order."""
 
-    indptr: np.ndarray
-    words: np.ndarray
-    counts: np.ndarray
-    keys: np.ndarray
-    weights: np.ndarray  # of the documents: they scale a document's part in n_wt, and leave its mixture alone
+    indptr: np.ndarray  # (documents + 1,): where each document's entries start
+    words: np.ndarray  # (entries,): rows of Φ
+    counts: np.ndarray  # (entries,)
+    keys: np.ndarray  # (documents,): a hash of each document's tokens
+    weights: np.ndarray  # (documents,): they scale a document's part in n_wt, and leave its mixture alone
     held_out: bool = False
+    vectors: np.ndarray | None = None  # (documents, dimensions), from `quantized`; zeros where a document has none
 
     @classmethod
-    def of(cls, matrix: sp.csr_array, keys: np.ndarray, weights: np.ndarray | None = None) -> Self:
+    def of(
+        cls,
+        matrix: sp.csr_array,
+        keys: np.ndarray,
+        weights: np.ndarray | None = None,
+        vectors: np.ndarray | None = None,
+    ) -> Self:
         words = matrix.indices.astype(np.uint16 if matrix.shape[1] <= 2**16 else np.int32, copy=False)
         weights = np.ones(len(keys), np.float32) if weights is None else weights
-        return cls(matrix.indptr.astype(np.int64), words, compact(matrix.data), keys, weights)
+        return cls(matrix.indptr.astype(np.int64), words, compact(matrix.data), keys, weights, vectors=vectors)
 
     @classmethod
     def join(cls, batches: list[Self]) -> Self:
         lengths = np.concatenate([[0], *(np.diff(batch.indptr) for batch in batches)])
         names = ("words", "counts", "keys", "weights")
         words, counts, keys, weights = (np.concatenate([getattr(batch, name) for batch in batches]) for name in names)
-        return cls(np.cumsum(lengths), words, counts, keys, weights, batches[0].held_out)
+        return cls(np.cumsum(lengths), words, counts, keys, weights, batches[0].held_out, _joined_vectors(batches))
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -67,7 +75,7 @@ class Batch:
         return self._part(indptr, entries, documents, held_out)
 
     def cut(self, entries: int) -> Iterator[Self]:
-        """Consecutive pieces of about so many entries."""
+        """Consecutive pieces, each with about `entries` entries."""
         first = 0
         while first < len(self):
             last = int(np.searchsorted(self.indptr, self.indptr[first] + entries))
@@ -78,12 +86,28 @@ class Batch:
             first = last
 
     def _part(self, indptr: np.ndarray, entries: Any, documents: Any, held_out: bool) -> Self:
-        words, counts = self.words[entries], self.counts[entries]
-        return type(self)(indptr, words, counts, self.keys[documents], self.weights[documents], held_out)
+        return type(self)(
+            indptr,
+            self.words[entries],
+            self.counts[entries],
+            self.keys[documents],
+            self.weights[documents],
+            held_out,
+            None if self.vectors is None else self.vectors[documents],
+        )
+
+
+def _joined_vectors(batches: Sequence[Batch]) -> np.ndarray | None:
+    sizes = [batch.vectors.shape[1] for batch in batches if batch.vectors is not None]
+    if not sizes:
+        return None
+    dimensions = common_dimensions(sizes)
+    parts = [np.zeros((len(one), dimensions), np.int16) if one.vectors is None else one.vectors for one in batches]
+    return np.concatenate(parts)
 
 
 def evened(batches: Iterable[Batch], entries: int) -> Iterator[Batch]:
-    """The same documents in batches of about so many entries. Held-out ones stay apart."""
+    """Regroup the documents into batches of about `entries` entries. Held-out documents get batches of their own."""
     waiting: dict[bool, list[Batch]] = {False: [], True: []}
     for batch in batches:
         group = waiting[batch.held_out]

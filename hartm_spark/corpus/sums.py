@@ -12,6 +12,7 @@ from hartm_spark.corpus.batch import Batch, evened
 from hartm_spark.errors import InputError
 from hartm_spark.runtime import cores, in_threads
 from hartm_spark.text.tokens import lots, scramble
+from hartm_spark.text.vectors import vector_hashes
 
 _HOLDOUT, _MINIBATCH, _SAMPLE, _PARTITION = 1, 2, 3, 4  # Each choice draws its own random number per document.
 _LEAST_ENTRIES, _MOST_ENTRIES = 50_000, 2_000_000  # of a batch
@@ -199,6 +200,9 @@ def _distinct(batch: Batch) -> Batch:
     """One copy of each document that has words, with weight 1, in the order of a hash of its counts."""
     cells = batch.words.astype(np.uint64) << np.uint64(32) | batch.counts.astype(np.float32).view(np.uint32)
     running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(scramble(cells))])
-    _, firsts = np.unique(np.diff(running[batch.indptr]), return_index=True)
+    hashes = np.diff(running[batch.indptr])
+    if batch.vectors is not None:  # Otherwise the order of arrival would choose among documents with the same words.
+        hashes += vector_hashes(batch.vectors)
+    _, firsts = np.unique(hashes, return_index=True)
     firsts = firsts[np.diff(batch.indptr)[firsts] > 0]
     return replace(batch.take(firsts), weights=np.ones(len(firsts), np.float32))

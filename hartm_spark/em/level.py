@@ -19,8 +19,10 @@ from hartm_spark.em.regularizers.interlevel import (
     update_psi,
 )
 from hartm_spark.em.regularizers.terms import theta_gain, theta_prior, update_phi
-from hartm_spark.em.steps import EStep, Inference, WordTotals, exact_scale, perplexity
+from hartm_spark.em.steps import VECTORS_OF, EStep, Inference, WordTotals, exact_scale, perplexity
+from hartm_spark.em.vector_modality import VectorModality
 from hartm_spark.settings import LevelSettings
+from hartm_spark.text import vectors
 
 _OFFLINE_PASSES, _ONLINE_PASSES = 40, 2
 PLATEAU_PASSES = 10  # A random start barely moves at first, which is not convergence.
@@ -39,6 +41,8 @@ class Problem:
     entries: int  # their pairs of a document and a word
     held_out: int  # held-out documents with a known token
     weight: float = 0.0  # the sum of the training documents' weights
+    dimensions: int = 0  # of the vectors that came with the documents; 0 if none did
+    vector_scale: float = 0.0  # each document's p(t|d,x) is summed in whole units of 1 / vector_scale
 
     @classmethod
     def of(cls, corpus: Corpus, pipeline: Pipeline) -> Self:
@@ -49,7 +53,10 @@ class Problem:
         n_w, held_out_n_w = (sums.matrix / np.float32(scale)).T
         scale = exact_scale(max(float((n_w + held_out_n_w).max()), training[2] + held_out[2]))
         sizes = int(training[0]), int(training[1]), int(held_out[0]), float(training[2])
-        return cls(corpus, pipeline, scale, n_w, held_out_n_w, *sizes)
+        embedded = {name: weight for name, weight in sums.totals.items() if name.startswith(VECTORS_OF)}
+        dimensions = vectors.common_dimensions(int(name.removeprefix(VECTORS_OF)) for name in embedded)
+        vector_scale = exact_scale(vectors.LENGTH * max([training[2] + held_out[2], *embedded.values()]))
+        return cls(corpus, pipeline, scale, n_w, held_out_n_w, *sizes, dimensions, vector_scale)
 
     @cached_property
     def unigram(self) -> np.ndarray:
@@ -69,6 +76,11 @@ class Start:
     phi: np.ndarray  # (words, topics)
     psi: np.ndarray | None = None  # (subject topics, parents); None at the top level
     guidance: np.ndarray | None = None  # (words, seeded topics): counts added to the first topics in every M-step
+    # (topics, dimensions): the first `VectorModality.sums`. If None, and the documents have vectors, Φ decides them.
+    vector_sums: np.ndarray | None = None
+    vector_guidance: np.ndarray | None = None  # (topics, dimensions): added to those sums in every M-step
+    # (words, dimensions): they give short documents vectors for this training. The model does not keep them.
+    word_vectors: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -106,7 +118,10 @@ def train_level(
         on_pass(trainer.history[-1])
     if not np.isfinite(trainer.phi.sum(1)).all():
         raise FloatingPointError("Φ is no longer finite")
-    return Trained(trainer.inference(len(trainer.history) - 1), trainer.n_wt, trainer.psi, trainer.history)
+    inference = trainer.inference(len(trainer.history) - 1)
+    if start.word_vectors is not None:
+        inference = replace(inference, vectors=None)
+    return Trained(inference, trainer.n_wt, trainer.psi, trainer.history)
 
 
 def pass_record(started: float, totals: dict[str, Any]) -> dict[str, Any]:
@@ -152,13 +167,23 @@ class _Trainer:
             self.p_at = np.vstack([parent_probabilities(start.psi, parent.p_a), background]).T
             self.n_at = np.zeros_like(self.p_at)  # (parents, topics): the running counts of R_4
             self.new_n_at = np.zeros_like(self.p_at)  # those since the last M-step
+        self.word_vectors = start.word_vectors
+        self.vector_guidance = 0.0 if start.vector_guidance is None else start.vector_guidance
+        self.vectors: VectorModality | None = None
+        self.vector_sums: Any = start.vector_sums  # (topics, dimensions): the running sums, if there are vectors
+        self.new_vector_sums: Any = 0.0  # those since the last M-step
+        if self.vector_sums is None and problem.dimensions:
+            self._sum_vectors_by_words()
+        if self.vector_sums is not None or start.vector_guidance is not None:
+            self._update_vectors(0.0, 1)
 
     def inference(self, done: int) -> Inference:
         """The current Φ, with the Θ regularizers that are active after `done` passes."""
         settings = self.settings
         problem = self.problem
         prior = theta_prior(settings, problem.mean_length, done)
-        return Inference(self.phi, problem.pipeline.kappa, prior, settings.document_passes, settings.document_tolerance)
+        stop = settings.document_passes, settings.document_tolerance
+        return Inference(self.phi, problem.pipeline.kappa, prior, *stop, vectors=self.vectors)
 
     def offline_pass(self, last: bool) -> tuple[dict[str, Any], bool]:
         self.n_wt = np.empty((0, 0), np.float32)  # Free the last pass's counts first.
@@ -201,6 +226,7 @@ class _Trainer:
         words = len(self.phi)
         inference = self.inference(len(self.history))
         step = EStep(inference, problem.scale, problem.pipeline.main.stop, problem.unigram, learn_from, self.gain)
+        step = replace(step, vector_scale=problem.vector_scale, word_vectors=self.word_vectors)
         if isinstance(parent, ParentTopics):
             unigram = np.concatenate([problem.unigram, np.ones(len(parent.p_a), np.float32)])
             step = replace(step, inference=parent.extended(inference, self.p_at), unigram=unigram, extend=parent.extend)
@@ -208,7 +234,23 @@ class _Trainer:
         sums.matrix *= np.float32(1 / problem.scale)
         if isinstance(parent, ParentTopics):
             self.new_n_at += parent.weight * sums.matrix[words:]
+        if "vector_sums" in sums.totals:
+            self.new_vector_sums += sums.totals.pop("vector_sums") / (problem.vector_scale * vectors.LENGTH)
         return sums.matrix[:words], sums.totals
+
+    def _sum_vectors_by_words(self) -> None:
+        """Find the topics' first directions, by an E-step in which only the words count."""
+        self._expect("all", None)
+        self.vector_sums = np.zeros((self.phi.shape[1], self.problem.dimensions)) + self.new_vector_sums
+        if isinstance(self.parent, ParentTopics):
+            self.new_n_at[:] = 0
+
+    def _update_vectors(self, rho: float, minibatches: int) -> None:
+        """The M-step of the vector modality, with the same step size as that of n_wt."""
+        running = 0.0 if self.vector_sums is None else self.vector_sums
+        self.vector_sums = (1 - rho) * running + rho * minibatches * self.new_vector_sums
+        self.new_vector_sums = 0.0
+        self.vectors = VectorModality.of(self.vector_sums + self.vector_guidance)
 
     def _maximize(self, rho: float = 1.0, minibatches: int = 1) -> None:
         """The M-step: Ψ of equation (5) if there is a parent level, and then Φ of equation (3)."""
@@ -229,6 +271,8 @@ class _Trainer:
             self.new_n_at = np.zeros_like(self.new_n_at)
             self.p_at = update_parents(self.n_at, sparsing(self.n_at.sum()))
             self.psi = update_psi((self.p_at * self.n_at.sum(0)).T[:topics], self.psi, parent.p_a, 0.0)  # Bayes' rule
+        if self.vectors:
+            self._update_vectors(rho, minibatches)
         if self.selects:
             self.gain = theta_gain(self.settings, self.problem.pipeline.kappa @ self.n_wt, done + 1)
         if self.guidance is not None:

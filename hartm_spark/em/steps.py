@@ -5,18 +5,20 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import SharedMatrix
 from hartm_spark.em.kernels import kernel_class
-from hartm_spark.em.kernels.base import LEAST_Z, Kernel, ThetaUpdate
+from hartm_spark.em.kernels.base import LEAST_Z, Evidence, Kernel, ThetaUpdate
+from hartm_spark.em.vector_modality import VectorModality, from_words, vector_sums
 from hartm_spark.text.tokens import scramble
 
 _SCORING_PRIOR = 2.0  # tokens, spread over the topics of a half document
 _SCORING_UNIGRAM = 0.01  # the unigram model's share in a held-out p(w|d)
+VECTORS_OF = "vectors of "
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Inference:
     passes: int  # the most iterations for one document
     tolerance: float  # a document stops once its mixture moves less than this
     kernel_name: str = field(default="dense", kw_only=True)
+    vectors: VectorModality | None = field(default=None, kw_only=True)  # if the model was trained with embeddings
 
     def __getstate__(self) -> dict[str, Any]:
         """The kernel is left out: each process builds its own."""
@@ -56,7 +59,18 @@ class Inference:
             Θ, (documents, padded topics), and p(w|d) for each of the batch's entries.
         """
         update = ThetaUpdate(self.prior if prior is None else prior, self.passes, self.tolerance, gain)
-        return self.kernel.infer(batch, start, update)
+        return self.kernel.infer(batch, start, update, self.evidence(batch))
+
+    def evidence(self, batch: Batch) -> Evidence | None:
+        """What the documents' vectors say of their topics, if both the model and the batch have vectors."""
+        if self.vectors is None or batch.vectors is None:
+            return None
+        return self.vectors.evidence(batch.vectors)
+
+    def take(self, topics: np.ndarray) -> Self:
+        """Only these topics, in this order."""
+        vectors = self.vectors and self.vectors.take(topics)
+        return replace(self, phi=self.phi.take(topics, 1), prior=self.prior[topics], vectors=vectors)
 
     def word_probabilities(self, batch: Batch, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The padded Θ and p(w|d) of each entry, for a known `theta`, (documents, topics)."""
@@ -66,7 +80,7 @@ class Inference:
         """Document completion: fit Θ to a random half of each document's tokens, and predict the other half.
 
         One per cent of `unigram`, (words,), is mixed in, so that one unexpected word cannot decide the score.
-        `flipped` swaps the halves.
+        `flipped` swaps the halves. A document's vector is left out, since it was made from both halves.
 
         Returns:
             For each of the batch's entries, its weighted count in the predicted half, and its p(w|d).
@@ -79,7 +93,7 @@ class Inference:
         if flipped:
             seen = counts - seen
         prior = np.maximum(self.prior, _SCORING_PRIOR / len(self.prior))
-        _, z = self(replace(batch, counts=seen), prior=prior)
+        _, z = self(replace(batch, counts=seen, vectors=None), prior=prior)
         hidden = replace(batch, counts=counts - seen).weighted()
         return hidden, (1 - _SCORING_UNIGRAM) * z + _SCORING_UNIGRAM * unigram[batch.words]
 
@@ -89,6 +103,7 @@ class EStep:
     """Sums n_wt = Σ_d n_dw p(t|d,w) of equation (3), in units of 1 / `scale` and without the factor κ_m.
 
     Its totals are the main modality's likelihood on the "training" and "held_out" documents, and "kernel_seconds".
+    With a `vector_scale`, they also hold "vector_sums".
     """
 
     inference: Inference
@@ -98,6 +113,8 @@ class EStep:
     learn_from: Literal["training", "held_out", "all"] = "training"
     gain: np.ndarray | None = None  # (topics,): multiplies each topic's n_td
     extend: Callable[[Batch], Batch] | None = None  # adds tokens to the documents that are learnt from
+    vector_scale: float = field(default=0.0, kw_only=True)  # the `scale` of `vector_sums`; 0 leaves vectors unsummed
+    word_vectors: np.ndarray | None = field(default=None, kw_only=True)  # (words, dimensions): for `from_words`
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -112,15 +129,23 @@ class EStep:
         if batch.held_out and self.learn_from != "held_out":
             totals["held_out"] = self._likelihood(batch, *self.inference.complete(batch, self.unigram))
         if self.learn_from in ("all", "held_out" if batch.held_out else "training"):
+            if self.word_vectors is not None:
+                batch = replace(batch, vectors=from_words(batch, self.word_vectors))
             totals |= self._learn(self.extend(batch) if self.extend else batch, matrix)
         return totals | {"kernel_seconds": np.float64(time.perf_counter() - started)}
 
     def _learn(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
-        kernel = self.inference.kernel
+        inference = self.inference
+        kernel = inference.kernel
         batch = kernel.load(batch)
-        theta, z = self.inference(batch, gain=self.gain)
+        evidence = inference.evidence(batch)
+        update = ThetaUpdate(inference.prior, inference.passes, inference.tolerance, self.gain)
+        theta, z = kernel.infer(batch, None, update, evidence)
         kernel.add_counts(batch, theta, z, self.scale, matrix)
-        return {"training": self._likelihood(batch, batch.weighted(), z)}
+        totals = {"training": self._likelihood(batch, batch.weighted(), z)}
+        if self.vector_scale and batch.vectors is not None:
+            totals["vector_sums"] = vector_sums(batch, theta[:, : self.shape[1]], evidence, self.vector_scale)
+        return totals
 
     def _likelihood(self, batch: Batch, counts: np.ndarray, z: np.ndarray) -> np.ndarray:
         """[Σ n_dw ln p(w|d), Σ n_dw], from `counts` and `z` of each entry: equation (2). `z` is overwritten.
@@ -140,6 +165,7 @@ class WordTotals:
     """Sums n_w, (words, 2), of the training documents and of the held-out ones, in units of 1 / `scale`.
 
     Its totals hold, for each of the two, the documents that count, their entries and their weight.
+    Under "vectors of N" they hold the weight of the documents whose vectors have N dimensions.
     """
 
     words: int
@@ -157,7 +183,10 @@ class WordTotals:
         matrix.add(np.outer(n_w, [not batch.held_out, batch.held_out]))
         weights = batch.weights[np.diff(batch.indptr) > 0]
         sizes = np.array([np.count_nonzero(weights), len(batch.words), exact_sum(weights)])
-        return {"held_out" if batch.held_out else "training": sizes}
+        totals = {"held_out" if batch.held_out else "training": sizes}
+        if batch.vectors is not None:
+            totals[f"{VECTORS_OF}{batch.vectors.shape[1]}"] = exact_sum(batch.weights * batch.vectors.any(1))
+        return totals
 
 
 def exact_scale(largest_count: float) -> float:

@@ -1,5 +1,7 @@
 """LSI vectors of a sample of documents: the space in which the seeded start looks for clusters."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
@@ -13,18 +15,28 @@ _POWER_ITERATIONS = 3
 _BLOCK = 2048  # Fixed, so that products do not depend on the number of threads.
 
 
-def features(counts: sp.csr_array, pipeline: Pipeline) -> sp.csr_array:
-    """Log tf-idf rows of unit length, over the words that can tell documents apart."""
+@dataclass(frozen=True)
+class Features:
+    """Log tf-idf of the words that can tell documents apart."""
+
+    matrix: sp.csr_array  # (documents, features), with rows of unit length
+    words: np.ndarray  # (features,): each feature's row of Φ
+    idf: np.ndarray  # (features,)
+
+
+def features(counts: sp.csr_array, pipeline: Pipeline) -> Features:
+    """`counts` is (documents, words)."""
     df = np.bincount(counts.indices, minlength=counts.shape[1])
     weight = np.log((counts.shape[0] + 1) / np.maximum(df, 1)) * np.sqrt(np.minimum(pipeline.kappa, 1))
     weight[pipeline.weak] *= 0.3
     usable = np.flatnonzero((df >= (2 if counts.shape[0] > 200 else 1)) & (weight > 0))
     columns = np.sort(usable[np.argsort(-df[usable], kind="stable")[:_FEATURES]])
     matrix = counts[:, columns]
-    matrix.data = np.log1p(matrix.data) * weight[columns].astype(np.float32)[matrix.indices]
+    idf = weight[columns].astype(np.float32)
+    matrix.data = np.log1p(matrix.data) * idf[matrix.indices]
     lengths = np.sqrt(matrix.power(2).sum(1))
     matrix.data /= np.repeat(np.maximum(lengths, np.float32(1e-18)), np.diff(matrix.indptr))
-    return matrix
+    return Features(matrix, columns, idf)
 
 
 def truncated_svd(matrix: sp.csr_array, rank: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -1,34 +1,54 @@
 """Where EM starts: from clusters of a sample of the documents, or from noise."""
 
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch
+from hartm_spark.em.init import embedding
 from hartm_spark.em.init.clustering import cluster, cluster_sums, membership, refine
-from hartm_spark.em.init.embedding import features, sparse_product, truncated_svd, unit_rows
+from hartm_spark.em.init.embedding import Features, sparse_product, truncated_svd, unit_rows
+from hartm_spark.em.init.smoothing import own_share, smoothed
 from hartm_spark.em.level import Problem, Start
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.steps import Inference
+from hartm_spark.em.vector_modality import from_words
 from hartm_spark.runtime import in_threads
 from hartm_spark.settings import LevelSettings
 
-_SAMPLE_DOCUMENTS, _DOCUMENTS_PER_TOPIC, _SAMPLE_ENTRIES = 20_000, 40, 6_000_000
+_SAMPLE_DOCUMENTS = 20_000
+_DOCUMENTS_PER_TOPIC = 40  # The sample grows to this for many topics.
+_SAMPLE_ENTRIES = 6_000_000  # It shrinks to this for long documents.
 _SEED_SHARE = 0.03  # of a mean topic's count, added to a seeded topic's words in every M-step
 _LEAST_RANK = 100
-_PARENT_PULL = 0.3  # the length of a document's parent mixture, beside its unit LSI vector
+_PARENT_PULL = 0.3  # the length of a document's parent mixture, beside its unit vector
 _UNIGRAM_SHARE = 0.2  # of each starting topic
+_SHORT_TOKENS = 40  # Where the mean document is longer, a vector made from its words would not move its mixture.
+_WORD_DIMENSIONS = 100  # the most that such a vector has
+_LEAST_WORD_PULL = 0.4  # the length of a short document's LSI vector, beside its embedding; a long one's is 1
+
+
+@dataclass(frozen=True)
+class _Space:
+    """The sample, placed for clustering."""
+
+    points: np.ndarray  # (documents, dimensions), of unit length
+    words: np.ndarray  # (features, LSI dimensions): the unit vectors of `smoothed`
 
 
 class Starter:
-    """Starts each level of one hierarchy. The sample and its vectors are computed once, when first needed."""
+    """Starts each level of one hierarchy. The sample and its SVD are computed once, when first needed."""
 
     def __init__(self, problem: Problem, most_topics: int, seed: int) -> None:
-        self.problem, self.most_topics, self.seed = problem, most_topics, seed
+        self.problem = problem
+        self.most_topics = most_topics
+        self.seed = seed
 
     @cached_property
     def sample(self) -> Batch:
+        """Distinct training documents, the same on every engine."""
         problem = self.problem
         wanted = min(_SAMPLE_DOCUMENTS, _SAMPLE_ENTRIES * problem.documents / problem.entries)
         wanted = max(wanted, _DOCUMENTS_PER_TOPIC * self.most_topics)
@@ -41,70 +61,150 @@ class Starter:
 
     @cached_property
     def counts(self) -> sp.csr_array:
+        """The sample's n_dw, (documents, words)."""
         return self.sample.matrix(len(self.problem.pipeline))
 
     @cached_property
     def spectrum(self) -> tuple[np.ndarray, np.ndarray]:
+        """The sample's LSI: U, (documents, rank), and the singular values."""
         rank = max(_LEAST_RANK, self.most_topics)
-        return truncated_svd(features(self.counts, self.problem.pipeline), rank, np.random.default_rng(self.seed))
+        return truncated_svd(self._features.matrix, rank, np.random.default_rng(self.seed))
 
     def points(self, topics: int) -> np.ndarray:
-        """The sample as unit vectors, with as many dimensions as suit that many clusters."""
+        """The sample as unit vectors, (documents, dimensions), with enough dimensions for `topics` clusters."""
+        return self._space(topics).points
+
+    def start(self, settings: LevelSettings, parent: Inference | None, parents: int, seeds: np.ndarray) -> Start:
+        """The first Φ and Ψ of a level.
+
+        Args:
+            parent: the level above, whose first `parents` topics are subjects.
+            seeds: (words, seeded topics), a word distribution for each topic that a user steers. They come first.
+        """
+        problem = self.problem
+        topics = settings.topics
+        random = np.random.default_rng([self.seed, topics])
+        if settings.init == "random":
+            phi = self._normalized(random.random((len(problem.pipeline), topics), np.float32))
+            start = Start(phi, np.full((topics, parents), 1 / topics) if parent else None)
+        else:
+            start = self._from_clusters(topics, parent, parents, seeds, random)
+        if steered := seeds.shape[1]:
+            start.phi[:, :steered] += np.float32(0.2) * seeds
+            mean_topic = problem.n_w[problem.pipeline.main.rows].sum() / topics
+            start = replace(start, guidance=seeds * np.float32(_SEED_SHARE * mean_topic))
+        if settings.background_topics:
+            start = self._with_background(start, settings.background_topics, random)
+        self._normalized(start.phi)
+        return start
+
+    @cached_property
+    def _features(self) -> Features:
+        return embedding.features(self.counts, self.problem.pipeline)
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        """Each sampled document's tokens, weighted by their modalities' κ_m."""
+        return self.counts @ self.problem.pipeline.kappa
+
+    def _space(self, topics: int) -> _Space:
+        """A long document stands at its LSI vector, a short one at its smoothed vector. An embedding joins either."""
         vectors, values = self.spectrum
         rank = int(1.5 * topics + 20)
         # A power below 1 keeps the first few dimensions, which every document shares, from drowning the rest.
-        return unit_rows(vectors[:, :rank] * (values[:rank] ** 0.75).astype(np.float32))
-
-    def start(self, settings: LevelSettings, parent: Inference | None, parents: int, seeds: np.ndarray) -> Start:
-        """`seeds` holds a word distribution for each topic that a user steers; those topics come first."""
-        problem, topics = self.problem, settings.topics
-        random = np.random.default_rng([self.seed, topics])
-        psi = np.full((topics, parents), 1 / topics) if parent else None
-        if settings.init == "random":
-            phi = self._normalized(random.random((len(problem.pipeline), topics), np.float32))
-        else:
-            phi, psi = self._from_clusters(topics, parent, parents, seeds, random)
-        guidance = None
-        if steered := seeds.shape[1]:
-            phi[:, :steered] += np.float32(0.2) * seeds
-            guidance = seeds * np.float32(_SEED_SHARE * problem.n_w[problem.pipeline.main.rows].sum() / topics)
-        if settings.background_topics:
-            noise = random.random((len(phi), settings.background_topics), np.float32) + np.float32(0.5)
-            phi = np.hstack([phi, problem.unigram[:, None] * noise])
-        return Start(self._normalized(phi), psi, guidance)
+        own = unit_rows(vectors[:, :rank] * (values[:rank] ** 0.75).astype(np.float32))
+        smooth, words = smoothed(self._features.matrix, own)
+        share = own_share(self._lengths)[:, None]
+        points = unit_rows(share * own + (1 - share) * smooth)
+        if self.sample.vectors is not None:
+            pull = np.float32(_LEAST_WORD_PULL) + np.float32(1 - _LEAST_WORD_PULL) * share
+            points = unit_rows(np.hstack([_spread(self.sample.vectors), pull * points]))
+        return _Space(points, words)
 
     def _from_clusters(
         self, topics: int, parent: Inference | None, parents: int, seeds: np.ndarray, random: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        points, lengths = self.points(topics), self.counts @ self.problem.pipeline.kappa
-        weights = np.sqrt(np.minimum(np.diff(self.counts.indptr), 100.0))  # Short documents have noisy vectors.
+    ) -> Start:
+        space = self._space(topics)
+        points = space.points
         if parent:  # Documents under different parents move apart, so that few clusters straddle two.
             theta = np.vstack(in_threads(lambda batch: parent(batch)[0][:, :parents], self.sample.cut(100_000)))
             points = unit_rows(np.hstack([points, np.float32(_PARENT_PULL) * unit_rows(theta)]))
+        members = self._members(self._labels(points, topics, seeds, random), topics, random)
+        phi = self._normalized((members @ self.counts).T.toarray(order="C"))
+        phi *= np.float32(1 - _UNIGRAM_SHARE)
+        phi += np.float32(_UNIGRAM_SHARE) * self.problem.unigram[:, None]
+        psi = None
+        if parent:
+            n_ta = (members @ (theta * self._lengths[:, None])).astype(np.float64)
+            psi = normalize(n_ta**2 / np.maximum(n_ta.sum(1, keepdims=True), 1e-30) + 1e-4 * n_ta.mean() + 1e-12)
+        return self._with_vectors(Start(phi, psi), members, space)
+
+    def _labels(self, points: np.ndarray, topics: int, seeds: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Each sampled document's cluster. The seeded clusters come first."""
+        weights = np.sqrt(np.minimum(np.diff(self.counts.indptr), 100.0))  # Short documents have noisy vectors.
         free = topics - seeds.shape[1]
         labels = cluster(points, weights, max(free, 1), random)
         if free < topics:
             centres = unit_rows(cluster_sums(points, weights, labels, max(free, 1)))[:free]
             labels, _ = refine(points, weights, np.vstack([self._seeded_centres(points, seeds), centres]), 2)
-        members = membership(labels, np.maximum(lengths, 1e-6) ** -0.5, topics)  # No long document rules its cluster.
+        return labels
+
+    def _members(self, labels: np.ndarray, topics: int, random: np.random.Generator) -> sp.csr_array:
+        """(topics, documents): each document's weight in its cluster. An empty cluster borrows one document."""
+        # Long documents are weighed down, so that none decides its cluster's words alone.
+        members = membership(labels, np.maximum(self._lengths, 1e-6) ** -0.5, topics)
         for unused in np.flatnonzero(np.diff(members.indptr) == 0):  # More topics than the data holds.
             members += sp.csr_array(([np.float32(1)], ([unused], [random.integers(len(labels))])), shape=members.shape)
-        phi = self._normalized((members @ self.counts).T.toarray(order="C"))
-        phi *= np.float32(1 - _UNIGRAM_SHARE)
-        phi += np.float32(_UNIGRAM_SHARE) * self.problem.unigram[:, None]
-        if not parent:
-            return phi, None
-        n_ta = (members @ (theta * lengths[:, None])).astype(np.float64)
-        return phi, normalize(n_ta**2 / np.maximum(n_ta.sum(1, keepdims=True), 1e-30) + 1e-4 * n_ta.mean() + 1e-12)
+        return members
+
+    def _with_vectors(self, start: Start, members: sp.csr_array, space: _Space) -> Start:
+        """Add the vector modality: on the documents' embeddings, or else, if they are short, on their words."""
+        problem = self.problem
+        vectors = self.sample.vectors
+        if not problem.dimensions and problem.mean_length < _SHORT_TOKENS:
+            words = space.words[:, :_WORD_DIMENSIONS]
+            word_vectors = np.zeros((len(problem.pipeline), words.shape[1]), np.float32)
+            word_vectors[self._features.words] = words * self._features.idf[:, None]
+            start = replace(start, word_vectors=word_vectors)
+            vectors = from_words(self.sample, word_vectors)
+        if vectors is None:
+            return start
+        sums = members.sign() @ unit_rows(vectors.astype(np.float32))
+        return replace(start, vector_sums=sums * (problem.weight / len(self.sample)))
+
+    def _with_background(self, start: Start, count: int, random: np.random.Generator) -> Start:
+        """Background topics start near the collection's mean, in words and in vectors."""
+        noise = random.random((len(start.phi), count), np.float32) + np.float32(0.5)
+        start = replace(start, phi=np.hstack([start.phi, self.problem.unigram[:, None] * noise]))
+        if start.vector_sums is None:
+            return start
+        background = np.tile(start.vector_sums.mean(0), (count, 1))
+        return replace(start, vector_sums=np.vstack([start.vector_sums, background]))
 
     def _seeded_centres(self, points: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        """The middle of the documents that make the most use of each seed's words."""
+        """(seeded topics, dimensions): the mean of the documents that make the most use of each seed's words."""
         present = (self.counts > 0).astype(np.float32)
         rarity = np.log((len(points) + 1) / (present.sum(0) + 1)).astype(np.float32)
         affinity = sparse_product(present, seeds * rarity[:, None]) / np.sqrt(present.sum(1))[:, None]
         return unit_rows(((affinity / np.maximum(affinity.max(0), 1e-30)) ** 4).T @ points)
 
     def _normalized(self, phi: np.ndarray) -> np.ndarray:
+        """Make each topic sum to 1 within each modality, in place."""
         for modality in self.problem.pipeline.modalities:
             normalize(phi[modality.rows])
         return phi
+
+
+def _spread(vectors: np.ndarray) -> np.ndarray:
+    """Embeddings as unit vectors. If an encoder keeps all texts in a narrow cone, the cone is widened.
+
+    What they share is shortened to half the length of what tells them apart, about as in an encoder with no cone.
+    """
+    present = vectors.any(1)
+    units = unit_rows(vectors.astype(np.float32))
+    mean = units.sum(0, dtype=np.float64) / max(int(present.sum()), 1)
+    shared = float(np.linalg.norm(mean))
+    excess = shared - 0.5 * np.sqrt(max(1 - shared**2, 0.0))
+    if excess > 0:
+        units[present] = unit_rows(units[present] - (mean * excess / shared).astype(np.float32))
+    return units

@@ -60,7 +60,7 @@ class ParentTopics:
         theta = self.inference(batch)[0][:, : len(self.p_a)]
         theta[(theta < _LEAST_THETA) | (np.diff(batch.indptr) == 0)[:, None]] = 0
         both = sp.hstack([batch.matrix(len(self.inference.phi)), sp.csr_array(theta)], format="csr")
-        return Batch.of(both, batch.keys, batch.weights)
+        return Batch.of(both, batch.keys, batch.weights, batch.vectors)
 
     def extended(self, child: Inference, p_at: np.ndarray) -> Inference:
         """The child level with p(a|t) as the last rows of its Φ."""

@@ -1,0 +1,84 @@
+"""A document's vector as one more modality: a von Mises-Fisher likelihood, p(x|t) ∝ exp(κ μ_t·x).
+
+The vector x_d counts as a few tokens of its document. The E-step gives it p(t|d,x) = norm_t(θ_td p(x_d|t)), as for
+any token. The M-step points μ_t along Σ_d p(t|d,x) x_d, which is summed over batches as n_wt is.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.em.kernels.base import Evidence
+from hartm_spark.errors import InputError
+from hartm_spark.text.vectors import LENGTH, quantized
+
+TOKENS = 8.0
+"""How many tokens a vector counts as. It decides a title, and barely moves an article."""
+_CONCENTRATION = 15.0  # κ, for topics that point in unrelated directions
+_LEAST_SPREAD = 0.01
+_LEAST_EXPONENT = -25.0  # keeps the kernel's products clear of slow denormal numbers
+
+
+@dataclass(frozen=True)
+class VectorModality:
+    """Where each topic of one level lies among the documents' vectors."""
+
+    sums: np.ndarray  # (topics, dimensions): Σ_d weight_d p(t|d,x) x_d for unit x_d; merged topics add theirs
+    concentration: float  # κ
+    tokens: float = TOKENS
+
+    @classmethod
+    def of(cls, sums: np.ndarray) -> Self:
+        """The M-step. Some encoders put all texts in one narrow cone; κ grows as the topics crowd together."""
+        total = float(np.linalg.norm(sums, axis=1).sum(dtype=np.float64))
+        crowding = float(np.linalg.norm(sums.sum(0, dtype=np.float64))) / total if total else 0.0
+        return cls(sums.astype(np.float32), _CONCENTRATION / max(1 - crowding**2, _LEAST_SPREAD))
+
+    @property
+    def dimensions(self) -> int:
+        return self.sums.shape[1]
+
+    def take(self, topics: np.ndarray) -> Self:
+        return replace(self, sums=self.sums[topics])
+
+    def cosines(self, vectors: np.ndarray) -> np.ndarray:
+        """μ_t·x_d, (documents, topics), for a batch's `vectors`. Whole numbers make it the same in any batch."""
+        if vectors.shape[1] != self.dimensions:
+            raise InputError(
+                f"the documents' vectors have {vectors.shape[1]} numbers, but the model's have {self.dimensions}; "
+                "use the encoder that it was trained with"
+            )
+        return (vectors.astype(np.float32) @ self._directions.T) * np.float32(LENGTH**-2)
+
+    def evidence(self, vectors: np.ndarray) -> Evidence:
+        """p(x_d|t), scaled to a largest value of 1 in each document. A document without a vector gets no token."""
+        exponents = self.cosines(vectors)
+        exponents -= exponents.max(1, keepdims=True)
+        exponents *= np.float32(self.concentration)
+        np.maximum(exponents, np.float32(_LEAST_EXPONENT), out=exponents)
+        return Evidence(np.exp(exponents, out=exponents), vectors.any(1) * np.float32(self.tokens))
+
+    @cached_property
+    def _directions(self) -> np.ndarray:
+        return quantized(self.sums).astype(np.float32)
+
+
+def vector_sums(batch: Batch, theta: np.ndarray, evidence: Evidence | None, scale: float) -> np.ndarray:
+    """Σ_d weight_d p(t|d,x) x_d, (topics, dimensions), as whole numbers of 1 / (`scale` * LENGTH).
+
+    `theta` is (documents, topics). Without evidence there are no directions yet, and the words alone decide.
+    """
+    assert batch.vectors is not None
+    shares = theta * (np.diff(batch.indptr) > 0)[:, None] if evidence is None else theta * evidence.rows
+    units = batch.weights.astype(np.float64) * scale / np.maximum(shares.sum(1), np.float32(1e-37))
+    return np.rint(shares * units[:, None]).T @ batch.vectors.astype(np.float64)
+
+
+def from_words(batch: Batch, word_vectors: np.ndarray) -> np.ndarray:
+    """The batch's vectors when no encoder gives any: the sum of each document's `word_vectors`, (words, dimensions)."""
+    matrix = batch.matrix(len(word_vectors))
+    np.log1p(matrix.data, out=matrix.data)
+    return quantized(matrix @ word_vectors)
