@@ -25,9 +25,9 @@ _SEED_SHARE = 0.03  # of a mean topic's count, added to a seeded topic's words i
 _LEAST_RANK = 100
 _PARENT_PULL = 0.3  # the length of a document's parent mixture, beside its unit vector
 _UNIGRAM_SHARE = 0.2  # of each starting topic
-_SHORT_TOKENS = 40  # Where the mean document is longer, a vector made from its words would not move its mixture.
+_SHORT_TOKENS = 40  # In a longer mean document, a vector made from the words would not move the mixture.
 _WORD_DIMENSIONS = 100  # the most that such a vector has
-_LEAST_WORD_PULL = 0.4  # the length of a short document's LSI vector, beside its embedding; a long one's is 1
+_LEAST_WORD_PULL = 0.4  # the length of a short document's LSI vector beside its embedding; a long one's is 1
 
 
 @dataclass(frozen=True)
