@@ -9,6 +9,7 @@ const LONG_SNIPPET = 200; // A snippet of this many characters was probably cut.
 const COLOURS = [212, 30, 140, 330, 265, 55]; // Siblings share a hue in the tree, so a text needs hues of its own.
 const ONLY_YEARS = DATA.comparisons.some(({ unit }) => unit?.includes("year")) && DATA.dates.every((date) => date.endsWith("-01-01"));
 
+const wasCut = (text) => text.length > LONG_SNIPPET && !/[.!?…]$/.test(text);
 export const shownDate = (date) => (ONLY_YEARS ? date?.replace(/-01-01$/, "") : date);
 export const documentName = (entry) => entry.title || entry.id || "(no id)";
 export const documentAddress = (entry) => addressOf("document", { key: entry.key });
@@ -21,9 +22,8 @@ export function markedText(text, words) {
 
 /** A text that begins with its own title is shown from there on. */
 export function snippet(text, words, title = "") {
-  const wasCut = text.length > LONG_SNIPPET && !/[.!?…]$/.test(text);
   const rest = title && text.startsWith(`${title} `) ? text.slice(title.length + 1) : text;
-  return h(wasCut ? "p.snippet.cut" : "p.snippet", { dir: "auto" }, markedText(rest, words));
+  return h(wasCut(text) ? "p.snippet.cut" : "p.snippet", { dir: "auto" }, markedText(rest, words));
 }
 
 /** `topic` is the one whose documents are listed. `searched` words are marked; without any, the topic's top words are. */
@@ -74,7 +74,7 @@ export function colouredText(entry) {
     topics.length > 0 && h("div.toolbar",
       LEVELS.length > 1 && choices("Level of the colours", levels, level, (chosen) => adjust({ level: chosen, only: null })),
       h("div.swatches", { role: "group", "aria-label": "Colour the words of only one topic" }, legend)),
-    h("p.text", { dir: "auto" }, entry.spans.map(word)),
+    h(entry.text_kind === "snippet" && wasCut(entry.snippet) ? "p.text.cut" : "p.text", { dir: "auto" }, entry.spans.map(word)),
   ];
 }
 

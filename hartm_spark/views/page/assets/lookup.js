@@ -30,7 +30,7 @@ export function termsOf(query) {
 /** Rows of the vocabulary by their exact spelling, by their key, and by each word inside them. Built on first use. */
 function lookupTables() {
   if (tables) return tables;
-  tables = { exact: new Map(), whole: new Map(), inside: new Map() };
+  tables = { exact: new Map(), whole: new Map(), inside: new Map(), shownBy: new Map() };
   const add = (table, key, row) => (table.has(key) ? table.get(key).push(row) : table.set(key, [row]));
   DATA.index.tokens.forEach((token, row) => {
     const stems = stemsOf(token);
@@ -39,6 +39,12 @@ function lookupTables() {
     if (stems.length > 1) for (const word of new Set(stems)) add(tables.inside, word, row);
   });
   for (const [form, row] of DATA.index.forms) add(tables.whole, keyOf(form), row);
+  // The index keeps only a token's best topics, and a topic should also be found by each token that its page shows.
+  for (const topic of DATA.topics) {
+    for (const [token, probability] of [...topic.words, ...topic.tokens.flatMap(([, tokens]) => tokens)]) {
+      add(tables.shownBy, token, { topic, probability });
+    }
+  }
   return tables;
 }
 
@@ -84,8 +90,10 @@ function hitsFor(term, mayGuess) {
   let tokens = tokensFor(term);
   if (!tokens.size && mayGuess && key.length > 1) tokens = guessesFor(term);
   for (const [row, weight] of tokens) {
+    const token = DATA.index.tokens[row];
     const pairs = DATA.index.topics[row];
-    for (let at = 0; at < pairs.length; at += 2) hit(DATA.topics[pairs[at]], weight * Math.exp(-pairs[at + 1] / 10), DATA.index.tokens[row]);
+    for (let at = 0; at < pairs.length; at += 2) hit(DATA.topics[pairs[at]], weight * Math.exp(-pairs[at + 1] / 10), token);
+    for (const { topic, probability } of lookupTables().shownBy.get(token) ?? []) hit(topic, weight * probability, token);
   }
   return hits;
 }

@@ -17,7 +17,7 @@ export const TABS = [
   { place: "", name: "Topics", draw: overviewPage },
   DATA.labelled !== null && { place: "documents", name: "Documents", draw: collection ? listPage : tooManyPage },
   DATA.labelled !== null && { place: "compare", name: "Compare", draw: comparePage },
-  DATA.served && { place: "paste", name: "Try a text", draw: pastePage },
+  DATA.served && { place: "paste", name: "Paste", draw: pastePage },
   { place: "quality", name: "Quality", draw: qualityPage },
 ].filter(Boolean);
 

@@ -23,7 +23,7 @@ function tile(topic, share, isPart) {
   const element = h(isPart ? "a.tile.shared" : "a.tile", {
     href: topicAddress(topic), title: `${topicText(topic)}\n${figure}`, "aria-label": `${topicText(topic)}, ${figure}`,
   }, h("span.label", topicName(topic), h("span.caption", h("span.id", topic.id), " · ", h("span.share", figure)),
-    h("bdi.words", moreWords(topic, topic.level === 1 ? 10 : 6).join(", "))));
+    h("bdi.words", moreWords(topic, topic.level === 1 ? 10 : 4).join(", "))));
   return { element, share, weight: share };
 }
 

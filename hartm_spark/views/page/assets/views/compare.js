@@ -43,7 +43,7 @@ export async function comparePage() {
 
 function comparisonFacts({ kind, unit, groups, other_groups: smaller, ungrouped }) {
   return joined([
-    "A share is the topic's mean share of the documents",
+    "How much of the mean document each topic takes",
     kind === "date" ? `${counted(groups.length, "period")} of ${/^\d/.test(unit) ? unit : `a ${unit}`}` : counted(groups.length, "group"),
     smaller > 0 && `${number(smaller)} smaller groups are left out`,
     ungrouped > 0 && `${counted(ungrouped, "document")} without a ${kind === "date" ? "date" : "value"}`,
@@ -80,7 +80,7 @@ function byGroup(comparison, chosen, distinctive) {
   const top = Math.max(0.001, ...points.map(({ high }) => high));
   const across = (share) => `${(100 * share / top).toFixed(1)}%`;
   const bar = ({ group, documents, share, low, high }) => h(documents < THIN ? "li.uncertain" : "li",
-    h("span.what", groupName(group, chosen), " ", h("span.note", number(documents))),
+    h("span.what", groupName(group, chosen), " ", h("span.note", `(${number(documents)})`)),
     h("span.interval", { role: "img", "aria-label": `${percent(low)} to ${percent(high)}`, title: `${percent(low)} to ${percent(high)}` },
       h("span.range", { style: `left:${across(low)};width:${across(high - low)}` }), h("span.dot", { style: `left:${across(share)}` })),
     h("span.figure", percent(share)));

@@ -20,7 +20,7 @@ export async function pastePage() {
   const found = text.trim() ? await collection.label(text) : null;
   const known = found?.status === "ok";
   return h("article",
-    h("h1", "Try a text"),
+    h("h1", "Find the topics of a text"),
     h("p.facts", "Paste a paragraph to see its topics and the documents most like it. The server does not store it."),
     h("div.split",
       h("div.wide", form,

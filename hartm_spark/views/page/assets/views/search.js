@@ -48,8 +48,8 @@ async function findDocuments(query) {
   }
 }
 
-function matchesCard(query, { documents, total, refusal }) {
-  const searched = termsOf(query);
+function matchesCard(query, { documents, total, terms = [], refusal }) {
+  const searched = [...termsOf(query), ...terms];
   return card("matches", "Documents", DATA.served ? "by title, id and text" : "by title, id and first words",
     total ? h("ul.rows", documents.map((entry) => documentRow(entry, { searched }))) : h("p.empty", refusal ?? "No document has all of these words."),
     total > 0 && h("p.onward", h("a.link", { href: addressOf("documents", { q: query }) }, `List and filter the ${counted(total, "document")} →`)));
