@@ -24,7 +24,8 @@ from hartm_spark.em.init.start import Starter
 from hartm_spark.model.hierarchy import LevelState
 from hartm_spark.readers import objects as in_memory
 from hartm_spark.settings import LevelSettings, parse_settings
-from hartm_spark.training import hierarchy as training
+from hartm_spark.training.levels import new_level, prepare_problem
+from hartm_spark.training.progress import Progress
 
 PLAIN = {
     "init": "random",
@@ -44,15 +45,13 @@ class Lab:
         settings = parse_settings({"holdout": 0, "phrases": False}, reading)
         batches = in_memory.from_documents(documents, settings)
         pipeline = fit_pipeline(collection := MemoryCollection(batches), settings)
-        self.problem = training.pose(collection, pipeline, settings, [1])
+        self.problem = prepare_problem(collection, pipeline, settings, [1])
         self.batch = Batch.join([pipeline.encode(batch) for batch in batches])
 
     def level(self, topics: int, above: LevelState | None = None, seed: int = 1, **settings: Any) -> LevelState:
         plan = LevelSettings.model_validate(PLAIN | {"topics": topics, "parent_weight": 1} | settings)
         no_seeds = np.zeros((len(self.problem.pipeline), 0), np.float32)
-        return training.next_level(
-            Starter(self.problem, topics, seed), plan, above, no_seeds, (1, 1), training.Progress()
-        )
+        return new_level(Starter(self.problem, topics, seed), plan, above, no_seeds, (1, 1), Progress())
 
     def theta(self, level: LevelState) -> np.ndarray:
         return level.mixtures(self.batch)[0]

@@ -12,7 +12,8 @@ from statistics import median
 from sklearn.feature_extraction.text import CountVectorizer
 
 from benchmarks.common import arguments, table
-from hartm_spark.workflows import runs
+from hartm_spark.workflows.documents import prepare
+from hartm_spark.workflows.request import Request
 
 REPEATS = 10
 
@@ -36,7 +37,7 @@ def main() -> None:
             CountVectorizer().fit_transform(json.loads(line)["text"] for line in lines)
 
     def ours(path: object) -> None:
-        runs.prepare(runs.Request([str(path)]), str(args.work / "corpus"), overwrite=True)
+        prepare(Request([str(path)], [{"engine": "spark"}]), str(args.work / "corpus"), overwrite=True)
 
     peer = seconds(theirs)
     ours(small)  # Starts the JVM and the Python workers.

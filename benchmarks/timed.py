@@ -15,10 +15,11 @@ from hartm_spark.em.steps import Inference
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import parse_settings
 from hartm_spark.training import hierarchy as training
-from hartm_spark.workflows import runs
+from hartm_spark.training.progress import Progress
+from hartm_spark.workflows.request import Request, reading
 
 
-class Clock(training.Progress):
+class Clock(Progress):
     """From the first level's start, its sample and clustering included, to the end of the last level."""
 
     started = ended = 0.0
@@ -37,8 +38,8 @@ def timed(collection: Collection, **settings: Any) -> tuple[Hierarchy, float]:
 
 @contextmanager
 def on_spark(files: list[Path]) -> Iterator[Any]:
-    with runs.reading(runs.Request([str(file) for file in files])) as (collection, _):
-        yield collection
+    with reading(Request([str(file) for file in files], [{"engine": "spark"}])) as read:
+        yield read.documents
 
 
 def read_counts(file: Path, tokens: list[str], most: int | None = None) -> sp.csr_array:

@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see."""
+"""The exceptions that users are meant to see."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -6,6 +6,14 @@ from itertools import islice
 
 class InputError(ValueError):
     """Bad input, settings or paths. The message names the cause; the commands exit with status 2."""
+
+
+class NoDocumentsError(InputError):
+    """An input is missing, or holds no documents. A scheduled run skips such an interval."""
+
+
+def damaged(path: object, reason: object) -> InputError:
+    return InputError(f"{path} is cut short or damaged: {reason}")
 
 
 def listing(names: Iterable[object], most: int = 30) -> str:

@@ -3,7 +3,6 @@
 import os
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,23 +23,18 @@ from pyspark.ml.util import (
 )
 from pyspark.sql import DataFrame
 
-from hartm_spark.analysis import labelling as documents
-from hartm_spark.engines.spark.collection import SparkCollection
+from hartm_spark.analysis.labelling import for_inference
+from hartm_spark.api.arguments import python_errors
 from hartm_spark.engines.spark.columns import topics_of
-from hartm_spark.engines.spark.hadoop import literal, locate
-from hartm_spark.engines.spark.outputs import what_was_read
-from hartm_spark.engines.spark.session import classic, named, session
+from hartm_spark.engines.spark.hadoop import literal
+from hartm_spark.engines.spark.session import classic, session
 from hartm_spark.engines.spark.sharing import Shared
-from hartm_spark.engines.spark.sources import parsed_frame
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.readers.records import Source
-from hartm_spark.settings import parse_settings
-from hartm_spark.storage import model_folder as storage
-from hartm_spark.storage import outputs as folders
-from hartm_spark.text.languages import check_languages
-from hartm_spark.training import hierarchy as training
-from hartm_spark.workflows.summary import NamedPasses
+from hartm_spark.storage.model_folder import write_model
+from hartm_spark.workflows import train
+from hartm_spark.workflows.models import model_output, open_model
+from hartm_spark.workflows.request import Request
 
 _DESCRIPTION = (
     "topic string, level int, name string, parent string, share double, terms array<string>, termWeights array<double>"
@@ -145,16 +139,13 @@ class HARTM(Estimator, _Labelling, DefaultParamsReadable, DefaultParamsWritable)
         keys = {"levels": self.levels, "passes": self.maxIter, "seed": self.seed, "text_column": self.inputCol}
         given = {key: self.getOrDefault(param) for key, param in keys.items() if self.isSet(param)}
         given |= {"text_column": [self.getInputCol()]} if "text_column" in given else {}  # A comma is part of its name.
-        settings = parse_settings(self.getSettings(), given)
-        check_languages(settings.languages)
-        self._check_outputs(dataset, len(settings.levels))
-        if dataset.isStreaming:
-            raise InputError("fit needs a table, not a stream; only transform takes a stream")
-        context, source = dataset.sparkSession.sparkContext, Source("the DataFrame", "row", "table")
-        with named(context, "fit"), SparkCollection(parsed_frame(dataset, source, settings), settings) as collection:
-            model = training.train(collection, settings, NamedPasses(context, training.Progress()))
-            read = model.notes["read"] | what_was_read(collection)
-        return self._copyValues(HARTMModel(replace(model, notes=model.notes | {"read": read})))
+        request = Request(layers=[self.getSettings(), given], documents=dataset)
+        self._check_outputs(dataset, len(request.settings.levels))
+        if request.settings.model == "lsi":
+            raise InputError("model=lsi gives no topics; it goes with hartm train and hartm_spark.fit only")
+        with python_errors():
+            model = train.train(request, train.Target(label=False)).model
+        return self._copyValues(HARTMModel(model.with_topics("HARTM")))
 
 
 class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
@@ -181,7 +172,8 @@ class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
             for column, topic in enumerate(level.subjects):
                 phi = level.inference.phi[model.pipeline.main.rows, column]
                 top = np.argsort(-phi, kind="stable")[:maxTermsPerTopic]
-                parent = above.topics[level.parents[column].argmax()].id if above else None
+                likeliest = np.where(level.edges[column], level.parents[column], -1).argmax()
+                parent = above.topics[likeliest].id if above else None
                 terms = words.take(top).to_pylist(), phi[top].tolist()
                 rows.append((topic.id, topic.level, topic.name, parent, topic.share, *terms))
         return session().createDataFrame(rows, _DESCRIPTION)
@@ -197,7 +189,7 @@ class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
         model = self._hierarchy
         self._check_outputs(dataset, len(model.levels))
         if (context := dataset.sparkSession.sparkContext) not in self._shared:
-            self._shared[context] = Shared(context, documents.for_inference(model))
+            self._shared[context] = Shared(context, for_inference(model))
         trained_on = model.reading.get("text_column", [model.pipeline.main.name])
         text = [self.getInputCol()] if self.isSet(self.inputCol) else trained_on
         both = f"hartm_{uuid.uuid4().hex}"
@@ -217,18 +209,18 @@ class _Writer(MLWriter):
 
     def save(self, path: str) -> None:
         """MLWriter's own would delete the old folder before the new one is whole."""
-        files, place = locate(classic(self.sparkSession), os.fspath(path))
-        place = os.path.realpath(place) if files is folders.LOCAL else place
-        with folders.Output(files, place, storage.MANIFEST, self.shouldOverwrite).staged() as (folder, local):
-            DefaultParamsWriter.saveMetadata(self._stage, files.uri(folder), self.sc)
-            storage.write_model(self._stage._hierarchy, local)
+        classic(self.sparkSession)
+        with model_output(Request(), os.fspath(path), self.shouldOverwrite).staged() as (staging, local):
+            DefaultParamsWriter.saveMetadata(self._stage, staging.uri, self.sc)
+            write_model(self._stage._hierarchy, local)
 
 
 class _Reader(MLReader):
     def load(self, path: str) -> HARTMModel:
-        files, place = locate(classic(self.sparkSession), os.fspath(path))
-        stage, place = HARTMModel(folders.open_model(files, place)), folders.current(files, place)
-        if files.exists(f"{place}/metadata"):
-            metadata = DefaultParamsReader.loadMetadata(literal(files.uri(place)), self.sc)
+        classic(self.sparkSession)
+        opened = open_model(os.fspath(path))
+        stage = HARTMModel(opened.model.with_topics("HARTMModel"))
+        if (opened.source() / "metadata").exists():
+            metadata = DefaultParamsReader.loadMetadata(literal(opened.source().uri), self.sc)
             DefaultParamsReader.getAndSetParams(stage._resetUid(metadata["uid"]), metadata)
         return stage

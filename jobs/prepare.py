@@ -2,7 +2,7 @@
 
 import sys
 
-from hartm_spark.cli.app import main
+from hartm_spark import main
 
 if __name__ == "__main__":
     main(["prepare", *sys.argv[1:]])

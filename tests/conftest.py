@@ -6,12 +6,28 @@ import pytest
 from hartm_spark.cli.app import main
 
 
+def pytest_collection_modifyitems(items):
+    """Mark the tests that need a JVM, so that `-m "not spark"` leaves them out."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if "spark" in item.fixturenames or parameters.get("engine") == "spark":
+            item.add_marker(pytest.mark.spark)
+
+
 @pytest.fixture(scope="session")
 def spark():
     """One local session for the whole run. The commands join it."""
     from hartm_spark.engines.spark.session import session
 
     return session("local[2]")
+
+
+@pytest.fixture(params=["memory", "spark"])
+def engine(request):
+    """Each engine's name in turn, for `--engine` or `engine=`."""
+    if request.param == "spark":
+        request.getfixturevalue("spark")
+    return request.param
 
 
 @dataclass
@@ -22,8 +38,8 @@ class Result:
 
 
 @pytest.fixture
-def hartm(spark, capsys):
-    """Run a command in this process, which saves starting a JVM for each."""
+def hartm(capsys):
+    """Run a command in this process. Small inputs get the memory engine, unless the test asks for Spark."""
 
     def run(*arguments, code=0):
         capsys.readouterr()

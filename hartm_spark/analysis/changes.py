@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from hartm_spark.model.hierarchy import Hierarchy, Topic
-from hartm_spark.training.growth import Grown
 
 _DRIFT = 0.3  # Hellinger distance
 _MOVE = 0.2  # how far the new main parent must lead the old one, so that a near tie is not a move
 _WORDS = 10
 
 
-def list_changes(old: Hierarchy, new: Hierarchy, grown: Grown) -> Iterator[dict[str, Any]]:
+def list_changes(old: Hierarchy, new: Hierarchy) -> Iterator[dict[str, Any]]:
     main = new.pipeline.main
+    old_words = old.pipeline.tokens(old.pipeline.main)
+    old_rows = pc.index_in(new.pipeline.tokens(main), old_words).fill_null(-1).to_numpy()  # -1 for a new word
 
     def entry(change: str, topic: Topic, **details: Any) -> dict[str, Any]:
         words = topic.top[main.name][:_WORDS]
@@ -22,7 +24,7 @@ def list_changes(old: Hierarchy, new: Hierarchy, grown: Grown) -> Iterator[dict[
 
     for depth, (before, after) in enumerate(zip(old.levels, new.levels, strict=True)):
         columns = {topic.id: column for column, topic in enumerate(before.subjects)}
-        old_phi = grown.carried(before.inference.phi)[main.rows]
+        old_phi = before.inference.phi[old_rows] * (old_rows >= 0)[:, None]
         overlaps = np.sqrt(old_phi).T @ np.sqrt(after.inference.phi[main.rows])
         for column, topic in enumerate(after.subjects):
             parent, chances = _parents(new, depth, column)
@@ -33,8 +35,8 @@ def list_changes(old: Hierarchy, new: Hierarchy, grown: Grown) -> Iterator[dict[
             if chances[parent] - chances.get(old_parent, -1.0) > _MOVE:
                 yield entry("moved", topic, parent=parent, old_parent=old_parent)
             if (distance := float(np.sqrt(max(1 - overlaps[was, column], 0)))) >= _DRIFT:
-                old_words = before.topics[was].top[main.name][:_WORDS]
-                yield entry("drifted", topic, distance=round(distance, 3), old_words=old_words)
+                former = before.topics[was].top[main.name][:_WORDS]
+                yield entry("drifted", topic, distance=round(distance, 3), old_words=former)
         yield from (entry("died", before.topics[column]) for column in columns.values())
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import partial, singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +13,12 @@ from hartm_spark.analysis import prediction
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Modality
 from hartm_spark.model.hierarchy import LIKELY, Hierarchy
+from hartm_spark.model.lsi import Lsi
 from hartm_spark.text.tokens import TokenBatch
 
 _TOPIC = pa.struct({"level": pa.int32(), "topic": pa.string(), "probability": pa.float32()})
 _LABELS = {"id": pa.string(), "status": pa.string(), "path": pa.list_(pa.string()), "topics": pa.list_(_TOPIC)}
+_VECTORS = {"id": pa.string(), "status": pa.string(), "vector": pa.list_(pa.float32())}
 _CELLS = 4_000_000  # documents x topics at a time
 
 
@@ -31,10 +33,25 @@ def schema(carried: pa.Schema, own: dict[str, pa.DataType] = _LABELS) -> pa.Sche
     return pa.schema([*pa.schema(own), *sorted((one for one in carried if one.name != "id"), key=lambda f: f.name)])
 
 
-def labeller(model: Hierarchy, carried: pa.Schema, predict: str | None = None) -> Labeller:
+@singledispatch
+def labeller(model: Any, carried: pa.Schema, predict: str | None = None) -> Labeller:
+    """How a model labels documents. `carried` has the input's columns that the table keeps."""
     modality = None if predict is None else model.pipeline.modality(predict)
     columns = schema(carried, _LABELS | ({"predicted": prediction.COLUMN} if modality else {}))
     return Labeller(columns, partial(label, for_inference(model), columns=columns, predict=modality))
+
+
+@labeller.register
+def _lsi_labeller(model: Lsi, carried: pa.Schema, predict: str | None = None) -> Labeller:
+    columns = schema(carried, _VECTORS)
+    return Labeller(columns, partial(_vectors, model, columns))
+
+
+def _vectors(model: Lsi, columns: pa.Schema, batch: TokenBatch) -> pa.Table:
+    vectors = model.project(model.pipeline.encode(batch))
+    known = np.count_nonzero(vectors, 1) > 0
+    column = pa.ListArray.from_arrays(_offsets(known * vectors.shape[1]), vectors[known].ravel())
+    return rows_of(batch, known, {"vector": column}, columns)
 
 
 def for_inference(model: Hierarchy) -> Hierarchy:

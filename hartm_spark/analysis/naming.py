@@ -1,13 +1,72 @@
 """Top words and names: what is frequent in a topic, and what sets it apart."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
+
+from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.model.hierarchy import Hierarchy, LevelState
 
 TOP_TOKENS = 20
 _CANDIDATES = 200
 _NAME_TERMS, _NAME_LENGTH = 3, 48
 _WEAK_LIFT = 8.0  # A weak word must be this much likelier in a topic than elsewhere to count in full.
+
+
+def with_names(model: Hierarchy) -> Hierarchy:
+    """Give top tokens to each topic that has none, and a name to each that has none. The others stay as they are."""
+    levels: list[LevelState] = []
+    for level in model.levels:
+        if not all(topic.name and topic.top for topic in level.topics):
+            level = _named_level(model.pipeline, level, levels[-1] if levels else None)
+        levels.append(level)
+    return replace(model, levels=levels)
+
+
+def _named_level(pipeline: Pipeline, level: LevelState, above: LevelState | None) -> LevelState:
+    tops, terms = _top_tokens(pipeline, level)
+    topics = []
+    for column, topic in enumerate(level.topics):
+        taken = []
+        if above and column < len(level.psi):
+            taken = [above.topics[parent].name for parent in np.flatnonzero(level.edges[column])]
+        name = topic.name or name_from(terms[column], taken)
+        topics.append(replace(topic, name=name, top=topic.top or tops[column]))
+    return replace(level, topics=topics)
+
+
+def _top_tokens(pipeline: Pipeline, level: LevelState) -> tuple[list[dict[str, list[str]]], list[list[str]]]:
+    """Each topic's top tokens against the collection, and its main terms against its siblings too."""
+    phi, psi = level.inference.phi, level.psi
+    count = len(psi)
+    shares = np.array([topic.share for topic in level.topics])
+    unigram = pipeline.within_modalities(level.n_wt.sum(1))
+    spellings = pipeline.vocabulary["token"].to_pylist()
+    tops, terms = list[dict[str, list[str]]](), []
+    for column in range(phi.shape[1]):
+        tops.append({})
+        values = np.ascontiguousarray(phi[:, column])
+        for modality in pipeline.modalities:
+            rows = modality.start + candidates(values[modality.rows])
+            tokens, weak = [spellings[row] for row in rows], pipeline.weak[rows]
+            inside, outside = values[rows].astype(np.float64), unigram[rows]
+            if column < count:
+                outside = _rest(phi[rows, :count], shares[:count], column, outside)
+            phrases = pipeline.phrases and modality is pipeline.main
+            tops[-1][modality.name] = ranked(tokens, inside, outside, weak, phrases)[:TOP_TOKENS]
+            if modality is pipeline.main:
+                if column < count:
+                    family = psi @ psi[column]
+                    outside = 0.5 * outside + 0.5 * _rest(phi[rows, :count], family, column, outside)
+                terms.append(ranked(tokens, inside, outside, weak, phrases))
+    return tops, terms
+
+
+def _rest(phi: np.ndarray, weights: np.ndarray, column: int, otherwise: np.ndarray) -> np.ndarray:
+    """The mixture of the other topics."""
+    others = np.where(np.arange(len(weights)) == column, 0, weights)
+    return phi @ others / others.sum() if others.sum() > 0.01 * weights.sum() else otherwise
 
 
 def candidates(column: np.ndarray) -> np.ndarray:

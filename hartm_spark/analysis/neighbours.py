@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.analysis import labelling as documents
-from hartm_spark.analysis.queries import DocumentTable, TopicAxis, as_records
+from hartm_spark.analysis.queries import DocumentTable, TopicAxis
 from hartm_spark.em.init.embedding import unit_rows
 from hartm_spark.errors import InputError
-from hartm_spark.model import lsi
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.readers import objects as in_memory
 from hartm_spark.settings import parse_settings
 
 _MOST_NAMESAKES = 100
-_DISTANCE = "\0distance"  # No kept column has this name.
+DISTANCE = "\0distance"  # No kept column has this name.
 
 
 def find_document(table: DocumentTable, document_id: str) -> pa.Table:
@@ -38,7 +37,7 @@ def label_text(model: Hierarchy | Lsi, text: str, modality: str | None = None) -
     settings = parse_settings(
         {"segmenter": model.pipeline.segmenter, "text_column": [model.pipeline.main.name], "modalities": own}
     )
-    labeller = (lsi.labeller if isinstance(model, Lsi) else documents.labeller)(model, pa.schema([]))  # type: ignore[arg-type]
+    labeller = documents.labeller(model, pa.schema([]))
     for batch in in_memory.from_documents([{model.pipeline.main.name: "", name: text}], settings):
         if (row := labeller.label(batch))["status"][0].as_py() == "ok":
             return row
@@ -47,17 +46,26 @@ def label_text(model: Hierarchy | Lsi, text: str, modality: str | None = None) -
 
 def nearest(
     model: Hierarchy | Lsi, table: DocumentTable, row: pa.Table, count: int, within: str | None, without: str | None
-) -> list[tuple[float, dict[str, Any]]]:
-    """The documents nearest to a row, with their distances. `within` is a topic that their paths must go through."""
-    if isinstance(model, Lsi):
-        measure = partial(_by_cosine, _vectors(row, len(model.singular_values))[0])
-    else:
-        axis = TopicAxis.of(model)
-        measure = partial(_by_hellinger, axis, axis.mixtures(row).toarray()[0])
-    found = table.ask(_Nearest(measure, count, within, without), table.columns)
-    if found is None:
-        return []
-    return list(zip(found[_DISTANCE].to_pylist(), as_records(found.drop_columns(_DISTANCE)), strict=True))
+) -> pa.Table:
+    """The rows nearest to a row, nearest first, with one more column, DISTANCE.
+
+    `within` is a topic that their paths must go through, and `without` an id to leave out.
+    """
+    query = _Nearest(_measure(model, row), count, within, without)
+    found = table.ask(query, table.columns)
+    return query.part(row[:0]) if found is None else found
+
+
+@singledispatch
+def _measure(model: Any, row: pa.Table) -> Callable[[pa.Table], np.ndarray]:
+    """The function that gives other rows' distances from this one."""
+    axis = TopicAxis.of(model)
+    return partial(_by_hellinger, axis, axis.mixtures(row).toarray()[0])
+
+
+@_measure.register
+def _lsi_measure(model: Lsi, row: pa.Table) -> Callable[[pa.Table], np.ndarray]:
+    return partial(_by_cosine, _vectors(row, len(model.singular_values))[0])
 
 
 def _by_hellinger(axis: TopicAxis, mixture: np.ndarray, rows: pa.Table) -> np.ndarray:
@@ -106,10 +114,10 @@ class _Nearest:
             paths = rows["path"].combine_chunks()
             rows = rows.take(pc.list_parent_indices(paths).filter(pc.equal(paths.flatten(), self.within)))
         found = self.measure(rows).round(6)
-        return self._best(rows.append_column(_DISTANCE, pa.array(found, pa.float64())))
+        return self._best(rows.append_column(DISTANCE, pa.array(found, pa.float64())))
 
     def merge(self, one: pa.Table, other: pa.Table) -> pa.Table:
         return self._best(pa.concat_tables([one, other]))
 
     def _best(self, rows: pa.Table) -> pa.Table:
-        return rows.take(pc.sort_indices(rows, [(_DISTANCE, "ascending"), ("id", "ascending")])[: self.count])
+        return rows.take(pc.sort_indices(rows, [(DISTANCE, "ascending"), ("id", "ascending")])[: self.count])

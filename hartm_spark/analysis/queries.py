@@ -8,7 +8,6 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 import scipy.sparse as sp
 
 from hartm_spark.errors import InputError
@@ -32,30 +31,8 @@ class DocumentTable(Protocol):
     def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
         """Show the query these columns of every row. None if there are no rows."""
 
-
-class LocalTable:
-    """Parquet files that this process reads, a batch at a time."""
-
-    def __init__(self, files: Sequence[str]) -> None:
-        self._files = files
-        try:
-            self.columns: list[str] = pq.ParquetFile(files[0]).schema_arrow.names
-        except (OSError, pa.ArrowException) as error:
-            raise damaged(files[0], error) from None
-
-    def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
-        return fold(query, self._batches(columns))
-
-    def _batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        for file in self._files:
-            try:
-                yield from pq.ParquetFile(file).iter_batches(BATCH_ROWS, columns=list(columns))
-            except (OSError, pa.ArrowException) as error:
-                raise damaged(file, error) from None
-
-
-def damaged(path: str, reason: object) -> InputError:
-    return InputError(f"{path} is cut short or damaged: {reason}")
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        """These columns of every row, brought to this process a batch at a time."""
 
 
 def fold(query: Query[Answer], batches: Iterable[pa.RecordBatch]) -> Answer | None:

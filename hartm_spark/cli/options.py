@@ -1,12 +1,16 @@
-"""Arguments that several commands take, and how they become layers of settings."""
+"""Arguments that several commands take, and how they become a request."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from hartm_spark.errors import InputError
-from hartm_spark.settings import parse_assignments, parse_settings, parse_yaml
+
+if TYPE_CHECKING:
+    from hartm_spark.workflows.models import OpenModel
+    from hartm_spark.workflows.request import Request
 
 
 def _option(name: str, metavar: str, help: str, panel: str | None = None) -> Any:
@@ -20,7 +24,9 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace --out, once the 
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 Config = Annotated[Path | None, _option("--config", "FILE", "Settings in YAML. Flags and --set override it.")]
 Set = Annotated[list[str] | None, _option("--set", "KEY=VALUE", "Any setting, such as levels.2.passes=5.")]
-Master = Annotated[str | None, _option("--master", "URL", "The Spark master. Default: all local cores.")]
+Master = Annotated[str | None, _option("--master", "URL", "Run on this Spark master.")]
+Engine = Annotated[str | None, _option("--engine", "NAME", "memory, spark, or auto: memory for small local work.")]
+Table = Annotated[str | None, _option("--table", "DIR", "Documents from hartm transform, not the model's.")]
 Levels = Annotated[str | None, _option("--levels", "10,50", "Topics per level. Default: chosen from the data.")]
 Passes = Annotated[str | None, _option("--passes", "N", "The most passes per level.")]
 Seed = Annotated[str | None, _option("--seed", "N", "One seed gives one model.")]
@@ -29,6 +35,7 @@ Format = Annotated[str | None, _option("--format", "F", "Default: by the file's 
 Encoding = Annotated[str | None, _option("--encoding", "E", "Such as cp1251. Default: utf-8.", "Reading")]
 IdColumn = Annotated[str | None, _option("--id-column", "C", "Default: id, or else file:number.", "Reading")]
 TextColumn = Annotated[list[str] | None, _option("--text-column", "C", "Default: text. Repeat to join.", "Reading")]
+TitleColumn = Annotated[str | None, _option("--title-column", "C", "Each document's title.", "Reading")]
 DateColumn = Annotated[str | None, _option("--date-column", "C", "Each document's date.", "Reading")]
 Modality = Annotated[
     list[str] | None,
@@ -43,20 +50,44 @@ MaxDf = Annotated[str | None, _option("--max-df", "SHARE", "Drop words in a larg
 MaxWords = Annotated[str | None, _option("--max-words", "N", "Keep only the most frequent.", "Vocabulary")]
 
 
-def layers(
-    config: Path | None, assignments: list[str] | None, modality: list[str] | None = None, **flags: Any
-) -> list[dict[str, Any]]:
-    """The file, then the flags, then --set. They are validated here, before Spark starts."""
-    given = {key: value for key, value in flags.items() if value not in (None, [])}
-    for text in modality or ():
+def request(context: Context, *not_settings: str) -> "Request":
+    """A command's inputs and settings: the file, then the flags, then --set. They are validated before any work.
+
+    A flag that has a setting's name is that setting, unless it is among `not_settings`.
+    """
+    from hartm_spark.settings import Settings
+    from hartm_spark.workflows.request import Request
+
+    given = context.params
+    keys = Settings.model_fields.keys() - {"model", *not_settings}  # A command's MODEL is a path.
+    flags = {key: value for key, value in given.items() if key in keys and value not in (None, [], ())}
+    for text in () if "modality" in not_settings else given.get("modality") or ():
         column, equals, weight = text.rpartition("=")
-        given.setdefault("modalities", {})[column if equals else text] = {"weight": weight} if equals else {}
-    found = [_from_file(config) if config else {}, given, *parse_assignments(assignments or ())]
+        flags.setdefault("modalities", {})[column if equals else text] = {"weight": weight} if equals else {}
+    found = layers(given.get("config"), given.get("assignments") or (), flags)
+    return Request(given.get("inputs") or (), found, given.get("master"))
+
+
+def opened_model(context: Context, *not_settings: str) -> "OpenModel":
+    """The command's MODEL, with the documents of its --table if it has one."""
+    from hartm_spark.workflows.models import open_model
+
+    return open_model(context.params["model"], request(context, *not_settings)).with_table(context.params.get("table"))
+
+
+def layers(
+    config: Path | str | None, assignments: Iterable[str], flags: dict[str, Any] | None = None
+) -> list[dict[str, Any]]:
+    from hartm_spark.settings import parse_assignments, parse_settings
+
+    found = [_from_file(Path(config)) if config else {}, flags or {}, *parse_assignments(assignments)]
     parse_settings(*found)
     return found
 
 
 def _from_file(config: Path) -> dict[str, Any]:
+    from hartm_spark.settings import parse_yaml
+
     try:
         found = parse_yaml(config.read_bytes(), str(config)) or {}
     except OSError as error:

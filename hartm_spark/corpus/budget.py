@@ -8,7 +8,7 @@ _BASE = 0.4e9  # the interpreter, the libraries, and the batches in flight
 
 
 @dataclass(frozen=True)
-class Need:
+class MemoryEstimate:
     """Bytes of Python memory, outside the JVM's heap."""
 
     words: int

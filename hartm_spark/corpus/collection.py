@@ -6,7 +6,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from hartm_spark.corpus.budget import Need
+from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.corpus.census import Census, summed
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Corpus, Layout, MemoryCorpus
@@ -18,7 +18,7 @@ from hartm_spark.text.tokens import TokenBatch
 class Collection(Tallies, Protocol):
     def encode(self, pipeline: Pipeline, layout: Layout) -> Corpus: ...
 
-    def check_memory(self, need: Need) -> None: ...
+    def check_memory(self, need: MemoryEstimate) -> None: ...
 
 
 class MemoryCollection:
@@ -34,5 +34,5 @@ class MemoryCollection:
     def encode(self, pipeline: Pipeline, layout: Layout) -> Corpus:
         return MemoryCorpus(in_threads(pipeline.encode, self._batches), layout)
 
-    def check_memory(self, need: Need) -> None:
+    def check_memory(self, need: MemoryEstimate) -> None:
         need.check("on this machine", need.driver + need.task, machine_memory(), "a larger machine")

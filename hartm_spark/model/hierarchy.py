@@ -11,6 +11,7 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.steps import Inference
 from hartm_spark.errors import InputError
+from hartm_spark.model.record import TrainingRecord
 
 LIKELY = 0.01
 """Smaller probabilities are left out of the documents table."""
@@ -21,7 +22,7 @@ class Topic:
     id: str
     level: int
     role: str  # "subject" or "background"
-    name: str
+    name: str  # empty until `analysis.naming` has named it
     share: float  # of the main modality's tokens; a level's subject topics sum to 1
     top: dict[str, list[str]]  # by modality
 
@@ -64,13 +65,17 @@ class Hierarchy:
     pipeline: Pipeline
     levels: list[LevelState]
     reading: dict[str, Any] = field(default_factory=dict)  # the settings that new documents are read with
-    notes: dict[str, Any] = field(default_factory=dict)  # the settings, counts and warnings of its training
+    record: TrainingRecord = field(default_factory=TrainingRecord)
     kind: str = "hartm"  # or plsa, lda or pachinko
+
+    def with_topics(self, needed_by: str) -> "Hierarchy":
+        """The model itself. An LSI model, which has no topics, refuses here."""
+        return self
 
     def last_numbers(self) -> list[int]:
         """The highest topic number that each level has ever had. Those of removed topics are never used again."""
         alive = [max(int(topic.id.rpartition("T")[2]) for topic in level.subjects) for level in self.levels]
-        return [max(pair) for pair in zip_longest(alive, self.notes.get("last_topic_numbers", ()), fillvalue=0)]
+        return [max(pair) for pair in zip_longest(alive, self.record.last_topic_numbers, fillvalue=0)]
 
     def check_trainable(self) -> None:
         if self.kind not in ("hartm", "plsa"):

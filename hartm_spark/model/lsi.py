@@ -1,34 +1,16 @@
 """Latent semantic indexing: the truncated SVD of the weighted documents x words matrix."""
 
-import logging
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
-import pyarrow as pa
-from threadpoolctl import threadpool_limits
 
-from hartm_spark.analysis import labelling as documents
-from hartm_spark.corpus.accounting import what_was_read
 from hartm_spark.corpus.batch import Batch
-from hartm_spark.corpus.budget import Need
-from hartm_spark.corpus.collection import Collection
 from hartm_spark.corpus.pipeline import Pipeline
-from hartm_spark.corpus.sums import Layout
-from hartm_spark.corpus.vocabulary import fit_pipeline
-from hartm_spark.corpus.weighting import with_term_weights
 from hartm_spark.em import svd
 from hartm_spark.em.init.embedding import unit_rows
 from hartm_spark.errors import InputError
-from hartm_spark.settings import Settings
-from hartm_spark.text.tokens import TokenBatch
-from hartm_spark.training.progress import Progress
-
-log = logging.getLogger(__name__)
-
-_RANK = 100
-_COLUMNS = {"id": pa.string(), "status": pa.string(), "vector": pa.list_(pa.float32())}
+from hartm_spark.model.record import TrainingRecord
 
 
 @dataclass(frozen=True)
@@ -38,10 +20,17 @@ class Lsi:
     singular_values: np.ndarray
     history: list[dict[str, Any]]
     reading: dict[str, Any] = field(default_factory=dict)
-    notes: dict[str, Any] = field(default_factory=dict)
+    record: TrainingRecord = field(default_factory=TrainingRecord)
     kind = "lsi"
 
+    def with_topics(self, needed_by: str) -> NoReturn:
+        raise InputError(
+            f"{needed_by} needs a topic model; this is an LSI model, which has components and no topics. "
+            "It goes with show, similar and transform only"
+        )
+
     def project(self, batch: Batch) -> np.ndarray:
+        """Documents x components."""
         return svd.project(batch, self.pipeline.kappa, self.components)
 
     def similar_words(self, word: str, count: int, modality: str | None = None) -> list[tuple[str, float]]:
@@ -63,47 +52,3 @@ class Lsi:
             words = {name: tokens.take(rows[:count]).to_pylist() for name, rows in ends.items()}
             found.append({"component": number, "singular_value": float(self.singular_values[number - 1]), **words})
         return found
-
-
-def train(collection: Collection, settings: Settings, progress: Progress, pipeline: Pipeline | None = None) -> Lsi:
-    pipeline = with_term_weights(collection, pipeline or fit_pipeline(collection, settings), settings)
-    read, history = what_was_read(collection.census, pipeline), []
-    rank = settings.levels[0].topics if settings.levels else _RANK
-    passes = (settings.resolve(settings.levels[0]) if settings.levels else settings).passes or svd.PASSES
-    collection.check_memory(Need(len(pipeline), [2 * svd.basis_width(rank, len(pipeline))]))  # The basis is float64.
-
-    def on_pass(record: dict[str, Any]) -> None:
-        history.append(record)
-        progress.pass_done(record)
-
-    corpus = collection.encode(pipeline, Layout(settings.seed))
-    progress.level_started(1, 1, rank, passes)
-    try:
-        with threadpool_limits(1):
-            components, values = svd.truncated_svd(corpus, pipeline.kappa, rank, passes, settings.seed, on_pass)
-    finally:
-        progress.level_done()
-    if not len(values):
-        raise InputError("no document has both a known word and a weight above 0")
-    warnings = [f"the documents span only {len(values)} components"] if settings.levels and len(values) < rank else []
-    for warning in warnings:
-        log.warning(warning)
-    resolved = settings.model_dump(mode="json") | dict(
-        zip(("local_weight", "global_weight"), settings.term_weights, strict=True)
-    )
-    notes = {"settings": resolved, "read": read, "sizing": None, "warnings": warnings}
-    return Lsi(pipeline, components, values, history, settings.reading(), notes)
-
-
-def labeller(model: Lsi, carried: pa.Schema) -> documents.Labeller:
-    columns = documents.schema(carried, _COLUMNS)
-    return documents.Labeller(columns, partial(_label, model, columns))
-
-
-def _label(model: Lsi, columns: pa.Schema, batch: TokenBatch) -> pa.Table:
-    vectors = model.project(model.pipeline.encode(batch))
-    known = np.count_nonzero(vectors, 1) > 0
-    offsets = np.cumsum([0, *known * vectors.shape[1]], dtype=np.int32)
-    return documents.rows_of(
-        batch, known, {"vector": pa.ListArray.from_arrays(offsets, vectors[known].ravel())}, columns
-    )

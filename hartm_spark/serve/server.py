@@ -14,21 +14,22 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import uvicorn
 
-from hartm_spark.analysis.queries import LocalTable, TopicAxis
+from hartm_spark.analysis.queries import TopicAxis
+from hartm_spark.engines.tables import LocalTable
 from hartm_spark.errors import InputError
 from hartm_spark.serve.explorer import Explorer
 from hartm_spark.serve.guards import Guard
 from hartm_spark.serve.index import Index
 from hartm_spark.serve.indexing import ensure_index
 from hartm_spark.serve.routes import create_app
-from hartm_spark.storage import outputs
 from hartm_spark.views import report
+from hartm_spark.workflows.models import open_model
 
 log = logging.getLogger(__name__)
 
 
 def open_site(model_path: str, table_path: str | None, index_folder: Path | None) -> tuple[Explorer, bytes]:
-    model = outputs.open_model(outputs.LOCAL, os.path.realpath(model_path))
+    model = open_model(model_path).model.with_topics("serve")
     folder = Path(table_path or f"{model_path}/documents").resolve()
     files = sorted(folder.glob("[!._]*.parquet"))
     table = LocalTable([str(file) for file in files])

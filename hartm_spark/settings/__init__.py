@@ -4,6 +4,7 @@ from hartm_spark.settings.layers import parse_assignments, parse_settings, parse
 from hartm_spark.settings.schema import (
     MAX_TOPICS,
     MAX_WEIGHT,
+    READING_KEYS,
     Format,
     LevelSettings,
     Limits,
@@ -19,6 +20,7 @@ from hartm_spark.settings.schema import (
 __all__ = [
     "MAX_TOPICS",
     "MAX_WEIGHT",
+    "READING_KEYS",
     "Format",
     "LevelSettings",
     "Limits",

@@ -243,6 +243,7 @@ class Settings(Training, Limits):
     seed_column: str | None = None
     holdout: Annotated[float, Field(ge=0, le=0.5)] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 1
+    engine: Literal["auto", "memory", "spark"] = "auto"
     device: Literal["cpu"] = "cpu"
     partitions: Annotated[int, Field(ge=1, le=100_000)] | None = None
 
@@ -348,9 +349,14 @@ class Settings(Training, Limits):
 
     def reading(self) -> dict[str, Any]:
         """The chosen keys that say what a document is. Later runs on the same model or corpus start from them."""
-        keys = {"id_column", "text_column", "title_column", "date_column", "date_format", "keep_text", "segmenter"}
-        keys |= {"modalities", "language", "stop_words", "lemmatize", "phrases", *Limits.model_fields}
-        return self.model_dump(mode="json", include=keys, exclude_unset=True)
+        return self.model_dump(mode="json", include=READING_KEYS, exclude_unset=True)
+
+
+READING_KEYS = {
+    "id_column", "text_column", "title_column", "date_column", "date_format", "keep_text", "segmenter", "modalities",
+    "language", "stop_words", "lemmatize", "phrases", *Limits.model_fields,
+}  # fmt: skip
+"""The only keys that a stored folder may set for a run. None of them names a file or code."""
 
 
 def _is_on(value: Any) -> bool:

@@ -13,12 +13,12 @@ import pyarrow as pa
 
 from hartm_spark.corpus.census import TALLY
 from hartm_spark.corpus.pipeline import Modality, Pipeline
-from hartm_spark.corpus.sums import Layout, MemoryCorpus
-from hartm_spark.em.level import Problem, Trained
+from hartm_spark.em.level import Trained
 from hartm_spark.em.regularizers.interlevel import Pseudodocuments, update_psi
 from hartm_spark.em.steps import Inference
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
+from hartm_spark.model.record import TrainingRecord
 from hartm_spark.readers.formats.protobufs import decode, keys_of
 from hartm_spark.readers.rows import composed
 from hartm_spark.settings import LevelSettings, Settings
@@ -60,7 +60,6 @@ def import_model(path: Path, dictionary: Path | None, settings: Settings) -> Hie
         log.warning("%s has no n_wt, so the topics' sizes are unknown and shown as equal", path)
     n_w = counts[0].sum(1)
     pipeline = _pipeline(keys, kappas, n_w, _read_dictionary(dictionary) if dictionary else {})
-    problem = Problem(MemoryCorpus([], Layout()), pipeline, 1.0, n_w, np.zeros_like(n_w), 0, 0, 0)
     given = "document_passes" in settings.model_fields_set
     passes = settings.document_passes if given else saved.get("num_document_passes") or settings.document_passes
 
@@ -70,7 +69,7 @@ def import_model(path: Path, dictionary: Path | None, settings: Settings) -> Hie
         n_wt *= (n_w / np.maximum(n_wt.sum(1), 1e-20))[:, None]  # A child's counts include its pseudodocuments.
         inference = Inference(phi, pipeline.kappa, np.zeros(phi.shape[1], np.float32), passes, 0.0)
         trained = Trained(inference, n_wt, _psi(inference, above) if above else None, [])
-        level = assemble(problem, LevelSettings(topics=phi.shape[1]), trained, above, reorder=False)
+        level = assemble(pipeline, LevelSettings(topics=phi.shape[1]), trained, above, reorder=False)
         names = [name if not re.fullmatch(r"topic_?\d+", name) else None for name in matrix.topics]
         topics = [replace(topic, name=name or topic.name) for topic, name in zip(level.topics, names, strict=True)]
         levels.append(replace(level, topics=topics))
@@ -80,8 +79,7 @@ def import_model(path: Path, dictionary: Path | None, settings: Settings) -> Hie
     kept = {"levels": plans, "document_passes": passes, "document_tolerance": 0.0, "repeat_limit": 0.0}
     resolved = settings.model_copy(update=kept)
     resolved = resolved.model_copy(update={"levels": tuple(map(resolved.resolve, plans))})
-    notes: dict[str, Any] = {"settings": resolved.model_dump(mode="json"), "read": {}, "sizing": None, "warnings": []}
-    return Hierarchy(pipeline, levels, settings.reading(), notes)
+    return Hierarchy(pipeline, levels, settings.reading(), TrainingRecord(settings=resolved.model_dump(mode="json")))
 
 
 def _level_files(path: Path) -> list[tuple[Path, Path]]:

@@ -1,10 +1,10 @@
-"""The model folder, on a local disk. docs/formats.md describes it."""
+"""The model folder. docs/formats.md describes it."""
 
 import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from functools import partial
+from functools import partial, singledispatch
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,63 +13,60 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hartm_spark.corpus.census import TALLY
 from hartm_spark.corpus.pipeline import Modality, Pipeline
 from hartm_spark.em.steps import Inference
 from hartm_spark.em.variational import SuperTopics, Variational
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, damaged
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.lsi import Lsi
+from hartm_spark.model.record import TrainingRecord
+from hartm_spark.model.tables import edges_table, topics_table
+from hartm_spark.storage.outputs import FolderKind, current
+from hartm_spark.storage.paths import Location
+from hartm_spark.storage.schema import (
+    ModelManifest,
+    StoredLevel,
+    StoredPipeline,
+    StoredTopic,
+    read_manifest,
+    validated,
+    write_json,
+)
 from hartm_spark.text import tokenizer
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
 TOPICS = "topics.parquet"
 DOCUMENTS = "documents"
-_WORDS = pa.list_(pa.string())
-_TOPICS = pa.schema(
-    {
-        "topic": pa.string(), "level": pa.int32(), "role": pa.string(), "name": pa.string(), "share": pa.float64(),
-        "top_words": _WORDS, "top_tokens": pa.map_(pa.string(), _WORDS),
-    }
-)  # fmt: skip
-_EDGES = pa.schema(
-    {
-        "parent": pa.string(),
-        "child": pa.string(),
-        "child_given_parent": pa.float64(),
-        "parent_given_child": pa.float64(),
-    }
+REJECTS = "rejects.jsonl"
+MODEL_FOLDER = FolderKind(
+    MANIFEST,
+    ("format_version", "kind", "checksums"),
+    r"topics\.parquet|report\.html|_run\.json|rejects\.jsonl|(documents|metadata)/(part-\d+\S*|_SUCCESS)",
+    ("parameters", DOCUMENTS, "metadata"),
 )
-_PIPELINE_KEYS = ("tokenizer", "segmenter", "running_text", "phrases", "repeat_limit", "local_weight", "global_weight")
-_WORD_LISTS = ("stop_words", "weak_words")
+_PIPELINE = "parameters/pipeline.json"
+
+Arrays = Callable[[str, tuple[int | None, ...]], np.ndarray]
+"""Gives the stored array of a name, if it has the shape. None in a shape stands for any length."""
 
 
 def write_model(model: Hierarchy | Lsi, folder: Path) -> None:
+    """All but the documents table and the report."""
     pipeline = model.pipeline
     (folder / "parameters").mkdir()
-    words = {key: getattr(pipeline, key) for key in (*_PIPELINE_KEYS, *_WORD_LISTS, "lemmas")}
-    write_json(words, folder / "parameters/pipeline.json")
+    write_json({key: getattr(pipeline, key) for key in StoredPipeline.model_fields}, folder / _PIPELINE)
     vocabulary = pipeline.vocabulary.set_column(1, "token", pipeline.vocabulary["token"].cast(pa.string()))
     pq.write_table(vocabulary, folder / "vocabulary.parquet")
-    arrays = {} if pipeline.global_weights is None else {"global_weights": pipeline.global_weights}
-    if isinstance(model, Lsi):
-        arrays |= {"components": model.components, "singular_values": model.singular_values}
-        levels = [{"history": model.history}]
-    else:
-        for number, level in enumerate(model.levels, 1):
-            arrays |= {f"level-{number}-{name}": array for name, array in level_arrays(level).items()}
-        if isinstance(lowest := model.levels[-1].inference, Variational):
-            arrays |= {"alpha": lowest.alpha, "root": lowest.root}
-        levels = [level_manifest(level) for level in model.levels]
-        pq.write_table(edges_table(model), folder / "edges.parquet")
-        write_topics(model, folder / TOPICS)
-    for name, array in arrays.items():
-        np.save(folder / f"parameters/{name}.npy", array, allow_pickle=False)
+    if pipeline.global_weights is not None:
+        _write_arrays({"global_weights": pipeline.global_weights}, folder)
+    levels = _write_levels(model, folder)
     files = [*sorted(folder.glob("parameters/*")), folder / "vocabulary.parquet", *folder.glob("edges.parquet")]
     manifest = {
         "format_version": FORMAT_VERSION,
         "kind": model.kind,
-        **model.notes,
+        **model.record.model_dump(mode="json", exclude=None if model.record.update else {"update"}),
         "reading": model.reading,
         "modalities": [asdict(modality) for modality in pipeline.modalities],
         "levels": levels,
@@ -83,68 +80,25 @@ def write_topics(model: Hierarchy, file: Path) -> None:
     pq.write_table(topics_table(model), file, write_page_checksum=True)
 
 
-def topics_table(model: Hierarchy) -> pa.Table:
-    rows = [
-        (topic.id, topic.level, topic.role, topic.name, topic.share, topic.top[model.pipeline.main.name], topic.top)
-        for level in model.levels
-        for topic in level.topics
-    ]
-    return pa.Table.from_pylist([dict(zip(_TOPICS.names, row, strict=True)) for row in rows], _TOPICS)
-
-
-def edges_table(model: Hierarchy) -> pa.Table:
-    rows = [
-        (above.topics[parent].id, level.topics[child].id, level.psi[child, parent], level.parents[child, parent])
-        for above, level in zip(model.levels, model.levels[1:], strict=False)
-        for parent, child in np.argwhere(level.edges.T)
-    ]
-    return pa.Table.from_pylist([dict(zip(_EDGES.names, row, strict=True)) for row in rows], _EDGES)
-
-
-def read_model(folder: Path, shown: str) -> Hierarchy | Lsi:
-    """`shown` is the model's path as the user knows it."""
-    manifest = read_manifest((folder / MANIFEST).read_bytes(), f"{shown}/{MANIFEST}", FORMAT_VERSION)
-    try:
-        if manifest["kind"] not in ("hartm", "plsa", "lda", "pachinko", "lsi"):
-            raise InputError(f"{shown} is a model of kind {manifest['kind']}, which needs a newer hartm-spark")
-        for name, checksum in manifest["checksums"].items():
-            if not (folder / name).is_file():
-                raise InputError(f"{shown}/{name} is missing")
-            if _sha256(folder / name) != checksum:
-                raise InputError(f"{shown}/{name} is cut short or damaged: its checksum is wrong")
-        pipeline, kind, array = _read_pipeline(folder, manifest), manifest["kind"], partial(_read_array, folder, "")
-        notes = {key: manifest[key] for key in ("settings", "read", "sizing", "warnings")}
-        notes |= {key: manifest[key] for key in ("update", "last_topic_numbers") if key in manifest}
-        if kind == "lsi":
-            history = manifest["levels"][0]["history"]
-            return Lsi(pipeline, array("components"), array("singular_values"), history, manifest["reading"], notes)
-        topics = _read_topics(folder, shown)
-        levels = [
-            level_from(entry, partial(_read_array, folder, f"level-{number}-"), topics, pipeline)
-            for number, entry in enumerate(manifest["levels"], 1)
-        ]
-        if kind in ("lda", "pachinko"):
-            lowest = Variational(**vars(levels[-1].inference), alpha=array("alpha"), root=array("root"))
-            upper = [replace(top, inference=SuperTopics(**vars(top.inference), below=lowest)) for top in levels[:-1]]
-            levels = [*upper, replace(levels[-1], inference=lowest)]
-        return Hierarchy(pipeline, levels, manifest["reading"], notes, kind)
-    except KeyError as error:
-        raise InputError(f"{shown}/{MANIFEST} is damaged: {error} is not found") from None
-
-
-def read_manifest(data: bytes, shown: str, newest: int) -> dict[str, Any]:
-    try:
-        manifest = json.loads(data)
-        version = int(manifest["format_version"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{shown} is cut short or damaged: {error}") from None
-    if version > newest:
-        raise InputError(f"{shown} has format version {version}; this hartm-spark reads up to {newest}, so upgrade it")
-    return manifest
-
-
-def write_json(value: Any, file: Path) -> None:
-    file.write_text(json.dumps(value, ensure_ascii=False, indent=1, allow_nan=False), encoding="utf-8")
+def read_model(folder: Location) -> Hierarchy | Lsi:
+    if not (current(folder) / MANIFEST).exists():
+        reason = f"it has no {MANIFEST}" if folder.exists() else "no such folder"
+        raise InputError(f"{folder} is not a model: {reason}")
+    with current(folder).downloaded(without=DOCUMENTS) as local:
+        manifest = read_manifest(ModelManifest, (local / MANIFEST).read_bytes(), folder / MANIFEST, FORMAT_VERSION)
+        if manifest.kind not in ("hartm", "plsa", "lda", "pachinko", "lsi"):
+            raise InputError(f"{folder} is a model of kind {manifest.kind}, which needs a newer hartm-spark")
+        for name, checksum in manifest.checksums.items():
+            if not (local / name).is_file():
+                raise InputError(f"{folder / name} is missing")
+            if _sha256(local / name) != checksum:
+                raise damaged(folder / name, "its checksum is wrong")
+        try:
+            return _read_checked(local, manifest, folder)
+        except InputError:
+            raise
+        except (KeyError, ValueError, OSError, pa.ArrowException) as error:
+            raise InputError(f"{folder} is damaged: its files do not fit together ({error})") from None
 
 
 def release() -> str | None:
@@ -155,19 +109,6 @@ def release() -> str | None:
 def level_arrays(level: LevelState) -> dict[str, np.ndarray]:
     arrays = {"phi": level.inference.phi, "prior": level.inference.prior, "n_wt": level.n_wt}
     return arrays | {"psi": level.psi, "parents": level.parents}
-
-
-def level_from(
-    entry: dict[str, Any], array: Callable[[str], np.ndarray], topics: dict[str, Topic], pipeline: Pipeline
-) -> LevelState:
-    """The reverse of `level_manifest` and `level_arrays`."""
-    inference = Inference(
-        array("phi"), pipeline.kappa, array("prior"), entry["document_passes"], entry["document_tolerance"]
-    )
-    own = [topics[name] for name in entry["topic_ids"] + entry["background_ids"]]
-    return LevelState(
-        own, inference, array("n_wt"), array("psi"), array("parents"), entry["edge_threshold"], entry["history"]
-    )
 
 
 def level_manifest(level: LevelState) -> dict[str, Any]:
@@ -181,31 +122,99 @@ def level_manifest(level: LevelState) -> dict[str, Any]:
     }
 
 
-def _read_pipeline(folder: Path, manifest: dict[str, Any]) -> Pipeline:
-    stored = json.loads((folder / "parameters/pipeline.json").read_bytes())
-    if stored["tokenizer"] > tokenizer.VERSION:
-        raise InputError(f"the model uses tokeniser {stored['tokenizer']}, which needs a newer hartm-spark")
-    vocabulary = pq.ParquetFile(folder / "vocabulary.parquet").read()
-    weighted = "parameters/global_weights.npy" in manifest["checksums"]
+def level_from(
+    entry: StoredLevel, array: Arrays, topics: dict[str, Topic], pipeline: Pipeline, parents: int | None
+) -> LevelState:
+    """The reverse of `level_manifest` and `level_arrays`. `parents` is the size of the level above."""
+    own = [topics[name] for name in entry.topic_ids + entry.background_ids]
+    by_word = (len(pipeline), len(own))
+    by_parent = (len(entry.topic_ids), parents)
+    prior = array("prior", (len(own),))
+    inference = Inference(array("phi", by_word), pipeline.kappa, prior, entry.document_passes, entry.document_tolerance)
+    psi, parent_shares = array("psi", by_parent), array("parents", by_parent)
+    return LevelState(own, inference, array("n_wt", by_word), psi, parent_shares, entry.edge_threshold, entry.history)
+
+
+def checked_array(array: np.ndarray, name: str, shape: tuple[int | None, ...]) -> np.ndarray:
+    """The kernels check no bounds, so an array of another shape must never reach them."""
+    lengths = zip(array.shape, shape, strict=False)
+    if array.dtype.kind != "f" or array.ndim != len(shape) or any(size not in (None, found) for found, size in lengths):
+        raise ValueError(f"{name} is {array.dtype} of shape {array.shape}")
+    return array
+
+
+@singledispatch
+def _write_levels(model: Any, folder: Path) -> list[dict[str, Any]]:
+    """Write the files that depend on the model's kind, and return the manifest's `levels`."""
+    for number, level in enumerate(model.levels, 1):
+        _write_arrays({f"level-{number}-{name}": array for name, array in level_arrays(level).items()}, folder)
+    if isinstance(lowest := model.levels[-1].inference, Variational):
+        _write_arrays({"alpha": lowest.alpha, "root": lowest.root}, folder)
+    pq.write_table(edges_table(model), folder / "edges.parquet")
+    write_topics(model, folder / TOPICS)
+    return [level_manifest(level) for level in model.levels]
+
+
+@_write_levels.register
+def _write_components(model: Lsi, folder: Path) -> list[dict[str, Any]]:
+    _write_arrays({"components": model.components, "singular_values": model.singular_values}, folder)
+    return [{"history": model.history}]
+
+
+def _write_arrays(arrays: dict[str, np.ndarray], folder: Path) -> None:
+    for name, array in arrays.items():
+        np.save(folder / f"parameters/{name}.npy", array, allow_pickle=False)
+
+
+def _read_checked(folder: Path, manifest: ModelManifest, shown: Location) -> Hierarchy | Lsi:
+    pipeline = _read_pipeline(folder, manifest, shown)
+    record = TrainingRecord(**{key: getattr(manifest, key) for key in TrainingRecord.model_fields})
+    array = partial(_read_array, folder, "")
+    if manifest.kind == "lsi":
+        values = array("singular_values", (None,))
+        components = array("components", (len(pipeline), len(values)))
+        return Lsi(pipeline, components, values, manifest.levels[0].history, manifest.reading, record)
+    topics = _read_topics(folder, shown / TOPICS)
+    levels: list[LevelState] = []
+    for number, entry in enumerate(manifest.levels, 1):
+        parents = len(levels[-1].psi) if levels else 1
+        levels.append(level_from(entry, partial(_read_array, folder, f"level-{number}-"), topics, pipeline, parents))
+    if manifest.kind in ("lda", "pachinko"):
+        alpha = array("alpha", (len(levels[0].psi) if len(levels) > 1 else 1, len(levels[-1].topics)))
+        lowest = Variational(**vars(levels[-1].inference), alpha=alpha, root=array("root", (len(alpha),)))
+        upper = [replace(top, inference=SuperTopics(**vars(top.inference), below=lowest)) for top in levels[:-1]]
+        levels = [*upper, replace(levels[-1], inference=lowest)]
+    return Hierarchy(pipeline, levels, manifest.reading, record, manifest.kind)
+
+
+def _read_pipeline(folder: Path, manifest: ModelManifest, shown: Location) -> Pipeline:
+    stored = validated(StoredPipeline, json.loads((folder / _PIPELINE).read_bytes()), shown / _PIPELINE)
+    if stored.tokenizer > tokenizer.VERSION:
+        raise InputError(f"the model uses tokeniser {stored.tokenizer}, which needs a newer hartm-spark")
+    vocabulary = pq.ParquetFile(folder / "vocabulary.parquet").read().cast(TALLY)
+    if len(vocabulary) != manifest.modalities[-1].stop:
+        raise ValueError(f"the vocabulary has {len(vocabulary):,} rows")
+    weighted = "parameters/global_weights.npy" in manifest.checksums
     return Pipeline(
-        vocabulary.set_column(1, "token", vocabulary["token"].cast(pa.large_string())),
-        tuple(Modality(**modality) for modality in manifest["modalities"]),
-        **(stored | {key: tuple(stored[key]) for key in _WORD_LISTS}),
-        global_weights=_read_array(folder, "", "global_weights") if weighted else None,
+        vocabulary,
+        tuple(Modality(**dict(modality)) for modality in manifest.modalities),
+        **dict(stored),
+        global_weights=_read_array(folder, "", "global_weights", (len(vocabulary),)) if weighted else None,
     )
 
 
-def _read_topics(folder: Path, shown: str) -> dict[str, Topic]:
+def _read_topics(folder: Path, shown: Location) -> dict[str, Topic]:
     try:
-        rows = pq.ParquetFile(folder / TOPICS, page_checksum_verification=True).read().to_pylist()
+        table = pq.ParquetFile(folder / TOPICS, page_checksum_verification=True).read()
     except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{shown}/{TOPICS} is missing, cut short or damaged: {error}") from None
-    topics = (Topic(r["topic"], r["level"], r["role"], r["name"], r["share"], dict(r["top_tokens"])) for r in rows)
-    return {topic.id: topic for topic in topics}
+        raise InputError(f"{shown} is missing, cut short or damaged: {error}") from None
+    rows = (validated(StoredTopic, row | {"top_tokens": dict(row["top_tokens"])}, shown) for row in table.to_pylist())
+    return {row.topic: Topic(row.topic, row.level, row.role, row.name, row.share, row.top_tokens) for row in rows}
 
 
-def _read_array(folder: Path, prefix: str, name: str) -> np.ndarray:
-    return np.load(folder / f"parameters/{prefix}{name}.npy", allow_pickle=False)
+def _read_array(folder: Path, prefix: str, name: str, shape: tuple[int | None, ...]) -> np.ndarray:
+    file = f"parameters/{prefix}{name}.npy"
+    return checked_array(np.load(folder / file, allow_pickle=False), file, shape)
 
 
 def _sha256(file: Path) -> str:

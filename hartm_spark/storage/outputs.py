@@ -1,230 +1,201 @@
-"""Output folders that appear whole or not at all, on any file system."""
+"""Outputs that appear whole or not at all, and that replace only what hartm wrote."""
 
-import glob
+import json
+import logging
 import os
-import posixpath
 import re
-import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
-from urllib.parse import urlsplit
 
 from hartm_spark.errors import InputError
-from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.model.lsi import Lsi
-from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, read_model
+from hartm_spark.storage.paths import Location
 
+log = logging.getLogger(__name__)
 
-class FileSystem(Protocol):
-    renames: bool  # whether renaming a folder is atomic
-
-    def exists(self, path: str) -> bool: ...
-
-    def children(self, path: str) -> list[str] | None:
-        """The names in a folder; None for anything else."""
-
-    def files(self, path: str) -> list[tuple[str, int]]:
-        """The path and size of a file, or of every file below a folder."""
-
-    def glob(self, pattern: str) -> list[str]: ...
-
-    def read(self, path: str) -> bytes: ...
-
-    def make_folder(self, path: str) -> None: ...
-
-    def upload(self, local: Path, path: str) -> None:
-        """Move a local file or folder to a path."""
-
-    def downloaded(self, path: str, without: str) -> AbstractContextManager[Path]:
-        """A folder on the local disk, perhaps without one of its children."""
-
-    def rename(self, source: str, target: str) -> None:
-        """Raises OSError if the target is a folder with something in it."""
-
-    def delete(self, path: str) -> None:
-        """A file or a folder, if it is there."""
-
-    def uri(self, path: str) -> str:
-        """The path as Spark is to be given it."""
-
-
-class LocalFileSystem:
-    renames = True
-
-    def exists(self, path: str) -> bool:
-        return os.path.exists(path)
-
-    def children(self, path: str) -> list[str] | None:
-        return os.listdir(path) if os.path.isdir(path) else None
-
-    def files(self, path: str) -> list[tuple[str, int]]:
-        def fail(error: OSError) -> None:
-            raise error
-
-        if not os.path.isdir(path):
-            return [(path, os.path.getsize(path))]
-        found = (os.path.join(at, name) for at, _, names in os.walk(path, True, fail, True) for name in names)
-        return [(file, os.path.getsize(file)) for file in found]
-
-    def glob(self, pattern: str) -> list[str]:
-        return glob.glob(pattern, recursive=True)
-
-    def read(self, path: str) -> bytes:
-        return Path(path).read_bytes()
-
-    def make_folder(self, path: str) -> None:
-        os.makedirs(path, exist_ok=True)
-
-    def upload(self, local: Path, path: str) -> None:
-        shutil.move(local, path)
-
-    def downloaded(self, path: str, without: str) -> AbstractContextManager[Path]:
-        return nullcontext(Path(path))
-
-    def rename(self, source: str, target: str) -> None:
-        os.rename(source, target)
-
-    def delete(self, path: str) -> None:
-        with suppress(OSError):
-            os.unlink(path)
-        shutil.rmtree(path, ignore_errors=True)
-
-    def uri(self, path: str) -> str:
-        return f"file://{path}"
-
-
-LOCAL = LocalFileSystem()
 _CLAIM = "_writing-"
+_SIGNATURE_BYTES = 4096
 
 
-def local_path(path: str) -> str | None:
-    """The absolute path, unless this is the URL of another file system."""
-    if path.startswith("file:/"):
-        return "/" + path.removeprefix("file:").lstrip("/")
-    if re.match(r"[a-zA-Z][\w+.-]*:/", path) and urlsplit(path).scheme:
+@dataclass(frozen=True)
+class FolderKind:
+    """How to know a folder that hartm wrote, and its own files among those that a user has put there."""
+
+    marker: str  # a JSON file, written last, that shows the folder to be complete
+    keys: tuple[str, ...]  # that the marker holds
+    files: str  # a pattern for the paths of its other files; those under the marker's `checksums` count too
+    folders: tuple[str, ...] = ()
+
+    def manifest(self, folder: Location) -> dict[str, object] | None:
+        """The marker's content, if the folder is of this kind."""
+        with suppress(OSError, ValueError, TypeError):
+            found = json.loads((folder / self.marker).read_bytes())
+            if isinstance(found, dict) and found.keys() >= set(self.keys):
+                return found
         return None
-    return os.path.abspath(os.path.expanduser(path))
+
+    def foreign(self, folder: Location) -> list[str]:
+        """The files and folders in it that hartm did not write, as paths below it."""
+        checksums = (self.manifest(folder) or {}).get("checksums")
+        listed = {self.marker, *self.folders, *(checksums if isinstance(checksums, dict) else ())}
+        paths = folder.children() or []
+        paths += [f"{name}/{child}" for name in self.folders for child in (folder / name).children() or ()]
+        # Hadoop keeps a file's checksum in .NAME.crc beside it.
+        named = {path: re.sub(r"(^|/)\.([^/]+)\.crc$", r"\1\2", path) for path in paths}
+        return [path for path, name in named.items() if name not in listed and not re.fullmatch(self.files, name)]
 
 
 @dataclass(frozen=True)
 class Output:
-    """A folder to be written. `marker` is the file, written last, that shows it to be complete."""
+    """A folder to be written."""
 
-    files: FileSystem
-    path: str
-    marker: str
+    folder: Location
+    kind: FolderKind
     overwrite: bool
 
     def check(self) -> None:
         """Refuse, before any work, to replace what should not be replaced."""
-        if not self.files.exists(self.path) or (names := self.files.children(self.path)) == []:
+        if not self.folder.exists() or (names := self.folder.children()) == []:
             return
-        if not self.files.exists(f"{self.path}/{self.marker}"):
+        if self.kind.manifest(self.folder) is None:
             if any(name.startswith(_CLAIM) for name in names or ()):
                 raise self._claimed()
             raise InputError(
-                f"{self.path} exists and has no {self.marker}, so it is not replaced; choose another --out"
+                f"{self.folder} exists and has no {self.kind.marker} that hartm wrote, so it is not replaced; "
+                "choose another --out"
             )
         if not self.overwrite:
-            raise InputError(f"{self.path} exists; choose another --out, or replace it with --overwrite")
-        if not self.files.renames:
-            raise InputError(f"{self.path} is on a store that cannot replace a folder atomically; choose a new --out")
+            raise InputError(f"{self.folder} exists; choose another --out, or replace it with --overwrite")
+        if not self.folder.fs.renames_atomically:
+            raise InputError(f"{self.folder} is on a store that cannot replace a folder atomically; choose a new --out")
 
     @contextmanager
-    def staged(self) -> Iterator[tuple[str, Path]]:
+    def staged(self) -> Iterator[tuple[Location, Path]]:
         """A folder for the executors to write into, and a local one for the driver. Both become the output."""
-        files, previous = self.files, beside(self.path, "previous")
-        if files.exists(previous) and not files.exists(self.path):
+        if (found := current(self.folder)) != self.folder:
             with suppress(OSError):  # Another run may be in the middle of its swap.
-                files.rename(previous, self.path)
+                found.rename(self.folder)
         self.check()
-        staging = self._partial() if files.renames else self.path
+        in_place = not self.folder.fs.renames_atomically
+        staging = self.folder if in_place else _partial(self.folder)
         try:
-            files.make_folder(staging)
+            staging.make_folder()
         except OSError as error:
-            raise InputError(f"cannot write {self.path}: {error}") from None
-        claim = None if files.renames else self._claim()
+            raise InputError(f"cannot write {self.folder}: {error}") from None
+        claim = self._claim() if in_place else None
         try:
-            with tempfile.TemporaryDirectory(dir=staging if files is LOCAL else None) as scratch:
+            with tempfile.TemporaryDirectory(dir=staging.path if staging.is_local else None) as scratch:
                 yield staging, Path(scratch)
-                for file in sorted(Path(scratch).iterdir(), key=lambda file: file.name == self.marker):
-                    files.upload(file, f"{staging}/{file.name}")
-            if files.renames:
-                self._swap(staging, previous)
+                for file in sorted(Path(scratch).iterdir(), key=lambda file: file.name == self.kind.marker):
+                    (staging / file.name).move_here(file)
+            if not in_place:
+                self._swap(staging)
         except BaseException:
-            files.delete(staging)
+            staging.delete()
             raise
         if claim:
-            files.delete(claim)
+            claim.delete()
 
-    def _claim(self) -> str:
+    def remove(self) -> None:
+        """Delete an earlier output. A folder that holds a user's files too is refused."""
+        if not self.folder.exists():
+            return
+        if self.folder.children() and (self.kind.manifest(self.folder) is None or self.kind.foreign(self.folder)):
+            raise InputError(f"{self.folder} holds files that hartm did not write, so it is not removed")
+        (self.folder / self.kind.marker).delete()
+        self.folder.delete()
+
+    def _claim(self) -> Location:
         """Where a folder is written in place, a run leaves its name there and goes on only if it sees no other."""
-        name = _CLAIM + uuid.uuid4().hex[:12]
+        claim = self.folder / (_CLAIM + uuid.uuid4().hex[:12])
         with tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, name).touch()
-            self.files.upload(Path(scratch, name), f"{self.path}/{name}")
-        if self.files.children(self.path) != [name]:
-            self.files.delete(f"{self.path}/{name}")
+            Path(scratch, claim.name).touch()
+            claim.move_here(Path(scratch, claim.name))
+        if self.folder.children() != [claim.name]:
+            claim.delete()
             raise self._claimed()
-        return f"{self.path}/{name}"
+        return claim
 
     def _claimed(self) -> InputError:
-        return InputError(f"another run is writing {self.path}, or was killed while it did; if none is, delete it")
+        return InputError(f"another run is writing {self.folder}, or was killed while it did; if none is, delete it")
 
-    def _partial(self) -> str:
-        return beside(self.path, f"partial-{uuid.uuid4().hex[:12]}")
-
-    def _discard(self, folder: str) -> None:
-        """Rename it first, so that no reader and no other run meets it half deleted."""
-        with suppress(OSError):
-            self.files.rename(folder, doomed := self._partial())
-            self.files.delete(doomed)
-
-    def _swap(self, staging: str, previous: str) -> None:
+    def _swap(self, staging: Location) -> None:
         """A kill between the two renames leaves the old folder as `previous`, where readers look for it."""
         self.check()
-        files, replacing = self.files, self.files.exists(f"{self.path}/{self.marker}")
-        replacing &= self.overwrite  # Another run may have finished since the check.
+        previous = self.folder.beside("previous")
+        # Another run may have finished since the check, so `overwrite` is asked again.
+        replacing = self.overwrite and (self.folder / self.kind.marker).exists()
         try:
             if replacing:
                 self._discard(previous)
-                files.rename(self.path, previous)
-            files.rename(staging, self.path)
+                self.folder.rename(previous)
+            staging.rename(self.folder)
         except OSError as error:
-            if replacing and not files.exists(self.path):
+            if replacing and not self.folder.exists():
                 with suppress(OSError):
-                    files.rename(previous, self.path)
-            raise OSError(f"cannot put {self.path} in place; is another run writing it? ({error})") from None
+                    previous.rename(self.folder)
+            raise OSError(f"cannot put {self.folder} in place; is another run writing it? ({error})") from None
         self._discard(previous)
 
+    def _discard(self, old: Location) -> None:
+        """Move a user's files from the old folder into the new, and delete the rest. If one cannot move, all stays."""
+        with suppress(OSError):
+            for path in self.kind.foreign(old):
+                if (self.folder / path).exists():
+                    log.warning("%s is left in %s, since %s has a file of that name", path, old, self.folder)
+                    return
+                (self.folder / path).parent.make_folder()
+                (old / path).rename(self.folder / path)
+            doomed = _partial(self.folder)
+            old.rename(doomed)  # so that no reader and no other run meets it half deleted
+            doomed.delete()
 
-def current(files: FileSystem, path: str) -> str:
+
+def current(folder: Location) -> Location:
     """Where an output folder is, allowing for a run that was killed while replacing it."""
-    previous = beside(path, "previous")
-    return previous if not files.exists(path) and files.exists(previous) else path
+    previous = folder.beside("previous")
+    return previous if not folder.exists() and previous.exists() else folder
 
 
-def open_model(files: FileSystem, path: str) -> Hierarchy:
-    if isinstance(model := open_any_kind(files, path), Lsi):
-        raise InputError(f"{path} is an LSI model, which has no topics; it goes with show, similar and transform only")
-    return model
-
-
-def open_any_kind(files: FileSystem, path: str) -> Hierarchy | Lsi:
-    if not files.exists(f"{current(files, path)}/{MANIFEST}"):
+def check_replaceable(file: Location, signature: bytes) -> None:
+    """Refuse to replace a file unless it starts as hartm's own do. `signature` is a pattern for that start."""
+    if file.children() is not None:
+        raise InputError(f"--out {file} is a folder; name a file")
+    if _is_stream(file) or not file.exists():
+        return
+    start = file.read_bytes(_SIGNATURE_BYTES)
+    if start and not re.match(signature, start, re.DOTALL):
         raise InputError(
-            f"{path} is not a model: " + (f"it has no {MANIFEST}" if files.exists(path) else "no such folder")
+            f"{file} exists and is not an earlier output of this kind, so it is not replaced; choose another --out"
         )
-    with files.downloaded(current(files, path), without=DOCUMENTS) as folder:
-        return read_model(folder, path)
 
 
-def beside(path: str, suffix: str) -> str:
-    """A hidden neighbour of a folder."""
-    folder, name = posixpath.split(path)
-    return f"{folder}/.{name}.{suffix}"
+@contextmanager
+def replacing(file: Location) -> Iterator[Path]:
+    """A local file to write. Once that is whole, it takes the place of `file`."""
+    if _is_stream(file):
+        yield Path(file.path)
+        return
+    partial = _partial(file)
+    try:
+        file.parent.make_folder()
+        with tempfile.TemporaryDirectory(dir=file.parent.path if file.is_local else None, prefix=".") as scratch:
+            yield Path(scratch, "file")
+            partial.move_here(Path(scratch, "file"))
+        partial.rename(file)
+    except OSError as error:
+        raise InputError(f"cannot write {file}: {error.strerror or error}") from None
+    finally:
+        partial.delete()
+
+
+def _is_stream(file: Location) -> bool:
+    """A pipe or a device is written to, never read or replaced."""
+    return file.is_local and os.path.exists(file.path) and not os.path.isfile(file.path)
+
+
+def _partial(place: Location) -> Location:
+    return place.parent / f".{place.name[:50]}.partial-{uuid.uuid4().hex[:12]}"

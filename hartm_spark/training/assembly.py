@@ -1,11 +1,11 @@
-"""From a level's trained arrays to a level of the hierarchy: order, ids, names and edges."""
+"""From a level's trained arrays to a level of the hierarchy: order, ids and edges."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from hartm_spark.analysis import naming
-from hartm_spark.em.level import Problem, Trained
+from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.em.level import Trained
 from hartm_spark.em.regularizers.interlevel import parent_probabilities
 from hartm_spark.em.regularizers.terms import column_sums, normalize
 from hartm_spark.model.hierarchy import LevelState, Topic, connecting_threshold, cut_edges
@@ -15,10 +15,13 @@ _DEAD = 0.02  # of a level's mean topic
 
 
 def assemble(
-    problem: Problem, settings: LevelSettings, trained: Trained, above: LevelState | None, reorder: bool = True
+    pipeline: Pipeline, settings: LevelSettings, trained: Trained, above: LevelState | None, reorder: bool = True
 ) -> LevelState:
-    """Number the topics by main parent and then by size, so that siblings stand together."""
-    count, pipeline = settings.topics, problem.pipeline
+    """Number the topics by main parent and then by size, so that siblings stand together.
+
+    Only seeded topics get names here; `analysis.naming` gives the others theirs.
+    """
+    count = settings.topics
     n_t = column_sums(trained.n_wt[pipeline.main.rows]) + 1e-12
     shares = np.concatenate([n_t[:count] / n_t[:count].sum(), n_t[count:] / n_t.sum()])
     if above is None or trained.psi is None:
@@ -35,24 +38,21 @@ def assemble(
     inference = replace(trained.inference, phi=trained.inference.phi.take(columns, 1))
 
     number = above.topics[0].level + 1 if above else 1
-    tops, terms = _top_tokens(problem, inference.phi, shares, psi)
-    seeded, edges, topics = list(settings.seeds), cut_edges(psi, threshold), []
+    seeded = dict(enumerate(settings.seeds))
+    topics = []
     for column, (origin, share) in enumerate(zip(columns.tolist(), shares.tolist(), strict=True)):
-        if column >= count:
-            label, role, name = f"B{column - count + 1}", "background", naming.name_from(terms[column], ())
+        if column < count:
+            topics.append(Topic(f"L{number}T{column + 1}", number, "subject", seeded.get(origin, ""), share, {}))
         else:
-            taken = [above.topics[parent].name for parent in np.flatnonzero(edges[column])] if above else []
-            label, role = f"T{column + 1}", "subject"
-            name = seeded[origin] if origin < len(seeded) else naming.name_from(terms[column], taken)
-        topics.append(Topic(f"L{number}{label}", number, role, name, share, tops[column]))
+            topics.append(Topic(f"L{number}B{column - count + 1}", number, "background", "", share, {}))
     return LevelState(topics, inference, trained.n_wt.take(columns, 1), psi, parents, threshold, trained.history)
 
 
 def without_dead(
-    problem: Problem, settings: LevelSettings, trained: Trained
+    pipeline: Pipeline, settings: LevelSettings, trained: Trained
 ) -> tuple[LevelSettings, Trained, np.ndarray]:
     """Drop the subject topics that have almost no tokens. Also returns the columns of those that stay."""
-    n_t = column_sums(trained.n_wt[problem.pipeline.main.rows])[: settings.topics]
+    n_t = column_sums(trained.n_wt[pipeline.main.rows])[: settings.topics]
     alive = np.flatnonzero(n_t >= _DEAD * n_t.mean())
     if len(alive) == len(n_t):
         return settings, trained, alive
@@ -65,35 +65,3 @@ def without_dead(
         psi=None if trained.psi is None else normalize(trained.psi[alive]),
     )
     return settings.model_copy(update={"topics": len(alive), "seeds": seeds}), kept, alive
-
-
-def _top_tokens(
-    problem: Problem, phi: np.ndarray, shares: np.ndarray, psi: np.ndarray
-) -> tuple[list[dict[str, list[str]]], list[list[str]]]:
-    """Each topic's top tokens against the collection, and its main terms against its siblings too."""
-    pipeline, count = problem.pipeline, len(psi)
-    spellings = pipeline.vocabulary["token"].to_pylist()
-    tops, terms = list[dict[str, list[str]]](), []
-    for column in range(phi.shape[1]):
-        tops.append({})
-        values = np.ascontiguousarray(phi[:, column])
-        for modality in pipeline.modalities:
-            rows = modality.start + naming.candidates(values[modality.rows])
-            tokens, weak = [spellings[row] for row in rows], pipeline.weak[rows]
-            inside, outside = values[rows].astype(np.float64), problem.unigram[rows]
-            if column < count:
-                outside = _rest(phi[rows, :count], shares[:count], column, outside)
-            phrases = pipeline.phrases and modality is pipeline.main
-            tops[-1][modality.name] = naming.ranked(tokens, inside, outside, weak, phrases)[: naming.TOP_TOKENS]
-            if modality is pipeline.main:
-                if column < count:
-                    family = psi @ psi[column]
-                    outside = 0.5 * outside + 0.5 * _rest(phi[rows, :count], family, column, outside)
-                terms.append(naming.ranked(tokens, inside, outside, weak, phrases))
-    return tops, terms
-
-
-def _rest(phi: np.ndarray, weights: np.ndarray, column: int, otherwise: np.ndarray) -> np.ndarray:
-    """The mixture of the other topics."""
-    others = np.where(np.arange(len(weights)) == column, 0, weights)
-    return phi @ others / others.sum() if others.sum() > 0.01 * weights.sum() else otherwise

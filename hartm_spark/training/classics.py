@@ -26,23 +26,20 @@ def sizes_for(kind: str, chosen: list[int]) -> list[int]:
 def bayesian_levels(starter: Starter, plans: list[LevelSettings], progress: Progress) -> list[LevelState]:
     """Both levels of Pachinko allocation are trained at once, by the settings of the lower."""
     problem, plan = starter.problem, plans[-1]
-    progress.level_started(1, 1, plan.topics, most_passes(plan, 1))
-    try:
+    with progress.level(1, 1, plan.topics, most_passes(plan, 1)):
         found = train_variational(problem, plan, _start(starter, plans), progress.pass_done)
-    finally:
-        progress.level_done()
 
     supers = np.argsort(-found.n_sk.sum(1), kind="stable")
     subs = np.lexsort((-found.n_sk.sum(0), found.n_sk[supers].argmax(0)))
     n_ks, n_wt, model = found.n_sk[supers][:, subs].T + 1e-9, found.n_wt.take(subs, 1), found.inference
     model = replace(model, phi=model.phi.take(subs, 1), alpha=model.alpha[supers][:, subs], root=model.root[supers])
     if len(plans) == 1:
-        return [assemble(problem, plan, Trained(model, n_wt, None, found.history), None, reorder=False)]
+        return [assemble(problem.pipeline, plan, Trained(model, n_wt, None, found.history), None, reorder=False)]
     psi, zeros = normalize(n_ks.copy()), np.zeros(len(supers), np.float32)
     upper = SuperTopics(model.phi @ psi.astype(np.float32), model.kappa, zeros, model.passes, 0.0, model)
     n_wa = n_wt @ (n_ks / n_ks.sum(1, keepdims=True)).astype(np.float32)
-    top = assemble(problem, plans[0], Trained(upper, n_wa, None, found.history), None, reorder=False)
-    return [top, assemble(problem, plan, Trained(model, n_wt, psi, found.history), top, reorder=False)]
+    top = assemble(problem.pipeline, plans[0], Trained(upper, n_wa, None, found.history), None, reorder=False)
+    return [top, assemble(problem.pipeline, plan, Trained(model, n_wt, psi, found.history), top, reorder=False)]
 
 
 def _start(starter: Starter, plans: list[LevelSettings]) -> Start:

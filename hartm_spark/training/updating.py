@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow.compute as pc
 from threadpoolctl import threadpool_limits
 
-from hartm_spark.analysis.changes import list_changes
 from hartm_spark.corpus.accounting import what_was_read
 from hartm_spark.corpus.collection import Collection
 from hartm_spark.em.init.start import Starter
@@ -19,12 +18,12 @@ from hartm_spark.em.regularizers.interlevel import Pseudodocuments, update_psi
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
+from hartm_spark.model.record import ReadCounts, UpdateRecord
 from hartm_spark.settings import LevelSettings, Settings, Training, parse_settings
-from hartm_spark.storage.checkpoints import Checkpoints
-from hartm_spark.training import hierarchy as training
-from hartm_spark.training.assembly import assemble, without_dead
 from hartm_spark.training.growth import Grown, grow
+from hartm_spark.training.levels import Checkpoints, fit_level, prepare_problem, pseudodocuments
 from hartm_spark.training.novelty import new_subjects
+from hartm_spark.training.progress import Progress
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +32,9 @@ _UPPER_BIRTH, _LEAF_BIRTH = 0.5, 0.1
 
 
 @dataclass(frozen=True)
-class Pace:
+class UpdateLimits:
+    """How far an update may move a model."""
+
     fade: float = 0.1  # the share of the old counts that is forgotten
     new_topics: int = 10  # the most that a level may gain
 
@@ -48,8 +49,8 @@ def update(
     old: Hierarchy,
     collection: Collection,
     settings: Settings,
-    pace: Pace,
-    progress: training.Progress,
+    limits: UpdateLimits,
+    progress: Progress,
     checkpoints: Checkpoints | None = None,
 ) -> Hierarchy:
     """The training keys that `settings` sets override those that the model was trained with."""
@@ -57,42 +58,36 @@ def update(
     plans, checkpoints = _plans(old, settings), checkpoints or Checkpoints()
     if settings.segmenter != old.pipeline.segmenter:
         raise InputError(f"the model was trained with segmenter={old.pipeline.segmenter}, which an update must keep")
-    grown = grow(old.pipeline, (1 - pace.fade) * old.levels[-1].n_wt.sum(1, dtype=np.float64), collection, settings)
+    grown = grow(old.pipeline, (1 - limits.fade) * old.levels[-1].n_wt.sum(1, dtype=np.float64), collection, settings)
     added = int((grown.origin < 0).sum())
     words = {"added": added, "dropped": len(old.pipeline) + added - len(grown.pipeline)}
     log.info("Vocabulary: %s new, %s dropped", f"{added:,}", f"{words['dropped']:,}")
     read = what_was_read(collection.census, grown.pipeline)
-    sizes = [plan.topics + pace.new_topics for plan in plans]
-    problem = training.pose(collection, grown.pipeline, settings.model_copy(update={"levels": tuple(plans)}), sizes)
+    sizes = [plan.topics + limits.new_topics for plan in plans]
+    problem = prepare_problem(collection, grown.pipeline, settings.model_copy(update={"levels": tuple(plans)}), sizes)
 
     numbers = old.last_numbers()
     names = [(topic.id, topic.name) for level in old.levels for topic in level.topics]
-    described = [[plan.model_dump(mode="json") for plan in plans], vars(pace), names, numbers]
-    checkpoints.begin(problem, described, [array for level in old.levels for array in (level.n_wt, level.psi)])
-    run = _Update(old, grown, Starter(problem, max(sizes), settings.seed), pace, progress)
+    described = [vars(limits), names, numbers]
+    arrays = [array for level in old.levels for array in (level.n_wt, level.psi, level.inference.phi)]
+    checkpoints.begin(problem, plans, described, [grown.origin, *arrays])
+    run = _Update(old, grown, Starter(problem, max(sizes), settings.seed), limits, progress)
     levels: list[LevelState] = []
     with threadpool_limits(1):
         for depth, plan in enumerate(plans):
             train = partial(run.level, depth, plan, levels[-1] if levels else None, numbers[depth])
             levels.append(checkpoints.level(depth + 1, train))
 
-    model = Hierarchy(grown.with_old_counts(old.pipeline), levels, old.reading, kind=old.kind)
     resolved = [
         plan.model_dump(mode="json") | {"topics": len(level.psi)} for plan, level in zip(plans, levels, strict=True)
     ]
-    record = vars(pace) | {
-        "words": words,
-        "changes": list(list_changes(old, model, grown)),
-    }
-    notes = {
-        "settings": old.notes["settings"] | {"levels": resolved},
-        "read": read,
-        "sizing": old.notes["sizing"],
-        "warnings": training.warn_about(model, tuple(old.notes["settings"]["language"] or ())),
-        "update": record,
-        "last_topic_numbers": numbers,
-    }
-    return replace(model, notes=notes)
+    record = old.record.changed(
+        settings=old.record.settings | {"levels": resolved},
+        read=ReadCounts(**read),
+        update=UpdateRecord(fade=limits.fade, new_topics=limits.new_topics, words=words),
+        last_topic_numbers=numbers,
+    )
+    return replace(old, pipeline=grown.with_old_counts(old.pipeline), levels=levels, record=record)
 
 
 def _plans(old: Hierarchy, settings: Settings) -> list[LevelSettings]:
@@ -100,7 +95,7 @@ def _plans(old: Hierarchy, settings: Settings) -> list[LevelSettings]:
     if settings.levels and len(settings.levels) != len(old.levels):
         raise InputError(f"levels: the model has {len(old.levels)}, and an update cannot add or remove one")
     keys, plans = set(Training.model_fields) - {"init", "seeds", "background_topics"}, []
-    for depth, (level, stored) in enumerate(zip(old.levels, old.notes["settings"]["levels"], strict=True)):
+    for depth, (level, stored) in enumerate(zip(old.levels, old.record.settings["levels"], strict=True)):
         layers = (settings, *settings.levels[depth : depth + 1])
         given = {key: getattr(layer, key) for layer in layers for key in keys & layer.model_fields_set}
         # A folder must not make this process import code or read files. And topics may have changed places.
@@ -122,8 +117,8 @@ class _Update:
     old: Hierarchy
     grown: Grown
     starter: Starter
-    pace: Pace
-    progress: training.Progress
+    limits: UpdateLimits
+    progress: Progress
 
     @cached_property
     def ceiling(self) -> np.ndarray:
@@ -138,26 +133,24 @@ class _Update:
         """Columns run: the old subjects, the new ones, the background."""
         problem, before, known = self.starter.problem, self.old.levels[depth], plan.topics
         n_w = problem.n_w + problem.held_out_n_w
-        faded = self.grown.carried(before.n_wt) * np.float32(1 - self.pace.fade)
+        faded = self.grown.carried(before.n_wt) * np.float32(1 - self.limits.fade)
         everything = replace(problem, n_w=problem.n_w + faded.sum(1))
         mean = float((faded.sum(1) + n_w)[problem.pipeline.main.rows].sum(dtype=np.float64)) / known
         least = mean * (_LEAF_BIRTH if before is self.old.levels[-1] else _UPPER_BIRTH)
         usual = float(before.n_wt[self.old.pipeline.main.rows].sum(dtype=np.float64)) / known
-        born = new_subjects(self.starter, self.ceiling, max(usual, 2 * least), least, self.pace.new_topics)
-        plan = plan.model_copy(update={"topics": known + born.shape[1]})
+        born = new_subjects(self.starter, self.ceiling, max(usual, 2 * least), least, self.limits.new_topics)
+        # The old Ψ carries over only through pseudodocuments, whichever tie the model was trained with.
+        plan = plan.model_copy(update={"topics": known + born.shape[1], "interlevel": "phi"})
 
         carried = self.grown.carried(before.inference.phi)
         phi = _smoothed(np.hstack([carried[:, :known], born, carried[:, known:]]), everything)
         faded = np.hstack([faded[:, :known], np.zeros_like(born), faded[:, known:]])
-        parent, psi = training.pseudodocuments(problem, plan, above), None
+        parent, psi = pseudodocuments(problem, plan, above), None
         if above and parent:
             psi = self._first_psi(depth, above, parent, phi[:, : plan.topics])
         place = depth + 1, len(self.old.levels)
-        trained = training.run_level(problem, plan, lambda: Start(phi, psi, faded), parent, place, self.progress)
-        trained = replace(trained, n_wt=trained.n_wt + faded)
-
-        plan, trained, alive = without_dead(problem, plan, trained)
-        level = assemble(everything, plan, trained, above, reorder=False)
+        start = Start(phi, psi, faded)
+        level, alive = fit_level(problem, plan, above, lambda: start, place, self.progress, old_counts=faded)
         former = [before.topics[column] if column < known else None for column in alive] + [*before.topics[known:]]
         return replace(level, topics=list(_with_lasting_ids(level.topics, former, last_number)))
 

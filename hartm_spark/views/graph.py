@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy, Topic
-from hartm_spark.storage.model_folder import edges_table
+from hartm_spark.model.tables import edges_table
 
 _HUES = (212, 28, 145, 348, 268, 48, 184, 312, 92, 8, 236, 165)
 

@@ -2,25 +2,24 @@
 
 import logging
 import math
-import re
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hartm_spark.engines.spark.hadoop import locate
-from hartm_spark.engines.spark.session import session
-from hartm_spark.errors import InputError
-from hartm_spark.storage.inputs import CORPUS_MANIFEST
-from hartm_spark.storage.model_folder import write_json
-from hartm_spark.storage.outputs import open_model
+from hartm_spark.errors import InputError, NoDocumentsError
+from hartm_spark.storage.outputs import FolderKind
+from hartm_spark.storage.prepared import CORPUS_FOLDER
+from hartm_spark.storage.schema import write_json
 from hartm_spark.training.growth import on_shared_words
-from hartm_spark.workflows import runs
+from hartm_spark.workflows.documents import prepare
 from hartm_spark.workflows.evaluate import evaluate, score
+from hartm_spark.workflows.models import open_model
+from hartm_spark.workflows.request import Request, reading
 
 log = logging.getLogger(__name__)
 
-VERDICT = "verdict.json"
+_ASSESSMENT = FolderKind("verdict.json", ("objections",), "")
 
 
 @dataclass(frozen=True)
@@ -48,35 +47,31 @@ class Gate:
             yield f"{unknown:.0%} of the interval's tokens are unknown to the published model; {usual:.0%} is usual"
 
 
-def prepare_interval(request: runs.Request, out: str) -> None:
+def prepare_interval(request: Request, out: str) -> None:
     """Prepare a corpus. If the interval has no documents leave none, not even one of an earlier try."""
-    (name,) = map(re.escape, request.inputs)
-    nothing = f"no such file or folder: {name}|{name} is empty|the collection is empty: the input holds no documents"
     try:
-        runs.prepare(request, out, overwrite=True)
-    except InputError as error:
-        if not re.fullmatch(nothing, str(error)):
-            raise
+        prepare(request, out, overwrite=True)
+    except NoDocumentsError as error:
         log.warning("The interval has no documents: %s", error)
-        output = runs.output_at(request, out, CORPUS_MANIFEST, overwrite=True)
-        output.files.delete(output.path)
+        request.output(out, CORPUS_FOLDER, overwrite=True).remove()
 
 
 def assess(
     candidate: str,
     published: str | None,
-    reference: runs.Request,
+    reference: Request,
     corpus: str,
     gate: Gate,
     earlier_unknown: list[float],
     out: str,
 ) -> None:
     """Score both models on one reading of the reference set, and write the verdict."""
-    output, paths = runs.output_at(reference, out, VERDICT, True), {"candidate": candidate, "published": published}
-    models = {role: open_model(*locate(session(), path)) for role, path in paths.items() if path}
-    with runs.reading(reference, models["candidate"]) as (collection, _):
+    output = reference.output(out, _ASSESSMENT, overwrite=True)
+    paths = {"candidate": candidate, "published": published}
+    models = {role: open_model(path, reference).model.with_topics("the gate") for role, path in paths.items() if path}
+    with reading(reference, models["candidate"], name="assess") as read:
         scores = {
-            role: score(on_shared_words(model, other.pipeline), collection, None)
+            role: score(on_shared_words(model, other.pipeline), read.documents, None)
             for (role, model), other in zip(models.items(), reversed(models.values()), strict=True)
         }
     if scores["candidate"]["unknown_share"] == 1:
@@ -84,4 +79,4 @@ def assess(
     if published:  # The candidate has learnt the interval's words, so only the published model can be surprised.
         scores["interval"] = evaluate(models["published"], replace(reference, inputs=[corpus], layers=()))
     with output.staged() as (_, local):
-        write_json({"objections": list(gate.objections(scores, earlier_unknown)), **scores}, local / VERDICT)
+        write_json({"objections": list(gate.objections(scores, earlier_unknown)), **scores}, local / _ASSESSMENT.marker)

@@ -9,13 +9,14 @@ import numpy as np
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Corpus, Layout
 from hartm_spark.corpus.vocabulary import fit_pipeline
-from hartm_spark.engines.spark.collection import SparkCollection
+from hartm_spark.engines.base import Documents
 from hartm_spark.errors import InputError, listing
 from hartm_spark.settings import parse_settings
 from hartm_spark.text.tokenizer import optional
 from hartm_spark.training import hierarchy as training
+from hartm_spark.training.progress import Progress
 from hartm_spark.workflows.evaluate import score, with_label
-from hartm_spark.workflows.runs import Request, reading
+from hartm_spark.workflows.request import Request, reading
 
 log = logging.getLogger(__name__)
 
@@ -42,15 +43,20 @@ def tune(request: Request, objective: str, trials: int, label_column: str | None
         raise InputError(f"no objective {objective!r}; choose from {listing(OBJECTIVES)}")
     if objective == "nmi" and not label_column:
         raise InputError("--objective nmi needs --label-column")
+    if (kind := request.settings.model) not in ("hartm", "plsa"):
+        raise InputError(f"tune searches the strengths of regularizers, and model={kind} has none")
     optuna = optional("optuna", "tune")
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    with reading(with_label(request, label_column)) as (collection, settings):
-        pipeline, reused = fit_pipeline(collection, settings), _EncodedOnce(collection)
+    with reading(with_label(request, label_column), name="tune") as read:
+        collection, settings = read.documents, read.settings
+        pipeline = fit_pipeline(collection, settings)
+        reused = _EncodedOnce(collection)
         space = {key: bounds for key, bounds in _SPACE.items() if key not in settings.model_fields_set}
         study = optuna.create_study(
             direction="maximize", sampler=optuna.samplers.TPESampler(seed=settings.seed % 2**32)
         )
-        fixed, best = settings.model_dump(mode="json", exclude_unset=True), (-np.inf, dict[str, float]())
+        fixed = settings.model_dump(mode="json", exclude_unset=True)
+        best = (-np.inf, dict[str, float]())  # a score and its settings
         for number in range(trials):
             trial = study.ask() if number else None
             chosen = (
@@ -58,7 +64,7 @@ def tune(request: Request, objective: str, trials: int, label_column: str | None
             )
             logging.disable(logging.WARNING if number else logging.NOTSET)  # Every trial would say the same.
             try:
-                model = training.train(reused, parse_settings(fixed, chosen), training.Progress(), pipeline)
+                model = training.train(reused, parse_settings(fixed, chosen), Progress(), pipeline)
             finally:
                 logging.disable(logging.NOTSET)
             fixed["levels"] = fixed.get("levels") or [len(level.psi) for level in model.levels]
@@ -79,14 +85,14 @@ def tune(request: Request, objective: str, trials: int, label_column: str | None
                 chosen or "the settings as given",
             )
             best = max(best, (value, chosen), key=lambda pair: pair[0])
-    given = parse_settings(*request.layers).model_dump(mode="json", exclude_unset=True)
+    given = request.settings.model_dump(mode="json", exclude_unset=True)
     return given | {"levels": fixed["levels"]} | best[1]
 
 
 class _EncodedOnce:
     """A collection whose encoded batches serve every trial."""
 
-    def __init__(self, collection: SparkCollection) -> None:
+    def __init__(self, collection: Documents) -> None:
         self._collection, self._corpora = collection, dict[Layout, Corpus]()
         self.census, self.tally, self.check_memory = collection.census, collection.tally, collection.check_memory
 

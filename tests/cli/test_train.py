@@ -1,4 +1,4 @@
-"""The commands from end to end, in one shared Spark session."""
+"""The commands from end to end."""
 
 import csv
 import gzip
@@ -18,6 +18,7 @@ from tests.planted import plant
 
 PLANTED = plant(documents=600)
 ROWS = list(PLANTED.rows())
+SPARK = ("--engine", "spark")
 FLAGS = ("--levels", "3,9", "--modality", "tags=0.1", "--passes", 2)
 
 
@@ -43,7 +44,7 @@ def assert_same_model(path, expected):
 
 def test_train_writes_a_whole_model_that_stands_alone(hartm, spark, tmp_path, in_memory):
     source, model = PLANTED.write(tmp_path / "in.jsonl"), tmp_path / "my model [1]"
-    result = hartm("train", source, "--out", model, *FLAGS, "--set", "keep_columns=label")
+    result = hartm("train", source, "--out", model, *FLAGS, *SPARK, "--set", "keep_columns=label")
     assert "L2T9" in result.out
     assert "Read 600 documents, 0 of them empty" in result.err
     assert "pass 2 of at most 2: perplexity" in result.err
@@ -61,7 +62,7 @@ def test_train_writes_a_whole_model_that_stands_alone(hartm, spark, tmp_path, in
         assert (best["topic"], best["probability"]) == (f"L2T{mixture.argmax() + 1}", pytest.approx(mixture.max()))
 
     moved = shutil.move(model, tmp_path / "moved")
-    hartm("transform", moved, source, "--out", tmp_path / "labels")
+    hartm("transform", moved, source, "--out", tmp_path / "labels", *SPARK)
     source.unlink()
     assert hartm("show", moved).out == result.out
     tables = [
@@ -73,7 +74,7 @@ def test_train_writes_a_whole_model_that_stands_alone(hartm, spark, tmp_path, in
 
 
 @pytest.mark.parametrize(("format", "partitions"), [("jsonl.gz", 1), ("csv", 3), ("parquet", 17)])
-def test_any_format_order_and_partitioning_give_the_same_model(hartm, tmp_path, in_memory, format, partitions):
+def test_any_format_order_and_partitioning_give_the_same_model(hartm, engine, tmp_path, in_memory, format, partitions):
     shuffled = [ROWS[row] for row in np.random.default_rng(partitions).permutation(len(ROWS))]
     (tmp_path / "in").mkdir()
     for part in range(3):
@@ -85,13 +86,22 @@ def test_any_format_order_and_partitioning_give_the_same_model(hartm, tmp_path, 
                 csv.writer(file).writerows([rows[0], *((row | {"tags": row["tags"][0]}).values() for row in rows)])
         else:
             path.write_bytes(gzip.compress("\n".join(map(json.dumps, rows)).encode()))
-    hartm("train", tmp_path / "in", "--out", tmp_path / "model", *FLAGS, "--set", f"partitions={partitions}")
+    hartm(
+        "train",
+        tmp_path / "in",
+        "--out",
+        tmp_path / "model",
+        *FLAGS,
+        "--engine",
+        engine,
+        f"--set=partitions={partitions}",
+    )
     assert_same_model(tmp_path / "model", in_memory)
 
 
-def test_online_em_gives_the_same_model_on_spark(hartm, tmp_path):
+def test_online_em_gives_the_same_model_on_spark(hartm, spark, tmp_path):
     keys = ("--set", "algorithm=online", "--set", "partitions=2", "--set", "levels.2.algorithm=offline", "--passes", 1)
-    hartm("train", PLANTED.write(tmp_path / "in.jsonl"), "--out", tmp_path / "model", "--levels", "3,9", *keys)
+    hartm("train", PLANTED.write(tmp_path / "in.jsonl"), "--out", tmp_path / "model", "--levels", "3,9", *keys, *SPARK)
     levels = [3, {"topics": 9, "algorithm": "offline"}]
     assert_same_model(tmp_path / "model", hartm_spark.fit(ROWS, levels, algorithm="online", passes=1))
 
@@ -147,10 +157,12 @@ def test_every_document_gets_a_row_that_says_why_it_has_no_topics(hartm, tmp_pat
         ("in.txt", "oak", (), ["--format lines"]),
     ],
 )
-def test_bad_input_exits_2_with_one_message_before_any_training(hartm, tmp_path, name, text, flags, said):
+def test_bad_input_exits_2_with_one_message_before_any_training(hartm, engine, tmp_path, name, text, flags, said):
     if text is not None:
         write(tmp_path / name, text)
-    result = hartm("train", tmp_path / name, "--out", tmp_path / "model", "--levels", 2, *flags, code=2)
+    result = hartm(
+        "train", tmp_path / name, "--out", tmp_path / "model", "--levels", 2, "--engine", engine, *flags, code=2
+    )
     message = result.err.splitlines()[-1]
     assert message.startswith("Error: ")
     assert [part for part in said if part not in message] == []
@@ -171,7 +183,7 @@ def test_a_model_is_replaced_only_on_request_and_survives_a_failed_run(hartm, tm
     source = write(tmp_path / "in.jsonl", '{"text": "oak"}')
     assert "--overwrite" in hartm("train", source, "--out", saved, code=2).err
     with monkeypatch.context() as patch:
-        patch.setattr("hartm_spark.engines.spark.outputs.write_documents", lambda *_: open("/nonexistent/file"))  # noqa: SIM115
+        patch.setattr("hartm_spark.engines.memory.write_parquet", lambda *_: open("/nonexistent/file"))  # noqa: SIM115
         hartm("train", source, "--out", saved, "--overwrite", *ONE_TOPIC, code=2)
     assert_same_model(saved, in_memory)
     hartm("train", source, "--out", saved, "--overwrite", *ONE_TOPIC)

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import json
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,20 +13,23 @@ from pyspark.ml.linalg import Vectors
 
 from hartm_spark import InputError
 from hartm_spark.engines.spark import scanning
-from hartm_spark.workflows import runs
+from hartm_spark.workflows.request import Request, reading
 from tests.cli.helpers import ONE_TOPIC, documents, vocabulary, write
 from tests.readers.helpers import bags, words
 
 SHARED = Path(__file__).parents[3] / "shared"
 
 
-@pytest.fixture
-def read(spark):
-    def run(*inputs, view=words, **settings):
-        with runs.reading(runs.Request([str(path) for path in inputs], [settings])) as (collection, _):
-            return sorted((pair for batch in collection.batches.collect() for pair in view(batch)), key=lambda p: p[0])
+def read_all(*inputs, view=words, **settings):
+    with reading(Request([str(path) for path in inputs], [settings])) as read:
+        return sorted(
+            (pair for batch in read.documents.stream(lambda b: b) for pair in view(batch)), key=lambda p: p[0]
+        )
 
-    return run
+
+@pytest.fixture
+def read(engine):
+    return partial(read_all, engine=engine)
 
 
 @pytest.fixture
@@ -55,7 +59,7 @@ def test_plain_text_by_file_or_by_line(read, tmp_path):
 
 
 @pytest.mark.parametrize("through", ["disk", "hadoop", "gzip"])
-def test_a_large_file_is_shared_out_and_every_line_keeps_its_number(read, tmp_path, viewfs, monkeypatch, through):
+def test_a_large_file_is_shared_out_and_every_line_keeps_its_number(tmp_path, viewfs, monkeypatch, through):
     monkeypatch.setattr(scanning, "_PIECE_BYTES", (5000, 30_000))
     text = "".join(f"{'é ' * (line % 40)}line{line}\r\n" if line % 7 else "\n" for line in range(1, 1001)).encode()
     name = (
@@ -63,20 +67,20 @@ def test_a_large_file_is_shared_out_and_every_line_keeps_its_number(read, tmp_pa
         if through == "gzip"
         else write(tmp_path / "in", text).name
     )
-    found = read(f"{viewfs if through == 'hadoop' else tmp_path}/{name}", format="lines")
+    found = read_all(f"{viewfs if through == 'hadoop' else tmp_path}/{name}", format="lines", engine="spark")
     assert sorted((id, tokens[0]) for id, tokens in found) == sorted(
         (f"{name}:{line}", f"line{line}") for line in range(1, 1001) if line % 7
     )
 
 
-def test_hadoop_paths_carry_any_bytes(read, tmp_path, viewfs):
+def test_hadoop_paths_carry_any_bytes(tmp_path, viewfs):
     text = 'id,text\r\n007,"дуб,\r\n\r\nвяз"\r\n'
     write(tmp_path / "a b[1].csv.gz", gzip.compress(text.encode("cp1251")))
     write(tmp_path / "wide.csv", text.encode("utf-16-be"))
-    assert read(f"{viewfs}/a b[1].csv.gz", encoding="cp1251") == [("007", ["вяз", "дуб"])]
-    assert read(f"{viewfs}/w*", encoding="utf-16-be") == [("007", ["вяз", "дуб"])]
+    assert read_all(f"{viewfs}/a b[1].csv.gz", encoding="cp1251") == [("007", ["вяз", "дуб"])]
+    assert read_all(f"{viewfs}/w*", encoding="utf-16-be") == [("007", ["вяз", "дуб"])]
     with pytest.raises(InputError, match="--encoding"):
-        read(f"{viewfs}/a b[1].csv.gz")
+        read_all(f"{viewfs}/a b[1].csv.gz")
 
 
 def test_a_corpus_and_a_model_go_to_and_from_hadoop_paths(hartm, tmp_path, viewfs):
@@ -106,7 +110,7 @@ def test_parquet_as_pandas_and_spark_write_it(read, tmp_path):
     assert str(dates[0][0]) == "2024-03-05"
 
 
-def test_a_table_of_count_vectors(read, spark, tmp_path):
+def test_a_table_of_count_vectors(spark, tmp_path):
     rows = [("a", Vectors.sparse(3, {2: 4.0})), ("b", Vectors.dense([1.0, 0.0, 0.0]))]
     spark.createDataFrame(rows, ["id", "features"]).createOrReplaceTempView("counted")
     settings = {
@@ -114,9 +118,9 @@ def test_a_table_of_count_vectors(read, spark, tmp_path):
         "text_column": "features",
         "vocabulary_file": str(write(tmp_path / "v", "oak\nelm\nash\n")),
     }
-    assert read("counted", view=bags, **settings) == [("a", {("text", "ash"): 4}), ("b", {("text", "oak"): 1})]
+    assert read_all("counted", view=bags, **settings) == [("a", {("text", "ash"): 4}), ("b", {("text", "oak"): 1})]
     with pytest.raises(InputError, match="no table absent"):
-        read("absent", format="table")
+        read_all("absent", format="table")
 
 
 @pytest.mark.parametrize("to", ["vw", "uci"])
@@ -133,9 +137,9 @@ def test_a_converted_corpus_reads_back(hartm, read, tmp_path, to):
     [("kos", 3430, None, 467_714), ("postnauka.vw.gz", 1424, "text", 662_075), ("postnauka-batches", 200, None, 27_838),
      ("lenta.vw.gz", 1100, None, None)],
 )  # fmt: skip
-def test_real_collections_give_their_totals(spark, name, count, modality, tokens):
-    with runs.reading(runs.Request([str(SHARED / "data" / name)])) as (collection, _):
-        census = collection.census
+def test_real_collections_give_their_totals(name, count, modality, tokens):
+    with reading(Request([str(SHARED / "data" / name)])) as read:
+        census = read.documents.census
     assert census.documents == count
     if tokens:
         assert (census.tokens[modality] if modality else census.tokens.total()) == tokens

@@ -38,7 +38,7 @@ def test_topics_keep_their_meaning_and_medicine_is_reported_as_new(tmp_path):
     print(f"{sum(kept)} of {len(kept)} topics kept their meaning")
     assert np.mean(kept) >= 0.9
 
-    changes = opened(tmp_path / "new").notes["update"]["changes"]
+    changes = opened(tmp_path / "new").record.update.changes
     born = [change for change in changes if change["change"] == "appeared"]
     medical = {"medical", "medicine", "doctor", "disease", "patients", "treatment"}
     assert any(len(medical & set(change["words"])) >= 2 for change in born), born

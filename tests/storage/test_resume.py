@@ -5,10 +5,11 @@ import pytest
 from hartm_spark.corpus.collection import MemoryCollection
 from hartm_spark.readers import objects as in_memory
 from hartm_spark.settings import parse_settings
-from hartm_spark.storage import outputs as folders
 from hartm_spark.storage.checkpoints import StoredCheckpoints
+from hartm_spark.storage.paths import on_local_disk
 from hartm_spark.training import hierarchy as training
 from hartm_spark.training import updating
+from hartm_spark.training.progress import Progress
 from tests.workflows.helpers import assert_same_model, planted_rows, summary, write_rows
 
 ROWS = planted_rows()[:400]
@@ -18,7 +19,7 @@ class Killed(BaseException):
     pass
 
 
-class DiesInLevel2(training.Progress):
+class DiesInLevel2(Progress):
     def level_started(self, number, *_):
         if number == 2:
             raise Killed
@@ -26,10 +27,12 @@ class DiesInLevel2(training.Progress):
 
 def run(folder, rows=ROWS, progress=None, old=None, **settings):
     parsed = parse_settings({"levels": [3, 9], "passes": 3} | settings)
-    collection, progress = MemoryCollection(in_memory.from_documents(rows, parsed)), progress or training.Progress()
-    checkpoints = StoredCheckpoints(folders.Output(folders.LOCAL, str(folder / "model"), "model.json", False))
+    collection, progress = MemoryCollection(in_memory.from_documents(rows, parsed)), progress or Progress()
+    checkpoints = StoredCheckpoints(on_local_disk(folder / "model"))
     if old:
-        return updating.update(old, collection, parsed, updating.Pace(), progress, checkpoints), checkpoints.resumed
+        return updating.update(
+            old, collection, parsed, updating.UpdateLimits(), progress, checkpoints
+        ), checkpoints.resumed
     return training.train(collection, parsed, progress, None, checkpoints), checkpoints.resumed
 
 

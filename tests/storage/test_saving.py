@@ -9,7 +9,8 @@ import pytest
 import hartm_spark
 from hartm_spark import InputError
 from hartm_spark.storage import model_folder as storage
-from hartm_spark.storage import outputs as folders
+from hartm_spark.storage.outputs import Output
+from hartm_spark.storage.paths import LocalDisk, Location, on_local_disk
 from tests.workflows.helpers import contents, opened, planted_rows
 
 
@@ -51,7 +52,7 @@ def test_a_full_disk_leaves_the_old_model_whole(models, tmp_path, file):
     before = contents(out)
 
     def save():
-        with folders.Output(folders.LOCAL, str(out), storage.MANIFEST, True).staged() as (_, local):
+        with Output(on_local_disk(out), storage.MODEL_FOLDER, True).staged() as (_, local):
             (local / file).symlink_to("/dev/full")
             storage.write_model(opened(models[1]), local)
 
@@ -61,17 +62,17 @@ def test_a_full_disk_leaves_the_old_model_whole(models, tmp_path, file):
     assert os.listdir(tmp_path) == ["out"]
 
 
-class ObjectStore(folders.LocalFileSystem):
-    renames = False
+class ObjectStore(LocalDisk):
+    renames_atomically = False
 
 
 def test_on_a_store_without_renames_the_second_run_is_turned_away(models, tmp_path, monkeypatch):
-    output = folders.Output(ObjectStore(), str(tmp_path / "out"), storage.MANIFEST, False)
+    output = Output(Location(ObjectStore(), str(tmp_path / "out")), storage.MODEL_FOLDER, False)
     with output.staged() as (_, local):
         with pytest.raises(InputError, match="another run"):
             output.check()
-        monkeypatch.setattr(folders.Output, "check", lambda _: None)  # It may have looked a moment earlier.
+        monkeypatch.setattr(Output, "check", lambda _: None)  # It may have looked a moment earlier.
         with pytest.raises(InputError, match="another run"), output.staged():
             pass
         storage.write_model(opened(models[0]), local)
-    assert contents(tmp_path / "out").keys() == contents(models[0]).keys()
+    assert contents(tmp_path / "out").keys() == {name for name in contents(models[0]) if "documents" not in name.parts}

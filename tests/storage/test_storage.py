@@ -8,7 +8,8 @@ import pytest
 
 import hartm_spark
 from hartm_spark.storage import model_folder as storage
-from hartm_spark.storage import outputs as folders
+from hartm_spark.storage.outputs import Output
+from hartm_spark.storage.paths import LocalDisk, Location
 from tests.planted import plant
 
 ROWS = list(plant(documents=200).rows())
@@ -87,12 +88,12 @@ def test_a_kill_between_the_two_renames_leaves_the_old_model_readable(saved):
 
 
 def test_a_store_without_atomic_renames_takes_new_paths_only(model, tmp_path):
-    class Store(folders.LocalFileSystem):
-        renames, rename = False, None
+    class Store(LocalDisk):
+        renames_atomically, mv = False, None
 
-    output = folders.Output(Store(), str(tmp_path / "model"), storage.MANIFEST, overwrite=True)
+    output = Output(Location(Store(), str(tmp_path / "model")), storage.MODEL_FOLDER, overwrite=True)
     with output.staged() as (_, local):
         storage.write_model(model._hierarchy, local)
-    assert hartm_spark.load(output.path).tokens() == model.tokens()
+    assert hartm_spark.load(output.folder.path).tokens() == model.tokens()
     with pytest.raises(hartm_spark.InputError, match="choose a new --out"):
         output.check()

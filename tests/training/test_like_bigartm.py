@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from hartm_spark.corpus.collection import MemoryCollection
 from hartm_spark.corpus.sums import Layout
-from hartm_spark.corpus.vocabulary import fit_pipeline
+from hartm_spark.corpus.vocabulary import fit_pipeline, in_column_order
 from hartm_spark.em.level import Problem, Start, train_level
 from hartm_spark.readers import objects as in_memory
 from hartm_spark.settings import parse_settings
@@ -73,7 +73,7 @@ def test_phi_matches_after_ten_passes(name, taus, tmp_path):
     }
     settings = parse_settings(plain, {key: {"tau": tau} for key, tau in ours.items()})
     held = MemoryCollection(in_memory.from_matrix(counts, tokens))
-    pipeline = in_memory.in_column_order(fit_pipeline(held, settings), tokens, settings)
+    pipeline = in_column_order(fit_pipeline(held, settings), tokens, settings)
     problem, start = Problem.of(held.encode(pipeline, Layout()), pipeline), Start(np.load(tmp_path / "start.npy"))
     trained = train_level(problem, settings.resolve(settings.levels[0]), start, None, lambda record: None)
     distance = hellinger(trained.inference.phi, np.load(tmp_path / "end.npy")).max()

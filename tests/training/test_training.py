@@ -15,7 +15,7 @@ def nearest(phi, truth):
 
 
 def warnings_of(model):
-    return " ".join(model._hierarchy.notes["warnings"])
+    return " ".join(model._hierarchy.record.warnings)
 
 
 @pytest.mark.parametrize("algorithm", ["offline", "online"])
@@ -158,15 +158,15 @@ def test_bad_documents_are_refused(documents, message):
 
 
 def test_a_model_that_cannot_fit_is_refused_with_a_vocabulary_that_would():
-    need = budget.Need(5_000_000, [100, 5000])
+    need = budget.MemoryEstimate(5_000_000, [100, 5000])
     with pytest.raises(hartm_spark.InputError, match=r"--max-words (\d+)") as error:
         need.check("here", need.driver, 16e9, "a larger driver")
     words = int(str(error.value).split("--max-words ")[1].split(",")[0])
-    assert 8e9 < budget.Need(words, need.sizes).driver < 16e9
+    assert 8e9 < budget.MemoryEstimate(words, need.sizes).driver < 16e9
 
 
 @pytest.mark.parametrize("shape", [(4, 3), (3, 6), (2, 3, 3)])
 def test_level_sizes_are_chosen_from_the_data(shape):
     model = hartm_spark.fit(plant(shape, documents=2500).counts)
     assert [len(level.topic_ids) for level in model.levels] == pytest.approx(np.cumprod(shape).tolist(), rel=0.2)
-    assert model._hierarchy.notes["sizing"]
+    assert model._hierarchy.record.sizing

@@ -11,6 +11,7 @@ from hartm_spark.corpus.census import TALLY
 from hartm_spark.corpus.pipeline import Modality, Pipeline
 from hartm_spark.em.steps import Inference
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
+from hartm_spark.model.record import TrainingRecord
 from hartm_spark.readers import objects as in_memory
 from hartm_spark.settings import parse_settings
 from hartm_spark.storage import model_folder as storage
@@ -41,8 +42,8 @@ def hierarchy():
     modalities = (Modality("text", 0, len(WORDS)), Modality("tags", len(WORDS), len(phi), 0.1))
     pipeline = Pipeline(pa.table(columns, TALLY.names).cast(TALLY), modalities, running_text=True)
     top = _level(pipeline, 1, ["drinks", "transport"], phi @ PSI, np.full((2, 1), 0.5), np.full(2, 0.5))
-    notes = {"settings": {}, "read": {"documents": len(rows())}, "sizing": None, "warnings": ["a <b>warning</b>"]}
-    return Hierarchy(pipeline, [top, _level(pipeline, 2, list(LEAVES), phi, PSI, shares)], READING, notes)
+    record = TrainingRecord(read={"documents": len(rows())}, warnings=["a <b>warning</b>"])
+    return Hierarchy(pipeline, [top, _level(pipeline, 2, list(LEAVES), phi, PSI, shares)], READING, record)
 
 
 def rows():

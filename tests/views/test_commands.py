@@ -7,7 +7,6 @@ import pyarrow.parquet as pq
 import pytest
 
 import hartm_spark
-from hartm_spark.cli import places
 from tests.views import handmade
 from tests.views.handmade import MARKUP_ID, MARKUP_NAME, MARKUP_TEXT
 
@@ -66,20 +65,19 @@ def test_similar_leaves_out_the_document_itself_and_can_keep_to_a_topic(hartm, f
     assert MARKUP_TEXT in hartm("similar", folder, "--text", "tea").out
 
 
-def test_the_executors_give_the_same_answers(hartm, folder, tmp_path, monkeypatch):
+def test_the_executors_give_the_same_answers(hartm, spark, folder, tmp_path, monkeypatch):
     odd = folder.rename(tmp_path / "a [model] 100%")
     ask = ["similar", odd, "--document", MARKUP_ID, "--json"]
     here = hartm(*ask).out
     hartm("report", odd, "--out", tmp_path / "here.html")
-    monkeypatch.setattr(places, "LocalTable", None)
+    monkeypatch.setattr("hartm_spark.engines.memory.LocalTable", None)
     assert hartm(*ask, "--master", "local[2]").out == here
-    monkeypatch.setattr(places, "_LOCAL_TABLE_BYTES", 0)
-    hartm("report", odd, "--out", tmp_path / "there.html")
+    hartm("report", odd, "--out", tmp_path / "there.html", "--engine", "spark")
     assert (tmp_path / "there.html").read_bytes() == (tmp_path / "here.html").read_bytes()
 
 
-@pytest.mark.parametrize("where", [(), ("--master", "local[2]")], ids=["here", "executors"])
-def test_a_foreign_or_damaged_table_is_refused(hartm, folder, hierarchy, tmp_path, where):
+def test_a_foreign_or_damaged_table_is_refused(hartm, folder, hierarchy, tmp_path, engine):
+    where = ("--engine", engine)
     rows = handmade.labelled(hierarchy, handmade.rows())
     foreign = json.loads(json.dumps(rows["topics"].to_pylist()).replace("L2T2", "L2T9"))
     rows = rows.set_column(3, "topics", pa.array(foreign, rows["topics"].type))

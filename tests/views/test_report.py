@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hartm_spark.analysis import queries as tables
 from hartm_spark.analysis.typical import members
+from hartm_spark.engines import tables
 from hartm_spark.views.page import catalogue
 from hartm_spark.views.report import contents
 from tests.views import handmade

@@ -3,7 +3,8 @@ from functools import cache
 
 import numpy as np
 
-from hartm_spark.storage import outputs as folders
+import hartm_spark
+from hartm_spark.workflows.models import OpenModel, open_model
 from tests.planted import plant
 
 
@@ -26,7 +27,11 @@ def nonsense(documents):
 
 
 def opened(folder):
-    return folders.open_model(folders.LOCAL, str(folder))
+    return open_model(str(folder)).model
+
+
+def as_model(hierarchy):
+    return hartm_spark.Model(OpenModel(hierarchy))
 
 
 def summary(folder):

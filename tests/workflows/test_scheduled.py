@@ -1,7 +1,7 @@
 import pytest
 
 from hartm_spark import InputError
-from hartm_spark.workflows.runs import Request
+from hartm_spark.workflows.request import Request
 from hartm_spark.workflows.scheduled import Gate, prepare_interval
 from tests.workflows.helpers import summary, write_rows
 
@@ -29,7 +29,7 @@ def test_the_gate_objects_only_past_a_threshold(candidate, unknown, earlier, obj
     assert objections == ([objection] if objection else [])
 
 
-def test_an_interval_without_documents_leaves_no_corpus_but_a_broken_one_is_an_error(spark, tmp_path):
+def test_an_interval_without_documents_leaves_no_corpus_but_a_broken_one_is_an_error(tmp_path):
     corpus, day = tmp_path / "corpus", tmp_path / "day"
     file = write_rows(day / "in.jsonl", [{"text": "some words"}])
     prepare_interval(Request([str(day)]), str(corpus))

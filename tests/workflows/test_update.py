@@ -8,13 +8,10 @@ import pytest
 import hartm_spark
 from hartm_spark import InputError
 from hartm_spark.analysis.changes import describe, list_changes
-from hartm_spark.corpus.collection import MemoryCollection
 from hartm_spark.readers import objects as in_memory
 from hartm_spark.settings import parse_settings
-from hartm_spark.training import hierarchy as training
-from hartm_spark.training.growth import Grown, on_shared_words
-from hartm_spark.training.updating import Pace, update
-from tests.workflows.helpers import assert_same_model, contents, opened, planted_rows, summary, write_rows
+from hartm_spark.training.growth import on_shared_words
+from tests.workflows.helpers import as_model, assert_same_model, contents, opened, planted_rows, summary, write_rows
 
 ROWS = planted_rows()
 KNOWN = [row for row in ROWS[:900] if row["label"] != "leaf 8"]
@@ -29,18 +26,17 @@ def fitted(rows, levels=(3, 8), **settings):
 
 
 def updated(model, rows, settings=None, **pace):
-    parsed = parse_settings(model.reading, settings or {})
-    collection = MemoryCollection(in_memory.from_documents(rows, parsed, list(parsed.modalities)))
-    return update(model, collection, parsed, Pace(**pace), training.Progress())
+    unaware = replace(model, record=model.record.changed(learnt=[]))  # Some tests learn the same documents again.
+    return as_model(unaware).update(rows, **pace, **(settings or {}))._hierarchy
 
 
 def topic_of(model, rows, depth=-1):
-    mixtures = hartm_spark.Model(model).transform(rows)[depth]
+    mixtures = as_model(model).transform(rows)[depth]
     return model.levels[depth].topics[mixtures.mean(0).argmax()].id
 
 
 def changes(model, kind):
-    return [change for change in model.notes["update"]["changes"] if change["change"] == kind]
+    return [change for change in model.record.update.changes if change["change"] == kind]
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +46,7 @@ def old():
 
 def test_more_of_the_same_changes_no_topic(old):
     new = updated(old, about(*range(8), rows=ROWS[900:]))
-    assert new.notes["update"]["changes"] == []
+    assert new.record.update.changes == []
     for leaf in range(8):
         assert topic_of(new, about(leaf)) == topic_of(old, about(leaf))
 
@@ -83,7 +79,7 @@ def test_without_new_topics_the_nearest_one_drifts(old):
 def test_a_topic_has_moved_once_another_parent_clearly_leads(old, chances, moves):
     top, lower = old.levels
     new = replace(old, levels=[top, replace(lower, parents=np.vstack([chances, lower.parents[1:]]))])
-    found = list_changes(old, new, Grown(old.pipeline, np.arange(len(old.pipeline))))
+    found = list_changes(old, new)
     assert list(map(describe, found)) == [f"L2T1 ({lower.topics[0].name}) moved from L1T1 to L1T3"] * moves
 
 
@@ -114,8 +110,8 @@ def test_a_subject_that_fades_away_dies_and_its_id_is_never_used_again():
 def test_tags_and_background_topics_carry_over_even_if_new_documents_lack_tags():
     old = fitted(KNOWN, modalities={"tags": 0.1}, background_topics=1)
     tagged = updated(old, [row | {"tags": ["fresh"]} for row in about(8)])
-    assert hartm_spark.Model(tagged).tokens("tags") == [*hartm_spark.Model(old).tokens("tags"), "fresh"]
-    new = hartm_spark.Model(updated(tagged, [{"text": row["text"]} for row in ROWS[900:]]))
+    assert as_model(tagged).tokens("tags") == [*as_model(old).tokens("tags"), "fresh"]
+    new = as_model(updated(tagged, [{"text": row["text"]} for row in ROWS[900:]]))
     assert new.levels[1].background().shape == (len(new.tokens()), 1)
     assert np.allclose(new.levels[1].phi("tags").sum(0), 1, atol=1e-4)
 
@@ -124,7 +120,7 @@ def test_the_vocabulary_stays_within_max_words_by_dropping_the_least_used(old):
     size = len(old.pipeline)
     new = updated(old, about(8), {"max_words": size})
     assert len(new.pipeline) == size
-    assert new.notes["update"]["words"]["added"] == new.notes["update"]["words"]["dropped"] > 0
+    assert new.record.update.words["added"] == new.record.update.words["dropped"] > 0
     assert topic_of(new, about(8)) == "L2T9"
 
 
@@ -133,20 +129,20 @@ def test_words_that_were_too_common_do_not_come_back_as_new():
         return [row["text"] + " kind regards from the office desk" for row in rows]
 
     new = updated(fitted(signed(KNOWN)), signed(KNOWN[:200]))
-    assert "regards" not in hartm_spark.Model(new).tokens()
-    assert new.notes["update"]["changes"] == []
+    assert "regards" not in as_model(new).tokens()
+    assert new.record.update.changes == []
 
 
 def test_for_the_gate_a_version_is_cut_down_to_the_words_that_both_know(old):
     new = updated(old, [row["text"] + " zebra" for row in about(8)])
-    shared = hartm_spark.Model(on_shared_words(new, old.pipeline))
-    assert shared.tokens() == hartm_spark.Model(old).tokens() != hartm_spark.Model(new).tokens()
+    shared = as_model(on_shared_words(new, old.pipeline))
+    assert shared.tokens() == as_model(old).tokens() != as_model(new).tokens()
     assert np.allclose(shared.levels[1].phi().sum(0), 1, atol=1e-4)
     assert topic_of(shared._hierarchy, about(0)) == topic_of(old, about(0))
 
 
 def test_one_document_is_enough(old):
-    assert updated(old, KNOWN[:1], {"min_df": 5}).notes["update"]["changes"] == []
+    assert updated(old, KNOWN[:1], {"min_df": 5}).record.update.changes == []
 
 
 @pytest.mark.parametrize(
@@ -169,12 +165,12 @@ def test_the_command_keeps_users_names_and_leaves_the_old_model_alone(old, hartm
         old, levels=[top, replace(lower, topics=[replace(lower.topics[0], name="Mine"), *lower.topics[1:]])]
     )
     first, second = tmp_path / "first", tmp_path / "second"
-    hartm_spark.Model(named).save(first)
+    as_model(named).save(first)
     before, source = contents(first), write_rows(tmp_path / "new.jsonl", ROWS[900:])
 
     printed = json.loads(hartm("update", first, source, "--out", second, "--json").out)
     assert [(change["change"], change["topic"]) for change in printed] == [("appeared", "L2T9")]
-    assert opened(second).notes["update"]["changes"] == printed
+    assert opened(second).record.update.changes == printed
     assert opened(second).levels[1].topics[0].name == "Mine"
     assert_same_model(opened(second), updated(named, ROWS[900:]))
     assert pq.read_table(second / "documents").num_rows == summary(second)["read"]["documents"] == 300

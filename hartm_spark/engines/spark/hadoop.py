@@ -1,34 +1,34 @@
 """Paths that only Hadoop's file system can open: hdfs://, s3a://, viewfs:// and the like."""
 
 import os
+import posixpath
 import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from fsspec import AbstractFileSystem
 from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
 from hartm_spark.errors import InputError
-from hartm_spark.storage.outputs import LOCAL, FileSystem, local_path
+from hartm_spark.storage.paths import Location, on_local_disk
 
 _OBJECT_STORES = {"s3", "s3a", "s3n", "gs", "wasb", "wasbs", "oss", "cos", "cosn", "swift", "obs"}
 
 
-def locate(spark: SparkSession, path: str) -> tuple[FileSystem, str]:
-    """A path's file system and its full name. As in Spark, a path without a scheme is on the default file system."""
+def locate(spark: SparkSession, path: str) -> Location:
+    """As in Spark, a path without a scheme is on the default file system."""
     context = spark.sparkContext
-    conf, local = context._jsc.hadoopConfiguration(), local_path(path)
-    if local and (path.startswith("file:") or conf.get("fs.defaultFS").startswith("file:")):
-        return LOCAL, local
+    conf = context._jsc.hadoopConfiguration()
+    if (local := on_local_disk(path)) and conf.get("fs.defaultFS").startswith("file:"):
+        return local
     new_path = context._jvm.org.apache.hadoop.fs.Path  # type: ignore[union-attr]
     try:
         system = new_path(path).getFileSystem(conf)
     except Exception as error:
         raise InputError(f"cannot open {path}: {_reason(error)}") from None
-    return HadoopFileSystem(system, new_path), system.makeQualified(new_path(path)).toString()
+    return Location(HadoopFileSystem(system, new_path), system.makeQualified(new_path(path)).toString())
 
 
 def literal(uri: str) -> str:
@@ -41,65 +41,70 @@ def plain_uri(uri: str) -> str:
     return uri.replace(":///", ":/")
 
 
-class HadoopFileSystem:
-    def __init__(self, system: Any, new_path: Any) -> None:
-        self._system, self._path = system, new_path
-        self.renames = system.getUri().getScheme() not in _OBJECT_STORES
+class HadoopFileSystem(AbstractFileSystem):
+    """The part of fsspec's interface that Location uses, through the driver's JVM. Paths are whole URLs."""
 
-    def exists(self, path: str) -> bool:
+    cachable = False
+
+    def __init__(self, system: Any, new_path: Any) -> None:
+        super().__init__()
+        self._system = system
+        self._path = new_path
+        self.renames_atomically = system.getUri().getScheme() not in _OBJECT_STORES
+
+    def exists(self, path: str, **_: Any) -> bool:
         return self._call("exists", self._path(path))
 
-    def children(self, path: str) -> list[str] | None:
-        if not self._call("isDirectory", self._path(path)):
-            return None
-        return [status.getPath().getName() for status in self._call("listStatus", self._path(path))]
+    def isdir(self, path: str) -> bool:
+        return self._call("isDirectory", self._path(path))
 
-    def files(self, path: str) -> list[tuple[str, int]]:
-        found, statuses = [], self._call("listFiles", self._path(path), True)
+    def ls(self, path: str, **_: Any) -> list[str]:
+        return [status.getPath().toString() for status in self._call("listStatus", self._path(path))]
+
+    def find(self, path: str, **_: Any) -> dict[str, dict[str, int]]:
+        found = {}
+        statuses = self._call("listFiles", self._path(path), True)
         while statuses.hasNext():
             status = statuses.next()
-            found.append((status.getPath().toString(), status.getLen()))
+            found[status.getPath().toString()] = {"size": status.getLen()}
         return found
 
-    def glob(self, pattern: str) -> list[str]:
-        return [status.getPath().toString() for status in self._call("globStatus", self._path(pattern)) or ()]
+    def glob(self, path: str, **_: Any) -> list[str]:
+        return [status.getPath().toString() for status in self._call("globStatus", self._path(path)) or ()]
 
-    def read(self, path: str) -> bytes:
-        with tempfile.TemporaryDirectory() as scratch:
-            self._download(path, Path(scratch, "file"))
+    def cat_file(self, path: str, end: int | None = None, **_: Any) -> bytes:
+        if end is not None:
+            stream = self._call("open", self._path(path))
+            try:
+                return bytes(stream.readNBytes(end))
+            finally:
+                stream.close()
+        with tempfile.TemporaryDirectory() as scratch:  # Py4J is slow to carry many bytes.
+            self.get_file(path, os.path.join(scratch, "file"))
             return Path(scratch, "file").read_bytes()
 
-    def make_folder(self, path: str) -> None:
+    def makedirs(self, path: str, **_: Any) -> None:
         self._call("mkdirs", self._path(path))
 
-    def upload(self, local: Path, path: str) -> None:
-        self._call("copyFromLocalFile", True, False, self._path(LOCAL.uri(str(local))), self._path(path))
+    def put_file(self, local: str, path: str, **_: Any) -> None:
+        self._call("copyFromLocalFile", True, False, self._path(f"file://{local}"), self._path(path))
 
-    @contextmanager
-    def downloaded(self, path: str, without: str) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory() as scratch:
-            for name in set(self.children(path) or ()) - {without}:
-                self._download(f"{path}/{name}", Path(scratch, name))
-            yield Path(scratch)
+    def get_file(self, path: str, local: str, **_: Any) -> None:
+        self._call("copyToLocalFile", False, self._path(path), self._path(f"file://{local}"), True)
 
-    def rename(self, source: str, target: str) -> None:
-        """Hadoop would move the source into a target that exists."""
-        if self.children(target) == []:
+    def mv(self, source: str, target: str, **_: Any) -> None:
+        """Hadoop would not replace a file, and would move the source into a folder that exists."""
+        replaceable = not self.ls(target) if self.isdir(target) else not self.isdir(source)
+        if replaceable and self.exists(source):
             self._call("delete", self._path(target), False)
         if self.exists(target) or not self._call("rename", self._path(source), self._path(target)):
             raise OSError(f"cannot rename {source} to {target}")
-        if self.exists(inside := f"{target}/{os.path.basename(source)}"):
-            self.delete(inside)
+        if self.isdir(target) and self.exists(inside := f"{target}/{posixpath.basename(source)}"):
+            self.rm(inside)
             raise OSError(f"another run has just written {target}")
 
-    def delete(self, path: str) -> None:
+    def rm(self, path: str, **_: Any) -> None:
         self._call("delete", self._path(path), True)
-
-    def uri(self, path: str) -> str:
-        return path
-
-    def _download(self, path: str, local: Path) -> None:
-        self._call("copyToLocalFile", False, self._path(path), self._path(LOCAL.uri(str(local))), True)
 
     def _call(self, method: str, *arguments: Any) -> Any:
         try:

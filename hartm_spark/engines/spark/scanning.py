@@ -21,6 +21,7 @@ from pyspark.sql import functions as F
 
 from hartm_spark.engines.spark.hadoop import literal, plain_uri
 from hartm_spark.errors import InputError
+from hartm_spark.readers.files import open_local
 from hartm_spark.readers.records import Source
 from hartm_spark.readers.registry import READERS, compression_of
 from hartm_spark.settings import Settings
@@ -124,8 +125,8 @@ def _weight(source: Source) -> int:
 
 
 def _open(path: str, start: int, end: int | None) -> BinaryIO:
-    if compression := compression_of(path):
-        return io.BufferedReader(_Stream(_blocks(pa.input_stream(pa.OSFile(path), compression))))
+    if compression_of(path):
+        return open_local(path)
     return io.BufferedReader(_Stream(_span(path, start, end)), 2**20)
 
 

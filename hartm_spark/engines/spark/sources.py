@@ -1,7 +1,6 @@
 """Each kind of input as an RDD of parsed chunks."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain, groupby
 from typing import Any
@@ -17,11 +16,13 @@ from hartm_spark.engines.spark.scanning import Piece, Scan, from_frame, own_sess
 from hartm_spark.engines.spark.session import Slots
 from hartm_spark.engines.spark.transport import dealt
 from hartm_spark.errors import InputError
+from hartm_spark.readers import files
 from hartm_spark.readers.records import Parsed, Record, Source, chunks, guarded
 from hartm_spark.readers.registry import READERS
-from hartm_spark.readers.rows import find_column, has_text, missing_text_column, parse_rows, wanted_columns
+from hartm_spark.readers.rows import find_column, parse_rows
 from hartm_spark.settings import Settings
-from hartm_spark.storage.inputs import CORPUS_MANIFEST, Inputs, Prepared, is_local, uri_of
+from hartm_spark.storage.inputs import Inputs, is_local, uri_of
+from hartm_spark.storage.prepared import BATCHES, Prepared
 from hartm_spark.text.tokens import TokenBatch
 
 _FILE, _ROW = "_hartm_file", "_hartm_row"
@@ -32,7 +33,7 @@ def parsed_chunks(spark: SparkSession, inputs: Inputs, settings: Settings) -> RD
     for table in inputs.tables:
         if not spark.catalog.tableExists(table.name):
             raise InputError(f"no table {table.name} in Spark's catalog")
-        parts.append(_weighted(parsed_frame(spark.table(table.name), table, settings), table.weight))
+        parts.append(parsed_frame(spark.table(table.name), table, settings))
 
     def kind(source: Source) -> tuple[str, float, bool]:
         return source.format, source.weight, is_local(source)
@@ -54,11 +55,11 @@ def parsed_frame(frame: DataFrame, source: Source, settings: Settings) -> RDD:
             if (column := find_column(name, frame.columns))
         ]
         selected = selected.withColumn("id", F.sha2(F.concat_ws("\n", *texts), 256))
-    return _rows(selected, {"": source}, set(frame.columns), settings)
+    return _weighted(_rows(selected, {"": source}, set(frame.columns), settings), source.weight)
 
 
 def _weighted(chunks: RDD, weight: float) -> RDD:
-    return chunks if weight == 1 else chunks.map(lambda one: replace(one, batch=one.batch and one.batch.times(weight)))
+    return chunks if weight == 1 else chunks.map(partial(files.weighted, weight=weight))
 
 
 def _text_files(spark: SparkSession, sources: list[Source], settings: Settings) -> RDD:
@@ -80,9 +81,9 @@ def _text_files(spark: SparkSession, sources: list[Source], settings: Settings) 
             yield from found
 
     def cut(pieces: Iterator[Piece]) -> Iterator[Any]:
-        return _until_failure(chunks(records(pieces)))
+        return files.until_failure(chunks(records(pieces)))
 
-    parse = partial(_parse, reader.parse, settings)
+    parse = partial(files.parsed, reader.parse, settings)
     if scan.lopsided:  # One task can only read a large gzip, but all can tokenise it.
         return dealt(scan.run(cut), max(scan.partitions, cores)).mapPartitions(parse)
     return scan.run(lambda pieces: parse(cut(pieces)))
@@ -96,23 +97,6 @@ def _count_lines(pieces: Iterator[Piece]) -> Iterator[tuple[str, int, int]]:
         except OSError:
             lines = 0  # Reading it for its records will meet the same fault, and name it.
         yield piece.source.path, piece.start, lines
-
-
-def _until_failure(items: Iterator[Any]) -> Iterator[Any]:
-    """A task that raises is retried and then buried in a Java trace, so bad input travels as a result."""
-    try:
-        yield from items
-    except InputError as error:
-        yield Parsed(failure=str(error))
-
-
-def _parse(
-    parse: Callable[[list[Record], Settings], Parsed], settings: Settings, items: Iterable[Any]
-) -> Iterator[Parsed]:
-    for parsed in _until_failure(item if isinstance(item, Parsed) else parse(item, settings) for item in items):
-        yield parsed
-        if parsed.failure or (parsed.rejects and settings.bad_records == "stop"):
-            return
 
 
 def _parquet(spark: SparkSession, sources: list[Source], settings: Settings) -> RDD:
@@ -146,10 +130,7 @@ def _column(name: str) -> Any:
 
 
 def _wanted(frame: DataFrame, source: Source, settings: Settings, *more: Any) -> DataFrame:
-    if not has_text(settings, frame.columns):
-        raise InputError(missing_text_column(source.path, settings, frame.columns))
-    present = dict.fromkeys(find_column(name, frame.columns) for name in ("id", *wanted_columns(settings)))
-    return frame.select(*(_column(name) for name in present if name), *more)
+    return frame.select(*map(_column, files.chosen_columns(frame.columns, source, settings)), *more)
 
 
 def _rows(frame: DataFrame, sources: dict[str, Source], columns: set[str], settings: Settings) -> RDD:
@@ -164,7 +145,7 @@ def _rows(frame: DataFrame, sources: dict[str, Source], columns: set[str], setti
             yield Record(sources[plain_uri(unquote(row.pop(_FILE, "")))], row.pop(_ROW, -1) + 1, "", row)
 
     def parse(batches: Iterator[pa.RecordBatch]) -> Iterator[Parsed]:
-        for parsed in _parse(parse_rows, settings, chunks(chain.from_iterable(map(records, batches)))):
+        for parsed in files.parsed(parse_rows, settings, chunks(chain.from_iterable(map(records, batches)))):
             parsed.columns = dict.fromkeys(parsed.columns, columns)
             yield parsed
 
@@ -173,12 +154,7 @@ def _rows(frame: DataFrame, sources: dict[str, Source], columns: set[str], setti
 
 
 def _prepared(spark: SparkSession, corpus: Prepared) -> RDD:
-    folder = f"{corpus.path}/batches"
-    sizes = dict(corpus.files.files(folder)) if corpus.files.exists(folder) else {}
-    for name, size in corpus.manifest["files"].items():
-        if sizes.get(f"{folder}/{name}") != size:
-            raise InputError(f"{folder}/{name} is missing, or its size is not the one in {CORPUS_MANIFEST}")
     # Hadoop takes a comma in a path as the start of another path.
-    pattern = literal(corpus.files.uri(folder)).replace(",", "{\\,}") + "/part-*"
+    pattern = literal((corpus.folder / BATCHES).uri).replace(",", "{\\,}") + "/part-*"
     blobs: RDD = spark.sparkContext.sequenceFile(pattern, minSplits=Slots.of(spark.sparkContext).total, batchSize=1)
     return blobs.map(lambda pair: Parsed(TokenBatch.from_bytes(bytes(pair[1]))))

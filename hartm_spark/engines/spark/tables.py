@@ -1,19 +1,22 @@
 """A stored documents table, read by the executors."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-from hartm_spark.analysis.queries import BATCH_ROWS, Answer, Query, damaged, fold, merged
+from hartm_spark.analysis.queries import BATCH_ROWS, Answer, Query, fold, merged
 from hartm_spark.engines.spark.hadoop import literal
+from hartm_spark.engines.spark.outputs import write_frame
 from hartm_spark.engines.spark.scanning import from_frame, own_session
 from hartm_spark.engines.spark.session import named
 from hartm_spark.engines.spark.transport import by_number
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, damaged
+from hartm_spark.storage.paths import Location
 
 _UNREADABLE = re.compile(r"CANNOT_READ_FILE_FOOTER|FAILED_READ_FILE|is not a Parquet file|ChecksumException")
 
@@ -44,10 +47,29 @@ class SparkTable:
                 yield error
 
         context = self._frame.sparkSession.sparkContext
-        frame = self._frame.drop(*set(self.columns) - set(columns)).coalesce(max(context.defaultParallelism, 2))
+        frame = self._only(columns).coalesce(max(context.defaultParallelism, 2))
         with named(context, "read the documents table"), self._reading():
             parts = from_frame(frame, answer).map(lambda part: (0, part))
             return _raised(by_number(parts, 1).mapPartitions(merge).collect()[0])
+
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        with self._reading():
+            for batch in from_frame(self._only(columns), lambda batches: batches).toLocalIterator():
+                yield batch.select(list(columns))
+
+    def write(self, change: Callable[[pa.Table], pa.Table], folder: Location) -> None:
+        def changed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for batch in batches:
+                yield from change(pa.table(batch).rename_columns(names)).to_batches()
+
+        names = self.columns
+        schema = change(to_arrow_schema(self._frame.schema).empty_table()).schema
+        plain = self._frame.toDF(*(f"c{number}" for number in range(len(names))))  # mapInArrow trips on a dot.
+        with self._reading():
+            write_frame(plain.mapInArrow(changed, from_arrow_schema(schema)), folder)
+
+    def _only(self, columns: Sequence[str]) -> DataFrame:
+        return self._frame.drop(*set(self.columns) - set(columns))
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

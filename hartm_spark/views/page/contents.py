@@ -45,7 +45,7 @@ def contents(
     return {
         "served": served,
         "title": title,
-        "documents": size.documents if table else model.notes.get("read", {}).get("documents"),
+        "documents": size.documents if table else model.record.read.documents,
         "labelled": size.labelled if table else None,
         "dates": [day.isoformat() for day in size.dates],
         "levels": list(_levels(model)),
@@ -56,7 +56,7 @@ def contents(
         "index": word_index(model, places),
         "catalogue": catalogue(table, size.documents, places) if table and not served else None,
         "comparisons": list(_comparisons(model, table, by_tags=not served)) if table else [],
-        "warnings": model.notes.get("warnings", []),
+        "warnings": model.record.warnings,
         "weakTopics": weak_topics(model, graph, likeness, found),
     }
 

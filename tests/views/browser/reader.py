@@ -1,6 +1,6 @@
 """What the browser tests share: a collection, and a reader who waits until each view is drawn."""
 
-from hartm_spark.analysis.queries import LocalTable
+from hartm_spark.engines.tables import LocalTable
 from hartm_spark.storage.model_folder import read_model
 from hartm_spark.views.report import report
 from tests.views import handmade

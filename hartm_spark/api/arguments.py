@@ -1,0 +1,69 @@
+"""From Python's arguments to a workflow's request, and from a workflow's errors back to Python's words."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import scipy.sparse as sp
+
+from hartm_spark.errors import InputError
+from hartm_spark.readers.objects import CountMatrix
+from hartm_spark.settings import Settings
+from hartm_spark.storage.paths import on_local_disk
+from hartm_spark.workflows.request import Request
+
+Path = str | os.PathLike[str]
+
+_ARGUMENTS = {
+    "out": "path", "overwrite": "overwrite=True", "modality": "modalities", "table": "table",
+    **{name: name for name in (*Settings.model_fields, "fade", "new_topics", "label_column", "text", "document")},
+    **{name: name for name in ("topic", "top", "level", "by", "merge", "split", "hide", "move", "edits")},
+}  # fmt: skip
+_FLAG = re.compile(r"(?<![\w'\"/-])--([a-z-]+)(?: (?=([\w-]+)))?")
+_WITH_VALUES = ("encoding", "language", "format", "max_words", "engine")  # Messages suggest values for these.
+
+
+def request_for(documents: Any, settings: Mapping[str, Any], tokens: Sequence[str] | None = None) -> Request:
+    """`tokens` names the columns of a matrix. A string is a text, so only a Path names a file."""
+    if sp.issparse(documents):
+        names = range(documents.shape[1]) if tokens is None else tokens
+        return Request(layers=[settings], documents=CountMatrix(documents, [str(name) for name in names]))
+    if tokens is not None:
+        raise InputError("tokens names the columns of a sparse matrix, but the documents are not one")
+    if documents is None:
+        raise InputError("documents is None; give a list, a table or a path")
+    paths = documents if isinstance(documents, list | tuple) else [documents]
+    is_path = [isinstance(path, os.PathLike) for path in paths]
+    if not any(is_path):
+        return Request(layers=[settings], documents=documents)
+    if not all(is_path):
+        raise InputError("documents holds both paths and other things; give it one or the other")
+    return Request([as_uri(path) for path in paths], [settings])
+
+
+def as_uri(path: Path) -> str:
+    """As everywhere in Python, a path without a scheme is on the local disk."""
+    local = on_local_disk(path)
+    return local.uri if local else os.fspath(path)
+
+
+@contextmanager
+def python_errors() -> Iterator[None]:
+    """The workflows' messages name flags. Here those become arguments: `--max-words 5` reads `max_words=5`."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (_FLAG.sub(_argument, str(error).replace("--set ", "").replace("file:///", "/")),)
+        raise
+
+
+def _argument(flag: re.Match[str]) -> str:
+    name = flag[1].replace("-", "_")
+    if name not in _ARGUMENTS:
+        return flag[0]
+    if flag[2] is None:
+        return _ARGUMENTS[name]
+    is_value = name in _WITH_VALUES and flag[2] not in ("or", "and", "to", "for")
+    return _ARGUMENTS[name] + ("=" if is_value else " ")

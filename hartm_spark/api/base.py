@@ -1,0 +1,96 @@
+"""What topic models and LSI have in common."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse as sp
+
+from hartm_spark.analysis.neighbours import DISTANCE
+from hartm_spark.api.arguments import Path, as_uri, python_errors, request_for
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.errors import InputError
+from hartm_spark.readers.objects import from_documents
+from hartm_spark.readers.rows import wanted_columns
+from hartm_spark.runtime import in_threads
+from hartm_spark.settings import Settings, parse_settings
+from hartm_spark.workflows import browse, models
+from hartm_spark.workflows.request import Request, reading
+
+if TYPE_CHECKING:
+    import pandas
+
+_PIECE_ENTRIES = 200_000
+
+
+class BaseModel:
+    def __init__(self, opened: models.OpenModel) -> None:
+        self._opened = opened
+
+    @property
+    def kind(self) -> str:
+        """The `model` setting that it was trained with."""
+        return self._opened.model.kind
+
+    @property
+    def modalities(self) -> list[str]:
+        """The main one first."""
+        return [modality.name for modality in self._opened.model.pipeline.modalities]
+
+    def tokens(self, modality: str | None = None) -> list[str]:
+        """In the order of the rows of `phi` or `components`. None is the main modality."""
+        pipeline = self._opened.model.pipeline
+        return pipeline.tokens(pipeline.modality(modality)).to_pylist()
+
+    def save(self, path: Path, *, overwrite: bool = False) -> None:
+        """Write the model folder, with the documents table if the model has one."""
+        with python_errors():
+            models.save(self._opened, models.model_output(Request(), as_uri(path), overwrite))
+
+    def similar(self, text: str | None = None, document: str | None = None, top: int = 10) -> "pandas.DataFrame":
+        """The model's documents that are nearest to a text, or to the document with an id. The nearest comes first.
+
+        The columns are `id`, `distance`, those of `label`, and then those that the documents table carries.
+        """
+        if top < 1:
+            raise InputError(f"top must be at least 1, not {top}")
+        with python_errors():
+            rows = browse.similar(self._opened, text, None if document is None else str(document), top)
+        named = self._named(rows).add_column(1, "distance", rows[DISTANCE])
+        for name in rows.column_names:
+            if name not in ("id", "status", "path", "topics", "vector", DISTANCE):
+                named = named.append_column(f"input_{name}" if name in named.column_names else name, rows[name])
+        return named.to_pandas()
+
+    def _named(self, rows: pa.Table) -> pa.Table:
+        return rows.select(["id", "status"])
+
+    def _request(self, documents: Any, settings: dict[str, Any]) -> Request:
+        """For new documents. A matrix's columns follow `tokens()`."""
+        return request_for(documents, settings, self.tokens() if sp.issparse(documents) else None)
+
+    @cached_property
+    def _reading(self) -> Settings:
+        """How `transform` reads documents: it wants the text and the model's other modalities, but no dates."""
+        stored = self._opened.model.reading
+        columns = {"text_column": stored.get("text_column", self.modalities[0]), "date_column": None}
+        return parse_settings(stored, columns, {"modalities": {name: {} for name in self.modalities[1:]}})
+
+    def _stacked(
+        self, documents: Any, work: Callable[[Batch], list[np.ndarray]], widths: list[int]
+    ) -> list[np.ndarray]:
+        """For each of `work`'s results, one array of documents x its width, in the documents' order."""
+        model = self._opened.model
+        with python_errors():
+            request = self._request(documents, {"engine": "memory", "date_column": None})
+            if request.inputs:
+                with reading(request, model) as read:
+                    batches = list(read.documents.stream(model.pipeline.encode))
+            else:
+                tokenised = from_documents(request.documents, self._reading, wanted_columns(self._reading))
+                batches = [model.pipeline.encode(batch) for batch in tokenised]
+        found = in_threads(work, [piece for batch in batches for piece in batch.cut(_PIECE_ENTRIES)])
+        empty = [np.zeros((0, width), np.float32) for width in widths]
+        return [np.vstack(parts) for parts in zip(empty, *found, strict=True)]

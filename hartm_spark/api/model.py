@@ -1,0 +1,123 @@
+"""A topic model, as Python users see it. Each method only calls a workflow."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from hartm_spark.analysis import prediction
+from hartm_spark.analysis.named import named_paths
+from hartm_spark.api.arguments import Path, as_uri, python_errors
+from hartm_spark.api.base import BaseModel
+from hartm_spark.api.level import Level
+from hartm_spark.errors import InputError, listing
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.model.tables import edges_table, topics_table
+from hartm_spark.training.updating import UpdateLimits
+from hartm_spark.views.notebook import html_tree
+from hartm_spark.views.progress import watched_progress
+from hartm_spark.workflows import browse, evaluate, models, train
+from hartm_spark.workflows.documents import label
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Model(BaseModel):
+    """A trained topic model. Get one from `load` or `fit`. No method changes it.
+
+    Where a method takes `documents`, they are anything that `fit` takes, and a matrix's columns follow `tokens()`.
+    Keywords such as `text_column` say how to read them; the default is the way that the model's own were read.
+    """
+
+    @property
+    def _hierarchy(self) -> Hierarchy:
+        return self._opened.model.with_topics("Model")
+
+    @property
+    def levels(self) -> list[Level]:
+        """From the top down."""
+        return [Level(state, self._hierarchy.pipeline) for state in self._hierarchy.levels]
+
+    def label(self, documents: Any = None, **settings: Any) -> "pandas.DataFrame":
+        """Each document's path down the tree, by name. With no `documents`, the model's own are labelled.
+
+        The columns are `id`, `status`, then `topic_1`, `name_1`, `probability_1`, `topic_2` and so on.
+        """
+        with python_errors():
+            if documents is None:
+                return self._named(self._documents()).to_pandas()
+            return label(self._hierarchy, self._request(documents, settings)).to_pandas()
+
+    def transform(self, documents: Any) -> list[np.ndarray]:
+        """One documents x topics array per level. A document with no known token gets the topics' shares."""
+        levels = self._hierarchy.levels
+        sizes = [len(level.psi) for level in levels]
+        return self._stacked(documents, lambda batch: [level.mixtures(batch)[0] for level in levels], sizes)
+
+    def predict(self, documents: Any, modality: str) -> np.ndarray:
+        """Documents x `tokens(modality)`: p(token | document), from the documents' other modalities."""
+        model = self._hierarchy
+        chosen = model.pipeline.modality(modality)
+        width = chosen.stop - chosen.start
+        return self._stacked(documents, lambda batch: [prediction.predict(model, batch, chosen)[0]], [width])[0]
+
+    def table(self, name: str) -> "pandas.DataFrame":
+        """A table of the model folder: "topics", "edges", "vocabulary" or "documents", which is read whole."""
+        model = self._hierarchy
+        tables = {
+            "topics": lambda: topics_table(model),
+            "edges": lambda: edges_table(model),
+            "vocabulary": lambda: model.pipeline.vocabulary,
+            "documents": self._documents,
+        }
+        if name not in tables:
+            raise InputError(f"no table {name!r}; there are {listing(tables)}")
+        return tables[name]().to_pandas(maps_as_pydicts="strict")
+
+    def evaluate(self, documents: Any, label_column: str | None = None, **settings: Any) -> dict[str, Any]:
+        """The scores that `hartm evaluate --json` prints. `label_column` holds known classes to compare with."""
+        with python_errors():
+            return evaluate.evaluate(self._hierarchy, self._request(documents, settings), label_column)
+
+    def update(
+        self,
+        documents: Any,
+        *,
+        fade: float = UpdateLimits.fade,
+        new_topics: int = UpdateLimits.new_topics,
+        **settings: Any,
+    ) -> "Model":
+        """A new model that has learnt these documents too, with the same ids and names. Its table holds only them.
+
+        `fade` is the share of the old counts to forget, and `new_topics` the most topics that a level may gain.
+        """
+        with python_errors():
+            request = self._request(documents, settings)
+            target = train.Target(progress=watched_progress())
+            return Model(train.update(self._opened, request, UpdateLimits(fade, new_topics), target))
+
+    def rename(self, names: Mapping[str, str]) -> "Model":
+        """A new model with these names, by topic id: ``{"L2T17": "Gun control"}``."""
+        with python_errors():
+            return Model(models.renamed(self._opened, names))
+
+    def report(self, path: Path) -> None:
+        """Write the hierarchy browser: one HTML file that opens offline."""
+        with python_errors():
+            browse.write_report(self._opened, as_uri(path))
+
+    def __repr__(self) -> str:
+        return f"<hartm_spark.Model levels={[len(level.psi) for level in self._hierarchy.levels]}>"
+
+    def _repr_html_(self) -> str:
+        return html_tree(self._hierarchy)
+
+    def _named(self, rows: pa.Table) -> pa.Table:
+        return named_paths(self._hierarchy, rows)
+
+    def _documents(self) -> pa.Table:
+        if not (table := self._opened.documents()):
+            raise InputError("this model has no documents table; `label` gives the topics of any documents")
+        return pa.Table.from_batches(list(table.batches(table.columns)))

@@ -1,0 +1,68 @@
+"""Results go to standard output; the log, warnings and errors to standard error."""
+
+import json
+import logging
+import sys
+import time
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hartm_spark.model.hierarchy import Hierarchy
+    from hartm_spark.model.lsi import Lsi
+
+_YELLOW = "\x1b[33m{}\x1b[0m"
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from hartm_spark.views.tree import printable
+
+        warning = record.levelno >= logging.WARNING
+        line = "Warning: " * warning + printable(record.getMessage())
+        if sys.stderr.isatty():
+            from tqdm import tqdm
+
+            tqdm.write(_YELLOW.format(line) if warning else line, sys.stderr)  # above a progress bar
+        else:
+            print(time.strftime("%H:%M:%S"), line, file=sys.stderr, flush=True)
+
+
+def show_log() -> None:
+    package = logging.getLogger("hartm_spark")
+    package.handlers = [_Handler()]
+    package.propagate = False
+    package.setLevel(logging.INFO)
+
+
+def show_error(message: str) -> None:
+    from hartm_spark.views.tree import printable
+
+    print(f"Error: {printable(message)}", file=sys.stderr)
+
+
+def show_result(record: Any, lines: Iterable[Any], as_json: bool = False) -> None:
+    """The record as JSON, or else the lines. Those wrap on a terminal, and stay whole in a file or a pipe."""
+    if as_json:
+        print(json.dumps(record, indent=1))
+        return
+    from rich.console import Console
+
+    console = Console(highlight=False)
+    console = console if console.is_terminal else Console(highlight=False, width=10_000)
+    for line in lines:
+        console.print(line)
+
+
+def show_model(model: "Hierarchy | Lsi", branch: str | None = None, as_json: bool = False) -> None:
+    """A hierarchy's tree, or an LSI model's components."""
+    from hartm_spark.model.lsi import Lsi
+    from hartm_spark.views.graph import Graph
+    from hartm_spark.views.latent import component_lines
+    from hartm_spark.views.tree import tree
+
+    if isinstance(model, Lsi) and branch is None:
+        show_result(model.poles(), component_lines(model.poles()), as_json)
+    else:
+        model = model.with_topics("--branch")
+        show_result(Graph.of(model, branch).as_json(), [tree(model, branch)], as_json)

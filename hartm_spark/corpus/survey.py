@@ -1,0 +1,99 @@
+"""What one scan of the input found, and whether that is fit to work on."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hartm_spark.corpus.census import Census
+from hartm_spark.errors import InputError, NoDocumentsError, listing
+from hartm_spark.readers.records import Parsed, Reject
+from hartm_spark.readers.rows import check_columns
+from hartm_spark.settings import Settings
+from hartm_spark.text.tokens import WEIGHT, scramble
+
+log = logging.getLogger(__name__)
+
+_EXAMPLES = 5
+
+
+@dataclass
+class Survey:
+    census: Census = field(default_factory=Census)
+    spellings: int = 0  # distinct tokens, summed over batches
+    hash_sum: int = 0  # over the documents' contents, so neither their order nor their files' names count
+    columns: dict[str, set[str]] = field(default_factory=dict)  # by file
+    rejected: int = 0
+    first_reject: Reject | None = None
+    failure: str | None = None
+
+    @classmethod
+    def of(cls, chunks: Iterable[Parsed]) -> Self:
+        return reduce(cls.merge, map(cls._of_chunk, chunks), cls())
+
+    @classmethod
+    def _of_chunk(cls, parsed: Parsed) -> Self:
+        survey = cls(columns=parsed.columns, rejected=len(parsed.rejects), failure=parsed.failure)
+        if parsed.batch:
+            survey.census = Census.of(parsed.batch)
+            survey.spellings = sum(len(one.tokens) for one in parsed.batch.fields.values())
+            survey.hash_sum = int(scramble(parsed.batch.keys).sum(dtype=np.uint64))
+        if parsed.rejects:
+            first = min(parsed.rejects)
+            survey.first_reject = replace(first, record=first.record[:200])
+        return survey
+
+    def merge(self, other: Self) -> Self:
+        self.census.merge(other.census)
+        self.spellings += other.spellings
+        self.hash_sum += other.hash_sum
+        for file, columns in other.columns.items():
+            self.columns[file] = self.columns.get(file, set()) | columns
+        self.rejected += other.rejected
+        self.first_reject = min(filter(None, [self.first_reject, other.first_reject]), default=None)
+        self.failure = min(filter(None, [self.failure, other.failure]), default=None)
+        return self
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for two inputs with the same documents."""
+        return f"{self.census.documents}-{self.hash_sum % 2**64:016x}"
+
+    def check(self, settings: Settings, optional: Iterable[str]) -> None:
+        """Refuse an input that is broken or empty, and log what the others hold. `optional` columns may be absent."""
+        census = self.census
+        if self.failure:
+            raise InputError(self.failure)
+        if self.first_reject and settings.bad_records == "stop":
+            raise InputError(f"{self.first_reject} (to set such records aside, --set bad_records=skip)")
+        check_columns(self.columns, settings, optional)
+        if not census.documents:
+            empty = "the collection is empty: the input holds no documents"
+            if self.rejected:
+                raise InputError(f"{empty}, and {self.rejected:,} broken records, such as {self.first_reject}")
+            raise NoDocumentsError(empty)
+        if settings.weight_column not in (None, *optional) and WEIGHT not in census.columns.names:
+            raise InputError("weight_column: this input has no columns; weigh whole inputs with input_weights")
+        log.info("Read %s documents, %s of them empty", f"{census.documents:,}", f"{census.empty:,}")
+        if self.rejected:
+            log.warning("Skipped %s broken records. The first: %s", f"{self.rejected:,}", self.first_reject)
+
+
+def repeats(ids: Iterable[pa.Array]) -> tuple[int, list[str]]:
+    """How many of these ids occur more than once, and the first few of them."""
+    values, counts = pc.value_counts(pa.chunked_array(list(ids), pa.string()).cast(pa.large_string())).flatten()
+    twice = values.filter(pc.greater(counts, 1))
+    return len(twice), twice.sort()[:_EXAMPLES].to_pylist()
+
+
+def warn_of_repeats(shards: list[tuple[int, list[str]]]) -> int:
+    """Given `repeats` of disjoint shards of the ids, say how many there are in all."""
+    if total := sum(count for count, _ in shards):
+        examples = listing(sorted(name for _, names in shards for name in names), _EXAMPLES)
+        log.warning("%s ids are repeated (%s). Every document is kept.", f"{total:,}", examples)
+    return total

@@ -1,0 +1,49 @@
+"""The Spark engine, as workflows see it."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import Any
+
+from hartm_spark.engines.base import Documents, StoredTable
+from hartm_spark.engines.spark.collection import SparkCollection
+from hartm_spark.engines.spark.session import Slots, classic, named, session
+from hartm_spark.engines.spark.sources import parsed_chunks, parsed_frame
+from hartm_spark.engines.spark.tables import SparkTable
+from hartm_spark.errors import InputError
+from hartm_spark.readers.records import Source
+from hartm_spark.settings import Settings
+from hartm_spark.storage.inputs import Inputs
+from hartm_spark.storage.paths import Location
+
+
+class SparkEngine:
+    name = "spark"
+
+    def __init__(self, master: str | None) -> None:
+        self._spark = session(master)
+
+    def read(self, inputs: Inputs, settings: Settings, optional: Iterable[str]) -> AbstractContextManager[Documents]:
+        return SparkCollection(parsed_chunks(self._spark, inputs, settings), settings, optional)
+
+    def read_object(
+        self, documents: Any, weight: float, vocabulary: bytes, settings: Settings, optional: Iterable[str]
+    ) -> AbstractContextManager[Documents]:
+        if not hasattr(documents, "sparkSession"):
+            raise InputError("engine=spark reads paths and Spark DataFrames; these documents are in memory already")
+        classic(documents.sparkSession)
+        if documents.isStreaming:
+            raise InputError("fit needs a table, not a stream; only transform takes a stream")
+        source = Source("the DataFrame", "row", "table", 0, vocabulary, weight)
+        return SparkCollection(parsed_frame(documents, source, settings), settings, optional)
+
+    def open_table(self, folder: Location) -> StoredTable:
+        return SparkTable(self._spark, folder.uri)
+
+    def phase(self, name: str) -> AbstractContextManager[object]:
+        return named(self._spark.sparkContext, name)
+
+    def describe(self) -> dict[str, Any]:
+        context = self._spark.sparkContext
+        slots = Slots.of(context)
+        about = {"version": context.version, "master": context.master, "application": context.applicationId}
+        return about | {"executors": slots.executors, "cores": slots.total}

@@ -1,0 +1,45 @@
+"""A documents table that this process reads: Parquet files on the local disk, or rows in memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hartm_spark.analysis.queries import BATCH_ROWS, Answer, Query, fold
+from hartm_spark.errors import damaged
+from hartm_spark.storage.documents import write_parquet
+from hartm_spark.storage.paths import Location
+
+
+class MemoryTable:
+    def __init__(self, rows: pa.Table) -> None:
+        self._rows = rows
+        self.columns: list[str] = rows.column_names
+
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        return iter(self._rows.select(list(columns)).to_batches(BATCH_ROWS))
+
+    def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
+        return fold(query, self.batches(columns))
+
+    def write(self, change: Callable[[pa.Table], pa.Table], folder: Location) -> None:
+        parts = (change(pa.table(batch)) for batch in self.batches(self.columns))
+        write_parquet(parts, change(self._rows[:0]).schema, folder)
+
+
+class LocalTable(MemoryTable):
+    """Only a batch of rows is in memory at a time."""
+
+    def __init__(self, files: Sequence[str]) -> None:
+        self._files = files
+        try:
+            super().__init__(pq.ParquetFile(files[0]).schema_arrow.empty_table())
+        except (OSError, pa.ArrowException) as error:
+            raise damaged(files[0], error) from None
+
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        for file in self._files:
+            try:
+                yield from pq.ParquetFile(file).iter_batches(BATCH_ROWS, columns=list(columns))
+            except (OSError, pa.ArrowException) as error:
+                raise damaged(file, error) from None

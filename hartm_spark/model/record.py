@@ -1,0 +1,39 @@
+"""How a model came to be: the part of model.json that holds no parameters."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    def changed(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+
+class ReadCounts(_Record):
+    """What the input of the latest run held."""
+
+    documents: int | None = None  # unknown for an imported model
+    empty: int = 0
+    modalities: dict[str, dict[str, int | float]] = {}  # each one's words, phrases, and tokens kept and dropped
+    rejected: int = 0
+    repeated_ids: int = 0
+
+
+class UpdateRecord(_Record):
+    fade: float
+    new_topics: int
+    words: dict[str, int]  # how many were added and dropped
+    changes: list[dict[str, Any]] = []  # the topics that appeared, moved, drifted or died
+
+
+class TrainingRecord(_Record):
+    settings: dict[str, Any] = {}  # with every default resolved
+    read: ReadCounts = ReadCounts()
+    sizing: Any = None  # the evidence for the levels' sizes, if the data chose them
+    warnings: list[str] = []
+    update: UpdateRecord | None = None
+    last_topic_numbers: list[int] = []  # the highest that earlier versions used on each level
+    learnt: list[str] = []  # a fingerprint of each input that is in the counts

@@ -1,0 +1,40 @@
+"""A hierarchy's topics and edges as Arrow tables."""
+
+import numpy as np
+import pyarrow as pa
+
+from hartm_spark.model.hierarchy import Hierarchy
+
+_WORDS = pa.list_(pa.string())
+_TOPICS = pa.schema(
+    {
+        "topic": pa.string(), "level": pa.int32(), "role": pa.string(), "name": pa.string(), "share": pa.float64(),
+        "top_words": _WORDS, "top_tokens": pa.map_(pa.string(), _WORDS),
+    }
+)  # fmt: skip
+_EDGES = pa.schema(
+    {
+        "parent": pa.string(),
+        "child": pa.string(),
+        "child_given_parent": pa.float64(),
+        "parent_given_child": pa.float64(),
+    }
+)
+
+
+def topics_table(model: Hierarchy) -> pa.Table:
+    rows = [
+        (topic.id, topic.level, topic.role, topic.name, topic.share, topic.top[model.pipeline.main.name], topic.top)
+        for level in model.levels
+        for topic in level.topics
+    ]
+    return pa.Table.from_pylist([dict(zip(_TOPICS.names, row, strict=True)) for row in rows], _TOPICS)
+
+
+def edges_table(model: Hierarchy) -> pa.Table:
+    rows = [
+        (above.topics[parent].id, level.topics[child].id, level.psi[child, parent], level.parents[child, parent])
+        for above, level in zip(model.levels, model.levels[1:], strict=False)
+        for parent, child in np.argwhere(level.edges.T)
+    ]
+    return pa.Table.from_pylist([dict(zip(_EDGES.names, row, strict=True)) for row in rows], _EDGES)

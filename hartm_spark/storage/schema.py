@@ -1,0 +1,129 @@
+"""What a stored folder may hold. Everything that is loaded passes through these, since a folder is only data."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from hartm_spark.errors import InputError, damaged, listing
+from hartm_spark.model.record import TrainingRecord
+from hartm_spark.settings import READING_KEYS, LevelSettings, parse_settings
+
+_Schema = TypeVar("_Schema", bound=BaseModel)
+
+
+def _only_reading_keys(reading: dict[str, Any]) -> dict[str, Any]:
+    if foreign := sorted(reading.keys() - READING_KEYS):
+        raise ValueError(f"a stored folder may not set {listing(foreign)}")
+    parse_settings(reading)
+    return reading
+
+
+Reading = Annotated[dict[str, Any], AfterValidator(_only_reading_keys)]
+TopicId = Annotated[str, Field(pattern=r"^L[0-9]+[TB][0-9]+$")]
+Size = Annotated[int, Field(ge=0)]
+Amount = Annotated[float, Field(ge=0)]
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class StoredModality(_Stored):
+    name: str
+    start: Size
+    stop: Size
+    coefficient: Amount
+
+
+class StoredLevel(_Stored):
+    """An entry of `levels`. That of an LSI model has only a history."""
+
+    topic_ids: list[TopicId] = []
+    background_ids: list[TopicId] = []
+    edge_threshold: Amount = 0
+    document_passes: Annotated[int, Field(ge=1, lt=2**31)] = 1
+    document_tolerance: Amount = 0
+    history: list[dict[str, float | None]]
+
+
+class StoredTopic(_Stored):
+    """A row of topics.parquet."""
+
+    topic: TopicId
+    level: int
+    role: Literal["subject", "background"]
+    name: str
+    share: Amount
+    top_tokens: dict[str, list[str]]
+
+
+class StoredPipeline(_Stored):
+    """parameters/pipeline.json: the fields of a Pipeline that are not arrays, in the order that they are written."""
+
+    tokenizer: int
+    segmenter: str | None
+    running_text: bool
+    phrases: bool
+    repeat_limit: int | float
+    local_weight: Literal["frequency", "binary", "sqrt", "log", "max"]
+    global_weight: Literal["none", "l2", "gfidf", "idf", "entropy"]
+    stop_words: tuple[str, ...]
+    weak_words: tuple[str, ...]
+    lemmas: dict[str, str]
+
+
+class ModelManifest(TrainingRecord):
+    """model.json."""
+
+    format_version: int
+    kind: str
+    reading: Reading
+    modalities: Annotated[list[StoredModality], Field(min_length=1)]
+    levels: Annotated[list[StoredLevel], Field(min_length=1)]
+    checksums: dict[Annotated[str, Field(pattern=r"^(parameters/)?[\w-]+\.(npy|json|parquet)$")], str]
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        stops = [0, *(modality.stop for modality in self.modalities)]
+        if [modality.start for modality in self.modalities] != stops[:-1] or stops != sorted(stops):
+            raise ValueError("the modalities' rows do not follow one another")
+        for plan in self.settings.get("levels", ()):
+            LevelSettings.model_validate(plan)
+        return self
+
+
+class CorpusManifest(_Stored):
+    """_corpus.json."""
+
+    format_version: int
+    tokenizer: int
+    reading: Reading
+    read: dict[str, Any]
+    files: dict[Annotated[str, Field(pattern=r"^part-[\w.-]+$")], Size]
+
+
+def read_manifest(schema: type[_Schema], data: bytes, shown: object, newest: int) -> _Schema:
+    """The version is looked at first, since a newer format need not fit the schema."""
+    try:
+        found = json.loads(data)
+        version = int(found["format_version"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise damaged(shown, error) from None
+    if version > newest:
+        raise InputError(f"{shown} has format version {version}; this hartm-spark reads up to {newest}, so upgrade it")
+    return validated(schema, found, shown)
+
+
+def validated(schema: type[_Schema], value: Any, shown: object) -> _Schema:
+    try:
+        return schema.model_validate(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"{shown} is damaged: {place}: {first['msg'].removeprefix('Value error, ')}") from None
+
+
+def write_json(value: Any, file: Path) -> None:
+    file.write_text(json.dumps(value, ensure_ascii=False, indent=1, allow_nan=False), encoding="utf-8")

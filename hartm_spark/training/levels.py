@@ -1,0 +1,126 @@
+"""The one way to train a level. Train, update and add-level differ only in how the level starts."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hartm_spark.corpus.budget import MemoryEstimate
+from hartm_spark.corpus.collection import Collection
+from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.corpus.sums import Layout
+from hartm_spark.em.init.start import Starter
+from hartm_spark.em.level import Parent, Problem, Start, most_passes, train_level
+from hartm_spark.em.regularizers.interlevel import ParentTopics, Pseudodocuments
+from hartm_spark.errors import InputError
+from hartm_spark.model.hierarchy import LevelState
+from hartm_spark.settings import LevelSettings, Settings
+from hartm_spark.training.assembly import assemble, without_dead
+from hartm_spark.training.progress import Progress
+
+log = logging.getLogger(__name__)
+
+_HOLDOUT_SHARE, _HOLDOUT_DOCUMENTS, _HOLDOUT_FROM = 0.05, 5000, 500
+_ONLINE_FROM = 300_000
+_MINIBATCH_DOCUMENTS, _MINIBATCHES = 100_000, (8, 32)
+
+
+class Checkpoints:
+    """Lets a run skip the levels that an earlier, killed run finished. This one keeps nothing."""
+
+    def __init__(self) -> None:
+        self.resumed: list[int] = []  # the levels that were not trained again
+
+    def begin(self, problem: Problem, plans: list[LevelSettings], more: Any, arrays: list[np.ndarray]) -> None:
+        """Told of all that decides the levels. `more` is anything that JSON can hold."""
+
+    def level(self, number: int, train: Callable[[], LevelState]) -> LevelState:
+        return train()
+
+
+def prepare_problem(collection: Collection, pipeline: Pipeline, settings: Settings, sizes: list[int]) -> Problem:
+    """Check that levels of these sizes fit in memory, and encode the documents."""
+    need = MemoryEstimate(len(pipeline), sizes)
+    collection.check_memory(need)
+    log.info("Memory: about %.1f GB on the driver and %.1f GB per executor", need.driver / 1e9, need.task / 1e9)
+    layout = _layout(collection.census.documents, settings)
+    problem = Problem.of(collection.encode(pipeline, layout), pipeline)
+    if not problem.documents:  # So few distinct documents that all of them were held out.
+        problem = Problem.of(collection.encode(pipeline, replace(layout, holdout=0)), pipeline)
+    if not problem.documents:
+        raise InputError("no document has both a known word and a weight above 0")
+    return problem
+
+
+def new_level(
+    starter: Starter,
+    plan: LevelSettings,
+    above: LevelState | None,
+    seeds: np.ndarray,
+    place: tuple[int, int],
+    progress: Progress,
+) -> LevelState:
+    """Train a level from a fresh start. `seeds` is words x seeded topics."""
+
+    def start() -> Start:
+        if above is None:
+            return starter.start(plan, None, 0, seeds)
+        # A copy of the parent's inference, so that its padded Φ is freed after use.
+        return starter.start(plan, replace(above.inference), len(above.psi), seeds)
+
+    return fit_level(starter.problem, plan, above, start, place, progress)[0]
+
+
+def fit_level(
+    problem: Problem,
+    plan: LevelSettings,
+    above: LevelState | None,
+    start: Callable[[], Start],
+    place: tuple[int, int],
+    progress: Progress,
+    old_counts: np.ndarray | None = None,
+) -> tuple[LevelState, np.ndarray]:
+    """Run EM under the level above. Returns the level, and the start's columns of the subject topics that stayed.
+
+    `place` is the level's number, and how many levels there are. `old_counts` (words x topics) are those of a
+    model that is being continued: they join the level's n_wt, and its topics keep their order.
+    """
+    with progress.level(*place, plan.topics, most_passes(plan, problem.corpus.layout.minibatches)):
+        trained = train_level(problem, plan, start(), _tie(problem, plan, above), progress.pass_done)
+    alive = np.arange(plan.topics)
+    if old_counts is not None:
+        trained = replace(trained, n_wt=trained.n_wt + old_counts)
+        plan, trained, alive = without_dead(problem.pipeline, plan, trained)
+    elif any(rule.kind == "topic_selection" for rule in plan.regularizers):
+        asked = plan.topics
+        plan, trained, alive = without_dead(problem.pipeline, plan, trained)
+        log.info("Topic selection kept %d of %d topics", plan.topics, asked)
+    return assemble(problem.pipeline, plan, trained, above, reorder=old_counts is None), alive
+
+
+def pseudodocuments(problem: Problem, plan: LevelSettings, above: LevelState | None) -> Pseudodocuments | None:
+    """The parent topics, each as a document for the level below to explain."""
+    if above is None:
+        return None
+    p_a = np.array([topic.share for topic in above.subjects])
+    return Pseudodocuments(above.n_wt[:, : len(p_a)], problem.pipeline.kappa, p_a, plan.parent_weight)
+
+
+def _tie(problem: Problem, plan: LevelSettings, above: LevelState | None) -> Parent:
+    """What ties a level to the one above: the parents' words, or each document's mixture of parents."""
+    parent = pseudodocuments(problem, plan, above)
+    if above and parent and plan.interlevel == "theta":
+        return ParentTopics(replace(above.inference), parent.p_a, plan.parent_weight * problem.mean_length)
+    return parent
+
+
+def _layout(documents: int, settings: Settings) -> Layout:
+    holdout = settings.holdout
+    if holdout is None:
+        holdout = min(_HOLDOUT_SHARE, _HOLDOUT_DOCUMENTS / documents) if documents >= _HOLDOUT_FROM else 0.0
+    algorithms = {settings.resolve(level).algorithm for level in settings.levels} or {settings.algorithm}
+    online = "online" in algorithms or ("auto" in algorithms and documents >= _ONLINE_FROM)
+    minibatches = int(np.clip(documents // _MINIBATCH_DOCUMENTS, *_MINIBATCHES)) if online else 1
+    return Layout(settings.seed, holdout, min(minibatches, max(1, documents // 100)))

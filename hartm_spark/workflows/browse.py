@@ -1,0 +1,154 @@
+"""The workflows that look into a model: one topic, one document, similar documents, the report and exports."""
+
+import logging
+from typing import Any
+
+import pyarrow as pa
+
+from hartm_spark.analysis import neighbours, typical
+from hartm_spark.analysis.queries import TopicAxis, as_records
+from hartm_spark.errors import InputError, listing
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, REJECTS
+from hartm_spark.storage.outputs import check_replaceable, replacing
+from hartm_spark.storage.paths import Location
+from hartm_spark.views import details, exports
+from hartm_spark.views.graph import Graph, subject
+from hartm_spark.views.report import REPORT, report
+from hartm_spark.workflows.models import OpenModel
+
+log = logging.getLogger(__name__)
+
+FORMATS = (*exports.GRAPH_FORMATS, "pyldavis")
+_ENDINGS = {
+    ".svg": "svg", ".dot": "dot", ".gv": "dot", ".graphml": "graphml", ".json": "json", "topics.csv": "topics-csv",
+    "edges.csv": "edges-csv",
+}  # fmt: skip
+# How each kind of file starts when hartm has written it. No other file is ever replaced.
+_SIGNATURES = {
+    "report": rb"<!doctype html>.*Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'",
+    "svg": rb"<\?xml.*<!-- Title: topics ",
+    "dot": rb"(strict )?digraph topics ",
+    "graphml": rb"<\?xml.*<graphml.*attr\.name=\"role\"",
+    "json": rb'\{\s*"topics": \[\s*\{\s*"topic": "L',
+    "topics-csv": rb"\xef\xbb\xbftopic,level,",
+    "edges-csv": rb"\xef\xbb\xbfparent,",
+    "pyldavis": rb'\{"doc_topic_dists": ',
+}
+
+
+def describe_topic(opened: OpenModel, topic_id: str, top: int) -> dict[str, Any]:
+    """A topic with its `top` most typical documents."""
+    model = opened.model.with_topics("--topic")
+    depth, column = model.find(topic_id)
+    topic = model.levels[depth].topics[column]
+    table = opened.documents()
+    found = typical.members(model, table, top, topic.id) if table and topic.role == "subject" else {}
+    return details.topic_record(Graph.of(model), topic, found.get(topic.id))
+
+
+def describe_document(opened: OpenModel, document_id: str) -> dict[str, Any]:
+    model = opened.model.with_topics("--document")
+    row = _one_document(opened, document_id)
+    TopicAxis.of(model).mixtures(row)  # Refuses another model's table.
+    return details.document_record(Graph.of(model), as_records(row)[0])
+
+
+def similar(
+    opened: OpenModel,
+    text: str | None,
+    document: str | None,
+    top: int,
+    modality: str | None = None,
+    topic: str | None = None,
+) -> pa.Table:
+    """The rows of the documents nearest to a text or to a document, with a column `neighbours.DISTANCE`."""
+    if (text is None) == (document is None):
+        raise InputError("give either --text or --document")
+    within = None if topic is None else subject(opened.model.with_topics("--topic"), topic).id
+    table = opened.needed_documents()
+    if document is None:
+        row = neighbours.label_text(opened.model, _encodable(text or "", "--text"), modality)
+    else:
+        row = _one_document(opened, document)
+        if (status := row["status"][0].as_py()) != "ok":
+            raise InputError(f"document {document!r} has no topics to compare: its status is {status}")
+    found = neighbours.nearest(opened.model, table, row, top, within, document)
+    if not found:
+        log.warning("There are no other documents%s", f" in {within}" if within else "")
+    return found
+
+
+def neighbour_records(opened: OpenModel, rows: pa.Table) -> tuple[Graph | None, list[dict[str, Any]]]:
+    """The rows from `similar` as `--json` prints them, and the graph that names their topics if there is one."""
+    graph = Graph.of(opened.model) if isinstance(opened.model, Hierarchy) else None
+    records = as_records(rows.drop_columns(neighbours.DISTANCE))
+    records = [details.document_record(graph, record) for record in records] if graph else records
+    distances = rows[neighbours.DISTANCE].to_pylist()
+    return graph, [record | {"distance": distance} for record, distance in zip(records, distances, strict=True)]
+
+
+def similar_words(
+    opened: OpenModel, word: str, top: int, modality: str | None, topic: str | None
+) -> list[dict[str, Any]]:
+    if isinstance(opened.model, Hierarchy):
+        raise InputError("--word goes with an LSI model; here, use --text")
+    if topic is not None:
+        opened.model.with_topics("--topic")
+    return [{"word": other, "cosine": cosine} for other, cosine in opened.model.similar_words(word, top, modality)]
+
+
+def write_report(opened: OpenModel, out: str | None) -> None:
+    """With no `out`, the report goes into the model's folder."""
+    model = opened.model.with_topics("a report")
+    file = opened.source() / REPORT if out is None else writable(opened, out, _SIGNATURES["report"])
+    page = report(model, opened.documents())
+    with replacing(file) as local:
+        local.write_bytes(page)
+    log.info("Wrote the report to %s", out or file)
+
+
+def export(opened: OpenModel, out: str | None, format: str | None, branch: str | None, level: int | None) -> bytes:
+    """The export's bytes, which are also written to `out` if that is given."""
+    format = format or next((name for end, name in _ENDINGS.items() if (out or "").lower().endswith(end)), None)
+    if format not in FORMATS:
+        raise InputError(f"{f'no format {format!r}' if format else 'choose a --format'}; there are {listing(FORMATS)}")
+    if (branch if format == "pyldavis" else level) is not None:
+        raise InputError("--level goes with --format pyldavis, and --branch with the other formats")
+    model = opened.model.with_topics("export")
+    file = writable(opened, out, _SIGNATURES[format]) if out else None
+    if format == "pyldavis":
+        data = exports.for_pyldavis(model, len(model.levels) if level is None else level)
+    else:
+        data = exports.GRAPH_FORMATS[format](Graph.of(model, branch))
+    if file:
+        with replacing(file) as local:
+            local.write_bytes(data)
+        log.info("Wrote %s", out)
+    return data
+
+
+def writable(opened: OpenModel, out: str, signature: bytes) -> Location:
+    """Where a file may be written: not over a part of the model, and not over a file that hartm did not write."""
+    file = opened.request.locate(out)
+    file = file.resolved() if file.resolved().exists() or not file.exists() else file  # /dev/stdout may be a pipe.
+    if opened.folder and opened.folder != file and opened.folder.holds(file):
+        top = file.path.removeprefix(f"{opened.folder}/").partition("/")[0]
+        if top in (MANIFEST, DOCUMENTS, REJECTS, "parameters") or file.name.endswith(".parquet"):
+            raise InputError(f"--out {out} would change the model's own files; choose another")
+    check_replaceable(file, signature)
+    return file
+
+
+def _one_document(opened: OpenModel, document_id: str) -> pa.Table:
+    rows = neighbours.find_document(opened.needed_documents(), _encodable(document_id, "--document"))
+    if len(rows) > 1:
+        log.warning("Several documents have the id %r; this is one of them", document_id)
+    return rows[:1]
+
+
+def _encodable(text: str, flag: str) -> str:
+    try:
+        return text.encode().decode()
+    except UnicodeError:
+        raise InputError(f"{flag} is not valid UTF-8") from None

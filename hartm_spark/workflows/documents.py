@@ -1,0 +1,83 @@
+"""The workflows that read documents and learn nothing from them: prepare, transform and label."""
+
+import logging
+
+import pyarrow as pa
+
+from hartm_spark.analysis.labelling import labeller
+from hartm_spark.analysis.named import named_paths
+from hartm_spark.corpus.vocabulary import modality_names
+from hartm_spark.engines.base import Documents
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.model.lsi import Lsi
+from hartm_spark.storage import prepared
+from hartm_spark.storage.documents import TABLE_FOLDER, write_rejects
+from hartm_spark.storage.model_folder import REJECTS
+from hartm_spark.storage.schema import write_json
+from hartm_spark.workflows.request import Request, reading
+from hartm_spark.workflows.summary import Summary
+
+log = logging.getLogger(__name__)
+
+
+def prepare(request: Request, out: str, overwrite: bool) -> None:
+    """Tokenise the inputs once, into a folder that every other workflow takes as input."""
+    output = request.output(out, prepared.CORPUS_FOLDER, overwrite)
+    with (
+        Summary("prepare", request.inputs) as summary,
+        reading(request, output=output, name="prepare") as read,
+        output.staged() as (staging, local),
+    ):
+        summary.done("read")
+        modality_names(read.documents.census, read.settings)  # Refuses a modality that the input lacks.
+        tokens = read.documents.census.named(read.settings.text_column[0])
+        for name, count in tokens.items():
+            log.info("%s: %s tokens kept, 0 dropped", name, f"{count:,.0f}")
+        counts = read.counts() | {"tokens": tokens}
+        read.documents.write_batches(staging / prepared.BATCHES)
+        prepared.write_manifest(staging, read.settings, counts, local)
+        write_rejects(read.documents.rejects(), local / REJECTS)
+        summary.write(local, read.engine, read=counts)
+    log.info("Wrote the corpus to %s", out)
+
+
+def transform(model: Hierarchy | Lsi, request: Request, out: str, overwrite: bool, predict: str | None = None) -> None:
+    """Write the documents table of new documents. `predict` is a modality to guess from the others."""
+    if predict is not None:
+        model.with_topics("--predict").pipeline.modality(predict)
+    output = request.output(out, TABLE_FOLDER, overwrite)
+    with (
+        Summary("transform", request.inputs) as summary,
+        reading(request, model, output, "transform") as read,
+        output.staged() as (staging, local),
+    ):
+        counts = read.counts() | {"modalities": known_tokens(model, read.documents)}
+        summary.done("read")
+        read.documents.write_table(labeller(model, read.documents.census.columns, predict), staging)
+        summary.done("label")
+        write_rejects(read.documents.rejects(), local / "_rejects.jsonl")
+        write_json({"read": counts}, local / TABLE_FOLDER.marker)
+        summary.write(local, read.engine, read=counts)
+    log.info("Wrote the documents table to %s", out)
+
+
+def label(model: Hierarchy, request: Request) -> pa.Table:
+    """Each document's path, by name. The memory engine keeps the documents' order."""
+    with reading(request, model, name="label") as read:
+        parts = read.documents.stream(labeller(model, read.documents.census.columns).label)
+        return pa.concat_tables(named_paths(model, rows) for rows in parts)
+
+
+def known_tokens(model: Hierarchy | Lsi, documents: Documents) -> dict[str, dict[str, float]]:
+    """Say how much of each modality the model knows."""
+    pipeline = model.pipeline
+    tally = documents.tally(pipeline.known, pa.Table.combine_chunks)
+    counts = dict(zip(tally["modality"].to_pylist(), tally["count"].to_pylist(), strict=True))
+    found = {}
+    for name, total in documents.census.named(pipeline.main.name).items():
+        kept = counts.get(name, 0.0)
+        found[name] = {"kept": kept, "dropped": max(total - kept, 0.0)}
+        log.info("%s: %s tokens kept, %s dropped", name, *(f"{count:,.0f}" for count in found[name].values()))
+    if not any(counts.values()):
+        log.warning("The model knows none of these tokens. Its modalities: %s", ", ".join(pipeline.rows))
+    return found

@@ -1,0 +1,112 @@
+"""What a user asked for, and the reading of its inputs on the engine that suits them."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from hartm_spark.engines.base import Documents, Engine
+from hartm_spark.engines.choice import choose_engine, is_spark_frame, locate
+from hartm_spark.errors import InputError
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.model.lsi import Lsi
+from hartm_spark.readers.rows import wanted_columns
+from hartm_spark.settings import Settings, parse_settings
+from hartm_spark.storage.inputs import Inputs, find_inputs, input_weights, vocabulary_of
+from hartm_spark.storage.outputs import FolderKind, Output
+from hartm_spark.storage.paths import Location
+from hartm_spark.text.languages import check_languages
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The inputs and settings of a run, as the user gave them."""
+
+    inputs: Sequence[str] = ()  # paths
+    layers: Sequence[Mapping[str, Any]] = ()  # of settings, each overriding those before it
+    master: str | None = None
+    documents: Any = None  # a Python object, in place of paths
+    defaults: Mapping[str, Any] | None = None  # settings that a workflow brings, beneath the user's
+
+    @property
+    def settings(self) -> Settings:
+        """Only what the user gave."""
+        return parse_settings(*self.layers)
+
+    def plus(self, layer: Mapping[str, Any]) -> Self:
+        return replace(self, layers=[*self.layers, layer])
+
+    def locate(self, path: str) -> Location:
+        return locate(path, self.master)
+
+    def output(self, out: str, kind: FolderKind, overwrite: bool) -> Output:
+        """The folder to write, once it is known that it may be written."""
+        check_languages(self.settings.languages)  # Before the seconds that Spark may take to start.
+        output = Output(self.locate(out).resolved(), kind, overwrite)
+        output.check()
+        return output
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Inputs that have been read."""
+
+    documents: Documents
+    settings: Settings  # the user's, over those of the model or the prepared corpus
+    engine: Engine
+
+    def counts(self) -> dict[str, Any]:
+        survey = self.documents.survey
+        counts = {"documents": survey.census.documents, "empty": survey.census.empty}
+        return counts | {"rejected": survey.rejected, "repeated_ids": self.documents.repeated_ids}
+
+
+@contextmanager
+def reading(
+    request: Request, model: Hierarchy | Lsi | None = None, output: Output | None = None, name: str = "read"
+) -> Iterator[Reading]:
+    """Read the inputs. Settings start from the model's, if there is one, or else from a prepared corpus's.
+
+    `name` is what the engine calls all the work that is done inside.
+    """
+    given = request.settings
+    check_languages(given.languages)
+    inputs = Inputs() if request.documents is not None else find_inputs(request.locate, list(request.inputs), given)
+    if output:
+        _refuse_inputs_inside(output.folder, inputs)
+    inherited = [model.reading] if model else [corpus.manifest.reading for corpus in inputs.corpora]
+    settings = parse_settings(*inherited, request.defaults or {}, *request.layers)
+    for corpus in inputs.corpora:
+        if (segmenter := corpus.manifest.reading.get("segmenter")) != settings.segmenter:
+            raise InputError(f"{corpus.folder} was prepared with segmenter={segmenter}, not {settings.segmenter}")
+    optional = _optional_columns(settings, given) if model else set()
+
+    why_spark = "the input is a Spark DataFrame" if is_spark_frame(request.documents) else inputs.why_spark()
+    engine, reason = choose_engine(
+        settings.engine, request.master, inputs.size, [output.folder] if output else [], why_spark
+    )
+    log.info("Engine: %s, since %s", engine.name, reason)
+    with engine.phase(name):
+        if request.documents is None:
+            opened = engine.read(inputs, settings, optional)
+        else:
+            vocabulary = vocabulary_of(request.locate, "the documents", "table", settings)
+            (weight,) = input_weights(settings, 1)
+            opened = engine.read_object(request.documents, weight, vocabulary, settings, optional)
+        with opened as documents:
+            yield Reading(documents, settings, engine)
+
+
+def _optional_columns(settings: Settings, given: Settings) -> set[str]:
+    """New documents may lack the tags or dates that the model's had, and all its languages but one."""
+    optional = set(wanted_columns(settings)) - set(wanted_columns(given))
+    return optional | set(settings.text_column) if settings.other_texts else optional
+
+
+def _refuse_inputs_inside(folder: Location, inputs: Inputs) -> None:
+    for path in inputs.paths:
+        if path.startswith("/") == folder.is_local and folder.holds(replace(folder, path=path)):
+            raise InputError(f"the input {path} is inside --out, which would be replaced")
