@@ -12,7 +12,7 @@ ROOT = Path(__file__).parent.parent
 def test_set_overrides_flags_which_override_the_file(tmp_path):
     config = tmp_path / "settings.yaml"
     config.write_bytes(b"\xef\xbb\xbfseed: 5\r\npasses: 7\r\nmin_df: 2\r\nlanguage: no\r\nmodalities: {tags: 0.3}\r\n")
-    settings = parse_settings(*layers(config, ["passes=9", "modalities.tags.min_df=4"], ["tags"], passes="8", seed="6"))
+    settings = parse_settings(*layers(config, ["passes=9", "modalities.tags.min_df=4"], {"passes": "8", "seed": "6"}))
     assert (settings.seed, settings.passes, settings.min_df, settings.language) == (6, 9, 2, ("no",))
     assert (settings.modalities["tags"].share, settings.modalities["tags"].min_df) == (0.3, 4)
 
@@ -53,7 +53,7 @@ def test_a_bad_setting_is_named(assignment, message):
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("conf/*.yaml")), ids=lambda file: file.name)
 def test_the_examples_are_valid(file):
-    assert parse_settings(*layers(file, None)).model_fields_set
+    assert parse_settings(*layers(file, ())).model_fields_set
 
 
 def test_every_key_is_documented():

@@ -32,7 +32,7 @@ def test_limits_are_per_modality():
 def test_limits_include_their_ends():
     texts = ["oak elm ash fir", "oak elm ash", "oak elm", "oak"]
     assert list(counts(texts, min_df=2, max_df=0.75)) == [("text", "elm"), ("text", "ash")]
-    with pytest.raises(hartm_spark.InputError, match=r"no words are left.*--min-df"):
+    with pytest.raises(hartm_spark.InputError, match=r"no words are left.*min_df"):
         counts(texts, min_df=5)
 
 

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import json
+from copy import copy
 from functools import partial
 from pathlib import Path
 
@@ -22,9 +23,7 @@ SHARED = Path(__file__).parents[3] / "shared"
 
 def read_all(*inputs, view=words, **settings):
     with reading(Request([str(path) for path in inputs], [settings])) as read:
-        return sorted(
-            (pair for batch in read.documents.stream(lambda b: b) for pair in view(batch)), key=lambda p: p[0]
-        )
+        return sorted((pair for batch in read.documents.stream(copy) for pair in view(batch)), key=lambda p: p[0])
 
 
 @pytest.fixture

@@ -45,6 +45,7 @@ def test_loading_and_transforming_never_import_spark(saved):
 @pytest.mark.parametrize("damage", [os.remove, lambda file: file.write_bytes(file.read_bytes()[:-9])])
 def test_a_missing_or_cut_file_is_named(saved, damage):
     files = [file for file in saved.rglob("*") if file.is_file() and file.suffix != ".html"]
+    files = [file for file in files if file.parent.name != "documents"]  # That table is read only when asked for.
     assert len(files) > 10
     for file in files:
         whole = file.read_bytes()
@@ -61,7 +62,7 @@ def test_a_newer_format_is_refused(saved):
 
 
 def test_only_a_model_is_replaced_and_only_when_asked(model, saved):
-    with pytest.raises(hartm_spark.InputError, match="--overwrite"):
+    with pytest.raises(hartm_spark.InputError, match="overwrite=True"):
         model.save(saved)
     with pytest.raises(hartm_spark.InputError, match="not replaced"):
         model.save(saved.parent, overwrite=True)

@@ -29,7 +29,7 @@ WORDS = ["common", *(word for words, _ in LEAVES.values() for word in words)]
 TAGS = [tag for _, tag in LEAVES.values()]
 PSI = np.array([[0.5, 0.02], [0.3, 0], [0.2, 0.1], [0, 0.48], [0, 0.4]])
 THRESHOLD = 0.1
-READING = {"title_column": "title", "date_column": "date", "modalities": {"tags": {}}, "keep_columns": ["shelf"]}
+READING = {"title_column": "title", "date_column": "date", "modalities": {"tags": {}}}
 
 
 def hierarchy():
@@ -64,7 +64,9 @@ def rows():
 
 
 def labelled(model, given, **settings):
-    batches = in_memory.from_documents(given, parse_settings(READING, settings), ["title", "date", "tags", "shelf"])
+    batches = in_memory.from_documents(
+        given, parse_settings(READING, {"keep_columns": ["shelf"]}, settings), ["title", "date", "tags", "shelf"]
+    )
     return pa.concat_tables(documents.label(model, one, documents.schema(batches[0].columns.schema)) for one in batches)
 
 

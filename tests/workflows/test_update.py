@@ -148,8 +148,8 @@ def test_one_document_is_enough(old):
 @pytest.mark.parametrize(
     ("rows", "settings", "pace", "message"),
     [
-        (KNOWN, {}, {"fade": 1}, "--fade"),
-        (KNOWN, {}, {"new_topics": -1}, "--new-topics"),
+        (KNOWN, {}, {"fade": 1}, "fade must"),
+        (KNOWN, {}, {"new_topics": -1}, "new_topics must"),
         (KNOWN, {"levels": [3]}, {}, "the model has 2"),
         (["the of and"], {}, {}, "no words"),
     ],
