@@ -70,12 +70,22 @@ class SharedMatrix:
         skip = -space.ctypes.data % 64 // 8  # Rows start on a cache line.
         self.values = space[skip : skip - 8].reshape(shape)
         self._locks = [threading.Lock() for _ in range(1 if threads == 1 else 4 * threads)]
+        self._held_elsewhere: list[Callable[[], np.ndarray]] = []
 
     def add(self, whole_numbers: np.ndarray) -> None:
         def add(stripe: int, stripes: int, values: np.ndarray) -> None:
             values[stripe::stripes] += whole_numbers[stripe::stripes]
 
         self.update(add)
+
+    def add_at_finish(self, fetch: Callable[[], np.ndarray]) -> None:
+        """For sums that are kept elsewhere, such as on a graphics card, until all batches are done."""
+        self._held_elsewhere.append(fetch)
+
+    def finish(self) -> None:
+        while self._held_elsewhere:
+            sums = self._held_elsewhere.pop()()
+            self.values[: len(sums)] += sums
 
     def update(self, add: Callable[[int, int, np.ndarray], None]) -> None:
         """Call ``add(stripe, stripes, values)`` once for every stripe, the free ones first."""
@@ -175,6 +185,7 @@ def fold(step: Step, batches: Iterable[Batch], threads: int) -> Statistics:
     sums = Statistics(shared.values[:, : step.shape[1]])
     for totals in in_threads(lambda batch: step.add(batch, shared), _tapered(batches, threads), threads):
         sums.add_totals(totals)
+    shared.finish()
     return sums
 
 

@@ -1,5 +1,10 @@
-"""One suite for every kernel, against the float64 reference."""
+"""One suite for every kernel, against the float64 reference.
 
+The cuda kernel takes part where Triton is installed and has a card or its interpreter; tests/slow sets that up.
+"""
+
+import os
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,15 +13,22 @@ import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import Layout, MemoryCorpus, _tapered
-from hartm_spark.em.kernels import KERNELS
+from hartm_spark.em.kernels import KERNELS, kernel_class
 from hartm_spark.em.kernels.base import Evidence, ThetaUpdate
 from hartm_spark.em.steps import EStep, Inference, exact_scale
+from hartm_spark.errors import InputError
 from tests.em import reference
 
-WORDS = 700
+INTERPRETED = bool(os.environ.get("TRITON_INTERPRET"))  # Triton's interpreter takes 0.1 s for a document.
+WORDS = 84 if INTERPRETED else 700
+MAIN_WORDS = WORDS * 6 // 7
 
 
-def documents(count=24, seed=0):
+def many(count):
+    return max(count // 100, 10) if INTERPRETED else count
+
+
+def documents(count=10 if INTERPRETED else 24, seed=0):
     """Of every length: empty, one word, around a vector's width, and the whole vocabulary."""
     random = np.random.default_rng(seed)
     n_dw = np.zeros((count, WORDS))
@@ -31,6 +43,10 @@ def batch_of(n_dw):
 
 @pytest.fixture(params=KERNELS)
 def kernel(request):
+    try:
+        kernel_class(request.param)(np.ones((1, 1), np.float32), np.ones(1, np.float32))
+    except InputError as error:
+        pytest.skip(str(error))
     return request.param
 
 
@@ -41,12 +57,12 @@ def inference(kernel):
 
 def random_inference(kernel, topics, prior=0.0, passes=10, tolerance=0.0):
     phi = reference.norm(np.random.default_rng(1).gamma(0.3, size=(WORDS, topics)) + 1e-6, 0).astype(np.float32)
-    kappa = np.where(np.arange(WORDS) < 600, 1, 3.5).astype(np.float32)
+    kappa = np.where(np.arange(WORDS) < MAIN_WORDS, 1, 3.5).astype(np.float32)
     return Inference(phi, kappa, np.full(topics, prior, np.float32), passes, tolerance, kernel_name=kernel)
 
 
 def n_wt_of(infer, batches, threads=1):
-    step = EStep(infer, exact_scale(1e5), 600, np.full(WORDS, 1 / WORDS, np.float32))
+    step = EStep(infer, exact_scale(1e5), MAIN_WORDS, np.full(WORDS, 1 / WORDS, np.float32))
     return MemoryCorpus(batches, Layout(), threads).run(step).matrix / step.scale
 
 
@@ -58,7 +74,32 @@ def test_the_kernel_matches_the_dense_reference(inference, topics, prior):
     found, found_z = infer(batch_of(n_dw))
     np.testing.assert_allclose(found[:, :topics], theta, rtol=1e-4, atol=1e-7)
     np.testing.assert_allclose(found_z, z[n_dw > 0], rtol=1e-4)
-    np.testing.assert_allclose(n_wt_of(infer, [batch_of(n_dw)]), n_wt, rtol=1e-4, atol=1e-6)
+    found_n_wt = n_wt_of(infer, [batch_of(n_dw)])
+    np.testing.assert_allclose(found_n_wt, n_wt, rtol=1e-4, atol=1e-6)
+    assert np.abs(found[:, :topics] - theta).max() < 1e-5
+    assert (np.abs(found_n_wt - n_wt).max(1) <= 1e-5 * n_dw.sum(0)).all()
+
+
+def test_document_weights_scale_n_wt_and_topic_selection_scales_n_td(inference):
+    n_dw = documents()
+    infer = inference(7, passes=1)
+    weights = np.arange(len(n_dw), dtype=np.float32) % 3
+    theta = reference.e_step(n_dw, infer.phi.astype(float), infer.kappa, 0, 1)[0]
+    n_wt = reference.e_step(n_dw * weights[:, None], infer.phi.astype(float), infer.kappa, 0, 0, theta)[1]
+    found = n_wt_of(infer, [replace(batch_of(n_dw), weights=weights)])
+    np.testing.assert_allclose(found, n_wt, rtol=1e-5, atol=1e-6)
+    gain = np.linspace(0, 1, 7)
+    selected = infer(batch_of(n_dw), gain=gain)[0][1:, :7]
+    np.testing.assert_allclose(selected, reference.norm(theta * gain, 1)[1:], atol=1e-6)
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_a_batch_with_no_words_adds_nothing(inference, count):
+    batch = batch_of(np.zeros((count, WORDS)))
+    theta, z = inference(4)(batch)
+    assert theta[:, :4].tolist() == [[0.25] * 4] * count
+    assert len(z) == 0
+    assert not n_wt_of(inference(4), [batch]).any()
 
 
 @pytest.mark.parametrize("prior", [-0.2, -1e6])
@@ -87,11 +128,11 @@ def test_evidence_counts_as_one_more_token_of_its_document(inference, topics):
 
 @pytest.mark.parametrize("tolerance", [0.0, 0.01])
 def test_sums_are_exact_in_any_order_and_on_any_number_of_threads(inference, tolerance):
-    n_dw, infer = documents(4000), inference(20, tolerance=tolerance)
+    n_dw, infer = documents(many(4000)), inference(20, passes=4, tolerance=tolerance)
     shuffled = n_dw[np.random.default_rng(0).permutation(len(n_dw))]
     expected = n_wt_of(infer, [batch_of(n_dw)])
     for threads in (2, 5):
-        assert np.array_equal(n_wt_of(infer, batch_of(shuffled).cut(7000), threads), expected)
+        assert np.array_equal(n_wt_of(infer, batch_of(shuffled).cut(many(7000) + 200), threads), expected)
 
 
 def test_cutting_the_last_batches_finer_keeps_every_document_once():
@@ -110,14 +151,14 @@ def test_a_pass_leaves_its_batch_as_it_was(inference):
 
 
 def test_a_document_gets_the_same_mixture_alone_or_among_others(inference):
-    n_dw, infer = documents(1000), inference(50, tolerance=0.01)
-    assert np.array_equal(infer(batch_of(n_dw[[500]]))[0][0], infer(batch_of(n_dw))[0][500])
+    n_dw, infer = documents(many(1000)), inference(50, tolerance=0.01)
+    assert np.array_equal(infer(batch_of(n_dw[[9]]))[0][0], infer(batch_of(n_dw))[0][9])
 
 
 def test_stopping_early_stays_close_to_the_full_answer_and_keeps_every_token(inference):
     full, quick = inference(50, passes=30), inference(50, passes=30, tolerance=0.002)
     random = np.random.default_rng(0)
-    mixtures = reference.norm(full.phi.astype(float) @ random.dirichlet(np.full(50, 0.03), 200).T, 0)
+    mixtures = reference.norm(full.phi.astype(float) @ random.dirichlet(np.full(50, 0.03), many(200)).T, 0)
     n_dw = np.array([random.multinomial(200, p) for p in mixtures.T])
     expected, found = full(batch_of(n_dw))[0], quick(batch_of(n_dw))[0]
     assert np.abs(found - expected).sum(1).mean() < 0.03
@@ -126,14 +167,14 @@ def test_stopping_early_stays_close_to_the_full_answer_and_keeps_every_token(inf
 
 
 def test_the_likelihood_never_falls_when_theta_is_carried_over(kernel, inference):
-    n_dw, phi, theta, scores = documents(60), inference(5).phi, None, []
+    n_dw, phi, theta, scores = documents(many(60)), inference(5).phi, None, []
     batch, ones = batch_of(n_dw), np.ones(WORDS, np.float32)
 
     class Carried(Inference):
         def __call__(self, batch, **_):
             return super().__call__(batch, theta)
 
-    for _ in range(30):
+    for _ in range(many(30)):
         infer = Carried(phi, ones, np.zeros(5, np.float32), 2, 0.0, kernel_name=kernel)
         n_wt, (found, z) = n_wt_of(infer, [batch]), infer(batch)
         scores.append(float(batch.counts @ np.log(z, dtype=float)))

@@ -10,6 +10,7 @@ from hartm_spark.em.kernels.base import Kernel
 
 KERNELS = {
     "dense": "hartm_spark.em.kernels.dense:DenseKernel",
+    "cuda": "hartm_spark.em.kernels.cuda:CudaKernel",
 }
 """Each is imported when it is first used, because compilers are slow to import."""
 
