@@ -14,7 +14,7 @@ test: .venv/installed
 test-all: test test-slow
 
 # A cluster of separate hosts (Linux namespaces) with MinIO, killed processes, Airflow and PySpark 3.5.
-test-slow: .venv/installed .venv-airflow/installed .venv-spark3/installed .venv-compose/installed .venv-store/installed
+test-slow: .venv/installed .venv-airflow/installed .venv-spark3/installed .venv-compose/installed .venv-store/installed .venv-gpu/installed
 	$(WITH_JAVA) .venv/bin/python -m pytest tests/slow
 
 lint: .venv/installed node_modules/installed
@@ -48,6 +48,17 @@ node_modules/installed: package.json
 # Not a whole environment: the tests put this folder ahead of .venv's packages.
 .venv-spark3/installed: | .venv/installed
 	.venv/bin/python -m pip install --quiet --upgrade --target $(@D) "pyspark==3.5.*"
+	touch $@
+
+# Like .venv-spark3. The tests need no card, so a CPU build of PyTorch serves.
+.venv-gpu/installed: | .venv/installed
+	.venv/bin/python -m pip install --quiet --upgrade --target $(@D) torch==2.13.0 triton==3.7.1
+	touch $@
+
+# For BIGARTM_PYTHON and the benchmarks. BigARTM needs an older protobuf than ours.
+.venv-bigartm/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet bigartm10 "protobuf<3.21" six
 	touch $@
 
 .venv-store/installed: | .venv/installed

@@ -43,6 +43,7 @@ class Problem:
     weight: float = 0.0  # the sum of the training documents' weights
     dimensions: int = 0  # of the vectors that came with the documents; 0 if none did
     vector_scale: float = 0.0  # each document's p(t|d,x) is summed in whole units of 1 / vector_scale
+    kernel_name: str = "dense"  # of the passes over the corpus. Work on the driver always uses the dense kernel.
 
     @classmethod
     def of(cls, corpus: Corpus, pipeline: Pipeline) -> Self:
@@ -163,6 +164,7 @@ class _Trainer:
         self.selects = any(rule.kind == "topic_selection" for rule in settings.rules())
         self.gain: np.ndarray | None = None
         if isinstance(parent, ParentTopics) and start.psi is not None:
+            self.parent = replace(parent, inference=replace(parent.inference, kernel_name=problem.kernel_name))
             background = np.tile(parent.p_a, (settings.background_topics, 1))
             self.p_at = np.vstack([parent_probabilities(start.psi, parent.p_a), background]).T
             self.n_at = np.zeros_like(self.p_at)  # (parents, topics): the running counts of R_4
@@ -224,7 +226,7 @@ class _Trainer:
         problem = self.problem
         parent = self.parent
         words = len(self.phi)
-        inference = self.inference(len(self.history))
+        inference = replace(self.inference(len(self.history)), kernel_name=problem.kernel_name)
         step = EStep(inference, problem.scale, problem.pipeline.main.stop, problem.unigram, learn_from, self.gain)
         step = replace(step, vector_scale=problem.vector_scale, word_vectors=self.word_vectors)
         if isinstance(parent, ParentTopics):

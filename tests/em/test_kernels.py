@@ -166,6 +166,14 @@ def test_stopping_early_stays_close_to_the_full_answer_and_keeps_every_token(inf
     np.testing.assert_allclose(n_wt_of(quick, [batch_of(n_dw)]).sum(1), n_dw.sum(0), rtol=1e-4)
 
 
+def test_every_kernel_stops_and_drops_topics_as_the_dense_one_does(inference):
+    batch = batch_of(documents())
+    expected = random_inference("dense", 20, passes=20, tolerance=0.05)(batch)[0][:, :20]
+    found = inference(20, passes=20, tolerance=0.05)(batch)[0][:, :20]
+    assert (expected == 0).any()
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
 def test_the_likelihood_never_falls_when_theta_is_carried_over(kernel, inference):
     n_dw, phi, theta, scores = documents(many(60)), inference(5).phi, None, []
     batch, ones = batch_of(n_dw), np.ones(WORDS, np.float32)

@@ -14,6 +14,9 @@ KERNELS = {
 }
 """Each is imported when it is first used, because compilers are slow to import."""
 
+KERNEL_OF_DEVICE = {"cpu": "dense", "cuda": "cuda"}
+"""The kernel for each value of the `device` setting."""
+
 
 def kernel_class(name: str) -> type[Kernel]:
     return pkgutil.resolve_name(KERNELS[name])

@@ -28,6 +28,11 @@ def assigned() -> int:
     return _assigned
 
 
+def check_available() -> None:
+    """Raise at once if this process lacks the gpu extra or a card."""
+    kernel_class("cuda")(np.ones((1, 1), np.float32), np.ones(1, np.float32))
+
+
 def check_against_cpu(kernel: type[Kernel], phi: np.ndarray, kappa: np.ndarray, batch: Batch) -> None:
     """Run a batch's first documents through `kernel` and the dense kernel, and raise if Θ, Z or n_wt differ."""
     batch = batch.take(np.flatnonzero(np.diff(batch.indptr))[:_CHECKED_DOCUMENTS])

@@ -31,7 +31,7 @@ except ImportError as error:
 
 log = logging.getLogger(__name__)
 
-_TILE = 4096  # entries x topics that one program holds in registers
+_TILE = 4096  # entries x topics that one program holds in registers, and so the most topics
 _RUN = 512  # the most entries of one word that one program adds
 _LEAST_Z = tl.constexpr(base.LEAST_Z)
 _TINY = tl.constexpr(base.TINY)
@@ -46,6 +46,8 @@ class CudaKernel:
     """See `base.Kernel`. Θ and Z return to the host after each batch; Φ and n_wt stay on the card."""
 
     def __init__(self, phi: np.ndarray, kappa: np.ndarray) -> None:
+        if phi.shape[1] > _TILE:
+            raise InputError(f"device=cuda takes at most {_TILE:,} topics in a level, not {phi.shape[1]:,}")
         self.shape = phi.shape
         self._phi = phi
         self._kappa = kappa
@@ -149,7 +151,7 @@ def find_card(number: int) -> Any:
 def block_sizes(topics: int) -> dict[str, int]:
     """The shape of a program's tile: ROWS entries by WIDTH topics, both powers of two."""
     width = max(16, triton.next_power_of_2(topics))
-    return {"ROWS": min(64, max(1, _TILE // width)), "WIDTH": width}
+    return {"ROWS": min(64, _TILE // width), "WIDTH": width}
 
 
 def _launch(program: Any, count: int, topics: int, *arguments: Any) -> None:
