@@ -98,7 +98,7 @@ function hitsFor(term, mayGuess) {
   return hits;
 }
 
-/** The topics for a query: those with most of its terms first, then those in which the terms are likeliest. */
+/** The topics for a query. First come those that have it whole, then those with most of its terms, then the likeliest. */
 export function findTopics(query) {
   // A quoted phrase that is no token of the vocabulary is looked up word by word.
   const terms = termsOf(query).flatMap((term) => (/\s/.test(term) && !hitsFor(term, false).size ? term.split(/\s+/) : [term]));
@@ -115,6 +115,8 @@ export function findTopics(query) {
       results.set(topic, { topic, terms: before.terms + 1, score: before.score * score, tokens: [...new Set([...before.tokens, ...tokens])] });
     }
   }
-  const order = (a, b) => a.topic.background - b.topic.background || b.terms - a.terms || b.score - a.score;
+  const asOne = hitsFor(terms.join(" "), false);
+  const whole = ({ topic }) => asOne.get(topic)?.score ?? 0;
+  const order = (a, b) => a.topic.background - b.topic.background || whole(b) - whole(a) || b.terms - a.terms || b.score - a.score;
   return { results: [...results.values()].sort(order), unknown };
 }
