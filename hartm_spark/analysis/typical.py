@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis, as_records
+from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.model.hierarchy import Hierarchy, Topic
 
 _COLUMNS = ("id", "path", "topics", "title", "snippet", "date")
@@ -26,15 +27,21 @@ class Members:
 def members(model: Hierarchy, table: DocumentTable, count: int, only: str | None = None) -> dict[str, Members]:
     """By topic id, for every subject topic or only one.
 
-    A document of two words is all one topic, so p(t|d) alone would choose the emptiest documents. It is lowered for a
-    short snippet, and among the best by that, for a snippet that shows few of the topic's top words.
+    A document of two words is all one topic, so p(t|d) alone would choose the emptiest documents. Its score is lowered
+    for a short snippet, and again for a snippet that shows few of the topic's top words. A document that got its topics
+    from its tags alone is never typical.
     """
-    axis, main = TopicAxis.of(model), model.pipeline.main.name
-    query = _Candidates(axis, max(_CANDIDATES, 3 * count), None if only is None else axis.ids.index(only))
+    axis = TopicAxis.of(model)
+    has_snippets = model.pipeline.running_text and "snippet" in table.columns
+    query = _Candidates(axis, max(_CANDIDATES, 3 * count), None if only is None else axis.ids.index(only), has_snippets)
     answer = table.ask(query, [name for name in _COLUMNS if name in table.columns])
     if answer is None:
         return {topic_id: Members(0, []) for topic_id in axis.ids}
     counts, rows = answer
+    if has_snippets:
+        has_words = [_has_words(snippet, model.pipeline) for snippet in rows["snippet"].to_pylist()]
+        rows = rows.filter(pa.array(has_words, pa.bool_()))
+    main = model.pipeline.main.name
     starts = np.searchsorted(rows["topic"].to_numpy(), np.arange(len(axis.ids) + 1))
     topics = (topic for level in model.levels for topic in level.subjects)
     return {
@@ -44,13 +51,22 @@ def members(model: Hierarchy, table: DocumentTable, count: int, only: str | None
     }
 
 
+def _has_words(snippet: str | None, pipeline: Pipeline) -> bool:
+    """Whether a document may have a word of the vocabulary. Only a short snippet shows all of its words."""
+    if not snippet:
+        return False
+    if len(snippet) >= _FULL_SNIPPET or pipeline.segmenter:
+        return True
+    words = [*re.findall(r"\w+", snippet), *snippet.split()]
+    return any(pipeline.row_of(word, pipeline.main) is not None for word in words)
+
+
 def _choose(topic: Topic, main: str, candidates: pa.Table, count: int) -> list[dict[str, Any]]:
     top = {word for term in topic.top[main] for word in term.lower().split()}
     scored: dict[str | int, tuple[float, int]] = {}
     for at, row in enumerate(candidates.drop_columns(["path", "topics"]).to_pylist()):
-        shown = len(
-            top.intersection(re.findall(r"\w+", f"{row.get('title') or ''} {row.get('snippet') or ''}".lower()))
-        )
+        text = f"{row.get('title') or ''} {row.get('snippet') or ''}"
+        shown = len(top.intersection(re.findall(r"\w+", text.lower())))
         score = row["score"] * (1 + min(shown / _TELLING_WORDS, 1) / 4)
         scored.setdefault(row.get("snippet") or at, (-score, at))  # Copies of one text are listed once.
     chosen = pa.array([at for _, at in sorted(scored.values())[:count]], pa.int64())
@@ -59,18 +75,23 @@ def _choose(topic: Topic, main: str, candidates: pa.Table, count: int) -> list[d
 
 @dataclass(frozen=True)
 class _Candidates:
+    """Answers with each topic's number of documents, and the rows of its best candidates."""
+
     axis: TopicAxis
-    each: int
-    only: int | None
+    each: int  # how many candidates a topic keeps
+    only: int | None  # the place of the one topic that is wanted
+    has_snippets: bool
 
     def part(self, rows: pa.Table) -> tuple[np.ndarray, pa.Table]:
         counts = np.bincount(self.axis.positions(rows["path"].combine_chunks().flatten()), minlength=len(self.axis.ids))
         lists = rows["topics"].combine_chunks()
-        entries, row = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
-        topic, probability = self.axis.positions(entries.field("topic")), entries.field("probability").to_numpy()
+        entries = lists.flatten()
+        row = pc.list_parent_indices(lists).to_numpy()
+        topic = self.axis.positions(entries.field("topic"))
+        probability = entries.field("probability").to_numpy()
         score = probability.astype(np.float64)
-        if "snippet" in rows.column_names:
-            lengths = pc.utf8_length(rows["snippet"]).fill_null(_FULL_SNIPPET).to_numpy()
+        if self.has_snippets:
+            lengths = pc.utf8_length(rows["snippet"]).fill_null(0).to_numpy()
             score *= np.sqrt(np.minimum(lengths / _FULL_SNIPPET, 1))[row]
         kept = self._within_reach(topic, score)
         found = rows.take(row[kept])
@@ -84,8 +105,8 @@ class _Candidates:
         return one[0] + other[0], self._best(pa.concat_tables([one[1], other[1]]))
 
     def _within_reach(self, topic: np.ndarray, score: np.ndarray) -> np.ndarray:
-        """Which entries are among their topic's best, or tie with the last of those. One plain sort finds them."""
-        keys = 4.0 * topic - score
+        """Which entries are among their topic's best, or tie with the last of those."""
+        keys = 4.0 * topic - score  # Scores are within 0..1, so one sort orders by topic and then by falling score.
         sizes = np.bincount(topic, minlength=len(self.axis.ids))
         last = np.cumsum(sizes) - sizes + np.minimum(sizes, self.each) - 1
         return (keys <= np.sort(keys)[last[topic]]) & (self.only is None or topic == self.only)

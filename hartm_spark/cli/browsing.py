@@ -77,6 +77,7 @@ def report(
     context: Context,
     model: o.ModelPath,
     out: Annotated[str | None, Option("--out", metavar="FILE", help="Default: MODEL/report.html.")] = None,
+    title: Annotated[str | None, Option("--title", metavar="TEXT", help="The page's heading.")] = None,
     table: o.Table = None,
     engine: o.Engine = None,
     master: o.Master = None,
@@ -84,7 +85,7 @@ def report(
     """Write the hierarchy browser: one HTML file that opens offline."""
     from hartm_spark.workflows import browse
 
-    browse.write_report(o.opened_model(context), out)
+    browse.write_report(o.opened_model(context), out, title)
 
 
 def export(

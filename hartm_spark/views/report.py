@@ -19,13 +19,16 @@ _IMPORT = re.compile(r'^import \{[^}]*\} from "[./]*([\w/]+\.js)";\n', re.MULTIL
 _EXPORT = re.compile(r"^export ", re.MULTILINE)
 
 
-def report(model: Hierarchy, table: DocumentTable | None, title: str | None = None) -> bytes:
-    return _html(contents(model, table, title))
+def report(model: Hierarchy, table: DocumentTable | None, title: str | None = None, name: str | None = None) -> bytes:
+    """The heading is `title`, or else the model's `report_title` setting, or else the `name` of the model's folder."""
+    return _html(contents(model, table, title, name))
 
 
-def served_page(model: Hierarchy, table: DocumentTable | None, title: str | None = None) -> bytes:
+def served_page(
+    model: Hierarchy, table: DocumentTable | None, title: str | None = None, name: str | None = None
+) -> bytes:
     """The same page, which reads the documents from the JSON API at `api/`."""
-    return _html(contents(model, table, title, served=True))
+    return _html(contents(model, table, title, name, served=True))
 
 
 def _html(data: dict[str, Any]) -> bytes:

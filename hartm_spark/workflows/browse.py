@@ -98,11 +98,11 @@ def similar_words(
     return [{"word": other, "cosine": cosine} for other, cosine in opened.model.similar_words(word, top, modality)]
 
 
-def write_report(opened: OpenModel, out: str | None) -> None:
+def write_report(opened: OpenModel, out: str | None, title: str | None = None) -> None:
     """With no `out`, the report goes into the model's folder."""
     model = opened.model.with_topics("a report")
     file = opened.source() / REPORT if out is None else writable(opened, out, _SIGNATURES["report"])
-    page = report(model, opened.documents())
+    page = report(model, opened.documents(), title, opened.folder.name if opened.folder else None)
     with replacing(file) as local:
         local.write_bytes(page)
     log.info("Wrote the report to %s", out or file)

@@ -52,6 +52,13 @@ def test_typical_documents_are_full_ones_and_no_copies(hierarchy, table_of):
     assert ([row["id"] for row in found.typical], found.count) == (["copy", "mixed", "bare"], 4)
 
 
+def test_a_document_with_only_tags_is_counted_but_never_typical(hierarchy, table_of):
+    rows = [{"id": f"empty-{n}", "text": "", "tags": ["city"]} for n in range(40)]
+    rows += [{"id": "unknown", "text": "-- the zebra", "tags": ["city"]}, {"id": "real", "text": "Bus, tea and bus."}]
+    found = members(hierarchy, table_of(rows), 8)["L2T4"]
+    assert ([row["id"] for row in found.typical], found.count) == (["real"], 42)
+
+
 def test_no_edge_holds_more_than_its_parent_or_its_child(hierarchy):
     top, level = hierarchy.levels
     shares = [0.05, 0.1, 0.15, 0.4, 0.3]  # ψ says that the first is a quarter of the text.

@@ -28,7 +28,11 @@ _MOST_TAG_SHARES = 30_000  # topics x tags, in one embedded comparison
 
 
 def contents(
-    model: Hierarchy, table: DocumentTable | None, title: str | None = None, served: bool = False
+    model: Hierarchy,
+    table: DocumentTable | None,
+    title: str | None = None,
+    name: str | None = None,
+    served: bool = False,
 ) -> dict[str, Any]:
     """A served page asks the server for documents and for comparisons by tag, so it holds neither."""
     graph = Graph.of(model)
@@ -44,7 +48,7 @@ def contents(
     places = {topic["id"]: place for place, topic in enumerate(topics)}
     return {
         "served": served,
-        "title": title,
+        "title": title or model.record.settings.get("report_title") or name,
         "documents": size.documents if table else model.record.read.documents,
         "labelled": size.labelled if table else None,
         "dates": [day.isoformat() for day in size.dates],
