@@ -3,8 +3,11 @@
 import numpy as np
 import scipy.sparse as sp
 
-from hartm_spark.em.init.embedding import product, unit_rows
+from hartm_spark.em.init.embedding import unit_rows
+from hartm_spark.em.kernels.products import add_by_label
+from hartm_spark.runtime import in_threads
 
+_BLOCK = 2048  # points; fixed, so that products do not depend on the number of threads
 _FEW = 100  # With more clusters than this, one misplaced centre matters too little to pay for restarts.
 
 
@@ -29,7 +32,8 @@ def refine(points: np.ndarray, weights: np.ndarray, centres: np.ndarray, rounds:
     """Lloyd's iterations. Returns the labels, and the weighted sum of cosines to the centres."""
     labels = np.full(len(points), -1)
     for _ in range(rounds):
-        labels, before = product(points, centres.T).argmax(1), labels
+        before = labels
+        labels = _nearest(points, centres)
         sums = cluster_sums(points, weights, labels, len(centres))
         centres = unit_rows(sums)
         if np.mean(labels != before) < 0.002:
@@ -43,7 +47,16 @@ def membership(labels: np.ndarray, weights: np.ndarray, count: int) -> sp.csr_ar
 
 
 def cluster_sums(points: np.ndarray, weights: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    return membership(labels, weights, count) @ points
+    """(count, dimensions): the weighted sum of each cluster's points."""
+    sums = np.zeros((count, points.shape[1]), np.float32)
+    add_by_label(np.ascontiguousarray(points, np.float32), weights.astype(np.float32), labels, sums)
+    return sums
+
+
+def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """The centre with the largest cosine, for each point."""
+    blocks = (points[first : first + _BLOCK] for first in range(0, len(points), _BLOCK))
+    return np.concatenate(in_threads(lambda block: (block @ centres.T).argmax(1), blocks))
 
 
 def _merged(sums: np.ndarray, count: int) -> np.ndarray:

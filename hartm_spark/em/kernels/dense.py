@@ -14,6 +14,7 @@ from hartm_spark.em.kernels.base import LEAST_Z, RULED_OUT_TOKENS, TINY, Evidenc
 from hartm_spark.em.kernels.simd import (
     LANES,
     add_rounded,
+    aligned,
     divided,
     four_sums,
     load,
@@ -38,7 +39,7 @@ class DenseKernel:
     def __init__(self, phi: np.ndarray, kappa: np.ndarray) -> None:
         words, self._topics = phi.shape
         self.shape = words, -(-self._topics // LANES) * LANES
-        self._phi = _aligned(words * self.shape[1])
+        self._phi = aligned(words * self.shape[1])
         self._phi.reshape(self.shape)[:, : self._topics] = phi
         self._kappa = kappa if (kappa != 1).any() else None
 
@@ -53,7 +54,7 @@ class DenseKernel:
         prior = update.prior.astype(np.float32)
         gain = np.ones_like(prior) if update.gain is None else update.gain.astype(np.float32)
         width = self.shape[1]
-        theta = _aligned(len(batch) * width).reshape(len(batch), width)
+        theta = aligned(len(batch) * width).reshape(len(batch), width)
         theta[:, : self._topics] = 1 / self._topics if start is None else start
         z = np.empty(len(batch.words), np.float32)
         evidence = evidence or _NO_EVIDENCE
@@ -76,21 +77,16 @@ class DenseKernel:
         n_wt.update(partial(accumulate, starts[:-1], pairs, self._phi, theta, np.float32(scale)))
 
 
-# The compiled functions allocate nothing and call no NumPy function: each such call adds up to 2 s of compiling.
-def _aligned(size: int) -> np.ndarray:
-    """Float32 zeros that start on a cache line."""
-    space = np.zeros(size + LANES, np.float32)
-    skip = -space.ctypes.data % 64 // 4
-    return space[skip : skip + size]
-
-
 def _scratch(longest: int, width: int) -> tuple[np.ndarray, ...]:
-    """The working arrays of `infer`, for documents of up to `longest` entries."""
+    """The working arrays of `infer`, for documents of up to `longest` entries.
+
+    They are made here, since each NumPy call inside a compiled function can add a second of compiling.
+    """
     entries = (longest // LANES + 2) * LANES  # with room for the evidence, and for one whole vector after it
     topics = width + LANES
-    runs = _aligned(entries * width)
-    of_entries = _aligned(3 * entries).reshape(3, entries)
-    of_topics = _aligned(4 * topics).reshape(4, topics)
+    runs = aligned(entries * width)
+    of_entries = aligned(3 * entries).reshape(3, entries)
+    of_topics = aligned(4 * topics).reshape(4, topics)
     return runs, np.zeros(entries + LANES, np.intp), *of_entries, np.zeros(topics, np.intp), *of_topics
 
 

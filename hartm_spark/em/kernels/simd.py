@@ -4,11 +4,12 @@ LLVM maps them to whatever registers the CPU has. The order of every sum is spel
 to the auto-vectoriser, so that a document's mixture is the same on every machine that fuses multiply-adds.
 Indices count array elements, and nothing is bounds-checked.
 
-numba's cache watches only the file of the function that it compiled: after a change here, touch dense.py.
+numba's cache watches only the file of the function that it compiled: after a change here, edit dense.py and products.py too.
 """
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -17,6 +18,13 @@ from numba.extending import intrinsic, models, register_model
 LANES = 16
 _I32 = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
+
+
+def aligned(size: int) -> np.ndarray:
+    """Float32 zeros that start on a cache line."""
+    space = np.zeros(size + LANES, np.float32)
+    skip = -space.ctypes.data % 64 // 4
+    return space[skip : skip + size]
 
 
 class _Vector(types.Type):
