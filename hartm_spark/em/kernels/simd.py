@@ -4,7 +4,8 @@ LLVM maps them to whatever registers the CPU has. The order of every sum is spel
 to the auto-vectoriser, so that a document's mixture is the same on every machine that fuses multiply-adds.
 Indices count array elements, and nothing is bounds-checked.
 
-numba's cache watches only the file of the function that it compiled: after a change here, edit dense.py and products.py too.
+numba's cache watches only the file of the function that it compiled.
+After a change here, delete the __pycache__ folder.
 """
 
 from typing import Any

@@ -24,13 +24,17 @@ _ON_EVERY_MODALITY = ("phi_smoothing", "phi_sparsing", "decorrelation")
 
 
 def phi_terms(corpus: Corpus, pipeline: Pipeline, settings: LevelSettings) -> list[PhiTerm]:
-    """Background topics, the last columns, are smoothed with the others and otherwise left alone."""
+    """One term for each regularizer of Φ and each modality that it applies to.
+
+    Background topics, the last columns, are smoothed with the others and otherwise left alone.
+    """
     terms = []
     for rule in (rule for rule in settings.rules() if not rule.of_theta):
         columns: slice | np.ndarray = slice(None if rule.kind == "phi_smoothing" else settings.topics)
         emphasis = None
         if rule.topics:
-            columns, emphasis = np.array(list(rule.topics)) - 1, np.array(list(rule.topics.values()), np.float32)
+            columns = np.array(list(rule.topics)) - 1
+            emphasis = np.array(list(rule.topics.values()), np.float32)
         everywhere = rule.kind in _ON_EVERY_MODALITY and not rule.words
         usual = pipeline.modalities if everywhere else [pipeline.main]
         for modality in [pipeline.modality(name) for name in rule.modalities] or usual:
@@ -57,12 +61,14 @@ def _formula(
         case "graph":
             return partial(formulas.graph, edges=_graph(str(rule.edges), pipeline, modality))
         case "custom":
-            return partial(_checked, _users_own(rule, tokens.to_pylist()), str(rule.python))
+            return partial(_checked, _custom_formula(rule, tokens.to_pylist()), str(rule.python))
     return None
 
 
 def _word_prior(rule: Rule, pipeline: Pipeline, modality: Modality) -> np.ndarray:
-    prior, unknown = np.zeros(modality.stop - modality.start), []
+    """The rule's word weights as a distribution over the modality's words."""
+    prior = np.zeros(modality.stop - modality.start)
+    unknown = []
     for word, weight in rule.words.items():
         if (row := pipeline.row_of(word, modality)) is None:
             unknown.append(word)
@@ -78,13 +84,14 @@ def _word_prior(rule: Rule, pipeline: Pipeline, modality: Modality) -> np.ndarra
 
 
 def _in_time(tokens: list[str]) -> np.ndarray:
-    """By value if all are numbers, and otherwise by spelling, which suits ISO dates."""
+    """The tokens' order in time: by value if all are numbers, and otherwise by spelling, which suits ISO dates."""
     with suppress(ValueError):
         return np.argsort([float(token) for token in tokens], kind="stable")
     return np.argsort(tokens, kind="stable")
 
 
 def _graph(path: str, pipeline: Pipeline, modality: Modality) -> sp.csr_array:
+    """A file's edge weights as a symmetric matrix over the modality's words."""
     edges = [
         (pipeline.row_of(one, modality), pipeline.row_of(other, modality), w) for one, other, w in read_edges(path)
     ]
@@ -103,7 +110,7 @@ def _graph(path: str, pipeline: Pipeline, modality: Modality) -> sp.csr_array:
     return matrix.maximum(matrix.T)
 
 
-def _users_own(rule: Rule, tokens: list[str]) -> Callable[[np.ndarray, np.ndarray], object]:
+def _custom_formula(rule: Rule, tokens: list[str]) -> Callable[[np.ndarray, np.ndarray], object]:
     try:
         return pkgutil.resolve_name(str(rule.python))(tokens, **rule.options)
     except (ImportError, AttributeError, ValueError, TypeError) as error:

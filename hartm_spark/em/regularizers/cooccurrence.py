@@ -15,7 +15,7 @@ _LEAST_LIFT, _LEAST_DOCUMENTS = 2.0, 2
 
 
 def companions(corpus: Corpus, pipeline: Pipeline, modality: Modality) -> sp.csr_array:
-    """Tokens x tokens, symmetric: the documents of each pair that meets at least twice as often as by chance."""
+    """(words, words), symmetric: the number of documents of each pair that meets twice as often as by chance."""
     df = pipeline.vocabulary["documents"].to_numpy()[modality.rows]
     chosen = np.sort(np.argsort(-df, kind="stable")[:_TOKENS])
     together = corpus.run(_Pairs(modality.start + chosen, len(pipeline))).matrix.astype(np.float64)
@@ -29,6 +29,8 @@ def companions(corpus: Corpus, pipeline: Pipeline, modality: Modality) -> sp.csr
 
 @dataclass(frozen=True)
 class _Pairs:
+    """Sums, for each pair of these rows of Φ, the training documents that hold both."""
+
     rows: np.ndarray
     words: int
 

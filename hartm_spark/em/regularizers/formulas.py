@@ -1,13 +1,17 @@
-"""φ_wt ∂R/∂φ_wt for the toolbox's regularizers of Φ. Each R is maximised, with n_wt and n_t held fixed."""
+"""The term φ_wt ∂R/∂φ_wt that equation (3) adds to n_wt, for the regularizers of Φ that come from BigARTM.
+
+Each function takes one modality's `phi` and `n_wt`, both (words, topics), and returns that shape. Each R is maximised,
+with n_wt and n_t held fixed. Matrices over pairs of words are (words, words).
+"""
 
 import numpy as np
 import scipy.sparse as sp
 
-_PAIR_CELLS = 4_000_000
+_PAIR_CELLS = 4_000_000  # pairs x topics at a time
 
 
 def labels(phi: np.ndarray, n_wt: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """R = Σ_w wanted_w ln Σ_t φ_wt n_t: the model's p(w) approaches `wanted`."""
+    """R = Σ_w wanted_w ln Σ_t φ_wt n_t: the model's p(w) approaches `wanted`, (words,)."""
     joint = phi * n_wt.sum(0)
     return wanted[:, None] * joint / np.maximum(joint.sum(1, keepdims=True), 1e-30)
 
@@ -19,7 +23,9 @@ def coherence(phi: np.ndarray, n_wt: np.ndarray, given: sp.csr_array) -> np.ndar
 
 def biterms(phi: np.ndarray, n_wt: np.ndarray, pairs: sp.csr_array) -> np.ndarray:
     """R = ½ Σ_wu c_wu ln Σ_t n_t φ_wt φ_ut, for a symmetric c: one topic explains both words of a pair."""
-    joint, cells, step = phi * n_wt.sum(0), pairs.tocoo(copy=True), _PAIR_CELLS // phi.shape[1] + 1
+    joint = phi * n_wt.sum(0)
+    cells = pairs.tocoo(copy=True)
+    step = _PAIR_CELLS // phi.shape[1] + 1
     for span in (slice(first, first + step) for first in range(0, cells.nnz, step)):
         cells.data[span] /= np.maximum(np.einsum("it,it->i", joint[cells.row[span]], phi[cells.col[span]]), 1e-24)
     return joint * (cells.tocsr() @ phi)

@@ -1,4 +1,7 @@
-"""The interlevel regularizers, R_3 on Φ and R_4 on Θ, each with its hierarchy sparsing."""
+"""The interlevel regularizers, R_3 on Φ and R_4 on Θ, each with its hierarchy sparsing: section 4.2 of the paper.
+
+Ψ is (topics, parents), and holds ψ_ta = p(t|a). `p_a` is (parents,): each parent's share of the tokens.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,23 +20,27 @@ _BLOCK = 2048  # Fixed, so that the sums do not depend on the number of threads.
 
 @dataclass(frozen=True)
 class Pseudodocuments:
-    """R_3: each parent topic is one more document.
+    """R_3, which asks for equation (5): each parent topic is one more document.
 
     They are dense, so their E-step is three matrix products. The driver does them, once: that is cheaper than
     sending them out, and it keeps their counts apart from the documents'.
     """
 
-    n_wa: np.ndarray  # words x parents: the parent level's counts, free of κ
+    n_wa: np.ndarray  # (words, parents): the parent level's counts, without the factor κ_m
     kappa: np.ndarray
     p_a: np.ndarray
     weight: float  # λ
 
     @cached_property
     def mass(self) -> float:
+        """The tokens of all pseudodocuments, weighted by λ and κ_m."""
         return self.weight * float(self.kappa @ self.n_wa.sum(1, dtype=np.float64))
 
     def expect(self, phi: np.ndarray, psi: np.ndarray, n_wt: np.ndarray | None) -> np.ndarray:
-        """With p(t|a,w) = norm_t(φ_wt ψ_ta): add λ Σ_a n_wa p(t|a,w) to n_wt, and return λ n_ta."""
+        """The E-step of the pseudodocuments, with p(t|a,w) = norm_t(φ_wt ψ_ta).
+
+        Adds λ Σ_a n_wa p(t|a,w) to `n_wt`, (words, topics), in place. Returns λ n_ta, (topics, parents).
+        """
         narrow = psi.astype(np.float32)
 
         def block(first: int) -> np.ndarray:
@@ -57,19 +64,20 @@ class ParentTopics:
     weight: float  # τ, the modality's κ
 
     def extend(self, batch: Batch) -> Batch:
+        """The batch with θ_ad as the counts of one more word per parent topic."""
         theta = self.inference(batch)[0][:, : len(self.p_a)]
         theta[(theta < _LEAST_THETA) | (np.diff(batch.indptr) == 0)[:, None]] = 0
         both = sp.hstack([batch.matrix(len(self.inference.phi)), sp.csr_array(theta)], format="csr")
         return Batch.of(both, batch.keys, batch.weights, batch.vectors)
 
     def extended(self, child: Inference, p_at: np.ndarray) -> Inference:
-        """The child level with p(a|t) as the last rows of its Φ."""
+        """The child level with `p_at`, (parents, topics), as the last rows of its Φ."""
         kappa = np.concatenate([child.kappa, np.full(len(p_at), self.weight, np.float32)])
         return replace(child, phi=np.vstack([child.phi, p_at.astype(np.float32)]), kappa=kappa)
 
 
 def update_parents(n_at: np.ndarray, tau: float) -> np.ndarray:
-    """p(a|t) = norm_a[n_at - τ / |A|]. Every child keeps a parent."""
+    """p(a|t) = norm_a[n_at - τ / |A|], (parents, topics): equation (4) for R_4. Every child keeps a parent."""
     new = np.maximum(n_at - tau / len(n_at), 0)
     orphans = np.flatnonzero(new.sum(0) == 0)
     new[n_at[:, orphans].argmax(0), orphans] = 1
@@ -77,7 +85,10 @@ def update_parents(n_at: np.ndarray, tau: float) -> np.ndarray:
 
 
 def update_psi(n_ta: np.ndarray, psi: np.ndarray, p_a: np.ndarray, tau: float) -> np.ndarray:
-    """ψ_ta = norm_t[λ n_ta - τ_5 (1/|A| - p(a|t))]. Every parent keeps a child, and every child a parent."""
+    """The M-step of Ψ with hierarchy sparsing, R_5: ψ_ta = norm_t[λ n_ta - τ_5 (1/|A| - p(a|t))].
+
+    `n_ta` has Ψ's shape, and includes λ. Every parent keeps a child, and every child a parent.
+    """
     new = np.maximum(n_ta - tau * (1 / len(p_a) - parent_probabilities(psi, p_a)), 0)
     childless = np.flatnonzero(new.sum(0) == 0)
     new[n_ta[:, childless].argmax(0), childless] = 1
@@ -89,6 +100,6 @@ def update_psi(n_ta: np.ndarray, psi: np.ndarray, p_a: np.ndarray, tau: float) -
 
 
 def parent_probabilities(psi: np.ndarray, p_a: np.ndarray) -> np.ndarray:
-    """p(a|t) = norm_a(ψ_ta p(a))."""
+    """p(a|t) = norm_a(ψ_ta p(a)), (topics, parents)."""
     joint = psi * np.maximum(p_a, TINY)
     return joint / joint.sum(1, keepdims=True)

@@ -27,8 +27,13 @@ class PhiTerm:
     formula: Formula | None = None
 
     def __call__(self, phi: np.ndarray, n_wt: np.ndarray, n_t: np.ndarray) -> np.ndarray | float:
-        """r_wt for its columns, on the scale of n_wt, which is free of κ."""
-        rule, kappa, n_t = self.rule, self.modality.coefficient or 1.0, n_t[self.columns]
+        """r_wt of equation (3), for its columns. Like `n_wt`, the result lacks the factor κ_m.
+
+        `phi` and `n_wt` are (the modality's words, topics), and `n_t` is (topics,).
+        """
+        rule = self.rule
+        kappa = self.modality.coefficient or 1.0
+        n_t = n_t[self.columns]
         r_wt: np.ndarray | float
         if self.formula:
             r_wt = self.formula(phi[:, self.columns], np.float32(kappa) * n_wt[:, self.columns])
@@ -45,10 +50,18 @@ class PhiTerm:
 def update_phi(
     counts: np.ndarray, phi: np.ndarray, modalities: Sequence[Modality], terms: Sequence[PhiTerm], done: int
 ) -> np.ndarray:
-    """φ_wt = norm over w in W^m of (n_wt + r_wt), computed in place in `counts`."""
+    """The M-step of equation (3): φ_wt = norm over w in W^m of (n_wt + r_wt).
+
+    Args:
+        counts: n_wt, (words, topics). It is overwritten with the new Φ, and returned.
+        phi: the old Φ, of the same shape.
+        done: the passes so far, which decide whether a regularizer has started.
+    """
     for modality in modalities:
-        n_wt, old = counts[modality.rows], phi[modality.rows]
-        mine, n_t = [term for term in terms if term.modality == modality and term.rule.active(done)], column_sums(n_wt)
+        n_wt = counts[modality.rows]
+        old = phi[modality.rows]
+        n_t = column_sums(n_wt)
+        mine = [term for term in terms if term.modality == modality and term.rule.active(done)]
         for term, r_wt in [(term, term(old, n_wt, n_t)) for term in mine if not term.rule.keep]:
             n_wt[:, term.columns] += r_wt
         for term in (term for term in mine if term.rule.keep):  # Last, so that no other term undoes its zeros.
@@ -83,7 +96,7 @@ def _cut_factors(n_wt: np.ndarray, term: PhiTerm) -> np.ndarray:
 
 
 def theta_prior(settings: LevelSettings, mean_length: float, done: int) -> np.ndarray:
-    """r_td = ±τ α_t (R_1, equation (4)), where α sums to 1. A share of 1 is as heavy as the mean document."""
+    """r_td = ±τ α_t, (topics,): R_1, equation (4). α sums to 1, and a share of 1 weighs as the mean document."""
     prior = np.zeros(settings.topics + settings.background_topics)
     prior[settings.topics :] = _BACKGROUND_SHARE * mean_length / max(settings.background_topics, 1)
     for rule in settings.rules():
@@ -94,11 +107,12 @@ def theta_prior(settings: LevelSettings, mean_length: float, done: int) -> np.nd
 
 
 def theta_gain(settings: LevelSettings, n_t: np.ndarray, done: int) -> np.ndarray:
-    """Topic selection, R = -Σ_t ln p(t): r_td = -τ n_td / n_t, as a factor on n_td.
+    """Topic selection, R = -Σ_t ln p(t): r_td = -τ n_td / n_t, as a factor on n_td, (topics,).
 
     A share of 1 removes every topic that is smaller than the mean.
     """
-    gain, n_t = np.ones(len(n_t)), n_t[: settings.topics]
+    gain = np.ones(len(n_t))
+    n_t = n_t[: settings.topics]
     for rule in settings.rules():
         if rule.kind == "topic_selection" and rule.active(done):
             tau = rule.coefficient(n_t.mean()) * _topic_weights(rule, settings.topics)
@@ -115,14 +129,15 @@ def normalize(matrix: np.ndarray) -> np.ndarray:
     """Make each column of a non-negative matrix sum to 1, in place. An empty column becomes uniform."""
     sums = column_sums(matrix)
     empty = sums < 1e-30
-    matrix[:, empty], sums[empty] = 1, len(matrix)
+    matrix[:, empty] = 1
+    sums[empty] = len(matrix)
     matrix *= (1 / sums).astype(matrix.dtype)
     matrix *= matrix >= TINY
     return matrix
 
 
 def column_sums(matrix: np.ndarray) -> np.ndarray:
-    """Float64 sums of short float32 runs: as accurate as a float64 sum needs to be here, and faster."""
+    """Each column's sum, in float64. Runs of 64 rows are summed in float32 first, which is faster and exact enough."""
     whole = len(matrix) // 64 * 64
     runs = matrix[:whole].reshape(-1, 64, matrix.shape[1]).sum(1)
     return runs.sum(0, dtype=np.float64) + matrix[whole:].sum(0, dtype=np.float64)
