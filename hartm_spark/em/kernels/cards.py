@@ -15,16 +15,16 @@ _CHECKED_PASSES = 5
 _AGREEMENT = 1e-3  # Rounding stays below 1e-5, so a larger difference is a fault.
 _SCALE = 2.0**20
 
-_assigned = 0
+_assigned = "0"
 
 
-def assign(number: int) -> None:
-    """An engine calls this with the card that its scheduler gave to the task."""
+def assign(address: str) -> None:
+    """An engine calls this with the address of the card that its scheduler gave to the task."""
     global _assigned
-    _assigned = number
+    _assigned = address
 
 
-def assigned() -> int:
+def assigned() -> str:
     return _assigned
 
 

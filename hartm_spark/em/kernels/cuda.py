@@ -138,14 +138,14 @@ class CudaKernel:
 
 
 @cache
-def find_card(number: int) -> Any:
+def find_card(address: str) -> Any:
     """The torch device of a card, or the CPU in Triton's interpreter."""
     if triton.knobs.runtime.interpret:
         log.warning("TRITON_INTERPRET is set, so device=cuda runs in Triton's slow interpreter on the CPU")
         return torch.device("cpu")
-    if number >= torch.cuda.device_count():
-        raise InputError(f"device=cuda: PyTorch {torch.__version__} finds no NVIDIA card {number}; use device=cpu")
-    return torch.device("cuda", number)
+    if not address.isdecimal() or int(address) >= torch.cuda.device_count():
+        raise InputError(f"device=cuda: PyTorch {torch.__version__} finds no NVIDIA card {address}; use device=cpu")
+    return torch.device("cuda", int(address))
 
 
 def block_sizes(topics: int) -> dict[str, int]:

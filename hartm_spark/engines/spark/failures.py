@@ -56,6 +56,8 @@ def explain(error: BaseException) -> str | None:
     jvm_gone = re.search(_JVM_GONE, said)
     if jvm_gone:
         said += "".join(map(_tail, jvm_logs))
+    if card_fault := re.search(r"InputError: (device=cuda.*)", said):  # An executor has already put it in one line.
+        return card_fault[1]
     for pattern, cure in _CURES.items():
         if re.search(pattern, said):
             return cure

@@ -9,6 +9,8 @@ from typing import Any
 
 from pyspark import Broadcast, SparkContext
 
+from hartm_spark.engines.spark.workers import use_assigned_card
+
 _PIECE_BYTES = 128 * 2**20  # an eighth of Spark's default heap
 _assembling = threading.Lock()
 
@@ -25,6 +27,7 @@ class Shared:
     @property
     def value(self) -> Any:
         """The pieces put together. A worker keeps broadcasts between tasks, so the result is kept in the first."""
+        use_assigned_card()  # Every task that runs a kernel gets its model here.
         with _assembling:
             kept = self._pieces[0].value
             if "whole" not in kept:

@@ -1,8 +1,12 @@
-"""Keep Spark's Python workers cheap to use again."""
+"""Set Spark's Python workers up for a task, and keep them cheap to use again."""
 
 import gc
 import sys
 from functools import cache
+
+from pyspark import TaskContext
+
+from hartm_spark.em.kernels import cards
 
 
 def settle() -> None:
@@ -11,6 +15,13 @@ def settle() -> None:
     PySpark collects garbage after every task, and with numba loaded that delays the next task by 0.1 s or more.
     """
     _freeze(len(sys.modules))
+
+
+def use_assigned_card() -> None:
+    """Tell the kernels which graphics card Spark gave this task, if it gave one."""
+    task = TaskContext.get()
+    if task and (given := task.resources().get("gpu")):
+        cards.assign(given.addresses[0])
 
 
 @cache

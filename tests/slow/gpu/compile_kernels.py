@@ -27,7 +27,7 @@ target = GPUTarget("cuda", int(sys.argv[1]), 32)
 triton.runtime.driver.set_active(
     SimpleNamespace(get_current_target=lambda: target, get_current_device=lambda: 0, get_current_stream=lambda _: 0)
 )
-cuda.find_card = lambda number: torch.device("cpu")
+cuda.find_card = lambda address: torch.device("cpu")
 cuda._checked.add(torch.device("cpu"))
 cuda._launch = compile_only
 
