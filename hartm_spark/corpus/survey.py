@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from hartm_spark.corpus.census import Census
 from hartm_spark.errors import InputError, NoDocumentsError, listing
+from hartm_spark.readers.columns import check_columns
 from hartm_spark.readers.records import Parsed, Reject
-from hartm_spark.readers.rows import check_columns
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import WEIGHT, scramble
 
@@ -31,6 +31,7 @@ class Survey:
     rejected: int = 0
     first_reject: Reject | None = None
     failure: str | None = None
+    suggested: dict[str, str] = field(default_factory=dict)  # by file: the likeliest text column, if it has none
 
     @classmethod
     def of(cls, chunks: Iterable[Parsed]) -> Self:
@@ -38,7 +39,9 @@ class Survey:
 
     @classmethod
     def _of_chunk(cls, parsed: Parsed) -> Self:
-        survey = cls(columns=parsed.columns, rejected=len(parsed.rejects), failure=parsed.failure)
+        survey = cls(
+            columns=parsed.columns, rejected=len(parsed.rejects), failure=parsed.failure, suggested=parsed.suggested
+        )
         if parsed.batch:
             survey.census = Census.of(parsed.batch)
             survey.spellings = sum(len(one.tokens) for one in parsed.batch.fields.values())
@@ -54,6 +57,7 @@ class Survey:
         self.hash_sum += other.hash_sum
         for file, columns in other.columns.items():
             self.columns[file] = self.columns.get(file, set()) | columns
+        self.suggested = other.suggested | self.suggested
         self.rejected += other.rejected
         self.first_reject = min(filter(None, [self.first_reject, other.first_reject]), default=None)
         self.failure = min(filter(None, [self.failure, other.failure]), default=None)
@@ -71,7 +75,7 @@ class Survey:
             raise InputError(self.failure)
         if self.first_reject and settings.bad_records == "stop":
             raise InputError(f"{self.first_reject} (to set such records aside, --set bad_records=skip)")
-        check_columns(self.columns, settings, optional)
+        check_columns(self.columns, settings, optional, self.suggested)
         if not census.documents:
             empty = "the collection is empty: the input holds no documents"
             if self.rejected:

@@ -12,7 +12,7 @@ from hartm_spark.readers.columns import Gathered
 from hartm_spark.readers.records import BadRecord
 from hartm_spark.settings import MAX_WEIGHT
 
-MISSING = {"", "na", "n/a", "nan", "nat", "null", "none", "-"}
+MISSING = {"", "na", "n/a", "nan", "nat", "null", "none", "-", "<na>", "\\n", "#n/a", "#value!", "#div/0!", "#ref!"}
 
 # A list as Python, NumPy, PostgreSQL, Spark or R prints it. One group holds what is between the brackets.
 _PRINTED_LIST = re.compile(
@@ -34,6 +34,8 @@ _SENTENCE_END = (".", "!", "?", "…", ".”", '."')
 def as_string(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value
+    if type(value) is int:
+        return str(value)
     if isinstance(value, bytes):
         try:
             return value.decode()

@@ -19,6 +19,10 @@ _WORD = re.compile(r"(?<!\S)[^\W\d_]{2,}|[\u3040-\u9fff]")
 _MAX_DEPTH = 6
 
 
+class MissingColumnError(InputError):
+    """A table has no header that names the text column."""
+
+
 class Gathered(list[Any]):
     """The values that a dotted path found in the items of a list."""
 

@@ -2,11 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from itertools import chain
 from typing import Any
 
 from hartm_spark.errors import InputError
-from hartm_spark.readers.columns import find_column, has_text, likeliest_text, missing_text_column, wanted_columns
+from hartm_spark.readers.columns import (
+    MissingColumnError,
+    find_column,
+    has_text,
+    likeliest_text,
+    missing_text_column,
+    wanted_columns,
+)
 from hartm_spark.readers.records import BadRecord, Source
 from hartm_spark.settings import Settings
 
@@ -41,7 +47,7 @@ def no_header(rows: Rows, source: Source, settings: Settings) -> InputError:
     at = next((at for at, row in enumerate(table) if _extent(row) >= usual and 2 * _filled(row) > usual), 0)
     names = [name.strip() for name in table[at]] if table else []
     likeliest = likeliest_text([dict(zip(names, row, strict=False)) for row in table[at + 1 :]])
-    return InputError(missing_text_column(source.path, settings, filter(None, names), likeliest))
+    return MissingColumnError(missing_text_column(source.path, settings, filter(None, names), likeliest))
 
 
 def starts_a_table(rows: Rows) -> bool:
@@ -60,8 +66,8 @@ class Header:
         self.width = len(self.names)
         self._needed = 1 + max(map(self.names.index, used))
         # Files that were joined end to end repeat these rows.
-        self._heading = [self.names, *(_stripped(row) for row in _survey_rows(self.names, below))]
-        self._last_used = {row[self._needed - 1] for row in self._heading if len(row) >= self._needed}
+        self._heading = [self.names, *(_stripped(self._padded(row)) for row in _survey_rows(self.names, below))]
+        self._last_used = {"", *(mark + row[self._needed - 1] for row in self._heading for mark in ("", "\ufeff"))}
 
     def fits(self, cells: Sequence[Any]) -> bool:
         """Spreadsheets may pad a row with empty cells, or leave out those at its end."""
@@ -69,14 +75,19 @@ class Header:
 
     def row(self, cells: list[str]) -> dict[str, str] | BadRecord | None:
         """The cells by name. None for a row that is no document: an empty one, or part of the heading."""
-        if not any(map(str.strip, cells)):
-            return None
-        if not self.fits(cells):
-            return BadRecord(f"it has {len(cells)} cells, but the header has {self.width}")
-        if cells[self._needed - 1].strip("\ufeff \t\r\n") in self._last_used and _stripped(cells) in self._heading:
-            return None
-        padded = cells if len(cells) >= self.width else chain(cells, [""] * self.width)
-        return dict(zip(self.names, padded, strict=False))
+        if len(cells) != self.width:
+            if any(map(str.strip, cells)) and not self.fits(cells):
+                return BadRecord(f"it has {len(cells)} cells, but the header has {self.width}")
+            cells = self._padded(cells)
+        # One cell tells nearly every row from a blank one and from the heading.
+        if cells[self._needed - 1].strip() in self._last_used:
+            stripped = _stripped(cells)
+            if not any(stripped) or stripped in self._heading:
+                return None
+        return dict(zip(self.names, cells))  # noqa: B905
+
+    def _padded(self, cells: list[str]) -> list[str]:
+        return (cells + [""] * self.width)[: self.width]
 
 
 def _is_title(row: list[str], below: Rows, settings: Settings) -> bool:

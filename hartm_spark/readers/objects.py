@@ -9,8 +9,9 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from hartm_spark.errors import InputError
+from hartm_spark.readers.columns import check_columns
 from hartm_spark.readers.records import MAX_COUNT, Parsed, Record, Source, chunks
-from hartm_spark.readers.rows import check_columns, parse_rows
+from hartm_spark.readers.rows import parse_rows
 from hartm_spark.runtime import in_threads
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import MAIN, Field, TokenBatch
@@ -41,7 +42,7 @@ def from_documents(documents: Any, settings: Settings, optional: Iterable[str] =
         raise InputError(str(rejects[0]))
     columns = set().union(*(names for one in parsed for names in one.columns.values()))
     if any(one.columns for one in parsed):
-        check_columns({_SOURCE.path: columns}, settings, optional)
+        check_columns({_SOURCE.path: columns}, settings, optional, parsed[0].suggested)
     return [one.batch for one in parsed if one.batch]
 
 

@@ -24,7 +24,18 @@ class Source:
     vocabulary: bytes = b""  # the companion file of a format that numbers its words
     weight: float = 1.0
     vocabulary_path: str = ""
+    archive: str = ""  # the zip file that holds it; `path` is then that, a slash and its name inside
     cells: Mapping[str, Any] = field(default_factory=dict)  # columns that hold for all of the file's documents
+
+    @property
+    def file(self) -> str:
+        """The path of the file to open."""
+        return self.archive or self.path
+
+    @property
+    def member(self) -> str:
+        """Its name inside its archive."""
+        return self.path.removeprefix(f"{self.archive}/")
 
 
 class Record(NamedTuple):
@@ -87,11 +98,11 @@ def text_lines(stream: BinaryIO, settings: Settings, cut_long: bool = True) -> I
     """Lines with their ends. Of a line that is over the limit, only enough is kept to show that it is."""
     text = decoded(stream, settings)
     longest = MAX_RECORD + 3 if cut_long else -1
-    while line := text.readline(longest):
-        rest = line
-        while len(rest) == longest and not rest.endswith(("\n", "\r")):
-            rest = text.readline(longest)
+    read = text.readline
+    while line := read(longest):
         yield line
+        while len(line) == longest and not line.endswith(("\n", "\r")):
+            line = read(longest)
 
 
 def refuse_utf16(text: str) -> None:
@@ -132,8 +143,9 @@ def guarded(reader: Reader, stream: Callable[[], BinaryIO], source: Source, sett
             "Name its encoding, for example --encoding cp1251, --encoding cp1252 or --encoding utf-16."
         ) from None
     except (OSError, InputError) as error:
-        names_the_file = isinstance(error, InputError) and source.path in str(error)
-        raise InputError(str(error) if names_the_file else f"cannot read {source.path}: {error}") from None
+        if isinstance(error, InputError) and source.path in str(error):
+            raise
+        raise InputError(f"cannot read {source.path}: {error}") from None
 
 
 def chunks(records: Iterable[Record]) -> Iterator[list[Record]]:

@@ -2,10 +2,21 @@
 
 import posixpath
 import re
+from collections.abc import Callable
 
 from hartm_spark.readers.compression import SUFFIXES, uncompressed
-from hartm_spark.readers.compression import compression_of as compression_of
-from hartm_spark.readers.formats import citations, delimited, excel, json_rows, matrices, plain, protobufs, vw, wiki
+from hartm_spark.readers.formats import (
+    citations,
+    columnar,
+    delimited,
+    excel,
+    json_rows,
+    matrices,
+    plain,
+    protobufs,
+    vw,
+    wiki,
+)
 from hartm_spark.readers.records import Reader, lines
 from hartm_spark.readers.rows import parse_rows
 
@@ -18,6 +29,8 @@ READERS = {
     "lines": Reader(lines, plain.parse, by_line=True),
     "mallet": Reader(lines, plain.parse_mallet, by_line=True),
     "excel": Reader(excel.records, parse_rows, binary=True),
+    "parquet": Reader(columnar.parquet_records, parse_rows, binary=True),
+    "arrow": Reader(columnar.arrow_records, parse_rows, binary=True),
     "wos": Reader(citations.records, citations.parse),
     "pubmed": Reader(citations.records, citations.parse),
     "ris": Reader(citations.records, citations.parse),
@@ -27,7 +40,7 @@ READERS = {
     "mm": Reader(matrices.mm_records, matrices.parse_bags),
     "bigartm": Reader(protobufs.batch_records, matrices.parse_bags, binary=True),
 }
-"""Parquet files and tables are not here: Spark reads them into rows."""
+"""Only the format `table` is not here: Spark's catalog gives its rows."""
 
 _PATTERNS = {
     "jsonl": r".*\.(jsonl|ndjson)",
@@ -35,17 +48,35 @@ _PATTERNS = {
     "csv": r".*\.csv",
     "tsv": r".*\.(tsv|tab)",
     "parquet": r".*\.(parquet|pq)",
+    "arrow": r".*\.(arrow|feather)",
     "vw": r".*\.vw(\.txt)?|vw\..*txt",
     "uci": r"docword\..*|.*\.uci",
     "mm": r".*\.(mm|mtx)",
     "bigartm": r".*\.batch",
     "excel": r".*\.(xlsx|xlsm|xls|xlsb|ods)",
-    "wos": r"savedrecs.*\.txt|.*\.(ciw|isi)",
+    "wos": r".*\.(ciw|isi)",
     "pubmed": r".*\.(nbib|medline)",
     "ris": r".*\.ris",
     "wikiextractor": r"wiki_\d+",
     "text": r".*\.txt",
 }
+
+# Exports come under any name, mostly .txt. Each entry: what a name may have suggested, the file's start, its format.
+_SIGNATURES = [
+    ((None, "text"), r"FN .*\nVR |PT [A-Z]\s*\n[A-Z]{2} |PT\tAU\t", "wos"),
+    ((None, "text"), r"PMID- ?\d", "pubmed"),
+    ((None, "text"), r"(?:.*\n){0,6}TY  - [A-Za-z]+\s*\n[A-Z][A-Z0-9]  - ", "ris"),
+    ((None, "text"), r'<doc id="[^"]*" .*title="', "wikiextractor"),
+    (("wikiextractor",), r"\{", "jsonl"),
+    (("jsonl",), r"\[\s*\{|\{\s*\n", "json"),
+]
+
+
+def format_by_content(named: str | None, head: Callable[[], str]) -> str | None:
+    """The format that a file's start declares, or else the one that its name gave. `head` reads that start."""
+    candidates = [(pattern, format) for names, pattern, format in _SIGNATURES if named in names]
+    start = head().lstrip("\ufeff \r\n") if candidates else ""
+    return next((format for pattern, format in candidates if re.match(pattern, start)), named)
 
 
 def format_of(path: str) -> str | None:

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, partial
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +13,6 @@ import pyarrow.compute as pc
 from hartm_spark.errors import InputError
 from hartm_spark.readers.cells import are_paragraphs, as_string, as_tokens, as_weight
 from hartm_spark.readers.columns import ABSENT, cell_at, find_column, has_text, leaves, likeliest_text, wanted_columns
-from hartm_spark.readers.columns import check_columns as check_columns
-from hartm_spark.readers.columns import missing_text_column as missing_text_column
 from hartm_spark.readers.dates import as_date
 from hartm_spark.readers.records import MAX_COUNT, MAX_RECORD, MAX_TOKEN, BadRecord, Parsed, Record, Reject
 from hartm_spark.settings import Settings
@@ -23,9 +21,13 @@ from hartm_spark.text.tokens import MAIN, WEIGHT, Field, TokenBatch, compact
 
 _SNIPPET = 280
 _SAMPLE_ROWS = 50
-_SAMPLE_LISTS = 200
+_BLOCK_ROWS = 200
+_LIST = (list, tuple)
+_NESTED = (list, tuple, dict)
 _TYPES = {"date": pa.date32(), WEIGHT: pa.float32()}
 _RESERVED = ("id", "status", "path", "topics", "date", "title", "snippet", "predicted", "vector", WEIGHT)
+
+_Picked = Iterator[tuple[Record, dict[str, Any]]]  # records with their wanted cells
 
 
 class Bag(NamedTuple):
@@ -54,8 +56,7 @@ def parse_rows(
     """
     parsed = Parsed()
     wanted = ("id", *wanted_columns(settings), *filter(None, [own_title]))
-    picked = list(_picked_cells(records, row_of, wanted, settings, parsed))
-    _join_paragraphs([cells for _, cells in picked], settings)
+    picked = _with_paragraphs_joined(_picked_cells(records, row_of, wanted, settings, parsed), settings)
     documents = []
     vocabularies: dict[int, list[str]] = {}
     for record, cells in picked:
@@ -79,11 +80,12 @@ def _picked_cells(
     wanted: tuple[str, ...],
     settings: Settings,
     parsed: Parsed,
-) -> Iterator[tuple[Record, dict[str, Any]]]:
+) -> _Picked:
     """Each sound record with its wanted cells. The broken records and the names seen are added to `parsed`."""
     for path, group in groupby(records, key=lambda record: record.source.path):
         seen: set[str] = set()
         sample: list[Mapping[str, Any]] = []
+        names: tuple[str, ...] | None = None
         for record in group:
             try:
                 if isinstance(record.value, BadRecord):
@@ -92,11 +94,15 @@ def _picked_cells(
             except BadRecord as reason:
                 parsed.rejects.append(_reject(record, reason))
                 continue
-            seen.update(row)
             if len(sample) < _SAMPLE_ROWS:
                 sample.append(row)
-            plain, dotted = _matches(wanted, tuple(row))
-            cells = {name: row[column] for name, column in plain}
+            if tuple(row) != names:
+                names = tuple(row)
+                seen.update(names)
+                plain, dotted = _matches(wanted, names)
+            cells = {}
+            for name, column in plain:
+                cells[name] = row[column]
             for name in dotted:
                 if (cell := cell_at(row, name)) is not ABSENT:
                     cells[name] = cell
@@ -111,14 +117,20 @@ def _picked_cells(
         parsed.columns.setdefault(path, set()).update(seen)
 
 
-def _join_paragraphs(rows: list[dict[str, Any]], settings: Settings) -> None:
-    """Where a text column holds lists of paragraphs, replace each list with its text, in place."""
-    for name in settings.text_column:
-        listed = [cells for cells in rows if isinstance(cells.get(name), list | tuple)]
-        if are_paragraphs(cells[name] for cells in listed[:_SAMPLE_LISTS]):
+def _with_paragraphs_joined(picked: _Picked, settings: Settings) -> _Picked:
+    """Where a text column holds lists of paragraphs, each list becomes its text. The column's first lists decide."""
+    holds_paragraphs: dict[str, bool] = {}
+    while block := list(islice(picked, _BLOCK_ROWS)):
+        for name in settings.text_column:
+            listed = [cells for _, cells in block if isinstance(cells.get(name), _LIST)]
+            if name not in holds_paragraphs and any(cells[name] for cells in listed):
+                holds_paragraphs[name] = are_paragraphs(cells[name] for cells in listed)
             for cells in listed:
-                if not any(isinstance(item, dict | list) for item in cells[name]):
+                if not cells[name]:
+                    cells[name] = None
+                elif holds_paragraphs[name] and not any(isinstance(item, _NESTED) for item in cells[name]):
                     cells[name] = "\n\n".join(str(item) for item in cells[name] if item is not None)
+        yield from block
 
 
 def _reject(record: Record, reason: BadRecord) -> Reject:
@@ -177,7 +189,7 @@ def _document(
             bags[name] = checked(Bag(as_tokens(cells[name], modality.separator, name)))
     for name in settings.text_column:
         value = cells.get(name)
-        if isinstance(value, list | tuple | dict):
+        if isinstance(value, _NESTED):
             if len(settings.text_column) > 1:
                 raise InputError(f"{name} holds tokens, which cannot be joined with other text columns")
             if isinstance(value, dict) and "values" in value:

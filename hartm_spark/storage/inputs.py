@@ -2,16 +2,21 @@
 
 import logging
 import posixpath
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
-
-import pyarrow as pa
+from dataclasses import dataclass, field, replace
+from functools import partial
+from urllib.parse import unquote
 
 from hartm_spark.errors import InputError, NoDocumentsError, listing
+from hartm_spark.readers.compression import compression_of
 from hartm_spark.readers.records import Source, decoded
-from hartm_spark.readers.registry import compression_of, format_of, vocabulary_names
+from hartm_spark.readers.registry import format_by_content, format_of, vocabulary_names
 from hartm_spark.settings import Settings
 from hartm_spark.storage import prepared
+from hartm_spark.storage.discovery.listing import File, data_files, files_below, without_dataset_files
+from hartm_spark.storage.discovery.metadata import with_metadata
+from hartm_spark.storage.discovery.versioned import VersionedTables
 from hartm_spark.storage.outputs import current
 from hartm_spark.storage.paths import Location
 from hartm_spark.storage.prepared import Prepared
@@ -20,6 +25,8 @@ log = logging.getLogger(__name__)
 
 Locate = Callable[[str], Location]
 _EXPANSION = 4  # of a compressed file, Parquet or a prepared corpus
+_MATRICES = ("uci", "mm")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass
@@ -30,12 +37,13 @@ class Inputs:
 
     @property
     def paths(self) -> list[str]:
-        return [source.path for source in self.sources] + [corpus.folder.path for corpus in self.corpora]
+        files = dict.fromkeys(source.file for source in self.sources)
+        return [*files, *(corpus.folder.path for corpus in self.corpora)]
 
     @property
     def size(self) -> int:
         """About how many bytes of text they hold."""
-        packed = [one.size for one in self.sources if compression_of(one.path) or one.format == "parquet"]
+        packed = [one.size for one in self.sources if compression_of(one.path) or one.format in ("parquet", "excel")]
         packed += [size for corpus in self.corpora for size in corpus.manifest.files.values()]
         return sum(source.size for source in self.sources) + (_EXPANSION - 1) * sum(packed)
 
@@ -66,78 +74,123 @@ def find_inputs(locate: Locate, names: list[str], settings: Settings) -> Inputs:
             inputs.tables.append(Source(name, name, "table", 0, vocabulary_of(locate, name, "table", settings), weight))
         return inputs
     vocabulary_file = locate(settings.vocabulary_file).path if settings.vocabulary_file else None
-    found: dict[str, tuple[str, int, float]] = {}
+    tables = VersionedTables()
+    found: dict[str, tuple[File, str, float]] = {}
+    members: dict[str, File] = {}
     for name, weight in weighted:
         place = current(locate(name))
         exists = place.exists()
         if not (matches := [place] if exists else place.matches()):
             raise NoDocumentsError(f"no such file or folder: {name}")
+        alone = exists and place.children() is None
         listed = []
         for match in matches:
             if prepared.MANIFEST in (match.children() or ()):
                 inputs.corpora.append(Prepared.at(match, weight))
-            elif exists or not _hidden(match.name):
-                listed += [(path, size) for path, size in _visible(match) if path != vocabulary_file]
+                continue
+            # A file that the user names is read, whatever a table's log or its own name says.
+            files = files_below(match) if alone else tables.current_files(match, files_below(match))
+            listed += data_files(files, match.path if exists else match.parent.path)
+        members |= {file.path: file for file in listed if file.archive}
+        listed = [file for file in listed if file.path != vocabulary_file]
         if listed or not inputs.corpora:
-            alone = exists and place.children() is None
-            found |= {path: (*about, weight) for path, about in _with_formats(name, listed, settings, alone).items()}
+            listed = with_metadata(without_dataset_files(listed), settings)
+            for file, format in _with_formats(name, listed, settings, alone):
+                is_partitioned = format == "parquet" and not tables.holds(file)
+                found[file.path] = (_with_partitions(file) if is_partitioned else file, format, weight)
     root = posixpath.commonpath([posixpath.dirname(f"/{path}") for path in found] or ["/"])
-    for path, (format, size, weight) in sorted(found.items()):
-        name = posixpath.relpath(f"/{path}", root)
-        vocabulary = vocabulary_of(locate, _uri(path), format, settings)
-        inputs.sources.append(Source(path, name, format, size, vocabulary, weight))
+    vocabularies: dict[str, bytes] = {}
+    for path, (file, format, weight) in sorted(found.items()):
+        source = Source(path, posixpath.relpath(f"/{path}", root), format, file.size, weight=weight, cells=file.cells)
+        if file.archive:
+            source = replace(source, archive=file.place.path)
+        if settings.vocabulary_file or format in _MATRICES:
+            words = _vocabulary_file(locate, path, settings, members)
+            if words.path not in vocabularies:
+                vocabularies[words.path] = _read_vocabulary(words, settings)
+            source = replace(source, vocabulary=vocabularies[words.path], vocabulary_path=words.path)
+        inputs.sources.append(source)
     return inputs
 
 
-def _hidden(name: str) -> bool:
-    """Spark's and Hadoop's own files, and those that operating systems leave."""
-    return name.startswith((".", "~$")) or (name.startswith("_") and format_of(name) in (None, "parquet"))
+def vocabulary_of(locate: Locate, path: str, format: str, settings: Settings) -> bytes:
+    """The words of a matrix or of count vectors, as UTF-8 lines."""
+    if not settings.vocabulary_file and format not in _MATRICES:
+        return b""
+    return _read_vocabulary(_vocabulary_file(locate, path, settings, {}), settings)
 
 
-def _visible(place: Location) -> list[tuple[str, int]]:
-    below = ((file, size, file[len(place.path) :].split("/")) for file, size in place.files().items())
-    return [(file, size) for file, size, parts in below if not any(map(_hidden, parts))]
-
-
-def _with_formats(
-    name: str, listed: list[tuple[str, int]], settings: Settings, alone: bool
-) -> dict[str, tuple[str, int]]:
-    formats: dict[str, str | None] = {path: settings.format or format_of(path) for path, _ in listed}
-    matrices = [path for path, format in formats.items() if format in ("uci", "mm")]
+def _with_formats(name: str, files: list[File], settings: Settings, alone: bool) -> list[tuple[File, str]]:
+    """The files of one input that hold documents, each with its format. `alone`: the input is a single file."""
+    formats: dict[str, str | None] = {file.path: settings.format or format_of(file.path) for file in files}
+    matrices = [path for path, format in formats.items() if format in _MATRICES]
     companions = {companion for path in matrices for companion in vocabulary_names(path)}
-    formats = {path: format for path, format in formats.items() if path not in companions}
+    files = [file for file in files if file.path not in companions]
+    if not files:
+        raise NoDocumentsError(f"{name} is empty")
+    formats = {file.path: settings.format for file in files} if settings.format else _detected(files, settings)
     if not settings.format:
-        if alone and "text" in formats.values():
-            raise InputError(f"{name} could be read in several ways: say --format lines, text, vw, csv or tsv")
+        if alone and list(formats.values()) == ["text"]:
+            raise InputError(f"{name} could be read in several ways: say --format lines, text, mallet, vw, csv or tsv")
         if set(formats.values()) - {"text", None}:  # Beside data files, a .txt file is a README.
             formats = {path: None if format == "text" else format for path, format in formats.items()}
-    unknown = [posixpath.basename(path) for path, format in formats.items() if format is None]
-    if not formats:
-        raise NoDocumentsError(f"{name} is empty")
-    if len(unknown) == len(formats):
+    unknown = [file.name for file in files if formats[file.path] is None]
+    if len(unknown) == len(files):
         raise InputError(f"the format of {listing(unknown, 5)} is unknown; give --format")
     if unknown:
         log.warning(
             "Not read, since their names give no format: %s (%d in %s)", listing(unknown, 5), len(unknown), name
         )
-    return {path: (format, size) for path, size in listed if (format := formats.get(path))}
+    return [(file, format) for file in files if (format := formats[file.path])]
 
 
-def vocabulary_of(locate: Locate, path: str, format: str, settings: Settings) -> bytes:
-    """The words of a matrix or of count vectors, as UTF-8 lines."""
-    if not settings.vocabulary_file and format not in ("uci", "mm"):
-        return b""
-    candidates = [settings.vocabulary_file] if settings.vocabulary_file else vocabulary_names(path)
-    for candidate in map(locate, candidates):
-        if candidate.exists():
-            stream = pa.input_stream(pa.py_buffer(candidate.read_bytes()), compression_of(candidate.path))
-            try:
-                return decoded(stream, settings, newline=None).read().rstrip("\n").encode()
-            except UnicodeError:
-                raise InputError(
-                    f"{candidate} is not {settings.encoding} text; name its encoding with --encoding"
-                ) from None
-    raise InputError(f"no vocabulary for {locate(path)} at {locate(candidates[0])}; set vocabulary_file")
+def _detected(files: list[File], settings: Settings) -> dict[str, str | None]:
+    """Formats by name, or by a file's first lines. Opening each of a million texts here would be slow, so files
+    whose names suggest the same format are opened only until three of them have proved to be just that."""
+    formats = {}
+    confirmed: Counter[str | None] = Counter()
+    declared = set()
+    for file in files:
+        named = formats[file.path] = format_of(file.path)
+        if confirmed[named] < 3 or named in declared:
+            formats[file.path] = format_by_content(named, partial(_start, file, settings))
+            confirmed[named] += 1
+            if formats[file.path] != named:
+                declared.add(named)
+    return formats
+
+
+def _start(file: File, settings: Settings) -> str:
+    """Without its zeros, UTF-16 shows its format too, and the reader can then ask for --encoding."""
+    return file.head().decode(settings.encoding, "ignore").replace("\0", "")
+
+
+def _with_partitions(file: File) -> File:
+    """As in Spark, a folder such as year=2024 gives a column."""
+    pairs = (folder.partition("=") for folder in file.path.split("/")[:-1] if "=" in folder)
+    cells = {unquote(key): None if value == _NULL_PARTITION else unquote(value) for key, _, value in pairs}
+    return replace(file, cells=cells)
+
+
+def _vocabulary_file(locate: Locate, path: str, settings: Settings, members: dict[str, File]) -> File:
+    """`members` are the files inside the input's archives."""
+    names = [settings.vocabulary_file] if settings.vocabulary_file else vocabulary_names(_uri(path))
+    for place in map(locate, names):
+        if place.path in members:
+            return members[place.path]
+        if place.exists():
+            return File(place, 0)
+    raise InputError(f"no vocabulary for {path} at {locate(names[0])}; set vocabulary_file")
+
+
+def _read_vocabulary(file: File, settings: Settings) -> bytes:
+    try:
+        with file.open() as stream:
+            return decoded(stream, settings, newline=None).read().rstrip("\n").encode()
+    except UnicodeError:
+        raise InputError(f"{file.path} is not {settings.encoding} text; name its encoding with --encoding") from None
+    except (OSError, InputError) as error:
+        raise InputError(f"cannot read {file.path}: {error}") from None
 
 
 def is_local(source: Source) -> bool:
@@ -145,7 +198,7 @@ def is_local(source: Source) -> bool:
 
 
 def uri_of(source: Source) -> str:
-    return _uri(source.path)
+    return _uri(source.file)
 
 
 def _uri(path: str) -> str:

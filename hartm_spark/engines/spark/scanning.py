@@ -1,13 +1,13 @@
 """Bring the bytes of text files to Python on the executors, in pieces of even size.
 
 Spark's text readers replace invalid bytes in silence, so only Python decodes. A local file is opened where the
-task runs; any other comes through Spark as lines of raw bytes.
+task runs; any other comes through Spark as lines of raw bytes, or whole.
 """
 
 import io
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import unquote
@@ -21,15 +21,18 @@ from pyspark.sql import functions as F
 
 from hartm_spark.engines.spark.hadoop import literal, plain_uri
 from hartm_spark.errors import InputError
+from hartm_spark.readers.archives import Archive
+from hartm_spark.readers.compression import compression_of, decompressed
 from hartm_spark.readers.files import open_local
 from hartm_spark.readers.records import Source
-from hartm_spark.readers.registry import READERS, compression_of
+from hartm_spark.readers.registry import READERS
 from hartm_spark.settings import Settings
 from hartm_spark.storage.inputs import is_local
 
 _PIECE_BYTES = (8 * 2**20, 128 * 2**20)
 _FILE_COST = 20_000  # bytes that take as long to read as a file takes to open
 _EXPANSION = 3  # of compressed text
+_LARGEST_WHOLE = 64 * 2**20  # bytes of a gzip or bzip2 file; Hadoop streams a larger one
 
 
 class Piece(NamedTuple):
@@ -43,13 +46,22 @@ class Piece(NamedTuple):
 Work = Callable[[Iterator[Piece]], Iterable[Any]]
 
 
+def is_unpacked_in_python(source: Source) -> bool:
+    """Python checks the unpacked size, and knows the compressions that Hadoop does not."""
+    compression = compression_of(source.path)
+    streams = compression in ("gzip", "bz2") and source.size > _LARGEST_WHOLE
+    return bool(source.archive or (compression and not streams))
+
+
 class Scan:
-    """Files of one format, all local or all not."""
+    """Files of one format: all local or all not, and alike in `is_unpacked_in_python`."""
 
     def __init__(self, spark: SparkSession, sources: list[Source], settings: Settings, cores: int) -> None:
         self._spark, self._sources = spark, sources
-        reader, total = READERS[sources[0].format], sum(map(_weight, sources))
-        self._plain_lines = "\n".encode(settings.encoding.removesuffix("-sig")) == b"\n" and not reader.binary
+        reader = READERS[sources[0].format]
+        total = sum(map(_weight, sources))
+        newline_is_a_byte = "\n".encode(settings.encoding.removesuffix("-sig")) == b"\n"
+        self._plain_lines = newline_is_a_byte and not reader.binary and not is_unpacked_in_python(sources[0])
         self._target = int(np.clip(total / cores / np.ceil(total / cores / _PIECE_BYTES[1]) + 1, *_PIECE_BYTES))
         self._by_line = reader.by_line and self._plain_lines
         self.is_cut = any(self._pieces(source) > 1 for source in sources)
@@ -70,7 +82,7 @@ class Scan:
             count = self._pieces(source)
             bounds = [source.size * i // count for i in range(count)]
             for start, end in zip(bounds, [*bounds[1:], None], strict=True):
-                pieces.append((_weight(source) / count, Piece(source, start, partial(_open, source.path, start, end))))
+                pieces.append((_weight(source) / count, Piece(source, start, partial(_open, source, start, end))))
         tasks: list[list[Piece]] = [[] for _ in range(min(self.partitions, len(pieces)))]
         loads = np.zeros(len(tasks))
         for weight, piece in sorted(pieces, key=lambda pair: -pair[0]):
@@ -79,10 +91,14 @@ class Scan:
         return self._spark.sparkContext.parallelize(tasks, len(tasks)).flatMap(lambda task: work(iter(task)))
 
     def _through_spark(self, work: Work) -> RDD:
-        if hidden := [one.path for one in self._sources if one.path.rpartition("/")[2].startswith(("_", "."))]:
-            raise InputError(f"Spark skips files whose names start with _ or a dot; rename {hidden[0]}")
-        spark, sources = own_session(self._spark), {plain_uri(source.path): source for source in self._sources}
-        paths, whole = [literal(source.path) for source in self._sources], not self._plain_lines
+        sources: dict[str, list[Source]] = {}  # by file: an archive has several
+        for source in self._sources:
+            if source.file.rpartition("/")[2].startswith(("_", ".")):
+                raise InputError(f"Spark skips files whose names start with _ or a dot; rename {source.file}")
+            sources.setdefault(plain_uri(source.file), []).append(source)
+        spark = own_session(self._spark)
+        paths = [literal(inside[0].file) for inside in sources.values()]
+        whole = not self._plain_lines
         spark.conf.set("spark.sql.files.maxPartitionBytes", self._target if self.is_cut else 2**40)
         spark.conf.set("spark.sql.files.minPartitionNum", 1)
         spark.conf.set("spark.sql.files.openCostInBytes", _FILE_COST if self.is_cut else 2**40 // self._per_task())
@@ -93,13 +109,16 @@ class Scan:
 
         def pieces(batches: Iterator[pa.RecordBatch]) -> Iterator[Piece]:
             for (path, start), runs in groupby(_runs(batches), key=lambda run: run[0]):
-                source = sources[plain_uri(unquote(path))]
-                yield Piece(source, start, partial(_rejoined, (run[1] for run in runs), source if whole else None))
+                inside = sources[plain_uri(unquote(path))]
+                if whole:
+                    yield from _whole_pieces(inside, next(runs)[1][0])
+                else:
+                    yield Piece(inside[0], start, partial(_rejoined, (run[1] for run in runs)))
 
         return from_frame(frame, lambda batches: work(pieces(batches)))
 
     def _per_task(self) -> int:
-        return max(1, len(self._sources) // self.partitions)
+        return max(1, len({source.file for source in self._sources}) // self.partitions)
 
 
 def own_session(spark: SparkSession) -> SparkSession:
@@ -124,15 +143,21 @@ def _weight(source: Source) -> int:
     return _FILE_COST + source.size * (_EXPANSION if compression_of(source.path) else 1)
 
 
-def _open(path: str, start: int, end: int | None) -> BinaryIO:
-    if compression_of(path):
-        return open_local(path)
-    return io.BufferedReader(_Stream(_span(path, start, end)), 2**20)
+def _open(source: Source, start: int, end: int | None) -> BinaryIO:
+    if start == 0 and end is None:
+        return open_local(source)
+    return io.BufferedReader(_Stream(_span(source.path, start, end)), 2**20)
 
 
-def _blocks(stream: BinaryIO) -> Iterator[bytes]:
-    with stream:
-        yield from iter(partial(stream.read, 2**20), b"")
+def _whole_pieces(sources: list[Source], data: bytes) -> Iterator[Piece]:
+    """The piece of a file whose bytes are `data`, or those of the members of such an archive."""
+    archive = cache(lambda: Archive(sources[0].file, data))
+
+    def open_whole(source: Source) -> BinaryIO:
+        packed = archive().open(source.member) if source.archive else io.BytesIO(data)
+        return decompressed(packed, compression_of(source.path))
+
+    return (Piece(source, 0, partial(open_whole, source)) for source in sources)
 
 
 def _span(path: str, start: int, end: int | None) -> Iterator[bytes]:
@@ -155,11 +180,7 @@ def _runs(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[tuple[str, int], 
             yield (paths[first].as_py(), starts[first].as_py()), data[first:last].to_pylist()
 
 
-def _rejoined(runs: Iterator[list[bytes]], whole: Source | None) -> BinaryIO:
-    if whole:
-        return io.BufferedReader(
-            _Stream(_blocks(pa.input_stream(pa.py_buffer(next(runs)[0]), compression_of(whole.path))))
-        )
+def _rejoined(runs: Iterator[list[bytes]]) -> BinaryIO:
     return io.BufferedReader(_Stream(b"\n".join(lines) + b"\n" for lines in runs))
 
 

@@ -12,14 +12,16 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from hartm_spark.engines.spark.hadoop import literal, plain_uri
-from hartm_spark.engines.spark.scanning import Piece, Scan, from_frame, own_session
+from hartm_spark.engines.spark.scanning import Piece, Scan, from_frame, is_unpacked_in_python, own_session
 from hartm_spark.engines.spark.session import Slots
 from hartm_spark.engines.spark.transport import dealt
 from hartm_spark.errors import InputError
 from hartm_spark.readers import files
+from hartm_spark.readers.columns import top_column
+from hartm_spark.readers.formats.columnar import SAMPLE_ROWS, chosen_columns
 from hartm_spark.readers.records import Parsed, Record, Source, chunks, guarded
 from hartm_spark.readers.registry import READERS
-from hartm_spark.readers.rows import find_column, parse_rows
+from hartm_spark.readers.rows import parse_rows
 from hartm_spark.settings import Settings
 from hartm_spark.storage.inputs import Inputs, is_local, uri_of
 from hartm_spark.storage.prepared import BATCHES, Prepared
@@ -35,24 +37,23 @@ def parsed_chunks(spark: SparkSession, inputs: Inputs, settings: Settings) -> RD
             raise InputError(f"no table {table.name} in Spark's catalog")
         parts.append(parsed_frame(spark.table(table.name), table, settings))
 
-    def kind(source: Source) -> tuple[str, float, bool]:
-        return source.format, source.weight, is_local(source)
+    def kind(source: Source) -> tuple[str, bool, float, bool]:
+        return source.format, is_unpacked_in_python(source), source.weight, is_local(source)
 
-    for (format, weight, _), group in groupby(sorted(inputs.sources, key=kind), key=kind):
-        parts.append(
-            _weighted((_parquet if format == "parquet" else _text_files)(spark, list(group), settings), weight)
-        )
+    for (format, is_packed, weight, _), group in groupby(sorted(inputs.sources, key=kind), key=kind):
+        read = _parquet if format == "parquet" and not is_packed else _text_files
+        parts.append(_weighted(read(spark, list(group), settings), weight))
     return parts[0] if len(parts) == 1 else spark.sparkContext.union(parts)
 
 
 def parsed_frame(frame: DataFrame, source: Source, settings: Settings) -> RDD:
     """Rows have no lasting position, so without an id column a row's id is the SHA-256 of its text."""
     selected = _wanted(frame, source, settings)
-    if not find_column(settings.id_column or "id", selected.columns):
+    if not top_column(settings.id_column or "id", selected.columns):
         texts = [
             _column(column).cast("string")
             for name in (*settings.text_column, *settings.other_texts)
-            if (column := find_column(name, frame.columns))
+            if (column := top_column(name, frame.columns))
         ]
         selected = selected.withColumn("id", F.sha2(F.concat_ws("\n", *texts), 256))
     return _weighted(_rows(selected, {"": source}, set(frame.columns), settings), source.weight)
@@ -94,7 +95,7 @@ def _count_lines(pieces: Iterator[Piece]) -> Iterator[tuple[str, int, int]]:
         try:
             with piece.open() as stream:
                 lines = sum(block.count(b"\n") for block in iter(partial(stream.read, 2**20), b""))
-        except OSError:
+        except (OSError, InputError):
             lines = 0  # Reading it for its records will meet the same fault, and name it.
         yield piece.source.path, piece.start, lines
 
@@ -108,9 +109,6 @@ def _parquet(spark: SparkSession, sources: list[Source], settings: Settings) -> 
     for source in sources:
         if source.path.rpartition("/")[2].startswith(("_", ".")):
             raise InputError(f"Spark skips Parquet files whose names start with _ or a dot; rename {source.path}")
-    # Folders such as year=2024 are columns too.
-    if len(bases := {uri_of(source).partition("=")[0].rpartition("/")[0] for source in sources}) == 1:
-        reader = reader.option("basePath", bases.pop())
     try:
         frame = reader.parquet(*(literal(uri_of(source)) for source in sources))
     except Exception as error:
@@ -130,7 +128,10 @@ def _column(name: str) -> Any:
 
 
 def _wanted(frame: DataFrame, source: Source, settings: Settings, *more: Any) -> DataFrame:
-    return frame.select(*map(_column, files.chosen_columns(frame.columns, source, settings)), *more)
+    def sample() -> list[dict[str, Any]]:
+        return [row.asDict(recursive=True) for row in frame.take(SAMPLE_ROWS)]
+
+    return frame.select(*map(_column, chosen_columns(frame.columns, source, settings, sample)), *more)
 
 
 def _rows(frame: DataFrame, sources: dict[str, Source], columns: set[str], settings: Settings) -> RDD:
@@ -142,11 +143,13 @@ def _rows(frame: DataFrame, sources: dict[str, Source], columns: set[str], setti
         except UnicodeDecodeError:
             raise InputError(f"{next(iter(sources.values())).path} holds a string that is not UTF-8") from None
         for row in rows:
-            yield Record(sources[plain_uri(unquote(row.pop(_FILE, "")))], row.pop(_ROW, -1) + 1, "", row)
+            source = sources[plain_uri(unquote(row.pop(_FILE, "")))]
+            number = row.pop(_ROW, -1) + 1
+            yield Record(source, number, "", {**source.cells, **row} if source.cells else row)
 
     def parse(batches: Iterator[pa.RecordBatch]) -> Iterator[Parsed]:
         for parsed in files.parsed(parse_rows, settings, chunks(chain.from_iterable(map(records, batches)))):
-            parsed.columns = dict.fromkeys(parsed.columns, columns)
+            parsed.columns = {path: seen | columns for path, seen in parsed.columns.items()}
             yield parsed
 
     # mapInArrow cannot take a name with a dot in it.

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 from hartm_spark.errors import InputError
 from hartm_spark.readers.columns import has_text
@@ -21,10 +21,7 @@ _SPARK_ESCAPE = re.compile(r'\\(["\\])')
 _QUOTING_ADVICE = "if quotes here are plain text, --set quoting=false"
 
 
-class _Row(NamedTuple):
-    line: int  # where it starts, from 1
-    text: str
-    cells: list[str] | BadRecord
+_Row = tuple[int, str, list[str] | BadRecord]  # the line where it starts, its text and its cells
 
 
 def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
@@ -61,7 +58,7 @@ def _find_table(head: list[str], source: Source, settings: Settings) -> tuple[in
     quoting = csv.QUOTE_MINIMAL if settings.quoting else csv.QUOTE_NONE
     dialects = [{"delimiter": mark, "quoting": quoting, "strict": True} for mark in _DELIMITERS[source.format]]
     samples = [_sample(head, dialect | {"skipinitialspace": True}) for dialect in dialects]
-    tables = [[row.cells if isinstance(row.cells, list) else [] for row in sample] for sample in samples]
+    tables = [[cells if isinstance(cells, list) else [] for _, _, cells in sample] for sample in samples]
     regular = [_regular_rows(table) for table in tables]
     best = tables[regular.index(max(regular))]
 
@@ -83,7 +80,7 @@ def _find_table(head: list[str], source: Source, settings: Settings) -> tuple[in
     _, place, choice = min(found)
     line, text, _ = samples[choice][place]
     dialect = dialects[choice] | {"skipinitialspace": f"{dialects[choice]['delimiter']} " in text}
-    table = [row.cells for row in _sample(head[line - 1 :], dialect) if isinstance(row.cells, list)]
+    table = [cells for _, _, cells in _sample(head[line - 1 :], dialect) if isinstance(cells, list)]
     header = Header(table[0], table[1:], source, settings) if table and has_text(settings, table[0]) else None
     if header is None:
         raise no_header(table, source, settings)
@@ -102,6 +99,10 @@ def _regular_rows(table: list[list[str]]) -> int:
     return max(Counter(len(row) for row in table if len(row) > 1).values(), default=0)
 
 
+def _standard_escape(escape: re.Match[str]) -> str:
+    return '""' if escape[1] == '"' else "\\"
+
+
 class _Splitter:
     """Cuts lines into rows. A broken row costs only its first line: those that its quote swallowed are read again."""
 
@@ -115,45 +116,52 @@ class _Splitter:
         self._again: list[str] = []  # lines to read again, the next one last
         self._taken: list[str] = []  # the lines of the current row
         self._spark_escapes = False  # whether the last quote inside a cell was \" rather than ""
-        self._allowance = 1_000_000  # characters that may still be read again; it keeps the time linear
-        self._reader = csv.reader(iter(self._next_line, None), **dialect)
+        # Reading again is limited to a multiple of the characters seen, which keeps the time linear.
+        self._allowance = 1_000_000
+        self._longest = 0  # the most characters that were put back at once
+        self._reader = csv.reader(self._feed(), **dialect)
 
     def __iter__(self) -> Iterator[_Row]:
         line = 1
+        width = self._header.width if self._header else None
+        taken = self._taken
         while (cells := self._split()) is not None:
-            taken = self._taken
-            if not self._is_sound(cells) and any('\\"' in text for text in taken):
-                cells = self._with_other_escapes()
-                taken = self._taken
-            if len(taken) > 1 and self._doubt_quotes and isinstance(cells, list) and self._swallowed_rows():
-                cells = BadRecord(
-                    f"a quote here swallows {len(taken) - 1} more lines that look like rows "
-                    f"({_QUOTING_ADVICE}; if they are one cell, --set quoting=true)"
-                )
-            if isinstance(cells, BadRecord):
-                self._put_back(keep=1)
-            yield _Row(line, "".join(taken).rstrip("\r\n"), cells)
+            if isinstance(cells, BadRecord) or len(cells) != width or len(taken) > 1:
+                cells = self._checked(cells)
+            text = "".join(taken)
+            self._allowance += 10 * len(text)
+            yield line, text.rstrip("\r\n"), cells
             line += len(taken)
 
-    def _next_line(self) -> str | None:
-        if self._again:
-            line = self._again.pop()
-        elif line := next(self._lines, ""):
-            self._allowance += 10 * len(line)
-        else:
-            return None
-        self._taken.append(line)
-        if self._spark_escapes and "\\" in line:
-            return _SPARK_ESCAPE.sub(lambda escape: '""' if escape[1] == '"' else "\\", line)
-        return line
+    def _feed(self) -> Iterator[str]:
+        """Lines for the CSV reader, each noted in `_taken`. `_put_back` starts a new feed."""
+        again = (self._again.pop() for _ in range(len(self._again)))
+        take = self._taken.append
+        spark_escapes = self._spark_escapes
+        for line in chain(again, self._lines):
+            take(line)
+            yield _SPARK_ESCAPE.sub(_standard_escape, line) if spark_escapes else line
 
     def _split(self) -> list[str] | BadRecord | None:
         """The next row's cells, or None at the end."""
-        self._taken = []
+        self._taken.clear()
         try:
             return next(self._reader, None)
         except csv.Error as error:
             return BadRecord(f"broken quoting ({error}; {_QUOTING_ADVICE})")
+
+    def _checked(self, cells: list[str] | BadRecord) -> list[str] | BadRecord:
+        """A second look at a row that is broken, has several lines or has an odd width."""
+        if not self._is_sound(cells) and any('\\"' in text for text in self._taken):
+            cells = self._with_other_escapes()
+        if len(self._taken) > 1 and self._doubt_quotes and isinstance(cells, list) and self._swallowed_rows():
+            cells = BadRecord(
+                f"a quote here swallows {len(self._taken) - 1} more lines that look like rows "
+                f"({_QUOTING_ADVICE}; if they are one cell, --set quoting=true)"
+            )
+        if isinstance(cells, BadRecord):
+            self._put_back(keep=1)
+        return cells
 
     def _is_sound(self, cells: list[str] | BadRecord | None) -> bool:
         return isinstance(cells, list) and (self._header is None or self._header.fits(cells))
@@ -162,21 +170,22 @@ class _Splitter:
         """Read the row again with Spark's escapes, or without them. Whichever way works is kept for the next rows."""
         cells = None
         for _ in range(2):
-            self._put_back(keep=0)
             self._spark_escapes = not self._spark_escapes
+            self._put_back(keep=0)
             if self._is_sound(cells := self._split()):
                 break
         assert cells is not None
         return cells
 
     def _put_back(self, keep: int) -> None:
-        self._again += reversed(self._taken[keep:])
-        self._allowance -= sum(map(len, self._taken[keep:]))
-        del self._taken[keep:]
-        if self._allowance < 0:
+        size = sum(map(len, self._taken[keep:]))
+        self._longest = max(self._longest, size)
+        self._allowance -= size
+        if self._allowance + 10 * self._longest < 0:
             raise InputError(f"too many of its quotes are never closed; {_QUOTING_ADVICE}")
-        # The old reader may have met the end of the file.
-        self._reader = csv.reader(iter(self._next_line, None), **self._dialect)
+        self._again += reversed(self._taken[keep:])
+        del self._taken[keep:]
+        self._reader = csv.reader(self._feed(), **self._dialect)
 
     def _swallowed_rows(self) -> bool:
         """Whether each line of the current row would be a row like the first, if quotes were plain text."""

@@ -19,7 +19,7 @@ _MAX_DEPTH = 4  # of the key that holds the records
 
 
 def parse(records: list[Record], settings: Settings) -> Parsed:
-    return parse_rows(records, settings, _row)
+    return parse_rows(records, settings, row_of)
 
 
 def json_records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
@@ -106,8 +106,9 @@ def _pandas_rows(value: dict[str, Any], settings: Settings) -> list[dict[str, An
     by_row = any(_text_of(part, settings) is not ABSENT for part in parts)
     if (by_row and find_column(settings.text_column[0], value) is None) or all(map(str.isdecimal, value)):
         return _labelled(list(value.items()))
-    if all(part.keys() == parts[0].keys() for part in parts):
-        return _labelled([(label, {name: column[label] for name, column in value.items()}) for label in parts[0]])
+    labels = max(parts, key=len).keys()
+    if all(part and part.keys() <= labels for part in parts):
+        return _labelled([(label, {name: column.get(label) for name, column in value.items()}) for label in labels])
     return None
 
 
@@ -133,7 +134,7 @@ def _text_of(row: Any, settings: Settings) -> Any:
     return next((cell for cell in cells if cell is not ABSENT), ABSENT)
 
 
-def _row(record: Record) -> dict[str, Any]:
+def row_of(record: Record) -> dict[str, Any]:
     try:
         row = _DECODER.decode(record.text) if record.value is None else record.value
     except (ValueError, RecursionError) as error:

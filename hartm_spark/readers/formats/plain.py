@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+from hartm_spark.readers.columns import find_column
 from hartm_spark.readers.records import MAX_RECORD, BadRecord, Parsed, Record, Source, decoded, refuse_utf16
 from hartm_spark.readers.rows import parse_rows
 from hartm_spark.settings import Settings
@@ -19,7 +20,13 @@ def whole_file(stream: BinaryIO, source: Source, settings: Settings) -> Iterator
 
 def parse(records: list[Record], settings: Settings) -> Parsed:
     """A file's row in its folder's metadata.csv gives its other columns."""
-    return parse_rows(records, settings, lambda record: {**record.source.cells, settings.text_column[0]: record.text})
+
+    def row_of(record: Record) -> dict[str, Any]:
+        cells = record.source.cells
+        free = (name for name in settings.text_column if not find_column(name, cells))
+        return {**cells, next(free, settings.text_column[0]): record.text}
+
+    return parse_rows(records, settings, row_of)
 
 
 def parse_mallet(records: list[Record], settings: Settings) -> Parsed:

@@ -1,0 +1,1 @@
+"""Internal: which files of a folder hold documents, and what else is known about them."""
