@@ -12,6 +12,7 @@ import typer
 
 from hartm_spark.cli import bigartm, browsing, deployment, editing, evaluation, training
 from hartm_spark.cli.printing import show_error, show_log
+from hartm_spark.engines.spark import failures
 from hartm_spark.errors import InputError
 
 app = typer.Typer(
@@ -34,6 +35,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # Unwind, so that a partial folder is removed.
     try:
         app(arguments, prog_name="hartm")
-    except (InputError, OSError) as error:
+    except InputError as error:
+        cure = error.__context__ and failures.explain(error.__context__)
+        show_error(f"{error}; {cure}" if cure else str(error))
+        sys.exit(2)
+    except BaseException as error:  # typer turns Ctrl-C into SystemExit.
+        if isinstance(error, SystemExit) and error.code != 130:
+            raise
+        if cure := failures.explain(error):
+            show_error(cure)
+            sys.exit(130 if cure == failures.INTERRUPTED else 1)
+        if not isinstance(error, OSError):
+            raise
         show_error(str(error))
-        sys.exit(2 if isinstance(error, InputError | PermissionError | FileNotFoundError) else 1)
+        sys.exit(2 if isinstance(error, PermissionError | FileNotFoundError) else 1)

@@ -15,13 +15,19 @@ Archive = Annotated[Path, Option("--out", metavar="FILE", help="The archive to w
 Python = Annotated[
     str | None, Option(metavar="PATH", help="The nodes' Python. Default: python3.N on their PATH, N as here.")
 ]
+Everything = Annotated[bool, Option("--all", help="Add the libraries that only exports and the server use.")]
 
 
-def pack(out: Archive = Path("environment.tar.gz"), python: Python = None, overwrite: o.Overwrite = False) -> None:
+def pack(
+    out: Archive = Path("environment.tar.gz"),
+    python: Python = None,
+    overwrite: o.Overwrite = False,
+    everything: Everything = False,
+) -> None:
     """Pack hartm-spark and its libraries for spark-submit --archives."""
     from hartm_spark.workflows import pack as workflow
 
-    log.info("Packed %s", ", ".join(workflow.pack(out, python, overwrite)))
+    log.info("Packed %s", ", ".join(workflow.pack(out, python, overwrite, everything)))
     log.info("Use it with: --archives '%s#environment' --conf spark.pyspark.python=./environment/bin/python", out)
     print(out)
 

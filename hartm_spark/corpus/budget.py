@@ -12,12 +12,13 @@ class MemoryEstimate:
     """Bytes of Python memory, outside the JVM's heap."""
 
     words: int
-    sizes: list[int]
+    sizes: list[int]  # each level's topics
+    start: float = 0  # what the seeded start needs on the driver while it runs
 
     @property
     def driver(self) -> float:
-        """Φ and n_wt of every level, and three working copies for the largest."""
-        return _BASE + 4 * self.words * (2 * sum(self.sizes) + 3 * max(self.sizes))
+        """Φ and n_wt of every level, three working copies for the largest, and the start."""
+        return _BASE + 4 * self.words * (2 * sum(self.sizes) + 3 * max(self.sizes)) + self.start
 
     @property
     def task(self) -> float:
@@ -26,9 +27,13 @@ class MemoryEstimate:
 
     def check(self, where: str, needed: float, available: float, otherwise: str) -> None:
         if needed > available:
-            words = int(self.words * max(available - 2 * _BASE, 0) / needed * 0.9)
+            start = self.start if needed >= self.driver else 0  # Fewer words would not make it smaller.
+            words = int(self.words * max(available - start - 2 * _BASE, 0) / (needed - start) * 0.9)
+            cures = [f"--max-words {words}"] * bool(words) + ["fewer topics in --levels"]
+            if start > needed / 10:
+                cures.append(f"--set init=random (the seeded start takes {start / 1e9:.1f} GB)")
             raise InputError(
                 f"{self.words:,} words at {max(self.sizes):,} topics need about {needed / 1e9:.1f} GB {where}, "
                 f"which has {available / 1e9:.1f} GB. "
-                f"Use --max-words {words}, fewer topics in --levels, or {otherwise}."
+                f"Use {', '.join(cures)}, or {otherwise}."
             )

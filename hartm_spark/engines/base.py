@@ -51,6 +51,9 @@ class StoredTable(DocumentTable, Protocol):
 class Engine(Protocol):
     name: str
 
+    def check_output(self, folder: Location) -> None:
+        """Refuse, before any work, a folder that the engine's workers cannot write to."""
+
     def read(self, inputs: Inputs, settings: Settings, optional: Iterable[str]) -> AbstractContextManager[Documents]:
         """Read files, tables and prepared corpora. The `optional` columns may be absent."""
 

@@ -27,6 +27,9 @@ from hartm_spark.text.tokens import TokenBatch
 class MemoryEngine:
     name = "memory"
 
+    def check_output(self, folder: Location) -> None:
+        pass  # This process writes it.
+
     def read(self, inputs: Inputs, settings: Settings, optional: Iterable[str]) -> AbstractContextManager[Documents]:
         chunks = []
         for corpus in inputs.corpora:

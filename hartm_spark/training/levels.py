@@ -11,7 +11,7 @@ from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.corpus.collection import Collection
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Layout
-from hartm_spark.em.init.start import Starter
+from hartm_spark.em.init.start import Starter, start_bytes
 from hartm_spark.em.level import Parent, Problem, Start, most_passes, train_level
 from hartm_spark.em.regularizers.interlevel import ParentTopics, Pseudodocuments
 from hartm_spark.errors import InputError
@@ -43,6 +43,9 @@ class Checkpoints:
 def prepare_problem(collection: Collection, pipeline: Pipeline, settings: Settings, sizes: list[int]) -> Problem:
     """Check that levels of these sizes fit in memory, and encode the documents."""
     need = MemoryEstimate(len(pipeline), sizes)
+    if seeded := [level.topics for level in settings.levels if settings.resolve(level).init != "random"]:
+        entries = int(pipeline.vocabulary["documents"].to_numpy().sum())
+        need = replace(need, start=start_bytes(collection.census.documents, entries, len(pipeline), max(seeded)))
     collection.check_memory(need)
     log.info("Memory: about %.1f GB on the driver and %.1f GB per executor", need.driver / 1e9, need.task / 1e9)
     layout = _layout(collection.census.documents, settings)

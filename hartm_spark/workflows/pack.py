@@ -15,8 +15,8 @@ from pathlib import Path
 from hartm_spark.errors import InputError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_DRIVER_EXTRAS = ("benchmarks", "demo", "dev", "docs", "sklearn", "tune")  # The others are packed if installed.
-_FOR_VIEWS = ("fastapi", "networkx", "plotly", "pygraphviz", "uvicorn", "xlsxwriter")  # No executor uses them.
+_DRIVER_EXTRAS = ("benchmarks", "demo", "dev", "docs", "tune")  # The others are packed if installed.
+_NOT_FOR_EXECUTORS = ("fastapi", "networkx", "plotly", "pygraphviz", "scikit-learn", "uvicorn", "xlsxwriter")
 _REPORT_SCRIPT = "plotly/package_data/plotly.min.js"  # In cluster deploy mode, the driver runs from the archive too.
 _FROM_SPARK = ("pyspark", "py4j")  # Spark puts its own on every worker's path, and they must match its JVM.
 _LAUNCHER = """#!/bin/sh
@@ -41,7 +41,7 @@ def pack(out: Path, python: str | None, overwrite: bool, everything: bool = Fals
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists; choose another --out, or replace it with --overwrite")
     launcher = _LAUNCHER.format(python=shlex.quote(python or "python{}.{}".format(*sys.version_info)))
-    distributions = _needed(_FROM_SPARK if everything else _FROM_SPARK + _FOR_VIEWS)
+    distributions = _needed(_FROM_SPARK if everything else _FROM_SPARK + _NOT_FOR_EXECUTORS)
     files = {name: file for distribution in distributions for name, file in _files(distribution)}
     files[_REPORT_SCRIPT] = Path(str(metadata.distribution("plotly").locate_file(_REPORT_SCRIPT)))
     files |= {f"hartm_spark/{file.relative_to(_PACKAGE)}": file for file in _PACKAGE.rglob("*") if file.is_file()}

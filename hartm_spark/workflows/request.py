@@ -90,6 +90,8 @@ def reading(
     )
     log.info("Engine: %s, since %s", engine.name, reason)
     with engine.phase(name):
+        if output:
+            engine.check_output(output.folder)
         if request.documents is None:
             opened = engine.read(inputs, settings, optional)
         else:

@@ -6,8 +6,10 @@ import time
 import traceback
 from contextlib import redirect_stderr, redirect_stdout
 from multiprocessing.connection import Listener
+from unittest import mock
 
 import numpy as np
+import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from hartm_spark.cli.app import main
@@ -32,6 +34,24 @@ def shuffled_view(spark, jsonl, parquet, name):
 
     frame = spark.read.json(jsonl).unionByName(spark.read.parquet(parquet)).repartition(2, "id")
     frame.mapInArrow(reordered, frame.schema).createOrReplaceTempView(name)
+
+
+def unsteady_view(spark, jsonl, name):
+    """A table whose texts change each time that Spark computes them."""
+
+    def changed(batches):
+        for batch in batches:
+            word = "".join(np.random.default_rng().choice(list("abcdefgh"), 12))
+            texts = [f"{text} {word}" for text in batch["text"].to_pylist()]
+            yield pa.record_batch({"id": batch["id"], "text": texts})
+
+    frame = spark.read.json(jsonl).select("id", "text").repartition(2, "id")
+    frame.mapInArrow(changed, frame.schema).createOrReplaceTempView(name)
+
+
+def transform_unchecked(spark, *arguments):
+    with mock.patch("hartm_spark.engines.spark.checks.check_executors_write"):
+        return hartm(spark, "transform", *arguments)[1]
 
 
 def order_kills(spark, folder):

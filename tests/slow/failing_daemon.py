@@ -1,7 +1,7 @@
 """Spark's Python daemon, but a task can kill its own executor, so that a test chooses the moment exactly.
 
-The job property `test.kills` names a folder with a file for each kill to come. The file holds a pattern for the
-job's description. The first task of partition 1 in a matching job takes the file away and kills its JVM.
+The job property `test.kills` names a folder with a file for each kill to come. The file holds a pattern for
+"JOB'S DESCRIPTION #PARTITION". The first task that matches takes the file away and kills its JVM.
 """
 
 import os
@@ -19,9 +19,10 @@ _loads = CloudPickleSerializer.loads
 def _loads_or_kill(self, *arguments):
     """Every task unpickles its function with this."""
     task = TaskContext.get()
-    if task and task.partitionId() == 1 and (folder := task.getLocalProperty("test.kills")):
+    if task and (folder := task.getLocalProperty("test.kills")):
+        name = f"{task.getLocalProperty('spark.job.description')} #{task.partitionId()}"
         for order in Path(folder).iterdir():
-            if re.search(order.read_text(), task.getLocalProperty("spark.job.description") or ""):
+            if re.search(order.read_text(), name):
                 order.unlink()
                 os.kill(_EXECUTOR, signal.SIGKILL)
                 os._exit(1)

@@ -117,7 +117,6 @@ def assert_half_each(tasks):
     for task in tasks:
         if ", pass " in task["Job"]:
             work[task["Task Info"]["Host"]] += task["Task Metrics"]["Input Metrics"]["Bytes Read"]
-    print(work)
     assert len(work) == 2
     assert max(work.values()) < 0.57 * work.total()
 
@@ -159,7 +158,7 @@ def test_prepare_transform_and_update_give_the_results_of_one_host(cluster, driv
 def test_executors_killed_in_reading_a_pass_and_labelling_change_nothing(cluster, driver, clean, source, tmp_path):
     moments = ["read and tokenise", "level 2, pass 2: EStep", "label documents"]
     for number, moment in enumerate(moments):
-        (tmp_path / str(number)).write_text(moment)
+        (tmp_path / str(number)).write_text(f"{moment} #1")
     driver.call("shuffled_view", "/news/a.jsonl", "/news/b.parquet", "shuffled")
     inputs = ["/news"] if source == "files" else ["shuffled", "--format", "table"]
     driver.call("order_kills", tmp_path)
@@ -168,3 +167,44 @@ def test_executors_killed_in_reading_a_pass_and_labelling_change_nothing(cluster
     lost = [task["Job"] for task in tasks if task["Task End Reason"]["Reason"] == "ExecutorLostFailure"]
     assert [moment for moment in moments if any(moment in job for job in lost)] == moments
     assert_same_folder(cluster.get(f"/{source}"), clean)
+
+
+def test_a_table_that_changes_when_it_is_computed_again_stops_the_run(cluster, driver, tmp_path):
+    (tmp_path / "kill").write_text("level 1, pass 2: EStep #1")
+    driver.call("unsteady_view", "/news/a.jsonl", "unsteady")
+    driver.call("order_kills", tmp_path)
+    with driver.watched():
+        said = driver.hartm("train", "unsteady", "--format", "table", "--out", "/unsteady", *FLAGS, code=2)
+    assert "a pass saw other documents than the 600 that were read" in said
+
+
+@pytest.mark.parametrize("command", [["prepare"], ["transform", "/model"], ["train"]])
+def test_an_output_on_the_drivers_own_disk_is_refused_before_the_work(cluster, driver, trained, command):
+    with driver.watched() as tasks:
+        said = driver.hartm(*command, "/news", "--out", (cluster.network.disk / "new/out").as_uri(), code=2)
+    assert "is on the driver's own disk, which the executors cannot write to" in said
+    assert all(task["Job"].endswith("check the disk") for task in tasks)
+    assert not [host.name for host in cluster.network.hosts.values() if (host.disk / "new").exists()]
+
+
+def test_an_input_on_the_drivers_own_disk_is_refused(cluster, driver):
+    write_rows(cluster.network.hosts["master"].disk / "private.jsonl", planted_rows()[:50])
+    said = driver.hartm("prepare", (cluster.network.disk / "private.jsonl").as_uri(), "--out", "/private", code=2)
+    assert "private.jsonl is on the driver's own disk, which the executors cannot read" in said
+
+
+def test_rows_that_reach_only_a_private_disk_are_missed_even_without_the_first_check(cluster, driver, trained):
+    said = driver.call("transform_unchecked", "/model", "/news", "--out", (cluster.network.disk / "lost").as_uri())
+    assert "holds 0 rows, but the executors wrote 1,200" in said
+    assert not (cluster.network.hosts["master"].disk / "lost").exists()
+
+
+def test_on_minio_a_glob_takes_colons_and_a_topic_can_be_renamed(cluster, driver, trained, tmp_path):
+    write_rows(tmp_path / "2025-03-01T10:00/a:1.jsonl", planted_rows()[:30])
+    write_rows(tmp_path / "2025-03-01T11:00/a:2.jsonl", planted_rows()[30:50])
+    write_rows(tmp_path / "2025-03-02T10:00/a:3.jsonl", planted_rows()[50:60])
+    cluster.put(tmp_path, "/hours")
+    assert "Read 50 documents" in driver.hartm("prepare", "/hours/2025-03-01T*:00/a:*.jsonl", "--out", "/hourly")
+    cluster.put(cluster.get("/model"), "/named")
+    driver.hartm("rename", "/named", "L1T1", "First of all")
+    assert opened(cluster.get("/named")).levels[0].topics[0].name == "First of all"

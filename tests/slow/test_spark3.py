@@ -1,5 +1,6 @@
 """The oldest PySpark that is supported, put ahead of the environment's own."""
 
+import os
 import sys
 
 import hartm_spark
@@ -9,7 +10,9 @@ from tests.workflows.helpers import assert_same_model, opened, planted_rows, sum
 
 def spark3():
     folder = installed(".venv-spark3")
-    return environment(PYTHONPATH=folder, SPARK_HOME=folder / "pyspark")
+    return environment(
+        PYTHONPATH=f"{folder}{os.pathsep}{ROOT}", SPARK_HOME=folder / "pyspark", SPARK_SCALA_VERSION="2.12"
+    )
 
 
 def test_spark_submit_3_5_trains_online_from_viewfs_and_gives_the_same_model(tmp_path):
@@ -18,9 +21,10 @@ def test_spark_submit_3_5_trains_online_from_viewfs_and_gives_the_same_model(tmp
         installed(".venv-spark3") / "pyspark/bin/spark-submit",
         "--properties-file",
         ROOT / "conf/spark-local.conf",
+        "--master=local-cluster[2,1,1024]",  # Placing partitions calls into Spark's own classes.
     ]
     submit += ["--conf", f"spark.hadoop.fs.viewfs.mounttable.test.link./data={tmp_path.as_uri()}"]
-    job = [ROOT / "jobs/train.py", "viewfs://test/data/in.jsonl", "--out", "viewfs://test/data/model"]
+    job = [ROOT / "jobs/train.py", "viewfs://test/data/in.{jsonl,csv}", "--out", "viewfs://test/data/model"]
     flags = ["--levels", "3,9", "--passes", 1, "--set", "algorithm=online", "--set", "partitions=2"]
     run([*submit, *job, *flags], tmp_path / "log", spark3())
     assert summary(tmp_path / "model")["spark"]["version"].startswith("3.5.")

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.runtime import in_threads, jit
 
-_FEATURES = 30_000
+MOST_FEATURES = 30_000
 _OVERSAMPLING = 24
 _POWER_ITERATIONS = 3
 _BLOCK = 2048  # Fixed, so that products do not depend on the number of threads.
@@ -30,7 +30,7 @@ def features(counts: sp.csr_array, pipeline: Pipeline) -> Features:
     weight = np.log((counts.shape[0] + 1) / np.maximum(df, 1)) * np.sqrt(np.minimum(pipeline.kappa, 1))
     weight[pipeline.weak] *= 0.3
     usable = np.flatnonzero((df >= (2 if counts.shape[0] > 200 else 1)) & (weight > 0))
-    columns = np.sort(usable[np.argsort(-df[usable], kind="stable")[:_FEATURES]])
+    columns = np.sort(usable[np.argsort(-df[usable], kind="stable")[:MOST_FEATURES]])
     matrix = counts[:, columns]
     idf = weight[columns].astype(np.float32)
     matrix.data = np.log1p(matrix.data) * idf[matrix.indices]
@@ -80,7 +80,12 @@ def _gram(matrix: np.ndarray) -> np.ndarray:
         rows = matrix[first : first + _BLOCK].astype(np.float64)
         return rows.T @ rows
 
-    return sum(in_threads(block, range(0, len(matrix), _BLOCK)), np.zeros((matrix.shape[1],) * 2))
+    firsts = range(0, len(matrix), _BLOCK)
+    at_once = max(4, 2**25 // max(matrix.shape[1], 1) ** 2)  # Each block's product is as large as the result.
+    gram = np.zeros((matrix.shape[1],) * 2)
+    for group in range(0, len(firsts), at_once):
+        gram = sum(in_threads(block, firsts[group : group + at_once]), gram)
+    return gram
 
 
 def _orthonormal(basis: np.ndarray) -> np.ndarray:

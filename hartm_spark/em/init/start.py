@@ -30,6 +30,19 @@ _WORD_DIMENSIONS = 100  # the most that such a vector has
 _LEAST_WORD_PULL = 0.4  # the length of a short document's LSI vector beside its embedding; a long one's is 1
 
 
+def start_bytes(documents: int, entries: int, words: int, topics: int) -> float:
+    """About the most memory that the seeded start of a level takes, beside the Φ that it returns."""
+    sampled = min(documents, _sample_size(documents, entries, topics))
+    width = max(_LEAST_RANK, topics) + 24
+    vectors = 4 * width * (6 * sampled + min(words, embedding.MOST_FEATURES))  # Smoothing holds six copies.
+    merging = 64 * topics**2  # the costs of joining any two of twice as many clusters
+    return vectors + merging + 24 * sampled * entries / documents
+
+
+def _sample_size(documents: float, entries: float, topics: int) -> float:
+    return max(min(_SAMPLE_DOCUMENTS, _SAMPLE_ENTRIES * documents / max(entries, 1)), _DOCUMENTS_PER_TOPIC * topics)
+
+
 @dataclass(frozen=True)
 class _Space:
     """The sample, placed for clustering."""
@@ -50,8 +63,7 @@ class Starter:
     def sample(self) -> Batch:
         """Distinct training documents, the same on every engine."""
         problem = self.problem
-        wanted = min(_SAMPLE_DOCUMENTS, _SAMPLE_ENTRIES * problem.documents / problem.entries)
-        wanted = max(wanted, _DOCUMENTS_PER_TOPIC * self.most_topics)
+        wanted = _sample_size(problem.documents, problem.entries, self.most_topics)
         share = wanted / problem.documents
         # Repeated documents count once, so a collection that is mostly repeats needs a larger share.
         while ((sample := problem.corpus.sample(share)) is None or len(sample) < wanted / 4) and share < 1:

@@ -10,7 +10,7 @@ from pyspark import RDD, StorageLevel
 
 from hartm_spark.corpus.batch import Batch, evened
 from hartm_spark.corpus.sums import Fingerprint, Layout, Statistics, Step, batch_entries, by_content, fold
-from hartm_spark.engines.spark.executors import request_executors, spread
+from hartm_spark.engines.spark.executors import await_executors, spread
 from hartm_spark.engines.spark.session import Slots, named
 from hartm_spark.engines.spark.sharing import Shared, broadcast
 from hartm_spark.engines.spark.transport import by_number, cache_budget, fetch, only_partitions, result_budget
@@ -31,19 +31,20 @@ class RddCorpus:
     """Minibatch m lies in partitions ``m * tasks`` to ``(m + 1) * tasks - 1``.
 
     `entries` is the number of non-zero counts in the batches. Every pass is checked against `read`.
+    `executors` is how many there were when the documents were read.
     """
 
     def __init__(
-        self, batches: RDD, layout: Layout, entries: int, partitions: int | None, read: Fingerprint | None = None
+        self, batches: RDD, layout: Layout, entries: int, partitions: int | None, read: Fingerprint, executors: int = 1
     ) -> None:
         self.layout = layout
         self._entries = entries
         self._context = batches.context
-        self._read = read or sum(batches.mapPartitions(_fingerprint).collect(), Fingerprint())
+        self._read = read
 
         minibatch_entries = entries / layout.minibatches
         useful_tasks = partitions or max(1, int(minibatch_entries / _LEAST_TASK_ENTRIES))
-        request_executors(self._context, useful_tasks)
+        await_executors(self._context, useful_tasks, executors)
         slots = Slots.of(self._context)
         self._tasks = partitions or min(slots.executors, useful_tasks)
         self._threads = max(1, min(slots.cores, slots.total // self._tasks))

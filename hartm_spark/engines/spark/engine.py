@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from hartm_spark.engines.base import Documents, StoredTable
+from hartm_spark.engines.spark import checks
 from hartm_spark.engines.spark.collection import SparkCollection
 from hartm_spark.engines.spark.session import Slots, classic, named, session
 from hartm_spark.engines.spark.sources import parsed_chunks, parsed_frame
@@ -12,6 +13,7 @@ from hartm_spark.engines.spark.tables import SparkTable
 from hartm_spark.errors import InputError
 from hartm_spark.readers.records import Source
 from hartm_spark.settings import Settings
+from hartm_spark.storage.documents import table_parts
 from hartm_spark.storage.inputs import Inputs
 from hartm_spark.storage.paths import Location
 
@@ -22,7 +24,14 @@ class SparkEngine:
     def __init__(self, master: str | None) -> None:
         self._spark = session(master)
 
+    def check_output(self, folder: Location) -> None:
+        checks.check_executors_write(self._spark.sparkContext, folder)
+
     def read(self, inputs: Inputs, settings: Settings, optional: Iterable[str]) -> AbstractContextManager[Documents]:
+        sizes = {source.path: source.size for source in inputs.sources}
+        for corpus in inputs.corpora:
+            sizes |= {part.path: corpus.manifest.files[part.name] for part in corpus.parts()}
+        checks.check_executors_read(self._spark.sparkContext, sizes)
         return SparkCollection(parsed_chunks(self._spark, inputs, settings), settings, optional)
 
     def read_object(
@@ -37,6 +46,8 @@ class SparkEngine:
         return SparkCollection(parsed_frame(documents, source, settings), settings, optional)
 
     def open_table(self, folder: Location) -> StoredTable:
+        if folder.is_local:
+            checks.check_executors_read(self._spark.sparkContext, table_parts(folder))
         return SparkTable(self._spark, folder.uri)
 
     def phase(self, name: str) -> AbstractContextManager[object]:

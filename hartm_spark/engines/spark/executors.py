@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Callable
+from typing import TypeVar
 
 from pyspark import RDD, SparkContext
 
@@ -9,7 +11,8 @@ from hartm_spark.engines.spark.transport import only_partitions
 
 log = logging.getLogger(__name__)
 
-_WAIT_SECONDS = 120  # for requested executors, since the last one came
+_T = TypeVar("_T")
+_WAIT_SECONDS = 60  # for missing executors, since the last one came
 
 
 def executor_locations(context: SparkContext) -> list[str]:
@@ -42,29 +45,44 @@ def spread(rdd: RDD, tasks: int) -> RDD:
     return only_partitions(product, [row * width + row % tasks % width for row in range(rdd.getNumPartitions())])
 
 
-def request_executors(context: SparkContext, useful: int) -> None:
-    """Under dynamic allocation, ask for the executors that training can use, and wait for them.
+def on_each_executor(context: SparkContext, ask: Callable[[], _T]) -> list[_T]:
+    """The answer of a Python worker on every executor. One that stays busy for seconds may be passed over."""
+    count = max(1, len(executor_locations(context)))
+    return spread(context.parallelize(range(count), count), count).map(lambda _: ask()).collect()
 
-    A pass has one task per executor, so Spark never sees the backlog that would make it add any.
+
+def await_executors(context: SparkContext, useful: int, earlier: int) -> None:
+    """Wait for the executors that training should have, since it stays on those that it starts with.
+
+    It can keep `useful` of them busy, and had `earlier` when the reading began. Under dynamic allocation they must
+    be asked for: a pass has one task per executor, so Spark never sees the backlog that would make it add any.
     """
     conf = context.getConf()
     scala = context._jsc.sc()
-    if scala.isLocal() or conf.get("spark.dynamicAllocation.enabled", "false").lower() != "true":
+    if scala.isLocal():
         return
-    limit = conf.get("spark.dynamicAllocation.maxExecutors")
+    dynamic = conf.get("spark.dynamicAllocation.enabled", "false").lower() == "true"
+    limit = conf.get("spark.dynamicAllocation.maxExecutors") if dynamic else None
+    if not dynamic and str(context.master).startswith(("yarn", "k8s")):
+        limit = conf.get("spark.executor.instances")
+    wanted = min(useful, int(limit or earlier))
     present = len(executor_locations(context))
-    wanted = min(useful, int(limit or useful))
-    if limit and present < wanted:
-        log.info("Waiting for %d executors; dynamic allocation has given %d", wanted, present)
-        no_hosts = context._jvm.PythonUtils.toScalaMap({})  # type: ignore[union-attr]
-        deadline = time.monotonic() + _WAIT_SECONDS
-        while present < wanted and time.monotonic() < deadline:
-            scala.requestTotalExecutors(wanted, 0, no_hosts)  # Again each time: Spark lowers an idle job's target.
-            time.sleep(1)
-            before = present
-            present = len(executor_locations(context))
-            if present > before:
-                deadline = time.monotonic() + _WAIT_SECONDS
     if present < wanted:
-        cure = "the cluster gave no more" if limit else "set spark.dynamicAllocation.maxExecutors to the number to use"
-        log.warning("Dynamic allocation: training stays on the %d executors that it has now; %s", present, cure)
+        log.info("Waiting for %d executors; there are %d", wanted, present)
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while present < wanted and time.monotonic() < deadline:
+        if dynamic:  # Again each time, since Spark lowers the target of an idle job.
+            scala.requestTotalExecutors(wanted, 0, context._jvm.PythonUtils.toScalaMap({}))  # type: ignore[union-attr]
+        time.sleep(0.5)
+        before = present
+        present = len(executor_locations(context))
+        if present > before:
+            deadline = time.monotonic() + _WAIT_SECONDS
+    if present < wanted:
+        log.warning("Training stays on %d executors, since the cluster did not give all %d", present, wanted)
+    elif dynamic and not limit and present < useful:
+        log.warning(
+            "Training stays on the %d executors that dynamic allocation has given so far; "
+            "set spark.dynamicAllocation.maxExecutors to the number that it should use",
+            present,
+        )

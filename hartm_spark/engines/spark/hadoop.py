@@ -9,12 +9,14 @@ from typing import Any
 
 from fsspec import AbstractFileSystem
 from py4j.protocol import Py4JJavaError
+from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
 from hartm_spark.errors import InputError
 from hartm_spark.storage.paths import Location, on_local_disk
 
 _OBJECT_STORES = {"s3", "s3a", "s3n", "gs", "wasb", "wasbs", "oss", "cos", "cosn", "swift", "obs"}
+_WILDCARD = re.compile(r"[*?\[{\\]")
 
 
 def locate(spark: SparkSession, path: str) -> Location:
@@ -23,12 +25,13 @@ def locate(spark: SparkSession, path: str) -> Location:
     conf = context._jsc.hadoopConfiguration()
     if (local := on_local_disk(path)) and conf.get("fs.defaultFS").startswith("file:"):
         return local
-    new_path = context._jvm.org.apache.hadoop.fs.Path  # type: ignore[union-attr]
+    hadoop = context._jvm.org.apache.hadoop.fs  # type: ignore[union-attr]
     try:
-        system = new_path(path).getFileSystem(conf)
+        system = hadoop.Path(path).getFileSystem(conf)
+        files = HadoopFileSystem(system, hadoop)
     except Exception as error:
         raise InputError(f"cannot open {path}: {_reason(error)}") from None
-    return Location(HadoopFileSystem(system, new_path), system.makeQualified(new_path(path)).toString())
+    return Location(files, system.makeQualified(hadoop.Path(path)).toString())
 
 
 def literal(uri: str) -> str:
@@ -46,11 +49,16 @@ class HadoopFileSystem(AbstractFileSystem):
 
     cachable = False
 
-    def __init__(self, system: Any, new_path: Any) -> None:
+    def __init__(self, system: Any, hadoop: Any) -> None:
         super().__init__()
         self._system = system
-        self._path = new_path
-        self.renames_atomically = system.getUri().getScheme() not in _OBJECT_STORES
+        self._hadoop = hadoop  # the Java package org.apache.hadoop.fs
+        self._path = hadoop.Path
+        self._scheme = system.getUri().getScheme()
+        self.renames_atomically = self._scheme not in _OBJECT_STORES
+        if self._scheme in ("abfs", "abfss"):
+            # Only an account with a hierarchical namespace does, and only such an account has ACLs.
+            self.renames_atomically = system.hasPathCapability(self._path("/"), "fs.capability.paths.acls")
 
     def exists(self, path: str, **_: Any) -> bool:
         return self._call("exists", self._path(path))
@@ -69,8 +77,28 @@ class HadoopFileSystem(AbstractFileSystem):
             found[status.getPath().toString()] = {"size": status.getLen()}
         return found
 
-    def glob(self, path: str, **_: Any) -> list[str]:
-        return [status.getPath().toString() for status in self._call("globStatus", self._path(path)) or ()]
+    def glob(self, path: str, **options: Any) -> list[str]:
+        """Hadoop's patterns, one folder at a time. Its own globStatus fails on any name with a colon."""
+        _, root, pattern = re.split(r"^([^:]+:(?://[^/]*)?/?)", path)  # The root is the scheme and the host.
+        found: list[str] = []
+        for alternative in self._hadoop.GlobExpander.expand(pattern):  # of braces that hold a slash
+            paths = [root]
+            for name in alternative.split("/"):
+                paths = [match for folder in paths for match in self._matches(folder, name)]
+            found += filter(self.exists, paths) if not _WILDCARD.search(name) else paths
+        return found
+
+    def _matches(self, folder: str, name: str) -> list[str]:
+        if not _WILDCARD.search(name):
+            return [posixpath.join(folder, name)]
+        folder = posixpath.join(folder, "")
+        if not self.isdir(folder):
+            return []
+        try:
+            pattern = self._hadoop.GlobFilter(name)
+        except Py4JJavaError as error:
+            raise InputError(f"{name} is not a valid glob: {_reason(error)}") from None
+        return [status.getPath().toString() for status in self._call("listStatus", self._path(folder), pattern)]
 
     def cat_file(self, path: str, end: int | None = None, **_: Any) -> bytes:
         if end is not None:
@@ -94,8 +122,10 @@ class HadoopFileSystem(AbstractFileSystem):
 
     def mv(self, source: str, target: str, **_: Any) -> None:
         """Hadoop would not replace a file, and would move the source into a folder that exists."""
-        replaceable = not self.ls(target) if self.isdir(target) else not self.isdir(source)
-        if replaceable and self.exists(source):
+        if self._call("isFile", self._path(target)) and not self.isdir(source):
+            self._replace(self._path(source), self._path(target))
+            return
+        if self.isdir(target) and not self.ls(target) and self.exists(source):
             self._call("delete", self._path(target), False)
         if self.exists(target) or not self._call("rename", self._path(source), self._path(target)):
             raise OSError(f"cannot rename {source} to {target}")
@@ -105,6 +135,19 @@ class HadoopFileSystem(AbstractFileSystem):
 
     def rm(self, path: str, **_: Any) -> None:
         self._call("delete", self._path(path), True)
+
+    def _replace(self, source: Any, target: Any) -> None:
+        """Put one file in another's place, with no moment at which neither is there."""
+        conf = self._system.getConf()
+        try:
+            if self._scheme in ("hdfs", "webhdfs", "swebhdfs", "viewfs"):
+                overwrite = SparkContext._gateway.new_array(self._hadoop.Options.Rename, 1)  # type: ignore[union-attr]
+                overwrite[0] = self._hadoop.Options.Rename.OVERWRITE
+                self._hadoop.FileContext.getFileContext(self._system.getUri(), conf).rename(source, target, overwrite)
+            else:  # An object store shows an upload whole or not at all.
+                self._hadoop.FileUtil.copy(self._system, source, self._system, target, True, True, conf)
+        except Py4JJavaError as error:
+            raise OSError(_reason(error)) from None
 
     def _call(self, method: str, *arguments: Any) -> Any:
         try:

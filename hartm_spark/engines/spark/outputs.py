@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyspark import RDD, StorageLevel
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from hartm_spark.analysis.labelling import Labeller
+from hartm_spark.engines.spark.hadoop import literal
 from hartm_spark.engines.spark.scanning import own_session
 from hartm_spark.engines.spark.session import Slots, named, session
 from hartm_spark.engines.spark.sharing import broadcast
@@ -23,16 +26,21 @@ def write_table(batches: RDD, labeller: Labeller, folder: Location) -> None:
     slots = Slots.of(context)
     spark = own_session(session())
     spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 4)
+    written = context.accumulator(0)  # Spark counts each task of a job's last stage once, however often it runs.
     with named(context, "label documents"), broadcast(context, labeller.label) as shared:
 
         def labelled(batches: Iterable[TokenBatch]) -> Iterator[tuple[bytes]]:
-            def label(batch: TokenBatch) -> tuple[bytes]:
-                return (_serialized(shared.value(batch)),)
+            def label(batch: TokenBatch) -> tuple[int, bytes]:
+                table = shared.value(batch)
+                return len(table), _serialized(table)
 
             threads = min(slots.cores, cores())
             batches = iter(batches)
             while done := in_threads(label, islice(batches, 8 * threads), threads):
-                yield from done
+                for rows, blob in done:
+                    written.add(rows)
+                    yield (blob,)
+            shared.release()  # An idle worker would go on holding the model.
 
         def unpacked(rows: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for blob in (blob for batch in rows for blob in batch.column(0)):
@@ -40,6 +48,7 @@ def write_table(batches: RDD, labeller: Labeller, folder: Location) -> None:
 
         frame = spark.createDataFrame(batches.mapPartitions(labelled), "labels binary", verifySchema=False)
         write_frame(frame.mapInArrow(unpacked, from_arrow_schema(labeller.schema)), folder)
+        check_rows(spark, folder, written.value)
 
 
 def write_frame(frame: DataFrame, folder: Location) -> None:
@@ -47,6 +56,23 @@ def write_frame(frame: DataFrame, folder: Location) -> None:
     frame.sparkSession.conf.set("spark.sql.parquet.datetimeRebaseModeInWrite", "CORRECTED")
     frame.sparkSession.conf.set("spark.sql.files.maxRecordsPerFile", 1_000_000)
     frame.write.mode("append").parquet(folder.uri)
+
+
+def check_rows(spark: SparkSession, folder: Location, written: int) -> None:
+    """Count the rows that have arrived in a table's folder."""
+    if folder.is_local:  # The driver counts: an executor would find the rows on its own disk.
+        found = sum(pq.read_metadata(part).num_rows for part in Path(folder.path).glob("part-*.parquet"))
+    else:
+        found = spark.read.schema("id string").parquet(literal(folder.uri)).count()
+    _check_count(folder, "rows", found, written)
+
+
+def _check_count(folder: Location, what: str, found: int, written: int) -> None:
+    if found != written:
+        raise OSError(
+            f"{folder} holds {found:,} {what}, but the executors wrote {written:,}; "
+            "write to a file system that the driver and all executors share"
+        )
 
 
 def write_batches(batches: RDD, folder: Location) -> None:
@@ -58,6 +84,8 @@ def write_batches(batches: RDD, folder: Location) -> None:
             blobs.saveAsSequenceFile(folder.uri)
         finally:
             blobs.unpersist()
+    parts = [name for name in folder.children() or () if name.startswith("part-")]
+    _check_count(folder, "files", len(parts), blobs.getNumPartitions())
 
 
 def _serialized(table: pa.Table) -> bytes:

@@ -10,8 +10,9 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from hartm_spark.analysis.queries import BATCH_ROWS, Answer, Query, fold, merged
+from hartm_spark.engines.spark.checks import check_executors_write
 from hartm_spark.engines.spark.hadoop import literal
-from hartm_spark.engines.spark.outputs import write_frame
+from hartm_spark.engines.spark.outputs import check_rows, write_frame
 from hartm_spark.engines.spark.scanning import from_frame, own_session
 from hartm_spark.engines.spark.session import named
 from hartm_spark.engines.spark.transport import by_number
@@ -23,7 +24,8 @@ _UNREADABLE = re.compile(r"CANNOT_READ_FILE_FOOTER|FAILED_READ_FILE|is not a Par
 
 class SparkTable:
     def __init__(self, spark: SparkSession, uri: str) -> None:
-        spark, self._uri = own_session(spark), uri
+        spark = own_session(spark)
+        self._uri = uri
         spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", BATCH_ROWS)
         spark.conf.set("spark.sql.parquet.datetimeRebaseModeInRead", "CORRECTED")
         spark.conf.set("spark.sql.caseSensitive", "true")
@@ -60,13 +62,19 @@ class SparkTable:
     def write(self, change: Callable[[pa.Table], pa.Table], folder: Location) -> None:
         def changed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
-                yield from change(pa.table(batch).rename_columns(names)).to_batches()
+                table = change(pa.table(batch).rename_columns(names))
+                written.add(len(table))
+                yield from table.to_batches()
 
+        context = self._frame.sparkSession.sparkContext
+        check_executors_write(context, folder)
+        written = context.accumulator(0)
         names = self.columns
         schema = change(to_arrow_schema(self._frame.schema).empty_table()).schema
         plain = self._frame.toDF(*(f"c{number}" for number in range(len(names))))  # mapInArrow trips on a dot.
         with self._reading():
             write_frame(plain.mapInArrow(changed, from_arrow_schema(schema)), folder)
+            check_rows(plain.sparkSession, folder, written.value)
 
     def _only(self, columns: Sequence[str]) -> DataFrame:
         return self._frame.drop(*set(self.columns) - set(columns))

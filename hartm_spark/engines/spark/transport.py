@@ -11,10 +11,14 @@ def size_setting(context: SparkContext, key: str, default: str) -> int:
     return context._jsc.sc().conf().getSizeAsBytes(key, default)
 
 
+def driver_heap(context: SparkContext) -> int:
+    return context._jvm.Runtime.getRuntime().maxMemory()  # type: ignore[union-attr]
+
+
 def executor_heap(context: SparkContext) -> int:
     if context._jsc.sc().isLocal():
-        return context._jvm.Runtime.getRuntime().maxMemory()  # type: ignore[union-attr]
-    return size_setting(context, "spark.executor.memory", "1g")
+        return driver_heap(context)
+    return context._jsc.sc().executorMemory() * 2**20
 
 
 def cache_budget(context: SparkContext) -> int:
@@ -28,7 +32,7 @@ def cache_budget(context: SparkContext) -> int:
 
 def result_budget(context: SparkContext) -> int:
     """The bytes that one job may return. Spark copies a result several times, and full storage takes half a heap."""
-    heap = min(context._jvm.Runtime.getRuntime().maxMemory(), executor_heap(context))  # type: ignore[union-attr]
+    heap = min(driver_heap(context), executor_heap(context))
     free = int(heap * (1 - _storage_used(context) / 2))
     return min((size_setting(context, "spark.driver.maxResultSize", "1g") or heap) // 2, free // 10)
 
@@ -62,7 +66,8 @@ def dealt(items: RDD, partitions: int) -> RDD:
 
 def only_partitions(rdd: RDD, numbers: Iterable[int]) -> RDD:
     """Some partitions of a cached RDD. Filtering instead would send all the others through Python."""
-    jvm, java = rdd.context._jvm, rdd._jrdd
+    jvm = rdd.context._jvm
+    java = rdd._jrdd
     keep = jvm.PythonUtils.toSeq(list(numbers)).toSet()  # type: ignore[union-attr]
     pruned = jvm.org.apache.spark.rdd.PartitionPruningRDD.create(java.rdd(), keep)  # type: ignore[union-attr]
     return RDD(java.wrapRDD(pruned), rdd.context, rdd._jrdd_deserializer)
