@@ -103,10 +103,10 @@ class Model(BaseModel):
         with python_errors():
             return Model(models.renamed(self._opened, names))
 
-    def report(self, path: Path) -> None:
+    def report(self, path: Path, title: str | None = None) -> None:
         """Write the hierarchy browser: one HTML file that opens offline."""
         with python_errors():
-            browse.write_report(self._opened, as_uri(path))
+            browse.write_report(self._opened, as_uri(path), title)
 
     def __repr__(self) -> str:
         return f"<hartm_spark.Model levels={[len(level.psi) for level in self._hierarchy.levels]}>"
