@@ -1,7 +1,7 @@
 """The fields that documents can be filtered and grouped by: kept columns and tags."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -11,7 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.text.tokens import TokenBatch
 
+TAGS_TYPE = pa.list_(pa.struct({"modality": pa.string(), "token": pa.string()}))
+_TAGGED_ROWS = pa.schema({"row": pa.int32(), "modality": pa.string(), "token": pa.string()})
+_MOST_TAGS = 30  # of one modality, in the mean document
 TAGS = "document_tags"
 WHOLE_TEXT = "whole_text"
 _OWN_COLUMNS = {
@@ -40,6 +44,40 @@ class Field:
         return numbers[usable], values.filter(usable).cast(pa.string())
 
 
+def tag_modalities(model: Hierarchy) -> list[str]:
+    """The modalities that tag a document, as authors do. A translation or a bag of n-grams is a second text."""
+    frequencies = model.pipeline.vocabulary["documents"].to_numpy()
+    documents = max(model.record.read.documents or 0, frequencies.max(initial=1))
+    settings = model.reading.get("modalities", {})
+    return [
+        modality.name
+        for modality in model.pipeline.modalities[1:]
+        if not settings.get(modality.name, {}).get("language")
+        and frequencies[modality.rows].sum() <= _MOST_TAGS * documents
+    ]
+
+
+def tags_column(batch: TokenBatch, modalities: Sequence[str]) -> pa.Array:
+    """Each document's distinct tokens in these modalities, known to the model or not."""
+    parts = [_TAGGED_ROWS.empty_table()]
+    for name in modalities:
+        if (field := batch.fields.get(name)) is not None:
+            rows = field.rows()
+            _, firsts = np.unique(rows.astype(np.int64) * len(field.tokens) + field.ids, return_index=True)
+            firsts.sort()  # Authors stay in their order.
+            columns = [rows[firsts], pa.repeat(name, len(firsts)), field.tokens.take(field.ids[firsts])]
+            parts.append(pa.table(columns, _TAGGED_ROWS.names).cast(_TAGGED_ROWS))
+    tags = pa.concat_tables(parts).sort_by("row")
+    offsets = np.searchsorted(tags["row"].to_numpy(), np.arange(len(batch) + 1)).astype(np.int32)
+    entries = [tags[name].combine_chunks() for name in ("modality", "token")]
+    return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(entries, ["modality", "token"]))
+
+
+def listed_columns(columns: Iterable[str]) -> list[str]:
+    """The columns to read for a list of documents: all but the whole text."""
+    return [name for name in columns if name != WHOLE_TEXT]
+
+
 def kept_columns(columns: Iterable[str]) -> list[str]:
     """Which of a documents table's columns came from `keep_columns`."""
     return [name for name in columns if name not in _OWN_COLUMNS]
@@ -47,7 +85,7 @@ def kept_columns(columns: Iterable[str]) -> list[str]:
 
 def fields_of(model: Hierarchy, columns: list[str]) -> list[Field]:
     """The fields of a documents table. A column that was both kept and made a modality counts as a tag."""
-    tags = [modality.name for modality in model.pipeline.modalities[1:]] if TAGS in columns else []
+    tags = tag_modalities(model) if TAGS in columns else []
     kept = [Field(name, "column") for name in kept_columns(columns) if name not in tags]
     return kept + [Field(name, "tag") for name in tags]
 

@@ -1,6 +1,6 @@
 """The documents table: each document's topics on every level, and its path down the hierarchy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, singledispatch
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis import prediction
+from hartm_spark.analysis import fields, prediction
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Modality
 from hartm_spark.model.hierarchy import LIKELY, Hierarchy
@@ -37,8 +37,14 @@ def schema(carried: pa.Schema, own: dict[str, pa.DataType] = _LABELS) -> pa.Sche
 def labeller(model: Any, carried: pa.Schema, predict: str | None = None) -> Labeller:
     """How a model labels documents. `carried` has the input's columns that the table keeps."""
     modality = None if predict is None else model.pipeline.modality(predict)
-    columns = schema(carried, _LABELS | ({"predicted": prediction.COLUMN} if modality else {}))
-    return Labeller(columns, partial(label, for_inference(model), columns=columns, predict=modality))
+    own = _LABELS | ({"predicted": prediction.COLUMN} if modality else {})
+    # Running text has no snippet only under keep_text=false, which keeps a document's tags private too.
+    private = "snippet" not in carried.names and (
+        model.pipeline.running_text or not model.reading.get("keep_text", True)
+    )
+    tags = [] if private else fields.tag_modalities(model)
+    columns = schema(carried, own | ({fields.TAGS: fields.TAGS_TYPE} if tags else {}))
+    return Labeller(columns, partial(label, for_inference(model), columns=columns, predict=modality, tags=tags))
 
 
 @labeller.register
@@ -59,12 +65,16 @@ def for_inference(model: Hierarchy) -> Hierarchy:
     return Hierarchy(model.pipeline, [replace(level, n_wt=level.n_wt[:0], history=[]) for level in model.levels])
 
 
-def label(model: Hierarchy, batch: TokenBatch, columns: pa.Schema, predict: Modality | None = None) -> pa.Table:
-    """One row for each document of the batch, in its order."""
+def label(
+    model: Hierarchy, batch: TokenBatch, columns: pa.Schema, predict: Modality | None = None, tags: Sequence[str] = ()
+) -> pa.Table:
+    """One row for each document of the batch, in its order. `tags` are the modalities whose tokens are kept."""
     counts, step = model.pipeline.encode(batch), max(1, _CELLS // sum(len(level.topics) for level in model.levels))
     pieces = [counts.take(np.arange(at, min(at + step, len(counts)))) for at in range(0, len(counts), step)]
     known, paths, topics = zip(*(_label(model, piece) for piece in pieces), strict=True)
     found = {"path": pa.chunked_array(paths), "topics": pa.chunked_array(topics)}
+    if tags:
+        found[fields.TAGS] = fields.tags_column(batch, tags)
     if predict:
         found["predicted"] = prediction.likeliest(model, counts, predict)
     return rows_of(batch, np.concatenate(known), found, columns)

@@ -76,6 +76,18 @@ class Model(BaseModel):
             raise InputError(f"no table {name!r}; there are {listing(tables)}")
         return tables[name]().to_pandas(maps_as_pydicts="strict")
 
+    def compare(self, by: str = "date", level: int | None = None) -> "pandas.DataFrame":
+        """Each topic's share of the model's documents in each period, or for each value of a kept column or tag.
+
+        The columns are `topic`, `name`, `group`, `documents` (in the group), `share`, and its 95% interval, `low` and
+        `high`. `level` None means all levels. `attrs` has the lists `rising`, `falling` and `distinctive`.
+        """
+        with python_errors():
+            found = browse.compare(self._opened, by, level)
+        frame = found.as_table().to_pandas()
+        frame.attrs = found.findings()
+        return frame
+
     def evaluate(self, documents: Any, label_column: str | None = None, **settings: Any) -> dict[str, Any]:
         """The scores that `hartm evaluate --json` prints. `label_column` holds known classes to compare with."""
         with python_errors():

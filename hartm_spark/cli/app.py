@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import typer
 
-from hartm_spark.cli import bigartm, browsing, deployment, editing, evaluation, training
+from hartm_spark.cli import bigartm, browsing, deployment, editing, evaluation, exploring, training
 from hartm_spark.cli.printing import show_error, show_log
 from hartm_spark.engines.spark import failures
 from hartm_spark.errors import InputError
@@ -22,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (training, browsing, evaluation, editing, deployment, bigartm):
+for group in (training, browsing, exploring, evaluation, editing, deployment, bigartm):
     for command in group.COMMANDS:
         app.command()(command)
 app.command(hidden=True)(deployment.scheduled)

@@ -11,7 +11,7 @@ from hartm_spark.errors import InputError
 
 Branch = Annotated[str | None, Option("--branch", metavar="TOPIC", help="Only this topic and those below it.")]
 Top = Annotated[int, Option("--top", metavar="N", min=1, max=10_000, help="How many documents to list.")]
-_FORMATS = "svg, dot, graphml, json, topics-csv, edges-csv, pyldavis"
+_FORMATS = "documents-csv, xlsx, svg, dot, graphml, json, topics-csv, edges-csv, pyldavis"
 
 
 def show(
@@ -97,13 +97,14 @@ def export(
     ] = None,
     branch: Branch = None,
     level: Annotated[int | None, Option("--level", metavar="N", help="For pyldavis. Default: the lowest.")] = None,
+    table: o.Table = None,
+    engine: o.Engine = None,
+    master: o.Master = None,
 ) -> None:
-    """Write the topic graph as a picture, a graph file or a spreadsheet, or a level for pyLDAvis."""
-    from hartm_spark.workflows import browse
+    """Write the documents with their topics' names, an Excel workbook, the topic graph, or a level for pyLDAvis."""
+    from hartm_spark.workflows import export as workflow
 
-    data = browse.export(o.opened_model(context, "format"), out, format, branch, level)
-    if not out:
-        sys.stdout.buffer.write(data)
+    workflow.export(o.opened_model(context, "format"), out or sys.stdout.buffer, format, branch, level)
 
 
 COMMANDS = (show, similar, report, export)

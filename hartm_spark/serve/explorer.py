@@ -1,14 +1,15 @@
 """The answers of the JSON API, with no HTTP in them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy.special import xlogy
 
 from hartm_spark.analysis import comparison
-from hartm_spark.analysis.fields import fields_of, kept_columns
+from hartm_spark.analysis.fields import fields_of
 from hartm_spark.analysis.neighbours import label_text
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis
 from hartm_spark.errors import InputError, listing
@@ -18,7 +19,9 @@ from hartm_spark.serve.index import Index
 from hartm_spark.serve.indexing import NO_DATE
 from hartm_spark.serve.selection import Selection, Selector
 from hartm_spark.serve.words import split_terms
+from hartm_spark.views.documents import LABELS, carried_columns, documents_sheet
 from hartm_spark.views.graph import Graph
+from hartm_spark.views.spreadsheets import csv_chunks
 
 _VALUES = 50
 _SIMILAR = 10
@@ -33,7 +36,9 @@ class NotFound(InputError):
 
 
 class Explorer:
-    def __init__(self, model: Hierarchy, table: DocumentTable, index: Index) -> None:
+    def __init__(self, model: Hierarchy, table: DocumentTable, index: Index, is_current: Callable[[], bool]) -> None:
+        """`is_current` says whether the table's files are still those that the index was built from."""
+        self._is_current = is_current
         self.model = model
         self.table = table
         self._index = index
@@ -102,18 +107,11 @@ class Explorer:
 
     def download(self, selection: Selection) -> Iterator[bytes]:
         """The selection as CSV. A bad selection is refused here, before the first byte is sent."""
-        from hartm_spark.views.exports import _csv
-
         keys = self._selector.keys(selection)
-        kept = kept_columns(self.table.columns)
-
-        def lines() -> Iterator[bytes]:
-            yield _csv([["id", "status", "title", "date", *kept]])
-            for start in range(0, len(keys), _DOWNLOAD_ROWS):
-                records = self._index.records(keys[start : start + _DOWNLOAD_ROWS])
-                yield _csv([r["id"], r["status"], r["title"], r["date"], *r["columns"].values()] for r in records)[3:]
-
-        return lines()
+        carried = carried_columns(self.table.columns)
+        starts = range(0, len(keys), _DOWNLOAD_ROWS)
+        batches = (self._table_rows(keys[start : start + _DOWNLOAD_ROWS], carried) for start in starts)
+        return csv_chunks(documents_sheet(self.model, carried, batches))
 
     def document(self, key: int | None, document_id: str | None) -> dict[str, Any]:
         index = self._index
@@ -153,7 +151,18 @@ class Explorer:
         }
 
     def _compare(self, by: str, level: int | None, unit: str | None) -> comparison.Comparison:
+        if not self._is_current():  # Only comparisons read the table itself.
+            raise InputError("the documents table has changed since the server started; restart it")
         return comparison.compare(self.model, self.table, by, level, unit)
+
+    def _table_rows(self, keys: np.ndarray, carried: list[str]) -> pa.Table:
+        """As much of the documents' rows as the export needs."""
+        rows = []
+        for record, probabilities in zip(self._index.records(keys), self._index.path_probability[keys], strict=True):
+            steps = zip(record["path"], probabilities.tolist(), strict=False)
+            topics = [{"topic": topic, "probability": probability} for topic, probability in steps]
+            rows.append(record | record["columns"] | {"topics": topics})
+        return pa.Table.from_pylist(rows, pa.schema([*LABELS, *((name, pa.string()) for name in carried)]))
 
     def _page(self, selection: Selection, keys: np.ndarray, offset: int, limit: int) -> dict[str, Any]:
         documents = self._index.records(keys[offset : offset + limit], self._selector.depth(selection))

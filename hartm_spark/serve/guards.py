@@ -46,7 +46,7 @@ class Guard:
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:
         headers = Headers(scope=scope)
-        if not self._is_allowed(headers.get("host", "")):
+        if not self.allows(headers.get("host", "")):
             return 421, "this server does not answer to that host name; allow it with --allow-host"
         if len(scope["query_string"]) > MOST_QUERY_BYTES:
             return 414, f"the address is over the limit of {MOST_QUERY_BYTES:,} bytes"
@@ -57,7 +57,7 @@ class Guard:
             return 413, f"the request is over the limit of {MOST_BODY_BYTES:,} bytes"
         return None
 
-    def _is_allowed(self, host_header: str) -> bool:
+    def allows(self, host_header: str) -> bool:
         try:
             host = urlsplit(f"//{host_header}").hostname or ""
             return host in self._hosts or (self._any_address and ipaddress.ip_address(host) is not None)

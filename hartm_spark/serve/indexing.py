@@ -40,7 +40,7 @@ ARRAYS = {
     "by_id": np.int32,  # the keys in order of id
     "by_title": np.int32,  # the keys in order of title, those without one last
 }
-_LAYOUT = 1  # Raise it when the files change, and older indexes are rebuilt.
+_LAYOUT = 2  # Raise it when the files change, and older indexes are rebuilt.
 _FULL_SNIPPET = 200  # characters
 _DERIVED_ID = re.compile(r":\d+$")  # "news.csv:17", which a search for "news" should not find
 _SCHEMA = f"""

@@ -1,4 +1,4 @@
-"""Open a model for serving, and run the web server."""
+"""Listen on a port, and run the web server."""
 
 import ipaddress
 import logging
@@ -9,40 +9,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import platformdirs
-import pyarrow as pa
-import pyarrow.parquet as pq
 import uvicorn
 
-from hartm_spark.analysis.queries import TopicAxis
-from hartm_spark.engines.tables import LocalTable
 from hartm_spark.errors import InputError
-from hartm_spark.serve.explorer import Explorer
 from hartm_spark.serve.guards import Guard
-from hartm_spark.serve.index import Index
-from hartm_spark.serve.indexing import ensure_index
 from hartm_spark.serve.routes import create_app
-from hartm_spark.views import report
-from hartm_spark.workflows.models import open_model
+from hartm_spark.serve.site import Site, open_site
 
 log = logging.getLogger(__name__)
-
-
-def open_site(model_path: str, table_path: str | None, index_folder: Path | None) -> tuple[Explorer, bytes]:
-    model = open_model(model_path).model.with_topics("serve")
-    folder = Path(table_path or f"{model_path}/documents").resolve()
-    files = sorted(folder.glob("[!._]*.parquet"))
-    table = LocalTable([str(file) for file in files])
-
-    def batches() -> Iterator[pa.Table]:
-        for file in files:
-            yield from map(pa.table, pq.ParquetFile(file).iter_batches(5000))
-
-    version = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    parent = index_folder or platformdirs.user_cache_path("hartm-spark")
-    built = ensure_index(model, Path(parent), str(folder), version, batches)
-    page = getattr(report, "served_page", report.report)(model, table)
-    return Explorer(model, table, Index(built, TopicAxis.of(model))), page
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -63,10 +37,10 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
 
-def web_server(explorer: Explorer, page: bytes, listener: socket.socket, hosts: Iterable[str] = ()) -> uvicorn.Server:
+def web_server(site: Site, listener: socket.socket, hosts: Iterable[str] = ()) -> uvicorn.Server:
     """Start it with ``run([listener])``. `hosts` are the names, besides localhost, that it answers to."""
     names = [*hosts, listener.getsockname()[0]]
-    app = Guard(create_app(explorer, page), names, any_address=not _is_private(listener))
+    app = Guard(create_app(site.explorer, site.page), names, any_address=not _is_private(listener))
     config = uvicorn.Config(
         app, lifespan="off", ws="none", log_level="warning", server_header=False, timeout_graceful_shutdown=2
     )
@@ -80,7 +54,7 @@ def running(
     """Serve from a thread, on a free port of loopback. Gives the page's address."""
     with listen("127.0.0.1", 0) as listener:
         site = open_site(os.fspath(model), os.fspath(table) if table else None, index_folder)
-        server = web_server(*site, listener)
+        server = web_server(site, listener)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         address = address_of(listener)
         thread.start()

@@ -1,19 +1,21 @@
 """One topic, one document or a list of documents: as records for scripts, and those records in the terminal."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from hartm_spark.analysis.fields import TAGS, WHOLE_TEXT
 from hartm_spark.analysis.typical import Members
 from hartm_spark.model.hierarchy import Topic
 from hartm_spark.views.graph import Edge, Graph
 from hartm_spark.views.tree import heading, printable
 
 _TOKENS, _TOPICS_PER_LEVEL = 12, 4
-_LAID_OUT = {"id", "status", "path", "topics", "title", "date", "snippet"}
+_LAID_OUT = {"id", "status", "path", "topics", "title", "date", "snippet", TAGS, WHOLE_TEXT}
 
 
 def topic_record(graph: Graph, topic: Topic, members: Members | None) -> dict[str, Any]:
@@ -51,8 +53,10 @@ def topic_lines(graph: Graph, record: dict[str, Any]) -> Iterator[RenderableType
 
 def document_lines(graph: Graph, record: dict[str, Any]) -> Iterator[RenderableType]:
     yield _title(record)
-    if record.get("snippet"):
-        yield _indented(Text(printable(record["snippet"])))
+    for line in (record.get(WHOLE_TEXT) or record.get("snippet") or "").splitlines():
+        yield _indented(Text(printable(line.expandtabs())))
+    for modality, tags in groupby(record.get(TAGS) or (), lambda tag: tag["modality"]):
+        yield _indented(_labelled(modality, ", ".join(tag["token"] for tag in tags)))
     for name, value in record.items():
         if name not in _LAID_OUT and value is not None:
             yield _indented(_labelled(name, str(value)))

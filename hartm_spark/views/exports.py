@@ -4,21 +4,20 @@ import colorsys
 import csv
 import io
 import json
-import re
 import textwrap
 from collections.abc import Callable, Iterable
 from dataclasses import astuple, fields
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.views.graph import Edge, Graph
+from hartm_spark.views.spreadsheets import Sheet, as_text
 from hartm_spark.views.tree import printable
 
-# A formula starts a cell, and where the list separator is a semicolon, so does whatever follows one.
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")
 _LABEL_WIDTH = 48
 
 
@@ -37,7 +36,7 @@ def as_svg(graph: Graph) -> bytes:
 def as_graphml(graph: Graph) -> bytes:
     import networkx
 
-    found, file = networkx.DiGraph(), io.BytesIO()
+    found = networkx.DiGraph()
     for topic in graph.topics.values():
         tops = {printable(key): printable(value) for key, value in _top_tokens(graph, topic.top).items()}
         name = printable(topic.name)
@@ -46,31 +45,34 @@ def as_graphml(graph: Graph) -> bytes:
     for edge in graph.edges:
         strengths = {"child_given_parent": edge.child_given_parent, "parent_given_child": edge.parent_given_child}
         found.add_edge(edge.parent, edge.child, **strengths)
+    file = io.BytesIO()
     networkx.write_graphml(found, file, named_key_ids=False)
     return file.getvalue()
 
 
 def topics_csv(graph: Graph) -> bytes:
-    header = ["topic", "level", "role", "name", "share", "parents", *_top_columns(graph)]
-    parents = {key: " ".join(edge.parent for edge in above) for key, above in graph.parents.items()}
-    rows = (
-        [key, topic.level, topic.role, topic.name, topic.share, parents[key], *_top_tokens(graph, topic.top).values()]
-        for key, topic in graph.topics.items()
-    )
-    return _csv([header, *rows])
+    return _csv(_topic_rows(graph))
 
 
 def edges_csv(graph: Graph) -> bytes:
-    header = [*(field.name for field in fields(Edge)), "parent_name", "child_name"]
-    rows = ([*astuple(edge), graph.topics[edge.parent].name, graph.topics[edge.child].name] for edge in graph.edges)
-    return _csv([header, *rows])
+    return _csv(_edge_rows(graph))
+
+
+def graph_sheets(graph: Graph) -> list[Sheet]:
+    """The two CSV exports, as sheets of a workbook."""
+    sheets = []
+    for name, (header, *rows) in {"topics": _topic_rows(graph), "edges": _edge_rows(graph)}.items():
+        batches = [pa.table([list(cells) for cells in zip(*rows, strict=True)], header)] if rows else []
+        sheets.append(Sheet(name, header, batches))
+    return sheets
 
 
 def for_pyldavis(model: Hierarchy, number: int) -> bytes:
     """The arguments of `pyLDAvis.prepare`. It uses Θ only for the topics' sizes, so the collection is one document."""
     if not 1 <= number <= len(model.levels):
         raise InputError(f"no level {number}; the model has levels 1 to {len(model.levels)}")
-    level, pipeline = model.levels[number - 1], model.pipeline
+    level = model.levels[number - 1]
+    pipeline = model.pipeline
     counts = pipeline.vocabulary["count"].to_numpy()[pipeline.main.rows]
     arguments = {
         "doc_topic_dists": [[topic.share for topic in level.subjects]],
@@ -79,7 +81,7 @@ def for_pyldavis(model: Hierarchy, number: int) -> bytes:
         "term_frequency": counts.tolist(),
         "sort_topics": False,
     }
-    # Φ is spelled row by row and to float32's precision, since it may hold a hundred million numbers.
+    # Φ is written one topic at a time, with six digits, since it may hold a hundred million numbers.
     phi = level.inference.phi[pipeline.main.rows, : len(level.psi)]
     rows = ",\n".join("[" + ",".join(map("{:.6g}".format, np.asarray(column).tolist())) + "]" for column in phi.T)
     return f'{json.dumps(arguments)[:-1]}, "topic_term_dists": [\n{rows}]}}\n'.encode()
@@ -89,6 +91,23 @@ GRAPH_FORMATS: dict[str, Callable[[Graph], bytes]] = {
     "svg": as_svg, "dot": as_dot, "graphml": as_graphml, "json": as_json, "topics-csv": topics_csv,
     "edges-csv": edges_csv,
 }  # fmt: skip
+
+
+def _topic_rows(graph: Graph) -> list[list[Any]]:
+    """The header, then a row for each topic."""
+    rows: list[list[Any]] = [["topic", "level", "role", "name", "share", "parents", *_top_columns(graph)]]
+    for topic in graph.topics.values():
+        parents = " ".join(edge.parent for edge in graph.parents[topic.id])
+        tops = _top_tokens(graph, topic.top).values()
+        rows.append([topic.id, topic.level, topic.role, topic.name, topic.share, parents, *tops])
+    return rows
+
+
+def _edge_rows(graph: Graph) -> list[list[Any]]:
+    """The header, then a row for each edge."""
+    header = [*(field.name for field in fields(Edge)), "parent_name", "child_name"]
+    rows = ([*astuple(edge), graph.topics[edge.parent].name, graph.topics[edge.child].name] for edge in graph.edges)
+    return [header, *rows]
 
 
 def _top_columns(graph: Graph) -> list[str]:
@@ -102,9 +121,7 @@ def _top_tokens(graph: Graph, top: dict[str, list[str]]) -> dict[str, str]:
 def _csv(rows: Iterable[list[Any]]) -> bytes:
     """With the byte order mark that Excel needs to read UTF-8, and an apostrophe before whatever it would compute."""
     text = io.StringIO()
-    csv.writer(text).writerows(
-        [_FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell for cell in row] for row in rows
-    )
+    csv.writer(text).writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     return text.getvalue().encode("utf-8-sig")
 
 

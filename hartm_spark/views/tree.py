@@ -4,7 +4,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from hartm_spark.model.hierarchy import Hierarchy, Topic
-from hartm_spark.views.graph import Graph, sizes
+from hartm_spark.views.graph import Graph, is_generated, sizes
 
 _MORE_WORDS, _OTHER_TOKENS = 6, 2
 
@@ -25,7 +25,8 @@ def printable(text: str) -> str:
 
 
 def heading(topic: Topic) -> Text:
-    return Text.assemble((topic.id, "cyan"), " ", (printable(topic.name), "bold"))
+    mark = " (generated)" if is_generated(topic) else ""
+    return Text.assemble((topic.id, "cyan"), " ", (printable(topic.name), "bold"), (mark, "dim"))
 
 
 def _branch(graph: Graph, topic: Topic) -> Tree:

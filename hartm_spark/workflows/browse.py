@@ -1,40 +1,31 @@
-"""The workflows that look into a model: one topic, one document, similar documents, the report and exports."""
+"""The workflows that look into a model: one topic, one document, similar documents, comparisons and the report."""
 
 import logging
 from typing import Any
 
 import pyarrow as pa
 
-from hartm_spark.analysis import neighbours, typical
+from hartm_spark.analysis import comparison, neighbours, typical
 from hartm_spark.analysis.queries import TopicAxis, as_records
-from hartm_spark.errors import InputError, listing
+from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, REJECTS
 from hartm_spark.storage.outputs import check_replaceable, replacing
 from hartm_spark.storage.paths import Location
-from hartm_spark.views import details, exports
+from hartm_spark.views import details
 from hartm_spark.views.graph import Graph, subject
 from hartm_spark.views.report import REPORT, report
+from hartm_spark.views.spreadsheets import Sheet, csv_chunks
 from hartm_spark.workflows.models import OpenModel
 
 log = logging.getLogger(__name__)
 
-FORMATS = (*exports.GRAPH_FORMATS, "pyldavis")
-_ENDINGS = {
-    ".svg": "svg", ".dot": "dot", ".gv": "dot", ".graphml": "graphml", ".json": "json", "topics.csv": "topics-csv",
-    "edges.csv": "edges-csv",
-}  # fmt: skip
 # How each kind of file starts when hartm has written it. No other file is ever replaced.
 _SIGNATURES = {
     "report": rb"<!doctype html>.*Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'",
-    "svg": rb"<\?xml.*<!-- Title: topics ",
-    "dot": rb"(strict )?digraph topics ",
-    "graphml": rb"<\?xml.*<graphml.*attr\.name=\"role\"",
-    "json": rb'\{\s*"topics": \[\s*\{\s*"topic": "L',
-    "topics-csv": rb"\xef\xbb\xbftopic,level,",
-    "edges-csv": rb"\xef\xbb\xbfparent,",
-    "pyldavis": rb'\{"doc_topic_dists": ',
+    "comparison": rb'\xef\xbb\xbf"topic","name","group",',
 }
+_MOST_GROUPS = 1000
 
 
 def describe_topic(opened: OpenModel, topic_id: str, top: int) -> dict[str, Any]:
@@ -108,24 +99,21 @@ def write_report(opened: OpenModel, out: str | None, title: str | None = None) -
     log.info("Wrote the report to %s", out or file)
 
 
-def export(opened: OpenModel, out: str | None, format: str | None, branch: str | None, level: int | None) -> bytes:
-    """The export's bytes, which are also written to `out` if that is given."""
-    format = format or next((name for end, name in _ENDINGS.items() if (out or "").lower().endswith(end)), None)
-    if format not in FORMATS:
-        raise InputError(f"{f'no format {format!r}' if format else 'choose a --format'}; there are {listing(FORMATS)}")
-    if (branch if format == "pyldavis" else level) is not None:
-        raise InputError("--level goes with --format pyldavis, and --branch with the other formats")
-    model = opened.model.with_topics("export")
-    file = writable(opened, out, _SIGNATURES[format]) if out else None
-    if format == "pyldavis":
-        data = exports.for_pyldavis(model, len(model.levels) if level is None else level)
-    else:
-        data = exports.GRAPH_FORMATS[format](Graph.of(model, branch))
+def compare(
+    opened: OpenModel, by: str, level: int | None, unit: str | None = None, out: str | None = None
+) -> comparison.Comparison:
+    """`unit` is the length of a period. The comparison's table is also written to `out`, as CSV, if that is given."""
+    model = opened.model.with_topics("compare")
+    file = writable(opened, out, _SIGNATURES["comparison"]) if out else None
+    found = comparison.compare(model, opened.needed_documents(), by, level, unit, _MOST_GROUPS)
+    if found.other_groups:
+        log.warning("Only the %d largest groups are compared; %d more are left out", _MOST_GROUPS, found.other_groups)
     if file:
-        with replacing(file) as local:
-            local.write_bytes(data)
+        table = found.as_table()
+        with replacing(file) as local, local.open("wb") as stream:
+            stream.writelines(csv_chunks(Sheet("comparison", table.column_names, [table])))
         log.info("Wrote %s", out)
-    return data
+    return found
 
 
 def writable(opened: OpenModel, out: str, signature: bytes) -> Location:

@@ -67,7 +67,7 @@ def labelled(model, given, **settings):
     batches = in_memory.from_documents(
         given, parse_settings(READING, {"keep_columns": ["shelf"]}, settings), ["title", "date", "tags", "shelf"]
     )
-    return pa.concat_tables(documents.label(model, one, documents.schema(batches[0].columns.schema)) for one in batches)
+    return pa.concat_tables(map(documents.labeller(model, batches[0].columns.schema).label, batches))
 
 
 def write_table(table, folder, parts=1):

@@ -88,6 +88,11 @@ class Comparison:
             "other_groups": self.other_groups,
             "ungrouped": self.ungrouped,
             "topics": topics,
+            **self.findings(),
+        }
+
+    def findings(self) -> dict[str, list[dict[str, Any]]]:
+        return {
             "rising": list(map(asdict, self.rising)),
             "falling": list(map(asdict, self.falling)),
             "distinctive": list(map(asdict, self.distinctive)),

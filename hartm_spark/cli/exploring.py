@@ -1,0 +1,57 @@
+"""The commands that take in the whole collection."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Option
+
+from hartm_spark.cli import options as o
+from hartm_spark.cli.printing import show_result
+
+
+def serve(
+    model: o.ModelPath,
+    table: o.Table = None,
+    host: Annotated[str, Option("--host", metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[int, Option("--port", metavar="N", min=0, max=65535, help="0 takes a free one.")] = 8000,
+    allow_host: Annotated[
+        list[str] | None, Option("--allow-host", metavar="NAME", help="Answer to this host name too.")
+    ] = None,
+    index: Annotated[
+        Path | None, Option("--index", metavar="DIR", help="Where to keep the index. Default: your cache folder.")
+    ] = None,
+    title: Annotated[str | None, Option("--title", metavar="TEXT", help="The page's heading.")] = None,
+) -> None:
+    """Browse and search every document in a web page, with a JSON API. It is read-only."""
+    from hartm_spark.serve import server
+    from hartm_spark.serve.site import open_site
+
+    with server.listen(host, port) as listener:
+        web = server.web_server(open_site(model, table, index, title), listener, [host, *(allow_host or ())])
+        print(f"Serving {server.address_of(listener)} (Ctrl+C stops it)", flush=True)
+        web.run([listener])
+
+
+def compare(
+    context: Context,
+    model: o.ModelPath,
+    by: Annotated[str, Option("--by", metavar="COLUMN", help="date, a kept column or a modality of tags.")] = "date",
+    level: Annotated[int | None, Option("--level", metavar="N", help="Default: all levels.")] = None,
+    period: Annotated[
+        str | None, Option("--period", metavar="P", help="day, week, month, quarter or year. Default: by the dates.")
+    ] = None,
+    out: Annotated[str | None, Option("--out", metavar="FILE", help="Write every share as CSV, too.")] = None,
+    table: o.Table = None,
+    as_json: o.AsJson = False,
+    engine: o.Engine = None,
+    master: o.Master = None,
+) -> None:
+    """List the topics that rose and fell, or those that set each group of documents apart."""
+    from hartm_spark.views.comparison import comparison_lines
+    from hartm_spark.workflows import browse
+
+    found = browse.compare(o.opened_model(context), by, level, period, out)
+    show_result(found.as_json(), comparison_lines(found), as_json)
+
+
+COMMANDS = (serve, compare)

@@ -1,0 +1,97 @@
+"""Open a model for serving: its table, the table's index and the page, the last two built only if need be."""
+
+import logging
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+import pyarrow as pa
+import pyarrow.parquet as pq
+from tqdm import tqdm
+
+from hartm_spark.analysis.queries import DocumentTable, TopicAxis
+from hartm_spark.errors import InputError, damaged
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.serve.explorer import Explorer
+from hartm_spark.serve.index import Index
+from hartm_spark.serve.indexing import digest, ensure_index
+from hartm_spark.storage.documents import table_parts
+from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST
+from hartm_spark.storage.outputs import current, replacing
+from hartm_spark.storage.paths import LOCAL, Location
+from hartm_spark.views import report
+from hartm_spark.workflows.models import open_model
+from hartm_spark.workflows.request import Request
+
+log = logging.getLogger(__name__)
+
+_ROWS = 2500  # at a time, since each becomes Python objects and may hold a whole text
+_CODE = (".py", ".js", ".css", ".html")
+
+
+@dataclass(frozen=True)
+class Site:
+    explorer: Explorer
+    page: bytes
+
+
+def open_site(model_path: str, table_path: str | None, index_folder: Path | None, title: str | None = None) -> Site:
+    # However large a local table is, this process streams it: a server should not hold a JVM.
+    is_local = Request().locate(table_path or model_path).is_local
+    opened = open_model(model_path, Request(layers=[{"engine": "memory" if is_local else "auto"}]))
+    model = opened.model.with_topics("serve")
+    table = opened.with_table(table_path).needed_documents()
+    folder = current(opened.request.locate(table_path or model_path)).resolved()
+    folder = folder / DOCUMENTS if (folder / MANIFEST).exists() else folder
+
+    parent = Location(LOCAL, os.path.abspath(index_folder or platformdirs.user_cache_path("hartm-spark") / "indexes"))
+    if opened.source().holds(parent) or folder.holds(parent):
+        raise InputError(f"the index would lie inside the model or the table; choose another --index than {parent}")
+    version = _version(folder)
+    built = ensure_index(model, Path(parent.path), str(folder), version, lambda: _with_progress(table, folder, parent))
+    index = Index(built, TopicAxis.of(model))
+    page = _page(model, table, title, opened.source(), built)
+    return Site(Explorer(model, table, index, is_current=lambda: folder.exists() and _version(folder) == version), page)
+
+
+def _version(folder: Location) -> list[tuple[str, int, int]]:
+    """What changes when a table is written again. Spark, which writes the remote ones, never repeats a name."""
+    parts = table_parts(folder)
+    return [(path, size, os.stat(path).st_mtime_ns if folder.is_local else 0) for path, size in parts.items()]
+
+
+def _with_progress(table: DocumentTable, folder: Location, parent: Location) -> Iterator[pa.Table]:
+    log.info("Building the index in %s. It is kept for the next start.", parent)
+    total = sum(map(_row_count, table_parts(folder))) if folder.is_local else None
+    with tqdm(desc="Indexing", total=total, unit=" documents", unit_scale=True, disable=None) as bar:
+        for batch in table.batches(table.columns):
+            for start in range(0, len(batch), _ROWS):
+                rows = pa.table(batch[start : start + _ROWS])
+                yield rows
+                bar.update(len(rows))
+    log.info("Sorting the index")
+
+
+def _row_count(path: str) -> int:
+    try:
+        return pq.read_metadata(path).num_rows
+    except (OSError, pa.ArrowException) as error:
+        raise damaged(path, error) from None
+
+
+def _page(model: Hierarchy, table: DocumentTable, title: str | None, source: Location, index: Path) -> bytes:
+    """The page takes several passes over the table, so it is kept until the names or this package change."""
+    package = Path(__file__).parents[1]
+    code = sorted((str(file), file.stat().st_mtime_ns) for file in package.rglob("*") if file.suffix in _CODE)
+    topics = [level.topics for level in model.levels]
+    file = index / f"page-{digest(title, source.name, topics, (source / MANIFEST).read_bytes(), code)}.html"
+    if file.exists():
+        return file.read_bytes()
+    page = report.served_page(model, table, title, source.name)
+    for outdated in index.glob("page-*.html"):
+        outdated.unlink(missing_ok=True)
+    with replacing(Location(LOCAL, str(file))) as local:
+        local.write_bytes(page)
+    return page

@@ -1,0 +1,39 @@
+"""The documents by name, as a spreadsheet shows them."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hartm_spark.analysis.fields import kept_columns
+from hartm_spark.analysis.named import named_paths
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.views.spreadsheets import Sheet
+
+_TOPIC = pa.struct({"topic": pa.string(), "probability": pa.float32()})
+LABELS = pa.schema(
+    {"id": pa.string(), "status": pa.string(), "path": pa.list_(pa.string()), "topics": pa.list_(_TOPIC)}
+)
+"""What the names are made from."""
+
+
+def carried_columns(columns: list[str]) -> list[str]:
+    """Which of a documents table's columns follow the names, in order."""
+    return [name for name in ("title", "date") if name in columns] + kept_columns(columns)
+
+
+def documents_sheet(model: Hierarchy, carried: list[str], batches: Iterable[pa.Table]) -> Sheet:
+    """The columns of `model.label`, then the carried ones. Each batch has those and the columns of LABELS."""
+    header = named_paths(model, LABELS.empty_table()).column_names
+    for name in carried:
+        while name in header:  # A kept column may be called "name_1" too.
+            name = f"input_{name}"
+        header.append(name)
+    parts = (pa.table(named_paths(model, rows).columns + rows.select(carried).columns, header) for rows in batches)
+    return Sheet("documents", header, parts)
+
+
+def through(rows: pa.Table, topic_id: str) -> pa.Table:
+    """The rows whose path goes through a topic."""
+    paths = rows["path"].combine_chunks()
+    return rows.take(pc.list_parent_indices(paths).filter(pc.equal(paths.flatten(), topic_id)))
