@@ -5,7 +5,7 @@ import math
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
@@ -121,6 +121,8 @@ def _numbers(*files: Path) -> list[int]:
 
 def in_threads(work: Callable[[Any], _T], items: Iterable[Any], threads: int | None = None) -> list[_T]:
     """``[work(item) for item in items]``, drawing an item only when a thread is free for it."""
+    if isinstance(items, Sized) and len(items) < 2:  # Starting threads would take longer than one short text does.
+        return [work(item) for item in items]
     threads = threads or cores()
     numbered = enumerate(items)
     lock = threading.Lock()

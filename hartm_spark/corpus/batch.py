@@ -53,15 +53,13 @@ class Batch:
 
     def widened(self) -> Self:
         """In the types that the kernels are compiled for. Arrays that have them already are shared."""
-        return replace(
-            self,
-            words=np.require(self.words, np.int32, ("C", "W")),
-            counts=np.require(self.counts, np.float32, ("C", "W")),
-        )
+        words = writable(self.words, np.int32)
+        counts = writable(self.counts, np.float32)
+        return self if words is self.words and counts is self.counts else replace(self, words=words, counts=counts)
 
     def weighted(self) -> np.ndarray:
         """Each entry's count, times its document's weight. It may be the batch's own array."""
-        counts = np.require(self.counts, np.float32, ("C", "W"))
+        counts = writable(self.counts, np.float32)
         return counts if (self.weights == 1).all() else counts * np.repeat(self.weights, np.diff(self.indptr))
 
     def rows(self) -> np.ndarray:
@@ -104,6 +102,12 @@ def _joined_vectors(batches: Sequence[Batch]) -> np.ndarray | None:
     dimensions = common_dimensions(sizes)
     parts = [np.zeros((len(one), dimensions), np.int16) if one.vectors is None else one.vectors for one in batches]
     return np.concatenate(parts)
+
+
+def writable(array: np.ndarray, kind: type) -> np.ndarray:
+    """A contiguous, writable array of this type, copied only if need be. numba compiles anew for any other."""
+    array = np.ascontiguousarray(array, kind)
+    return array if array.flags.writeable else array.copy()
 
 
 def evened(batches: Iterable[Batch], entries: int) -> Iterator[Batch]:

@@ -12,6 +12,7 @@ from hartm_spark.corpus.collection import Collection
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Layout
 from hartm_spark.em.init.start import Starter, start_bytes
+from hartm_spark.em.kernels import KERNEL_OF_DEVICE
 from hartm_spark.em.level import Parent, Problem, Start, most_passes, train_level
 from hartm_spark.em.regularizers.interlevel import ParentTopics, Pseudodocuments
 from hartm_spark.errors import InputError
@@ -54,7 +55,7 @@ def prepare_problem(collection: Collection, pipeline: Pipeline, settings: Settin
         problem = Problem.of(collection.encode(pipeline, replace(layout, holdout=0)), pipeline)
     if not problem.documents:
         raise InputError("no document has both a known word and a weight above 0")
-    return problem
+    return replace(problem, kernel_name=KERNEL_OF_DEVICE[settings.device])
 
 
 def new_level(

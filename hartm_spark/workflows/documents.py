@@ -53,7 +53,7 @@ def transform(model: Hierarchy | Lsi, request: Request, out: str, overwrite: boo
     ):
         counts = read.counts() | {"modalities": known_tokens(model, read.documents)}
         summary.done("read")
-        read.documents.write_table(labeller(model, read.documents.census.columns, predict), staging)
+        read.documents.write_table(labeller(read.on_device(model), read.documents.census.columns, predict), staging)
         summary.done("label")
         write_rejects(read.documents.rejects(), local / "_rejects.jsonl")
         write_json({"read": counts}, local / TABLE_FOLDER.marker)
@@ -64,7 +64,7 @@ def transform(model: Hierarchy | Lsi, request: Request, out: str, overwrite: boo
 def label(model: Hierarchy, request: Request) -> pa.Table:
     """Each document's path, by name. The memory engine keeps the documents' order."""
     with reading(request, model, name="label") as read:
-        parts = read.documents.stream(labeller(model, read.documents.census.columns).label)
+        parts = read.documents.stream(labeller(read.on_device(model), read.documents.census.columns).label)
         return pa.concat_tables(named_paths(model, rows) for rows in parts)
 
 

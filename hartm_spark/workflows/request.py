@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from hartm_spark.em.kernels import KERNEL_OF_DEVICE, cards
 from hartm_spark.engines.base import Documents, Engine
 from hartm_spark.engines.choice import choose_engine, is_spark_frame, locate
 from hartm_spark.errors import InputError
@@ -58,6 +59,14 @@ class Reading:
     settings: Settings  # the user's, over those of the model or the prepared corpus
     engine: Engine
 
+    def on_device(self, model: Any) -> Any:
+        """The model, set to infer mixtures where the `device` setting says. Only for work on these documents."""
+        if self.settings.device == "cpu":
+            return model
+        name = KERNEL_OF_DEVICE[self.settings.device]
+        levels = [replace(level, inference=replace(level.inference, kernel_name=name)) for level in model.levels]
+        return replace(model, levels=levels)
+
     def counts(self) -> dict[str, Any]:
         survey = self.documents.survey
         counts = {"documents": survey.census.documents, "empty": survey.census.empty}
@@ -89,6 +98,8 @@ def reading(
         settings.engine, request.master, inputs.size, [output.folder] if output else [], why_spark
     )
     log.info("Engine: %s, since %s", engine.name, reason)
+    if settings.device == "cuda" and name != "prepare":
+        _check_cuda(model.kind if model else settings.model, engine)
     with engine.phase(name):
         if output:
             engine.check_output(output.folder)
@@ -100,6 +111,14 @@ def reading(
             opened = engine.read_object(request.documents, weight, vocabulary, settings, optional)
         with opened as documents:
             yield Reading(documents, settings, engine)
+
+
+def _check_cuda(kind: str, engine: Engine) -> None:
+    if kind not in ("hartm", "plsa"):
+        raise InputError(f"device=cuda does not apply to model={kind}; use device=cpu")
+    if engine.name == "memory":  # Spark's driver needs no card, and each executor checks its own.
+        cards.check_available()
+    log.info("Device: cuda (experimental) for the E-step; reading, the start and the M-step stay on the CPU")
 
 
 def _optional_columns(settings: Settings, given: Settings) -> set[str]:

@@ -7,7 +7,8 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from hartm_spark.corpus.pipeline import Pipeline
-from hartm_spark.runtime import in_threads, jit
+from hartm_spark.em.kernels.products import sparse_product
+from hartm_spark.runtime import in_threads
 
 MOST_FEATURES = 30_000
 _OVERSAMPLING = 24
@@ -60,17 +61,6 @@ def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return result
 
 
-def sparse_product(left: sp.csr_array, right: np.ndarray) -> np.ndarray:
-    result = np.zeros((left.shape[0], right.shape[1]), np.float32)
-    indptr, indices, right = left.indptr.astype(np.int64), left.indices.astype(np.int32), np.ascontiguousarray(right)
-
-    def block(first: int) -> None:
-        _add_rows(indptr[first : first + 513], indices, left.data, right, result[first : first + 512])
-
-    in_threads(block, range(0, len(result), 512))
-    return result
-
-
 def unit_rows(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-12))
 
@@ -94,13 +84,3 @@ def _orthonormal(basis: np.ndarray) -> np.ndarray:
     squares, rotation = scipy.linalg.eigh(_gram(basis), driver="evd")
     kept = squares > 1e-11 * squares[-1]
     return product(basis, (rotation[:, kept] / np.sqrt(squares[kept])).astype(np.float32))
-
-
-@jit
-def _add_rows(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, right: np.ndarray, result: np.ndarray) -> None:
-    for row in range(len(result)):
-        target = result[row]
-        for i in range(indptr[row], indptr[row + 1]):
-            value, source = data[i], right[indices[i]]
-            for column in range(len(target)):
-                target[column] += value * source[column]

@@ -3,7 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from hartm_spark.em.init.embedding import sparse_product, unit_rows
+from hartm_spark.em.init.embedding import unit_rows
+from hartm_spark.em.kernels.products import sparse_product
 
 _ROUNDS = 4  # Many more would leave only the few broadest subjects.
 _HALF_LENGTH = 20.0  # tokens: a document of this length keeps half of its own vector

@@ -9,8 +9,9 @@ import scipy.sparse as sp
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.em.init import embedding
 from hartm_spark.em.init.clustering import cluster, cluster_sums, membership, refine
-from hartm_spark.em.init.embedding import Features, sparse_product, truncated_svd, unit_rows
+from hartm_spark.em.init.embedding import Features, truncated_svd, unit_rows
 from hartm_spark.em.init.smoothing import own_share, smoothed
+from hartm_spark.em.kernels.products import sparse_product
 from hartm_spark.em.level import Problem, Start
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.steps import Inference

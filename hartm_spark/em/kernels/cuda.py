@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.batch import Batch, writable
 from hartm_spark.corpus.sums import SharedMatrix
 from hartm_spark.em.kernels import base, cards
 from hartm_spark.em.kernels.base import Evidence, ThetaUpdate
@@ -212,7 +212,7 @@ def _has_room(card: Any, size: int = 0) -> bool:
 
 
 def _tensor(array: np.ndarray, card: Any, kind: type = np.float32) -> Any:
-    return torch.from_numpy(np.require(array, kind, "CW")).to(card, copy=True)
+    return torch.from_numpy(writable(array, kind)).to(card, copy=True)
 
 
 @triton.jit

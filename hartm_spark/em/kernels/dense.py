@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.batch import Batch, writable
 from hartm_spark.corpus.sums import SharedMatrix
 from hartm_spark.em.kernels.base import LEAST_Z, RULED_OUT_TOKENS, TINY, Evidence, ThetaUpdate
 from hartm_spark.em.kernels.simd import (
@@ -42,6 +42,7 @@ class DenseKernel:
         self._phi = aligned(words * self.shape[1])
         self._phi.reshape(self.shape)[:, : self._topics] = phi
         self._kappa = kappa if (kappa != 1).any() else None
+        self._no_gain = np.ones(self._topics, np.float32)
 
     def load(self, batch: Batch) -> Batch:
         return batch.widened()
@@ -51,8 +52,8 @@ class DenseKernel:
     ) -> tuple[np.ndarray, np.ndarray]:
         batch = self.load(batch)
         counts = batch.counts if self._kappa is None else batch.counts * self._kappa.take(batch.words)
-        prior = update.prior.astype(np.float32)
-        gain = np.ones_like(prior) if update.gain is None else update.gain.astype(np.float32)
+        prior = writable(update.prior, np.float32)
+        gain = self._no_gain if update.gain is None else writable(update.gain, np.float32)
         width = self.shape[1]
         theta = aligned(len(batch) * width).reshape(len(batch), width)
         theta[:, : self._topics] = 1 / self._topics if start is None else start
@@ -63,7 +64,7 @@ class DenseKernel:
             (batch.indptr, batch.words, counts),
             self._phi,
             (prior, gain, int(update.passes), float(update.tolerance)),
-            (np.require(evidence.rows, np.float32, "CW"), np.require(evidence.counts, np.float32, "CW")),
+            (writable(evidence.rows, np.float32), writable(evidence.counts, np.float32)),
             _scratch(longest, width),
             theta,
             z,
@@ -84,9 +85,10 @@ def _scratch(longest: int, width: int) -> tuple[np.ndarray, ...]:
     """
     entries = (longest // LANES + 2) * LANES  # with room for the evidence, and for one whole vector after it
     topics = width + LANES
-    runs = aligned(entries * width)
-    of_entries = aligned(3 * entries).reshape(3, entries)
-    of_topics = aligned(4 * topics).reshape(4, topics)
+    space = aligned(4 * topics + (3 + width) * entries)
+    of_topics = space[: 4 * topics].reshape(4, topics)
+    of_entries = space[4 * topics : -width * entries].reshape(3, entries)
+    runs = space[-width * entries :]
     return runs, np.zeros(entries + LANES, np.intp), *of_entries, np.zeros(topics, np.intp), *of_topics
 
 

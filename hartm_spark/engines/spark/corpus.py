@@ -46,7 +46,7 @@ class RddCorpus:
         useful_tasks = partitions or max(1, int(minibatch_entries / _LEAST_TASK_ENTRIES))
         await_executors(self._context, useful_tasks, executors)
         slots = Slots.of(self._context)
-        self._tasks = partitions or min(slots.executors, useful_tasks)
+        self._tasks = partitions or min(slots.executors * slots.cards, useful_tasks)
         self._threads = max(1, min(slots.cores, slots.total // self._tasks))
 
         numbered = batches.mapPartitions(partial(_numbered, layout, self._tasks))

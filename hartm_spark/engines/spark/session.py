@@ -145,20 +145,24 @@ def _cancel_jobs(context: SparkContext) -> None:
 
 @dataclass(frozen=True)
 class Slots:
-    """How to use the cluster: one task per executor, with a thread for each of its cores."""
+    """How to use the cluster: one task per executor, or per graphics card, with a thread for each of its cores."""
 
     executors: int
     cores: int  # of each executor
     local: bool
+    cards: int = 1  # of each executor, if Spark gives its tasks graphics cards
 
     @classmethod
     def of(cls, context: SparkContext) -> "Slots":
         executors = max(1, context._jsc.sc().getExecutorMemoryStatus().size() - 1)
         local = context._jsc.sc().isLocal()
         each = context.getConf().get("spark.executor.cores")
+        cards = int(context.getConf().get("spark.executor.resource.gpu.amount") or 0)
+        if not (cards and context.getConf().get("spark.task.resource.gpu.amount")):
+            cards = 1
         if each and not local:
-            return cls(executors, int(each), local)
-        return cls(executors, max(1, context.defaultParallelism // executors), local)
+            return cls(executors, int(each), local, cards)
+        return cls(executors, max(1, context.defaultParallelism // executors), local, cards)
 
     @property
     def total(self) -> int:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -76,18 +77,38 @@ class _AllRows:
     snippet_length: int
 
     def part(self, rows: pa.Table) -> list[list[Any]]:
-        return [self._line(row) for row in as_records(rows)]
+        texts = as_records(rows.drop_columns(["path", "topics"]))
+        places, percentages = self._paths(rows)
+        return [self._line(*parts) for parts in zip(texts, places, percentages, strict=True)]
 
     def merge(self, one: list[list[Any]], other: list[list[Any]]) -> list[list[Any]]:
         return one + other
 
-    def _line(self, row: dict[str, Any]) -> list[Any]:
-        probabilities = {entry["topic"]: entry["probability"] for entry in row["topics"]}
+    def _paths(self, rows: pa.Table) -> tuple[list[list[int]], list[list[int]]]:
+        """Each row's path as places and as percentages. Arrays spare making a dict of every topic of every row."""
+        ids = pa.array(list(self.places), pa.string())
+        paths = rows["path"].combine_chunks()
+        lists = rows["topics"].combine_chunks()
+        on_path = pc.index_in(paths.flatten(), ids).to_numpy()
+        listed = pc.index_in(lists.flatten().field("topic"), ids).to_numpy()
+        # A document and one of its topics make one number.
+        wanted = pc.list_parent_indices(paths).to_numpy() * len(ids) + on_path
+        present = pc.list_parent_indices(lists).to_numpy() * len(ids) + listed
+        probabilities = lists.flatten().field("probability").take(pc.index_in(wanted, pa.array(present))).fill_null(0)
+        percentages = np.rint(100 * probabilities.to_numpy().astype(np.float64)).astype(int)
+        places = np.array(list(self.places.values()))[on_path]
+        offsets = np.concatenate([[0], np.cumsum(paths.value_lengths().fill_null(0))]).astype(np.int32)
+        return (
+            pa.ListArray.from_arrays(offsets, places).to_pylist(),
+            pa.ListArray.from_arrays(offsets, percentages).to_pylist(),
+        )
+
+    def _line(self, row: dict[str, Any], places: list[int], percentages: list[int]) -> list[Any]:
         return [
             row["id"],
             _cut(row.get("title"), _TITLE),
             row.get("date") or "",
             _cut(row.get("snippet"), self.snippet_length),
-            [self.places[topic] for topic in row["path"]],
-            [round(100 * probabilities.get(topic, 0)) for topic in row["path"]],
+            places,
+            percentages,
         ]
