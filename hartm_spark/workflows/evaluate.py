@@ -13,7 +13,7 @@ from hartm_spark.workflows.request import Request, reading
 
 def evaluate(model: Hierarchy, request: Request, label_column: str | None = None) -> dict[str, Any]:
     with reading(with_label(request, label_column), model, name="evaluate") as read:
-        return score(model, read.documents, label_column)
+        return score(read.on_device(model), read.documents, label_column)
 
 
 def with_label(request: Request, label_column: str | None) -> Request:
