@@ -92,3 +92,14 @@ def test_the_command_resumes_says_so_in_its_summary_and_leaves_only_the_model(ha
     assert (run["command"], run["inputs"], run["read"]["documents"]) == ("train", [str(source)], 400)
     assert list(run["seconds"]) == ["read", "train", "label", "write", "total"]
     assert "1 ids are repeated" in run["warnings"][0]
+
+
+def test_an_update_does_not_resume_from_the_same_texts_with_other_weights(tmp_path):
+    old = run(tmp_path / "old")[0]
+    a, b = planted_rows()[400:402]
+    # Two texts' words are cut up in two ways, so each word's total stays the same while the weights change places.
+    texts = [a["text"], b["text"], f"{a['text']} {b['text']}"]
+    one, other = ([{"text": t, "w": w} for t, w in zip(texts, ws, strict=True)] for ws in ((1, 1, 2), (2, 2, 1)))
+    with pytest.raises(Killed):
+        run(tmp_path, one, DiesInLevel2(), old, weight_column="w")
+    assert run(tmp_path, other, old=old, weight_column="w")[1] == []

@@ -178,3 +178,24 @@ def test_the_command_keeps_users_names_and_leaves_the_old_model_alone(old, hartm
     for out in (first, first / "inside", tmp_path):
         assert "outside it" in hartm("update", first, source, "--out", out, "--overwrite", code=2).err
     assert contents(first) == before
+
+
+def test_the_same_documents_are_not_counted_twice(hartm, tmp_path):
+    first, second = write_rows(tmp_path / "1.jsonl", ROWS[:200]), write_rows(tmp_path / "2.jsonl", ROWS[200:300])
+    hartm("train", first, "--out", tmp_path / "a", "--levels", 3, "--passes", 2)
+    assert "already" not in hartm("update", tmp_path / "a", second, "--out", tmp_path / "b").err
+    for again in (first, write_rows(tmp_path / "shuffled copy.jsonl", ROWS[299:199:-1])):
+        assert "already" in hartm("update", tmp_path / "b", again, "--out", tmp_path / "c", "--overwrite").err
+        assert_same_model(opened(tmp_path / "c"), opened(tmp_path / "b"))
+
+
+def test_an_update_keeps_the_models_weights_columns_seed_and_holdout():
+    rows = [row | {"weight": 3} for row in ROWS[:400]]
+    keys = {"weight_column": "weight", "keep_columns": ["label"], "seed": 7, "holdout": 0.3}
+    old = hartm_spark.fit(rows[:200], 3, passes=2, **keys)
+    new = old.update(rows[200:300], passes=2)
+    assert_same_model(new._hierarchy, old.update(rows[200:300], passes=2, **keys)._hierarchy)
+    assert set(new.table("documents")["document_weight"]) == {3}
+    assert new.table("documents")["label"].tolist() == [row["label"] for row in rows[200:300]]
+    assert new._hierarchy.levels[0].history[-1]["held_out_perplexity"]
+    assert set(new.update([row["text"] for row in rows[300:]], passes=1).label()["status"]) == {"ok"}

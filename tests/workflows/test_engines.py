@@ -1,0 +1,129 @@
+"""The engine seam: every workflow gives the same files and the same answers in memory and on Spark."""
+
+import json
+
+import pyarrow.parquet as pq
+import pytest
+
+from hartm_spark import InputError
+from hartm_spark.engines import choice
+from tests.cli.helpers import documents, manifest
+from tests.workflows.helpers import planted_rows, summary, write_rows
+
+ROWS = [row | {"day": f"2024-0{number % 9 + 1}-01"} for number, row in enumerate(planted_rows()[:400])]
+FLAGS = ("--modality", "tags=0.1", "--date-column", "day", "--set", "keep_columns=label")
+ENGINES = ("memory", "spark")
+
+
+@pytest.fixture
+def source(tmp_path):
+    return write_rows(tmp_path / "in.jsonl", [*ROWS[:300], {"id": "empty", "text": ""}])
+
+
+@pytest.fixture
+def model(hartm, source, tmp_path):
+    hartm("train", source, "--out", tmp_path / "model", "--levels", "3,9", "--passes", 2, *FLAGS)
+    return tmp_path / "model"
+
+
+@pytest.fixture
+def written(hartm, spark, tmp_path):
+    """Run a command that writes a folder on each engine, and give the two folders."""
+
+    def run(*command):
+        for engine in ENGINES:
+            said = hartm(*command, "--out", tmp_path / engine, "--engine", engine).err
+            assert f"Engine: {engine}" in said
+        return [tmp_path / engine for engine in ENGINES]
+
+    return run
+
+
+def names_in(folder):
+    return {file.name for file in folder.iterdir() if not file.name.endswith(".crc")}
+
+
+def assert_same_folders(ours, sparks):
+    assert manifest(ours)["checksums"] == manifest(sparks)["checksums"]
+    assert documents(ours / "documents") == documents(sparks / "documents")
+    assert pq.read_table(ours / "documents").schema.types == pq.read_table(sparks / "documents").schema.types
+    assert names_in(ours) == names_in(sparks)
+    assert summary(ours).keys() == summary(sparks).keys()
+    assert summary(ours)["spark"].keys() == summary(sparks)["spark"].keys()
+    assert summary(ours)["read"] == summary(sparks)["read"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "levels"), [("hartm", "3,9"), ("plsa", "4"), ("lda", "4"), ("pachinko", "2,4"), ("lsi", "4")]
+)
+def test_train(written, source, kind, levels):
+    assert_same_folders(*written("train", source, "--levels", levels, "--passes", 2, "--set", f"model={kind}", *FLAGS))
+
+
+def test_update(written, model, tmp_path):
+    assert_same_folders(*written("update", model, write_rows(tmp_path / "new.jsonl", ROWS[300:]), "--passes", 1))
+
+
+def test_add_level(written, model, source):
+    assert_same_folders(*written("add-level", model, source, "--topics", 12, "--passes", 1))
+
+
+def test_transform(written, model, source):
+    ours, sparks = written("transform", model, source, "--predict", "tags")
+    assert documents(ours) == documents(sparks)
+    assert len(documents(ours)) == 301
+
+
+def test_each_engine_reads_the_corpus_that_the_other_prepared(hartm, written, model, source, tmp_path):
+    for corpus, engine in zip(written("prepare", source, *FLAGS), reversed(ENGINES), strict=True):
+        hartm("transform", model, corpus, "--out", tmp_path / "table", "--overwrite", "--engine", engine)
+        assert documents(tmp_path / "table") == documents(model / "documents")
+
+
+def test_convert(written, source):
+    ours, sparks = (
+        sorted((one / "corpus.vw").read_text().splitlines()) for one in written("convert", source, "--to=vw")
+    )
+    assert ours == sparks
+    assert len(ours) == 301
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("evaluate", "MODEL", "INPUT", "--label-column", "label", "--json"),
+        ("show", "MODEL", "--topic", "L2T1", "--json"),
+        ("show", "MODEL", "--document", "d7", "--json"),
+        ("similar", "MODEL", "--document", "d7", "--json"),
+    ],
+    ids=lambda command: "-".join(command[:3]),
+)
+def test_answers(hartm, spark, model, source, command):
+    command = [{"MODEL": model, "INPUT": source}.get(word, word) for word in command]
+    printed = (hartm(*command, "--engine", engine).out for engine in ENGINES)
+    ours, sparks = (json.loads(text, parse_float=lambda number: f"{float(number):.6g}") for text in printed)
+    assert ours == sparks
+
+
+def test_tune(hartm, spark, source):
+    command = ("tune", source, "--levels", 3, "--trials", 2, "--set", "passes=1")
+    ours, sparks = (hartm(*command, "--engine", engine).out.replace(engine, "") for engine in ENGINES)
+    assert ours == sparks
+
+
+@pytest.mark.parametrize("kind", ["lda", "pachinko", "lsi"])
+def test_tune_refuses_a_model_without_regularizers_before_it_reads(hartm, kind):
+    assert f"model={kind} has none" in hartm("tune", "absent.jsonl", "--set", f"model={kind}", code=2).err
+
+
+def test_auto_is_memory_for_small_local_work(hartm, model):
+    assert summary(model)["engine"] == "memory"
+    with pytest.raises(InputError, match="--master is given"):
+        choice.choose_engine("memory", "yarn")
+
+
+def test_auto_is_spark_for_a_master_spark_submit_or_a_large_input(spark, monkeypatch):
+    assert choice.choose_engine("auto", "local[2]")[0].name == "spark"
+    assert choice.choose_engine("auto", None, size=choice.machine_memory() // 2)[0].name == "spark"
+    monkeypatch.setenv("PYSPARK_GATEWAY_PORT", "1")
+    assert choice.choose_engine("auto", None)[0].name == "spark"
