@@ -3,12 +3,14 @@
 import os
 import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from pyspark import SparkContext
 from pyspark.ml import Estimator, Model
 from pyspark.ml.functions import array_to_vector
+from pyspark.ml.linalg import VectorUDT
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.ml.param.shared import HasInputCol
 from pyspark.ml.util import (
@@ -25,12 +27,13 @@ from pyspark.sql import DataFrame
 
 from hartm_spark.analysis.labelling import for_inference
 from hartm_spark.api.arguments import python_errors
-from hartm_spark.engines.spark.columns import topics_of
+from hartm_spark.engines.spark.columns import quoted, topics_of
 from hartm_spark.engines.spark.hadoop import literal
 from hartm_spark.engines.spark.session import classic, session
 from hartm_spark.engines.spark.sharing import Shared
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.storage.inputs import vocabulary_of
 from hartm_spark.storage.model_folder import write_model
 from hartm_spark.workflows import train
 from hartm_spark.workflows.models import model_output, open_model
@@ -45,12 +48,22 @@ def _param(name: str, doc: str, converter: Any) -> Param:
     return Param(Params._dummy(), name, doc, converter)
 
 
+def _holds_vectors(dataset: DataFrame, column: str) -> bool:
+    return column in dataset.columns and isinstance(dataset.schema[column].dataType, VectorUDT)
+
+
+def _lines(words: list[str]) -> bytes:
+    """The words as a vocabulary file holds them."""
+    return "\n".join(word.replace("\n", " ") for word in words).encode()
+
+
 class _Labelling(HasInputCol):
     """The Params of both stages."""
 
     topicDistributionCol = _param("topicDistributionCol", "the column for p(topic | document)", TypeConverters.toString)
     pathCol = _param("pathCol", "the column for the topic ids from the top level down", TypeConverters.toString)
     outputLevel = _param("outputLevel", "the level of topicDistributionCol; 0 is the last", TypeConverters.toInt)
+    vocabulary = _param("vocabulary", "the words of a count vector's places", TypeConverters.toListString)
 
     def __init__(self) -> None:
         super().__init__()
@@ -77,6 +90,12 @@ class _Labelling(HasInputCol):
     def setOutputLevel(self, value: int) -> Self:
         return self._set(outputLevel=value)
 
+    def getVocabulary(self) -> list[str]:
+        return self.getOrDefault(self.vocabulary)
+
+    def setVocabulary(self, value: Sequence[str]) -> Self:
+        return self._set(vocabulary=value)
+
     def _check_outputs(self, dataset: DataFrame, levels: int | None) -> None:
         classic(dataset.sparkSession)
         names = [self.getTopicDistributionCol().lower(), self.getPathCol().lower()]
@@ -87,7 +106,7 @@ class _Labelling(HasInputCol):
 
 
 class HARTM(Estimator, _Labelling, DefaultParamsReadable, DefaultParamsWritable):
-    """Trains a topic hierarchy on a column of text or token arrays. A Param that is not set is left to `settings`."""
+    """Trains a topic hierarchy on text, token arrays or count vectors. An unset Param is left to `settings`."""
 
     __module__ = "hartm_spark"  # A saved stage holds its class's path, which must be the public one.
 
@@ -99,13 +118,13 @@ class HARTM(Estimator, _Labelling, DefaultParamsReadable, DefaultParamsWritable)
     def __init__(
         self, *, levels: Sequence[int] | None = None, inputCol: str | None = None, maxIter: int | None = None,
         seed: int | None = None, settings: Mapping[str, Any] | None = None, topicDistributionCol: str | None = None,
-        pathCol: str | None = None, outputLevel: int | None = None,
+        pathCol: str | None = None, outputLevel: int | None = None, vocabulary: Sequence[str] | None = None,
     ) -> None:  # fmt: skip
         super().__init__()
         self._setDefault(settings={})
         self.setParams(
             levels=levels, inputCol=inputCol, maxIter=maxIter, seed=seed, settings=settings,
-            topicDistributionCol=topicDistributionCol, pathCol=pathCol, outputLevel=outputLevel,
+            topicDistributionCol=topicDistributionCol, pathCol=pathCol, outputLevel=outputLevel, vocabulary=vocabulary,
         )  # fmt: skip
 
     def setParams(self, **params: Any) -> Self:
@@ -144,8 +163,22 @@ class HARTM(Estimator, _Labelling, DefaultParamsReadable, DefaultParamsWritable)
         if request.settings.model == "lsi":
             raise InputError("model=lsi gives no topics; it goes with hartm train and hartm_spark.fit only")
         with python_errors():
-            model = train.train(request, train.Target(label=False)).model
-        return self._copyValues(HARTMModel(model.with_topics("HARTM")))
+            words = self._words(dataset, request)
+            model = train.train(replace(request, vocabulary=_lines(words)), train.Target(label=False)).model
+        stage = self._copyValues(HARTMModel(model.with_topics("HARTM")))
+        return stage.setVocabulary(words) if words else stage
+
+    def _words(self, dataset: DataFrame, request: Request) -> list[str]:
+        """For a column of count vectors, the word of each place. As in Spark's LDA, the default is its number."""
+        column = request.settings.text_column[0]
+        if dataset.isStreaming or not _holds_vectors(dataset, column):
+            return []
+        if self.isSet(self.vocabulary):
+            return self.getVocabulary()
+        if from_file := vocabulary_of(request.locate, column, "table", request.settings):
+            return from_file.decode().split("\n")
+        first = dataset.select(quoted(column)).dropna().first()
+        return [str(place) for place in range(first[0].size if first else 0)]
 
 
 class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
@@ -192,9 +225,12 @@ class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
             self._shared[context] = Shared(context, for_inference(model))
         trained_on = model.reading.get("text_column", [model.pipeline.main.name])
         text = [self.getInputCol()] if self.isSet(self.inputCol) else trained_on
+        words = self.getVocabulary() if self.isSet(self.vocabulary) else []
+        if not words and any(_holds_vectors(dataset, column) for column in text):
+            raise InputError("the input column holds count vectors; name their words with setVocabulary")
         both = f"hartm_{uuid.uuid4().hex}"
         frame = dataset.withColumn(
-            both, topics_of(dataset, model, self._shared[context], text, self.getOutputLevel() - 1)
+            both, topics_of(dataset, model, self._shared[context], text, self.getOutputLevel() - 1, _lines(words))
         )
         frame = frame.withColumn(self.getTopicDistributionCol(), array_to_vector(frame[both]["mixture"]))
         return frame.withColumn(self.getPathCol(), frame[both]["path"]).drop(both)

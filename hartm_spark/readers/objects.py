@@ -35,9 +35,11 @@ def parse_objects(documents: Any, settings: Settings, vocabulary: bytes = b"") -
     return in_threads(lambda chunk: parse_rows(chunk, settings), chunks(records))
 
 
-def from_documents(documents: Any, settings: Settings, optional: Iterable[str] = ()) -> list[TokenBatch]:
+def from_documents(
+    documents: Any, settings: Settings, optional: Iterable[str] = (), vocabulary: bytes = b""
+) -> list[TokenBatch]:
     """For answers that have a row for each document, where a broken one cannot be skipped."""
-    parsed = parse_objects(documents, settings)
+    parsed = parse_objects(documents, settings, vocabulary)
     if rejects := [reject for one in parsed for reject in one.rejects]:
         raise InputError(str(rejects[0]))
     columns = set().union(*(names for one in parsed for names in one.columns.values()))

@@ -30,6 +30,7 @@ class Request:
     layers: Sequence[Mapping[str, Any]] = ()  # of settings, each overriding those before it
     master: str | None = None
     documents: Any = None  # a Python object, in place of paths
+    vocabulary: bytes = b""  # the words of its count vectors, a line each
     defaults: Mapping[str, Any] | None = None  # settings that a workflow brings, beneath the user's
 
     @property
@@ -106,7 +107,7 @@ def reading(
         if request.documents is None:
             opened = engine.read(inputs, settings, optional)
         else:
-            vocabulary = vocabulary_of(request.locate, "the documents", "table", settings)
+            vocabulary = request.vocabulary or vocabulary_of(request.locate, "the documents", "table", settings)
             (weight,) = input_weights(settings, 1)
             opened = engine.read_object(request.documents, weight, vocabulary, settings, optional)
         with opened as documents:

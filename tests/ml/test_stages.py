@@ -1,10 +1,11 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.classification import NaiveBayes
-from pyspark.ml.feature import StringIndexer, Tokenizer
+from pyspark.ml.feature import CountVectorizer, StringIndexer, Tokenizer
 
 import hartm_spark
 from hartm_spark import HARTM, HARTMModel, InputError
@@ -47,6 +48,31 @@ def test_a_row_without_known_words_has_no_path(spark, model):
     frame = spark.createDataFrame([(None,), ("",), ("unheard of",), (ROWS[0]["text"],)], "`the.body` string")
     rows = model.transform(frame.coalesce(1), {model.inputCol: "the.body"}).collect()
     assert [len(row.topicPath) for row in rows] == [0, 0, 0, 2]
+
+
+def test_count_vectors_give_the_model_of_their_tokens(frame, tmp_path):
+    words = Tokenizer(inputCol="text", outputCol="words").transform(frame)
+    counter = CountVectorizer(inputCol="words", outputCol="counts").fit(words)
+    counted = counter.transform(words)
+    stage = HARTM(levels=[3], inputCol="counts", maxIter=2)
+    named = stage.fit(counted, {stage.vocabulary: counter.vocabulary})
+    expected = hartm_spark.fit([row["text"].split() for row in ROWS], [3], passes=2)
+    assert np.array_equal(named._hierarchy.levels[0].inference.phi, expected.levels[0].phi())
+
+    stage.fit(counted).save(str(tmp_path / "numbered"))
+    numbered = HARTMModel.load(str(tmp_path / "numbered"))
+    assert all(term.isdigit() for row in numbered.describeTopics(3).collect() for term in row.terms)
+    assert np.median(vectors(numbered.transform(counted).collect()).max(1)) > 0.9
+    theta = expected.transform([row["text"].split() for row in ROWS])[0]
+    assert np.allclose(vectors(named.transform(counted).collect()), theta, atol=1e-6)
+
+
+def test_a_described_parent_has_an_edge(spark, expected):
+    top, lower = expected._hierarchy.levels
+    unconnected = np.where(lower.edges, 0.1, 0.9)  # The likeliest parent of each topic is one without an edge.
+    model = replace(expected._hierarchy, levels=[top, replace(lower, parents=unconnected)])
+    edges = set(map(tuple, expected.table("edges")[["parent", "child"]].to_numpy()))
+    assert {(row.parent, row.topic) for row in HARTMModel(model).describeTopics().collect()[3:]} <= edges
 
 
 def test_describe_topics_gives_words_and_parents(model, expected):

@@ -18,8 +18,11 @@ from hartm_spark.readers.rows import find_column, has_text, wanted_columns
 from hartm_spark.settings import Settings, parse_settings
 
 
-def topics_of(frame: DataFrame, model: Hierarchy, shared: Shared, text_column: Any, depth: int) -> Column:
-    """A struct of `mixture`, on one level, and `path`. `shared` holds the model for the executors."""
+def topics_of(frame: DataFrame, model: Hierarchy, shared: Shared, text_column: Any, depth: int, words: bytes) -> Column:
+    """A struct of `mixture`, on one level, and `path`. `shared` holds the model for the executors.
+
+    `words` names the places of count vectors, a line each.
+    """
     tags: dict[str, Any] = {modality.name: {} for modality in model.pipeline.modalities[1:]}
     others = dict.fromkeys(("id_column", "title_column", "date_column"))
     settings = parse_settings(model.reading, others, {"text_column": text_column, "modalities": tags})
@@ -29,7 +32,7 @@ def topics_of(frame: DataFrame, model: Hierarchy, shared: Shared, text_column: A
     cells = [quoted(column).alias(name) for name, column in present.items() if column]
 
     def label(rows: pd.Series) -> pd.DataFrame:
-        return pd.DataFrame(_labels(shared.value, settings, depth, rows), columns=["mixture", "path"])
+        return pd.DataFrame(_labels(shared.value, settings, depth, words, rows), columns=["mixture", "path"])
 
     # As JSON, a cell of any type reaches Python in one form, whatever the versions of pandas and Arrow.
     rows = F.to_json(F.struct(*cells), {"ignoreNullFields": "false"})
@@ -40,9 +43,11 @@ def quoted(name: str) -> Column:
     return F.col(f"`{name.replace('`', '``')}`")
 
 
-def _labels(model: Hierarchy, settings: Settings, depth: int, rows: Iterable[str]) -> list[tuple[Any, list[str]]]:
+def _labels(
+    model: Hierarchy, settings: Settings, depth: int, words: bytes, rows: Iterable[str]
+) -> list[tuple[Any, list[str]]]:
     found = []
-    for batch in in_memory.from_documents(map(json.loads, rows), settings, wanted_columns(settings)):
+    for batch in in_memory.from_documents(map(json.loads, rows), settings, wanted_columns(settings), words):
         counts = model.pipeline.encode(batch)
         mixtures, knowns = zip(*(level.mixtures(counts) for level in model.levels), strict=True)
         paths = documents.best_paths(model, list(mixtures))
