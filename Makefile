@@ -2,14 +2,22 @@
 PYTHON ?= python3
 WITH_JAVA = sh scripts/with-java.sh
 
-.PHONY: demo test test-all test-slow lint java
+.PHONY: demo docs test-quick test test-all test-slow lint java
 
-demo: .venv-demo/installed
+demo: .venv-demo/installed | java
 	.venv-demo/bin/python examples/state_of_the_union.py out/sotu.jsonl
-	$(WITH_JAVA) .venv-demo/bin/hartm train out/sotu.jsonl --config conf/demo.yaml --out out/sotu-model --overwrite
+	$(WITH_JAVA) .venv-demo/bin/hartm train out/sotu.jsonl --config conf/demo.yaml --out out/sotu-model --overwrite --engine spark
 
+docs: .venv/installed
+	.venv/bin/mkdocs build --quiet
+
+# The core, with no JVM, browser or notebook.
+test-quick: .venv/installed
+	.venv/bin/python -m pytest -n 2 -m "not spark and not slow" tests/api tests/cli tests/corpus tests/em tests/storage tests/text tests/workflows
+
+# Two processes. One of them takes all the tests that need Spark, so only one JVM starts.
 test: .venv/installed
-	$(WITH_JAVA) .venv/bin/python -m pytest
+	$(WITH_JAVA) .venv/bin/python -m pytest -n 2 --dist loadgroup
 
 test-all: test test-slow
 
@@ -29,7 +37,7 @@ java:
 
 .venv/installed: EXTRA = dev
 .venv-demo/installed: EXTRA = demo
-.venv/installed .venv-demo/installed: pyproject.toml | java
+.venv/installed .venv-demo/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Install Python 3.11 or later, or name it: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --editable ".[$(EXTRA)]"

@@ -6,12 +6,15 @@ import pytest
 from hartm_spark.cli.app import main
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark the tests that need a JVM, so that `-m "not spark"` leaves them out."""
+    """Mark the tests that need a JVM, so that `-m "not spark"` leaves them out and one process runs them all."""
     for item in items:
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         if "spark" in item.fixturenames or parameters.get("engine") == "spark":
             item.add_marker(pytest.mark.spark)
+        if item.get_closest_marker("spark"):
+            item.add_marker(pytest.mark.xdist_group("spark"))
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 import hartm_spark
@@ -10,6 +11,7 @@ import hartm_spark
 TUTORIAL = Path(__file__).parents[2] / "examples/tutorial.ipynb"
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_and_leaves_a_named_model(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")  # the kernel's Python
     notebook = NotebookClient(nbformat.read(TUTORIAL, 4), resources={"metadata": {"path": tmp_path}}).execute()
