@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hartm_spark.analysis.typical import Members
@@ -28,7 +28,7 @@ class Weakness:
     severity: float  # a whole number for the kind, plus up to 1 for how bad this case is
     reason: str
     cure: str
-    command: str
+    command: str | None
     other: str | None = None  # the second topic that the reason or the cure names
 
 
@@ -40,6 +40,9 @@ def weak_topics(
     for level, alike in zip(model.levels, likeness, strict=True):
         found += _of_words(level, alike)
         found += _of_size(level, alike, members)
+    if model.kind in ("lda", "pachinko"):
+        cure = f"A model of kind {model.kind} cannot be edited, so train again with other --levels."
+        found = [replace(weakness, cure=cure, command=None) for weakness in found]
     by_topic: dict[str, list[dict[str, Any]]] = {}
     for weakness in sorted(found, key=lambda weakness: -weakness.severity):
         shown = {key: getattr(weakness, key) for key in ("kind", "reason", "cure", "command", "other")}

@@ -157,3 +157,6 @@ def test_a_refusal_of_the_server_is_explained(read, served_url):
     reader = read(served_url, "document?id=nobody")
     assert (reader.heading, reader.texts(".facts")) == ("This cannot be shown", ["there is no document 'nobody'"])
     assert "404" in reader.faults.pop()
+    assert reader.go("compare?unit=eon").texts(".warning")[0].startswith("no period 'eon'")
+    assert reader.heading == "Topics over time"
+    assert "400" in reader.faults.pop()

@@ -14,6 +14,10 @@ _AREAS = """(tiles) => tiles.map((tile) => {
     const {width, height} = tile.getBoundingClientRect();
     return [width * height, parseFloat(tile.querySelector(".share").textContent)];
 })"""
+_PASTE = """(box, text) => {
+    box.value = text;
+    box.dispatchEvent(new InputEvent("input", {inputType: "insertFromPaste"}));
+}"""
 
 
 def test_the_overview_names_the_collection_and_its_tiles_are_as_large_as_they_say(read, report_url):
@@ -83,7 +87,7 @@ def test_a_topics_documents_are_paged_sorted_and_filtered(read, url):
 
 def test_the_download_is_the_selection(read, served_url):
     reader = read(served_url, "documents?to=2001-12-31")
-    reader.page.locator("[data-control=shelf]").select_option("<s>1</s>")
+    reader.page.locator("[data-control=shelf]").select_option(label="<s>1</s> (78)")
     assert reader.settle().heading == "4 documents"
     with reader.page.expect_download() as download:
         reader.click("link", "Download CSV")
@@ -114,6 +118,8 @@ def test_a_pasted_paragraph_gets_topics_and_neighbours(read, served_url):
     assert reader.settle().texts(".text") == ["The <b>train</b> left by rail."]
     reader.page.get_by_role("textbox").fill("zebra")
     assert reader.click("button", "Find its topics").texts(".warning") == ["The model knows none of these words."]
+    reader.page.get_by_role("searchbox").evaluate(_PASTE, "coffee beans " * 7)
+    expect(reader.page.locator(".mixture .row:has(.badge) .id")).to_have_text(["L1T1", "L2T2"])
 
 
 def test_time_charts_have_gaps_and_thin_periods_make_no_peak(read, url):

@@ -23,7 +23,12 @@ const focusable = () => [...mainArea.querySelectorAll("a, button, input, select,
 /** Note how the view on the screen stands, for when the reader comes back to it. */
 function noteView() {
   if (mainArea.ariaBusy === "true") return;
-  Object.assign(memory(), { scroll: scrollY, focus: focusable().indexOf(document.activeElement), unfolded: [...unfolded], outlineScroll: outline.scrollTop });
+  Object.assign(memory(), {
+    scroll: scrollY,
+    focus: focusable().indexOf(document.activeElement),
+    unfolded: [...unfolded],
+    outlineScroll: outline.scrollTop,
+  });
 }
 
 async function drawn(view) {
@@ -82,7 +87,8 @@ function restoreView(view) {
   for (const id of left.unfolded ?? []) unfolded.add(id);
   reveal(view.topic, !left.unfolded);
   outline.scrollTop = left.outlineScroll ?? outline.scrollTop;
-  if (left.focus >= 0 || !outline.contains(document.activeElement)) (focusable()[left.focus] ?? mainArea).focus({ preventScroll: true });
+  if (left.focus >= 0 || !outline.contains(document.activeElement))
+    (focusable()[left.focus] ?? mainArea).focus({ preventScroll: true });
   scrollTo(0, left.scroll ?? 0);
 }
 
@@ -145,7 +151,13 @@ searchBox.addEventListener("keydown", async (event) => {
 });
 
 addEventListener("keydown", (event) => {
-  if (event.target.matches("input:not([type=range]), select, textarea") || event.altKey || event.ctrlKey || event.metaKey) return;
+  if (
+    event.target.matches("input:not([type=range]), select, textarea") ||
+    event.altKey ||
+    event.ctrlKey ||
+    event.metaKey
+  )
+    return;
   const action = {
     "/": () => {
       searchBox.focus();

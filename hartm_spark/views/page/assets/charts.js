@@ -11,7 +11,9 @@ const shade = (topic, lightness, alpha = 1) => `hsla(${topic.hue}, 55%, ${lightn
 function chart(name, description, traces, layout) {
   const element = h(`div.chart.${name}`, { role: "img", "aria-label": description });
   const common = {
-    font: FONT, paper_bgcolor: "#fff", showlegend: false,
+    font: FONT,
+    paper_bgcolor: "#fff",
+    showlegend: false,
     hoverlabel: { bgcolor: "#fff", bordercolor: "#b8c0cb", font: FONT, align: "left" },
   };
   const draw = async () => {
@@ -38,7 +40,14 @@ export function periodName(start, unit) {
 /** A topic's share in each group of a comparison. */
 export function pointsOf(comparison, topic) {
   const { share, low, high } = comparison.topics.find((series) => series.topic === topic.id);
-  return comparison.groups.map(({ group, documents }, at) => ({ group, documents, at, share: share[at], low: low[at], high: high[at] }));
+  return comparison.groups.map(({ group, documents }, at) => ({
+    group,
+    documents,
+    at,
+    share: share[at],
+    low: low[at],
+    high: high[at],
+  }));
 }
 
 /**
@@ -59,32 +68,53 @@ function timeSeries(points) {
 export function trendChart(comparison, topic) {
   const points = pointsOf(comparison, topic);
   const { runs, thin, top } = timeSeries(points);
-  const hint = ({ group, share, low, high, documents }) => (
-    `<b>${periodName(group, comparison.unit)}</b>: ${percent(share)} (${percent(low)} to ${percent(high)})<br>`
-    + `${counted(documents, "document")}${documents < THIN ? ", too few to be sure" : ""}`
-  );
+  const hint = ({ group, share, low, high, documents }) =>
+    `<b>${periodName(group, comparison.unit)}</b>: ${percent(share)} (${percent(low)} to ${percent(high)})<br>` +
+    `${counted(documents, "document")}${documents < THIN ? ", too few to be sure" : ""}`;
   const placed = (some) => ({
-    x: some.map(({ group }) => group), y: some.map(({ share }) => Math.min(share, top)), hovertext: some.map(hint), hoverinfo: "text",
+    x: some.map(({ group }) => group),
+    y: some.map(({ share }) => Math.min(share, top)),
+    hovertext: some.map(hint),
+    hoverinfo: "text",
   });
   const whiskers = (some, color) => ({
     array: some.map(({ share, high }) => Math.max(0, Math.min(high, top) - share)),
     arrayminus: some.map(({ share, low }) => Math.max(0, Math.min(share, top) - low)),
-    color, thickness: 1, width: 0,
+    color,
+    thickness: 1,
+    width: 0,
   });
   const color = shade(topic, 38);
   const traces = runs.flatMap((run) => [
     {
-      name: "interval", x: [...run, ...run.toReversed()].map(({ group }) => group), mode: "none", hoverinfo: "skip",
-      y: [...run.map(({ high }) => high), ...run.toReversed().map(({ low }) => low)], fill: "toself", fillcolor: shade(topic, 55, 0.2),
+      name: "interval",
+      x: [...run, ...run.toReversed()].map(({ group }) => group),
+      mode: "none",
+      hoverinfo: "skip",
+      y: [...run.map(({ high }) => high), ...run.toReversed().map(({ low }) => low)],
+      fill: "toself",
+      fillcolor: shade(topic, 55, 0.2),
     },
     {
-      name: "share", ...placed(run), mode: "lines+markers", line: { color, width: 2 }, marker: { size: 4 },
+      name: "share",
+      ...placed(run),
+      mode: "lines+markers",
+      line: { color, width: 2 },
+      marker: { size: 4 },
       ...(run.length === 1 && { error_y: whiskers(run, color) }),
     },
   ]);
   traces.push({
-    name: "thin", ...placed(thin), mode: "markers", cliponaxis: false, error_y: whiskers(thin, "#c9cfd8"),
-    marker: { color: "#7b8694", size: 7, symbol: thin.map(({ share }) => (share > top ? "triangle-up-open" : "circle-open")) },
+    name: "thin",
+    ...placed(thin),
+    mode: "markers",
+    cliponaxis: false,
+    error_y: whiskers(thin, "#c9cfd8"),
+    marker: {
+      color: "#7b8694",
+      size: 7,
+      symbol: thin.map(({ share }) => (share > top ? "triangle-up-open" : "circle-open")),
+    },
   });
   const notes = [
     runs.length > 0 && "The band is a 95% interval.",
@@ -94,8 +124,11 @@ export function trendChart(comparison, topic) {
   const description = `The share of ${topic.id} in the documents, per ${comparison.unit}`;
   return [
     chart("trend", description, traces, {
-      margin: { l: 36, r: 12, t: 8, b: 22 }, hovermode: "closest", hoverdistance: 60,
-      xaxis: { ...GRID, type: "date", showgrid: false }, yaxis: { ...GRID, tickformat: "~%", range: [0, top], nticks: 5 },
+      margin: { l: 36, r: 12, t: 8, b: 22 },
+      hovermode: "closest",
+      hoverdistance: 60,
+      xaxis: { ...GRID, type: "date", showgrid: false },
+      yaxis: { ...GRID, tickformat: "~%", range: [0, top], nticks: 5 },
     }),
     h("p.detail", notes.filter(Boolean).join(" ")),
   ];
@@ -105,25 +138,46 @@ export function trendChart(comparison, topic) {
 export function sparkline(comparison, topic) {
   const { runs, thin, top } = timeSeries(pointsOf(comparison, topic));
   const last = Math.max(1, comparison.groups.length - 1);
-  const at = (point, value) => `${(100 * point.at / last).toFixed(1)} ${(30 - 30 * Math.min(1, value / top)).toFixed(1)}`;
+  const at = (point, value) =>
+    `${((100 * point.at) / last).toFixed(1)} ${(30 - 30 * Math.min(1, value / top)).toFixed(1)}`;
   const line = (run) => `M${run.map((point) => at(point, point.share)).join("L")}h0`;
-  const band = (run) => `M${[...run.map((point) => at(point, point.high)), ...run.toReversed().map((point) => at(point, point.low))].join("L")}Z`;
-  return h("svg.sparkline", { viewBox: "0 0 100 30", preserveAspectRatio: "none", "aria-hidden": true },
+  const band = (run) =>
+    `M${[...run.map((point) => at(point, point.high)), ...run.toReversed().map((point) => at(point, point.low))].join("L")}Z`;
+  return h(
+    "svg.sparkline",
+    { viewBox: "0 0 100 30", preserveAspectRatio: "none", "aria-hidden": true },
     h("path.band", { d: runs.map(band).join("") }),
     h("path.line", { d: runs.map(line).join("") }),
-    h("path.thin", { d: thin.map((point) => line([point])).join("") }));
+    h("path.thin", { d: thin.map((point) => line([point])).join("") }),
+  );
 }
 
 export function convergenceChart(history) {
-  const lines = [["perplexity", "training", "#3b74b8"], ["held_out_perplexity", "held out", "#d9822b"]];
-  const traces = lines.filter(([key]) => history.some((pass) => key in pass)).map(([key, name, color]) => ({
-    name, x: history.map((_, at) => at + 1), y: history.map((pass) => pass[key] ?? null),
-    mode: history.length > 40 ? "lines" : "lines+markers", line: { color, width: 2 }, marker: { size: 5 },
-    hovertemplate: `pass %{x}: %{y:,.1f} ${name}<extra></extra>`,
-  }));
+  const lines = [
+    ["perplexity", "training", "#3b74b8"],
+    ["held_out_perplexity", "held out", "#d9822b"],
+  ];
+  const traces = lines
+    .filter(([key]) => history.some((pass) => key in pass))
+    .map(([key, name, color]) => ({
+      name,
+      x: history.map((_, at) => at + 1),
+      y: history.map((pass) => pass[key] ?? null),
+      mode: history.length > 40 ? "lines" : "lines+markers",
+      line: { color, width: 2 },
+      marker: { size: 5 },
+      hovertemplate: `pass %{x}: %{y:,.1f} ${name}<extra></extra>`,
+    }));
   return chart("convergence", "Perplexity by pass", traces, {
-    margin: { l: 44, r: 8, t: 24, b: 36 }, showlegend: true, legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
-    xaxis: { ...GRID, title: { text: "pass", standoff: 4, font: FONT }, showgrid: false, dtick: Math.ceil(history.length / 8) },
+    margin: { l: 44, r: 8, t: 24, b: 36 },
+    showlegend: true,
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    xaxis: {
+      ...GRID,
+      title: { text: "pass", standoff: 4, font: FONT },
+      showgrid: false,
+      dtick: Math.ceil(history.length / 8),
+    },
     yaxis: { ...GRID, nticks: 6 },
   });
 }

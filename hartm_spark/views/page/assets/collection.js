@@ -26,7 +26,12 @@ function servedCollection() {
     document: (which) => ask("document", which),
     values: (field, q) => ask("values", { field, q }),
     compare: (options) => ask("compare", options),
-    label: (text) => ask("label", {}, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ text }) }),
+    label: (text) =>
+      ask(
+        "label",
+        {},
+        { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ text }) },
+      ),
     downloadAddress: (selection) => `api/documents.csv?${queryString(selection)}`,
   };
 }
@@ -39,7 +44,8 @@ function embeddedCollection() {
   });
   const keys = new Map();
   const searchable = (entry) => {
-    if (!keys.has(entry)) keys.set(entry, { heading: ` ${keyOf(entry.id)} | ${keyOf(entry.title)} `, text: ` ${keyOf(entry.snippet)} ` });
+    if (!keys.has(entry))
+      keys.set(entry, { heading: ` ${keyOf(entry.id)} | ${keyOf(entry.title)} `, text: ` ${keyOf(entry.snippet)} ` });
     return keys.get(entry);
   };
   const { compare } = new Intl.Collator("en", { numeric: true });
@@ -58,7 +64,8 @@ function embeddedCollection() {
     for (const entry of documents) {
       if (topic && !entry.path.includes(topic)) continue;
       if ((from || to) && (!entry.date || (from && entry.date < from) || (to && entry.date > to))) continue;
-      if (!terms.every((term) => term.trim() && Object.values(searchable(entry)).some((key) => key.includes(term)))) continue;
+      if (!terms.every((term) => term.trim() && Object.values(searchable(entry)).some((key) => key.includes(term))))
+        continue;
       const relevance = terms.filter((term) => searchable(entry).heading.includes(term)).length;
       const probability = (entry.topics.find((one) => one.topic === topic) ?? entry.topics.at(-1))?.probability;
       found.push({ ...entry, relevance, probability });

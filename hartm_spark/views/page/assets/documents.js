@@ -7,7 +7,8 @@ import { DATA, LEVELS, TOPICS, topWords } from "./model.js";
 
 const LONG_SNIPPET = 200; // A snippet of this many characters was probably cut.
 const COLOURS = [212, 30, 140, 330, 265, 55]; // Siblings share a hue in the tree, so a text needs hues of its own.
-const ONLY_YEARS = DATA.comparisons.some(({ unit }) => unit?.includes("year")) && DATA.dates.every((date) => date.endsWith("-01-01"));
+const ONLY_YEARS =
+  DATA.comparisons.some(({ unit }) => unit?.includes("year")) && DATA.dates.every((date) => date.endsWith("-01-01"));
 
 const wasCut = (text) => text.length > LONG_SNIPPET && !/[.!?…]$/.test(text);
 export const shownDate = (date) => (ONLY_YEARS ? date?.replace(/-01-01$/, "") : date);
@@ -17,7 +18,9 @@ export const documentAddress = (entry) => addressOf("document", { key: entry.key
 /** Text in which the given words, and their plurals, are marked. */
 export function markedText(text, words) {
   const wanted = new Set(words.flatMap(stemsOf));
-  return text.split(/([\p{L}\p{M}\p{N}]+)/u).map((part, at) => (at % 2 && wanted.has(keyOf(part)) ? h("mark", part) : part));
+  return text
+    .split(/([\p{L}\p{M}\p{N}]+)/u)
+    .map((part, at) => (at % 2 && wanted.has(keyOf(part)) ? h("mark", part) : part));
 }
 
 /** A text that begins with its own title is shown from there on. */
@@ -30,26 +33,45 @@ export function snippet(text, words, title = "") {
 export function documentRow(entry, { topic, searched = [], figure, address = documentAddress(entry) }) {
   const leaf = TOPICS.get(entry.path.at(-1));
   const words = searched.length || !topic ? searched : topWords(topic);
-  const facts = [entry.title && h("bdi.id", entry.id), shownDate(entry.date), leaf ? leaf !== topic && topicLink(leaf) : "no topics"];
-  return h("li.row", { style: (topic ?? leaf) && tint(topic ?? leaf) },
-    h("div.what",
+  const facts = [
+    entry.title && h("bdi.id", entry.id),
+    shownDate(entry.date),
+    leaf ? leaf !== topic && topicLink(leaf) : "no topics",
+  ];
+  return h(
+    "li.row",
+    { style: (topic ?? leaf) && tint(topic ?? leaf) },
+    h(
+      "div.what",
       h("a.document", { href: address }, h("bdi", markedText(documentName(entry), searched))),
       entry.snippet && snippet(entry.snippet, words, entry.title),
-      h("p.detail", joined(facts, " · "))),
-    figure && h("div.figure", figure));
+      h("p.detail", joined(facts, " · ")),
+    ),
+    figure && h("div.figure", figure),
+  );
 }
 
 /** The entries of a document's `topics` on one level, each with the topic itself. */
 function mixtureOn(entry, level) {
-  return entry.topics.map(({ topic, probability }) => ({ topic: TOPICS.get(topic), probability })).filter(({ topic }) => topic.level === level);
+  return entry.topics
+    .map(({ topic, probability }) => ({ topic: TOPICS.get(topic), probability }))
+    .filter(({ topic }) => topic.level === level);
 }
 
 export function mixtureCards(entry) {
   return entry.path.map((onPath, depth) => {
     const shown = mixtureOn(entry, depth + 1).filter(({ topic }, rank) => rank < 4 || topic.id === onPath);
-    return card("mixture", `Level ${depth + 1}`, "share of the text", h("ul.rows", shown.map(({ topic, probability }) => (
-      topicRow(topic, percent(probability), probability, topic.id === onPath && h("span.badge", "on its path"))
-    ))));
+    return card(
+      "mixture",
+      `Level ${depth + 1}`,
+      "share of the text",
+      h(
+        "ul.rows",
+        shown.map(({ topic, probability }) =>
+          topicRow(topic, percent(probability), probability, topic.id === onPath && h("span.badge", "on its path")),
+        ),
+      ),
+    );
   });
 }
 
@@ -57,7 +79,10 @@ export function mixtureCards(entry) {
 export function colouredText(entry) {
   const level = countOption("level", LEVELS.length, LEVELS.length);
   const used = new Set(entry.spans.map(([, topics]) => topics?.[level - 1]));
-  const topics = mixtureOn(entry, level).map(({ topic }) => topic).filter(({ id }) => used.has(id)).slice(0, COLOURS.length);
+  const topics = mixtureOn(entry, level)
+    .map(({ topic }) => topic)
+    .filter(({ id }) => used.has(id))
+    .slice(0, COLOURS.length);
   const only = topics.find(({ id }) => id === option("only"));
   const colour = (topic) => `--hue:${COLOURS[topics.indexOf(topic)]}`;
   const word = ([text, ids]) => {
@@ -65,20 +90,47 @@ export function colouredText(entry) {
     const coloured = only ? topic === only : topics.includes(topic);
     return coloured ? h("mark", { style: colour(topic), title: topicText(topic), "data-topic": topic.id }, text) : text;
   };
-  const legend = topics.map((topic) => h("button.swatch", {
-    type: "button", style: colour(topic), "aria-pressed": topic === only, "data-control": `only ${topic.id}`,
-    onclick: () => adjust({ only: topic !== only && topic.id }),
-  }, h("bdi", topicText(topic))));
+  const legend = topics.map((topic) =>
+    h(
+      "button.swatch",
+      {
+        type: "button",
+        style: colour(topic),
+        "aria-pressed": topic === only,
+        "data-control": `only ${topic.id}`,
+        onclick: () => adjust({ only: topic !== only && topic.id }),
+      },
+      h("bdi", topicText(topic)),
+    ),
+  );
   const levels = LEVELS.map((one) => [one, `Level ${one}`]);
   return [
-    topics.length > 0 && h("div.toolbar",
-      LEVELS.length > 1 && choices("Level of the colours", levels, level, (chosen) => adjust({ level: chosen, only: null })),
-      h("div.swatches", { role: "group", "aria-label": "Colour the words of only one topic" }, legend)),
-    h(entry.text_kind === "snippet" && wasCut(entry.snippet) ? "p.text.cut" : "p.text", { dir: "auto" }, entry.spans.map(word)),
+    topics.length > 0 &&
+      h(
+        "div.toolbar",
+        LEVELS.length > 1 &&
+          choices("Level of the colours", levels, level, (chosen) => adjust({ level: chosen, only: null })),
+        h("div.swatches", { role: "group", "aria-label": "Colour the words of only one topic" }, legend),
+      ),
+    h(
+      entry.text_kind === "snippet" && wasCut(entry.snippet) ? "p.text.cut" : "p.text",
+      { dir: "auto" },
+      entry.spans.map(word),
+    ),
   ];
 }
 
 export function similarCard({ similar }) {
-  return similar?.length > 0 && card("similar", "Similar documents", "distance, from 0 to 1",
-    h("ul.rows", similar.map((entry) => documentRow(entry, { figure: entry.distance.toFixed(2) }))));
+  return (
+    similar?.length > 0 &&
+    card(
+      "similar",
+      "Similar documents",
+      "distance, from 0 to 1",
+      h(
+        "ul.rows",
+        similar.map((entry) => documentRow(entry, { figure: entry.distance.toFixed(2) })),
+      ),
+    )
+  );
 }

@@ -9,7 +9,9 @@ const SVG_TAGS = new Set(["svg", "path"]);
 /** h("a.chip", {href}, ...children). Children that are false or null are left out. */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
-  const element = SVG_TAGS.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  const element = SVG_TAGS.has(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
   element.classList.add(...classes);
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
@@ -21,7 +23,8 @@ export function h(selector, ...rest) {
 }
 
 export const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
-export const joined = (parts, separator) => parts.filter(Boolean).flatMap((part, at) => (at ? [separator, part] : [part]));
+export const joined = (parts, separator) =>
+  parts.filter(Boolean).flatMap((part, at) => (at ? [separator, part] : [part]));
 export const number = (value) => value.toLocaleString("en");
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const tint = (topic) => (topic.background ? "--hue:0;--vivid:0" : `--hue:${topic.hue}`);
@@ -34,11 +37,16 @@ export function percent(share) {
 /** A name that a language model wrote is marked, and never shown without the topic's own words. */
 export function topicName(topic) {
   const mark = h("span.generated", { title: "A language model wrote this name" }, "generated");
-  return h("span.name", h("bdi", topic.name), topic.generated && [" ", h("span.beside", mark, " ", h("bdi", topWords(topic, 3).join(", ")))]);
+  return h(
+    "span.name",
+    h("bdi", topic.name),
+    topic.generated && [" ", h("span.beside", mark, " ", h("bdi", topWords(topic, 3).join(", ")))],
+  );
 }
 
 /** The same, for places that take only text. */
-export const topicText = (topic) => `${topic.id} ${topic.name}${topic.generated ? ` (generated; ${topWords(topic, 3).join(", ")})` : ""}`;
+export const topicText = (topic) =>
+  `${topic.id} ${topic.name}${topic.generated ? ` (generated; ${topWords(topic, 3).join(", ")})` : ""}`;
 export const topicLabel = (topic) => [h("span.id", topic.id), " ", topicName(topic)];
 export const topicLink = (topic) => h("a.topic", { href: topicAddress(topic), style: tint(topic) }, topicLabel(topic));
 export const meter = (part) => h("span.meter", h("span", { style: `width:${Math.min(100, 100 * part).toFixed(1)}%` }));
@@ -48,27 +56,50 @@ export function card(name, title, note, ...children) {
 }
 
 export function crumbs(topics) {
-  return h("nav.crumbs", { "aria-label": "Path" }, h("a", { href: addressOf("") }, "All topics"),
-    topics.map((topic) => [h("span", { "aria-hidden": true }, "›"), topicLink(topic)]));
+  return h(
+    "nav.crumbs",
+    { "aria-label": "Path" },
+    h("a", { href: addressOf("") }, "All topics"),
+    topics.map((topic) => [h("span", { "aria-hidden": true }, "›"), topicLink(topic)]),
+  );
 }
 
 /** A topic in a list, with a figure, a bar for it and perhaps a line of detail. */
 export function topicRow(topic, figure, part, ...details) {
-  return h("li.row", { style: tint(topic) },
+  return h(
+    "li.row",
+    { style: tint(topic) },
     h("div.what", topicLink(topic), details),
-    h("div.figure", figure, part !== null && meter(part)));
+    h("div.figure", figure, part !== null && meter(part)),
+  );
 }
 
 /** Buttons of which one is pressed. A `data-control` name lets a control keep the focus when its view is drawn again. */
 export function choices(label, options, chosen, choose) {
-  return h("div.choices", { role: "group", "aria-label": label }, options.map(([value, text]) => h("button", {
-    type: "button", "aria-pressed": value === chosen, "data-control": `${label} ${value}`, onclick: () => choose(value),
-  }, text)));
+  return h(
+    "div.choices",
+    { role: "group", "aria-label": label },
+    options.map(([value, text]) =>
+      h(
+        "button",
+        {
+          type: "button",
+          "aria-pressed": value === chosen,
+          "data-control": `${label} ${value}`,
+          onclick: () => choose(value),
+        },
+        text,
+      ),
+    ),
+  );
 }
 
 export function menu(label, options, chosen, choose) {
-  const select = h("select", { "data-control": label, onchange: () => choose(select.value) },
-    options.map(([value, text]) => h("option", { value, selected: value === chosen ? "" : null }, text)));
+  const select = h(
+    "select",
+    { "data-control": label, onchange: () => choose(select.value) },
+    options.map(([value, text]) => h("option", { value, selected: value === chosen ? "" : null }, text)),
+  );
   return h("label.field", h("span", label), select);
 }
 

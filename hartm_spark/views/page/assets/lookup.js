@@ -9,7 +9,11 @@ const PART_OF_TOKEN = 0.3; // What a word counts for where it is only a part of 
 const OTHER_FORM = 0.7;
 let tables;
 
-export const plain = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+export const plain = (text) =>
+  text
+    .normalize("NFKD")
+    .replace(/[\u0300-\u036f]/g, "")
+    .toLowerCase();
 
 /** One key for an English word and its plural. It need not be a word: "city" and "cities" both give "citi". */
 function stem(word) {
@@ -23,7 +27,9 @@ export const keyOf = (text) => stemsOf(text).join(" ");
 
 /** The words of a query, and its quoted phrases. */
 export function termsOf(query) {
-  const pieces = [...query.matchAll(/["“„«]([^"“”„«»]*)["”“»]?|[^\s,"“„«]+/g)].map(([whole, quoted]) => (quoted ?? whole).trim());
+  const pieces = [...query.matchAll(/["“„«]([^"“”„«»]*)["”“»]?|[^\s,"“„«]+/g)].map(([whole, quoted]) =>
+    (quoted ?? whole).trim(),
+  );
   return [...new Set(pieces.filter(Boolean))];
 }
 
@@ -54,7 +60,9 @@ function tokensFor(term) {
   const key = keyOf(term);
   const weighted = (rows, weight) => (rows ?? []).map((row) => [row, weight]);
   return new Map([
-    ...weighted(inside.get(key), PART_OF_TOKEN), ...weighted(whole.get(key), OTHER_FORM), ...weighted(exact.get(term.toLowerCase()), 1),
+    ...weighted(inside.get(key), PART_OF_TOKEN),
+    ...weighted(whole.get(key), OTHER_FORM),
+    ...weighted(exact.get(term.toLowerCase()), 1),
   ]);
 }
 
@@ -62,9 +70,14 @@ function tokensFor(term) {
 function guessesFor(term) {
   const key = keyOf(term);
   const entries = [...lookupTables().whole].filter(([other]) => other[0] === key[0] && !other.includes(" "));
-  for (const start of [key, ...[1, 2].map((cut) => key.slice(0, -cut)).filter((shorter) => shorter.length >= LEAST_STEM)]) {
+  for (const start of [
+    key,
+    ...[1, 2].map((cut) => key.slice(0, -cut)).filter((shorter) => shorter.length >= LEAST_STEM),
+  ]) {
     const longest = start === key ? Infinity : key.length + 1;
-    const rows = entries.filter(([other]) => other.startsWith(start) && other.length <= longest).flatMap(([, found]) => found);
+    const rows = entries
+      .filter(([other]) => other.startsWith(start) && other.length <= longest)
+      .flatMap(([, found]) => found);
     if (rows.length) return new Map(rows.slice(0, MOST_GUESSES).map((row) => [row, OTHER_FORM]));
   }
   return new Map();
@@ -92,8 +105,10 @@ function hitsFor(term, mayGuess) {
   for (const [row, weight] of tokens) {
     const token = DATA.index.tokens[row];
     const pairs = DATA.index.topics[row];
-    for (let at = 0; at < pairs.length; at += 2) hit(DATA.topics[pairs[at]], weight * Math.exp(-pairs[at + 1] / 10), token);
-    for (const { topic, probability } of lookupTables().shownBy.get(token) ?? []) hit(topic, weight * probability, token);
+    for (let at = 0; at < pairs.length; at += 2)
+      hit(DATA.topics[pairs[at]], weight * Math.exp(-pairs[at + 1] / 10), token);
+    for (const { topic, probability } of lookupTables().shownBy.get(token) ?? [])
+      hit(topic, weight * probability, token);
   }
   return hits;
 }
@@ -101,7 +116,9 @@ function hitsFor(term, mayGuess) {
 /** The topics for a query. First come those that have it whole, then those with most of its terms, then the likeliest. */
 export function findTopics(query) {
   // A quoted phrase that is no token of the vocabulary is looked up word by word.
-  const terms = termsOf(query).flatMap((term) => (/\s/.test(term) && !hitsFor(term, false).size ? term.split(/\s+/) : [term]));
+  const terms = termsOf(query).flatMap((term) =>
+    /\s/.test(term) && !hitsFor(term, false).size ? term.split(/\s+/) : [term],
+  );
   const phrases = terms.slice(1).map((term, at) => `${terms[at]} ${term}`);
   if (terms.length > 2) phrases.push(terms.join(" "));
   const results = new Map();
@@ -112,11 +129,17 @@ export function findTopics(query) {
     if (isWord && !hits.size) unknown.push(term);
     for (const [topic, { score, tokens }] of hits) {
       const before = results.get(topic) ?? { terms: 0, score: 1, tokens: [] };
-      results.set(topic, { topic, terms: before.terms + 1, score: before.score * score, tokens: [...new Set([...before.tokens, ...tokens])] });
+      results.set(topic, {
+        topic,
+        terms: before.terms + 1,
+        score: before.score * score,
+        tokens: [...new Set([...before.tokens, ...tokens])],
+      });
     }
   }
   const asOne = hitsFor(terms.join(" "), false);
   const whole = ({ topic }) => asOne.get(topic)?.score ?? 0;
-  const order = (a, b) => a.topic.background - b.topic.background || whole(b) - whole(a) || b.terms - a.terms || b.score - a.score;
+  const order = (a, b) =>
+    a.topic.background - b.topic.background || whole(b) - whole(a) || b.terms - a.terms || b.score - a.score;
   return { results: [...results.values()].sort(order), unknown };
 }

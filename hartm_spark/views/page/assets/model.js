@@ -5,11 +5,21 @@ export const TOPICS = new Map(DATA.topics.map((topic) => [topic.id, topic]));
 export const MODEL_THRESHOLDS = DATA.levels.map((level) => level.threshold);
 export const LEVELS = DATA.levels.map((_, depth) => depth + 1);
 
-const EDGES = DATA.edges.map(([parentId, childId, strength, overlap, fixed]) => {
-  const parent = TOPICS.get(parentId);
-  const child = TOPICS.get(childId);
-  return { parent, child, strength, overlap, fixed, ofParent: overlap / parent.share || 0, ofChild: overlap / child.share || 0 };
-}).sort((a, b) => b.overlap - a.overlap);
+const EDGES = DATA.edges
+  .map(([parentId, childId, strength, overlap, fixed]) => {
+    const parent = TOPICS.get(parentId);
+    const child = TOPICS.get(childId);
+    return {
+      parent,
+      child,
+      strength,
+      overlap,
+      fixed,
+      ofParent: overlap / parent.share || 0,
+      ofChild: overlap / child.share || 0,
+    };
+  })
+  .sort((a, b) => b.overlap - a.overlap);
 
 /** Give each topic its `parents` and `children`: the edges that pass their level's threshold, the largest first. */
 export function cutEdges(thresholds) {
@@ -38,11 +48,16 @@ export function ancestors(topic, found = new Set()) {
   return found;
 }
 
-export const topWords = (topic, count) => wordsOf(topic, "balanced").slice(0, count).map(([word]) => word);
+export const topWords = (topic, count) =>
+  wordsOf(topic, "balanced")
+    .slice(0, count)
+    .map(([word]) => word);
 
 /** Top words that the topic's label does not show already. */
 export function moreWords(topic, count) {
   const label = (topic.generated ? topWords(topic, 3).join(", ") : topic.name).toLowerCase().replaceAll("-", " ");
   const shown = [...label.split(", "), ...label.split(/,? /)];
-  return topWords(topic).filter((word) => !shown.includes(word.toLowerCase().replaceAll("-", " "))).slice(0, count);
+  return topWords(topic)
+    .filter((word) => !shown.includes(word.toLowerCase().replaceAll("-", " ")))
+    .slice(0, count);
 }

@@ -15,7 +15,8 @@ export function reveal(topic, unfold) {
   if (topic && unfold) for (const above of ancestors(topic).add(topic)) unfolded.add(above.id);
   drawOutline();
   const marked = outline.querySelector("[aria-current]");
-  if (marked && !NARROW.matches && !outline.contains(document.activeElement)) marked.scrollIntoView({ block: "nearest" });
+  if (marked && !NARROW.matches && !outline.contains(document.activeElement))
+    marked.scrollIntoView({ block: "nearest" });
 }
 
 const outlineLinks = () => [...outline.querySelectorAll("a")];
@@ -25,7 +26,8 @@ function drawOutline() {
   const roots = subjectsOf(1).map((topic) => outlineItem(topic, "", null));
   outline.replaceChildren(h("ul", { role: "tree", "aria-label": "Topics" }, roots));
   const links = outlineLinks();
-  const entry = links.find((link) => link.dataset.path === focused) ?? outline.querySelector("[aria-current]") ?? links[0];
+  const entry =
+    links.find((link) => link.dataset.path === focused) ?? outline.querySelector("[aria-current]") ?? links[0];
   entry.tabIndex = 0;
   if (focused) entry.focus();
 }
@@ -34,16 +36,42 @@ function outlineItem(topic, above, edge) {
   const path = `${above}/${topic.id}`;
   const foldable = topic.children.length > 0;
   const open = foldable && unfolded.has(topic.id);
-  const also = isShared(topic) && `Also under ${otherParents(edge).map((parent) => parent.id).join(", ")}`;
-  return h("li", { role: "none" },
-    h("div.item", { style: tint(topic) },
+  const also =
+    isShared(topic) &&
+    `Also under ${otherParents(edge)
+      .map((parent) => parent.id)
+      .join(", ")}`;
+  return h(
+    "li",
+    { role: "none" },
+    h(
+      "div.item",
+      { style: tint(topic) },
       h("span.fold", { "aria-hidden": true, onclick: () => fold(topic.id, !open) }, foldable && (open ? "▾" : "▸")),
-      h(also ? "a.topic.shared" : "a.topic", {
-        href: topicAddress(topic), role: "treeitem", tabindex: -1, "data-path": path, "data-topic": topic.id,
-        "aria-level": topic.level, "aria-expanded": foldable ? open : null, "aria-current": topic === shownTopic ? "page" : null,
-        title: present([topicText(topic), also]).join("\n"),
-      }, topicLabel(topic), h("span.figure", percent(topic.share)))),
-    open && h("ul", { role: "group" }, topic.children.map((below) => outlineItem(below.child, path, below))));
+      h(
+        also ? "a.topic.shared" : "a.topic",
+        {
+          href: topicAddress(topic),
+          role: "treeitem",
+          tabindex: -1,
+          "data-path": path,
+          "data-topic": topic.id,
+          "aria-level": topic.level,
+          "aria-expanded": foldable ? open : null,
+          "aria-current": topic === shownTopic ? "page" : null,
+          title: present([topicText(topic), also]).join("\n"),
+        },
+        topicLabel(topic),
+        h("span.figure", percent(topic.share)),
+      ),
+    ),
+    open &&
+      h(
+        "ul",
+        { role: "group" },
+        topic.children.map((below) => outlineItem(below.child, path, below)),
+      ),
+  );
 }
 
 function fold(id, open) {
@@ -81,7 +109,10 @@ function thresholdControl(level) {
     adjust({ edges: changed.some(Boolean) && changed.slice(1).join("_") });
   };
   const slider = h("input", {
-    type: "range", min: 0, max: SLIDER_STEPS, "aria-label": `Edge threshold of level ${level}`,
+    type: "range",
+    min: 0,
+    max: SLIDER_STEPS,
+    "aria-label": `Edge threshold of level ${level}`,
     oninput: () => choose(Number((10 ** (least * (1 - slider.value / SLIDER_STEPS))).toPrecision(3))),
   });
   const output = h("output");
@@ -101,10 +132,13 @@ function thresholdControl(level) {
 
 const thresholdControls = LEVELS.slice(1).map(thresholdControl);
 if (thresholdControls.length) {
-  document.getElementById("thresholds").append(
-    h("h2", "Edge threshold"),
-    h("p.detail", "Lower it to see weaker ties to other parents."),
-    ...thresholdControls.map((control) => control.element));
+  document
+    .getElementById("thresholds")
+    .append(
+      h("h2", "Edge threshold"),
+      h("p.detail", "Lower it to see weaker ties to other parents."),
+      ...thresholdControls.map((control) => control.element),
+    );
 }
 
 export function showThresholds(thresholds) {

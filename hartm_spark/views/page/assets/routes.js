@@ -22,8 +22,12 @@ export const TABS = [
 ].filter(Boolean);
 
 function tooManyPage() {
-  return messagePage("Too many documents for one file", "This report holds only each topic's typical documents. Run ",
-    h("code", "hartm serve MODEL"), " to list, search and read them all.");
+  return messagePage(
+    "Too many documents for one file",
+    "This report holds only each topic's typical documents. Run ",
+    h("code", "hartm serve MODEL"),
+    " to list, search and read them all.",
+  );
 }
 
 /** `draw` makes the view, `tab` and `topic` are marked as current, and `up` is where the key "u" leads. */
@@ -39,7 +43,8 @@ export function route() {
   if (place === "document" && collection) return { tab: "documents", draw: documentPage };
   const [id, rank] = place.split("/");
   const topic = findTopic(decoded(id));
-  if (!topic) return { draw: () => messagePage("Not in this report", "There is nothing at ", h("bdi.id", decoded(place)), ".") };
+  if (!topic)
+    return { draw: () => messagePage("Not in this report", "There is nothing at ", h("bdi.id", decoded(place)), ".") };
   if (topic.documents[rank - 1]) return { tab: "", topic, up: topic, draw: () => typicalPage(topic, Number(rank)) };
   return { tab: "", topic, up: topic.parents[0]?.parent, draw: () => topicPage(topic) };
 }

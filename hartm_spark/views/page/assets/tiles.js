@@ -14,16 +14,27 @@ const ROUNDS = 12;
 function partsByRoot(topic, share = topic.share, parts = new Map()) {
   if (!topic.parents.length) return parts.set(topic, (parts.get(topic) ?? 0) + share);
   const total = sum(topic.parents.map((edge) => edge.overlap));
-  for (const edge of topic.parents) partsByRoot(edge.parent, share * (total ? edge.overlap / total : 1 / topic.parents.length), parts);
+  for (const edge of topic.parents)
+    partsByRoot(edge.parent, share * (total ? edge.overlap / total : 1 / topic.parents.length), parts);
   return parts;
 }
 
 function tile(topic, share, isPart) {
   const figure = isPart ? `${percent(share)} of its ${percent(topic.share)}` : percent(share);
-  const element = h(isPart ? "a.tile.shared" : "a.tile", {
-    href: topicAddress(topic), title: `${topicText(topic)}\n${figure}`, "aria-label": `${topicText(topic)}, ${figure}`,
-  }, h("span.label", topicName(topic), h("span.caption", h("span.id", topic.id), " · ", h("span.share", figure)),
-    h("bdi.words", moreWords(topic, topic.level === 1 ? 10 : 4).join(", "))));
+  const element = h(
+    isPart ? "a.tile.shared" : "a.tile",
+    {
+      href: topicAddress(topic),
+      title: `${topicText(topic)}\n${figure}`,
+      "aria-label": `${topicText(topic)}, ${figure}`,
+    },
+    h(
+      "span.label",
+      topicName(topic),
+      h("span.caption", h("span.id", topic.id), " · ", h("span.share", figure)),
+      h("bdi.words", moreWords(topic, topic.level === 1 ? 10 : 4).join(", ")),
+    ),
+  );
   return { element, share, weight: share };
 }
 
@@ -37,7 +48,12 @@ function framesOf(level) {
   }
   return [...inside].map(([root, tiles]) => {
     const heading = level > 1 && h("a.heading", { href: topicAddress(root), title: topicText(root) }, topicName(root));
-    const element = h(heading ? "div.frame" : "div.frame.bare", { style: tint(root) }, heading, tiles.map((one) => one.element));
+    const element = h(
+      heading ? "div.frame" : "div.frame.bare",
+      { style: tint(root) },
+      heading,
+      tiles.map((one) => one.element),
+    );
     const share = sum(tiles.map((one) => one.share));
     return { element, tiles, share, weight: share };
   });
@@ -63,7 +79,12 @@ function divide(items, box, cuts, name = "") {
 
 function layOut(frames, width, height, framed) {
   const [side, top] = framed ? [BORDER, HEADING] : [0, 0];
-  const inner = ({ box }) => ({ left: side, top, width: Math.max(1, box.width - 2 * side), height: Math.max(1, box.height - top - side) });
+  const inner = ({ box }) => ({
+    left: side,
+    top,
+    width: Math.max(1, box.width - 2 * side),
+    height: Math.max(1, box.height - top - side),
+  });
   const area = (box) => box.width * box.height;
   const cuts = new Map();
   for (const frame of frames) frame.weight = frame.share * width * height;
@@ -82,8 +103,12 @@ function layOut(frames, width, height, framed) {
 export function tileMap(level) {
   const frames = framesOf(level);
   const count = sum(frames.map((frame) => frame.tiles.length));
-  const height = Math.min(TALLEST, count * MEAN_TILE / document.getElementById("page").clientWidth);
-  const map = h("div.tiles", { style: `min-height:${height}px` }, frames.map((frame) => frame.element));
+  const height = Math.min(TALLEST, (count * MEAN_TILE) / document.getElementById("page").clientWidth);
+  const map = h(
+    "div.tiles",
+    { style: `min-height:${height}px` },
+    frames.map((frame) => frame.element),
+  );
   new ResizeObserver(() => {
     layOut(frames, map.clientWidth, map.clientHeight, level > 1);
     map.dataset.drawn = "";

@@ -13,8 +13,13 @@ export async function documentPage() {
 /** One of a topic's typical documents, with links to the one before and the one after. */
 export async function typicalPage(topic, rank) {
   const step = (to, text) => topic.documents[to - 1] && h("a.link", { href: typicalAddress(topic, to) }, text);
-  const steps = h("nav.steps", { "aria-label": "Typical documents" },
-    step(rank - 1, "← Previous"), h("span", `${rank} of ${topic.documents.length} typical of ${topic.id}`), step(rank + 1, "Next →"));
+  const steps = h(
+    "nav.steps",
+    { "aria-label": "Typical documents" },
+    step(rank - 1, "← Previous"),
+    h("span", `${rank} of ${topic.documents.length} typical of ${topic.id}`),
+    step(rank + 1, "Next →"),
+  );
   const entry = topic.documents[rank - 1];
   return articleOf(DATA.served ? await servedCopy(entry) : entry, steps);
 }
@@ -31,35 +36,72 @@ async function servedCopy(entry) {
 
 function articleOf(entry, steps) {
   const path = entry.path.map((id) => TOPICS.get(id));
-  const facts = [["Document", entry.title && [" ", h("bdi.id", entry.id)]], shownDate(entry.date), !path.length && "It has no word that the model knows, and so no topics."];
-  return h("article", { style: path.length ? tint(path[0]) : null },
+  const facts = [
+    ["Document", entry.title && [" ", h("bdi.id", entry.id)]],
+    shownDate(entry.date),
+    !path.length && "It has no word that the model knows, and so no topics.",
+  ];
+  return h(
+    "article",
+    { style: path.length ? tint(path[0]) : null },
     crumbs(path),
     h("h1", h("bdi", documentName(entry))),
     h("p.facts", joined(facts, " · ")),
-    h("div.split",
+    h(
+      "div.split",
       h("div.wide", textCard(entry, path.at(-1)), steps, similarCard(entry)),
-      h("div.slim", fieldsCard(entry), mixtureCards(entry))));
+      h("div.slim", fieldsCard(entry), mixtureCards(entry)),
+    ),
+  );
 }
 
 function textCard(entry, leaf) {
   const note = (...text) => h("p.detail.kept", text);
   const keepFull = [" Train with ", h("code", "--set keep_text=full"), " to read whole documents here."];
   if (!DATA.served) {
-    return card("opening", "How it begins", null, entry.snippet
-      ? [snippet(entry.snippet, leaf ? topWords(leaf) : []), note("This file holds only the first words. ", h("code", "hartm serve"), " shows all that the model kept, and similar documents.")]
-      : note("The model kept no text of this document."));
+    return card(
+      "opening",
+      "How it begins",
+      null,
+      entry.snippet
+        ? [
+            snippet(entry.snippet, leaf ? topWords(leaf) : []),
+            note(
+              "This file holds only the first words. ",
+              h("code", "hartm serve"),
+              " shows all that the model kept, and similar documents.",
+            ),
+          ]
+        : note("The model kept no text of this document."),
+    );
   }
-  if (!entry.spans.length) return card("opening", "Text", null, note("The model kept no text of this document.", entry.text_kind === "none" && keepFull));
-  return card("opening", entry.text_kind === "full" ? "Text" : "How it begins", "words are coloured by topic",
+  if (!entry.spans.length)
+    return card(
+      "opening",
+      "Text",
+      null,
+      note("The model kept no text of this document.", entry.text_kind === "none" && keepFull),
+    );
+  return card(
+    "opening",
+    entry.text_kind === "full" ? "Text" : "How it begins",
+    "words are coloured by topic",
     colouredText(entry),
     entry.text_kind === "snippet" && note("Only snippets were kept.", keepFull),
-    entry.truncated && note("The text is very long, and its end is not shown."));
+    entry.truncated && note("The text is very long, and its end is not shown."),
+  );
 }
 
 /** Kept columns and tags. Each value leads to the documents that share it. */
 function fieldsCard({ columns = {}, tags = {} }) {
-  const fields = [...Object.entries(columns), ...Object.entries(tags)].map(([name, values]) => [name, [values].flat().filter(Boolean)]);
-  const valueLink = (name) => (value) => h("a.link", { href: addressOf("documents", { filter: `${name}:${value}` }) }, h("bdi", value));
-  const rows = fields.filter(([, values]) => values.length).map(([name, values]) => [h("dt", name), h("dd", joined(values.map(valueLink(name)), ", "))]);
+  const fields = [...Object.entries(columns), ...Object.entries(tags)].map(([name, values]) => [
+    name,
+    [values].flat().filter(Boolean),
+  ]);
+  const valueLink = (name) => (value) =>
+    h("a.link", { href: addressOf("documents", { filter: `${name}:${value}` }) }, h("bdi", value));
+  const rows = fields
+    .filter(([, values]) => values.length)
+    .map(([name, values]) => [h("dt", name), h("dd", joined(values.map(valueLink(name)), ", "))]);
   return rows.length > 0 && card("about", "About", null, h("dl", rows));
 }

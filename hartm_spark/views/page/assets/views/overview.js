@@ -11,12 +11,17 @@ export const COLLECTION_TITLE = DATA.title || "Topics of the collection";
 
 function collectionFacts(sizes) {
   const unlabelled = DATA.labelled !== null && DATA.documents - DATA.labelled;
-  const topics = sizes.length > 1 ? `${sizes.map(number).join(" › ")} topics on ${sizes.length} levels` : counted(sizes[0], "topic");
-  return joined([
-    DATA.documents && `${counted(DATA.documents, "document")}${unlabelled ? ` (${number(unlabelled)} without topics)` : ""}`,
-    [...new Set(DATA.dates.map(shownDate))].join(" to "),
-    topics,
-  ], " · ");
+  const topics =
+    sizes.length > 1 ? `${sizes.map(number).join(" › ")} topics on ${sizes.length} levels` : counted(sizes[0], "topic");
+  return joined(
+    [
+      DATA.documents &&
+        `${counted(DATA.documents, "document")}${unlabelled ? ` (${number(unlabelled)} without topics)` : ""}`,
+      [...new Set(DATA.dates.map(shownDate))].join(" to "),
+      topics,
+    ],
+    " · ",
+  );
 }
 
 export function overviewPage() {
@@ -25,13 +30,35 @@ export function overviewPage() {
   const level = countOption("level", mapped.length, NARROW.matches || !(sizes[1] <= 120) ? 1 : 2);
   const background = DATA.topics.filter((topic) => topic.background);
   const map = tileMap(level);
-  return h("article",
-    h("div.title-row",
+  return h(
+    "article",
+    h(
+      "div.title-row",
       h("div", h("h1", h("bdi", COLLECTION_TITLE)), h("p.facts", collectionFacts(sizes))),
-      mapped.length > 1 && choices("Level shown", mapped.map((one) => [one, `Level ${one}`]), level, (chosen) => adjust({ level: chosen }))),
+      mapped.length > 1 &&
+        choices(
+          "Level shown",
+          mapped.map((one) => [one, `Level ${one}`]),
+          level,
+          (chosen) => adjust({ level: chosen }),
+        ),
+    ),
     h("div.map", map),
-    h("p.detail.under", "A tile's area is its share of the text. ",
-      map.querySelector(".shared") && h("span.legend", h("span.hatch"), "A topic with several parents is divided among them.")),
-    background.length > 0 && card("background", "Background topics", "common words, set aside",
-      h("ul.rows", background.map((topic) => topicRow(topic, percent(topic.share), null)))));
+    h(
+      "p.detail.under",
+      "A tile's area is its share of the text. ",
+      map.querySelector(".shared") &&
+        h("span.legend", h("span.hatch"), "A topic with several parents is divided among them."),
+    ),
+    background.length > 0 &&
+      card(
+        "background",
+        "Background topics",
+        "common words, set aside",
+        h(
+          "ul.rows",
+          background.map((topic) => topicRow(topic, percent(topic.share), null)),
+        ),
+      ),
+  );
 }

@@ -14,17 +14,27 @@ export async function pastePage() {
     event.preventDefault();
     labelText(box.value, { stay: true });
   };
-  const form = h("form.card.pasting", { onsubmit: submit },
+  const form = h(
+    "form.card.pasting",
+    { onsubmit: submit },
     h("label.field", h("span", "Text"), box),
-    h("button.button.primary", { type: "submit", "data-control": "label" }, "Find its topics"));
+    h("button.button.primary", { type: "submit", "data-control": "label" }, "Find its topics"),
+  );
   const found = text.trim() ? await collection.label(text) : null;
   const known = found?.status === "ok";
-  return h("article",
+  return h(
+    "article",
     h("h1", "Find the topics of a text"),
     h("p.facts", "Paste a paragraph to see its topics and the documents most like it. The server does not store it."),
-    h("div.split",
-      h("div.wide", form,
+    h(
+      "div.split",
+      h(
+        "div.wide",
+        form,
         known && [card("opening", "Its words", "coloured by topic", colouredText(found)), similarCard(found)],
-        found && !known && h("p.warning", { role: "alert" }, "The model knows none of these words.")),
-      h("div.slim", known && mixtureCards(found))));
+        found && !known && h("p.warning", { role: "alert" }, "The model knows none of these words."),
+      ),
+      h("div.slim", known && mixtureCards(found)),
+    ),
+  );
 }

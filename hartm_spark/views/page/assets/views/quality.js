@@ -12,47 +12,111 @@ const SCORES = [
   ["kernel_size", "Kernel size", "How many words belong mainly to one topic: its kernel."],
   ["purity", "Purity", "How much of a topic its kernel covers. Higher is better."],
   ["contrast", "Contrast", "How surely a kernel word points to its topic. Higher is better."],
-  ["hellinger_phi", "Distance to the level above", "How far parents are from the mixtures of their children. Lower is better."],
+  [
+    "hellinger_phi",
+    "Distance to the level above",
+    "How far parents are from the mixtures of their children. Lower is better.",
+  ],
   ["parents_per_child", "Parents per topic", "1 in a strict tree."],
 ];
 
 export function qualityPage() {
-  const curves = DATA.levels.map(({ history }, at) => history.length > 0 && card("curve", `Level ${at + 1}`,
-    `perplexity over ${number(history.length)} ${history.length === 1 ? "pass" : "passes"}`, convergenceChart(history)));
+  const curves = DATA.levels.map(
+    ({ history }, at) =>
+      history.length > 0 &&
+      card(
+        "curve",
+        `Level ${at + 1}`,
+        `perplexity over ${number(history.length)} ${history.length === 1 ? "pass" : "passes"}`,
+        convergenceChart(history),
+      ),
+  );
   const fewAreWeak = DATA.weakTopics.length < 3; // The curves go into the shorter column.
-  return h("article",
+  return h(
+    "article",
     h("h1", "Quality"),
     h("p.facts", "What deserves a second look and how to cure it, how the levels score, and how training converged."),
     DATA.warnings.map((warning) => h("p.warning", warning.charAt(0).toUpperCase() + warning.slice(1))),
-    h("div.split.even",
+    h(
+      "div.split.even",
       h("div.wide", weakTopicsCard(), hiddenCard(), fewAreWeak && curves),
-      h("div.wide", card("scores", "Scores", null, scoresTable()), !fewAreWeak && curves)));
+      h("div.wide", card("scores", "Scores", null, scoresTable()), !fewAreWeak && curves),
+    ),
+  );
 }
 
 function weakTopicsCard() {
   const { weakTopics } = DATA;
   if (!weakTopics.length) return card("findings", "Weak topics", null, h("p.empty", "None was found."));
-  const weakness = ({ kind, reason, cure, command, other }) => h("div.weakness",
-    h("p", h("strong", `${kind}. `), reason, " ", cure),
-    other && h("p.also", topicLink(TOPICS.get(other))),
-    h("code.command", command));
-  const row = ({ topic, weaknesses }) => h("li.row", { style: tint(TOPICS.get(topic)) },
-    h("div.what", topicLink(TOPICS.get(topic)), weaknesses.map(weakness)));
-  return card("findings", counted(weakTopics.length, "weak topic"), "the worst first",
-    h("p.detail", "In the commands, MODEL is this model's folder and INPUT its documents. An edit writes a new model, MODEL2."),
-    shortList("weak", weakTopics, 8, row));
+  const weakness = ({ kind, reason, cure, command, other }) =>
+    h(
+      "div.weakness",
+      h("p", h("strong", `${kind}. `), reason, " ", cure),
+      other && h("p.also", topicLink(TOPICS.get(other))),
+      command && h("code.command", command),
+    );
+  const row = ({ topic, weaknesses }) =>
+    h(
+      "li.row",
+      { style: tint(TOPICS.get(topic)) },
+      h("div.what", topicLink(TOPICS.get(topic)), weaknesses.map(weakness)),
+    );
+  return card(
+    "findings",
+    counted(weakTopics.length, "weak topic"),
+    "the worst first",
+    h(
+      "p.detail",
+      "In the commands, MODEL is this model's folder and INPUT its documents. An edit writes a new model, MODEL2.",
+    ),
+    shortList("weak", weakTopics, 8, row),
+  );
 }
 
 function hiddenCard() {
-  return DATA.hidden.length > 0 && card("hidden", "Hidden topics", "taken out of the tree by hartm edit",
-    h("p.detail", joined(DATA.hidden.map(([id, name]) => [h("span.id", id), " ", h("bdi", name)]), "; ")));
+  return (
+    DATA.hidden.length > 0 &&
+    card(
+      "hidden",
+      "Hidden topics",
+      "taken out of the tree by hartm edit",
+      h(
+        "p.detail",
+        joined(
+          DATA.hidden.map(([id, name]) => [h("span.id", id), " ", h("bdi", name)]),
+          "; ",
+        ),
+      ),
+    )
+  );
 }
 
 function scoresTable() {
   const values = DATA.levels.map((level) => ({ ...level.history.at(-1), ...level.scores }));
   const shown = (value) => (value === undefined ? "–" : value >= 20 ? number(Math.round(value)) : value.toFixed(2));
-  return h("div.scroll", { tabindex: 0, role: "group", "aria-label": "Scores by level" }, h("table",
-    h("thead", h("tr", h("th", { scope: "col" }, "Score"), values.map((_, at) => h("th", { scope: "col" }, `Level ${at + 1}`)))),
-    h("tbody", SCORES.filter(([key]) => values.some((level) => key in level)).map(([key, name, meaning]) => h("tr",
-      h("th", { scope: "row" }, name, h("p.detail", meaning)), values.map((level) => h("td", shown(level[key]))))))));
+  return h(
+    "div.scroll",
+    { tabindex: 0, role: "group", "aria-label": "Scores by level" },
+    h(
+      "table",
+      h(
+        "thead",
+        h(
+          "tr",
+          h("th", { scope: "col" }, "Score"),
+          values.map((_, at) => h("th", { scope: "col" }, `Level ${at + 1}`)),
+        ),
+      ),
+      h(
+        "tbody",
+        SCORES.filter(([key]) => values.some((level) => key in level)).map(([key, name, meaning]) =>
+          h(
+            "tr",
+            h("th", { scope: "row" }, name, h("p.detail", meaning)),
+            values.map((level) => h("td", shown(level[key]))),
+          ),
+        ),
+      ),
+    ),
+  );
 }

@@ -11,31 +11,65 @@ const SHOWN_DOCUMENTS = 10;
 
 export async function searchPage(query) {
   const { results, unknown } = findTopics(query);
-  const found = collection && await findDocuments(query);
+  const found = collection && (await findDocuments(query));
   // The server also knows where the matching documents lie, which helps with words outside the vocabulary.
   const matches = new Map((found?.topics ?? []).map(({ topic, documents }) => [TOPICS.get(topic), documents]));
   for (const [topic, documents] of matches) {
     if (topic && documents && !results.some((result) => result.topic === topic)) results.push({ topic, tokens: [] });
   }
-  const row = ({ topic, tokens }) => topicRow(topic, percent(topic.share), null,
-    h("p.detail", joined([
-      ...tokens.slice(0, 3).map((token) => h("mark", token)),
-      ...moreWords(topic, 8).filter((word) => !tokens.includes(word)).slice(0, 5),
-    ], ", ")),
-    topic.parents.length > 0 && h("p.also", "under ", topic.parents.slice(0, 3).map((edge) => topicLink(edge.parent))),
-    matches.get(topic) > 0 && h("p.also", h("a.link", { href: addressOf("documents", { topic: topic.id, q: query }) },
-      counted(matches.get(topic), "matching document"))));
+  const row = ({ topic, tokens }) =>
+    topicRow(
+      topic,
+      percent(topic.share),
+      null,
+      h(
+        "p.detail",
+        joined(
+          [
+            ...tokens.slice(0, 3).map((token) => h("mark", token)),
+            ...moreWords(topic, 8)
+              .filter((word) => !tokens.includes(word))
+              .slice(0, 5),
+          ],
+          ", ",
+        ),
+      ),
+      topic.parents.length > 0 &&
+        h(
+          "p.also",
+          "under ",
+          topic.parents.slice(0, 3).map((edge) => topicLink(edge.parent)),
+        ),
+      matches.get(topic) > 0 &&
+        h(
+          "p.also",
+          h(
+            "a.link",
+            { href: addressOf("documents", { topic: topic.id, q: query }) },
+            counted(matches.get(topic), "matching document"),
+          ),
+        ),
+    );
   const facts = [
     counted(results.length, "topic"),
     found?.documents && counted(found.total, "document"),
     unknown.length > 0 && ["not in the vocabulary: ", h("bdi", unknown.slice(0, 8).join(", "))],
   ];
-  return h(found ? "article" : "article.reading",
+  return h(
+    found ? "article" : "article.reading",
     h("h1", "Results for “", h("bdi", query), "”"),
     h("p.facts", joined(facts, " · ")),
-    h(found ? "div.split.even" : "div",
-      card("results", "Topics, best first", "share of the text", results.length ? shortList("results", results, 10, row) : h("p.empty", "No topic matches.")),
-      found && matchesCard(query, found)));
+    h(
+      found ? "div.split.even" : "div",
+      card(
+        "results",
+        "Topics, best first",
+        "share of the text",
+        results.length ? shortList("results", results, 10, row) : h("p.empty", "No topic matches."),
+      ),
+      found && matchesCard(query, found),
+    ),
+  );
 }
 
 /** The topics are worth showing even if the server refuses the query. */
@@ -50,7 +84,24 @@ async function findDocuments(query) {
 
 function matchesCard(query, { documents, total, terms = [], refusal }) {
   const searched = [...termsOf(query), ...terms];
-  return card("matches", "Documents", DATA.served ? "by title, id and text" : "by title, id and first words",
-    total ? h("ul.rows", documents.map((entry) => documentRow(entry, { searched }))) : h("p.empty", refusal ?? "No document has all of these words."),
-    total > 0 && h("p.onward", h("a.link", { href: addressOf("documents", { q: query }) }, `List and filter the ${counted(total, "document")} →`)));
+  return card(
+    "matches",
+    "Documents",
+    DATA.served ? "by title, id and text" : "by title, id and first words",
+    total
+      ? h(
+          "ul.rows",
+          documents.map((entry) => documentRow(entry, { searched })),
+        )
+      : h("p.empty", refusal ?? "No document has all of these words."),
+    total > 0 &&
+      h(
+        "p.onward",
+        h(
+          "a.link",
+          { href: addressOf("documents", { q: query }) },
+          `List and filter the ${counted(total, "document")} →`,
+        ),
+      ),
+  );
 }
