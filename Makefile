@@ -31,6 +31,7 @@ lint: .venv/installed node_modules/installed
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 	node_modules/.bin/eslint hartm_spark/views/page/assets
+	node_modules/.bin/prettier --check --log-level warn 'hartm_spark/views/page/assets/**/*.js'
 
 java:
 	@$(WITH_JAVA) true
