@@ -34,9 +34,8 @@ def label_text(model: Hierarchy | Lsi, text: str, modality: str | None = None) -
     """The row that a documents table would hold for a document with only this text, in one modality."""
     name = model.pipeline.modality(modality).name
     own = {} if name == model.pipeline.main.name else {name: model.reading.get("modalities", {}).get(name, {})}
-    settings = parse_settings(
-        {"segmenter": model.pipeline.segmenter, "text_column": [model.pipeline.main.name], "modalities": own}
-    )
+    spelling = {key: value for key, value in model.reading.items() if key in ("tokenizer", "segmenter", "language")}
+    settings = parse_settings(spelling, {"text_column": [model.pipeline.main.name], "modalities": own})
     labeller = documents.labeller(model, pa.schema([]))
     for batch in in_memory.from_documents([{model.pipeline.main.name: "", name: text}], settings):
         if (row := labeller.label(batch))["status"][0].as_py() == "ok":

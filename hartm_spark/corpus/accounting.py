@@ -1,6 +1,7 @@
 """Say how much of a collection a vocabulary keeps."""
 
 import logging
+import textwrap
 from typing import Any
 
 import pyarrow.compute as pc
@@ -10,8 +11,11 @@ from hartm_spark.corpus.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
+_LOGGED_PASSAGES = 5
+
 
 def what_was_read(census: Census, pipeline: Pipeline) -> dict[str, Any]:
+    """Log each modality's words and tokens and the boilerplate, and return them for model.json."""
     modalities = {}
     for modality in pipeline.modalities:
         rows = pipeline.vocabulary[modality.rows]
@@ -25,4 +29,9 @@ def what_was_read(census: Census, pipeline: Pipeline) -> dict[str, Any]:
             "%s: %s words%s; %s tokens kept, %s dropped", modality.name, f"{len(words):,}",
             f" and {found['phrases']:,} phrases" * bool(found["phrases"]), f"{kept:,.0f}", f"{found['dropped']:,.0f}",
         )  # fmt: skip
-    return {"documents": census.documents, "empty": census.empty, "modalities": modalities}
+    passages = pipeline.boilerplate.passages
+    if pipeline.boilerplate:
+        log.info("Repeated passages are left out as boilerplate; to keep them, --set drop_boilerplate=false")
+    for passage, documents in list(passages.items())[:_LOGGED_PASSAGES]:
+        log.info("  in about %s documents: %s", f"{documents:,}", textwrap.shorten(passage, 90, placeholder=" ..."))
+    return {"documents": census.documents, "empty": census.empty, "modalities": modalities, "boilerplate": passages}

@@ -1,13 +1,14 @@
 """What a collection holds, counted as it is read, and the tallies from which a vocabulary is chosen."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 import pyarrow as pa
 
+from hartm_spark.text.segmenters import unspaced_characters
 from hartm_spark.text.tokens import TokenBatch
 
 TALLY = pa.schema({"modality": pa.string(), "token": pa.large_string(), "count": pa.float64(), "documents": pa.int64()})
@@ -16,12 +17,15 @@ _MERGE_ROWS = 2_000_000
 
 @dataclass
 class Census:
+    """Counts that add up over batches. `entries` is the number of stored tokens, whatever their counts."""
+
     documents: int = 0
     empty: int = 0
     entries: int = 0
     tokens: Counter[str] = field(default_factory=Counter)  # by field
     texts: set[str] = field(default_factory=set)  # the fields that hold running text
     columns: pa.Schema = field(default_factory=lambda: pa.schema({"id": pa.string()}))
+    unspaced: Counter[str] = field(default_factory=Counter)  # by script, the characters that were not cut into words
 
     @classmethod
     def of(cls, batch: TokenBatch) -> Self:
@@ -34,6 +38,7 @@ class Census:
             Counter({name: float(one.weights().sum(dtype=np.float64)) for name, one in batch.fields.items()}),
             {name for name, one in batch.fields.items() if one.joined is not None and len(one.ids)},
             batch.columns.schema,
+            sum((unspaced_characters(one) for one in fields if one.joined is not None), Counter()),
         )
 
     def named(self, main: str) -> Counter[str]:
@@ -46,11 +51,33 @@ class Census:
         self.entries += other.entries
         self.tokens.update(other.tokens)
         self.texts |= other.texts
+        self.unspaced.update(other.unspaced)
         self.columns = pa.unify_schemas([self.columns, other.columns])
         return self
 
 
+class Tallies(Protocol):
+    """Tokenised documents, wherever they are held."""
+
+    census: Census
+
+    def tally(
+        self, count: Callable[[TokenBatch], Iterable[pa.Table]], select: Callable[[pa.Table], pa.Table]
+    ) -> pa.Table:
+        """Sum each batch's tallies by token. `select` sees disjoint shards of the sums, and then their union."""
+
+
+def everything(tally: pa.Table) -> pa.Table:
+    """The `select` that keeps all rows."""
+    return tally
+
+
+def by_frequency(tally: pa.Table) -> pa.Table:
+    return tally.sort_by([("documents", "descending"), ("token", "ascending")])
+
+
 def tally_of(modality: str, frequencies: pa.Table) -> pa.Table:
+    """A table of `token`, `count` and `documents`, as rows of a tally."""
     return frequencies.add_column(0, "modality", pa.repeat(modality, len(frequencies))).cast(TALLY)
 
 

@@ -1,7 +1,7 @@
 """A model's text pipeline: everything that turns tokens into rows of its Φ."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +11,14 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.boilerplate import Boilerplate
 from hartm_spark.corpus.census import tally_of
 from hartm_spark.errors import InputError, listing
-from hartm_spark.text import tokenizer
-from hartm_spark.text.tokens import Field, TokenBatch
+from hartm_spark.text.sequences import Matches, SequenceFinder
+from hartm_spark.text.tokenizer import VERSION, Tokenizer
+from hartm_spark.text.tokens import Field, TokenBatch, ranges
 
+_FEW_TOKENS = 500  # Up to so many are looked up one by one, which beats a join with the vocabulary.
 _LOCAL_WEIGHTS: dict[str, Any] = {"frequency": np.asarray, "binary": np.ones_like, "sqrt": np.sqrt, "log": np.log1p}
 
 
@@ -36,16 +39,20 @@ class Pipeline:
     vocabulary: pa.Table  # modality, token, count, documents: a row per row of Φ
     modalities: tuple[Modality, ...]  # the main one first
     running_text: bool = False  # whether it was fitted on text, as against bags of words
-    stop_words: tuple[str, ...] = ()
+    stop_words: tuple[str, ...] = ()  # those with a space are stop phrases
     weak_words: tuple[str, ...] = ()  # kept, but poor labels
-    phrases: bool = False  # whether main tokens with a space are pairs of adjacent words
-    lemmas: dict[str, str] = field(default_factory=dict)
+    phrases: bool = False  # whether main tokens with a space are sequences of adjacent words
+    lemmas: dict[str, str] = field(default_factory=dict)  # for each inflected form that was seen
     segmenter: str | None = None
     repeat_limit: float = 0
-    tokenizer: int = tokenizer.VERSION
+    tokenizer: int = VERSION
     local_weight: str = "frequency"
     global_weight: str = "none"
     global_weights: np.ndarray | None = None  # one per row
+    dotless_i: bool = False  # see `Tokenizer`
+    boilerplate: Boilerplate = field(default_factory=Boilerplate)
+    forms: dict[str, str] = field(default_factory=dict)  # how tokens are usually written, where that differs
+    modifiers: tuple[str, ...] = ()  # words that are used as adjectives or verbs
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -66,7 +73,19 @@ class Pipeline:
     def row_of(self, token: str, modality: Modality) -> int | None:
         """The row of a token that a user has typed, in any letter case."""
         rows = self.rows[modality.name]
-        return rows.get(token, rows.get(tokenizer.normalize(token)))
+        row = rows.get(token, rows.get(self.tokenize.normalize(token)))
+        if row is None and self.running_text and self.tokenizer > 1 and modality is self.main:
+            words = self.tokenize.terms([token])[0].split(" ")
+            return rows.get(" ".join(self.lemmas.get(word, word) for word in words))
+        return row
+
+    @property
+    def tokenize(self) -> Tokenizer:
+        return Tokenizer(self.tokenizer, self.segmenter, self.dotless_i)
+
+    def written(self, token: str) -> str:
+        """A main token in its usual capitals and hyphens: "QCD", "many-body"."""
+        return self.forms.get(token, token)
 
     def tokens(self, modality: Modality) -> pa.Array:
         return self.vocabulary["token"][modality.rows].combine_chunks()
@@ -96,6 +115,7 @@ class Pipeline:
         return weak
 
     def encode(self, batch: TokenBatch) -> Batch:
+        """The weighted n_dw that EM reads."""
         matrix = self.limited(batch)
         matrix.data = self.locally_weighted(matrix)
         if self.global_weights is not None:
@@ -114,7 +134,7 @@ class Pipeline:
         return matrix.data / (2 * most[cells]) + np.float32(0.5)
 
     def limited(self, batch: TokenBatch) -> sp.csr_array:
-        """Count each document's known tokens, and hold back runaway repeats."""
+        """Count each document's known tokens, with each count capped by `repeat_limit`."""
         matrix = self.count(batch)
         if self.repeat_limit:
             # A long document may repeat a word more often than a short one.
@@ -124,31 +144,63 @@ class Pipeline:
         return matrix
 
     def count(self, batch: TokenBatch) -> sp.csr_array:
-        """The raw n_dw."""
-        fields, shape = batch.named(self.main.name).fields, (len(batch), len(self))
+        """The raw n_dw, documents x rows of Φ."""
+        fields = batch.named(self.main.name).fields
+        shape = (len(batch), len(self))
         total = sp.csr_array(shape, dtype=np.float32)
         for modality in self.modalities:
-            if (found := fields.get(modality.name)) is None:
+            found = self.text_of(batch) if modality is self.main else fields.get(modality.name)
+            if found is None:
                 continue
             words = self.numbers(found, modality).take(found.ids)
             known = np.flatnonzero(words >= 0)
             indptr = np.searchsorted(known, found.offsets).astype(np.int32)
             part = sp.csr_array((found.weights()[known], words[known], indptr), shape=shape)
             if self.phrases and modality is self.main and found.joined is not None:
-                part = _sorted(part) + _sorted(self._phrase_counts(found, words))
+                part = _sorted(part) + _sorted(self._phrase_counts(found))
             total = total + _sorted(part) if total.nnz else _sorted(part)
         return total
+
+    def text_of(self, batch: TokenBatch, documents: np.ndarray | None = None) -> Field | None:
+        """The main field, of all documents or those in a mask, with boilerplate and stop phrases blanked out."""
+        text = batch.named(self.main.name).fields.get(self.main.name)
+        if text is not None and documents is not None:
+            text = text.documents(documents)
+        if text is None or text.joined is None:
+            return text
+        omitted = self.boilerplate.entries(text)
+        if self._stop_phrases:
+            starts, stops, _ = self._stop_phrases.find(text, across_punctuation=True)
+            omitted = np.concatenate([omitted, ranges(starts, stops)])
+        return text.blanked(omitted)
+
+    def lemmatized(self, text: Field) -> Field:
+        """The field with each token as its lemma, so that its `tokens` may repeat."""
+        if not self.lemmas:
+            return text
+        lemmas = [self.lemmas.get(token, token) for token in text.tokens.to_pylist()]
+        return replace(text, tokens=pa.array(lemmas, pa.large_string()))
+
+    def phrase_matches(self, text: Field) -> Matches:
+        """Where the vocabulary's phrases stand. Their `sequences` are rows of Φ."""
+        finder, rows = self._phrases
+        matches = finder.find(self.lemmatized(text))
+        return matches._replace(sequences=rows[matches.sequences])
 
     def known(self, batch: TokenBatch) -> Iterator[pa.Table]:
         """Tally, for each modality, the tokens that are in the vocabulary."""
         for name, found in batch.named(self.main.name).fields.items():
             if name in self._spellings:
+                found = (self.text_of(batch) or found) if name == self.main.name else found
                 known = self.numbers(found, self.modality(name)).take(found.ids) >= 0
                 count = found.weights()[known].sum(dtype=np.float64)
                 yield tally_of(name, pa.table({"token": [""], "count": [count], "documents": [len(batch)]}))
 
     def numbers(self, found: Field, modality: Modality) -> np.ndarray:
         """The row of Φ for each of a field's distinct tokens, or -1."""
+        if len(found.tokens) <= _FEW_TOKENS:
+            known = self.rows[modality.name]
+            return np.array([known.get(token, -1) for token in found.tokens.to_pylist()], np.int32)
         spellings, rows = self._spellings[modality.name]
         places = pc.index_in(spellings, found.tokens.cast(pa.large_string())).fill_null(-1).to_numpy()
         numbers = np.full(len(found.tokens) + 1, -1, np.int32)
@@ -171,32 +223,29 @@ class Pipeline:
             m.name: dict(zip(self.tokens(m).to_pylist(), range(m.start, m.stop), strict=True)) for m in self.modalities
         }
         main = rows[self.main.name]
-        main.update({form: main[lemma] for form, lemma in self.lemmas.items()})
+        main.update({form: main[lemma] for form, lemma in self.lemmas.items() if lemma in main})
         return rows
 
     @cached_property
-    def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
-        """The phrases' codes in ascending order, and their rows."""
-        rows = {token: row for row, token in enumerate(self.tokens(self.main).to_pylist())}
-        halves = ((token.partition(" "), row) for token, row in rows.items())
-        pairs = sorted((rows[a] << 32 | rows[b], row) for (a, _, b), row in halves if a in rows and b in rows)
-        codes, numbers = np.array(pairs, np.int64).reshape(-1, 2).T
-        return codes.copy(), numbers.astype(np.int32)
+    def _stop_phrases(self) -> SequenceFinder | None:
+        phrases = [word for word in self.stop_words if " " in word]
+        return SequenceFinder(phrases) if phrases and self.tokenizer > 1 else None
 
-    def _phrase_counts(self, found: Field, words: np.ndarray) -> sp.csr_array:
-        codes, rows = self._pairs
-        positions, seen = adjacent_pairs(found, words)
-        matches = pc.index_in(pa.array(seen), pa.array(codes)).fill_null(-1).to_numpy()
-        indptr = np.searchsorted(positions[matches >= 0], found.offsets).astype(np.int32)
-        phrases = rows[matches[matches >= 0]]
-        return sp.csr_array((np.ones(len(phrases), np.float32), phrases, indptr), shape=(len(indptr) - 1, len(self)))
+    @cached_property
+    def _phrases(self) -> tuple[SequenceFinder, np.ndarray]:
+        """A finder of the phrases, and each one's row."""
+        tokens = self.tokens(self.main)
+        rows = np.flatnonzero(pc.match_substring(tokens, " ").to_numpy(zero_copy_only=False))
+        phrases = dict(zip(tokens.take(rows).to_pylist(), rows.tolist(), strict=True))
+        if self.tokenizer == 1:  # There, a phrase is two words that the vocabulary holds.
+            words = set(tokens.to_pylist())
+            phrases = {one: row for one, row in phrases.items() if one.count(" ") == 1 and {*one.split(" ")} <= words}
+        return SequenceFinder(list(phrases)), np.array(list(phrases.values()), np.int32)
 
-
-def adjacent_pairs(found: Field, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where one known word directly follows another: the second's position, and the pair as one number."""
-    assert found.joined is not None
-    positions = np.flatnonzero(found.joined[1:] & (words[1:] >= 0) & (words[:-1] >= 0)) + 1
-    return positions, words[positions - 1].astype(np.int64) << 32 | words[positions]
+    def _phrase_counts(self, text: Field) -> sp.csr_array:
+        starts, _, rows = self.phrase_matches(text)
+        indptr = np.searchsorted(starts, text.offsets).astype(np.int32)
+        return sp.csr_array((np.ones(len(rows), np.float32), rows, indptr), shape=(len(indptr) - 1, len(self)))
 
 
 def among(tokens: pa.Array, words: tuple[str, ...]) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from hartm_spark.corpus.batch import Batch, evened
 from hartm_spark.errors import InputError
 from hartm_spark.runtime import cores, in_threads
-from hartm_spark.text.tokens import lots, scramble
+from hartm_spark.text.tokens import random_by_content, scramble
 from hartm_spark.text.vectors import vector_hashes
 
 _HOLDOUT, _MINIBATCH, _SAMPLE, _PARTITION = 1, 2, 3, 4  # Each choice draws its own random number per document.
@@ -134,15 +134,19 @@ class Layout:
         if not self.holdout and self.minibatches == 1:
             yield 0, batch
             return
-        part = (lots(batch.keys, self.seed, _MINIBATCH) * self.minibatches).astype(int)
-        part[lots(batch.keys, self.seed, _HOLDOUT) < self.holdout] = -1
+        part = (random_by_content(batch.keys, self.seed, _MINIBATCH) * self.minibatches).astype(int)
+        part[random_by_content(batch.keys, self.seed, _HOLDOUT) < self.holdout] = -1
         for number in np.unique(part).tolist():
             yield max(number, 0), batch.take(np.flatnonzero(part == number), held_out=number < 0)
 
     def sampled(self, batches: Iterable[Batch], share: float) -> Batch | None:
         """A share of the training documents, unweighted, without repeats or empty ones, ordered by their content."""
         picked = [
-            _distinct(batch.take(np.flatnonzero((lots(batch.keys, self.seed, _SAMPLE) < share) & (batch.weights > 0))))
+            _distinct(
+                batch.take(
+                    np.flatnonzero((random_by_content(batch.keys, self.seed, _SAMPLE) < share) & (batch.weights > 0))
+                )
+            )
             for batch in batches
             if not batch.held_out
         ]
@@ -154,7 +158,7 @@ def by_content(batch: Batch, partitions: int) -> Iterator[tuple[int, Batch]]:
     if partitions == 1:
         yield 0, batch
         return
-    partition = (lots(batch.keys, 0, _PARTITION) * partitions).astype(int)
+    partition = (random_by_content(batch.keys, 0, _PARTITION) * partitions).astype(int)
     for number in np.unique(partition).tolist():
         yield number, batch.take(np.flatnonzero(partition == number), batch.held_out)
 

@@ -1,83 +1,123 @@
 """Choose a collection's words, lemmas and phrases."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.corpus.census import TALLY, Census, summed, tally_of
-from hartm_spark.corpus.pipeline import Modality, Pipeline, adjacent_pairs, among
+from hartm_spark.corpus.advice import unspaced_scripts
+from hartm_spark.corpus.boilerplate import Boilerplate
+from hartm_spark.corpus.census import TALLY, Census, by_frequency, summed, tally_of
+from hartm_spark.corpus.census import Tallies as Tallies
+from hartm_spark.corpus.census import everything as everything
+from hartm_spark.corpus.discovery.phrases import find_phrases
+from hartm_spark.corpus.discovery.repeats import find_boilerplate
+from hartm_spark.corpus.discovery.usage import with_usage
+from hartm_spark.corpus.pipeline import Modality, Pipeline, among
 from hartm_spark.errors import InputError, listing
 from hartm_spark.settings import Limits, ModalitySettings, Settings
 from hartm_spark.text import languages
-from hartm_spark.text.tokenizer import normalize
-from hartm_spark.text.tokens import DEFAULT_CLASS, MAIN, Field, TokenBatch, lots
+from hartm_spark.text.tokenizer import Tokenizer
+from hartm_spark.text.tokens import DEFAULT_CLASS, MAIN, TokenBatch
 
 MAX_VOCABULARY = 20_000_000
-MAX_WORD_LENGTH = 64  # Longer runs of letters in running text are encoded data.
-_TEXT_WORDS, _COMMON_WORDS = 100_000, 10_000
-_PHRASE_DOCUMENTS = 50_000
-_PHRASE_NPMI = 0.45
+_TEXT_WORDS = 100_000  # the default `max_words` of running text
+_COMMON_WORDS = 10_000  # room for the words over `max_df`
 
 
-class Tallies(Protocol):
-    """Tokenised documents, wherever they are held."""
+def fit_pipeline(
+    collection: Tallies, settings: Settings, whole: Tallies | None = None, known: Boilerplate | None = None
+) -> Pipeline:
+    """Find the boilerplate, then the words, their lemmas, the phrases, and how all are written: a scan for each.
 
-    census: Census
+    If the collection holds passages, `whole` holds their documents. `known` boilerplate is left out as well.
+    """
+    census = collection.census
+    names = modality_names(census, settings)
+    main = names[0]
+    pipeline = _without_words(whole or collection, settings, main)
+    pipeline = replace(pipeline, boilerplate=pipeline.boilerplate | (known or Boilerplate()))
+    lemmatized = _lemma_languages(settings, pipeline.running_text)
+    seeds = _as_tokens(seed_terms(settings), pipeline, lemmatized)
+    filters = {name: _modality_filter(name, census, settings) for name in names[1:]}
+    running_text = pipeline.tokenize if pipeline.running_text else None
+    limits = _Filter.of(settings, census.documents, running_text, pipeline.stop_words, seeds)
 
-    def tally(
-        self, count: Callable[[TokenBatch], Iterable[pa.Table]], select: Callable[[pa.Table], pa.Table]
-    ) -> pa.Table:
-        """Sum each batch's tallies by token. `select` sees disjoint shards of the sums, and then their union."""
-
-
-def fit_pipeline(collection: Tallies, settings: Settings) -> Pipeline:
-    census, names = collection.census, modality_names(collection.census, settings)
-    main, text = names[0], MAIN in census.texts
-    spoken = _real(spoken_languages(settings, text))
-    stop_words = _stop_words(settings, spoken)
-    if settings.lemmatize and not spoken:
-        raise InputError("lemmatize needs --language")
-    lemmatized = spoken if settings.lemmatize else ()
-    _check_lemmas(lemmatized)
-    filters = {}
-    for name in names:
-        own = settings.modalities.get(name, ModalitySettings())
-        dropped = _stop_words(settings, _real(own.language)) if own.language else set()
-        filters[name] = _Filter.of(own, census.documents, name in census.texts, tuple(sorted(dropped)))
-    filters[main] = _Filter.of(settings, census.documents, text, tuple(sorted(stop_words)))
-
-    count = partial(_count_tokens, main=main, lemmatized=lemmatized, stop_words=frozenset(stop_words))
-    lenient = replace(filters[main], max_df=math.inf, max_words=filters[main].max_words + _COMMON_WORDS)
+    lenient = replace(limits, max_df=math.inf, max_words=limits.max_words + _COMMON_WORDS)
+    count = partial(_count_tokens, pipeline=pipeline, lemmatized=lemmatized)
     tally = collection.tally(count, partial(_select, filters=filters | {main: lenient}))
-    # Words over max_df are stored as stop words, so that an update does not take them for new ones.
-    common = _of(tally, main).filter(pc.field("documents") > filters[main].max_df)["token"].to_pylist()
-    tally = _select(tally, filters)
+    common = _of(tally, main).filter((pc.field("documents") > limits.max_df) & ~limits.is_seed)
+    tally = _select(tally, filters | {main: limits})
     if not _of(tally, main):
-        raise InputError(_why_no_words(main, filters[main], census))
+        raise InputError(_why_no_words(main, limits, census, settings))
     if len(tally) > MAX_VOCABULARY:
         raise InputError(f"the vocabulary is over the limit of {MAX_VOCABULARY:,} tokens; set --min-df or --max-words")
-    weak = sorted(set().union(*map(languages.common_words, spoken)) - stop_words)
-    pipeline = Pipeline(
-        *_arranged(tally, names), text, tuple(sorted({*stop_words, *map(normalize, common)})), tuple(weak),
-        segmenter=settings.segmenter, repeat_limit=settings.repeat_limit,
-    )  # fmt: skip
+
+    # A word over max_df gets no row, but from tokeniser 2 it may be part of a phrase: "quantum dot".
+    pipeline = _with_words(pipeline, pa.concat_tables([tally, common]) if pipeline.tokenizer > 1 else tally, names)
+    common_words = tuple(map(pipeline.tokenize.normalize, common["token"].to_pylist()))
     if lemmatized:
-        forms = collection.tally(partial(_count_forms, pipeline=pipeline, lemmatized=lemmatized), everything)
-        pipeline = replace(pipeline, lemmas=dict(sorted(form.split("\t") for form in forms["token"].to_pylist())))
-    if text and settings.phrases:
-        pipeline = _with_phrases(collection, pipeline, filters[main])
+        dropped = pipeline.stop_words + (common_words if pipeline.tokenizer == 1 else ())
+        count = partial(_count_forms, pipeline=pipeline, lemmatized=lemmatized, dropped=dropped)
+        forms = collection.tally(count, everything)["token"].to_pylist()
+        pipeline = replace(pipeline, lemmas=dict(sorted(form.split("\t") for form in forms)))
+    phrases = TALLY.empty_table()
+    if pipeline.running_text and settings.phrases:
+        phrases = find_phrases(collection, pipeline, [seed for seed in seeds if " " in seed])
+    pipeline = _with_words(
+        replace(pipeline, phrases=len(phrases) > 0), _with_phrases(tally, phrases, main, limits), names
+    )
+    # Words over max_df are stored as stop words, so that an update does not take them for new ones.
+    pipeline = replace(pipeline, stop_words=tuple(sorted({*pipeline.stop_words, *common_words})))
+    if pipeline.running_text and pipeline.tokenizer > 1:
+        pipeline = with_usage(collection, pipeline)
     return with_shares(pipeline, settings, pipeline.vocabulary["count"].to_numpy())
+
+
+def seed_terms(settings: Settings) -> list[str]:
+    """The words and phrases that seed topics. Wherever they occur, they are kept whatever the limits."""
+    terms: list[str] = []
+    for seeds in settings.seeds_by_level():
+        for path, seed in seeds.items():
+            terms += seed.words if seed.words or seed.documents else [path[-1], *path[-1].split()]
+    return terms
 
 
 def spoken_languages(settings: Settings, running_text: bool) -> tuple[str, ...]:
     """Bags of words are taken as cleaned, so they have no language unless one is set."""
-    return settings.language if settings.language is not None else ("en",) if running_text else ()
+    if settings.language is None and not running_text:
+        return ()
+    named = ("en",) if settings.language is None else settings.language
+    if settings.segmenter and settings.tokenizer > 1 and languages.NO_LANGUAGE not in named:
+        return tuple(dict.fromkeys([*named, settings.segmenter]))
+    return named
+
+
+def _without_words(collection: Tallies, settings: Settings, main: str) -> Pipeline:
+    """A pipeline that knows only what to leave out."""
+    running_text = MAIN in collection.census.texts
+    tokenizer = Tokenizer.of(settings)
+    spoken = _real(spoken_languages(settings, running_text))
+    stop_words = _stop_words(settings, spoken, tokenizer)
+    weak = set().union(*(languages.weak_words(language, tokenizer) for language in spoken)) - stop_words
+    pipeline = Pipeline(
+        vocabulary=TALLY.empty_table(),
+        modalities=(Modality(main, 0, 0),),
+        running_text=running_text,
+        stop_words=tuple(sorted(stop_words)),
+        weak_words=tuple(sorted(weak)),
+        segmenter=tokenizer.segmenter,
+        repeat_limit=settings.repeat_limit,
+        tokenizer=tokenizer.version,
+        dotless_i=tokenizer.dotless_i,
+    )
+    if running_text and settings.drop_boilerplate and tokenizer.version > 1:
+        return replace(pipeline, boilerplate=find_boilerplate(collection, frozenset(stop_words), settings.keep_text))
+    return pipeline
 
 
 def modality_names(census: Census, settings: Settings) -> list[str]:
@@ -96,172 +136,142 @@ def modality_names(census: Census, settings: Settings) -> list[str]:
 
 @dataclass(frozen=True)
 class _Filter:
+    """Chooses one modality's tokens from its tally."""
+
     min_df: int
     max_df: float  # in documents
     max_words: int
-    text: bool
+    tokenizer: Tokenizer | None  # of running text
     stop_words: tuple[str, ...]
+    seeds: tuple[str, ...]
 
     @classmethod
-    def of(cls, limits: Limits, documents: int, text: bool = False, stop_words: tuple[str, ...] = ()) -> "_Filter":
+    def of(
+        cls,
+        limits: Limits,
+        documents: int,
+        tokenizer: Tokenizer | None,
+        stop_words: tuple[str, ...],
+        seeds: tuple[str, ...] = (),
+    ) -> "_Filter":
         """Running text gets limits that grow with the collection; bags of words get none."""
-        min_df = min(5, max(1, int(math.log10(documents) * 1.5 - 1.4))) if text else 1
-        max_df = 0.5 if text and documents >= 500 else 1.0
-        most = limits.max_words or (_TEXT_WORDS if text else MAX_VOCABULARY + 1)
-        return cls(limits.min_df or min_df, (limits.max_df or max_df) * documents + 1e-9, most, text, stop_words)
+        min_df = min(5, max(1, int(math.log10(documents) * 1.5 - 1.4))) if tokenizer else 1
+        max_df = 0.5 if tokenizer and documents >= 500 else 1.0
+        most = limits.max_words or (_TEXT_WORDS if tokenizer else MAX_VOCABULARY + 1)
+        max_df = (limits.max_df or max_df) * documents + 1e-9
+        return cls(limits.min_df or min_df, max_df, most, tokenizer, stop_words, seeds)
+
+    @property
+    def is_seed(self) -> pc.Expression:
+        return pc.field("token").isin(pa.array(self.seeds, pa.large_string()))
 
     def __call__(self, tally: pa.Table) -> pa.Table:
-        documents = tally["documents"].to_numpy()
-        tally = tally.filter((documents >= self.min_df) & (documents <= self.max_df))
-        return _by_frequency(tally.filter(is_word(tally["token"], self.stop_words, self.text)))[: self.max_words]
+        seeds = tally.filter(self.is_seed)
+        documents = pc.field("documents")
+        tally = tally.filter((documents >= self.min_df) & (documents <= self.max_df) & ~self.is_seed)
+        tally = tally.filter(~among(tally["token"], self.stop_words))
+        if self.tokenizer:
+            tally = tally.filter(self.tokenizer.are_words(tally["token"]))
+        return pa.concat_tables([seeds, by_frequency(tally)[: max(self.max_words - len(seeds), 0)]])
 
 
-def is_word(tokens: pa.Array, stop_words: tuple[str, ...], running_text: bool) -> np.ndarray:
-    """False for stop words and, in running text, for numbers, single letters and encoded data."""
-    keep = ~among(tokens, stop_words)
-    if running_text:
-        shape = r"\pL.*[\pL\pM]|^\pL\pN{1,4}$|[\p{Han}\p{Hangul}]"
-        keep &= pc.match_substring_regex(tokens, shape).to_numpy(zero_copy_only=False)
-        keep &= pc.utf8_length(tokens).to_numpy() <= MAX_WORD_LENGTH
-    return keep
+def _modality_filter(name: str, census: Census, settings: Settings) -> _Filter:
+    own = settings.modalities.get(name, ModalitySettings())
+    tokenizer = Tokenizer.of(settings)
+    dropped = _stop_words(settings, _real(own.language), tokenizer) if own.language else set()
+    return _Filter.of(own, census.documents, tokenizer if name in census.texts else None, tuple(sorted(dropped)))
+
+
+def _as_tokens(typed: list[str], pipeline: Pipeline, lemmatized: tuple[str, ...]) -> tuple[str, ...]:
+    """Seeds as the vocabulary would spell them. A seed that is a stop word stays out."""
+    tokenizer = pipeline.tokenize
+    terms = tokenizer.terms(typed) if typed and pipeline.running_text else [*typed, *map(tokenizer.normalize, typed)]
+    if lemmatized:
+        terms = [" ".join(_lemma(word, pipeline.stop_words, lemmatized) for word in one.split(" ")) for one in terms]
+    return tuple(sorted(set(terms) - {"", *pipeline.stop_words}))
 
 
 def _real(named: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name for name in named if name != languages.NO_LANGUAGE)
 
 
-def _stop_words(settings: Settings, spoken: tuple[str, ...]) -> set[str]:
-    return set(map(normalize, settings.stop_words)).union(*map(languages.function_words, spoken))
+def _stop_words(settings: Settings, spoken: tuple[str, ...], tokenizer: Tokenizer) -> set[str]:
+    words = set(map(tokenizer.normalize, settings.stop_words))
+    if settings.stop_words and tokenizer.version > 1:
+        words |= set(tokenizer.terms(settings.stop_words)) - {""}
+    return words.union(*(languages.stop_words(language, tokenizer) for language in spoken))
 
 
-def _check_lemmas(spoken: tuple[str, ...]) -> None:
+def _lemma_languages(settings: Settings, running_text: bool) -> tuple[str, ...]:
+    """The languages to lemmatise in: none, unless `lemmatize` is set."""
+    if not settings.lemmatize:
+        return ()
+    spoken = _real(spoken_languages(settings.model_copy(update={"segmenter": None}), running_text))
+    if not spoken:
+        raise InputError("lemmatize needs --language")
     try:
         for language in spoken:
             languages.lemma("unheardofword", (language,))
     except ValueError as error:
         raise InputError(f"lemmatize: {error}") from None
+    return spoken
+
+
+def _lemma(word: str, stop_words: Container[str], spoken: tuple[str, ...]) -> str:
+    return word if word in stop_words else languages.lemma(word, spoken)
 
 
 def _of(tally: pa.Table, modality: str) -> pa.Table:
     return tally.filter(pc.field("modality") == modality)
 
 
-def _by_frequency(tally: pa.Table) -> pa.Table:
-    return tally.sort_by([("documents", "descending"), ("token", "ascending")])
-
-
-def everything(tally: pa.Table) -> pa.Table:
-    return tally
-
-
 def _select(tally: pa.Table, filters: dict[str, _Filter]) -> pa.Table:
     return pa.concat_tables([choose(_of(tally, name)) for name, choose in filters.items()])
 
 
-def _count_tokens(
-    batch: TokenBatch, main: str, lemmatized: tuple[str, ...], stop_words: frozenset[str]
-) -> Iterable[pa.Table]:
-    for name, found in batch.named(main).fields.items():
-        if name == main and lemmatized:
-            found = found.respelled(lambda word: word if word in stop_words else languages.lemma(word, lemmatized))
+def _count_tokens(batch: TokenBatch, pipeline: Pipeline, lemmatized: tuple[str, ...]) -> Iterable[pa.Table]:
+    for name, found in batch.named(pipeline.main.name).fields.items():
+        if name == pipeline.main.name:
+            found = pipeline.text_of(batch) or found
+            if lemmatized:
+                found = found.respelled(partial(_lemma, stop_words=set(pipeline.stop_words), spoken=lemmatized))
         yield tally_of(name, found.frequencies())
 
 
-def _count_forms(batch: TokenBatch, pipeline: Pipeline, lemmatized: tuple[str, ...]) -> Iterable[pa.Table]:
+def _count_forms(
+    batch: TokenBatch, pipeline: Pipeline, lemmatized: tuple[str, ...], dropped: tuple[str, ...]
+) -> Iterable[pa.Table]:
     """Tally "form<TAB>lemma" for the vocabulary's lemmas, so that a stored model needs no lemmatiser."""
     if (found := batch.named(pipeline.main.name).fields.get(pipeline.main.name)) is None:
         return
-    forms = found.tokens.filter(~among(found.tokens, pipeline.stop_words))
+    forms = found.tokens.filter(~among(found.tokens, dropped))
     lemmas = pa.array([languages.lemma(form, lemmatized) for form in forms.to_pylist()], pa.large_string())
     wanted = pc.and_(pc.is_in(lemmas, pipeline.tokens(pipeline.main)), pc.not_equal(forms, lemmas))
     pairs = pc.binary_join_element_wise(forms, lemmas, pa.scalar("\t", pa.large_string())).filter(wanted)
     yield tally_of("", pa.table({"token": pairs, "count": np.ones(len(pairs)), "documents": np.ones(len(pairs))}))
 
 
-def _count_pairs(batch: TokenBatch, pipeline: Pipeline, share: float, only: pa.Array | None) -> Iterable[pa.Table]:
-    """Tally adjacent words in a share of the documents.
-
-    Without `only`, both orders share a row, and its count is how many more times the lower number came first.
-    """
-    found = batch.named(pipeline.main.name).fields.get(pipeline.main.name)
-    if found is None or found.joined is None:
-        return
-    words = pipeline.numbers(found, pipeline.main).take(found.ids)
-    if share < 1:
-        words[np.repeat(lots(batch.keys, 0, 0) >= share, np.diff(found.offsets))] = -1
-    positions, codes = adjacent_pairs(found, words)
-    signs = None
-    if only is None:
-        swapped = _swapped(codes)
-        codes, signs = np.minimum(codes, swapped), np.sign(swapped - codes).astype(np.float32)
-    else:
-        wanted = pc.is_in(pa.array(codes), only).to_numpy(zero_copy_only=False)
-        positions, codes = positions[wanted], codes[wanted]
-    # A pair is tallied under its number, which is cheaper to spell than its words.
-    distinct = pc.dictionary_encode(pa.array(codes))
-    offsets = np.searchsorted(positions, found.offsets)
-    yield tally_of("", Field(distinct.dictionary, offsets, distinct.indices.to_numpy(), signs).frequencies())
+def _with_phrases(tally: pa.Table, phrases: pa.Table, main: str, limits: _Filter) -> pa.Table:
+    """Let phrases compete with words for places in the vocabulary. Among equals a phrase is cut first."""
+    if not phrases:
+        return tally
+    words = _of(tally, main)
+    phrases = phrases.filter(pc.invert(pc.is_in(phrases["token"], words["token"])))
+    both = pa.concat_tables([words, replace(limits, tokenizer=None)(phrases)])
+    is_phrase = np.arange(len(both)) >= len(words)
+    is_seed = pc.is_in(both["token"], pa.array(limits.seeds, pa.large_string())).to_numpy(zero_copy_only=False)
+    order = np.lexsort((pc.rank(both["token"]).to_numpy(), is_phrase, -both["documents"].to_numpy(), ~is_seed))
+    kept = both.take(order[: max(limits.max_words, is_seed.sum())])
+    return pa.concat_tables([kept, tally.filter(pc.field("modality") != main)])
 
 
-def _select_pairs(tally: pa.Table, df: np.ndarray, weak: np.ndarray, least: float, total: float, most: int) -> pa.Table:
-    """Pairs that stand together far more often than chance, counted in documents so that repeats don't count.
-
-    Words of one subject meet often too, but in either order; a phrase keeps to one.
-    """
-    documents, lead = tally["documents"].to_numpy(), np.abs(tally["count"].to_numpy())
-    tally = tally.filter((documents >= least) & (lead >= np.maximum(0.7 * documents, 3 * np.sqrt(documents))))
-    first, second = _halves(tally)
-    together = tally["documents"].to_numpy() / total
-    npmi = np.log(together / (df[first] * df[second])) / -np.log(np.minimum(together, 0.5))
-    return _by_frequency(tally.filter((npmi >= _PHRASE_NPMI) & ~(weak[first] & weak[second])))[:most]
-
-
-def _swapped(codes: np.ndarray) -> np.ndarray:
-    return codes >> 32 | (codes & 0xFFFFFFFF) << 32
-
-
-def _halves(tally: pa.Table) -> tuple[np.ndarray, np.ndarray]:
-    codes = tally["token"].cast(pa.int64()).to_numpy()
-    return codes >> 32, codes & 0xFFFFFFFF
-
-
-def _with_phrases(collection: Tallies, pipeline: Pipeline, limits: _Filter) -> Pipeline:
-    """Find phrases in a bounded sample, count them everywhere, and let them compete for places in the vocabulary."""
-    share = min(1.0, _PHRASE_DOCUMENTS / collection.census.documents)
-    df = pipeline.vocabulary["documents"].to_numpy()[pipeline.main.rows]
-    select = partial(
-        _select_pairs, df=df / df.sum(), weak=pipeline.weak, total=share * df.sum(), most=len(df) // 5,
-        least=max(5.0, share * collection.census.documents / 2000),
-    )  # fmt: skip
-    pairs = collection.tally(partial(_count_pairs, pipeline=pipeline, share=share, only=None), select)
-    if not pairs:
-        return pipeline
-    codes = pairs["token"].cast(pa.int64()).to_numpy()
-    only = pa.array(np.where(pairs["count"].to_numpy() > 0, codes, _swapped(codes)))
-    pairs = collection.tally(partial(_count_pairs, pipeline=pipeline, share=1.0, only=only), everything)
-    words, space = pipeline.tokens(pipeline.main), pa.scalar(" ", pa.large_string())
-    spelled = pc.binary_join_element_wise(*(words.take(half) for half in _halves(pairs)), space)
-    phrases = tally_of(pipeline.main.name, pairs.drop_columns("modality").set_column(0, "token", spelled))
-    # A phrase is never in more documents than its words, and among equals it is cut first.
-    main = pa.concat_tables(
-        [pipeline.vocabulary[pipeline.main.rows], phrases.filter(pc.invert(pc.is_in(spelled, words)))]
-    )
-    main = main.take(np.lexsort((_ranks(main), np.arange(len(main)) >= len(words), -main["documents"].to_numpy())))
-    main = main.filter(pc.field("documents") >= limits.min_df)[: limits.max_words]
-    tally = pa.concat_tables([main, pipeline.vocabulary[pipeline.main.stop :]])
-    vocabulary, modalities = _arranged(tally, [modality.name for modality in pipeline.modalities])
-    return replace(pipeline, vocabulary=vocabulary, modalities=modalities, phrases=True)
-
-
-def _ranks(tally: pa.Table) -> np.ndarray:
-    return pc.rank(tally["token"]).to_numpy()
-
-
-def _arranged(tally: pa.Table, names: list[str]) -> tuple[pa.Table, tuple[Modality, ...]]:
-    parts = [_by_frequency(_of(tally, name)) for name in names]
+def _with_words(pipeline: Pipeline, tally: pa.Table, names: list[str]) -> Pipeline:
+    """Give each modality its rows of Φ, in the order of `names` and the most frequent token first."""
+    parts = [by_frequency(_of(tally, name)) for name in names]
     stops = np.cumsum([len(part) for part in parts]).tolist()
     modalities = (Modality(name, stop - len(part), stop) for name, part, stop in zip(names, parts, stops, strict=True))
-    return pa.concat_tables(parts).cast(TALLY).combine_chunks(), tuple(modalities)
+    vocabulary = pa.concat_tables(parts).cast(TALLY).combine_chunks()
+    return replace(pipeline, vocabulary=vocabulary, modalities=tuple(modalities))
 
 
 def with_shares(pipeline: Pipeline, settings: Settings, counts: np.ndarray) -> Pipeline:
@@ -277,7 +287,9 @@ def with_shares(pipeline: Pipeline, settings: Settings, counts: np.ndarray) -> P
     return replace(pipeline, modalities=tuple(modalities))
 
 
-def _why_no_words(main: str, limits: _Filter, census: Census) -> str:
+def _why_no_words(main: str, limits: _Filter, census: Census, settings: Settings) -> str:
+    if unspaced := list(unspaced_scripts(census, settings)):
+        return f"no words are left in {main!r}: {unspaced[0]}"
     return (
         f"no words are left in {main!r}: in {census.documents:,} documents, every token is a stop word or a number, "
         f"or is in fewer than {limits.min_df} (--min-df) or more than {int(limits.max_df)} (--max-df) of them"
@@ -286,7 +298,8 @@ def _why_no_words(main: str, limits: _Filter, census: Census) -> str:
 
 def in_column_order(pipeline: Pipeline, tokens: Sequence[str], settings: Settings) -> Pipeline:
     """Make Φ's rows follow the matrix's columns. Unless some are filtered out, unused columns keep their rows."""
-    spellings, name = pa.array(tokens, pa.large_string()), pipeline.main.name
+    spellings = pa.array(tokens, pa.large_string())
+    name = pipeline.main.name
     vocabulary = pipeline.vocabulary
     if not settings.model_fields_set & {*Limits.model_fields, "language", "stop_words", "lemmatize"}:
         unused = pa.table({"token": spellings, "count": np.zeros(len(tokens)), "documents": np.zeros(len(tokens))})

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.corpus.census import tally_of
+from hartm_spark.corpus.census import Tallies, everything, tally_of
 from hartm_spark.corpus.pipeline import Pipeline
-from hartm_spark.corpus.vocabulary import Tallies, everything, with_shares
+from hartm_spark.corpus.vocabulary import with_shares
 from hartm_spark.errors import InputError
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import TokenBatch
@@ -20,7 +20,7 @@ _UNIT = 2.0**-16  # Terms are rounded to it, so that their sums do not depend on
 
 
 def with_term_weights(collection: Tallies, pipeline: Pipeline, settings: Settings) -> Pipeline:
-    """The modalities' shares then refer to the weighted counts."""
+    """The pipeline with the term weights of the settings, and each κ_m worked out from the weighted counts."""
     local, overall = settings.term_weights
     if (local, overall) == ("frequency", "none"):
         return pipeline
@@ -34,13 +34,17 @@ def with_term_weights(collection: Tallies, pipeline: Pipeline, settings: Setting
 
 
 def global_weights(collection: Tallies, pipeline: Pipeline, kind: str) -> tuple[np.ndarray, np.ndarray]:
-    """g_w, and Σ_d l_dw. A word that no document has gets the weight 0."""
-    tally, sums, df = collection.tally(partial(_sums, pipeline=pipeline), everything), {}, np.zeros(len(pipeline))
+    """g_w and Σ_d l_dw, each with one entry per row of Φ. A word that no document has gets the weight 0."""
+    tally = collection.tally(partial(_sums, pipeline=pipeline), everything)
+    sums = {}
+    df = np.zeros(len(pipeline))
     for name in _SUMS:
-        part, sums[name] = tally.filter(pc.field("modality") == name), np.zeros(len(pipeline))
+        part = tally.filter(pc.field("modality") == name)
         rows = part["token"].cast(pa.int64()).to_numpy()
-        sums[name][rows], df[rows] = part["count"].to_numpy(), part["documents"].to_numpy()
-    n, gf = collection.census.documents, np.maximum(sums["tf"], _UNIT)
+        sums[name] = np.bincount(rows, part["count"].to_numpy(), len(pipeline))
+        df[rows] = part["documents"].to_numpy()
+    n = collection.census.documents
+    gf = np.maximum(sums["tf"], _UNIT)  # global frequency
     weights = {
         "none": np.ones(len(df)),
         "l2": np.maximum(sums["squares"], _UNIT) ** -0.5,
@@ -54,7 +58,8 @@ def global_weights(collection: Tallies, pipeline: Pipeline, kind: str) -> tuple[
 def _sums(batch: TokenBatch, pipeline: Pipeline) -> Iterable[pa.Table]:
     """Tally each of the sums under its name, and each word under the number of its row."""
     matrix = pipeline.limited(batch)
-    tf, documents = matrix.data.astype(np.float64), np.bincount(matrix.indices, minlength=len(pipeline))
+    tf = matrix.data.astype(np.float64)
+    documents = np.bincount(matrix.indices, minlength=len(pipeline))
     rows = np.flatnonzero(documents)
     for name, terms in zip(_SUMS, (tf, tf**2, tf * np.log(tf), pipeline.locally_weighted(matrix)), strict=True):
         count = np.bincount(matrix.indices, np.rint(terms / _UNIT), len(pipeline)) * _UNIT

@@ -31,6 +31,9 @@ class Documents(Collection, Protocol):
     def reduce(self, work: Callable[[TokenBatch], T], merge: Callable[[T, T], T]) -> T:
         """The batches' results, merged in no set order."""
 
+    def mapped(self, change: Callable[[TokenBatch], TokenBatch]) -> "Documents":
+        """The changed batches, with a census of their own. They last as long as these."""
+
     def rejects(self) -> Iterator[Reject]:
         """The records that were skipped."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from functools import reduce
 from itertools import groupby, islice, takewhile
 from pathlib import Path
@@ -72,6 +73,13 @@ class MemoryDocuments(MemoryCollection):
 
     def reduce(self, work: Callable[[TokenBatch], T], merge: Callable[[T, T], T]) -> T:
         return reduce(merge, self.stream(work))
+
+    def mapped(self, change: Callable[[TokenBatch], TokenBatch]) -> Documents:
+        changed = copy(self)
+        changed._batches = in_threads(change, self._batches)
+        changed.survey = Survey.of([Parsed(batch) for batch in changed._batches])
+        changed.census = changed.survey.census
+        return changed
 
     def rejects(self) -> Iterator[Reject]:
         return iter(self._rejects)

@@ -18,6 +18,7 @@ class ReadCounts(_Record):
     documents: int | None = None  # unknown for an imported model
     empty: int = 0
     modalities: dict[str, dict[str, int | float]] = {}  # each one's words, phrases, and tokens kept and dropped
+    boilerplate: dict[str, int] = {}  # the commonest passages that were left out, with their numbers of documents
     rejected: int = 0
     repeated_ids: int = 0
 

@@ -16,7 +16,7 @@ from hartm_spark.readers.columns import ABSENT, cell_at, find_column, has_text, 
 from hartm_spark.readers.dates import as_date
 from hartm_spark.readers.records import MAX_COUNT, MAX_RECORD, MAX_TOKEN, BadRecord, Parsed, Record, Reject
 from hartm_spark.settings import Settings
-from hartm_spark.text.tokenizer import tokenize
+from hartm_spark.text.tokenizer import Tokenizer
 from hartm_spark.text.tokens import MAIN, WEIGHT, Field, TokenBatch, compact
 
 _SNIPPET = 280
@@ -42,6 +42,7 @@ class Document(NamedTuple):
     text: str
     bags: dict[str, Bag]
     other_texts: Mapping[str, str] = {}  # by modality
+    title: str = ""  # words that count as text, unless the documents are lists of tokens
 
 
 def parse_rows(
@@ -70,7 +71,7 @@ def parse_rows(
         except InputError as error:
             raise InputError(str(Reject.of(record._replace(text=""), error))) from None
     parsed.rejects.sort()
-    parsed.batch = batch_of(documents, settings.segmenter)
+    parsed.batch = batch_of(documents, settings)
     return parsed
 
 
@@ -137,7 +138,7 @@ def _reject(record: Record, reason: BadRecord) -> Reject:
     return Reject.of(record._replace(text=record.text or _spelled(record.value)), reason)
 
 
-def batch_of(documents: list[Document], segmenter: str | None = None) -> TokenBatch | None:
+def batch_of(documents: list[Document], settings: Settings) -> TokenBatch | None:
     if not documents:
         return None
     fields = {}
@@ -146,11 +147,12 @@ def batch_of(documents: list[Document], segmenter: str | None = None) -> TokenBa
     texts = [document.text for document in documents]
     if any(texts) and MAIN in fields:
         raise InputError("the text column holds both text and lists of tokens; give it one or the other")
-    words = partial(tokenize, segmenter=segmenter)
+    if MAIN not in fields:
+        texts = [f"{one.title}\n\n{one.text}" if one.title else one.text for one in documents]
     if any(texts) or not fields:
-        fields[MAIN] = _whole(words, texts)
+        fields[MAIN] = _whole(Tokenizer.of(settings), texts)
     for name in dict.fromkeys(name for document in documents for name in document.other_texts):
-        fields[name] = _whole(words, [document.other_texts.get(name, "") for document in documents])
+        fields[name] = _whole(Tokenizer.of(settings, name), [one.other_texts.get(name, "") for one in documents])
     columns = {
         name: _whole(
             partial(pa.array, type=_TYPES.get(name, pa.string())), [one.columns.get(name) for one in documents]
@@ -214,7 +216,19 @@ def _document(
         columns[WEIGHT] = as_weight(cells.get(settings.weight_column))
     for name in settings.keep_columns:
         columns[carried_name(name)] = as_string(cells.get(name))
-    return Document(columns, text, bags, other_texts)
+    return Document(columns, text, bags, other_texts, _title_words(cells, text, settings))
+
+
+def _title_words(cells: dict[str, Any], text: str, settings: Settings) -> str:
+    """The title, unless the text holds it already. With tokeniser 1 a title is only shown."""
+    if not settings.title_column or settings.tokenizer == 1:
+        return ""
+    if find_column(settings.title_column, (*settings.text_column, *settings.modalities)):
+        return ""
+    title = as_string(cells.get(settings.title_column)) or ""
+    opening = text.lstrip()[: len(title) + 1].lower()
+    is_repeated = opening.startswith(title.lower()) and not opening[len(title) :].isalnum()
+    return "" if is_repeated else title
 
 
 def carried_name(column: str) -> str:

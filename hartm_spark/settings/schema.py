@@ -227,13 +227,16 @@ class Settings(Training, Limits):
     keep_text: bool = True
     modalities: dict[str, Annotated[ModalitySettings, _shorthand("weight")]] = {}
     vocabulary_file: str | None = None
-    segmenter: Literal["zh", "ja"] | None = None
+    segmenter: Literal["zh", "ja", "th"] | None = None
+    tokenizer: Annotated[int, Field(ge=1, le=2)] = 2
     bad_records: Literal["stop", "skip"] = "stop"
     # From tokens to words
     language: Names | None = None
     stop_words: Names = ()
     lemmatize: bool = False
     phrases: bool = True
+    drop_boilerplate: bool = True
+    passage_length: Annotated[int, Field(ge=10, le=10**6)] | None = None
     repeat_limit: Amount = 30
     local_weight: Literal["frequency", "binary", "sqrt", "log", "max"] | None = None
     global_weight: Literal["none", "l2", "gfidf", "idf", "entropy"] | None = None
@@ -349,12 +352,13 @@ class Settings(Training, Limits):
 
     def reading(self) -> dict[str, Any]:
         """The chosen keys that say what a document is. Later runs on the same model or corpus start from them."""
-        return self.model_dump(mode="json", include=READING_KEYS, exclude_unset=True)
+        return self.model_dump(mode="json", include=READING_KEYS, exclude_unset=True) | {"tokenizer": self.tokenizer}
 
 
 READING_KEYS = {
     "id_column", "text_column", "title_column", "date_column", "date_format", "keep_text", "segmenter", "modalities",
-    "language", "stop_words", "lemmatize", "phrases", *Limits.model_fields,
+    "language", "stop_words", "lemmatize", "phrases", "tokenizer", "drop_boilerplate", "passage_length",
+    *Limits.model_fields,
 }  # fmt: skip
 """The only keys that a stored folder may set for a run. None of them names a file or code."""
 

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hartm_spark.corpus.boilerplate import Boilerplate
 from hartm_spark.corpus.census import TALLY
 from hartm_spark.corpus.pipeline import Modality, Pipeline
 from hartm_spark.em.steps import Inference
@@ -39,12 +40,13 @@ FORMAT_VERSION = 1
 MANIFEST = "model.json"
 TOPICS = "topics.parquet"
 DOCUMENTS = "documents"
+PASSAGES = "passages"
 REJECTS = "rejects.jsonl"
 MODEL_FOLDER = FolderKind(
     MANIFEST,
     ("format_version", "kind", "checksums"),
-    r"topics\.parquet|report\.html|_run\.json|rejects\.jsonl|(documents|metadata)/(part-\d+\S*|_SUCCESS)",
-    ("parameters", DOCUMENTS, "metadata"),
+    r"topics\.parquet|report\.html|_run\.json|rejects\.jsonl|(documents|passages|metadata)/(part-\d+\S*|_SUCCESS)",
+    ("parameters", DOCUMENTS, PASSAGES, "metadata"),
 )
 _PIPELINE = "parameters/pipeline.json"
 
@@ -56,7 +58,8 @@ def write_model(model: Hierarchy | Lsi, folder: Path) -> None:
     """All but the documents table and the report."""
     pipeline = model.pipeline
     (folder / "parameters").mkdir()
-    write_json({key: getattr(pipeline, key) for key in StoredPipeline.model_fields}, folder / _PIPELINE)
+    stored = {key: getattr(pipeline, key) for key in StoredPipeline.model_fields}
+    write_json(stored | {"boilerplate": asdict(pipeline.boilerplate)}, folder / _PIPELINE)
     vocabulary = pipeline.vocabulary.set_column(1, "token", pipeline.vocabulary["token"].cast(pa.string()))
     pq.write_table(vocabulary, folder / "vocabulary.parquet")
     if pipeline.global_weights is not None:
@@ -198,7 +201,7 @@ def _read_pipeline(folder: Path, manifest: ModelManifest, shown: Location) -> Pi
     return Pipeline(
         vocabulary,
         tuple(Modality(**dict(modality)) for modality in manifest.modalities),
-        **dict(stored),
+        **dict(stored) | {"boilerplate": Boilerplate(**dict(stored.boilerplate))},
         global_weights=_read_array(folder, "", "global_weights", (len(vocabulary),)) if weighted else None,
     )
 

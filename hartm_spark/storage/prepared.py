@@ -80,7 +80,7 @@ def write_manifest(folder: Location, settings: Settings, read: dict[str, Any], l
     """For the batches that are now in `folder`."""
     manifest = CorpusManifest(
         format_version=FORMAT_VERSION,
-        tokenizer=tokenizer.VERSION,
+        tokenizer=settings.tokenizer,
         reading=settings.reading(),
         read=read,
         files=_part_sizes(folder),

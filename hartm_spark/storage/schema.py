@@ -17,12 +17,13 @@ def _only_reading_keys(reading: dict[str, Any]) -> dict[str, Any]:
     if foreign := sorted(reading.keys() - READING_KEYS):
         raise ValueError(f"a stored folder may not set {listing(foreign)}")
     parse_settings(reading)
-    return reading
+    return {"tokenizer": 1} | reading  # Folders from before there was a choice do not name it here.
 
 
 Reading = Annotated[dict[str, Any], AfterValidator(_only_reading_keys)]
 TopicId = Annotated[str, Field(pattern=r"^L[0-9]+[TB][0-9]+$")]
 Size = Annotated[int, Field(ge=0)]
+Hash = Annotated[int, Field(ge=0, lt=2**64)]
 Amount = Annotated[float, Field(ge=0)]
 
 
@@ -59,6 +60,13 @@ class StoredTopic(_Stored):
     top_tokens: dict[str, list[str]]
 
 
+class StoredBoilerplate(_Stored):
+    windows: tuple[Hash, ...] = ()
+    edges: tuple[Hash, ...] = ()
+    placeholders: tuple[Hash, ...] = ()
+    passages: dict[str, Size] = {}
+
+
 class StoredPipeline(_Stored):
     """parameters/pipeline.json: the fields of a Pipeline that are not arrays, in the order that they are written."""
 
@@ -72,6 +80,10 @@ class StoredPipeline(_Stored):
     stop_words: tuple[str, ...]
     weak_words: tuple[str, ...]
     lemmas: dict[str, str]
+    dotless_i: bool = False
+    boilerplate: StoredBoilerplate = StoredBoilerplate()
+    forms: dict[str, str] = {}
+    modifiers: tuple[str, ...] = ()
 
 
 class ModelManifest(TrainingRecord):

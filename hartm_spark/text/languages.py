@@ -6,13 +6,26 @@ from functools import cache, lru_cache
 import stopwordsiso
 
 from hartm_spark.errors import InputError, listing
-from hartm_spark.text.tokenizer import normalize, optional, tokenize
+from hartm_spark.text.extras import optional
+from hartm_spark.text.spelling import normalize
+from hartm_spark.text.tokenizer import Tokenizer
 
 _SNOWBALL = {
     "da": "DANISH", "de": "GERMAN", "en": "EN_PLUS", "es": "SPANISH", "fr": "FRENCH", "it": "ITALIAN",
     "nl": "DUTCH", "no": "NORWEGIAN", "pt": "PORTUGUESE", "ru": "RUSSIAN", "sv": "SWEDISH", "tr": "TURKISH",
 }  # fmt: skip
 NO_LANGUAGE = "none"
+_ABBREVIATIONS = {"en": "e.g. i.e. a.m. p.m. p.s.", "de": "z.b. d.h. u.a.", "ru": "т.е. т.д. т.п. т.к. т.н."}
+# Words about the writing itself, which the published lists lack.
+_FILLER = {
+    "en": "paper papers article articles abstract author authors study studies studied propose proposed discuss "
+    "discussed investigate investigated approach result prove proved based called writes wrote posted posting "
+    "people time lot thanks appreciated appreciate reply advance bit pretty guy stuff day days week today bad nice "
+    "includes including supports written",
+    "ru": "являться какой-то что-то как-то например происходить существовать говориться называться называть образ "
+    "вещь статья лекция заявить заявлять сообщать сообщить отметить отмечать пакет содержит содержать предоставляет "
+    "предоставлять позволяет позволять использовать используется использоваться данный является",
+}
 
 
 def check_languages(languages: Iterable[str]) -> None:
@@ -22,15 +35,32 @@ def check_languages(languages: Iterable[str]) -> None:
             raise InputError(f"--language {language}: no stop words for it; the languages are {known}")
 
 
+def stop_words(language: str, tokenizer: Tokenizer) -> frozenset[str]:
+    """A language's function words, as a tokeniser spells them."""
+    if tokenizer.version == 1:
+        return function_words(language)
+    return frozenset(map(tokenizer.normalize, [*function_words(language), *_ABBREVIATIONS.get(language, "").split()]))
+
+
+def weak_words(language: str, tokenizer: Tokenizer) -> frozenset[str]:
+    """Words that stay in a model, but count less in its start and its names."""
+    return frozenset(map(tokenizer.normalize, common_words(language)))
+
+
+def filler_words() -> frozenset[str]:
+    """Words that go into a name only as a last resort."""
+    return frozenset(" ".join(_FILLER.values()).split())
+
+
 @cache
 def function_words(language: str) -> frozenset[str]:
     """The words to drop. A short list is preferred: the long ones hold "computer", "state" and "война"."""
     if language not in _SNOWBALL:
         return common_words(language)
-    from bm25s import stopwords
+    from bm25s import stopwords  # The packages of stop lists have other words, and mostly many more.
 
     listed = list(getattr(stopwords, f"STOPWORDS_{_SNOWBALL[language]}"))
-    return frozenset(tokenize(listed).tokens.to_pylist())
+    return frozenset(Tokenizer(version=1)(listed).tokens.to_pylist())
 
 
 @cache

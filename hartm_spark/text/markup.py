@@ -1,7 +1,8 @@
-"""Take out of a text what is not prose. This is part of the tokeniser, and shares its version."""
+"""Remove HTML, URLs, addresses and attachments. Every version of the tokeniser uses this, so its output is fixed."""
 
 import html
 import re
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from hartm_spark.text.tokens import string_buffers
 _ATTRIBUTE = r"""[\w:-]+\s*=\s*(?:"[^"<]*"|'[^'<]*'|[^\s<>"']+)"""
 _MARKUP = "|".join(
     [
-        r"(?is:<script[\s>].*?</script>|<style[\s>].*?</style>|<!--.*?-->|<!doctype[^<>]*>|<\?xml[^<>]*>)",
+        r"(?i:<!doctype[^<>]*>|<\?xml[^<>]*>)",
         # A tag with attributes needs one with a value, so that "a <b and c> d" stays text.
         rf"</?[a-zA-Z][\w:-]*(?:(?:\s+[\w-]+)*\s+{_ATTRIBUTE}(?:\s+(?:{_ATTRIBUTE}|[\w-]+))*)?\s*/?>",
         r"(?i:(?:https?|ftp)://|\bwww\.)[^\s<>\"\p{Han}，。]+",
@@ -25,15 +26,57 @@ _MARKUP = "|".join(
 # A line that is uuencoded, or in Base64. As a part of the pattern above, it would make that five times slower.
 _ATTACHMENT = r"M[!-`]{60}|[a-zA-Z0-9+/]{60,}"
 _ENTITY = re.compile(r"&#?\w+;")
+# (?-i:...) keeps the Turkish ı and İ from matching "i".
+_OPENER = re.compile(
+    r"<(?:(?P<script>scr(?-i:[iI])pt[\t\n\f\r >])|(?P<style>style[\t\n\f\r >])|(?P<comment>!--))", re.I
+)
+_CLOSERS = {
+    "script": re.compile("</scr(?-i:[iI])pt>", re.I),
+    "style": re.compile("</style>", re.I),
+    "comment": re.compile("-->"),
+}
 
 
 def without_markup(texts: pa.Array) -> pa.Array:
-    """A full stop stands where markup was, so that no phrase spans it."""
+    """Replace each piece of markup with a full stop, so that no phrase spans it."""
     suspect = pa.array(_suspects(*string_buffers(texts)))
     clean = pc.replace_substring_regex(texts.filter(suspect), _ATTACHMENT, ".")
-    clean = pc.replace_substring_regex(clean, _MARKUP, ".").to_pylist()
-    plain = [_ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text for text in clean]
-    return pc.replace_with_mask(texts, suspect, pa.array(plain, texts.type))
+    clean = rewritten(clean, pc.match_substring_regex(clean, "(?i)<(?:!--|script|style)"), _without_blocks)
+    clean = pc.replace_substring_regex(clean, _MARKUP, ".")
+    clean = rewritten(clean, pc.match_substring_regex(clean, "&"), _without_entities)
+    return pc.replace_with_mask(texts, suspect, clean)
+
+
+def rewritten(texts: pa.Array, chosen: pa.Array, rewrite: Callable[[str], str]) -> pa.Array:
+    """Apply a Python function to the strings in a mask, and leave the others in Arrow."""
+    if not chosen.true_count:
+        return texts
+    changed = [rewrite(text) for text in texts.filter(chosen).to_pylist()]
+    return pc.replace_with_mask(texts, chosen, pa.array(changed, texts.type))
+
+
+def _without_entities(text: str) -> str:
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+
+
+def _without_blocks(text: str) -> str:
+    """Replace each script, style sheet and comment with one tag.
+
+    A single pattern would search to the end of the text for every block that is never closed, in quadratic time.
+    """
+    kept = []
+    done = 0
+    closers = dict(_CLOSERS)
+    for opener in _OPENER.finditer(text):
+        kind = str(opener.lastgroup)
+        if opener.start() < done or kind not in closers:
+            continue
+        if closer := closers[kind].search(text, opener.end()):
+            kept += [text[done : opener.start()], "<br>"]
+            done = closer.end()
+        else:
+            del closers[kind]
+    return "".join([*kept, text[done:]])
 
 
 @jit
@@ -44,8 +87,9 @@ def _suspects(data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
         text = data[bounds[d] : bounds[d + 1]]
         found = 0
         for i in range(len(text) - 1):
-            # Indices that cannot be negative spare numba a check.
-            byte, following = text[np.uint64(i)], text[np.uint64(i + 1)]
+            # With unsigned indices, numba does not check for negative ones.
+            byte = text[np.uint64(i)]
+            following = text[np.uint64(i + 1)]
             letter = (np.uint8((following | 0x20) - 97) < 26) | (following == 0x2F)
             found |= letter & ((byte == 0x3C) | (byte == 0x26) | (byte == 0x5C))  # < & \\
             found |= (byte == 0x40) & (following > 0x2C)  # @

@@ -1,189 +1,76 @@
 """Split running text into lower-case words.
 
-Stored models and corpora name this tokeniser by VERSION and must keep getting its answers.
-A change in behaviour is a new version beside this one.
+Stored models and corpora name their tokeniser's version, and must keep getting its answers.
+A change in behaviour is a new version beside the others.
 """
 
-import importlib
-import sys
-import unicodedata
-from collections.abc import Callable
-from functools import cache
-from types import ModuleType
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.errors import InputError
-from hartm_spark.runtime import inlined, jit
-from hartm_spark.text.markup import without_markup
-from hartm_spark.text.tokens import Field, string_buffers
+from hartm_spark.settings import Settings
+from hartm_spark.text import spelling
+from hartm_spark.text.markup import rewritten, without_markup
+from hartm_spark.text.scanner import PUNCTUATION, scan
+from hartm_spark.text.segmenters import segmented
+from hartm_spark.text.tokens import Field
+from hartm_spark.text.typesetting import without_typesetting
 
-VERSION = 1
+VERSION = 2  # the newest
+MAX_WORD_LENGTH = 64  # Longer runs of letters in running text are encoded data.
 
-_BREAK, _WORD, _GAP, _APOSTROPHE, _INSIDE = range(5)
-_INVISIBLE = "\u00ad\u200c\u200d\u2060\ufe0e\ufe0f"  # soft hyphen, joiners, variation selectors
-_SLOT = np.dtype([("key", np.uint64), ("length", np.int32), ("number", np.int32)], align=True)  # of a hash table
-_SHORT = 8  # Up to so many bytes of UTF-8, read as digits in base 255, fit a uint64.
-_RESPELL = str.maketrans("’ʼё", "''е", _INVISIBLE)
-
-
-def tokenize(texts: list[str], segmenter: str | None = None) -> Field:
-    """Words are runs of letters, marks and digits, in NFKC. HTML, URLs, addresses and attachments are left out."""
-    clean = without_markup(pa.array(texts, pa.large_string()))
-    if segmenter:
-        cut = _segmenter(segmenter)
-        clean = pa.array([" ".join(cut(text)) for text in clean.to_pylist()], pa.large_string())
-    offsets, ids, joined, letters, starts = _scan(*string_buffers(clean), _classes())
-    spellings = pa.LargeStringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(letters))
-    foreign = pc.invert(pc.string_is_ascii(spellings))
-    normal = pa.array([normalize(word) for word in spellings.filter(foreign).to_pylist()], pa.large_string())
-    return Field.of(pc.replace_with_mask(spellings, foreign, normal), offsets, ids, joined=joined)
+_WORD_1 = r"\pL.*[\pL\pM]|^\pL\pN{1,4}$|[\p{Han}\p{Hangul}]"
+_WORD_2 = _WORD_1 + r"|^\pN{1,2}[dgk]$|^\pN{3,4}p$|[+#]$|[\p{So}\x{1F900}-\x{1FAFF}]"  # 5G, 1080p, C#, emoji
 
 
-def normalize(word: str) -> str:
-    lower = unicodedata.normalize("NFKC", word).replace("İ", "i").lower()
-    return unicodedata.normalize("NFC", lower.translate(_RESPELL))
+@dataclass(frozen=True)
+class Tokenizer:
+    version: int = VERSION
+    segmenter: str | None = None
+    dotless_i: bool = False  # whether I is the capital of ı, as in Turkish
 
+    @classmethod
+    def of(cls, settings: Settings, modality: str | None = None) -> Self:
+        """The tokeniser of the main text, or of a modality that has a language of its own."""
+        languages = settings.language if modality is None else settings.modalities[modality].language
+        turkish = bool(languages and languages[0] == "tr")
+        return cls(settings.tokenizer, settings.segmenter, turkish and settings.tokenizer > 1)
 
-def optional(module: str, extra: str) -> ModuleType:
-    """Import a library that one of this package's extras installs."""
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise InputError(f"this needs {module}: install hartm-spark with its [{extra}] extra") from None
+    def __call__(self, texts: Sequence[str]) -> Field:
+        """Words are runs of letters, marks and digits. HTML, URLs, addresses and attachments are left out."""
+        clean = pa.array(texts, pa.large_string())
+        if self.version > 1:
+            clean = without_typesetting(clean)
+        clean = without_markup(clean)
+        if self.segmenter:
+            spaced = [segmented(text, self.segmenter, self.version) for text in clean.to_pylist()]
+            clean = pa.array(spaced, pa.large_string())
+        spellings, offsets, ids, separators = scan(clean, terms=self.version > 1)
 
+        special = pc.match_substring_regex(spellings, r"[^\x00-\x7f]|\.|I" if self.dotless_i else r"[^\x00-\x7f]|\.")
+        tokens = pc.ascii_lower(rewritten(spellings, special, self.normalize))
+        joined = separators != PUNCTUATION
+        if self.version == 1:
+            return Field.of(tokens, offsets, ids, joined=joined)
+        shapes = spelling.capitals_of(spellings).take(ids)
+        shapes |= (separators % PUNCTUATION).astype(np.uint16) << spelling.CAPITAL_BITS
+        return Field.of(tokens, offsets, ids, joined=joined, shapes=shapes)
 
-@cache
-def _segmenter(language: str) -> Callable[[str], list[str]]:
-    if language == "zh":
-        return optional("rjieba", "segmenters").cut
-    return optional("janome.tokenizer", "segmenters").Tokenizer(wakati=True).tokenize
+    def normalize(self, word: str) -> str:
+        """The token of one word."""
+        return spelling.normalize(word) if self.version == 1 else spelling.normalize_2(word, self.dotless_i)
 
+    def terms(self, typed: Sequence[str]) -> list[str]:
+        """How a vocabulary spells words or phrases that a user typed: "Many-Body" is "many body"."""
+        field = self(typed)
+        words = field.tokens.take(field.ids).to_pylist()
+        return [" ".join(words[start:stop]) for start, stop in zip(field.offsets, field.offsets[1:], strict=False)]
 
-@cache
-def _classes() -> np.ndarray:
-    """The role of every code point. Planes above the third hold no letters."""
-    roles = {"L": _WORD, "N": _WORD, "M": _INSIDE, "Z": _GAP}
-    table = np.zeros(sys.maxunicode + 1, np.uint8)
-    table[:0x20000] = [roles.get(unicodedata.category(chr(code))[0], _BREAK) for code in range(0x20000)]
-    table[0x20000:0x40000] = _WORD
-    for characters, role in [("\t\n\r-‐‑\u200b", _GAP), ("'’ʼ", _APOSTROPHE), (_INVISIBLE, _INSIDE)]:
-        table[[ord(character) for character in characters]] = role
-    return table
-
-
-@inlined
-def _byte(data: np.ndarray, at: int) -> np.int64:
-    """An index that cannot be negative spares numba a check."""
-    return np.int64(data[np.uint64(at)])
-
-
-@inlined
-def _role(data: np.ndarray, at: int, classes: np.ndarray) -> tuple[np.int64, int]:
-    """The role of the character that starts at a byte, and its width."""
-    first = _byte(data, at)
-    if first < 0x80:
-        return _byte(classes, first), 1
-    width = 2 if first < 0xE0 else 3 if first < 0xF0 else 4
-    code = first & (0x7F >> width)
-    for i in range(1, width):
-        code = (code << 6) | (_byte(data, at + i) & 0x3F)
-    return _byte(classes, code), width
-
-
-@jit
-def _scan(data: np.ndarray, bounds: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Find the words and number their distinct spellings, ASCII letters in lower case, in one sweep.
-
-    Returns each text's offset, each word's number and `joined` flag, and the spellings as Arrow buffers.
-    """
-    size = bounds[-1] - bounds[0]
-    most = size // 2 + len(bounds)
-    offsets = np.zeros(len(bounds), np.int64)
-    ids, joined = np.empty(most, np.int32), np.empty(most, np.bool_)
-    letters, starts = np.empty(size + 1, np.uint8), np.empty(most + 1, np.int64)
-    slots = np.zeros(1 << 16, _SLOT)
-    words = distinct = starts[0] = 0
-    for d in range(len(bounds) - 1):
-        at, end = bounds[d], bounds[d + 1]
-        adjacent = False
-        while at < end:
-            role, width = _role(data, at, classes)
-            if role != _WORD:
-                adjacent &= role == _GAP
-                at += width
-                continue
-            # The word is spelled behind the last distinct one, where it stays if it is new.
-            first = starts[np.uint64(distinct)]
-            length, key = _spell(data, at, end, classes, letters, first)
-            place = _place(slots, key, length, letters, starts, first)
-            number = np.int64(slots[place].number)
-            if not slots[place].length:
-                slots[place].key, slots[place].length, slots[place].number = key, length, distinct
-                number, distinct = np.int64(distinct), distinct + 1
-                starts[distinct] = first + length
-                if 4 * distinct > len(slots):
-                    slots = _grown(slots)
-            ids[np.uint64(words)], joined[np.uint64(words)] = number, adjacent
-            at, words, adjacent = at + length, words + 1, True
-        offsets[d + 1] = words
-    return offsets, ids[:words], joined[:words].copy(), letters[: starts[distinct]], starts[: distinct + 1]
-
-
-@inlined
-def _spell(
-    data: np.ndarray, start: int, end: int, classes: np.ndarray, letters: np.ndarray, first: int
-) -> tuple[int, np.uint64]:
-    """Copy one word to ``letters[first:]``. Returns its length and a hash, which is unique among short words."""
-    at, shift, key = start, first - start, np.uint64(0)
-    while at < end:
-        byte = _byte(data, at)
-        if byte < 0x80 and _byte(classes, byte) == _WORD:
-            letters[np.uint64(at + shift)] = byte | 0x20  # Digits have this bit already.
-            at, key = at + 1, key * np.uint64(255) + np.uint64(byte | 0x20)
-            continue
-        if byte < 0x80 and byte != 0x27:
-            break
-        role, width = _role(data, at, classes)
-        # An apostrophe splits "l'eau" and "it's", but is a letter between Cyrillic ones: "м'ясо".
-        if role == _APOSTROPHE and at + width < end and 0xD0 <= data[at + width] <= 0xD2:
-            role = _INSIDE if data[at - 1] >= 0x80 else _BREAK
-        if role != _WORD and role != _INSIDE:
-            break
-        for _ in range(width):
-            letters[np.uint64(at + shift)] = _byte(data, at)
-            at, key = at + 1, key * np.uint64(255) + np.uint64(_byte(data, at))
-    return at - start, key * np.uint64(0x9E3779B97F4A7C15)
-
-
-@inlined
-def _place(
-    slots: np.ndarray, key: np.uint64, length: int, letters: np.ndarray, starts: np.ndarray, first: int
-) -> np.uint64:
-    """The slot of the word at ``letters[first:]``, or the empty one that it would take."""
-    mask = np.uint64(len(slots) - 1)
-    place = key >> np.uint64(32) & mask
-    while slots[place].length:
-        if slots[place].key == key and slots[place].length == length:
-            differences, other = 0, starts[slots[place].number] if length > _SHORT else 0
-            for i in range(length - _SHORT):  # With these alike, equal hashes mean that the last bytes are too.
-                differences |= _byte(letters, other + i) ^ _byte(letters, first + i)
-            if not differences:
-                break
-        place = place + np.uint64(1) & mask
-    return place
-
-
-@jit
-def _grown(slots: np.ndarray) -> np.ndarray:
-    size = 2 * len(slots)
-    grown = np.zeros(size, _SLOT)
-    for slot in slots:
-        if slot.length:
-            place = np.int64(slot.key >> np.uint64(32)) & (size - 1)
-            while grown[place].length:
-                place = (place + 1) & (size - 1)
-            grown[place] = slot
-    return grown
+    def are_words(self, tokens: pa.Array) -> np.ndarray:
+        """False for numbers, single letters and encoded data."""
+        shaped = pc.match_substring_regex(tokens, _WORD_1 if self.version == 1 else _WORD_2)
+        return shaped.to_numpy(zero_copy_only=False) & (pc.utf8_length(tokens).to_numpy() <= MAX_WORD_LENGTH)

@@ -27,6 +27,7 @@ class Field:
     ids: np.ndarray
     counts: np.ndarray | None = None  # None: each entry counts once
     joined: np.ndarray | None = None  # running text only: whether no punctuation precedes the entry
+    shapes: np.ndarray | None = None  # tokeniser 2 only: the entry's capitals and separator; see spelling.py
 
     @classmethod
     def of(cls, spellings: pa.Array, offsets: np.ndarray, ids: np.ndarray, **rest: np.ndarray | None) -> Self:
@@ -42,7 +43,26 @@ class Field:
 
     def respelled(self, spell: Callable[[str], str]) -> Self:
         spellings = pa.array([spell(token) for token in self.tokens.to_pylist()], pa.large_string())
-        return self.of(spellings, self.offsets, self.ids, counts=self.counts, joined=self.joined)
+        return self.of(spellings, self.offsets, self.ids, counts=self.counts, joined=self.joined, shapes=self.shapes)
+
+    def spans(self, starts: np.ndarray, stops: np.ndarray) -> Self:
+        """A field with one document for each range of entries."""
+        entries = ranges(starts, stops)
+        offsets = np.concatenate([[0], np.cumsum(stops - starts)])
+        parts = (None if part is None else part[entries] for part in (self.counts, self.joined, self.shapes))
+        return type(self)(self.tokens, offsets, self.ids[entries], *parts)
+
+    def documents(self, chosen: np.ndarray) -> Self:
+        """Only the documents in a mask."""
+        return self if chosen.all() else self.spans(self.offsets[:-1][chosen], self.offsets[1:][chosen])
+
+    def blanked(self, entries: np.ndarray) -> Self:
+        """Replace the entries at these positions with the empty token, which no vocabulary holds."""
+        if not len(entries):
+            return self
+        ids = self.ids.astype(np.min_scalar_type(len(self.tokens)))
+        ids[entries] = len(self.tokens)
+        return replace(self, tokens=pa.concat_arrays([self.tokens, pa.array([""], self.tokens.type)]), ids=ids)
 
     def weights(self) -> np.ndarray:
         return np.ones(len(self.ids), np.float32) if self.counts is None else self.counts.astype(np.float32)
@@ -84,7 +104,7 @@ class TokenBatch:
         return self.columns[WEIGHT].fill_null(1).to_numpy()
 
     def times(self, weight: float) -> Self:
-        """The same documents, each so many times as heavy."""
+        """The same documents, with their weights multiplied by this one."""
         others = self.columns.select([name for name in self.columns.column_names if name != WEIGHT])
         return replace(self, columns=others.append_column(WEIGHT, pa.array(self.weights() * np.float32(weight))))
 
@@ -107,7 +127,8 @@ class TokenBatch:
     def from_bytes(cls, data: bytes) -> Self:
         row = pa.ipc.open_stream(data).read_next_batch()
         arrays = {name: column.values for name, column in zip(row.schema.names, row.columns, strict=True)}
-        columns, keys = pa.Table.from_struct_array(arrays.pop("columns")), arrays.pop("keys").to_numpy()
+        columns = pa.Table.from_struct_array(arrays.pop("columns"))
+        keys = arrays.pop("keys").to_numpy()
         parts: dict[str, dict[str, pa.Array]] = {}
         for label, array in arrays.items():
             part, _, name = label.partition(":")
@@ -115,8 +136,14 @@ class TokenBatch:
         return cls(columns, keys, {name: Field(**field) for name, field in parts.items()})
 
 
+def ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """``np.arange(start, stop)`` for each pair, end to end."""
+    lengths = stops - starts
+    return np.repeat(stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+
+
 def compact(counts: np.ndarray) -> np.ndarray:
-    """The smallest type that holds the counts exactly; they cross a socket in every pass."""
+    """The counts in the smallest type that holds them exactly, since Spark sends them to Python in every pass."""
     for kind in (np.uint8, np.uint16):
         if counts.max(initial=0) <= np.iinfo(kind).max and np.array_equal(small := counts.astype(kind), counts):
             return small
@@ -145,8 +172,11 @@ def scramble(value: np.ndarray) -> np.ndarray:
     return value ^ (value >> np.uint64(31))
 
 
-def lots(keys: np.ndarray, seed: int, purpose: int) -> np.ndarray:
-    """A number in [0, 1) per document that depends on its content and the seed, never on its position."""
+def random_by_content(keys: np.ndarray, seed: int, purpose: int) -> np.ndarray:
+    """A random number in [0, 1) for each document, fixed by its content and the seed, never by its position.
+
+    Draws for different purposes are independent.
+    """
     salt = np.random.SeedSequence([seed, purpose]).generate_state(1, np.uint64)
     return (scramble(keys ^ salt) >> np.uint64(11)) / 2.0**53
 
@@ -166,7 +196,7 @@ def _string_hashes(data: np.ndarray, starts: np.ndarray) -> np.ndarray:
 def _add_hashes(
     offsets: np.ndarray, ids: np.ndarray, weights: np.ndarray, hashes: np.ndarray, keys: np.ndarray
 ) -> None:
-    """Linear in the counts, so `a a` and `a:2` hash alike in any order."""
+    """Add each document's tokens to its key, in place. `a a` and `a:2` give the same key, in any order."""
     for d in range(len(keys)):
         for i in range(offsets[d], offsets[d + 1]):
             keys[d] += hashes[ids[i]] * np.uint64(np.ceil(weights[i] * 1024.0))
@@ -174,7 +204,9 @@ def _add_hashes(
 
 @jit
 def _frequencies(offsets: np.ndarray, ids: np.ndarray, weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    count, documents, last = np.zeros(size), np.zeros(size, np.int64), np.full(size, -1, np.int32)
+    count = np.zeros(size)
+    documents = np.zeros(size, np.int64)
+    last = np.full(size, -1, np.int32)  # the last document in which each token was seen
     for d in range(len(offsets) - 1):
         for i in range(offsets[d], offsets[d + 1]):
             count[ids[i]] += weights[i]

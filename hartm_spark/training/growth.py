@@ -54,7 +54,14 @@ def grow(old: Pipeline, old_n_w: np.ndarray, collection: Tallies, settings: Sett
         parts += [old.vocabulary[modality.rows], added]
         origins += [np.arange(modality.start, modality.stop), np.full(len(added), -1)]
     lemmas = {form: lemma for form, lemma in found.lemmas.items() if form not in old.rows[old.main.name]}
-    union = _with_words(replace(old, lemmas=lemmas | old.lemmas), pa.concat_tables(parts))
+    both = replace(
+        old,
+        lemmas=lemmas | old.lemmas,
+        boilerplate=old.boilerplate | found.boilerplate,
+        forms=old.forms | {token: form for token, form in found.forms.items() if token not in old.rows[old.main.name]},
+        modifiers=tuple(sorted({*old.modifiers, *found.modifiers})),
+    )
+    union = _with_words(both, pa.concat_tables(parts))
 
     tally = collection.tally(partial(_count_rows, pipeline=union), pa.Table.combine_chunks)
     rows = tally["token"].cast(pa.int64()).to_numpy()
@@ -113,7 +120,7 @@ def _proposed(old: Pipeline, collection: Tallies, settings: Settings) -> Pipelin
         "phrases": old.phrases,
     }
     try:
-        return fit_pipeline(collection, settings.model_copy(update=own))
+        return fit_pipeline(collection, settings.model_copy(update=own), known=old.boilerplate)
     except InputError as error:  # A few documents may have no word that passes the limits, yet use known ones.
         log.warning("No new words are learnt: %s", error)
         return old
@@ -140,5 +147,7 @@ def _with_words(pipeline: Pipeline, vocabulary: pa.Table) -> Pipeline:
         modalities.append(replace(modality, start=start, stop=stop))
         start = stop
     words = set(vocabulary["token"][modalities[0].rows].to_pylist()) if pipeline.lemmas else set()
+    if pipeline.tokenizer > 1:  # A phrase may hold a word that has no row of its own.
+        words |= {word for token in words for word in token.split(" ")}
     lemmas = {form: lemma for form, lemma in sorted(pipeline.lemmas.items()) if lemma in words}
     return replace(pipeline, vocabulary=vocabulary.combine_chunks(), modalities=tuple(modalities), lemmas=lemmas)

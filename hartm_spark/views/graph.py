@@ -7,6 +7,7 @@ from typing import Any, Self
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy, Topic
 from hartm_spark.model.tables import edges_table
+from hartm_spark.text.grammar import stems_of
 
 _HUES = (212, 28, 145, 348, 268, 48, 184, 312, 92, 8, 236, 165)
 
@@ -75,8 +76,8 @@ class Graph:
 
     def more_words(self, topic: Topic, count: int) -> list[str]:
         """Top words that the name does not show."""
-        named = {word for term in topic.name.split(", ") for word in (term, *term.split(" "))}
-        return [word for word in topic.top[self.modalities[0]] if word not in named][:count]
+        named = stems_of(topic.name)
+        return [word for word in topic.top[self.modalities[0]] if not stems_of(word) <= named][:count]
 
     def record(self, topic: Topic) -> dict[str, Any]:
         """The topic's row of topics.parquet."""

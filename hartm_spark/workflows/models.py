@@ -15,7 +15,7 @@ from hartm_spark.model.lsi import Lsi
 from hartm_spark.readers.records import Reject
 from hartm_spark.storage import model_folder
 from hartm_spark.storage.documents import table_parts, write_rejects
-from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, MODEL_FOLDER, REJECTS, TOPICS
+from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, MODEL_FOLDER, PASSAGES, REJECTS, TOPICS
 from hartm_spark.storage.outputs import Output, current, replacing
 from hartm_spark.storage.paths import Location
 from hartm_spark.views.report import REPORT, report
@@ -35,12 +35,20 @@ class OpenModel:
     rejects: list[Reject] = field(default_factory=list)  # of a model that has no folder yet
     request: Request = field(default_factory=Request)  # says which engine reads the table
     checksums: Any = None  # the folder's, when it was opened
+    passage_table: StoredTable | None = None  # of a model that has no folder yet
 
     def documents(self) -> StoredTable | None:
         if self.table or not self.folder:
             return self.table
         folder = self.source()
         return _open_table(self.model, folder / DOCUMENTS, self.request) if (folder / DOCUMENTS).exists() else None
+
+    def passages(self) -> StoredTable | None:
+        """The table of passages, if the model was trained with `passage_length`."""
+        if self.passage_table or not self.folder:
+            return self.passage_table
+        folder = self.source() / PASSAGES
+        return _open_table(self.model, folder, self.request) if folder.exists() else None
 
     def needed_documents(self) -> StoredTable:
         if table := self.documents():
@@ -100,6 +108,8 @@ def save(opened: OpenModel, output: Output) -> None:
         write_rejects(opened.rejects, local / REJECTS)
         if table:
             table.write(lambda rows: rows, staging / DOCUMENTS)
+        if passages := opened.passages():
+            passages.write(lambda rows: rows, staging / PASSAGES)
         if opened.folder:
             _copy_extras(opened.source(), local)
             if (opened.source() / REPORT).exists():  # It is made again, since the names may have changed.

@@ -7,16 +7,19 @@ import logging
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import pyarrow as pa
 
 from hartm_spark.analysis.changes import list_changes
-from hartm_spark.analysis.diagnosis import diagnose, unsegmented
-from hartm_spark.analysis.labelling import labeller
+from hartm_spark.analysis.diagnosis import diagnose
+from hartm_spark.analysis.labelling import Labeller, labeller
 from hartm_spark.analysis.naming import with_names
+from hartm_spark.corpus.advice import long_documents, unspaced_scripts
+from hartm_spark.corpus.passages import cut, with_own_snippets
 from hartm_spark.corpus.vocabulary import fit_pipeline, in_column_order
-from hartm_spark.engines.base import Engine
+from hartm_spark.engines.base import Documents, Engine
 from hartm_spark.engines.tables import MemoryTable
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
@@ -24,7 +27,8 @@ from hartm_spark.model.record import UpdateRecord
 from hartm_spark.readers.objects import CountMatrix
 from hartm_spark.storage.checkpoints import StoredCheckpoints
 from hartm_spark.storage.documents import write_rejects
-from hartm_spark.storage.model_folder import DOCUMENTS, REJECTS
+from hartm_spark.storage.model_folder import DOCUMENTS, PASSAGES, REJECTS
+from hartm_spark.text.tokens import TokenBatch
 from hartm_spark.training import deepening, hierarchy, lsi, updating
 from hartm_spark.training.levels import Checkpoints
 from hartm_spark.training.progress import Progress
@@ -35,7 +39,7 @@ from hartm_spark.workflows.summary import Summary, level_scores
 
 log = logging.getLogger(__name__)
 
-Learn = Callable[[Reading, Progress, Checkpoints], Hierarchy | Lsi]
+Learn = Callable[["TrainingInput", Progress, Checkpoints], Hierarchy | Lsi]
 _LASTING_KEYS = ("weight_column", "keep_columns", "seed", "holdout")  # Later versions of a model keep them.
 
 
@@ -49,12 +53,32 @@ class Target:
     label: bool = True  # whether a model that stays in memory gets a documents table
 
 
+@dataclass(frozen=True)
+class TrainingInput(Reading):
+    """With `passage_length`, its `documents` are the passages."""
+
+    whole: Documents
+
+    @classmethod
+    def of(cls, read: Reading) -> Self:
+        documents = read.documents
+        if length := read.settings.passage_length:
+            documents = documents.mapped(partial(cut, length=length))
+            log.info("Cut the documents into %s passages", f"{documents.census.documents:,}")
+        return cls(documents, read.settings, read.engine, read.documents)
+
+    @property
+    def passages(self) -> Documents | None:
+        return None if self.documents is self.whole else self.documents
+
+
 def train(request: Request, target: Target) -> OpenModel:
-    def learn(read: Reading, progress: Progress, checkpoints: Checkpoints) -> Hierarchy | Lsi:
-        documents, settings = read.documents, read.settings
-        pipeline = None
+    def learn(read: TrainingInput, progress: Progress, checkpoints: Checkpoints) -> Hierarchy | Lsi:
+        documents = read.documents
+        settings = read.settings
+        pipeline = fit_pipeline(documents, settings, read.whole)
         if isinstance(request.documents, CountMatrix):
-            pipeline = in_column_order(fit_pipeline(documents, settings), request.documents.tokens, settings)
+            pipeline = in_column_order(pipeline, request.documents.tokens, settings)
         if settings.model == "lsi":
             return lsi.train(documents, settings, progress, pipeline)
         return described(hierarchy.train(documents, settings, progress, pipeline, checkpoints))
@@ -67,8 +91,8 @@ def update(source: OpenModel, request: Request, limits: updating.UpdateLimits, t
     old = source.model.with_topics("update")
     old.check_trainable()
 
-    def learn(read: Reading, progress: Progress, checkpoints: Checkpoints) -> Hierarchy:
-        if read.documents.survey.fingerprint in old.record.learnt:
+    def learn(read: TrainingInput, progress: Progress, checkpoints: Checkpoints) -> Hierarchy:
+        if read.whole.survey.fingerprint in old.record.learnt:
             log.warning("The model has learnt these very documents already, so they are labelled but not counted again")
             nothing = UpdateRecord(fade=0, new_topics=0, words={"added": 0, "dropped": 0})
             return replace(old, record=old.record.changed(update=nothing))
@@ -96,9 +120,7 @@ def described(model: Hierarchy) -> Hierarchy:
     """A newly trained model with its topics' names, and with warnings about it."""
     model = with_names(model)
     spoken = tuple(model.record.settings.get("language") or ())
-    return replace(
-        model, record=model.record.changed(warnings=[*unsegmented(model.pipeline), *diagnose(model, spoken)])
-    )
+    return replace(model, record=model.record.changed(warnings=list(diagnose(model, spoken))))
 
 
 def build(command: str, request: Request, target: Target, source: OpenModel | None, learn: Learn) -> OpenModel:
@@ -111,17 +133,20 @@ def build(command: str, request: Request, target: Target, source: OpenModel | No
     with Summary(command, request.inputs) as summary, reading(request, old, output, command) as read:
         summary.done("read")
         progress = _NamedPasses(read.engine, target.progress)
+        learnt_from = TrainingInput.of(read)
         if output is None:
-            return _in_memory(_recorded(learn(read, progress, Checkpoints()), read), read, target.label)
+            return _in_memory(_recorded(learn(learnt_from, progress, Checkpoints()), read), learnt_from, target.label)
         checkpoints = StoredCheckpoints(output.folder)
         try:
-            model = _recorded(learn(read, progress, checkpoints), read)
+            model = _recorded(learn(learnt_from, progress, checkpoints), read)
         finally:
             checkpoints.clear(only_if_empty=True)
         summary.done("train")
         with output.staged() as (staging, local):
             log.info("Labelling the documents")
             read.documents.write_table(labeller(model, read.documents.census.columns), staging / DOCUMENTS)
+            if passages := learnt_from.passages:
+                passages.write_table(_passage_labeller(model, passages), staging / PASSAGES)
             summary.done("label")
             write_rejects(read.documents.rejects(), local / REJECTS)
             write_with_report(model, staging, local, request)
@@ -134,18 +159,35 @@ def build(command: str, request: Request, target: Target, source: OpenModel | No
 
 def _recorded(model: Hierarchy | Lsi, read: Reading) -> Hierarchy | Lsi:
     """Log the model's warnings, and note in it what was read."""
-    record = model.record
+    advice = [
+        *unspaced_scripts(read.documents.census, read.settings),
+        *long_documents(read.documents.census, read.settings),
+    ]
+    record = model.record.changed(warnings=list(dict.fromkeys([*advice, *model.record.warnings])))
     for warning in record.warnings:
         log.warning(warning)
     learnt = list(dict.fromkeys([*record.learnt, read.documents.survey.fingerprint]))
     return replace(model, record=record.changed(read=record.read.changed(**read.counts()), learnt=learnt))
 
 
-def _in_memory(model: Hierarchy | Lsi, read: Reading, label: bool) -> OpenModel:
+def _in_memory(model: Hierarchy | Lsi, read: TrainingInput, label: bool) -> OpenModel:
     if not label:
         return OpenModel(model)
-    rows = pa.concat_tables(read.documents.stream(labeller(model, read.documents.census.columns).label))
-    return OpenModel(model, table=MemoryTable(rows), rejects=list(read.documents.rejects()))
+    rows = pa.concat_tables(read.whole.stream(labeller(model, read.whole.census.columns).label))
+    opened = OpenModel(model, table=MemoryTable(rows), rejects=list(read.whole.rejects()))
+    if not read.passages:
+        return opened
+    rows = pa.concat_tables(read.passages.stream(_passage_labeller(model, read.passages).label))
+    return replace(opened, passage_table=MemoryTable(rows))
+
+
+def _passage_labeller(model: Hierarchy | Lsi, passages: Documents) -> Labeller:
+    plain = labeller(model, passages.census.columns)
+    return plain._replace(label=partial(_label_passages, label=plain.label))
+
+
+def _label_passages(batch: TokenBatch, label: Callable[[TokenBatch], pa.Table]) -> pa.Table:
+    return label(with_own_snippets(batch))
 
 
 class _NamedPasses(Progress):

@@ -12,11 +12,12 @@ from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.engines.base import Documents
 from hartm_spark.errors import InputError, listing
 from hartm_spark.settings import parse_settings
-from hartm_spark.text.tokenizer import optional
+from hartm_spark.text.extras import optional
 from hartm_spark.training import hierarchy as training
 from hartm_spark.training.progress import Progress
 from hartm_spark.workflows.evaluate import score, with_label
 from hartm_spark.workflows.request import Request, reading
+from hartm_spark.workflows.train import TrainingInput
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +50,9 @@ def tune(request: Request, objective: str, trials: int, label_column: str | None
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     with reading(with_label(request, label_column), name="tune") as read:
         collection, settings = read.documents, read.settings
-        pipeline = fit_pipeline(collection, settings)
-        reused = _EncodedOnce(collection)
+        learnt_from = TrainingInput.of(read).documents
+        pipeline = fit_pipeline(learnt_from, settings, whole=collection)
+        reused = _EncodedOnce(learnt_from)
         space = {key: bounds for key, bounds in _SPACE.items() if key not in settings.model_fields_set}
         study = optuna.create_study(
             direction="maximize", sampler=optuna.samplers.TPESampler(seed=settings.seed % 2**32)

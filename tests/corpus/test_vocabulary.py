@@ -3,6 +3,7 @@ import pytest
 
 import hartm_spark
 from hartm_spark.corpus import census, vocabulary
+from hartm_spark.corpus.discovery import phrases
 from tests.planted import plant, spelled
 from tests.readers.helpers import parse
 
@@ -44,7 +45,7 @@ def test_a_vocabulary_over_the_limit_is_refused(monkeypatch):
 
 @pytest.mark.parametrize("sampled", [False, True])
 def test_phrases_add_to_their_words_and_do_not_cross_punctuation(monkeypatch, sampled):
-    monkeypatch.setattr(vocabulary, "_PHRASE_DOCUMENTS", 150 if sampled else 1000)
+    monkeypatch.setattr(phrases, "_SAMPLE_DOCUMENTS", 150 if sampled else 1000)
     extra = ["Supreme Court", "navy, budget", "court"]
     texts = [
         f"{row['text']}. {extra[d % 10] if d % 10 < 3 else ''}" for d, row in enumerate(plant(documents=300).rows())

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from functools import partial, reduce
 from typing import Any, Self
 
@@ -74,6 +75,15 @@ class SparkCollection(ExitStack):
     def write_batches(self, folder: Location) -> None:
         with self._checked("writing the corpus") as batches:
             outputs.write_batches(batches, folder)
+
+    def mapped(self, change: Callable[[TokenBatch], TokenBatch]) -> Self:
+        changed = copy(self)  # It shares this one's exit callbacks, so whatever it caches is freed with this one.
+        changed._parsed = self.batches.map(lambda batch: Parsed(change(batch)))
+        changed.batches = changed._parsed.flatMap(_batch)
+        changed.survey = reduce(Survey.merge, changed._parsed.mapPartitions(_surveyed).collect(), Survey())
+        changed.census = changed.survey.census
+        changed._read = Fingerprint(changed.census.documents, changed.survey.hash_sum % 2**64)
+        return changed
 
     def rejects(self) -> Iterator[Reject]:
         if not self.survey.rejected:

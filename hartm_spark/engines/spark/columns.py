@@ -24,7 +24,7 @@ def topics_of(frame: DataFrame, model: Hierarchy, shared: Shared, text_column: A
     `words` names the places of count vectors, a line each.
     """
     tags: dict[str, Any] = {modality.name: {} for modality in model.pipeline.modalities[1:]}
-    others = dict.fromkeys(("id_column", "title_column", "date_column"))
+    others = dict.fromkeys(("id_column", "date_column"))
     settings = parse_settings(model.reading, others, {"text_column": text_column, "modalities": tags})
     if not has_text(settings, frame.columns):
         raise InputError(f"no column {settings.text_column[0]!r}; found {listing(frame.columns)}. Set inputCol.")

@@ -72,7 +72,7 @@ def parse_bags(records: list[Record], settings: Settings) -> Parsed:
             documents.append(Document(columns, "", {name: checked(bag) for name, bag in bags.items()}))
         except BadRecord as reason:
             parsed.rejects.append(Reject.of(record._replace(text=str(record.value)), reason))
-    parsed.batch = batch_of(documents)
+    parsed.batch = batch_of(documents, settings)
     return parsed
 
 

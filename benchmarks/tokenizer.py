@@ -1,0 +1,44 @@
+"""The tokeniser's processor time on texts that invite quadratic work, at two sizes. Linear time gives a ratio near 4.
+
+python -m benchmarks.tokenizer
+"""
+
+import time
+
+from hartm_spark.text.tokenizer import Tokenizer
+
+TEXTS = {
+    "prose": "Tea, milk and lemon in the U.S. ",
+    "unclosed comments": "<!-- <b> ",
+    "unclosed scripts": "<script <b> ",
+    "combining marks": "\u0301\u0323",
+    "marks and joiners": "\u0301\u200d\u0323\u200d",
+    "initials": "b.",
+    "signs": "c++r&d-",
+    "formulas": "$\\x \\( \\cite{",
+    "broken words": "ab-\ncd ",
+    "one word before a break": "a\u0131",
+    "entities": "&#1",
+}
+CHARACTERS = 500_000
+
+
+def seconds(tokenizer: Tokenizer, piece: str, characters: int) -> float:
+    text = "a" + piece * (characters // len(piece)) + "-\nb"
+    start = time.process_time()
+    tokenizer([text])
+    return time.process_time() - start
+
+
+def main() -> None:
+    print(f"| Text | Version | {CHARACTERS:,} characters | Four times as many | Ratio |\n|---|---|---|---|---|")
+    for name, piece in TEXTS.items():
+        for tokenizer in (Tokenizer(1), Tokenizer(2)):
+            seconds(tokenizer, piece, 100)  # Compile first.
+            small = seconds(tokenizer, piece, CHARACTERS)
+            large = seconds(tokenizer, piece, 4 * CHARACTERS)
+            print(f"| {name} | {tokenizer.version} | {small:.3f} s | {large:.3f} s | {large / small:.1f} |")
+
+
+if __name__ == "__main__":
+    main()

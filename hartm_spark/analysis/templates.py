@@ -1,0 +1,68 @@
+"""Tell topics that are about a way of writing from those that are about a subject."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from hartm_spark.analysis.naming import candidates
+from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.errors import listing
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.text.languages import filler_words
+
+_WORDS = 12  # of each topic, that are looked at
+_STYLE_WORDS = 8
+_TEMPLATE_WORDS = 6
+_ONCE = 1.25  # the most repeats in a document, on average, of a template's word
+_ALWAYS = 0.8  # A word that stands in one phrase so often has no use outside it.
+
+
+def style_warnings(model: Hierarchy) -> Iterator[str]:
+    pipeline = model.pipeline
+    if not pipeline.running_text:
+        return
+    tokens = pipeline.tokens(pipeline.main).to_pylist()
+    empty_words = filler_words().union(pipeline.weak_words)
+    styles = {}
+    templates = {}
+    for level in model.levels:
+        phi = level.inference.phi[pipeline.main.rows]
+        for column, topic in enumerate(level.subjects):
+            values = np.ascontiguousarray(phi[:, column])
+            rows = sorted(candidates(values).tolist(), key=lambda row: -values[row])
+            words = [row for row in rows if " " not in tokens[row]][:_WORDS]
+            phrases = {tokens[row]: float(values[row]) for row in rows if " " in tokens[row]}
+            shown = topic.top[pipeline.main.name][:_WORDS]
+            if _is_template({tokens[row]: row for row in words}, phrases, values, pipeline):
+                templates[topic.id] = shown
+            elif sum(not empty_words.isdisjoint(token.split(" ")) for token in shown) >= _STYLE_WORDS:
+                styles[topic.id] = shown
+    if templates:
+        keeps_repeats = pipeline.tokenizer > 1 and model.reading.get("drop_boilerplate") is False
+        cure = "Leave drop_boilerplate on" if keeps_repeats else "Put its words or phrases in stop_words"
+        yield f"topics about a template or a signature, not a subject: {_described(templates)}. {cure}."
+    if styles:
+        yield (
+            f"topics about a style of writing, not a subject: {_described(styles)}. Let a background topic take such "
+            "words with --set background_topics=1, put them in stop_words, or use hartm edit --hide."
+        )
+
+
+def _is_template(words: dict[str, int], phrases: dict[str, float], values: np.ndarray, pipeline: Pipeline) -> bool:
+    """A template's words come once in a document, and together: always in one phrase, or in the same documents."""
+    count = pipeline.vocabulary["count"].to_numpy()
+    documents = pipeline.vocabulary["documents"].to_numpy()
+    once = {word: row for word, row in words.items() if count[row] <= _ONCE * documents[row] and documents[row] >= 10}
+    bound = {
+        word
+        for phrase, probability in phrases.items()
+        for word in phrase.split(" ")
+        if word in once and probability >= _ALWAYS * values[once[word]]
+    }
+    together = max(Counter(documents[row] for row in once.values()).values(), default=0)
+    return max(len(bound), together) >= _TEMPLATE_WORDS
+
+
+def _described(topics: dict[str, list[str]]) -> str:
+    return listing(f"{topic} ({', '.join(words[:3])})" for topic, words in topics.items())

@@ -1,0 +1,184 @@
+"""Choose the words and phrases of topics' names. docs/text.md gives the rules."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.text import grammar
+from hartm_spark.text.languages import filler_words
+
+WEAK_LIFT = 8.0  # A weak word must be this much likelier in a topic than elsewhere to count in full.
+_NAME_TERMS, _NAME_LENGTH = 3, 52
+_SHORTLIST = 40
+_USUAL_REPEATS = 3.0  # in one document; a word with more is frequent because of a few documents
+
+# Factors of a term's score.
+_PHRASE = 1.5
+_MODIFIER, _NOT_A_SUBJECT, _FILLER = 0.55, 0.5, 0.15
+_IN_PARENT, _IN_SIBLING, _SHARED_WORD = 0.6, 0.5, 0.7
+_WORTH_SHOWING = 0.2  # of the first term's score
+
+
+@dataclass(frozen=True)
+class Term:
+    """A word or a phrase, in all its inflected forms."""
+
+    text: str  # as a name shows it
+    stems: tuple[str, ...]
+    probability: float  # in the topic
+    score: float
+    worth: float  # from 0 to 1: how well its kind of word serves in a name
+
+
+def distinctness(inside: np.ndarray, outside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each token's score and lift, from its probabilities in a topic and outside it."""
+    lift = inside / (outside + 0.02 * inside)
+    return np.sqrt(inside) * np.log1p(lift), lift
+
+
+class Wording:
+    """Ranks the terms of one model's topics."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._modifiers = set(pipeline.modifiers)
+        self._weak = set(pipeline.weak_words)
+        self._filler = filler_words()
+        self._authors = _authors(pipeline)
+        counts = pipeline.vocabulary["count"].to_numpy()
+        self._repeats = counts / np.maximum(pipeline.vocabulary["documents"].to_numpy(), 1)
+        # Ready-made tokens are words of a language only if the user has named one.
+        self._is_language = pipeline.running_text or bool(pipeline.weak_words)
+
+    def stems(self, token: str) -> tuple[str, ...]:
+        return tuple(map(grammar.stem, token.split(" "))) if self._is_language else (token,)
+
+    def stems_in(self, name: str) -> set[tuple[str, ...]]:
+        """The terms of a finished name, which a user may have given."""
+        terms = name.split(", ")
+        return set(map(self.stems, self._pipeline.tokenize.terms(terms) if self._pipeline.running_text else terms))
+
+    def terms(self, tokens: list[str], rows: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> list[Term]:
+        """The best first. The arguments hold each candidate's token, row of Φ, and probabilities in and outside."""
+        forms: dict[tuple[str, ...], list[int]] = {}
+        for place in np.argsort(-inside, kind="stable").tolist():
+            forms.setdefault(self.stems(tokens[place]), []).append(place)
+        firsts = [places[0] for places in forms.values()]
+        within = np.array([inside[places].sum() for places in forms.values()])
+        scores, lifts = distinctness(within, np.array([outside[places].sum() for places in forms.values()]))
+        scores *= np.minimum(1, _USUAL_REPEATS / np.maximum(self._repeats[rows[firsts]], 1)) ** 0.25
+
+        terms = []
+        for (stems, places), probability, score, lift in zip(forms.items(), within, scores, lifts, strict=True):
+            token = tokens[max(places, key=lambda place: inside[place] * grammar.form_preference(tokens[place]))]
+            terms.append(Term(self._pipeline.written(token), stems, probability, score, self._worth(token, lift)))
+        return sorted(_with_whole_phrases(terms), key=lambda term: -term.score)[:_SHORTLIST]
+
+    def _worth(self, token: str, lift: float) -> float:
+        if not self._is_language:
+            return 1.0
+        words = token.split(" ")
+        written = self._pipeline.written(token)
+        if words[0] in self._filler or words[-1] in self._filler:
+            return _FILLER
+        if len(words) > 1:
+            if grammar.looks_like_modifier(words[-1]):
+                return _MODIFIER
+            return 0.8 if words[-1] in self._weak and lift < WEAK_LIFT else 1.0
+        worth = 1.0
+        if token in self._weak and not written.isupper():
+            worth = min(1, lift / WEAK_LIFT) * 0.7
+        if token in self._modifiers or grammar.looks_like_modifier(token):
+            worth *= _MODIFIER if written == token else math.sqrt(_MODIFIER)
+        # An author may be called White or Young, so a word that the text writes in lower case is not taken for one.
+        is_author = token in self._authors and (written != token or not self._pipeline.running_text)
+        return worth * (_NOT_A_SUBJECT if is_author or grammar.looks_like_symbol(written) else 1)
+
+
+def _authors(pipeline: Pipeline) -> set[str]:
+    """The words of the authors' names. A text that is signed is about its subject, not its author."""
+    names = (pipeline.tokens(one).to_pylist() for one in pipeline.modalities[1:] if "author" in one.name.lower())
+    return {word for name in chain.from_iterable(names) for word in re.findall(r"[^\W_]{3,}", name.lower())}
+
+
+def _with_whole_phrases(terms: list[Term]) -> Iterable[Term]:
+    """A phrase takes over the score of a word or shorter phrase, as far as the topic uses that within it."""
+    by_stems = {term.stems: term for term in terms}
+    scores = {term.stems: term.score * (_PHRASE if len(term.stems) > 1 else 1) for term in terms}
+    absorbed = dict.fromkeys(by_stems, 0.0)
+    for phrase in sorted(terms, key=lambda term: len(term.stems)):
+        size = len(phrase.stems)
+        for stems in (phrase.stems[at : at + length] for length in range(1, size) for at in range(size - length + 1)):
+            if (part := by_stems.get(stems)) and phrase.worth > _FILLER:
+                share = min(phrase.probability / part.probability, 1)
+                scores[phrase.stems] = max(scores[phrase.stems], scores[stems] * math.sqrt(min(share / 0.5, 1)))
+                absorbed[stems] = max(absorbed[stems], share)
+    for term in terms:
+        yield replace(term, score=scores[term.stems] * term.worth * math.sqrt(1 - 0.9 * absorbed[term.stems]))
+
+
+def choose_names(
+    candidates: Mapping[int, list[Term]],
+    parents: Mapping[int, set[tuple[str, ...]]],
+    given: Mapping[int, set[tuple[str, ...]]],
+    edges: np.ndarray,
+) -> dict[int, str]:
+    """Name some topics of a level together, so that a term goes to the sibling that it suits best.
+
+    Topics are given by their columns. `parents` holds the terms in each one's parents' names, `given` the terms of
+    the topics that have names already, and `edges` (topics x parents) is above 0 where there is an edge.
+    """
+    chosen: dict[int, list[Term]] = {topic: [] for topic in candidates}
+    used = {topic: set(terms) for topic, terms in given.items()}
+    for _ in range(_NAME_TERMS):
+        for topic in sorted(candidates, key=lambda topic: -max((term.score for term in candidates[topic]), default=0)):
+            siblings = np.flatnonzero(edges[:, edges[topic] > 0].any(1)).tolist()
+            nearby = set().union(*(used.get(other, ()) for other in siblings))
+            if term := _next_term(candidates[topic], chosen[topic], parents[topic], nearby):
+                chosen[topic].append(term)
+                used.setdefault(topic, set()).add(term.stems)
+
+    taken = set(map(frozenset, given.values()))
+    for topic, terms in chosen.items():
+        spare = (term for term in candidates[topic] if _overlap(term, terms) == 1)
+        while (stems := frozenset(term.stems for term in terms)) in taken or stems <= parents[topic]:
+            if (other := next(spare, None)) is None:
+                break
+            terms[_NAME_TERMS - 1 :] = [other]
+        taken.add(stems)
+    return {topic: ", ".join(term.text for term in terms) for topic, terms in chosen.items()}
+
+
+def _next_term(
+    candidates: list[Term], chosen: list[Term], in_parent: set[tuple[str, ...]], in_sibling: set[tuple[str, ...]]
+) -> Term | None:
+    room = _NAME_LENGTH - sum(len(term.text) + 2 for term in chosen) if chosen else math.inf
+    # One of the parent's terms may say where the child belongs; a second would only repeat the parent.
+    parent_factor = 0.1 if any(term.stems in in_parent for term in chosen) else _IN_PARENT
+    best = None
+    best_score = _WORTH_SHOWING * chosen[0].score if chosen else 0
+    for term in candidates:
+        if term.score <= best_score:
+            break
+        score = term.score * _overlap(term, chosen) * (len(term.text) <= room)
+        score *= (parent_factor if term.stems in in_parent else 1) * (_IN_SIBLING if term.stems in in_sibling else 1)
+        if score > best_score:
+            best = term
+            best_score = score
+    return best
+
+
+def _overlap(term: Term, chosen: Sequence[Term]) -> float:
+    """1 if a term adds only new words, and 0 if it repeats a chosen one. "Dark matter, dark energy" is in between."""
+    factor = 1.0
+    for other in chosen:
+        shared = [(a, b) for a in term.stems for b in other.stems if grammar.related(a, b)]
+        if shared:
+            parallel = shared in ([(term.stems[0], other.stems[0])], [(term.stems[-1], other.stems[-1])])
+            factor *= _SHARED_WORD if parallel and min(len(term.stems), len(other.stems)) > 1 else 0
+    return factor

@@ -1,0 +1,1 @@
+"""Internal: what scans of a collection find besides its words: boilerplate, phrases and usual spellings."""

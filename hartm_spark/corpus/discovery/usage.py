@@ -1,0 +1,128 @@
+"""How a collection uses its words: their usual capitals and hyphens, and which are not nouns. Names need both."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hartm_spark.corpus.census import Tallies, everything, tally_of
+from hartm_spark.corpus.pipeline import Pipeline, among
+from hartm_spark.text.grammar import in_nominative
+from hartm_spark.text.sequences import MULTIPLIER
+from hartm_spark.text.spelling import CAPITAL_BITS, CAPITALS, SHAPE_BITS, as_written
+from hartm_spark.text.tokens import MAIN, Field, TokenBatch, random_by_content, ranges
+
+_SAMPLE_WORDS = (1_000_000, 20_000_000)
+_SAMPLE_SHARE = 0.02
+_FIRST_WORD = 0.125  # the weight of a capital after punctuation, which says little
+_LOWER_CASE = 2.5  # Headlines capitalise any word, so capitals must outnumber lower case by this much.
+_DICTIONARY_FORM = 8.0  # the weight of each word that is its own lemma: "черная дыра" beats "черных дыр"
+_BEFORE_VERBS = (
+    "we",
+    "i",
+    "you",
+    "they",
+    "he",
+    "she",
+    "to",
+    "can",
+    "will",
+    "would",
+    "should",
+    "not",
+    "t",
+    "be",
+    "been",
+)
+_MODIFIER_SHARE, _VERB_SHARE, _LEAST_USES = 0.72, 0.3, 5
+
+
+def with_usage(collection: Tallies, pipeline: Pipeline) -> Pipeline:
+    """Fill in the pipeline's `forms` and `modifiers`, from a bounded sample."""
+    words = collection.census.tokens[MAIN]
+    share = np.clip(_SAMPLE_SHARE * words, *_SAMPLE_WORDS) / words
+    tally = collection.tally(partial(_count_uses, pipeline=pipeline, share=share), everything)
+    tokens = pipeline.tokens(pipeline.main).to_pylist()
+
+    def part(name: str) -> pa.Table:
+        return tally.filter(pc.field("modality") == name).sort_by([("count", "descending"), ("token", "ascending")])
+
+    def by_row(name: str) -> np.ndarray:
+        rows = part(name)
+        return np.bincount(rows["token"].cast(pa.int64()).to_numpy(), rows["count"].to_numpy(), len(tokens))
+
+    forms: dict[str, str] = {}
+    capitals = part("capitals")
+    codes = capitals["token"].cast(pa.int64()).to_numpy()
+    lower = by_row("lower")
+    for code in codes[capitals["count"].to_numpy() > _LOWER_CASE * lower[codes >> CAPITAL_BITS]].tolist():
+        if (token := tokens[code >> CAPITAL_BITS]) not in forms:
+            forms[token] = as_written([token], [code & CAPITALS], pipeline.dotless_i)
+    for spelling in part("phrases")["token"].to_pylist():
+        forms.setdefault(*spelling.split("\t"))
+
+    uses = by_row("uses")
+    modifies = (by_row("before a word") >= _MODIFIER_SHARE * uses) | (by_row("as a verb") >= _VERB_SHARE * uses)
+    modifiers = sorted(tokens[row] for row in np.flatnonzero(modifies & (uses >= _LEAST_USES)))
+    forms = {token: form for token, form in sorted(forms.items()) if form != token}
+    return replace(pipeline, forms=forms, modifiers=tuple(modifiers))
+
+
+def _count_uses(batch: TokenBatch, pipeline: Pipeline, share: float) -> Iterable[pa.Table]:
+    text = pipeline.text_of(batch, random_by_content(batch.keys, 0, 0) < share)
+    if text is None or text.shapes is None or text.joined is None:
+        return
+    words = pipeline.numbers(text, pipeline.main).take(text.ids).astype(np.int64)
+    known = words >= 0
+    capitals = text.shapes & CAPITALS
+    weights = np.where((capitals == 1) & ~text.joined, _FIRST_WORD, 1.0)
+    upper = known & (capitals > 0)
+    codes, places = np.unique(words[upper] << CAPITAL_BITS | capitals[upper], return_inverse=True)
+    yield _tally("capitals", codes, np.bincount(places, weights[upper], len(codes)))
+
+    after_cue = among(text.tokens, _BEFORE_VERBS).take(text.ids[:-1]) & text.joined[1:]
+    for name, rows in {
+        "uses": words,
+        "lower": words[capitals == 0],
+        "before a word": words[:-1][known[1:] & text.joined[1:]],
+        "as a verb": words[1:][after_cue & (capitals[1:] == 0)],
+    }.items():
+        counts = np.bincount(rows + 1)[1:]
+        yield _tally(name, np.flatnonzero(counts), counts[counts > 0])
+    if pipeline.phrases:
+        yield _phrase_spellings(text, weights, pipeline)
+
+
+def _phrase_spellings(text: Field, weights: np.ndarray, pipeline: Pipeline) -> pa.Table:
+    """Tally "phrase<TAB>as written"."""
+    assert text.shapes is not None
+    starts, stops, _ = pipeline.phrase_matches(text)
+    lengths = stops - starts
+    firsts = np.cumsum(lengths) - lengths
+    entries = ranges(starts, stops)
+    shapes = text.shapes[entries]
+    shapes[firsts] &= CAPITALS
+    # Each distinct spelling is put together once, so occurrences are grouped by a hash of their words and shapes.
+    cells = text.ids[entries].astype(np.uint64) << np.uint64(SHAPE_BITS) | shapes
+    terms = (cells + np.uint64(1)) * MULTIPLIER ** (entries - np.repeat(starts, lengths)).astype(np.uint64)
+    _, examples, groups = np.unique(np.add.reduceat(terms, firsts), return_index=True, return_inverse=True)
+    counts = np.bincount(groups, weights[starts], len(examples))
+
+    tokens = text.tokens.to_pylist()
+    spellings = []
+    for group, example in enumerate(examples.tolist()):
+        own = shapes[firsts[example] : firsts[example] + lengths[example]].tolist()
+        words = [tokens[number] for number in text.ids[starts[example] : stops[example]].tolist()]
+        lemmas = [pipeline.lemmas.get(word, word) for word in words]
+        written = as_written(in_nominative(words, lemmas) if words != lemmas else words, own, pipeline.dotless_i)
+        spellings.append(f"{' '.join(lemmas)}\t{written}")
+        counts[group] *= 1 if any(shape & CAPITALS for shape in own) else _LOWER_CASE
+        counts[group] *= _DICTIONARY_FORM ** sum(word not in pipeline.lemmas for word in words[:3])
+    return _tally("phrases", pa.array(spellings, pa.large_string()), counts)
+
+
+def _tally(name: str, tokens: np.ndarray | pa.Array, counts: np.ndarray) -> pa.Table:
+    return tally_of(name, pa.table({"token": tokens, "count": counts, "documents": np.ones(len(counts))}))

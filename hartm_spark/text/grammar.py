@@ -1,0 +1,84 @@
+"""What a word's spelling says of its grammar. This is for names only, where a wrong guess costs little."""
+
+import re
+from functools import lru_cache
+
+_CYRILLIC = re.compile("[а-я]")
+_ENGLISH_PLURALS = (("ies", "y"), ("ices", "ix"), ("sses", "ss"), ("men", "man"), ("children", "child"), ("ae", "a"))
+_RUSSIAN_ENDING = re.compile(
+    "(?:[иь]?ями|ами|[ое]го|[ое]му|[ыи]ми|[иь]?я[хм]|а[хмя]|[оеыи][йемх]|[ое]в|[ую]ю|яя|[иь]?[яюи]|[аоеуыьй])$"
+)
+_NOT_A_NOUN = re.compile(
+    r"^[a-z]{3,}(?:[^e]ed|[^mpa]ly|ous|ical|ional|ental|etic|istic|ian|ar|less|[ai]ble)$"
+    r"|^[а-я]{2,}(?:ы[йехм]|ыми|[кнщшч]ий|(?:[кн]|[ео]в)ой|ск[аои][яехм]|[нк]ая|ого|[аяиеыу]ть|[ая]ет|ют|ся|ски)$"
+)
+_RUSSIAN_OBLIQUE = re.compile("[а-я]{2}(?:[ое]в|[ое]й|[аяоеыи]ми?|[аяыи]х|[ое]го|[ую]|ии)$")
+_SYMBOLS = re.compile(
+    "alpha|beta|gamma|delta|epsilon|eta|theta|kappa|lambda|sigma|tau|rho|phi|chi|psi|omega|[a-z]{1,2}"
+)
+
+
+@lru_cache(maxsize=100_000)
+def stem(word: str) -> str:
+    """The same string for the singular and the plural, and for the cases of a Russian word."""
+    if _CYRILLIC.match(word):
+        shorter = _RUSSIAN_ENDING.sub("", word)
+        return shorter if len(shorter) >= 3 else word
+    if len(word) <= 3 or not word.isalpha():
+        return word
+    for plural, singular in _ENGLISH_PLURALS:
+        if word.endswith(plural):
+            return word.removesuffix(plural) + singular
+    if word.endswith("s") and not word.endswith(("ss", "us", "is")):
+        word = word[:-1]
+    return word.removesuffix("e") if len(word) > 3 else word
+
+
+def stems_of(text: str) -> set[str]:
+    """The stems of a name's or a token's words, whatever their capitals and hyphens."""
+    return set(map(stem, re.split(r"(?:,|'s)? |[-/]", text.lower())))
+
+
+def form_preference(token: str) -> float:
+    """How well an inflected form reads by itself: "black holes" is better than "black hole", "игра" than "играми"."""
+    if _RUSSIAN_OBLIQUE.search(token.partition(" ")[0]):
+        return 0.1
+    return 2.0 if token.endswith("s") else 1.0
+
+
+def in_nominative(words: list[str], lemmas: list[str]) -> list[str]:
+    """A Russian phrase with its first noun, and the adjectives before that, in the nominative. Others are unchanged."""
+    head = next((at for at, lemma in enumerate(lemmas) if not lemma.endswith(("ый", "ий", "ой"))), None)
+    if head is None or not all(map(_CYRILLIC.match, lemmas[: head + 1])) or looks_like_modifier(lemmas[head]):
+        return words
+    noun = lemmas[head]
+    if words[head] == noun or (head and noun.endswith(("ь", "мя", "ые"))):  # These endings do not tell the gender.
+        return words
+    adjectives = []
+    for lemma in lemmas[:head]:
+        soft = lemma.endswith("ний")
+        if noun.endswith(("а", "я")):
+            adjectives.append(lemma[:-2] + ("яя" if soft else "ая"))
+        elif noun.endswith(("о", "е")):
+            adjectives.append(lemma[:-2] + ("ее" if soft or lemma.endswith(("чий", "щий", "ший", "жий")) else "ое"))
+        else:
+            adjectives.append(lemma)
+    return [*adjectives, noun, *words[head + 1 :]]
+
+
+def related(one: str, other: str) -> bool:
+    """Whether two stems look like words of one family, as "entangled" and "entanglement" do."""
+    shorter, longer = sorted((one, other), key=len)
+    if len(shorter) < 4 or not longer.isalpha():
+        return one == other
+    return longer.startswith(shorter[: max(len(shorter) - 3, 5)]) and (len(shorter) > 4 or len(longer) <= 7)
+
+
+def looks_like_modifier(word: str) -> bool:
+    """Whether it has the ending of an English or Russian adjective, adverb or verb."""
+    return bool(_NOT_A_NOUN.match(word))
+
+
+def looks_like_symbol(written: str) -> bool:
+    """Whether it is likely to come from a formula."""
+    return bool(_SYMBOLS.fullmatch(written))

@@ -1,0 +1,263 @@
+"""The compiled core of the tokeniser: one sweep over UTF-8 bytes that finds words and numbers their spellings."""
+
+import sys
+import unicodedata
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from hartm_spark.runtime import inlined, jit
+from hartm_spark.text.spelling import HYPHEN, INVISIBLE, POSSESSIVE, SLASH, SPACE
+from hartm_spark.text.tokens import string_buffers
+
+PUNCTUATION = 4
+"""The separator before a word that cannot continue a phrase. The others are in spelling.py."""
+
+# The roles of characters. A mark is _INSIDE: it continues a word, but cannot start one.
+_BREAK, _WORD, _GAP, _APOSTROPHE, _INSIDE, _EMOJI, _FLAG, _DASH = range(8)
+_SLOT = np.dtype([("key", np.uint64), ("length", np.int32), ("number", np.int32)], align=True)  # of a hash table
+_SHORT = 8  # Up to so many bytes of UTF-8, read as digits in base 255, fit a uint64.
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+_PLUS, _SHARP, _AMPERSAND, _DOT, _MINUS, _SLASH, _NEWLINE, _LOWER_S = b"+#&.-/\ns"
+
+
+class Scan(NamedTuple):
+    spellings: pa.Array  # the distinct words, as written
+    offsets: np.ndarray  # (texts + 1,) where each text's words start
+    ids: np.ndarray  # (words,) each word's place in `spellings`
+    separators: np.ndarray  # (words,) what stands before each word
+
+
+def scan(texts: pa.Array, terms: bool) -> Scan:
+    """With `terms` (version 2), "C++", "R&D", "U.S.", "X-ray" and emoji are words too."""
+    offsets, ids, separators, letters, starts = _scan(*string_buffers(texts), _roles(terms), terms)
+    spellings = pa.LargeStringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(letters))
+    return Scan(spellings, offsets, ids, separators)
+
+
+@cache
+def _roles(terms: bool) -> np.ndarray:
+    """The role of every code point. Planes above the third hold no letters."""
+    by_category = {"L": _WORD, "N": _WORD, "M": _INSIDE, "Z": _GAP}
+    table = np.zeros(sys.maxunicode + 1, np.uint8)
+    table[:0x20000] = [by_category.get(unicodedata.category(chr(code))[0], _BREAK) for code in range(0x20000)]
+    table[0x20000:0x40000] = _WORD
+    special = [("\t\n\r-‐‑\u200b", _GAP), ("'’ʼ", _APOSTROPHE), (INVISIBLE, _INSIDE)]
+    if terms:
+        table[0x1F300:0x1F650] = table[0x1F680:0x1F700] = table[0x1F90C:0x1FA00] = table[0x1FA70:0x1FB00] = _EMOJI
+        table[0x1F3FB:0x1F400] = _GAP  # Skin tones do not make another word.
+        table[0x1F1E6:0x1F200] = _FLAG
+        special += [("☀☔☕☹☺⚠⚡⚽⚾⛔✅✈✊✋✌✨❄❌❤⭐", _EMOJI), ("-‐‑–", _DASH)]
+    for characters, role in special:
+        table[[ord(character) for character in characters]] = role
+    return table
+
+
+@inlined
+def _byte(data: np.ndarray, at: int) -> np.int64:
+    """``data[at]``. With an unsigned index, numba does not check for a negative one."""
+    return np.int64(data[np.uint64(at)])
+
+
+@inlined
+def _role(data: np.ndarray, at: int, roles: np.ndarray) -> tuple[np.int64, int]:
+    """The role of the character that starts at a byte, and its width in bytes."""
+    first = _byte(data, at)
+    if first < 0x80:
+        return _byte(roles, first), 1
+    width = 2 if first < 0xE0 else 3 if first < 0xF0 else 4
+    code = first & (0x7F >> width)
+    for i in range(1, width):
+        code = (code << 6) | (_byte(data, at + i) & 0x3F)
+    return _byte(roles, code), width
+
+
+@jit
+def _scan(data: np.ndarray, bounds: np.ndarray, roles: np.ndarray, terms: bool) -> tuple[np.ndarray, ...]:
+    """Text d is ``data[bounds[d]:bounds[d + 1]]``. Returns the parts of a `Scan`, the spellings as Arrow buffers."""
+    size = bounds[-1] - bounds[0]
+    most = size // 2 + len(bounds)
+    offsets = np.zeros(len(bounds), np.int64)
+    ids = np.empty(most, np.int32)
+    separators = np.empty(most, np.uint8)
+    letters = np.empty(size + 1, np.uint8)
+    starts = np.empty(most + 1, np.int64)
+    slots = np.zeros(1 << 16, _SLOT)
+    words = distinct = starts[0] = 0
+    for d in range(len(bounds) - 1):
+        at = bounds[d]
+        end = bounds[d + 1]
+        separator = PUNCTUATION
+        last_end = last_newline = -1
+        while at < end:
+            role, width = _role(data, at, roles)
+            if role == _GAP:
+                if separator in (HYPHEN, SLASH):
+                    separator = PUNCTUATION
+                if terms and _byte(data, at) == _NEWLINE:
+                    separator = PUNCTUATION if last_newline >= last_end else separator  # a blank line
+                    last_newline = at
+                at += width
+                continue
+            if role != _WORD and role != _EMOJI and role != _FLAG:
+                separator = _separator(data, at, end, roles, role, width) if terms and at == last_end else PUNCTUATION
+                at += width + (separator == POSSESSIVE)
+                continue
+
+            # The word is copied behind the last distinct one, where it stays if it is new.
+            first = starts[np.uint64(distinct)]
+            length, key = _copy_word(data, at, end, roles, letters, first)
+            if terms and (role != _WORD or (at + length < end and _byte(data, at + length) > 0x20)):
+                whole = _term_length(data, at, length, end, roles, separator == HYPHEN)
+                if whole > length:
+                    length = whole
+                    key = _copy(data, at, length, letters, first)
+            place = _place(slots, key, length, letters, starts, first)
+            number = np.int64(slots[place].number)
+            if not slots[place].length:
+                slots[place].key = key
+                slots[place].length = length
+                slots[place].number = number = np.int64(distinct)
+                distinct += 1
+                starts[distinct] = first + length
+                if 4 * distinct > len(slots):
+                    slots = _grown(slots)
+            ids[np.uint64(words)] = number
+            separators[np.uint64(words)] = separator if role == _WORD else PUNCTUATION
+            separator = SPACE if role == _WORD else PUNCTUATION
+            at = last_end = at + length
+            words += 1
+        offsets[d + 1] = words
+    return offsets, ids[:words], separators[:words], letters[: starts[distinct]], starts[: distinct + 1]
+
+
+@inlined
+def _separator(data: np.ndarray, at: int, end: int, roles: np.ndarray, role: int, width: int) -> int:
+    """What the character directly after a word makes of the gap to the next one."""
+    if role == _DASH:
+        return HYPHEN
+    if _byte(data, at) == _SLASH:
+        return SLASH
+    after = at + width
+    if role == _APOSTROPHE and after + 1 < end and _byte(data, after) == _LOWER_S:
+        return POSSESSIVE if _role(data, after + 1, roles)[0] == _GAP else PUNCTUATION
+    return PUNCTUATION
+
+
+@inlined
+def _letters_end(data: np.ndarray, at: int, end: int, roles: np.ndarray, most: int) -> tuple[int, int]:
+    """Where the word that starts at a byte ends, and how many characters it has. One that starts with a digit has 0."""
+    count = 0
+    while at < end and count < most:
+        role, width = _role(data, at, roles)
+        if not ((role == _WORD and (count or _byte(data, at) > 0x39)) or (role == _INSIDE and count)):
+            break
+        at += width
+        count += 1
+    return at, count
+
+
+@inlined
+def _term_length(data: np.ndarray, start: int, length: int, end: int, roles: np.ndarray, hyphenated: bool) -> int:
+    """The length in bytes of an emoji, or of a term that goes on past the `length` of its first letters."""
+    role, width = _role(data, start, roles)
+    at = start + length
+    if role == _FLAG and start + width < end and _role(data, start + width, roles)[0] == _FLAG:
+        return 2 * width
+    if role != _WORD:
+        return width
+    sign = _byte(data, at)
+    if _byte(data, start) <= 0x39 or sign > _DOT:
+        return length
+    single = length == width
+    if sign == _PLUS and at + 1 < end and _byte(data, at + 1) == _PLUS:  # C++
+        return length if _letters_end(data, at + 2, end, roles, 1)[1] else length + 2
+    if sign == _SHARP and single:  # C#
+        return length if _letters_end(data, at + 1, end, roles, 1)[1] else length + 1
+    if sign == _AMPERSAND and length <= 2:  # R&D, AT&T
+        stop, count = _letters_end(data, at + 1, end, roles, 3)
+        return stop - start if 0 < count <= 2 else length
+    if sign == _MINUS and length == 1 and not hyphenated:  # X-ray, but not the end of "rent-a-car"
+        stop, count = _letters_end(data, at + 1, end, roles, 64)
+        return stop - start if 2 < count < 64 and _byte(data, at + 1) < 0x80 else length
+    if single and width <= 2:  # U.S.
+        while at < end and _byte(data, at) == _DOT:
+            stop, count = _letters_end(data, at + 1, end, roles, 2)
+            if count != 1:
+                return length if at == start + length else at + 1 - start
+            at = stop
+    return at - start
+
+
+@inlined
+def _copy_word(
+    data: np.ndarray, start: int, end: int, roles: np.ndarray, letters: np.ndarray, first: int
+) -> tuple[int, np.uint64]:
+    """Copy one word to ``letters[first:]``. Returns its length and a hash, which is unique among short words."""
+    at = start
+    shift = first - start
+    key = np.uint64(0)
+    while at < end:
+        byte = _byte(data, at)
+        if byte < 0x80 and _byte(roles, byte) == _WORD:
+            letters[np.uint64(at + shift)] = byte
+            key = key * np.uint64(255) + np.uint64(byte)
+            at += 1
+            continue
+        if byte < 0x80 and byte != 0x27:
+            break
+        role, width = _role(data, at, roles)
+        # An apostrophe splits "l'eau" and "it's", but is a letter between Cyrillic ones: "м'ясо".
+        if role == _APOSTROPHE and at + width < end and 0xD0 <= data[at + width] <= 0xD2:
+            role = _INSIDE if data[at - 1] >= 0x80 else _BREAK
+        if role != _WORD and role != _INSIDE:
+            break
+        for _ in range(width):
+            letters[np.uint64(at + shift)] = _byte(data, at)
+            key = key * np.uint64(255) + np.uint64(_byte(data, at))
+            at += 1
+    return at - start, key * _SPREAD
+
+
+@inlined
+def _copy(data: np.ndarray, start: int, length: int, letters: np.ndarray, first: int) -> np.uint64:
+    """Copy so many bytes to ``letters[first:]``, and hash them as `_copy_word` does."""
+    key = np.uint64(0)
+    for i in range(length):
+        letters[np.uint64(first + i)] = _byte(data, start + i)
+        key = key * np.uint64(255) + np.uint64(_byte(data, start + i))
+    return key * _SPREAD
+
+
+@inlined
+def _place(
+    slots: np.ndarray, key: np.uint64, length: int, letters: np.ndarray, starts: np.ndarray, first: int
+) -> np.uint64:
+    """The slot of the word at ``letters[first:]``, or the empty one that it would take."""
+    mask = np.uint64(len(slots) - 1)
+    place = key >> np.uint64(32) & mask
+    while slots[place].length:
+        if slots[place].key == key and slots[place].length == length:
+            differences, other = 0, starts[slots[place].number] if length > _SHORT else 0
+            for i in range(length - _SHORT):  # With these alike, equal hashes mean that the last bytes are too.
+                differences |= _byte(letters, other + i) ^ _byte(letters, first + i)
+            if not differences:
+                break
+        place = place + np.uint64(1) & mask
+    return place
+
+
+@jit
+def _grown(slots: np.ndarray) -> np.ndarray:
+    """The hash table's entries in a table of twice the size."""
+    size = 2 * len(slots)
+    grown = np.zeros(size, _SLOT)
+    for slot in slots:
+        if slot.length:
+            place = np.int64(slot.key >> np.uint64(32)) & (size - 1)
+            while grown[place].length:
+                place = (place + 1) & (size - 1)
+            grown[place] = slot
+    return grown
