@@ -67,6 +67,12 @@ class Inference:
             return None
         return self.vectors.evidence(batch.vectors)
 
+    def has_vector(self, batch: Batch) -> np.ndarray:
+        """(documents,): whether each has a vector that this model can use."""
+        if self.vectors is None or batch.vectors is None:
+            return np.zeros(len(batch), bool)
+        return batch.vectors.any(1)
+
     def take(self, topics: np.ndarray) -> Self:
         """Only these topics, in this order."""
         vectors = self.vectors and self.vectors.take(topics)

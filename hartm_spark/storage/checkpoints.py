@@ -23,6 +23,7 @@ from hartm_spark.storage.outputs import replacing
 from hartm_spark.storage.paths import Location
 from hartm_spark.storage.schema import StoredLevel
 from hartm_spark.text.tokens import scramble, string_hashes
+from hartm_spark.text.vectors import vector_hashes
 from hartm_spark.training.levels import Checkpoints
 
 log = logging.getLogger(__name__)
@@ -113,4 +114,6 @@ class _DocumentDigest:
         cells = batch.words.astype(np.uint64) << np.uint64(32) | batch.counts.astype(np.float32).view(np.uint32)
         running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(scramble(cells))])
         hashes = batch.keys + np.diff(running[batch.indptr]) + batch.weights.astype(np.float32).view(np.uint32)
+        if batch.vectors is not None:
+            hashes += vector_hashes(batch.vectors)
         return {"digest": int(scramble(hashes).sum(dtype=np.uint64))}

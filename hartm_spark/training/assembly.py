@@ -35,7 +35,7 @@ def assemble(
     order = np.lexsort((-shares[:count], homes)) if reorder else np.arange(count)
     columns = np.concatenate([order, np.arange(count, len(shares))])
     psi, parents, shares = psi[order], parents[order], shares[columns]
-    inference = replace(trained.inference, phi=trained.inference.phi.take(columns, 1))
+    inference = trained.inference.take(columns)
 
     number = above.topics[0].level + 1 if above else 1
     seeded = dict(enumerate(settings.seeds))
@@ -60,7 +60,7 @@ def without_dead(
     seeds = {name: seed for column, (name, seed) in enumerate(settings.seeds.items()) if column in alive}
     kept = replace(
         trained,
-        inference=replace(inference, phi=inference.phi.take(columns, 1), prior=inference.prior[columns]),
+        inference=inference.take(columns),
         n_wt=trained.n_wt.take(columns, 1),
         psi=None if trained.psi is None else normalize(trained.psi[alive]),
     )

@@ -150,6 +150,9 @@ class _Update:
             psi = self._first_psi(depth, above, parent, phi[:, : plan.topics])
         place = depth + 1, len(self.old.levels)
         start = Start(phi, psi, faded)
+        if old_vectors := before.inference.vectors:  # The topics' old directions fade as their counts do.
+            sums = np.insert(old_vectors.sums, [known] * born.shape[1], 0, axis=0)
+            start = replace(start, vector_guidance=sums * np.float32(1 - self.limits.fade))
         level, alive = fit_level(problem, plan, above, lambda: start, place, self.progress, old_counts=faded)
         former = [before.topics[column] if column < known else None for column in alive] + [*before.topics[known:]]
         return replace(level, topics=list(_with_lasting_ids(level.topics, former, last_number)))

@@ -6,11 +6,12 @@ import scipy.sparse as sp
 from hartm_spark.em.init.embedding import unit_rows
 from hartm_spark.em.kernels.products import sparse_product
 
-_ROUNDS = 4  # Many more would leave only the few broadest subjects.
-_HALF_LENGTH = 20.0  # tokens: a document of this length keeps half of its own vector
+_MOST_ROUNDS = 6  # Many more would leave only the few broadest subjects.
+_ONE_ROUND_TOKENS = 40  # Documents of this length need one round, and those of half of it two.
+_HALF_TRUSTED_TOKENS = 20
 
 
-def smoothed(features: sp.csr_array, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def smoothed(features: sp.csr_array, vectors: np.ndarray, rounds: int) -> tuple[np.ndarray, np.ndarray]:
     """In each round a word moves to the mean of its documents, and then a document to the mean of its words.
 
     Args:
@@ -21,7 +22,7 @@ def smoothed(features: sp.csr_array, vectors: np.ndarray) -> tuple[np.ndarray, n
         The documents' new unit vectors, and the words' unit vectors that they are the means of.
     """
     by_word = features.T.tocsr()
-    for _ in range(_ROUNDS):
+    for _ in range(rounds):
         # Without centring, all vectors would drift towards what the documents have in common.
         centred = vectors - vectors.mean(0, dtype=np.float64).astype(np.float32)
         words = unit_rows(sparse_product(by_word, centred))
@@ -29,7 +30,13 @@ def smoothed(features: sp.csr_array, vectors: np.ndarray) -> tuple[np.ndarray, n
     return vectors, words
 
 
-def own_share(lengths: np.ndarray) -> np.ndarray:
+def rounds_for(lengths: np.ndarray) -> int:
+    """How many rounds suit documents of these lengths, in tokens. The shorter they are, the more."""
+    typical = max(float(np.median(lengths)), 1.0)
+    return min(max(round(_ONE_ROUND_TOKENS / typical), 1), _MOST_ROUNDS)
+
+
+def trust(lengths: np.ndarray) -> np.ndarray:
     """How far each document's own vector can be trusted, from 0 to 1, given its length in tokens."""
     squares = lengths.astype(np.float32) ** 2
-    return squares / (squares + np.float32(_HALF_LENGTH**2))
+    return squares / (squares + np.float32(_HALF_TRUSTED_TOKENS**2))

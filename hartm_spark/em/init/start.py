@@ -7,10 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch
-from hartm_spark.em.init import embedding
+from hartm_spark.em.init import embedding, encoded
 from hartm_spark.em.init.clustering import cluster, cluster_sums, membership, refine
 from hartm_spark.em.init.embedding import Features, truncated_svd, unit_rows
-from hartm_spark.em.init.smoothing import own_share, smoothed
+from hartm_spark.em.init.smoothing import rounds_for, smoothed, trust
 from hartm_spark.em.kernels.products import sparse_product
 from hartm_spark.em.level import Problem, Start
 from hartm_spark.em.regularizers.terms import normalize
@@ -26,7 +26,7 @@ _SEED_SHARE = 0.03  # of a mean topic's count, added to a seeded topic's words i
 _LEAST_RANK = 100
 _PARENT_PULL = 0.3  # the length of a document's parent mixture, beside its unit vector
 _UNIGRAM_SHARE = 0.2  # of each starting topic
-_SHORT_TOKENS = 40  # In a longer mean document, a vector made from the words would not move the mixture.
+_SHORT_TOKENS = 200  # In a longer mean document, a vector made from the words would not move the mixture.
 _WORD_DIMENSIONS = 100  # the most that such a vector has
 _LEAST_WORD_PULL = 0.4  # the length of a short document's LSI vector beside its embedding; a long one's is 1
 
@@ -120,18 +120,29 @@ class Starter:
         """Each sampled document's tokens, weighted by their modalities' κ_m."""
         return self.counts @ self.problem.pipeline.kappa
 
+    @cached_property
+    def _embeddings(self) -> np.ndarray:
+        assert self.sample.vectors is not None
+        return encoded.spread(self.sample.vectors)
+
+    @cached_property
+    def _gathered_embeddings(self) -> np.ndarray:
+        return encoded.towards_neighbours(self._embeddings)
+
     def _space(self, topics: int) -> _Space:
-        """A long document stands at its LSI vector, a short one at its smoothed vector. An embedding joins either."""
-        vectors, values = self.spectrum
-        rank = int(1.5 * topics + 20)
-        # A power below 1 keeps the first few dimensions, which every document shares, from drowning the rest.
-        own = unit_rows(vectors[:, :rank] * (values[:rank] ** 0.75).astype(np.float32))
-        smooth, words = smoothed(self._features.matrix, own)
-        share = own_share(self._lengths)[:, None]
+        """A short document stands at its smoothed vector, and a long one half way from there to its own."""
+        # Smoothing favours the strong dimensions, so they are not also weighted by their singular values.
+        own = unit_rows(self.spectrum[0][:, : 4 * topics + 20])
+        smooth, words = smoothed(self._features.matrix, own, rounds_for(self._lengths))
+        trusted = trust(self._lengths)[:, None]
+        share = trusted / 2
         points = unit_rows(share * own + (1 - share) * smooth)
         if self.sample.vectors is not None:
-            pull = np.float32(_LEAST_WORD_PULL) + np.float32(1 - _LEAST_WORD_PULL) * share
-            points = unit_rows(np.hstack([_spread(self.sample.vectors), pull * points]))
+            pull = np.float32(_LEAST_WORD_PULL) + np.float32(1 - _LEAST_WORD_PULL) * trusted
+            # In small clusters, a document's neighbours would come from other clusters.
+            is_coarse = len(points) >= 3 * encoded.NEIGHBOURS * topics
+            embeddings = self._gathered_embeddings if is_coarse else self._embeddings
+            points = unit_rows(np.hstack([embeddings, pull * points]))
         return _Space(points, words)
 
     def _from_clusters(
@@ -171,7 +182,7 @@ class Starter:
         return members
 
     def _with_vectors(self, start: Start, members: sp.csr_array, space: _Space) -> Start:
-        """Add the vector modality: on the documents' embeddings, or else, if they are short, on their words."""
+        """Add the vector modality: on the documents' embeddings, or else, unless they are long, on their words."""
         problem = self.problem
         vectors = self.sample.vectors
         if not problem.dimensions and problem.mean_length < _SHORT_TOKENS:
@@ -206,18 +217,3 @@ class Starter:
         for modality in self.problem.pipeline.modalities:
             normalize(phi[modality.rows])
         return phi
-
-
-def _spread(vectors: np.ndarray) -> np.ndarray:
-    """Embeddings as unit vectors. If an encoder keeps all texts in a narrow cone, the cone is widened.
-
-    What they share is shortened to half the length of what tells them apart, about as in an encoder with no cone.
-    """
-    present = vectors.any(1)
-    units = unit_rows(vectors.astype(np.float32))
-    mean = units.sum(0, dtype=np.float64) / max(int(present.sum()), 1)
-    shared = float(np.linalg.norm(mean))
-    excess = shared - 0.5 * np.sqrt(max(1 - shared**2, 0.0))
-    if excess > 0:
-        units[present] = unit_rows(units[present] - (mean * excess / shared).astype(np.float32))
-    return units
