@@ -11,13 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.text.tokens import TokenBatch
+from hartm_spark.text.tokens import TAGS, WHOLE_TEXT, TokenBatch
 
 TAGS_TYPE = pa.list_(pa.struct({"modality": pa.string(), "token": pa.string()}))
 _TAGGED_ROWS = pa.schema({"row": pa.int32(), "modality": pa.string(), "token": pa.string()})
 _MOST_TAGS = 30  # of one modality, in the mean document
-TAGS = "document_tags"
-WHOLE_TEXT = "whole_text"
 _OWN_COLUMNS = {
     "id", "status", "path", "topics", "title", "date", "snippet", "predicted", "vector", "document_weight", "fit",
     TAGS, WHOLE_TEXT,

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.analysis import labelling as documents
+from hartm_spark.analysis.fields import listed_columns
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis
 from hartm_spark.em.init.embedding import unit_rows
 from hartm_spark.errors import InputError
@@ -51,7 +52,7 @@ def nearest(
     `within` is a topic that their paths must go through, and `without` an id to leave out.
     """
     query = _Nearest(_measure(model, row), count, within, without)
-    found = table.ask(query, table.columns)
+    found = table.ask(query, listed_columns(table.columns))
     return query.part(row[:0]) if found is None else found
 
 

@@ -17,7 +17,7 @@ from hartm_spark.readers.dates import as_date
 from hartm_spark.readers.records import MAX_COUNT, MAX_RECORD, MAX_TOKEN, BadRecord, Parsed, Record, Reject
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokenizer import Tokenizer
-from hartm_spark.text.tokens import MAIN, WEIGHT, Field, TokenBatch, compact
+from hartm_spark.text.tokens import MAIN, TAGS, WEIGHT, WHOLE_TEXT, Field, TokenBatch, compact
 
 _SNIPPET = 280
 _SAMPLE_ROWS = 50
@@ -25,7 +25,20 @@ _BLOCK_ROWS = 200
 _LIST = (list, tuple)
 _NESTED = (list, tuple, dict)
 _TYPES = {"date": pa.date32(), WEIGHT: pa.float32()}
-_RESERVED = ("id", "status", "path", "topics", "date", "title", "snippet", "predicted", "vector", WEIGHT)
+_RESERVED = (
+    "id",
+    "status",
+    "path",
+    "topics",
+    "date",
+    "title",
+    "snippet",
+    "predicted",
+    "vector",
+    WEIGHT,
+    TAGS,
+    WHOLE_TEXT,
+)
 
 _Picked = Iterator[tuple[Record, dict[str, Any]]]  # records with their wanted cells
 
@@ -210,6 +223,8 @@ def _document(
         columns["snippet"] = " ".join((text or "".join(other_texts.values()))[:_SNIPPET].split()) or None
         if settings.title_column:
             columns["title"] = as_string(cells.get(settings.title_column))
+    if settings.keep_text == "full":
+        columns[WHOLE_TEXT] = "\n\n".join(filter(None, [*texts, *other_texts.values()])) or None
     if settings.date_column:
         columns["date"] = as_date(cells.get(settings.date_column), settings.date_format)
     if settings.weight_column:

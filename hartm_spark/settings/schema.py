@@ -224,7 +224,7 @@ class Settings(Training, Limits):
     weight_column: str | None = None
     input_weights: Annotated[tuple[Annotated[float, Field(ge=0, le=MAX_WEIGHT)], ...], BeforeValidator(as_list)] = ()
     keep_columns: Names = ()
-    keep_text: bool = True
+    keep_text: bool | Literal["full"] = True
     modalities: dict[str, Annotated[ModalitySettings, _shorthand("weight")]] = {}
     vocabulary_file: str | None = None
     segmenter: Literal["zh", "ja", "th"] | None = None
