@@ -36,7 +36,7 @@ from hartm_spark.storage.schema import (
 )
 from hartm_spark.text import tokenizer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "model.json"
 TOPICS = "topics.parquet"
 DOCUMENTS = "documents"

@@ -15,7 +15,7 @@ from hartm_spark.storage.schema import CorpusManifest, read_manifest, write_json
 from hartm_spark.text import tokenizer
 from hartm_spark.text.tokens import TokenBatch
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "_corpus.json"
 BATCHES = "batches"
 CORPUS_FOLDER = FolderKind(

@@ -20,6 +20,17 @@ def _only_reading_keys(reading: dict[str, Any]) -> dict[str, Any]:
     return {"tokenizer": 1} | reading  # Folders from before there was a choice do not name it here.
 
 
+def _with_valid_plans(settings: dict[str, Any]) -> dict[str, Any]:
+    """A later run starts from these. Their regularizers are never run unless the user names them again."""
+    _Plans.model_validate(settings)
+    return settings
+
+
+class _Plans(BaseModel):
+    levels: list[LevelSettings] = []
+    language: list[str] | None = None
+
+
 Reading = Annotated[dict[str, Any], AfterValidator(_only_reading_keys)]
 TopicId = Annotated[str, Field(pattern=r"^L[0-9]+[TB][0-9]+$")]
 Size = Annotated[int, Field(ge=0)]
@@ -91,6 +102,7 @@ class ModelManifest(TrainingRecord):
 
     format_version: int
     kind: str
+    settings: Annotated[dict[str, Any], AfterValidator(_with_valid_plans)]
     reading: Reading
     modalities: Annotated[list[StoredModality], Field(min_length=1)]
     levels: Annotated[list[StoredLevel], Field(min_length=1)]
@@ -101,8 +113,6 @@ class ModelManifest(TrainingRecord):
         stops = [0, *(modality.stop for modality in self.modalities)]
         if [modality.start for modality in self.modalities] != stops[:-1] or stops != sorted(stops):
             raise ValueError("the modalities' rows do not follow one another")
-        for plan in self.settings.get("levels", ()):
-            LevelSettings.model_validate(plan)
         return self
 
 
