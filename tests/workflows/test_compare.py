@@ -1,0 +1,89 @@
+"""From a file with dates, tags and a kept column to comparisons and exports, on both engines."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hartm_spark
+from hartm_spark.errors import InputError
+from tests.planted import plant
+
+
+@pytest.fixture(scope="module")
+def rows():
+    """The first top topic is written about mostly in the later years."""
+    planted = plant(shape=(3, 2), documents=600)
+    random = np.random.default_rng(0)
+    years = np.where(planted.tops == 0, random.binomial(5, 0.8, 600), random.integers(6, size=600)) + 2000
+    return [row | {"date": f"{year}-03-04"} for row, year in zip(planted.rows(), years, strict=True)]
+
+
+@pytest.fixture(scope="module")
+def folder(rows, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("compared") / "model"
+    settings = {"date_column": "date", "keep_columns": ["label"], "modalities": {"tags": {}}, "keep_text": "full"}
+    hartm_spark.fit(rows, [3, 6], **settings).save(folder)
+    return folder
+
+
+def topic_of_first_branch(folder, rows):
+    labels = hartm_spark.load(folder).label().set_index("id")
+    return labels.loc[[row["id"] for row in rows if row["tags"] == ["top 0"]], "topic_1"].mode()[0]
+
+
+def test_the_data_frame_is_what_pandas_makes_of_the_documents_table(folder):
+    model = hartm_spark.load(folder)
+    documents = model.table("documents")
+    theta = pd.DataFrame(
+        {one["topic"]: one["probability"] for one in own if one["level"] == 2} for own in documents.topics
+    )
+    theta = theta.fillna(0).div(theta.sum(axis=1), axis=0)
+    found = model.compare(by="label", level=2).pivot(index="group", columns="topic", values="share")
+    np.testing.assert_allclose(found, theta.groupby(documents["label"]).mean()[found.columns], atol=1e-6)
+    assert model.compare()["topic"].nunique() == 9
+    with pytest.raises(InputError, match="it has date, label, tags"):
+        model.compare(by="desk")
+
+
+def test_the_command_names_the_riser_and_each_tags_topic(hartm, folder, rows, tmp_path):
+    riser = topic_of_first_branch(folder, rows)
+    assert [one["topic"] for one in hartm_spark.load(folder).compare(level=1).attrs["rising"]] == [riser]
+    rose, _, fell = hartm("compare", folder, "--level", 1, "--period", "year").out.partition("Fell")
+    assert (riser in rose, riser in fell) == (True, False)
+    lines = hartm("compare", folder, "--by", "tags", "--out", tmp_path / "tags.csv").out.splitlines()
+    assert riser in lines[next(at for at, line in enumerate(lines) if line.startswith("top 0")) + 1]
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "tags.csv"), hartm_spark.load(folder).compare("tags"))
+
+
+def test_whole_texts_and_tags_are_kept_only_as_asked(hartm, folder, rows):
+    shown = hartm("show", folder, "--document", "d7").out
+    assert rows[7]["text"] in shown
+    assert f"tags: {rows[7]['tags'][0]}" in shown
+    assert "whole_text" not in hartm_spark.load(folder).similar(document="d7")
+    for keep_text, kept in [(True, {"snippet", "document_tags"}), (False, set())]:
+        table = hartm_spark.fit(rows[:100], 2, modalities={"tags": {}}, keep_text=keep_text, passes=1).table(
+            "documents"
+        )
+        assert set(table) & {"snippet", "document_tags", "whole_text"} == kept
+
+
+def test_spark_labels_compares_and_exports_as_memory_does(hartm, spark, folder, rows, tmp_path):
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    hartm("transform", folder, tmp_path / "rows.jsonl", "--out", tmp_path / "table", "--engine", "spark")
+    on_spark = ("--table", tmp_path / "table", "--engine", "spark")
+    for by in ("date", "tags"):
+        expected = json.loads(hartm("compare", folder, "--by", by, "--json").out)
+        found = json.loads(hartm("compare", folder, "--by", by, "--json", *on_spark).out)
+        assert found["groups"] == expected["groups"]
+        for key in ("share", "low", "high"):
+            figures = [np.array([one[key] for one in of["topics"]], float) for of in (found, expected)]
+            np.testing.assert_allclose(*figures, atol=2e-6)
+    hartm("export", folder, "--out", tmp_path / "documents.csv", *on_spark)
+    exported = pd.read_csv(tmp_path / "documents.csv").set_index("id")
+    labels = hartm_spark.load(folder).label().set_index("id")
+    assert exported["name_2"].to_dict() == labels["name_2"].to_dict()
+    assert pd.read_parquet(tmp_path / "table").set_index("id")["whole_text"].to_dict() == {
+        row["id"]: row["text"] for row in rows
+    }
