@@ -1,5 +1,6 @@
 """Write tables as CSV or as an Excel workbook, a batch at a time, so that no cell of text becomes a formula."""
 
+import csv
 import datetime
 import io
 import logging
@@ -19,7 +20,6 @@ log = logging.getLogger(__name__)
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")
 _MAYBE_FORMULA = r"(^|[;\t\r\n])[\s\pZ\pC\"]*[=+\-@＝＋－＠]"  # The same for Arrow, which cannot look ahead.
 _NEGATIVE_NUMBER = r"^-\d+(\.\d+)?$"
-_BYTE_ORDER_MARK = "\ufeff".encode()  # Without it, Excel does not read UTF-8.
 SHEET_ROWS = 1_048_575  # below the header
 _CELL_CHARACTERS = 32_767
 _FIRST_EXCEL_DATE = datetime.date(1900, 3, 1)  # It has no earlier years, and counts a 29 February 1900.
@@ -39,7 +39,9 @@ def as_text(cell: str) -> str:
 
 
 def csv_chunks(sheet: Sheet) -> Iterator[bytes]:
-    yield _BYTE_ORDER_MARK + _csv_lines([pa.array([name]) for name in sheet.header])
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(map(as_text, sheet.header))
+    yield header.getvalue().encode("utf-8-sig")  # Without the byte order mark, Excel does not read UTF-8.
     for batch in sheet.batches:
         if len(batch):
             yield _csv_lines([column.combine_chunks() for column in batch.columns])

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 # How each kind of file starts when hartm has written it. No other file is ever replaced.
 _SIGNATURES = {
     "report": rb"<!doctype html>.*Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'",
-    "comparison": rb'\xef\xbb\xbf"topic","name","group",',
+    "comparison": rb"\xef\xbb\xbftopic,name,group,documents,",
 }
 _MOST_GROUPS = 1000
 

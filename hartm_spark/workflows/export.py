@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 # Each format, with how its files start when hartm has written them. No other file is ever replaced.
 _SIGNATURES = {
-    "documents-csv": rb'\xef\xbb\xbf"id","status","topic_1","name_1",',
+    "documents-csv": rb"\xef\xbb\xbfid,status,topic_1,name_1,",
     "xlsx": rb"PK\x03\x04",
     "svg": rb"<\?xml.*<!-- Title: topics ",
     "dot": rb"(strict )?digraph topics ",
