@@ -22,7 +22,7 @@ test: .venv/installed
 test-all: test test-slow
 
 # A cluster of separate hosts (Linux namespaces) with MinIO, killed processes, Airflow and PySpark 3.5.
-test-slow: .venv/installed .venv-airflow/installed .venv-spark3/installed .venv-compose/installed .venv-store/installed .venv-gpu/installed
+test-slow: .venv/installed .venv-airflow/installed .venv-spark3/installed .venv-compose/installed .venv-store/installed .venv-gpu/installed .venv-llama/installed
 	$(WITH_JAVA) .venv/bin/python -m pytest tests/slow
 
 lint: .venv/installed node_modules/installed
@@ -72,6 +72,10 @@ node_modules/installed: package.json
 
 .venv-store/installed: | .venv/installed
 	sh scripts/get-object-store.sh $(@D) .venv/bin/python
+	touch $@
+
+.venv-llama/installed: | .venv/installed
+	sh scripts/get-llama.sh $(@D) .venv/bin/python
 	touch $@
 
 .venv-compose/installed:
