@@ -8,6 +8,7 @@ from typing import Protocol, Self
 import numpy as np
 import pyarrow as pa
 
+from hartm_spark.text import vectors
 from hartm_spark.text.segmenters import unspaced_characters
 from hartm_spark.text.tokens import TokenBatch
 
@@ -26,19 +27,24 @@ class Census:
     texts: set[str] = field(default_factory=set)  # the fields that hold running text
     columns: pa.Schema = field(default_factory=lambda: pa.schema({"id": pa.string()}))
     unspaced: Counter[str] = field(default_factory=Counter)  # by script, the characters that were not cut into words
+    vectors: int = 0  # documents that have tokens and an embedding
 
     @classmethod
     def of(cls, batch: TokenBatch) -> Self:
         fields = batch.fields.values()
         lengths = sum((np.diff(one.offsets) for one in fields), np.zeros(len(batch), np.int64))
+        embedded = 0
+        if vectors.COLUMN in batch.columns.column_names:
+            embedded = int((batch.columns[vectors.COLUMN].is_valid().to_numpy() & (lengths > 0)).sum())
         return cls(
             len(batch),
             int((lengths == 0).sum()),
             int(lengths.sum()),
             Counter({name: float(one.weights().sum(dtype=np.float64)) for name, one in batch.fields.items()}),
             {name for name, one in batch.fields.items() if one.joined is not None and len(one.ids)},
-            batch.columns.schema,
+            pa.schema(column for column in batch.columns.schema if column.name != vectors.COLUMN),
             sum((unspaced_characters(one) for one in fields if one.joined is not None), Counter()),
+            embedded,
         )
 
     def named(self, main: str) -> Counter[str]:
@@ -49,6 +55,7 @@ class Census:
         self.documents += other.documents
         self.empty += other.empty
         self.entries += other.entries
+        self.vectors += other.vectors
         self.tokens.update(other.tokens)
         self.texts |= other.texts
         self.unspaced.update(other.unspaced)

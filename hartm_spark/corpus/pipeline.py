@@ -17,6 +17,7 @@ from hartm_spark.errors import InputError, listing
 from hartm_spark.text.sequences import Matches, SequenceFinder
 from hartm_spark.text.tokenizer import VERSION, Tokenizer
 from hartm_spark.text.tokens import Field, TokenBatch, ranges
+from hartm_spark.text.vectors import unpacked
 
 _FEW_TOKENS = 500  # Up to so many are looked up one by one, which beats a join with the vocabulary.
 _LOCAL_WEIGHTS: dict[str, Any] = {"frequency": np.asarray, "binary": np.ones_like, "sqrt": np.sqrt, "log": np.log1p}
@@ -121,7 +122,7 @@ class Pipeline:
         if self.global_weights is not None:
             matrix.data *= self.global_weights[matrix.indices]
             matrix.eliminate_zeros()
-        return Batch.of(matrix, batch.keys, batch.weights())
+        return Batch.of(matrix, batch.keys, batch.weights(), unpacked(batch.columns))
 
     def locally_weighted(self, matrix: sp.csr_array) -> np.ndarray:
         """l_dw for each entry."""

@@ -30,7 +30,7 @@ class Gathered(list[Any]):
 def wanted_columns(settings: Settings) -> list[str]:
     """The columns that the settings name. The default id column, which may be absent, is not among them."""
     named = [settings.id_column, settings.title_column, settings.date_column, settings.weight_column]
-    named += settings.keep_columns
+    named += [settings.embedding_column, *settings.keep_columns]
     return list(dict.fromkeys([*settings.text_column, *settings.modalities, *filter(None, named)]))
 
 

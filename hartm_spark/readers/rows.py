@@ -11,11 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.errors import InputError
+from hartm_spark.readers import embeddings
 from hartm_spark.readers.cells import are_paragraphs, as_string, as_tokens, as_weight
 from hartm_spark.readers.columns import ABSENT, cell_at, find_column, has_text, leaves, likeliest_text, wanted_columns
 from hartm_spark.readers.dates import as_date
 from hartm_spark.readers.records import MAX_COUNT, MAX_RECORD, MAX_TOKEN, BadRecord, Parsed, Record, Reject
 from hartm_spark.settings import Settings
+from hartm_spark.settings.encoder_files import EncoderFiles
+from hartm_spark.text import vectors
 from hartm_spark.text.tokenizer import Tokenizer
 from hartm_spark.text.tokens import MAIN, TAGS, WEIGHT, WHOLE_TEXT, Field, TokenBatch, compact
 
@@ -24,7 +27,7 @@ _SAMPLE_ROWS = 50
 _BLOCK_ROWS = 200
 _LIST = (list, tuple)
 _NESTED = (list, tuple, dict)
-_TYPES = {"date": pa.date32(), WEIGHT: pa.float32()}
+_TYPES = {"date": pa.date32(), WEIGHT: pa.float32(), vectors.COLUMN: pa.binary()}
 _RESERVED = (
     "id",
     "status",
@@ -84,6 +87,8 @@ def parse_rows(
         except InputError as error:
             raise InputError(str(Reject.of(record._replace(text=""), error))) from None
     parsed.rejects.sort()
+    if settings.embedding_model:
+        _encode(documents, settings.embedding_model)
     parsed.batch = batch_of(documents, settings)
     return parsed
 
@@ -145,6 +150,16 @@ def _with_paragraphs_joined(picked: _Picked, settings: Settings) -> _Picked:
                 elif holds_paragraphs[name] and not any(isinstance(item, _NESTED) for item in cells[name]):
                     cells[name] = "\n\n".join(str(item) for item in cells[name] if item is not None)
         yield from block
+
+
+def _encode(documents: list[Document], encoder: str | EncoderFiles) -> None:
+    """Give the encoder's vector to each document that `embedding_column` gave none, in place."""
+    waiting = [one for one in documents if one.columns.get(vectors.COLUMN) is None]
+    if any(MAIN in one.bags for one in waiting):
+        raise InputError("embedding_model needs running text, but the text column holds tokens; use embedding_column")
+    texts = ["\n".join([one.title, one.text, *one.other_texts.values()]) for one in waiting]
+    for document, vector in zip(waiting, embeddings.from_texts(texts, encoder), strict=True):
+        document.columns[vectors.COLUMN] = vector
 
 
 def _reject(record: Record, reason: BadRecord) -> Reject:
@@ -229,6 +244,8 @@ def _document(
         columns["date"] = as_date(cells.get(settings.date_column), settings.date_format)
     if settings.weight_column:
         columns[WEIGHT] = as_weight(cells.get(settings.weight_column))
+    if column := settings.embedding_column:
+        columns[vectors.COLUMN] = embeddings.from_cell(cells.get(column), column)
     for name in settings.keep_columns:
         columns[carried_name(name)] = as_string(cells.get(name))
     return Document(columns, text, bags, other_texts, _title_words(cells, text, settings))

@@ -1,6 +1,7 @@
 """The keys and their limits. Each default stands here once; docs/settings.md explains the keys."""
 
 import codecs
+import os
 from collections import Counter
 from collections.abc import Collection
 from itertools import pairwise
@@ -11,10 +12,14 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    InstanceOf,
     JsonValue,
+    PlainSerializer,
     field_validator,
     model_validator,
 )
+
+from hartm_spark.settings.encoder_files import EncoderFiles
 
 MAX_TOPICS = 20_000
 MAX_WEIGHT = 1e6
@@ -35,6 +40,12 @@ def as_list(value: Any) -> Any:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+# A user gives a name or a folder. A workflow puts the encoder's files in its place before it reads.
+Encoder = Annotated[
+    str | InstanceOf[EncoderFiles],
+    BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value),
+    PlainSerializer(str, when_used="json"),
+]
 
 
 class _Strict(BaseModel):
@@ -173,7 +184,7 @@ class Training(_Strict):
     phi_sparsing: Regularizer = Strength()
     theta_smoothing: Regularizer = Strength()
     theta_sparsing: Regularizer = Strength()
-    decorrelation: Regularizer = Strength(share=0.03)
+    decorrelation: Regularizer = Strength(share=0.1)
     hierarchy_sparsing: Regularizer = Strength(share=0.03, after=1)
     regularizers: Annotated[tuple[Rule, ...], BeforeValidator(as_list)] = ()
 
@@ -222,6 +233,8 @@ class Settings(Training, Limits):
     date_column: str | None = None
     date_format: str | None = None
     weight_column: str | None = None
+    embedding_column: str | None = None
+    embedding_model: Encoder | None = None
     input_weights: Annotated[tuple[Annotated[float, Field(ge=0, le=MAX_WEIGHT)], ...], BeforeValidator(as_list)] = ()
     keep_columns: Names = ()
     keep_text: bool | Literal["full"] = True
@@ -309,7 +322,14 @@ class Settings(Training, Limits):
             levels.append(above := seeds)
         return levels
 
+    @property
+    def embedded(self) -> bool:
+        """Whether documents get vectors from outside: from a column, an encoder, or the encoder for empty cells."""
+        return bool(self.embedding_column or self.embedding_model)
+
     def _suits_a_classic(self) -> None:
+        if self.embedded and self.model != "plsa":
+            raise ValueError(f"embedding_column and embedding_model do not apply to model={self.model}")
         depth = 2 if self.model == "pachinko" else 1
         if self.levels and len(self.levels) != depth:
             raise ValueError(f"levels: model={self.model} takes {'two sizes' if depth == 2 else 'one size'}")
@@ -352,15 +372,19 @@ class Settings(Training, Limits):
 
     def reading(self) -> dict[str, Any]:
         """The chosen keys that say what a document is. Later runs on the same model or corpus start from them."""
-        return self.model_dump(mode="json", include=READING_KEYS, exclude_unset=True) | {"tokenizer": self.tokenizer}
+        chosen = self.model_dump(mode="json", include=READING_KEYS, exclude_unset=True) | {"tokenizer": self.tokenizer}
+        return chosen | {"embedding_model": self.embedding_model} if self.embedding_model else chosen
 
 
 READING_KEYS = {
     "id_column", "text_column", "title_column", "date_column", "date_format", "keep_text", "segmenter", "modalities",
     "language", "stop_words", "lemmatize", "phrases", "tokenizer", "drop_boilerplate", "passage_length",
-    *Limits.model_fields,
+    "embedding_column", "embedding_model", *Limits.model_fields,
 }  # fmt: skip
-"""The only keys that a stored folder may set for a run. None of them names a file or code."""
+"""The only keys that a stored folder may set for a run. None of them names a file or code.
+
+A stored `embedding_model` is only a label, for the copy of the encoder that the folder holds.
+"""
 
 
 def _is_on(value: Any) -> bool:
