@@ -27,6 +27,7 @@ from hartm_spark.text.tokens import DEFAULT_CLASS, MAIN, TokenBatch
 MAX_VOCABULARY = 20_000_000
 _TEXT_WORDS = 100_000  # the default `max_words` of running text
 _COMMON_WORDS = 10_000  # room for the words over `max_df`
+_WHOLE_DOCUMENT_TOKENS = 50
 
 
 def fit_pipeline(
@@ -45,7 +46,7 @@ def fit_pipeline(
     seeds = _as_tokens(seed_terms(settings), pipeline, lemmatized)
     filters = {name: _modality_filter(name, census, settings) for name in names[1:]}
     running_text = pipeline.tokenize if pipeline.running_text else None
-    limits = _Filter.of(settings, census.documents, running_text, pipeline.stop_words, seeds)
+    limits = _Filter.of(settings, census, running_text, pipeline.stop_words, seeds)
 
     lenient = replace(limits, max_df=math.inf, max_words=limits.max_words + _COMMON_WORDS)
     count = partial(_count_tokens, pipeline=pipeline, lemmatized=lemmatized)
@@ -149,13 +150,14 @@ class _Filter:
     def of(
         cls,
         limits: Limits,
-        documents: int,
+        census: Census,
         tokenizer: Tokenizer | None,
         stop_words: tuple[str, ...],
         seeds: tuple[str, ...] = (),
     ) -> "_Filter":
         """Running text gets limits that grow with the collection; bags of words get none."""
-        min_df = min(5, max(1, int(math.log10(documents) * 1.5 - 1.4))) if tokenizer else 1
+        documents = census.documents
+        min_df = _default_min_df(census) if tokenizer else 1
         max_df = 0.5 if tokenizer and documents >= 500 else 1.0
         most = limits.max_words or (_TEXT_WORDS if tokenizer else MAX_VOCABULARY + 1)
         max_df = (limits.max_df or max_df) * documents + 1e-9
@@ -175,11 +177,18 @@ class _Filter:
         return pa.concat_tables([seeds, by_frequency(tally)[: max(self.max_words - len(seeds), 0)]])
 
 
+def _default_min_df(census: Census) -> int:
+    """From 1 to 5, as the collection grows. A short text has few words to spare, so it counts as part of a document."""
+    least_size = 200  # which still drops the words that occur once
+    size = min(census.documents, max(census.entries / _WHOLE_DOCUMENT_TOKENS, least_size))
+    return min(5, max(1, int(math.log10(size) * 1.5 - 1.4)))
+
+
 def _modality_filter(name: str, census: Census, settings: Settings) -> _Filter:
     own = settings.modalities.get(name, ModalitySettings())
     tokenizer = Tokenizer.of(settings)
     dropped = _stop_words(settings, _real(own.language), tokenizer) if own.language else set()
-    return _Filter.of(own, census.documents, tokenizer if name in census.texts else None, tuple(sorted(dropped)))
+    return _Filter.of(own, census, tokenizer if name in census.texts else None, tuple(sorted(dropped)))
 
 
 def _as_tokens(typed: list[str], pipeline: Pipeline, lemmatized: tuple[str, ...]) -> tuple[str, ...]:

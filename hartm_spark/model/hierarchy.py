@@ -55,7 +55,7 @@ class LevelState:
         theta, z = self.inference(batch)
         theta = theta[:, : len(self.psi)]
         evidence = np.concatenate([[0], np.cumsum((z > 0) & (self.inference.kappa[batch.words] > 0))])
-        known = (np.diff(evidence[batch.indptr]) > 0) & theta.any(1)
+        known = ((np.diff(evidence[batch.indptr]) > 0) | self.inference.has_vector(batch)) & theta.any(1)
         theta[~known] = [topic.share for topic in self.subjects]
         return theta / theta.sum(1, keepdims=True), known
 

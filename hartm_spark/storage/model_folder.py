@@ -18,11 +18,13 @@ from hartm_spark.corpus.census import TALLY
 from hartm_spark.corpus.pipeline import Modality, Pipeline
 from hartm_spark.em.steps import Inference
 from hartm_spark.em.variational import SuperTopics, Variational
+from hartm_spark.em.vector_modality import VectorModality
 from hartm_spark.errors import InputError, damaged
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.model.record import TrainingRecord
 from hartm_spark.model.tables import edges_table, topics_table
+from hartm_spark.storage.encoder_copy import read_encoder, write_encoder
 from hartm_spark.storage.outputs import FolderKind, current
 from hartm_spark.storage.paths import Location
 from hartm_spark.storage.schema import (
@@ -65,12 +67,13 @@ def write_model(model: Hierarchy | Lsi, folder: Path) -> None:
     if pipeline.global_weights is not None:
         _write_arrays({"global_weights": pipeline.global_weights}, folder)
     levels = _write_levels(model, folder)
+    reading = write_encoder(model.reading, folder)
     files = [*sorted(folder.glob("parameters/*")), folder / "vocabulary.parquet", *folder.glob("edges.parquet")]
     manifest = {
         "format_version": FORMAT_VERSION,
         "kind": model.kind,
         **model.record.model_dump(mode="json", exclude=None if model.record.update else {"update"}),
-        "reading": model.reading,
+        "reading": reading,
         "modalities": [asdict(modality) for modality in pipeline.modalities],
         "levels": levels,
         "checksums": {file.relative_to(folder).as_posix(): _sha256(file) for file in files},
@@ -111,11 +114,13 @@ def release() -> str | None:
 
 def level_arrays(level: LevelState) -> dict[str, np.ndarray]:
     arrays = {"phi": level.inference.phi, "prior": level.inference.prior, "n_wt": level.n_wt}
+    if level.inference.vectors:
+        arrays["vector_sums"] = level.inference.vectors.sums
     return arrays | {"psi": level.psi, "parents": level.parents}
 
 
 def level_manifest(level: LevelState) -> dict[str, Any]:
-    return {
+    entry = {
         "topic_ids": [topic.id for topic in level.subjects],
         "background_ids": [topic.id for topic in level.topics[len(level.psi) :]],
         "edge_threshold": level.edge_threshold,
@@ -123,6 +128,9 @@ def level_manifest(level: LevelState) -> dict[str, Any]:
         "document_tolerance": level.inference.tolerance,
         "history": level.history,
     }
+    if vectors := level.inference.vectors:
+        entry["vectors"] = {"concentration": vectors.concentration, "tokens": vectors.tokens}
+    return entry
 
 
 def level_from(
@@ -134,6 +142,9 @@ def level_from(
     by_parent = (len(entry.topic_ids), parents)
     prior = array("prior", (len(own),))
     inference = Inference(array("phi", by_word), pipeline.kappa, prior, entry.document_passes, entry.document_tolerance)
+    if entry.vectors:
+        vectors = VectorModality(array("vector_sums", (len(own), None)), **dict(entry.vectors))
+        inference = replace(inference, vectors=vectors)
     psi, parent_shares = array("psi", by_parent), array("parents", by_parent)
     return LevelState(own, inference, array("n_wt", by_word), psi, parent_shares, entry.edge_threshold, entry.history)
 
@@ -187,7 +198,8 @@ def _read_checked(folder: Path, manifest: ModelManifest, shown: Location) -> Hie
         lowest = Variational(**vars(levels[-1].inference), alpha=alpha, root=array("root", (len(alpha),)))
         upper = [replace(top, inference=SuperTopics(**vars(top.inference), below=lowest)) for top in levels[:-1]]
         levels = [*upper, replace(levels[-1], inference=lowest)]
-    return Hierarchy(pipeline, levels, manifest.reading, record, manifest.kind)
+    reading = read_encoder(manifest.reading, lambda name: (folder / name).read_bytes(), shown)
+    return Hierarchy(pipeline, levels, reading, record, manifest.kind)
 
 
 def _read_pipeline(folder: Path, manifest: ModelManifest, shown: Location) -> Pipeline:

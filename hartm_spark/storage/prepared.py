@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from hartm_spark.errors import InputError
 from hartm_spark.settings import Settings
+from hartm_spark.storage.encoder_copy import read_encoder, write_encoder
 from hartm_spark.storage.outputs import FolderKind
 from hartm_spark.storage.paths import Location
 from hartm_spark.storage.schema import CorpusManifest, read_manifest, write_json
@@ -19,7 +20,10 @@ FORMAT_VERSION = 2
 MANIFEST = "_corpus.json"
 BATCHES = "batches"
 CORPUS_FOLDER = FolderKind(
-    MANIFEST, ("format_version", "files"), r"_run\.json|rejects\.jsonl|batches/(part-\d+\S*|_SUCCESS)", (BATCHES,)
+    MANIFEST,
+    ("format_version", "files"),
+    r"_run\.json|rejects\.jsonl|batches/(part-\d+\S*|_SUCCESS)|parameters/encoder[\w.-]+",
+    (BATCHES, "parameters"),
 )
 
 # What Spark writes: version 6, the classes of keys and values, no compression of either kind, and no metadata.
@@ -43,7 +47,8 @@ class Prepared:
         for name in sorted(sizes.keys() | manifest.files.keys()):
             if sizes.get(name) != manifest.files.get(name):
                 raise InputError(f"{folder / BATCHES / name} is missing, or its size is not the one in {MANIFEST}")
-        return cls(folder, manifest, weight)
+        reading = read_encoder(manifest.reading, lambda name: (folder / name).read_bytes(), folder)
+        return cls(folder, manifest.model_copy(update={"reading": reading}), weight)
 
     def parts(self) -> list[Location]:
         return [self.folder / BATCHES / name for name in sorted(self.manifest.files)]
@@ -81,7 +86,7 @@ def write_manifest(folder: Location, settings: Settings, read: dict[str, Any], l
     manifest = CorpusManifest(
         format_version=FORMAT_VERSION,
         tokenizer=settings.tokenizer,
-        reading=settings.reading(),
+        reading=write_encoder(settings.reading(), local),
         read=read,
         files=_part_sizes(folder),
     )

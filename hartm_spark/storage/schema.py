@@ -49,6 +49,13 @@ class StoredModality(_Stored):
     coefficient: Amount
 
 
+class StoredVectors(_Stored):
+    """The vector modality of a level that was trained with embeddings."""
+
+    concentration: Annotated[float, Field(ge=0, le=1e6)]
+    tokens: Annotated[float, Field(ge=0, le=1e6)]
+
+
 class StoredLevel(_Stored):
     """An entry of `levels`. That of an LSI model has only a history."""
 
@@ -58,6 +65,7 @@ class StoredLevel(_Stored):
     document_passes: Annotated[int, Field(ge=1, lt=2**31)] = 1
     document_tolerance: Amount = 0
     history: list[dict[str, float | None]]
+    vectors: StoredVectors | None = None
 
 
 class StoredTopic(_Stored):
@@ -106,7 +114,7 @@ class ModelManifest(TrainingRecord):
     reading: Reading
     modalities: Annotated[list[StoredModality], Field(min_length=1)]
     levels: Annotated[list[StoredLevel], Field(min_length=1)]
-    checksums: dict[Annotated[str, Field(pattern=r"^(parameters/)?[\w-]+\.(npy|json|parquet)$")], str]
+    checksums: dict[Annotated[str, Field(pattern=r"^(parameters/)?[\w-]+\.(npy|json|onnx|parquet)$")], str]
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

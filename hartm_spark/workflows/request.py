@@ -18,6 +18,7 @@ from hartm_spark.storage.inputs import Inputs, find_inputs, input_weights, vocab
 from hartm_spark.storage.outputs import FolderKind, Output
 from hartm_spark.storage.paths import Location
 from hartm_spark.text.languages import check_languages
+from hartm_spark.workflows import embeddings
 
 log = logging.getLogger(__name__)
 
@@ -92,6 +93,9 @@ def reading(
     for corpus in inputs.corpora:
         if (segmenter := corpus.manifest.reading.get("segmenter")) != settings.segmenter:
             raise InputError(f"{corpus.folder} was prepared with segmenter={segmenter}, not {settings.segmenter}")
+    if model:
+        embeddings.check_wanted(given, model.reading)
+    settings = embeddings.with_encoder(settings, [*inherited, *(corpus.manifest.reading for corpus in inputs.corpora)])
     optional = _optional_columns(settings, given) if model else set()
 
     why_spark = "the input is a Spark DataFrame" if is_spark_frame(request.documents) else inputs.why_spark()
@@ -111,6 +115,7 @@ def reading(
             (weight,) = input_weights(settings, 1)
             opened = engine.read_object(request.documents, weight, vocabulary, settings, optional)
         with opened as documents:
+            embeddings.check_vectors(settings, documents.census, model is not None)
             yield Reading(documents, settings, engine)
 
 
