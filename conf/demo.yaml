@@ -1,4 +1,5 @@
 # The settings of `make demo`: paragraphs of the State of the Union addresses.
+report_title: State of the Union addresses
 levels: [8, 32]
 title_column: title
 date_column: year

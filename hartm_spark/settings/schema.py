@@ -258,6 +258,7 @@ class Settings(Training, Limits):
     levels: Annotated[tuple[Annotated[LevelSettings, _shorthand("topics")], ...], BeforeValidator(as_list)] = ()
     seed_column: str | None = None
     holdout: Annotated[float, Field(ge=0, le=0.5)] | None = None
+    report_title: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 1
     engine: Literal["auto", "memory", "spark"] = "auto"
     device: Literal["cpu"] = "cpu"

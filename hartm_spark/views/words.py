@@ -27,12 +27,19 @@ def unigram(pipeline: Pipeline) -> np.ndarray:
     return counts / counts.sum()
 
 
+def written_tokens(pipeline: Pipeline) -> list[str]:
+    """The whole vocabulary as it is shown: words have their usual capitals and hyphens."""
+    tokens = pipeline.vocabulary["token"].to_pylist()
+    tokens[pipeline.main.rows] = map(pipeline.written, tokens[pipeline.main.rows])
+    return tokens
+
+
 def word_lists(level: LevelState, pipeline: Pipeline) -> Iterator[dict[str, Any]]:
     """For each topic: `words` with p(w|t), `orders` of places in that list, and the other modalities' `tokens`."""
     main = pipeline.main
     p_w = unigram(pipeline)
-    spellings = pipeline.vocabulary["token"].to_pylist()
-    places = {word: row for row, word in enumerate(spellings[main.rows])}
+    spellings = written_tokens(pipeline)
+    places = {word: row for row, word in enumerate(pipeline.tokens(main).to_pylist())}
     for topic, column in zip(level.topics, _columns(level.inference.phi), strict=True):
         phi = column[main.rows]
         likely = _likeliest(phi, _CONSIDERED)

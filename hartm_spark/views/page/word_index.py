@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.views.words import written_tokens
 
 _MOST_TOPICS = 8  # for one token on one level
 _ALL_ENTRIES = 600_000  # A larger vocabulary lists fewer topics for each token, down to one a level.
@@ -31,7 +32,7 @@ def word_index(model: Hierarchy, places: dict[str, int]) -> dict[str, Any]:
                 topics[first + row] += (place, rarity)
     main = pipeline.rows[pipeline.main.name] if pipeline.lemmas else {}
     return {
-        "tokens": pipeline.vocabulary["token"].to_pylist(),
+        "tokens": written_tokens(pipeline),
         "topics": topics,
         "forms": [(form, main[form]) for form in pipeline.lemmas],
     }

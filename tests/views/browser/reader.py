@@ -1,8 +1,8 @@
 """What the browser tests share: a collection, and a reader who waits until each view is drawn."""
 
 from hartm_spark.engines.tables import LocalTable
-from hartm_spark.storage.model_folder import read_model
 from hartm_spark.views.report import report
+from hartm_spark.workflows.models import open_model
 from tests.views import handmade
 
 WIDE = {"width": 1400, "height": 700}
@@ -25,7 +25,7 @@ def library_rows():
 
 def write_report(folder, model=None, title=None):
     parts = sorted(map(str, folder.glob("documents/*.parquet")))
-    page = report(model or read_model(folder, "model"), LocalTable(parts) if parts else None, title)
+    page = report(model or open_model(str(folder)).model, LocalTable(parts) if parts else None, title)
     (folder / "report.html").write_bytes(page)
     return (folder / "report.html").as_uri()
 

@@ -49,7 +49,7 @@ def test_search_finds_whole_words_plurals_phrases_and_tags(read, url):
     reader = read(url)
     expected = {
         "espresso": ["L2T2", "L1T1"],
-        "KETTLES": ["L2T1", "L1T1"],
+        "KETTLES": ["L2T1", "L1T1", "L1T2"],
         "bean": ["L2T2", "L1T1"],
         "buses": ["L2T4", "L1T2"],
         "cities": ["L2T4", "L1T2"],
@@ -58,7 +58,7 @@ def test_search_finds_whole_words_plurals_phrases_and_tags(read, url):
         "press": [],
         '"buffet car"': ["L2T3"],
         '"the bus route"': ["L2T4", "L1T2"],
-        "tea coffee": ["L1T1", "L2T1", "L2T2"],
+        "tea coffee": ["L1T1", "L2T1", "L2T2", "L1T2"],
         "l2t4": ["L2T4"],
     }
     assert {query: reader.go(f"search={query}").texts(".results .what > a .id") for query in expected} == expected
@@ -144,6 +144,12 @@ def test_groups_are_compared(read, served_url):
     assert reader.texts(".group .topic .id") == ["L1T1", "L1T2"]
     reader.page.locator(".group h3 a").last.click()
     assert reader.settle().heading == "78 documents"
+
+
+def test_tags_are_compared(read, url):
+    reader = read(url, "compare?by=tags&topic=L2T4")
+    assert reader.texts(".intervals bdi")[0] == "city"
+    assert reader.texts(".group:has(h3 bdi:text-is('@rail')) .topic .id") == ["L2T5"]
 
 
 def test_the_quality_view_gives_cures(read, folder, hierarchy):
