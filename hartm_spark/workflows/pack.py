@@ -15,7 +15,9 @@ from pathlib import Path
 from hartm_spark.errors import InputError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_DRIVER_EXTRAS = ("benchmarks", "demo", "dev", "docs", "tune")  # The others are packed if installed.
+# Every other extra is packed if it is installed.
+_NEVER_PACKED = ("benchmarks", "demo", "dev", "docs")
+_DRIVER_EXTRAS = ("delta", "iceberg", "tune")
 _NOT_FOR_EXECUTORS = ("fastapi", "networkx", "plotly", "pygraphviz", "scikit-learn", "uvicorn", "xlsxwriter")
 _REPORT_SCRIPT = "plotly/package_data/plotly.min.js"  # In cluster deploy mode, the driver runs from the archive too.
 _FROM_SPARK = ("pyspark", "py4j")  # Spark puts its own on every worker's path, and they must match its JVM.
@@ -34,14 +36,14 @@ import _distutils_hack.override
 def pack(out: Path, python: str | None, overwrite: bool, everything: bool = False) -> list[str]:
     """Write `bin/python` and `lib/`, and return the distributions packed. The interpreter is the nodes' own.
 
-    `everything` adds the libraries that only exports and the server use.
+    `everything` adds the libraries that only a driver uses.
     """
     if not out.name.endswith((".tar.gz", ".tgz")):
         raise InputError(f"--out {out} must end in .tar.gz, which tells Spark how to unpack it")
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists; choose another --out, or replace it with --overwrite")
     launcher = _LAUNCHER.format(python=shlex.quote(python or "python{}.{}".format(*sys.version_info)))
-    distributions = _needed(_FROM_SPARK if everything else _FROM_SPARK + _NOT_FOR_EXECUTORS)
+    distributions = _needed(everything)
     files = {name: file for distribution in distributions for name, file in _files(distribution)}
     files[_REPORT_SCRIPT] = Path(str(metadata.distribution("plotly").locate_file(_REPORT_SCRIPT)))
     files |= {f"hartm_spark/{file.relative_to(_PACKAGE)}": file for file in _PACKAGE.rglob("*") if file.is_file()}
@@ -58,13 +60,14 @@ def pack(out: Path, python: str | None, overwrite: bool, everything: bool = Fals
     return sorted(f"{distribution.name} {distribution.version}" for distribution in distributions)
 
 
-def _needed(without: tuple[str, ...]) -> list[metadata.Distribution]:
+def _needed(everything: bool) -> list[metadata.Distribution]:
     """This package and all that it requires. A requirement with a condition counts if it is installed."""
+    left_out = _NEVER_PACKED if everything else _NEVER_PACKED + _DRIVER_EXTRAS
     found: dict[str, metadata.Distribution] = {}
     waiting = [("hartm-spark", "")]
     while waiting:
         name, condition = waiting.pop()
-        if name in found or name in without:
+        if name in found or name in _FROM_SPARK or (name in _NOT_FOR_EXECUTORS and not everything):
             continue
         try:
             found[name] = metadata.distribution(name)
@@ -75,7 +78,7 @@ def _needed(without: tuple[str, ...]) -> list[metadata.Distribution]:
         for requirement in found[name].requires or ():
             wanted, _, condition = requirement.partition(";")
             extra = re.search(r"""extra\s*==\s*["']([^"']+)""", condition)
-            if not extra or (name == "hartm-spark" and extra[1] not in _DRIVER_EXTRAS):
+            if not extra or (name == "hartm-spark" and extra[1] not in left_out):
                 spelling = re.split(r"[^\w.-]", wanted)[0]
                 waiting.append((re.sub(r"[-_.]+", "-", spelling).lower(), condition))
     return list(found.values())

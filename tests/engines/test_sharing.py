@@ -53,3 +53,22 @@ def test_no_broadcast_is_larger_than_a_piece_and_none_is_left(spark, monkeypatch
     assert sum(sizes) > 3 * MATRIX.nbytes
     assert max(sizes) < 10_200
     assert set(os.listdir(folder)) == before
+
+
+def test_all_workers_map_one_prepared_copy(spark, tmp_path):
+    def prepare(value):
+        (tmp_path / str(os.getpid())).touch()
+        return value | {"twice": 2 * value["rows"]}
+
+    with sharing.broadcast(spark.sparkContext, VALUE) as shared:
+
+        def seen(_):
+            value = shared.mapped(prepare)
+            return value, value["twice"].ctypes.data % 64, value["twice"].flags.owndata
+
+        answers = spark.sparkContext.parallelize(range(4), 4).map(seen).collect()
+    assert len(os.listdir(tmp_path)) == 1
+    for value, misalignment, private in answers:
+        assert (misalignment, private) == (0, False)
+        assert all(np.array_equal(value[name], VALUE[name]) for name in VALUE)
+        assert np.array_equal(value["twice"], 2 * MATRIX)

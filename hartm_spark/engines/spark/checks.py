@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from pyspark import SparkContext
@@ -87,14 +88,17 @@ def check_executors_write(context: SparkContext, out: Location) -> None:
             raise InputError(f"{out} is on the driver's own disk, which the executors cannot write to. {_SHARED}")
 
 
-def check_executors_read(context: SparkContext, sizes: dict[str, int]) -> None:
-    """Refuse local inputs, given with their sizes, that an executor lacks or has in another version."""
+def check_executors_read(context: SparkContext, sizes: Mapping[str, int | None]) -> None:
+    """Refuse local inputs, given with their sizes if known, that an executor lacks or has in another version."""
     sizes = {path: size for path, size in sizes.items() if path.startswith("/")}
     if not sizes or Slots.of(context).local:
         return
 
     def first_missing() -> str | None:
-        return next((path for path in sizes if not os.path.isfile(path) or os.path.getsize(path) != sizes[path]), None)
+        for path, size in sizes.items():
+            if not os.path.isfile(path) or size not in (None, os.path.getsize(path)):
+                return path
+        return None
 
     with named(context, "check the disk"):
         missing = next(filter(None, on_each_executor(context, first_missing)), None)

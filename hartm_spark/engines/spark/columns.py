@@ -10,6 +10,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from hartm_spark.analysis import labelling as documents
+from hartm_spark.em.kernels.base import Kernel
 from hartm_spark.engines.spark.sharing import Shared
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy
@@ -32,7 +33,7 @@ def topics_of(frame: DataFrame, model: Hierarchy, shared: Shared, text_column: A
     cells = [quoted(column).alias(name) for name, column in present.items() if column]
 
     def label(rows: pd.Series) -> pd.DataFrame:
-        return pd.DataFrame(_labels(shared.value, settings, depth, words, rows), columns=["mixture", "path"])
+        return pd.DataFrame(_labels(_one_copy(shared), settings, depth, words, rows), columns=["mixture", "path"])
 
     # As JSON, a cell of any type reaches Python in one form, whatever the versions of pandas and Arrow.
     rows = F.to_json(F.struct(*cells), {"ignoreNullFields": "false"})
@@ -41,6 +42,19 @@ def topics_of(frame: DataFrame, model: Hierarchy, shared: Shared, text_column: A
 
 def quoted(name: str) -> Column:
     return F.col(f"`{name.replace('`', '``')}`")
+
+
+def _one_copy(shared: Shared) -> Hierarchy:
+    """The model, with Φ and each kernel's own form of it in memory that all of the executor's workers share."""
+    model, kernels = shared.mapped(_with_kernels)
+    for depth, kernel in kernels.items():
+        vars(model.levels[depth].inference)["kernel"] = kernel  # in place of the copy that it would build
+    return model
+
+
+def _with_kernels(model: Hierarchy) -> tuple[Hierarchy, dict[int, Kernel]]:
+    inferences = enumerate(level.inference for level in model.levels)
+    return model, {depth: one.kernel for depth, one in inferences if one.kernel_name == "dense"}
 
 
 def _labels(

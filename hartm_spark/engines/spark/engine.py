@@ -28,7 +28,7 @@ class SparkEngine:
         checks.check_executors_write(self._spark.sparkContext, folder)
 
     def read(self, inputs: Inputs, settings: Settings, optional: Iterable[str]) -> AbstractContextManager[Documents]:
-        sizes = {source.path: source.size for source in inputs.sources}
+        sizes = {source.file: None if source.archive else source.size for source in inputs.sources}
         for corpus in inputs.corpora:
             sizes |= {part.path: corpus.manifest.files[part.name] for part in corpus.parts()}
         checks.check_executors_read(self._spark.sparkContext, sizes)
