@@ -155,3 +155,9 @@ def test_azure_renames_atomically_only_with_a_hierarchical_namespace(scheme, hie
     system = mock.Mock(getUri=lambda: SimpleNamespace(getScheme=lambda: scheme))
     system.hasPathCapability.return_value = hierarchical
     assert hadoop.HadoopFileSystem(system, mock.Mock()).renames_atomically is atomic
+
+
+def test_writing_a_table_leaves_the_users_session_active(spark, hartm, tmp_path):
+    spark.createDataFrame(planted_rows()[:100]).createOrReplaceTempView("news")
+    hartm("train", "news", "--format", "table", "--out", tmp_path / "model", "--levels", 2, "--passes", 1)
+    assert type(spark).getActiveSession().catalog.tableExists("news")

@@ -4,12 +4,13 @@ import json
 import os
 import sqlite3
 import sys
+import time
 from contextlib import closing
 
 import pyarrow.parquet as pq
 
 from tests.slow.cluster import BUCKET, MASTER
-from tests.slow.processes import BIN, ROOT, environment, installed, run
+from tests.slow.processes import BIN, ROOT, environment, installed, run, started
 from tests.workflows.helpers import contents, nonsense, opened, planted_rows, write_rows
 
 FIRST, SECOND = "runs/20250301T000000", "runs/20250302T000000"
@@ -26,7 +27,7 @@ if arguments[arguments.index("--deploy-mode") + 1] == "cluster":
     shutil.copy(urllib.parse.unquote(arguments[arguments.index("--files") + 1].removeprefix("file://")), ".")
     assert os.environ["HARTM_CONFIG"] not in " ".join(arguments), "the driver cannot see Airflow's disk"
     arguments[arguments.index("--deploy-mode") + 1] = "client"
-    arguments[arguments.index("--master") + 1] = "local[2]"
+arguments[arguments.index("--master") + 1] = "local[2]"
 os.execv("{BIN}/spark-submit", ["spark-submit", *arguments])
 """
 
@@ -46,7 +47,11 @@ class Airflow:
         """The tasks that ended in each state."""
         connection = json.dumps({"conn_type": "spark", "host": master, "extra": extra or {}})
         env = self._env | {"AIRFLOW_CONN_SPARK_DEFAULT": connection}
-        run([*self._command, "dags", "test", "hartm", date], self._folder / f"{date}.log", env, code)
+        with started([*self._command, "dags", "test", "hartm", date], self._folder / f"{date}.log", env) as airflow:
+            while airflow.process.poll() is None:
+                assert "No tasks to run" not in airflow.output, airflow.output[-9000:]  # A retry takes five minutes.
+                time.sleep(1)
+            airflow.finish(code)
         with closing(sqlite3.connect(self._folder / "airflow/airflow.db")) as database:
             last = "select run_id from dag_run order by id desc limit 1"
             tasks = database.execute(f"select state, task_id from task_instance where run_id = ({last})").fetchall()

@@ -45,7 +45,7 @@ def test_a_jvm_out_of_memory(tmp_path):
     """Spark reads a file on a Hadoop file system by lines, and this one line outgrows the heap."""
     (tmp_path / "in.jsonl").write_bytes(b'{"text": "' + b"word " * 60_000_000 + b'"}')
     mount = f"spark.hadoop.fs.viewfs.mounttable.test.link./data={tmp_path.as_uri()}"
-    env = environment(PYSPARK_SUBMIT_ARGS=f"--driver-memory 480m --conf {mount} pyspark-shell")
+    env = environment(PYSPARK_SUBMIT_ARGS=f"--driver-memory 560m --conf {mount} pyspark-shell")
     said = run([*TRAIN[:2], "viewfs://test/data/in.jsonl", *TRAIN[3:]], tmp_path / "log", env, 1)
     (tmp_path / "in.jsonl").unlink()
     assert last_line(said, tmp_path).startswith("Error: Spark's JVM ran out of memory; use spark-submit with a larger")

@@ -68,7 +68,8 @@ class SparkCollection(ExitStack):
             return batches.mapPartitions(partial(_applied, shared)).treeReduce(merge)
 
     def write_table(self, labeller: Labeller, folder: Location) -> None:
-        merged = self._parsed.coalesce(Slots.of(self.context).executors)
+        executors = max(self._executors, Slots.of(self.context).executors)  # A lost one may be on its way back.
+        merged = self._parsed.coalesce(executors)
         with self._checked("labelling", merged) as batches:
             outputs.write_table(batches, labeller, folder)
 

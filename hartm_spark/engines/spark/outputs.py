@@ -24,7 +24,8 @@ def write_table(batches: RDD, labeller: Labeller, folder: Location) -> None:
     """Label every level in one scan. With a partition for each executor, each holds one copy of the model."""
     context = batches.context
     slots = Slots.of(context)
-    spark = own_session(session())
+    users = session()
+    spark = own_session(users)
     spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 4)
     written = context.accumulator(0)  # Spark counts each task of a job's last stage once, however often it runs.
     with named(context, "label documents"), broadcast(context, labeller.label) as shared:
@@ -47,6 +48,7 @@ def write_table(batches: RDD, labeller: Labeller, folder: Location) -> None:
                 yield from pa.ipc.open_stream(blob.as_buffer())
 
         frame = spark.createDataFrame(batches.mapPartitions(labelled), "labels binary", verifySchema=False)
+        users.createDataFrame([], "unused int")  # That call makes a session the active one, so give the user's back.
         write_frame(frame.mapInArrow(unpacked, from_arrow_schema(labeller.schema)), folder)
         check_rows(spark, folder, written.value)
 
