@@ -23,6 +23,10 @@ _MOST_NAMESAKES = 100
 DISTANCE = "\0distance"  # No kept column has this name.
 
 
+class NoKnownWordsError(InputError):
+    """A text has no word that the model knows."""
+
+
 def find_document(table: DocumentTable, document_id: str) -> pa.Table:
     """The rows with this id: one, unless the input repeated it."""
     rows = table.ask(_WithId(document_id), table.columns)
@@ -42,7 +46,7 @@ def label_text(model: Hierarchy | Lsi, text: str, modality: str | None = None) -
     for batch in in_memory.from_documents([{model.pipeline.main.name: "", name: text}], settings):
         if (row := labeller.label(batch))["status"][0].as_py() == "ok":
             return row
-    raise InputError("the model knows none of the words in --text")
+    raise NoKnownWordsError("the model knows none of the words in --text")
 
 
 def nearest(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -56,12 +57,13 @@ def _likeliest_topics(model: Hierarchy, rows: list[int], mixture: np.ndarray) ->
 def _known_words(model: Hierarchy, text: str) -> Iterator[tuple[int, int, int]]:
     """Where each word of the vocabulary starts and stops, and its row of Φ.
 
-    The tokeniser keeps no positions, so the words are found again here, and looked up as a user's would be.
+    The tokeniser keeps no positions, so the words are found again here.
     """
-    pipeline = model.pipeline
+    rows = model.pipeline.rows[model.pipeline.main.name]
+    normalize = cache(model.pipeline.tokenize.normalize)
 
     def row_of(start: int, stop: int) -> int | None:
-        return pipeline.row_of(text[start:stop], pipeline.main)
+        return rows.get(normalize(text[start:stop]))
 
     for run in _RUN.finditer(text):
         start, end = run.span()

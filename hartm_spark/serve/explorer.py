@@ -10,7 +10,7 @@ from scipy.special import xlogy
 
 from hartm_spark.analysis import comparison
 from hartm_spark.analysis.fields import fields_of
-from hartm_spark.analysis.neighbours import label_text
+from hartm_spark.analysis.neighbours import NoKnownWordsError, label_text
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy
@@ -48,6 +48,10 @@ class Explorer:
         self._selector = Selector(model, index, self._fields)
         self._counts = self._count_by_topic(slice(None))
         self.compare = lru_cache(maxsize=16)(self._compare)
+
+    def warm_up(self) -> None:
+        """Load the kernels and the vocabulary now, so that the first visitor does not wait for them."""
+        self.label(" ".join(self._topics[0].top[self.model.pipeline.main.name]), top=1)
 
     @cached_property
     def collection(self) -> dict[str, Any]:
@@ -137,7 +141,7 @@ class Explorer:
     def label(self, text: str, top: int) -> dict[str, Any]:
         try:
             row = label_text(self.model, text)
-        except InputError:
+        except NoKnownWordsError:
             status = "no_known_words" if any(map(str.isalnum, text)) else "empty"
             return {"status": status, "path": [], "topics": [], "spans": [], "similar": []}
         mixture = self._axis.mixtures(row).toarray()[0]

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,7 +54,10 @@ def open_site(model_path: str, table_path: str | None, index_folder: Path | None
     built = ensure_index(model, Path(parent.path), str(folder), version, lambda: _with_progress(table, folder, parent))
     index = Index(built, TopicAxis.of(model))
     page = _page(model, table, title, opened.source(), built)
-    return Site(Explorer(model, table, index, is_current=lambda: folder.exists() and _version(folder) == version), page)
+    explorer = Explorer(model, table, index, is_current=lambda: folder.exists() and _version(folder) == version)
+    with suppress(InputError):  # If new texts cannot be labelled, as when an encoder is missing, that request says so.
+        explorer.warm_up()
+    return Site(explorer, page)
 
 
 def _version(folder: Location) -> list[tuple[str, int, int]]:

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from unittest.mock import Mock
 
+import pyarrow.parquet as pq
 import pytest
 import requests
 
@@ -111,8 +112,8 @@ def test_the_server_says_how_much_text_was_kept(folder, tmp_path, keep_text, kep
 
 def test_a_table_with_no_rows_is_served(folder, tmp_path):
     rows = handmade.labelled(handmade.hierarchy(), handmade.rows())[:0]
-    shutil.rmtree(folder / "documents")
-    handmade.pq.write_table(rows, (folder / "documents").mkdir() or folder / "documents/part-0.parquet")
+    for part in (folder / "documents").iterdir():
+        pq.write_table(rows, part)
     explorer = open_site(str(folder), None, tmp_path / "index").explorer
     assert explorer.search(Selection(query="tea"), 0, 10)["total"] == explorer.collection["documents"] == 0
 
