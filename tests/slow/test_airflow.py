@@ -49,7 +49,7 @@ class Airflow:
         env = self._env | {"AIRFLOW_CONN_SPARK_DEFAULT": connection}
         with started([*self._command, "dags", "test", "hartm", date], self._folder / f"{date}.log", env) as airflow:
             while airflow.process.poll() is None:
-                assert "No tasks to run" not in airflow.output, airflow.output[-9000:]  # A retry takes five minutes.
+                assert "[up_for_retry]" not in airflow.output, airflow.output[-9000:]  # A retry takes five minutes.
                 time.sleep(1)
             airflow.finish(code)
         with closing(sqlite3.connect(self._folder / "airflow/airflow.db")) as database:

@@ -32,9 +32,7 @@ def test_spark_submit_3_5_trains_online_from_viewfs_and_gives_the_same_model(tmp
     assert_same_model(opened(tmp_path / "model"), expected._hierarchy)
 
 
-def test_the_stages_update_and_prepare_pass_their_tests_on_3_5(tmp_path):
-    tests = [
-        ROOT / f"tests/{name}.py" for name in ("ml/test_stages", "storage/test_kept_model", "workflows/test_scheduled")
-    ]
-    options = ["-p", "no:cacheprovider", "--basetemp", tmp_path / "inner"]
+def test_the_stages_and_the_workflows_pass_their_spark_tests_on_3_5(tmp_path):
+    tests = [ROOT / f"tests/{name}.py" for name in ("ml/test_stages", "workflows/test_engines")]
+    options = ["-m", "spark", "-p", "no:cacheprovider", "--basetemp", tmp_path / "inner"]
     run([sys.executable, "-m", "pytest", *options, *tests], tmp_path / "log", spark3())
