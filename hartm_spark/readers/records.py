@@ -148,13 +148,13 @@ def guarded(reader: Reader, stream: Callable[[], BinaryIO], source: Source, sett
         raise InputError(f"cannot read {source.path}: {error}") from None
 
 
-def chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
+def chunks(records: Iterable[Record], most: int = _CHUNK_RECORDS) -> Iterator[list[Record]]:
     chunk: list[Record] = []
     size = 0
     for record in records:
         chunk.append(record)
         size += len(record.text) or _size(record.value)
-        if size >= _CHUNK_CHARACTERS or len(chunk) >= _CHUNK_RECORDS:
+        if size >= _CHUNK_CHARACTERS or len(chunk) >= most:
             yield chunk
             chunk, size = [], 0
     if chunk:

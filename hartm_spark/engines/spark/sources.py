@@ -28,6 +28,7 @@ from hartm_spark.storage.prepared import BATCHES, Prepared
 from hartm_spark.text.tokens import TokenBatch
 
 _FILE, _ROW = "_hartm_file", "_hartm_row"
+_ENCODER_RECORDS = 500  # Encoding is slow, so even a small file is dealt out to all cores, in chunks of this size.
 
 
 def parsed_chunks(spark: SparkSession, inputs: Inputs, settings: Settings) -> RDD:
@@ -82,10 +83,11 @@ def _text_files(spark: SparkSession, sources: list[Source], settings: Settings) 
             yield from found
 
     def cut(pieces: Iterator[Piece]) -> Iterator[Any]:
-        return files.until_failure(chunks(records(pieces)))
+        found = records(pieces)
+        return files.until_failure(chunks(found, _ENCODER_RECORDS) if settings.embedding_model else chunks(found))
 
     parse = partial(files.parsed, reader.parse, settings)
-    if scan.lopsided:  # One task can only read a large gzip, but all can tokenise it.
+    if scan.lopsided or settings.embedding_model:  # One task can only read a large gzip, but all can tokenise it.
         return dealt(scan.run(cut), max(scan.partitions, cores)).mapPartitions(parse)
     return scan.run(lambda pieces: parse(cut(pieces)))
 
@@ -136,6 +138,8 @@ def _wanted(frame: DataFrame, source: Source, settings: Settings, *more: Any) ->
 
 def _rows(frame: DataFrame, sources: dict[str, Source], columns: set[str], settings: Settings) -> RDD:
     names = frame.columns
+    if settings.embedding_model:  # Encoding is slow, so even a table of one partition is shared among all cores.
+        frame = frame.repartition(Slots.of(frame.sparkSession.sparkContext).total)
 
     def records(batch: pa.RecordBatch) -> Iterator[Record]:
         try:
