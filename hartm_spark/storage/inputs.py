@@ -2,6 +2,7 @@
 
 import logging
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -136,7 +137,9 @@ def _with_formats(name: str, files: list[File], settings: Settings, alone: bool)
             formats = {path: None if format == "text" else format for path, format in formats.items()}
     unknown = [file.name for file in files if formats[file.path] is None]
     if len(unknown) == len(files):
-        raise InputError(f"the format of {listing(unknown, 5)} is unknown; give --format")
+        is_packed = re.search(r"\.(tar(\.\w+)?|tgz|7z|rar|zip)$", unknown[0], re.IGNORECASE)
+        cure = "unpack it first" if is_packed else "give --format"
+        raise InputError(f"the format of {listing(unknown, 5)} is unknown; {cure}")
     if unknown:
         log.warning(
             "Not read, since their names give no format: %s (%d in %s)", listing(unknown, 5), len(unknown), name

@@ -95,6 +95,16 @@ def test_hadoop_paths_carry_archives_and_workbooks(tmp_path, viewfs):  # noqa: F
     assert read_all(*(f"{viewfs}/{name}" for name in names)) == sorted(TREES * len(names))
 
 
+def test_csv_that_spark_wrote(spark, tmp_path):
+    texts = ['a "b", c', '6"', 'x "y"\nz', "C:\\new", "end, \\", '"', 'p \\"q', "plain"]
+    spark.createDataFrame(list(enumerate(texts)), ["id", "text"]).write.csv(str(tmp_path / "out"), header=True)
+
+    def cells(batch):
+        return [(row["id"], row["text"]) for row in batch.columns.to_pylist()]
+
+    assert [text for _, text in read_all(tmp_path / "out", view=cells, keep_columns="text")] == texts
+
+
 def test_nested_fields_and_printed_tags(read, tmp_path):
     row = {"post": {"body": "oak"}, "marks": {"list": [{"tag": "red wine"}, {"tag": "tea"}]}}
     write(tmp_path / "a.jsonl", json.dumps(row))
@@ -164,8 +174,8 @@ def test_a_metadata_file_that_names_no_texts_holds_documents_itself(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.jsonl.gz", "a.csv.zst", "a.zip", "a.xlsx"])
 def test_an_archive_that_unpacks_to_something_huge_is_refused_in_little_memory(name, tmp_path, monkeypatch):
-    monkeypatch.setattr("hartm_spark.readers.compression.FREE_BYTES", 2**20)
-    block = b"a" * 2**24
+    monkeypatch.setattr("hartm_spark.readers.compression.FREE_BYTES", 2**22)
+    block = b'{"text": "a"}\n' * 2**20
     if name.endswith(("zip", "xlsx")):
         data = zipped({"a.jsonl": block})
     else:

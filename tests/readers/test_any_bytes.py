@@ -7,6 +7,7 @@ import os
 import random
 from contextlib import suppress
 
+import pyarrow as pa
 import pytest
 
 from hartm_spark import InputError
@@ -41,10 +42,20 @@ def damaged(data, chance):
     return data[: chance.choice([None, None, None, chance.randrange(len(data) + 1)])]
 
 
-@pytest.mark.parametrize("format", [*SEEDS, "excel"])
+def binary_seed(format):
+    if format == "excel":
+        return saved(workbook(one=[["text"], ["oak"]]))
+    table = pa.table({"text": ["oak", "elm"], "tags": [["a"], []]})
+    file = pa.BufferOutputStream()
+    with pa.ipc.new_stream(file, table.schema) as writer:
+        writer.write_table(table)
+    return file.getvalue().to_pybytes()
+
+
+@pytest.mark.parametrize("format", [*SEEDS, "excel", "arrow"])
 def test_damaged_files_give_documents_or_an_input_error(format):
     chance = random.Random(format)
-    seed = SEEDS[format].encode() if format in SEEDS else saved(workbook(one=[["text"], ["oak"]]))
+    seed = SEEDS[format].encode() if format in SEEDS else binary_seed(format)
     outcomes = set()
     for trial in range(TRIALS):
         data = damaged(seed, chance) if trial % 20 else chance.randbytes(trial % 50)

@@ -87,6 +87,16 @@ def test_a_quote_that_swallows_rows_is_refused(format, text):
     assert parse(text, format, quoting=True).rejects == []
 
 
+def test_a_quote_that_closes_in_another_column_costs_one_row():
+    parsed = parse('id\ttext\tnote\n1\t"oak\ta\n2\telm\tb\n3\tfir\t6"\n', "tsv")
+    assert ([name for name, _ in words(parsed.batch)], len(parsed.rejects)) == (["2", "3"], 1)
+
+
+@pytest.mark.parametrize("rows", ['1\t"oak\nFrom:\tAnn"\n', 'a\t"oak\nelm"\nb\t"oak\nFrom:\tAnn"\n'])
+def test_a_quoted_cell_may_hold_tabs(rows):
+    assert parse(f"id\ttext\n{rows}", "tsv").rejects == []
+
+
 @pytest.mark.parametrize("cell", ["Dear all\nThanks, Ann", "It cost\n2,000 pounds", "a\nb\nc"])
 def test_a_cell_of_several_lines_is_not_taken_for_rows(cell):
     assert parse(f'id,text\n5,"{cell}"\n', "csv", keep_columns="text").batch.columns["text"].to_pylist() == [cell]

@@ -154,7 +154,7 @@ class _Splitter:
         """A second look at a row that is broken, has several lines or has an odd width."""
         if not self._is_sound(cells) and any('\\"' in text for text in self._taken):
             cells = self._with_other_escapes()
-        if len(self._taken) > 1 and self._doubt_quotes and isinstance(cells, list) and self._swallowed_rows():
+        if len(self._taken) > 1 and isinstance(cells, list) and self._swallowed_rows(cells):
             cells = BadRecord(
                 f"a quote here swallows {len(self._taken) - 1} more lines that look like rows "
                 f"({_QUOTING_ADVICE}; if they are one cell, --set quoting=true)"
@@ -187,19 +187,32 @@ class _Splitter:
         del self._taken[keep:]
         self._reader = csv.reader(self._feed(), **self._dialect)
 
-    def _swallowed_rows(self) -> bool:
-        """Whether each line of the current row would be a row like the first, if quotes were plain text."""
-        assert self._header is not None
-        delimiter, width = self._dialect["delimiter"], self._header.width
-        if width == 1 or any(line.count(delimiter) != width - 1 for line in self._taken if line.strip()):
+    def _swallowed_rows(self, cells: list[str]) -> bool:
+        """Whether the lines of the current row would be rows of the table, if quotes were plain text."""
+        if self._header is None or self._header.width == 1:
             return False
-        rows = [line.rstrip("\r\n").split(delimiter) for line in self._taken if line.strip()]
-        # Prose has commas too, so a column that the quote is not in must look alike on every line.
-        keys = [row[-1 if rows[0][0].startswith('"') else 0] for row in rows]
-        if len(keys) < 2 or not all(map(str.strip, keys)) or any('"' in key for key in keys):
+        delimiter = self._dialect["delimiter"]
+        shaped = [line.count(delimiter) == self._header.width - 1 for line in self._taken if line.strip()]
+        if not self._header.fits(cells):
+            return 2 * sum(shaped[1:]) >= len(shaped)
+        if delimiter == "\t" and any(line.strip() and "\t" not in line for line in self._taken):
+            self._doubt_quotes = False  # The program that wrote this file does quote its line breaks.
+        if not self._doubt_quotes or len(shaped) < 2 or not all(shaped):
             return False
-        if delimiter == "\t":
-            return " " in keys[0] or not any(" " in key for key in keys)
-        if len(keys) == 2:
-            return all(re.fullmatch("[0-9]{1,18}", key) for key in keys) and int(keys[1]) == int(keys[0]) + 1
-        return all(" " not in key and re.search("[0-9]", key) for key in keys)
+        return _are_alike([line.rstrip("\r\n").split(delimiter) for line in self._taken if line.strip()], delimiter)
+
+
+def _are_alike(rows: list[list[str]], delimiter: str) -> bool:
+    """Prose has commas and tabs too, so rows need a column outside the quote that looks the same in each."""
+    if delimiter == "\t" and all(sum(map(bool, row)) > 2 for row in rows):
+        return True
+    keys = [row[-1 if rows[0][0].startswith('"') else 0] for row in rows]
+    if not all(map(str.strip, keys)) or any('"' in key for key in keys):
+        return False
+    if len({(key.isdecimal(), " " in key) for key in keys}) > 1:
+        return False
+    if delimiter == "\t":
+        return True
+    if len(keys) == 2:
+        return keys[0].isdecimal() and len(keys[0] + keys[1]) < 40 and int(keys[1]) == int(keys[0]) + 1
+    return " " not in keys[0] and (len(keys) > 3 or all(re.search("[0-9]", key) for key in keys))
