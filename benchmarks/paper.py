@@ -50,8 +50,7 @@ class Lab:
 
     def level(self, topics: int, above: LevelState | None = None, seed: int = 1, **settings: Any) -> LevelState:
         plan = LevelSettings.model_validate(PLAIN | {"topics": topics, "parent_weight": 1} | settings)
-        no_seeds = np.zeros((len(self.problem.pipeline), 0), np.float32)
-        return new_level(Starter(self.problem, topics, seed), plan, above, no_seeds, (1, 1), Progress())
+        return new_level(Starter(self.problem, topics, seed), plan, above, [], (1, 1), Progress())
 
     def theta(self, level: LevelState) -> np.ndarray:
         return level.mixtures(self.batch)[0]

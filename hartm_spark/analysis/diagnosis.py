@@ -12,14 +12,17 @@ from hartm_spark.text import languages
 
 _DEAD_SHARE = 0.01  # of the mean topic's size
 _TWIN_HELLINGER = 0.1
+_TELLING_WORDS = 100  # A seeded topic with no seed word among so many has drifted.
 
 
 def diagnose(model: Hierarchy, spoken: tuple[str, ...]) -> Iterator[str]:
     for level in model.levels:
-        if dead := [topic.id for topic in level.subjects if topic.share * len(level.subjects) < _DEAD_SHARE]:
+        free = [topic for topic in level.subjects if not topic.binding.seed]
+        if dead := [topic.id for topic in free if topic.share * len(level.subjects) < _DEAD_SHARE]:
             yield f"dead topics, with almost no tokens: {listing(dead)}. Ask for fewer with --levels."
         if twins := _twins(level, model.pipeline):
             yield f"duplicate topics: {listing(twins)}. Ask for fewer with --levels."
+        yield from _drifted(level, model.pipeline)
     yield from style_warnings(model)
     pipeline = model.pipeline
     words = pipeline.tokens(pipeline.main)
@@ -29,6 +32,24 @@ def diagnose(model: Hierarchy, spoken: tuple[str, ...]) -> Iterator[str]:
     examples = dict.fromkeys(word for word in heads if word in languages.function_words(language))
     if share > 0.25 and language not in spoken and len(examples) > 3:
         yield f"the top words are function words ({listing(examples, 5)}). Drop them with --language {language}."
+
+
+def _drifted(level: LevelState, pipeline: Pipeline) -> Iterator[str]:
+    """Seeded topics that carry a user's name, but are about something else."""
+    main = pipeline.main
+    for column, topic in enumerate(level.subjects):
+        rows = [row for word in topic.binding.seed_words if (row := pipeline.rows[main.name].get(word)) is not None]
+        if not rows:
+            continue
+        # Judged by the documents' counts, since Φ is pulled towards the seed words.
+        counts = level.n_wt[main.rows, column]
+        p_w = counts / max(float(counts.sum()), 1e-30)
+        telling = p_w * np.log(np.maximum(p_w, 1e-30) / pipeline.unigram[main.rows])
+        if counts.any() and np.count_nonzero(telling > telling[rows].max()) >= _TELLING_WORDS:
+            yield (
+                f"seeded topic {topic.id} ({topic.name}) drifted from its seed words, to: "
+                f"{listing(topic.top[main.name][:5])}. Give it words that the texts use, or rename it."
+            )
 
 
 def _twins(level: LevelState, pipeline: Pipeline) -> list[str]:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from hartm_spark.analysis import fields, prediction
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Modality
-from hartm_spark.model.hierarchy import LIKELY, Hierarchy
+from hartm_spark.model.hierarchy import LIKELY, Hierarchy, LevelState
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.text.tokens import TokenBatch
 
@@ -88,27 +88,31 @@ def rows_of(batch: TokenBatch, known: np.ndarray, found: dict[str, Any], columns
     return pa.table([found.get(one.name, pa.nulls(len(batch), one.type)) for one in columns], schema=columns)
 
 
-def best_paths(model: Hierarchy, mixtures: list[np.ndarray]) -> np.ndarray:
+def best_paths(levels: list[LevelState], mixtures: list[np.ndarray]) -> np.ndarray:
     """Documents x levels: the chain of topics, along edges, with the largest product of probabilities."""
     scores = [np.log(mixtures[0] + np.float32(1e-6))]
-    for level, theta in zip(model.levels[1:], mixtures[1:], strict=True):
+    for level, theta in zip(levels[1:], mixtures[1:], strict=True):
         children, parents = np.nonzero(level.edges)
         above = np.maximum.reduceat(
             scores[-1][:, parents], np.searchsorted(children, np.arange(len(level.psi))), axis=1
         )
         scores.append(above + np.log(theta + np.float32(1e-6)))
     path = [scores[-1].argmax(1)]
-    for level, score in zip(model.levels[:0:-1], scores[-2::-1], strict=True):
+    for level, score in zip(levels[:0:-1], scores[-2::-1], strict=True):
         path.append(np.where(level.edges[path[-1]], score, -np.inf).argmax(1))
     return np.stack(path[::-1], axis=1)
 
 
 def _label(model: Hierarchy, batch: Batch) -> tuple[np.ndarray, pa.Array, pa.Array]:
-    mixtures, knowns = zip(*(level.mixtures(batch) for level in model.levels), strict=True)
-    known = np.any(knowns, axis=0)
-    ids = pa.array([topic.id for level in model.levels for topic in level.subjects])
-    sizes = [len(level.psi) for level in model.levels]
-    path = best_paths(model, list(mixtures))[known] + np.cumsum([0, *sizes[:-1]])
+    mixtures, known = model.mixtures(batch)
+    return known, *topic_columns(model.levels, mixtures, known)
+
+
+def topic_columns(levels: list[LevelState], mixtures: list[np.ndarray], known: np.ndarray) -> tuple[pa.Array, pa.Array]:
+    """The table's `path` and `topics`, from each level's documents x topics. Documents not `known` get empty lists."""
+    ids = pa.array([topic.id for level in levels for topic in level.subjects])
+    sizes = [len(level.psi) for level in levels]
+    path = best_paths(levels, mixtures)[known] + np.cumsum([0, *sizes[:-1]])
     paths = pa.ListArray.from_arrays(_offsets(known * len(sizes)), ids.take(path.ravel()))
 
     theta = np.hstack(mixtures)[known]
@@ -118,9 +122,9 @@ def _label(model: Hierarchy, batch: Batch) -> tuple[np.ndarray, pa.Array, pa.Arr
     probability, depth = theta[rows, columns], np.repeat(np.arange(1, len(sizes) + 1, dtype=np.int32), sizes)[columns]
     order = np.lexsort((-probability, depth, rows))
     entries = pa.StructArray.from_arrays([depth, ids.take(columns), probability], fields=list(_TOPIC))
-    lengths = np.zeros(len(batch), int)
+    lengths = np.zeros(len(known), int)
     lengths[known] = shown.sum(1)
-    return known, paths, pa.ListArray.from_arrays(_offsets(lengths), pc.take(entries, order))
+    return paths, pa.ListArray.from_arrays(_offsets(lengths), pc.take(entries, order))
 
 
 def _offsets(lengths: np.ndarray) -> np.ndarray:

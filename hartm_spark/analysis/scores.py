@@ -81,6 +81,7 @@ class Scorer:
 
     def _mixtures(self, batch: Batch, labels: list[str | None]) -> dict[Any, Any]:
         pipeline, sums = self.model.pipeline, dict[Any, Any]()
+        mixtures, known = self.model.mixtures(batch)
         above = np.empty((0, 0))
         for depth, level in enumerate(self.model.levels):
             # Each half of a document is scored by the mixture of the other, so every token is scored once.
@@ -90,7 +91,7 @@ class Scorer:
                 for modality in pipeline.modalities:
                     mine = (batch.words >= modality.start) & (batch.words < modality.stop)
                     add_into(sums, {(depth, "likelihood", modality.name): terms @ mine})
-            theta, known = level.mixtures(batch)
+            theta = mixtures[depth]
             main = theta.argmax(1)
             sums[depth, "labelled"] = known.sum()
             sums[depth, "theta_sparsity"] = (theta[known] < _NEGLIGIBLE / theta.shape[1]).mean(1).sum()

@@ -28,7 +28,8 @@ class Level:
 
     def background(self, modality: str | None = None) -> np.ndarray:
         """Words x background topics. There are none unless `background_topics` asked for them."""
-        return read_only(self._state.inference.phi[self._pipeline.modality(modality).rows, len(self._state.psi) :])
+        first = len(self._state.psi) + len(self._state.hidden)
+        return read_only(self._state.inference.phi[self._pipeline.modality(modality).rows, first:])
 
     @property
     def psi(self) -> np.ndarray:

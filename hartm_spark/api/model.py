@@ -1,6 +1,6 @@
 """A topic model, as Python users see it. Each method only calls a workflow."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,13 +12,15 @@ from hartm_spark.api.arguments import Path, as_uri, python_errors
 from hartm_spark.api.base import BaseModel
 from hartm_spark.api.level import Level
 from hartm_spark.errors import InputError, listing
+from hartm_spark.model.edits import Edit
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.tables import edges_table, topics_table
 from hartm_spark.training.updating import UpdateLimits
 from hartm_spark.views.notebook import html_tree
 from hartm_spark.views.progress import watched_progress
-from hartm_spark.workflows import browse, evaluate, models, train
+from hartm_spark.workflows import browse, edit, evaluate, models, train
 from hartm_spark.workflows.documents import label
+from hartm_spark.workflows.request import Request
 
 if TYPE_CHECKING:
     import pandas
@@ -54,7 +56,7 @@ class Model(BaseModel):
         """One documents x topics array per level. A document with no known token gets the topics' shares."""
         levels = self._hierarchy.levels
         sizes = [len(level.psi) for level in levels]
-        return self._stacked(documents, lambda batch: [level.mixtures(batch)[0] for level in levels], sizes)
+        return self._stacked(documents, lambda batch: self._hierarchy.mixtures(batch)[0], sizes)
 
     def predict(self, documents: Any, modality: str) -> np.ndarray:
         """Documents x `tokens(modality)`: p(token | document), from the documents' other modalities."""
@@ -109,6 +111,26 @@ class Model(BaseModel):
             request = self._request(documents, settings)
             target = train.Target(progress=watched_progress())
             return Model(train.update(self._opened, request, UpdateLimits(fade, new_topics), target))
+
+    def edit(
+        self,
+        documents: Any = None,
+        *,
+        merge: Sequence[Sequence[str]] | None = None,
+        split: Mapping[str, int] | None = None,
+        hide: Sequence[str] | None = None,
+        move: Mapping[str, str] | None = None,
+        **settings: Any,
+    ) -> "Model":
+        """A new model with a corrected tree. The other topics keep their ids, names and words.
+
+        For example ``merge=[["L2T3", "L2T9"]], split={"L2T4": 3}, hide=["L2T7"], move={"L2T5": "L1T2"}``.
+        Only a split needs `documents`. If they are given, the new model's table holds them.
+        """
+        with python_errors():
+            step = Edit.parse({"merge": merge, "split": split, "hide": hide, "move": move})
+            request = Request(layers=[settings]) if documents is None else self._request(documents, settings)
+            return Model(edit.edit(self._opened, request, [step], train.Target()))
 
     def rename(self, names: Mapping[str, str]) -> "Model":
         """A new model with these names, by topic id: ``{"L2T17": "Gun control"}``."""

@@ -3,24 +3,73 @@
 import logging
 from typing import Annotated
 
-from typer import Argument, Context
+from typer import Argument, Context, Option
 
 from hartm_spark.cli import options as o
+from hartm_spark.cli.printing import show_model
+from hartm_spark.errors import InputError
 
 log = logging.getLogger(__name__)
+
+Inputs = Annotated[list[str] | None, Argument(metavar="[INPUT...]", help="The model's documents. A split needs them.")]
+Merge = Annotated[list[str] | None, Option(metavar="L2T3,L2T9", help="Join topics; the first keeps its id.")]
+Split = Annotated[list[str] | None, Option(metavar="L2T4=3", help="Divide a topic into so many new ones.")]
+Hide = Annotated[list[str] | None, Option(metavar="L2T7", help="Take a topic out of the tree.")]
+Move = Annotated[list[str] | None, Option(metavar="L2T5=L1T2", help="Give a topic another parent.")]
+Edits = Annotated[str | None, Option(metavar="FILE", help="Edits in YAML, made before those of the flags.")]
+
+
+def edit(
+    context: Context, model: o.ModelPath, out: o.Out, inputs: Inputs = None, merge: Merge = None, split: Split = None,
+    hide: Hide = None, move: Move = None, edits: Edits = None, config: o.Config = None, assignments: o.Set = None,
+    format: o.Format = None, encoding: o.Encoding = None, id_column: o.IdColumn = None,
+    text_column: o.TextColumn = None, engine: o.Engine = None, master: o.Master = None, overwrite: o.Overwrite = False,
+) -> None:  # fmt: skip
+    """Merge, split, hide or move topics, into a new model. Each of these flags may be repeated."""
+    from hartm_spark.model.edits import Edit
+    from hartm_spark.workflows import edit as workflow
+    from hartm_spark.workflows.train import Target
+
+    flags = {
+        "merge": [group.split(",") for group in merge or ()],
+        "split": _pairs("--split", "L2T4=3", split),
+        "hide": [topic for topics in hide or () for topic in topics.split(",")],
+        "move": _pairs("--move", "L2T5=L1T2", move),
+    }
+    request = o.request(context)
+    steps = workflow.read_edits(request.locate(edits)) if edits else []
+    steps.append(Edit.parse(flags))
+    show_model(workflow.edit(o.opened_model(context), request, steps, Target(out, overwrite)).model)
 
 
 def rename(
     context: Context,
     model: o.ModelPath,
-    topic: Annotated[str, Argument(help="A topic's id, such as L2T17.")],
-    name: Annotated[str, Argument(help="Its new name.")],
+    topic: Annotated[str | None, Argument(help="A topic's id, such as L2T17.")] = None,
+    name: Annotated[str | None, Argument(help="Its new name.")] = None,
+    file: Annotated[str | None, Option(metavar="CSV", help="Many names, in the columns topic and name.")] = None,
 ) -> None:
-    """Give a topic a name of your own."""
+    """Give topics names of your own. The model's report shows them at once."""
     from hartm_spark.workflows import models
+    from hartm_spark.workflows.edit import changed_names
 
-    models.store_names(models.renamed(o.opened_model(context), {topic: name}))
-    log.info("Renamed %s", topic.upper())
+    if (file is None) == (topic is None) or (topic is None) != (name is None):
+        raise InputError("give either a topic and its new name, or --file")
+    opened = o.opened_model(context)
+    names = {str(topic): str(name)} if file is None else changed_names(opened, file)
+    models.store_names(models.renamed(opened, names))
+    log.info("Renamed %s", next(iter(names)).upper() if len(names) == 1 else f"{len(names)} topics")
 
 
-COMMANDS = (rename,)
+def _pairs(flag: str, example: str, given: list[str] | None) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in (part for texts in given or () for part in texts.split(",")):
+        topic, equals, value = (part.strip().upper() for part in text.partition("="))
+        if not (topic and equals and value):
+            raise InputError(f"{flag} takes a pair such as {example}, not {text!r}")
+        if pairs.setdefault(topic, value) != value:
+            raise InputError(f"{flag} names {topic} twice")
+    return pairs
+
+
+COMMANDS = (edit, rename)

@@ -11,6 +11,8 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.steps import Inference
 from hartm_spark.errors import InputError
+from hartm_spark.model.edits import Binding, NamedBy
+from hartm_spark.model.following import follow_fixed_parents
 from hartm_spark.model.record import TrainingRecord
 
 LIKELY = 0.01
@@ -21,15 +23,20 @@ LIKELY = 0.01
 class Topic:
     id: str
     level: int
-    role: str  # "subject" or "background"
+    role: str  # "subject", "hidden" or "background"
     name: str  # empty until `analysis.naming` has named it
     share: float  # of the main modality's tokens; a level's subject topics sum to 1
     top: dict[str, list[str]]  # by modality
+    named_by: NamedBy = "words"
+    binding: Binding = field(default_factory=Binding)
 
 
 @dataclass(frozen=True)
 class LevelState:
-    """One level. Its subject topics come first in every array; only they are in `psi`, `parents` and `edges`."""
+    """One level. Every array has its subject topics first, then the hidden ones, then the background.
+
+    Only subject topics are in `psi`, `parents` and `edges`.
+    """
 
     topics: list[Topic]
     inference: Inference
@@ -43,6 +50,17 @@ class LevelState:
     def subjects(self) -> list[Topic]:
         return self.topics[: len(self.psi)]
 
+    @property
+    def hidden(self) -> list[Topic]:
+        return [topic for topic in self.topics[len(self.psi) :] if topic.role == "hidden"]
+
+    @cached_property
+    def heirs(self) -> np.ndarray:
+        """For each hidden topic, the column of the subject topic whose words are most like its own."""
+        count = len(self.psi)
+        weighted = np.sqrt(self.inference.phi[:, count : count + len(self.hidden)]) * self.inference.kappa[:, None]
+        return (weighted.T @ np.sqrt(self.inference.phi[:, :count])).argmax(1)
+
     @cached_property
     def edges(self) -> np.ndarray:
         return cut_edges(self.psi, self.edge_threshold)
@@ -50,9 +68,13 @@ class LevelState:
     def mixtures(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """p(t|d) over the subject topics, and whether the model knew anything of the document.
 
-        A document that it knows nothing of gets the topics' shares of the collection.
+        A document that it knows nothing of gets the topics' shares of the collection. This is what the level's own
+        words say; `Hierarchy.mixtures` gives what a user is shown.
         """
         theta, z = self.inference(batch)
+        if self.hidden:  # A document that is all in a hidden topic still needs a next best.
+            for column, heir in enumerate(self.heirs, len(self.psi)):
+                theta[:, heir] += np.float32(LIKELY) * theta[:, column]
         theta = theta[:, : len(self.psi)]
         evidence = np.concatenate([[0], np.cumsum((z > 0) & (self.inference.kappa[batch.words] > 0))])
         known = ((np.diff(evidence[batch.indptr]) > 0) | self.inference.has_vector(batch)) & theta.any(1)
@@ -72,9 +94,16 @@ class Hierarchy:
         """The model itself. An LSI model, which has no topics, refuses here."""
         return self
 
+    def mixtures(self, batch: Batch) -> tuple[list[np.ndarray], np.ndarray]:
+        """For each level, p(t|d) as documents x subject topics; and whether any level knew the document."""
+        own, known = zip(*(level.mixtures(batch) for level in self.levels), strict=True)
+        fixed = [np.array([bool(topic.binding.parents) for topic in level.subjects]) for level in self.levels]
+        return follow_fixed_parents(own, [level.parents for level in self.levels], fixed), np.any(known, axis=0)
+
     def last_numbers(self) -> list[int]:
         """The highest topic number that each level has ever had. Those of removed topics are never used again."""
-        alive = [max(int(topic.id.rpartition("T")[2]) for topic in level.subjects) for level in self.levels]
+        numbered = (level.subjects + level.hidden for level in self.levels)
+        alive = [max(int(topic.id.rpartition("T")[2]) for topic in topics) for topics in numbered]
         return [max(pair) for pair in zip_longest(alive, self.record.last_topic_numbers, fillvalue=0)]
 
     def check_trainable(self) -> None:

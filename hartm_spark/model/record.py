@@ -4,6 +4,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from hartm_spark.model.edits import Edit
+
 
 class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -37,4 +39,5 @@ class TrainingRecord(_Record):
     warnings: list[str] = []
     update: UpdateRecord | None = None
     last_topic_numbers: list[int] = []  # the highest that earlier versions used on each level
+    edits: list[Edit] = []  # every correction since the first training, in order
     learnt: list[str] = []  # a fingerprint of each input that is in the counts

@@ -9,7 +9,7 @@ _WORDS = pa.list_(pa.string())
 _TOPICS = pa.schema(
     {
         "topic": pa.string(), "level": pa.int32(), "role": pa.string(), "name": pa.string(), "share": pa.float64(),
-        "top_words": _WORDS, "top_tokens": pa.map_(pa.string(), _WORDS),
+        "top_words": _WORDS, "top_tokens": pa.map_(pa.string(), _WORDS), "named_by": pa.string(),
     }
 )  # fmt: skip
 _EDGES = pa.schema(
@@ -23,8 +23,9 @@ _EDGES = pa.schema(
 
 
 def topics_table(model: Hierarchy) -> pa.Table:
+    main = model.pipeline.main.name
     rows = [
-        (topic.id, topic.level, topic.role, topic.name, topic.share, topic.top[model.pipeline.main.name], topic.top)
+        (topic.id, topic.level, topic.role, topic.name, topic.share, topic.top[main], topic.top, topic.named_by)
         for level in model.levels
         for topic in level.topics
     ]

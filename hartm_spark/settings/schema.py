@@ -297,7 +297,8 @@ class Settings(Training, Limits):
 
     def _has_room_for_seeds_and_shape(self) -> None:
         seeded = self.seeds_by_level()
-        if len(seeded) > (depth := len(self.levels) if self.model == "hartm" else 1) > 0:
+        depth = len(self.levels) if self.model == "hartm" else 1
+        if depth and any(seeded[depth:]):
             raise ValueError(f"seeds: their children make {len(seeded)} levels, but the model has {depth}")
         parents = 0
         for level, seeds in zip(map(self.resolve, self.levels), seeded, strict=False):

@@ -20,6 +20,7 @@ from hartm_spark.em.steps import Inference
 from hartm_spark.em.variational import SuperTopics, Variational
 from hartm_spark.em.vector_modality import VectorModality
 from hartm_spark.errors import InputError, damaged
+from hartm_spark.model.edits import Binding
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.model.record import TrainingRecord
@@ -123,6 +124,7 @@ def level_manifest(level: LevelState) -> dict[str, Any]:
     entry = {
         "topic_ids": [topic.id for topic in level.subjects],
         "background_ids": [topic.id for topic in level.topics[len(level.psi) :]],
+        "bindings": {topic.id: asdict(topic.binding) for topic in level.topics if topic.binding != Binding()},
         "edge_threshold": level.edge_threshold,
         "document_passes": level.inference.passes,
         "document_tolerance": level.inference.tolerance,
@@ -137,7 +139,8 @@ def level_from(
     entry: StoredLevel, array: Arrays, topics: dict[str, Topic], pipeline: Pipeline, parents: int | None
 ) -> LevelState:
     """The reverse of `level_manifest` and `level_arrays`. `parents` is the size of the level above."""
-    own = [topics[name] for name in entry.topic_ids + entry.background_ids]
+    ids = entry.topic_ids + entry.background_ids
+    own = [replace(topics[name], binding=entry.bindings.get(name, Binding())) for name in ids]
     by_word = (len(pipeline), len(own))
     by_parent = (len(entry.topic_ids), parents)
     prior = array("prior", (len(own),))
@@ -224,7 +227,10 @@ def _read_topics(folder: Path, shown: Location) -> dict[str, Topic]:
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{shown} is missing, cut short or damaged: {error}") from None
     rows = (validated(StoredTopic, row | {"top_tokens": dict(row["top_tokens"])}, shown) for row in table.to_pylist())
-    return {row.topic: Topic(row.topic, row.level, row.role, row.name, row.share, row.top_tokens) for row in rows}
+    return {
+        row.topic: Topic(row.topic, row.level, row.role, row.name, row.share, row.top_tokens, row.name_source)
+        for row in rows
+    }
 
 
 def _read_array(folder: Path, prefix: str, name: str, shape: tuple[int | None, ...]) -> np.ndarray:

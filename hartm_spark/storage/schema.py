@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from hartm_spark.errors import InputError, damaged, listing
+from hartm_spark.model.edits import Binding, NamedBy
 from hartm_spark.model.record import TrainingRecord
 from hartm_spark.settings import READING_KEYS, LevelSettings, parse_settings
 
@@ -61,6 +62,7 @@ class StoredLevel(_Stored):
 
     topic_ids: list[TopicId] = []
     background_ids: list[TopicId] = []
+    bindings: dict[TopicId, Binding] = {}
     edge_threshold: Amount = 0
     document_passes: Annotated[int, Field(ge=1, lt=2**31)] = 1
     document_tolerance: Amount = 0
@@ -73,10 +75,17 @@ class StoredTopic(_Stored):
 
     topic: TopicId
     level: int
-    role: Literal["subject", "background"]
+    role: Literal["subject", "hidden", "background"]
     name: str
     share: Amount
     top_tokens: dict[str, list[str]]
+    named_by: NamedBy | None = None
+
+    @property
+    def name_source(self) -> NamedBy:
+        """The first release did not record it. Its own names were lists of a topic's top words."""
+        top = {token for tokens in self.top_tokens.values() for token in tokens}
+        return self.named_by or ("words" if top.intersection(self.name.split(", ")) else "user")
 
 
 class StoredBoilerplate(_Stored):

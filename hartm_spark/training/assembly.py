@@ -1,5 +1,6 @@
 """From a level's trained arrays to a level of the hierarchy: order, ids and edges."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.level import Trained
 from hartm_spark.em.regularizers.interlevel import parent_probabilities
 from hartm_spark.em.regularizers.terms import column_sums, normalize
+from hartm_spark.model.edits import Binding
 from hartm_spark.model.hierarchy import LevelState, Topic, connecting_threshold, cut_edges
 from hartm_spark.settings import LevelSettings
 
@@ -15,11 +17,16 @@ _DEAD = 0.02  # of a level's mean topic
 
 
 def assemble(
-    pipeline: Pipeline, settings: LevelSettings, trained: Trained, above: LevelState | None, reorder: bool = True
+    pipeline: Pipeline,
+    settings: LevelSettings,
+    trained: Trained,
+    above: LevelState | None,
+    reorder: bool = True,
+    seeded: Sequence[Binding] = (),
 ) -> LevelState:
     """Number the topics by main parent and then by size, so that siblings stand together.
 
-    Only seeded topics get names here; `analysis.naming` gives the others theirs.
+    `seeded` describes the first columns. Only those topics get names here; `analysis.naming` gives the others theirs.
     """
     count = settings.topics
     n_t = column_sums(trained.n_wt[pipeline.main.rows]) + 1e-12
@@ -38,30 +45,33 @@ def assemble(
     inference = trained.inference.take(columns)
 
     number = above.topics[0].level + 1 if above else 1
-    seeded = dict(enumerate(settings.seeds))
     topics = []
     for column, (origin, share) in enumerate(zip(columns.tolist(), shares.tolist(), strict=True)):
-        if column < count:
-            topics.append(Topic(f"L{number}T{column + 1}", number, "subject", seeded.get(origin, ""), share, {}))
+        if origin < len(seeded):
+            binding = seeded[origin]
+            topics.append(
+                Topic(f"L{number}T{column + 1}", number, "subject", binding.seed[-1], share, {}, "seed", binding)
+            )
+        elif column < count:
+            topics.append(Topic(f"L{number}T{column + 1}", number, "subject", "", share, {}))
         else:
             topics.append(Topic(f"L{number}B{column - count + 1}", number, "background", "", share, {}))
     return LevelState(topics, inference, trained.n_wt.take(columns, 1), psi, parents, threshold, trained.history)
 
 
 def without_dead(
-    pipeline: Pipeline, settings: LevelSettings, trained: Trained
+    pipeline: Pipeline, settings: LevelSettings, trained: Trained, spared: Sequence[int] = ()
 ) -> tuple[LevelSettings, Trained, np.ndarray]:
-    """Drop the subject topics that have almost no tokens. Also returns the columns of those that stay."""
+    """Drop the subject topics that have almost no tokens, but for the `spared`. Also returns the columns that stay."""
     n_t = column_sums(trained.n_wt[pipeline.main.rows])[: settings.topics]
-    alive = np.flatnonzero(n_t >= _DEAD * n_t.mean())
+    alive = np.flatnonzero((n_t >= _DEAD * n_t.mean()) | np.isin(np.arange(len(n_t)), spared))
     if len(alive) == len(n_t):
         return settings, trained, alive
     inference, columns = trained.inference, np.concatenate([alive, np.arange(len(n_t), trained.n_wt.shape[1])])
-    seeds = {name: seed for column, (name, seed) in enumerate(settings.seeds.items()) if column in alive}
     kept = replace(
         trained,
         inference=inference.take(columns),
         n_wt=trained.n_wt.take(columns, 1),
         psi=None if trained.psi is None else normalize(trained.psi[alive]),
     )
-    return settings.model_copy(update={"topics": len(alive), "seeds": seeds}), kept, alive
+    return settings.model_copy(update={"topics": len(alive)}), kept, alive

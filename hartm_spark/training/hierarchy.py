@@ -1,5 +1,6 @@
 """Train a hierarchy from the top down."""
 
+from dataclasses import replace
 from functools import partial
 
 from threadpoolctl import threadpool_limits
@@ -13,11 +14,13 @@ from hartm_spark.em.init import sizing
 from hartm_spark.em.init.start import Starter
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.model.record import ReadCounts, TrainingRecord
-from hartm_spark.settings import LevelSettings, Settings, parse_settings
+from hartm_spark.settings import LevelSettings, Settings
 from hartm_spark.training import classics
+from hartm_spark.training.editing.lasting import with_decisions
 from hartm_spark.training.levels import Checkpoints, new_level, prepare_problem
 from hartm_spark.training.progress import Progress
-from hartm_spark.training.seeds import seed_distributions
+from hartm_spark.training.taxonomy.categories import Category, categories_by_level, with_labels_as_seeds, with_room
+from hartm_spark.training.taxonomy.checks import unfilled_seeds
 
 
 def train(
@@ -28,6 +31,7 @@ def train(
     checkpoints: Checkpoints | None = None,
 ) -> Hierarchy:
     """The topics have no names yet. Without a `pipeline`, the vocabulary is chosen from the collection."""
+    settings = with_labels_as_seeds(collection, settings)
     pipeline = with_term_weights(collection, pipeline or fit_pipeline(collection, settings), settings)
     read = ReadCounts(**what_was_read(collection.census, pipeline))
     sizes = [level.topics for level in settings.levels] or [sizing.MOST_TOPICS]
@@ -40,12 +44,13 @@ def train(
         if not settings.levels:
             sizes, evidence = sizing.choose_levels(starter)
             sizes = sizes if settings.model == "hartm" else classics.sizes_for(settings.model, sizes)
-            settings = parse_settings(settings.model_dump(exclude_unset=True), {"levels": sizes})
+            settings = with_room(settings, sizes)
         plans = [settings.resolve(level) for level in settings.levels]
+        categories = categories_by_level(collection, pipeline, settings)
         if settings.model in ("lda", "pachinko"):
             levels = classics.bayesian_levels(starter, plans, progress)
         else:
-            levels = _levels(collection, starter, plans, progress, checkpoints or Checkpoints())
+            levels = _levels(starter, plans, categories, progress, checkpoints or Checkpoints())
 
     chosen = {
         "levels": tuple(plans),
@@ -54,16 +59,22 @@ def train(
     }
     resolved = settings.model_copy(update=chosen).model_dump(mode="json")
     record = TrainingRecord(settings=resolved, read=read, sizing=evidence)
-    return Hierarchy(pipeline, levels, settings.reading(), record, settings.model)
+    model = with_decisions(Hierarchy(pipeline, levels, settings.reading(), record, settings.model), plans)
+    warnings = list(unfilled_seeds(model, categories, starter))
+    return replace(model, record=model.record.changed(warnings=warnings))
 
 
 def _levels(
-    collection: Collection, starter: Starter, plans: list[LevelSettings], progress: Progress, checkpoints: Checkpoints
+    starter: Starter,
+    plans: list[LevelSettings],
+    categories: list[list[Category]],
+    progress: Progress,
+    checkpoints: Checkpoints,
 ) -> list[LevelState]:
-    seeds = [seed_distributions(collection, starter.problem.pipeline, plan) for plan in plans]
-    checkpoints.begin(starter.problem, plans, starter.most_topics, seeds)
+    examples = [category.examples.keys for level in categories for category in level]
+    checkpoints.begin(starter.problem, plans, starter.most_topics, examples)
     levels: list[LevelState] = []
-    for number, (plan, seeded) in enumerate(zip(plans, seeds, strict=True), 1):
+    for number, (plan, seeded) in enumerate(zip(plans, categories, strict=True), 1):
         above = levels[-1] if levels else None
         train_it = partial(new_level, starter, plan, above, seeded, (number, len(plans)), progress)
         levels.append(checkpoints.level(number, train_it))

@@ -1,7 +1,7 @@
 """The one way to train a level. Train, update and add-level differ only in how the level starts."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,10 +16,13 @@ from hartm_spark.em.kernels import KERNEL_OF_DEVICE
 from hartm_spark.em.level import Parent, Problem, Start, most_passes, train_level
 from hartm_spark.em.regularizers.interlevel import ParentTopics, Pseudodocuments
 from hartm_spark.errors import InputError
+from hartm_spark.model.edits import Binding
 from hartm_spark.model.hierarchy import LevelState
 from hartm_spark.settings import LevelSettings, Settings
 from hartm_spark.training.assembly import assemble, without_dead
 from hartm_spark.training.progress import Progress
+from hartm_spark.training.taxonomy.categories import Category
+from hartm_spark.training.taxonomy.start import grouped_start
 
 log = logging.getLogger(__name__)
 
@@ -62,19 +65,25 @@ def new_level(
     starter: Starter,
     plan: LevelSettings,
     above: LevelState | None,
-    seeds: np.ndarray,
+    categories: list[Category],
     place: tuple[int, int],
     progress: Progress,
+    hidden_parents: int = 0,
 ) -> LevelState:
-    """Train a level from a fresh start. `seeds` is words x seeded topics."""
+    """Train a level from a fresh start. The last `hidden_parents` topics above get one child each."""
+    pipeline = starter.problem.pipeline
+    seeds = np.zeros((len(pipeline), 0), np.float32)
 
     def start() -> Start:
+        if categories or hidden_parents or (above and plan.min_children > 1):
+            return grouped_start(starter, plan, categories, above, hidden_parents)
         if above is None:
             return starter.start(plan, None, 0, seeds)
         # A copy of the parent's inference, so that its padded Φ is freed after use.
         return starter.start(plan, replace(above.inference), len(above.psi), seeds)
 
-    return fit_level(starter.problem, plan, above, start, place, progress)[0]
+    seeded = [category.binding(pipeline, above) for category in categories]
+    return fit_level(starter.problem, plan, above, start, place, progress, seeded=seeded)[0]
 
 
 def fit_level(
@@ -85,23 +94,26 @@ def fit_level(
     place: tuple[int, int],
     progress: Progress,
     old_counts: np.ndarray | None = None,
+    seeded: Sequence[Binding] = (),
+    spared: Sequence[int] = (),
 ) -> tuple[LevelState, np.ndarray]:
     """Run EM under the level above. Returns the level, and the start's columns of the subject topics that stayed.
 
     `place` is the level's number, and how many levels there are. `old_counts` (words x topics) are those of a
-    model that is being continued: they join the level's n_wt, and its topics keep their order.
+    model that is being continued: they join the level's n_wt, and its topics keep their order. `seeded` describes the
+    first topics of a new level. Those, and the `spared` columns, stay however small they become.
     """
     with progress.level(*place, plan.topics, most_passes(plan, problem.corpus.layout.minibatches)):
         trained = train_level(problem, plan, start(), _tie(problem, plan, above), progress.pass_done)
     alive = np.arange(plan.topics)
     if old_counts is not None:
         trained = replace(trained, n_wt=trained.n_wt + old_counts)
-        plan, trained, alive = without_dead(problem.pipeline, plan, trained)
+        plan, trained, alive = without_dead(problem.pipeline, plan, trained, spared)
     elif any(rule.kind == "topic_selection" for rule in plan.regularizers):
         asked = plan.topics
-        plan, trained, alive = without_dead(problem.pipeline, plan, trained)
+        plan, trained, alive = without_dead(problem.pipeline, plan, trained, range(len(seeded)))
         log.info("Topic selection kept %d of %d topics", plan.topics, asked)
-    return assemble(problem.pipeline, plan, trained, above, reorder=old_counts is None), alive
+    return assemble(problem.pipeline, plan, trained, above, old_counts is None, seeded), alive
 
 
 def pseudodocuments(problem: Problem, plan: LevelSettings, above: LevelState | None) -> Pseudodocuments | None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from itertools import count
 
@@ -20,10 +20,12 @@ from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.record import ReadCounts, UpdateRecord
 from hartm_spark.settings import LevelSettings, Settings, Training, parse_settings
+from hartm_spark.training.editing import lasting
 from hartm_spark.training.growth import Grown, grow
 from hartm_spark.training.levels import Checkpoints, fit_level, prepare_problem, pseudodocuments
 from hartm_spark.training.novelty import new_subjects
 from hartm_spark.training.progress import Progress
+from hartm_spark.training.taxonomy.start import anchor_counts
 
 log = logging.getLogger(__name__)
 
@@ -55,10 +57,13 @@ def update(
 ) -> Hierarchy:
     """The training keys that `settings` sets override those that the model was trained with."""
     old.check_trainable()
-    plans, checkpoints = _plans(old, settings), checkpoints or Checkpoints()
+    edited = old
+    old = lasting.revealed(edited)
+    plans = _plans(old, settings)
+    checkpoints = checkpoints or Checkpoints()
     if settings.segmenter != old.pipeline.segmenter:
         raise InputError(f"the model was trained with segmenter={old.pipeline.segmenter}, which an update must keep")
-    grown = grow(old.pipeline, (1 - limits.fade) * old.levels[-1].n_wt.sum(1, dtype=np.float64), collection, settings)
+    grown = grow(old.pipeline, _word_use(old, limits.fade), collection, settings)
     added = int((grown.origin < 0).sum())
     words = {"added": added, "dropped": len(old.pipeline) + added - len(grown.pipeline)}
     log.info("Vocabulary: %s new, %s dropped", f"{added:,}", f"{words['dropped']:,}")
@@ -67,7 +72,9 @@ def update(
     problem = prepare_problem(collection, grown.pipeline, settings.model_copy(update={"levels": tuple(plans)}), sizes)
 
     numbers = old.last_numbers()
-    names = [(topic.id, topic.name) for level in old.levels for topic in level.topics]
+    names = [
+        (topic.id, topic.name, topic.named_by, asdict(topic.binding)) for level in old.levels for topic in level.topics
+    ]
     described = [vars(limits), names, numbers]
     arrays = [array for level in old.levels for array in (level.n_wt, level.psi, level.inference.phi)]
     checkpoints.begin(problem, plans, described, [grown.origin, *arrays])
@@ -86,8 +93,20 @@ def update(
         read=ReadCounts(**read),
         update=UpdateRecord(fade=limits.fade, new_topics=limits.new_topics, words=words),
         last_topic_numbers=numbers,
+        warnings=[],
     )
-    return replace(old, pipeline=grown.with_old_counts(old.pipeline), levels=levels, record=record)
+    model = replace(old, pipeline=grown.with_old_counts(old.pipeline), levels=levels, record=record)
+    model = lasting.with_decisions(model, plans, lasting.hidden_ids(edited), lasting.family_sizes(edited))
+    return lasting.with_enough_children(model, edited, plans, collection)
+
+
+def _word_use(model: Hierarchy, fade: float) -> np.ndarray:
+    """Each word's faded count, which decides who leaves a full vocabulary. Seed words never do."""
+    use = (1 - fade) * model.levels[-1].n_wt.sum(1, dtype=np.float64)
+    rows = model.pipeline.rows[model.pipeline.main.name]
+    seeded = (word for level in model.levels for topic in level.topics for word in topic.binding.seed_words)
+    use[[rows[part] for word in seeded for part in (word, *word.split(" ")) if part in rows]] = np.inf
+    return use
 
 
 def _plans(old: Hierarchy, settings: Settings) -> list[LevelSettings]:
@@ -123,7 +142,8 @@ class _Update:
     @cached_property
     def ceiling(self) -> np.ndarray:
         """Each word's highest probability in an old topic. A phrase is never a surprise, since its words count."""
-        pipeline, highest = self.grown.pipeline, np.max([one.inference.phi.max(1) for one in self.old.levels], axis=0)
+        pipeline = self.grown.pipeline
+        highest = np.max([_unmerged(level).max(1) for level in self.old.levels], axis=0)
         ceiling = self.grown.carried(highest)[pipeline.main.rows]
         if pipeline.phrases:
             ceiling[pc.match_substring(pipeline.tokens(pipeline.main), " ").to_numpy(zero_copy_only=False)] = 1
@@ -149,13 +169,34 @@ class _Update:
         if above and parent:
             psi = self._first_psi(depth, above, parent, phi[:, : plan.topics])
         place = depth + 1, len(self.old.levels)
-        start = Start(phi, psi, faded)
+        start = Start(phi, psi, self._guidance(before, phi, faded))
         if old_vectors := before.inference.vectors:  # The topics' old directions fade as their counts do.
             sums = np.insert(old_vectors.sums, [known] * born.shape[1], 0, axis=0)
             start = replace(start, vector_guidance=sums * np.float32(1 - self.limits.fade))
-        level, alive = fit_level(problem, plan, above, lambda: start, place, self.progress, old_counts=faded)
+        spared = self._spared(depth)
+        level, alive = fit_level(problem, plan, above, lambda: start, place, self.progress, faded, spared=spared)
         former = [before.topics[column] if column < known else None for column in alive] + [*before.topics[known:]]
         return replace(level, topics=list(_with_lasting_ids(level.topics, former, last_number)))
+
+    def _guidance(self, before: LevelState, phi: np.ndarray, faded: np.ndarray) -> np.ndarray:
+        """The counts that join every M-step: the faded ones, and what holds the seeded topics in place."""
+        seeded = [column for column, topic in enumerate(before.subjects) if topic.binding.seed]
+        if not seeded:
+            return faded
+        guidance = faded.copy()
+        shares = np.array([before.topics[column].share for column in seeded])
+        for modality in self.grown.pipeline.modalities:  # Φ, unlike n_wt, still has the first training's anchor in it.
+            rows = modality.rows
+            guidance[rows, seeded] = phi[rows, seeded] * faded[rows, seeded].sum(0)
+        guidance[:, seeded] += anchor_counts(self.starter.problem, phi[:, seeded], shares)
+        return guidance
+
+    def _spared(self, depth: int) -> list[int]:
+        """The columns that may not die: seeded topics, moved ones, and the parents that a user chose."""
+        topics = [topic for level in self.old.levels for topic in level.subjects]
+        spared = {topic.id for topic in topics if topic.binding.seed or topic.binding.parents}
+        spared.update(parent for topic in topics for parent in topic.binding.parents)
+        return [column for column, topic in enumerate(self.old.levels[depth].subjects) if topic.id in spared]
 
     def _first_psi(self, depth: int, above: LevelState, parent: Pseudodocuments, phi: np.ndarray) -> np.ndarray:
         """The old Ψ, fitted to the updated parents. Every edge gets a little weight, so that a topic can move."""
@@ -171,6 +212,12 @@ class _Update:
         return psi
 
 
+def _unmerged(level: LevelState) -> np.ndarray:
+    """Φ, with each merged topic scaled up to cover its parts, so that none of them comes back as a new subject."""
+    parts = np.array([topic.binding.smallest_part for topic in level.topics], np.float32)
+    return level.inference.phi / np.maximum(parts, np.float32(1e-3))
+
+
 def _smoothed(weights: np.ndarray, problem: Problem) -> np.ndarray:
     """A Φ in which a new word is as likely in one old topic as in another, so that its documents decide."""
     for modality in problem.pipeline.modalities:
@@ -181,4 +228,7 @@ def _smoothed(weights: np.ndarray, problem: Problem) -> np.ndarray:
 def _with_lasting_ids(topics: list[Topic], former: list[Topic | None], last_number: int) -> Iterator[Topic]:
     numbers = count(last_number + 1)
     for topic, was in zip(topics, former, strict=True):
-        yield replace(topic, id=was.id, name=was.name) if was else replace(topic, id=f"L{topic.level}T{next(numbers)}")
+        if was:
+            yield replace(topic, id=was.id, name=was.name, named_by=was.named_by, binding=was.binding)
+        else:
+            yield replace(topic, id=f"L{topic.level}T{next(numbers)}")

@@ -10,6 +10,7 @@ from typing import Any
 from hartm_spark.engines.base import StoredTable
 from hartm_spark.engines.choice import choose_engine
 from hartm_spark.errors import InputError, listing
+from hartm_spark.model.edits import NamedBy
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.readers.records import Reject
@@ -124,7 +125,7 @@ def _copy_extras(source: Location, local: Path) -> None:
             (local / name).write_bytes((source / name).read_bytes())
 
 
-def renamed(opened: OpenModel, names: Mapping[str, str]) -> OpenModel:
+def renamed(opened: OpenModel, names: Mapping[str, str], named_by: NamedBy = "user") -> OpenModel:
     """The model with these names, by topic id. Nothing is written."""
     model = opened.model.with_topics("rename")
     topics = [list(level.topics) for level in model.levels]
@@ -132,7 +133,7 @@ def renamed(opened: OpenModel, names: Mapping[str, str]) -> OpenModel:
         depth, column = model.find(topic_id)
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"the new name of {topic_id} is empty, or is not text")
-        topics[depth][column] = replace(topics[depth][column], name=name.strip())
+        topics[depth][column] = replace(topics[depth][column], name=name.strip(), named_by=named_by)
     levels = [replace(level, topics=own) for level, own in zip(model.levels, topics, strict=True)]
     return replace(opened, model=replace(model, levels=levels))
 

@@ -107,7 +107,7 @@ def update(source: OpenModel, request: Request, limits: updating.UpdateLimits, t
 def add_level(source: OpenModel, request: Request, replace_last: bool, target: Target) -> OpenModel:
     """The request's settings have one level, the new one."""
     old = source.model.with_topics("add-level")
-    kept = deepening.kept_levels(old, request.settings.levels[0].topics, replace_last)
+    kept = deepening.kept_levels(old, request.settings.resolve(request.settings.levels[0]), replace_last)
 
     def learn(read: Reading, progress: Progress, _: Checkpoints) -> Hierarchy:
         known_tokens(old, read.documents)
@@ -117,14 +117,19 @@ def add_level(source: OpenModel, request: Request, replace_last: bool, target: T
 
 
 def described(model: Hierarchy) -> Hierarchy:
-    """A newly trained model with its topics' names, and with warnings about it."""
+    """A newly trained model with its topics' names, and with more warnings after those of its training."""
     model = with_names(model)
     spoken = tuple(model.record.settings.get("language") or ())
-    return replace(model, record=model.record.changed(warnings=list(diagnose(model, spoken))))
+    return replace(model, record=model.record.changed(warnings=[*model.record.warnings, *diagnose(model, spoken)]))
 
 
-def build(command: str, request: Request, target: Target, source: OpenModel | None, learn: Learn) -> OpenModel:
-    """Read, learn, label and write. Until the model is learnt only checkpoints are written."""
+def build(
+    command: str, request: Request, target: Target, source: OpenModel | None, learn: Learn, counted: bool = True
+) -> OpenModel:
+    """Read, learn, label and write. Until the model is learnt only checkpoints are written.
+
+    `counted` says whether the documents enter the model's counts.
+    """
     output = None if target.out is None else model_output(request, target.out, target.overwrite, source)
     old = source.model if source else None
     if old:
@@ -135,10 +140,12 @@ def build(command: str, request: Request, target: Target, source: OpenModel | No
         progress = _NamedPasses(read.engine, target.progress)
         learnt_from = TrainingInput.of(read)
         if output is None:
-            return _in_memory(_recorded(learn(learnt_from, progress, Checkpoints()), read), learnt_from, target.label)
+            return _in_memory(
+                _recorded(learn(learnt_from, progress, Checkpoints()), read, counted), learnt_from, target.label
+            )
         checkpoints = StoredCheckpoints(output.folder)
         try:
-            model = _recorded(learn(learnt_from, progress, checkpoints), read)
+            model = _recorded(learn(learnt_from, progress, checkpoints), read, counted)
         finally:
             checkpoints.clear(only_if_empty=True)
         summary.done("train")
@@ -157,7 +164,7 @@ def build(command: str, request: Request, target: Target, source: OpenModel | No
     return in_folder(model, output.folder, request)
 
 
-def _recorded(model: Hierarchy | Lsi, read: Reading) -> Hierarchy | Lsi:
+def _recorded(model: Hierarchy | Lsi, read: Reading, counted: bool) -> Hierarchy | Lsi:
     """Log the model's warnings, and note in it what was read."""
     advice = [
         *unspaced_scripts(read.documents.census, read.settings),
@@ -166,7 +173,7 @@ def _recorded(model: Hierarchy | Lsi, read: Reading) -> Hierarchy | Lsi:
     record = model.record.changed(warnings=list(dict.fromkeys([*advice, *model.record.warnings])))
     for warning in record.warnings:
         log.warning(warning)
-    learnt = list(dict.fromkeys([*record.learnt, read.documents.survey.fingerprint]))
+    learnt = list(dict.fromkeys([*record.learnt, read.documents.survey.fingerprint])) if counted else record.learnt
     return replace(model, record=record.changed(read=record.read.changed(**read.counts()), learnt=learnt))
 
 

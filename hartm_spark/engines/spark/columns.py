@@ -63,9 +63,9 @@ def _labels(
     found = []
     for batch in in_memory.from_documents(map(json.loads, rows), settings, wanted_columns(settings), words):
         counts = model.pipeline.encode(batch)
-        mixtures, knowns = zip(*(level.mixtures(counts) for level in model.levels), strict=True)
-        paths = documents.best_paths(model, list(mixtures))
-        for mixture, path, known in zip(mixtures[depth], paths, np.any(knowns, axis=0), strict=True):
+        mixtures, knowns = model.mixtures(counts)
+        paths = documents.best_paths(model.levels, mixtures)
+        for mixture, path, known in zip(mixtures[depth], paths, knowns, strict=True):
             ids = [level.topics[column].id for level, column in zip(model.levels, path, strict=True)]
             found.append((mixture.astype(np.float64), ids if known else []))
     return found

@@ -1,0 +1,1 @@
+"""Internal: corrections to a trained tree, as functions from one hierarchy to another."""

@@ -1,0 +1,143 @@
+"""Check a user's edits, and apply them to a hierarchy."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hartm_spark.corpus.collection import Collection
+from hartm_spark.errors import InputError, listing
+from hartm_spark.model.edits import Edit
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.training.editing import operations
+from hartm_spark.training.editing.splitting import check_children, split_topic
+from hartm_spark.training.editing.tree import Node, Tree
+
+log = logging.getLogger(__name__)
+
+
+def check_edits(model: Hierarchy, edits: Sequence[Edit], has_documents: bool) -> None:
+    """Refuse what cannot be done, before any document is read. A split is rehearsed with equal parts."""
+    if model.kind not in ("hartm", "plsa"):
+        raise InputError(f"a model of kind {model.kind} cannot be edited, only renamed")
+    if not any(edits):
+        raise InputError("nothing to edit: give topics to merge, split, hide or move")
+    for step, edit in enumerate(edits, 1):
+        tree = Tree(model)
+        edit = _rearrange(tree, edit)[0]
+        for topic_id, parts in edit.split.items():
+            _rehearse_split(tree, tree.by_id()[topic_id], parts)
+            if not has_documents:
+                raise InputError(f"cannot split {topic_id} without documents: give the model's input again")
+        if step < len(edits):
+            model = tree.hierarchy()
+
+
+def apply_edit(model: Hierarchy, edit: Edit, collection: Collection | None = None) -> Hierarchy:
+    """The edit must have passed `check_edits`. Merged and new topics have no top words yet, and most have no name."""
+    tree = Tree(model)
+    edit, orphans = _rearrange(tree, edit)
+    for first, *others in edit.merge:
+        log.info("Merged %s into %s", listing(others), first)
+    for topic_id, parent_id in edit.move.items():
+        log.info("Moved %s under %s", topic_id, parent_id)
+    for topic_id in edit.hide:
+        log.info("Hid %s", topic_id)
+    if orphans:
+        homes = listing(f"{node.id} under {node.main_parent.id}" for node in orphans)
+        log.warning("These topics lost their parent and now stand under the most similar one: %s", homes)
+    model = tree.hierarchy()
+    for topic_id, parts in edit.split.items():
+        assert collection is not None
+        model, new_ids = split_topic(model, topic_id, parts, collection)
+        log.info("Split %s into %s", topic_id, listing(new_ids))
+    return replace(model, record=model.record.changed(edits=[*model.record.edits, edit], update=None, warnings=[]))
+
+
+def _rearrange(tree: Tree, edit: Edit) -> tuple[Edit, list[Node]]:
+    """Merge, move and hide. Returns the edit with its ids as the model spells them, and the orphans of the hiding."""
+    topics = _Topics(tree)
+    groups = []
+    for group in edit.merge:
+        nodes = topics.find_all(group, "merge")
+        _check_merge(nodes, group)
+        operations.merge(tree, nodes)
+        topics.merged |= dict.fromkeys(nodes[1:], nodes[0])
+        groups.append(tuple(node.id for node in nodes))
+
+    moves = {}
+    for topic_id, parent_id in edit.move.items():
+        node = topics.find(topic_id, "move")
+        parent = topics.find(parent_id, f"move {node.id} under")
+        if node.depth == 0:
+            raise InputError(f"cannot move {node.id}: it is on the top level, which has no parents")
+        if parent.depth != node.depth - 1:
+            raise InputError(f"cannot move {node.id} under {parent.id}: its parent must be on level {node.depth}")
+        tree.set_parents(node, {parent: 1.0})
+        moves[node.id] = parent.id
+
+    hidden = topics.find_all(edit.hide, "hide")
+    for node in hidden:
+        if set(tree.subjects(node.depth)) <= set(hidden):
+            raise InputError(f"cannot hide {node.id}: level {node.depth + 1} would have no topic left")
+        if node.id in moves.values():
+            raise InputError(f"cannot hide {node.id}: the same edit moves a topic under it")
+    orphans = operations.hide(tree, hidden)
+    if childless := tree.childless():
+        causes = [
+            topic_id for topic_id in (*moves, *(node.id for node in hidden)) if topics.was_under(topic_id, childless)
+        ]
+        raise InputError(
+            f"{listing(node.id for node in childless)} would have no subtopics without {listing(causes)}; "
+            "hide or merge it in the same edit"
+        )
+
+    splits = {topics.find(topic_id, "split"): parts for topic_id, parts in edit.split.items()}
+    # The lowest first, so that a parent has its children's parts to deal out.
+    split = {node.id: splits[node] for node in sorted(splits, key=lambda node: -node.depth)}
+    return Edit(merge=tuple(groups), move=moves, hide=tuple(node.id for node in hidden), split=split), orphans
+
+
+class _Topics:
+    """Finds the topics that an edit names, and says why one cannot be used."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._model = tree.model
+        self._nodes = tree.by_id()
+        self._first_parents = {node.id: list(node.edges) for node in self._nodes.values()}
+        self.merged: dict[Node, Node] = {}
+
+    def find(self, topic_id: str, verb: str) -> Node:
+        depth, column = self._model.find(topic_id)
+        node = self._nodes[self._model.levels[depth].topics[column].id]
+        if node in self.merged:
+            raise InputError(f"cannot {verb} {node.id}: the same edit merges it into {self.merged[node].id}")
+        if node.topic.role != "subject":
+            raise InputError(f"cannot {verb} {node.id}: it is a {node.topic.role} topic, outside the tree")
+        return node
+
+    def find_all(self, topic_ids: Iterable[str], verb: str) -> list[Node]:
+        return list(dict.fromkeys(self.find(topic_id, verb) for topic_id in topic_ids))
+
+    def was_under(self, topic_id: str, parents: list[Node]) -> bool:
+        return any(self.merged.get(parent, parent) in parents for parent in self._first_parents[topic_id])
+
+
+def _check_merge(nodes: list[Node], given: Sequence[str]) -> None:
+    if len(nodes) < 2:
+        raise InputError(f"cannot merge {listing(given)}: a merge takes two or more different topics")
+    if strangers := [node for node in nodes if node.depth != nodes[0].depth]:
+        raise InputError(f"cannot merge {nodes[0].id} and {strangers[0].id}: they are on different levels")
+
+
+def _rehearse_split(tree: Tree, node: Node, count: int) -> None:
+    """Every part gets all the children, since it is not known yet how they will be dealt."""
+    check_children(tree, node.id, count)
+    if count > (words := len(node.phi)):
+        raise InputError(f"cannot split {node.id} into {count}: the model has only {words} words")
+    children = tree.children(node)
+    parts = operations.divide(tree, node, np.full((words, count), 1 / count, np.float32))
+    for child in children:
+        child.edges += [part for part in parts if part not in child.edges]
+        child.mass |= dict.fromkeys(parts, child.share / count)

@@ -1,0 +1,125 @@
+"""Keep a user's edits and required shape through further training.
+
+Training sees every topic as an ordinary one, free to go under any parent. Otherwise a hidden or moved topic's words,
+which its parent still has, would seep into its former siblings. The user's decisions are applied again afterwards.
+"""
+
+import logging
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hartm_spark.corpus.collection import Collection
+from hartm_spark.em.regularizers.interlevel import parent_probabilities
+from hartm_spark.em.regularizers.terms import column_sums, normalize
+from hartm_spark.errors import InputError
+from hartm_spark.model.hierarchy import Hierarchy, LevelState
+from hartm_spark.settings import LevelSettings
+from hartm_spark.training.editing import operations
+from hartm_spark.training.editing.splitting import split_topic
+from hartm_spark.training.editing.tree import Node, Tree
+
+log = logging.getLogger(__name__)
+
+
+def revealed(model: Hierarchy) -> Hierarchy:
+    """The model as training must see it: hidden topics are subjects, and each share is that of the topic's words."""
+    if not any(topic.binding.parents or topic.role == "hidden" for level in model.levels for topic in level.topics):
+        return model
+    levels: list[LevelState] = []
+    for level in model.levels:
+        count = len(level.psi) + len(level.hidden)
+        n_t = column_sums(level.n_wt[model.pipeline.main.rows])[:count] + 1e-12
+        shares = n_t / n_t.sum()
+        topics = [
+            replace(topic, role="subject", share=share)
+            for topic, share in zip(level.topics, shares.tolist(), strict=False)
+        ]
+        p_a = np.array([topic.share for topic in levels[-1].subjects] if levels else [1.0])
+        psi = np.full((count, len(p_a)), 1 / count)
+        psi[: len(level.psi), : level.psi.shape[1]] = level.psi
+        psi = normalize(psi)
+        parents = parent_probabilities(psi, p_a)
+        levels.append(replace(level, topics=topics + level.topics[count:], psi=psi, parents=parents))
+    return replace(model, levels=levels)
+
+
+def with_decisions(
+    model: Hierarchy,
+    plans: Sequence[LevelSettings | None],
+    hidden: Container[str] = (),
+    families: Mapping[str, int] | None = None,
+) -> Hierarchy:
+    """Put topics under their fixed parents, hide the `hidden` ones, and give each level its plan's shape.
+
+    A level whose plan is None keeps its shape. `families` has the number of children that each topic had before an
+    update, which is the most that it may take back from other parents.
+    """
+    fixed = any(topic.binding.parents for level in model.levels for topic in level.subjects)
+    if not (fixed or hidden or any(plan and (plan.single_parent or plan.min_children > 1) for plan in plans[1:])):
+        return model
+    tree = Tree(model)
+    nodes = tree.by_id()
+    for node in nodes.values():
+        if parents := [nodes[parent] for parent in node.topic.binding.parents if parent in nodes]:
+            masses = np.array([node.mass.get(parent, 0) + 0.01 * node.share for parent in parents])
+            tree.set_parents(node, dict(zip(parents, (masses / masses.sum()).tolist(), strict=True)))
+    operations.hide(tree, [node for node in nodes.values() if node.id in hidden])
+
+    for depth in range(len(tree.levels) - 1, 0, -1):
+        plan = plans[depth]
+        if plan and plan.single_parent:
+            for node in tree.subjects(depth):
+                node.edges = [node.main_parent]
+                node.mass = {node.main_parent: node.share}
+        least = dict.fromkeys(tree.subjects(depth - 1), plan.min_children if plan else 1)
+        if families is not None:
+            least = {parent: min(count, families.get(parent.id, 1)) for parent, count in least.items()}
+        for parent in least:
+            _fill_family(tree, parent, least)
+        if empty := [parent for parent in least if not tree.children(parent)]:
+            log.warning("No topic could go under %s, so it is hidden", ", ".join(node.id for node in empty))
+            operations.hide(tree, empty)
+    return tree.hierarchy()
+
+
+def hidden_ids(model: Hierarchy) -> set[str]:
+    return {topic.id for level in model.levels for topic in level.hidden}
+
+
+def with_enough_children(
+    model: Hierarchy, old: Hierarchy, plans: Sequence[LevelSettings], collection: Collection
+) -> Hierarchy:
+    """Split the largest child of each topic that an update has added, if the topic has fewer than `min_children`."""
+    known = family_sizes(old)
+    for topic_id, children in reversed(family_sizes(model).items()):
+        depth, column = model.find(topic_id)
+        lacking = plans[depth + 1].min_children - children
+        if lacking > 0 and topic_id not in known:
+            below = model.levels[depth + 1]
+            largest = below.topics[below.psi[:, column].argmax()].id
+            try:
+                model = split_topic(model, largest, lacking + 1, collection)[0]
+            except InputError as error:
+                log.warning("The new topic %s has fewer subtopics than min_children: %s", topic_id, error)
+    return model
+
+
+def family_sizes(model: Hierarchy) -> dict[str, int]:
+    """The number of children of each topic above the last level."""
+    return {
+        topic.id: children
+        for above, level in zip(model.levels, model.levels[1:], strict=False)
+        for topic, children in zip(above.subjects, level.edges.sum(0).tolist(), strict=True)
+    }
+
+
+def _fill_family(tree: Tree, parent: Node, least: dict[Node, int]) -> None:
+    """Give a parent that lacks children the likeliest of those that other parents can spare."""
+    while len(tree.children(parent)) < least[parent]:
+        spare = {other for other in least if len(tree.children(other)) > least[other]}
+        free = [node for node in tree.subjects(parent.depth + 1) if not node.fixed and spare.issuperset(node.edges)]
+        if not free:
+            return
+        tree.set_parents(max(free, key=lambda node: tree.likeness(node, parent)), {parent: 1.0})

@@ -1,0 +1,33 @@
+"""Warnings about seeded topics that are not what their names promise."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.em.init.start import Starter
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.training.taxonomy.categories import Category
+
+
+def unfilled_seeds(model: Hierarchy, categories: list[list[Category]], starter: Starter) -> Iterator[str]:
+    """Seeded topics that lead in no document of the sample, or in few of their own examples."""
+    for depth, (level, seeded) in enumerate(zip(model.levels, categories, strict=True)):
+        if not seeded:
+            continue
+        columns = {topic.binding.seed: column for column, topic in enumerate(level.topics)}
+        found = _leading_topics(model, depth, starter.sample)
+        for category in seeded:
+            column = columns[category.path]
+            label = f"seeded topic {level.topics[column].id} ({category.name})"
+            examples = category.examples
+            if column not in found:
+                yield f"{label} found no documents. Give it words that the texts use, or remove it."
+            elif examples and not category.repeats_its_parent:
+                kept = np.mean(_leading_topics(model, depth, Batch.of(examples.counts, examples.keys)) == column)
+                if kept < 0.5:
+                    yield f"{label} drifted: it holds only {kept:.0%} of its examples. Give it more, or seed words."
+
+
+def _leading_topics(model: Hierarchy, depth: int, documents: Batch) -> np.ndarray:
+    return np.concatenate([model.mixtures(batch)[0][depth].argmax(1) for batch in documents.cut(200_000)])

@@ -1,0 +1,163 @@
+"""Sort the start's sample into one group per topic: the user's categories first, then free groups."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from hartm_spark.em.init.clustering import cluster, membership
+from hartm_spark.em.init.embedding import features
+from hartm_spark.em.init.start import Starter
+from hartm_spark.training.taxonomy import classifier
+from hartm_spark.training.taxonomy.categories import Category, Term
+from hartm_spark.training.taxonomy.examples import Examples
+
+_COVERED = 0.35  # Below this coverage, a document is taken to be outside the taxonomy.
+_LEAST_DOCUMENTS = 5  # for each free group
+_FREE_VOTE = 0.5
+_EXAMPLE_WORDS = 10  # So many words of a seed's examples serve as seed words.
+_FEW_EXAMPLES = 5  # for each seed
+_EXAMPLE_LIFT = 8  # They must be this much commoner there than in the other seeds' examples.
+
+
+@dataclass(frozen=True)
+class Branches:
+    """The level above, as the groups below need it. The top level has one branch, the root."""
+
+    theta: np.ndarray  # sample x parents
+    seeded: list[int | None]  # each category's parent, if the user gave one
+    least: np.ndarray  # the children that each parent needs
+    most: np.ndarray  # and the most free children that it may have
+
+
+@dataclass(frozen=True)
+class Groups:
+    members: sp.csr_array  # groups x sample: 1 for a member
+    parents: list[int | None]  # the parent that each group was formed under
+
+
+def form_groups(starter: Starter, topics: int, categories: list[Category], branches: Branches) -> Groups:
+    points = starter.points(topics)
+    size = len(points)
+    if not categories:
+        labels, parents = _free_groups(starter, topics, topics, np.zeros(size), branches)
+        return Groups(_members(labels, topics), [*parents])
+
+    graph = classifier.neighbour_graph(starter.points(max(topics, 50)))
+    cast = _votes(starter, categories, branches)
+    support = classifier.spread(graph, cast)
+    # Judged by the neighbours alone, so that one stray seed word does not count.
+    around = graph @ support
+    for column, category in enumerate(categories):
+        if category.repeats_its_parent:
+            outside = np.argsort(-around[:, column], kind="stable")[size // topics + 1 :]
+            cast[outside, column] = support[outside, column] = around[outside, column] = 0
+    free = topics - len(categories)
+    clusters, parents = _free_groups(starter, topics, free, classifier.coverage(cast, around), branches)
+    free_votes = _FREE_VOTE * _members(clusters, free).T.toarray()
+    if free:
+        support = np.hstack([support, classifier.spread(graph, free_votes)])
+
+    labels = _classify(starter, categories, support)
+    for emptied in np.setdiff1d(np.arange(len(categories), topics), labels):  # A free topic must start somewhere.
+        labels[clusters == emptied - len(categories)] = emptied
+    return Groups(_members(labels, topics), [*branches.seeded, *parents])
+
+
+def _members(labels: np.ndarray, count: int) -> sp.csr_array:
+    """Groups x documents. A label of -1 is no group."""
+    return membership(labels + 1, np.ones(len(labels)), count + 1)[1:]
+
+
+def _votes(starter: Starter, categories: list[Category], branches: Branches) -> np.ndarray:
+    """Sample x categories: what each document's own words say, or its being an example."""
+    counts = starter.counts.tocsc()
+    df_share = np.diff(counts.indptr) / counts.shape[0]
+    everyone = Examples.join([category.examples for category in categories])
+    is_example = np.stack([np.isin(starter.sample.keys, one.examples.keys) for one in categories], axis=1)
+    given = np.zeros(is_example.shape, np.float32)
+    derived = np.zeros(is_example.shape, np.float32)
+    for column, category in enumerate(categories):
+        given[:, column] = _use_of(category.terms, counts)
+        derived[:, column] = _use_of(_telling_words(category.examples, everyone, df_share), counts) / 2
+        if (parent := branches.seeded[column]) is not None:  # The same word may seed children of different parents.
+            given[:, column] *= np.clip(2 * branches.theta[:, parent], 0.3, 1)
+    # A few words cannot stand for varied examples, so they count less as the examples become able to vote themselves.
+    examples = int(is_example.sum()) / max(int(is_example.any(0).sum()), 1)
+    cast = classifier.votes(given) + classifier.votes(derived) * min(1, (_FEW_EXAMPLES / max(examples, 1)) ** 2)
+    return np.where(is_example.any(1, keepdims=True), is_example, cast).astype(np.float32)
+
+
+def _use_of(terms: Iterable[Term], counts: sp.csc_array) -> np.ndarray:
+    """Each document's log tf-idf, summed over the terms."""
+    scores = np.zeros(counts.shape[0])
+    for term in terms:
+        uses = counts[:, list(term)].toarray().min(1)
+        scores += np.log1p(uses) * np.log((len(uses) + 1) / max(np.count_nonzero(uses), 1))
+    return scores
+
+
+def _telling_words(examples: Examples, everyone: Examples, df_share: np.ndarray) -> list[Term]:
+    """The words that set a category's examples apart from the collection and the other examples."""
+    if not examples:
+        return []
+    documents = examples.documents
+    elsewhere = (everyone.documents - documents) / max(len(everyone) - len(examples), 1)
+    distinct = documents / len(examples) >= _EXAMPLE_LIFT * elsewhere
+    rows = np.flatnonzero((documents >= min(2, len(examples))) & distinct & (df_share > 0))
+    share = documents[rows] / len(examples)
+    # The floor keeps a word that only the examples use from coming first.
+    scores = share * np.log(share / (df_share[rows] + 0.002))
+    best = np.argsort(-scores, kind="stable")[:_EXAMPLE_WORDS]
+    return [(int(row),) for row in rows[best[scores[best] > 0]]]
+
+
+def _free_groups(
+    starter: Starter, topics: int, count: int, coverage: np.ndarray, branches: Branches
+) -> tuple[np.ndarray, list[int]]:
+    """Cluster, branch by branch, the documents that no category covers. Returns labels, and each cluster's parent."""
+    points = starter.points(topics)
+    weights = np.sqrt(np.clip(np.diff(starter.counts.indptr), 1, 100.0))  # Short documents have noisy vectors.
+    random = np.random.default_rng([starter.seed, topics])
+    homes = branches.theta.argmax(1)
+    sizes = np.bincount(homes[coverage < _COVERED], minlength=len(branches.least))
+    labels = np.full(len(points), -1)
+    parents: list[int] = []
+    for parent, clusters in enumerate(_allot(count, sizes, branches).tolist()):
+        if not clusters:
+            continue
+        # The branch's uncovered documents. If they are too few, its least covered ones, and then other branches'.
+        order = np.lexsort((-branches.theta[:, parent], np.where(homes == parent, coverage, np.inf)))
+        least = min(_LEAST_DOCUMENTS * clusters, max(np.count_nonzero(homes == parent), clusters))
+        pool = np.sort(order[: max(sizes[parent], least)])
+        labels[pool] = len(parents) + cluster(points[pool], weights[pool], clusters, random)
+        parents += [parent] * clusters
+    return labels, parents
+
+
+def _allot(count: int, sizes: np.ndarray, branches: Branches) -> np.ndarray:
+    """Share out free groups: first to the parents that lack children, then to the largest branches."""
+    seeded = np.bincount([parent for parent in branches.seeded if parent is not None], minlength=len(sizes))
+    allotted = np.zeros(len(sizes), int)
+    for _ in range(count):
+        lacking = seeded + allotted < branches.least
+        eligible = lacking if lacking.any() else allotted < branches.most
+        allotted[np.where(eligible, (sizes + 1) / (allotted + 0.5), -1).argmax()] += 1
+    return allotted
+
+
+def _classify(starter: Starter, categories: list[Category], support: np.ndarray) -> np.ndarray:
+    """Each sample document's group. Examples from outside the sample teach the classifier too."""
+    keys = starter.sample.keys
+    rows = [starter.counts]
+    known = [np.full(len(keys), -1)]
+    for column, category in enumerate(categories):
+        examples = category.examples
+        known[0][np.isin(keys, examples.keys)] = column
+        rows.append(examples.counts[np.flatnonzero(~np.isin(examples.keys, keys))])
+        known.append(np.full(rows[-1].shape[0], column))
+    labels = np.concatenate(known)
+    support = np.vstack([support, labels[len(keys) :, None] == np.arange(support.shape[1])], dtype=np.float32)
+    matrix = features(sp.vstack(rows, format="csr"), starter.problem.pipeline).matrix
+    return classifier.self_train(matrix, support, labels)[: len(keys)]

@@ -1,0 +1,119 @@
+"""The workflow that corrects a model's tree, and the files of edits and of names that a user gives."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import pyarrow as pa
+
+from hartm_spark.analysis.relabelling import Relabelling
+from hartm_spark.engines.base import StoredTable
+from hartm_spark.engines.choice import choose_engine
+from hartm_spark.engines.tables import MemoryTable
+from hartm_spark.errors import InputError
+from hartm_spark.model.edits import Edit
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.readers.names import read_names
+from hartm_spark.settings import parse_yaml
+from hartm_spark.storage.model_folder import DOCUMENTS, PASSAGES
+from hartm_spark.storage.paths import Location
+from hartm_spark.training.editing.apply import apply_edit, check_edits
+from hartm_spark.training.levels import Checkpoints
+from hartm_spark.training.progress import Progress
+from hartm_spark.workflows.documents import known_tokens
+from hartm_spark.workflows.models import OpenModel, in_folder, model_output, write_with_report
+from hartm_spark.workflows.request import Request
+from hartm_spark.workflows.summary import Summary, level_scores
+from hartm_spark.workflows.train import Target, TrainingInput, build, described
+
+log = logging.getLogger(__name__)
+
+
+def edit(source: OpenModel, request: Request, edits: Sequence[Edit], target: Target) -> OpenModel:
+    """Make a new model by applying the edits in turn. The source is only read.
+
+    With inputs, the new documents table has their documents. Without, it has those of the source's table.
+    """
+    old = source.model.with_topics("edit")
+    edits = [step for step in edits if step]
+    has_documents = bool(request.inputs) or request.documents is not None
+    check_edits(old, edits, has_documents)
+    if not has_documents:
+        return _without_input(source, request, edits, target)
+
+    def learn(read: TrainingInput, _: Progress, __: Checkpoints) -> Hierarchy:
+        known_tokens(old, read.documents)
+        given = read.whole.census.documents
+        if given < (before := old.record.read.documents or 0):
+            log.warning(
+                "The new documents table has the %s documents given, not the model's %s", f"{given:,}", f"{before:,}"
+            )
+        model = old
+        for step in edits:
+            model = apply_edit(model, step, read.documents)
+        return described(model)
+
+    return build("edit", request, target, source, learn, counted=False)
+
+
+def read_edits(file: Location) -> list[Edit]:
+    """A YAML file holds one edit or a list of them. A model's model.json serves too, with the edits that made it."""
+    if not file.exists():
+        raise InputError(f"--edits {file} is not found")
+    found = parse_yaml(file.read_bytes(), str(file))
+    if isinstance(found, Mapping) and "edits" in found:
+        found = found["edits"]
+    if not isinstance(found, list):
+        return [Edit.parse(found or {}, str(file))]
+    return [Edit.parse(step, f"{file}, step {number}") for number, step in enumerate(found, 1)]
+
+
+def changed_names(source: OpenModel, path: str) -> dict[str, str]:
+    """The names in a spreadsheet that differ from the model's, so that an export's other rows stay automatic."""
+    model = source.model.with_topics("rename")
+    changed = {}
+    for topic_id, name in read_names(path).items():
+        depth, column = model.find(topic_id)
+        if name != " ".join(model.levels[depth].topics[column].name.split()):
+            changed[topic_id] = name
+    return changed
+
+
+def _without_input(source: OpenModel, request: Request, edits: Sequence[Edit], target: Target) -> OpenModel:
+    output = None if target.out is None else model_output(request, target.out, target.overwrite, source)
+    tables = {DOCUMENTS: source.documents(), PASSAGES: source.passages()}
+    with Summary("edit", ()) as summary:
+        model = source.model.with_topics("edit")
+        steps = []
+        for step in edits:
+            edited = apply_edit(model, step)
+            steps.append(Relabelling.between(model, edited))
+            model = edited
+        model = described(model)
+        for warning in model.record.warnings:
+            log.warning(warning)
+        summary.done("edit")
+        relabel = partial(_in_turn, steps)
+        if output is None:
+            documents, passages = (table and _in_memory(table, relabel) for table in tables.values())
+            return OpenModel(model, table=documents, passage_table=passages)
+        with output.staged() as (staging, local):
+            for name, table in tables.items():
+                if table:
+                    table.write(relabel, staging / name)
+            summary.done("label")
+            write_with_report(model, staging, local, request)
+            engine, _ = choose_engine(request.settings.engine, request.master, 0, [output.folder])
+            summary.write(local, engine, read=model.record.read.model_dump(), levels=level_scores(model, []))
+    log.info("Wrote the model to %s", output.folder)
+    return in_folder(model, output.folder, request)
+
+
+def _in_turn(steps: Sequence[Relabelling], rows: pa.Table) -> pa.Table:
+    for step in steps:
+        rows = step(rows)
+    return rows
+
+
+def _in_memory(table: StoredTable, change: Callable[[pa.Table], pa.Table]) -> MemoryTable:
+    return MemoryTable(change(pa.Table.from_batches(list(table.batches(table.columns)))))

@@ -1,0 +1,123 @@
+"""hartm edit and hartm rename, on model folders."""
+
+import csv
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hartm_spark
+from tests.editing.helpers import PLANTED, ROWS, assert_sound, branches, edges, leaves, parents_of, paths, topics
+
+IDS = [row["id"] for row in ROWS]
+
+
+@pytest.fixture
+def folder(model, tmp_path):
+    model.save(tmp_path / "old")
+    model.report(tmp_path / "old/report.html")
+    return tmp_path / "old"
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+@pytest.mark.parametrize("engine", ["memory", "spark"])
+def test_both_engines_give_the_edited_tree_and_leave_the_old_model_alone(
+    hartm, model, folder, tmp_path, engine, request
+):
+    if engine == "spark":
+        request.getfixturevalue("spark")
+    leaf, top = leaves(model), branches(model)
+    before = contents(folder)
+    flags = ("--merge", f"{leaf[0]},{leaf[1]}", "--hide", leaf[4], "--move", f"{leaf[6]}={top[1]}")
+    shown = hartm("edit", folder, *flags, "--out", tmp_path / "edited", "--engine", engine).out
+    assert leaf[0] in shown
+    assert leaf[1] not in shown
+    assert leaf[4] not in shown
+    edited = hartm_spark.load(tmp_path / "edited")
+    expected = model.edit(merge=[leaf[:2]], hide=[leaf[4]], move={leaf[6]: top[1]})
+    assert_sound(edited, IDS)
+    assert parents_of(edited, leaf[6]) == {top[1]}
+    np.testing.assert_array_equal(paths(edited), paths(expected))
+    assert (tmp_path / "edited/report.html").read_bytes() != (folder / "report.html").read_bytes()
+    assert contents(folder) == before
+
+    source = PLANTED.write(tmp_path / "rows.jsonl")
+    hartm(
+        "edit", tmp_path / "edited", source, "--split", f"{leaf[0]}=2", "--out", tmp_path / "split", "--engine", engine
+    )
+    split = hartm_spark.load(tmp_path / "split")
+    assert sorted(leaves(split)[:2]) == ["L2T10", "L2T11"]
+    np.testing.assert_array_equal(split.levels[1].phi(), expected.edit(ROWS, split={leaf[0]: 2}).levels[1].phi())
+    for name in ("edited", "split"):
+        assert json.loads((tmp_path / name / "_run.json").read_text())["engine"] == engine
+
+
+def test_a_file_of_edits_and_a_models_own_record_replay(hartm, model, folder, tmp_path):
+    leaf, top = leaves(model), branches(model)
+    steps = f"- merge: [[{leaf[0]}, {leaf[1]}]]\n  split: {{{leaf[0]}: 2}}\n- move: {{L2T11: {top[2]}}}\n"
+    (tmp_path / "edits.yaml").write_text(steps, encoding="utf-8-sig")
+    source = PLANTED.write(tmp_path / "rows.jsonl")
+    hartm("edit", folder, source, "--edits", tmp_path / "edits.yaml", "--hide", leaf[5], "--out", tmp_path / "one")
+    hartm("edit", folder, source, "--edits", tmp_path / "one/model.json", "--out", tmp_path / "two")
+    one, two = hartm_spark.load(tmp_path / "one"), hartm_spark.load(tmp_path / "two")
+    assert parents_of(one, "L2T11") == {top[2]}
+    assert topics(one)["role"][leaf[5]] == "hidden"
+    assert edges(two) == edges(one)
+    np.testing.assert_array_equal(paths(two), paths(one))
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ((), "nothing to edit"),
+        (("--split", "L2T1"), "--split takes a pair such as L2T4=3"),
+        (("--split", "L2T1=many"), "split L2T1 = 'MANY'"),
+        (("--move", "L2T1=L1T2", "--move", "l2t1=L1T3"), "names L2T1 twice"),
+        (("--merge", "L2T1", "--merge", "L2T2"), "cannot merge L2T1"),
+        (("missing.jsonl", "--split", "L2T77=2"), "no topic 'L2T77'"),
+        (("--edits", "missing.yaml"), "is not found"),
+    ],
+)
+def test_a_bad_command_writes_nothing(hartm, folder, flags, message):
+    assert message in hartm("edit", folder, *flags, "--out", folder.with_name("new"), code=2).err
+    assert [path.name for path in folder.parent.iterdir()] == ["old"]
+
+
+def test_the_old_model_is_never_the_output(hartm, folder):
+    assert "would change" in hartm("edit", folder, "--hide", "L2T1", "--out", folder, "--overwrite", code=2).err
+
+
+@pytest.mark.parametrize("delimiter", [",", ";"])
+def test_an_edited_export_renames_what_was_changed_and_the_report_follows(hartm, folder, tmp_path, delimiter):
+    hartm("rename", folder, "L1T2", "=risky")
+    hartm("export", folder, "--out", tmp_path / "topics.csv")
+    sheet = pd.read_csv(tmp_path / "topics.csv", encoding="utf-8-sig").set_index("topic")
+    sheet.loc[["L1T1", "L2T3", "L2T4"], "name"] = ['Guns; "butter", Ёлки', " Padded ", ""]
+    sheet.to_csv(tmp_path / "names.csv", sep=delimiter, quoting=csv.QUOTE_MINIMAL, lineterminator="\r\n")
+    before, page = topics(hartm_spark.load(folder)), (folder / "report.html").read_bytes()
+    assert "2 topics" in hartm("rename", folder, "--file", tmp_path / "names.csv").err
+    after = topics(hartm_spark.load(folder))
+    assert dict(after["name"]) == dict(before["name"]) | {"L1T1": 'Guns; "butter", Ёлки', "L2T3": "Padded"}
+    assert set(after.index[after["named_by"] == "user"]) == {"L1T1", "L1T2", "L2T3"}
+    assert (folder / "report.html").read_bytes() != page
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("topic,name\nL1T1,Fine\nL9T9,Lost\n", "no topic 'L9T9'"),
+        ("topic,name\nL1T1,One\nl1t1,Other\n", "another name"),
+        ("topic,title\nL1T1,One\n", "no column 'name'"),
+        ("id,name\nL1T1,One\n", "no column 'topic'"),
+        ("topic,name\n", "gives no topic a name"),
+    ],
+)
+def test_a_bad_file_of_names_changes_nothing(hartm, folder, tmp_path, text, message):
+    before = contents(folder)
+    (tmp_path / "names.csv").write_text(text)
+    assert message in hartm("rename", folder, "--file", tmp_path / "names.csv", code=2).err
+    assert contents(folder) == before
