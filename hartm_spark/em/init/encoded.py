@@ -4,7 +4,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from hartm_spark.em.init.embedding import unit_rows
-from hartm_spark.em.kernels.products import sparse_product
 from hartm_spark.runtime import in_threads
 
 NEIGHBOURS = 10
@@ -27,15 +26,13 @@ def spread(vectors: np.ndarray) -> np.ndarray:
     return units
 
 
-def towards_neighbours(units: np.ndarray) -> np.ndarray:
-    """Move each of `units`, (documents, dimensions), to the mean of its nearest documents.
+def neighbour_links(points: np.ndarray) -> sp.csr_array:
+    """(documents, documents): 1 where either of two `points`, (documents, dimensions), is among the other's nearest.
 
-    Groups draw together and the gaps between them clear, so that k-means cuts along the gaps.
+    Averaging over these links draws groups together and clears the gaps between them, where k-means then cuts.
     """
-    present = np.flatnonzero(units.any(1))
-    if not NEIGHBOURS < len(present) <= _MOST_DOCUMENTS:
-        return units
-    points = units[present]
+    if not NEIGHBOURS < len(points) <= _MOST_DOCUMENTS:
+        return sp.eye_array(len(points), dtype=np.float32, format="csr")
 
     def nearest(first: int) -> np.ndarray:
         cosines = points[first : first + _BLOCK] @ points.T
@@ -44,6 +41,4 @@ def towards_neighbours(units: np.ndarray) -> np.ndarray:
     found = np.vstack(in_threads(nearest, range(0, len(points), _BLOCK))).ravel()
     starts = np.arange(0, len(found) + 1, NEIGHBOURS)
     links = sp.csr_array((np.ones(len(found), np.float32), found, starts), shape=(len(points), len(points)))
-    moved = np.zeros_like(units)
-    moved[present] = unit_rows(sparse_product(links.maximum(links.T), points))
-    return moved
+    return links.maximum(links.T)

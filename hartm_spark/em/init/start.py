@@ -126,24 +126,39 @@ class Starter:
         return encoded.spread(self.sample.vectors)
 
     @cached_property
-    def _gathered_embeddings(self) -> np.ndarray:
-        return encoded.towards_neighbours(self._embeddings)
+    def _trust(self) -> np.ndarray:
+        """(documents, 1): how far each document's words can be trusted to place it."""
+        return trust(self._lengths)[:, None]
 
-    def _space(self, topics: int) -> _Space:
+    @cached_property
+    def _links(self) -> sp.csr_array:
+        """Neighbours by embedding, and also by words as far as those are trusted."""
+        # A document without an embedding has only its words.
+        weights = np.where(self._embeddings.any(1, keepdims=True), self._trust, np.float32(1))
+        by_words = weights * self._word_space(_LEAST_RANK).points
+        return encoded.neighbour_links(unit_rows(np.hstack([self._embeddings, by_words])))
+
+    def _word_space(self, rank: int) -> _Space:
         """A short document stands at its smoothed vector, and a long one half way from there to its own."""
         # Smoothing favours the strong dimensions, so they are not also weighted by their singular values.
-        own = unit_rows(self.spectrum[0][:, : 4 * topics + 20])
+        own = unit_rows(self.spectrum[0][:, :rank])
         smooth, words = smoothed(self._features.matrix, own, rounds_for(self._lengths))
-        trusted = trust(self._lengths)[:, None]
-        share = trusted / 2
-        points = unit_rows(share * own + (1 - share) * smooth)
-        if self.sample.vectors is not None:
-            pull = np.float32(_LEAST_WORD_PULL) + np.float32(1 - _LEAST_WORD_PULL) * trusted
-            # In small clusters, a document's neighbours would come from other clusters.
-            is_coarse = len(points) >= 3 * encoded.NEIGHBOURS * topics
-            embeddings = self._gathered_embeddings if is_coarse else self._embeddings
-            points = unit_rows(np.hstack([embeddings, pull * points]))
-        return _Space(points, words)
+        share = self._trust / 2
+        return _Space(unit_rows(share * own + (1 - share) * smooth), words)
+
+    def _space(self, topics: int) -> _Space:
+        """The documents by their words, and by their embeddings if they have any."""
+        space = self._word_space(4 * topics + 20)
+        if self.sample.vectors is None:
+            return space
+        embeddings = self._embeddings
+        by_words = space.points
+        if len(by_words) >= 3 * encoded.NEIGHBOURS * topics:  # Smaller clusters would not hold a point's neighbours.
+            embeddings = unit_rows(sparse_product(self._links, embeddings))
+            gathered = unit_rows(sparse_product(self._links, by_words))
+            by_words = unit_rows(self._trust * gathered + (1 - self._trust) * by_words)
+        pull = np.float32(_LEAST_WORD_PULL) + np.float32(1 - _LEAST_WORD_PULL) * self._trust
+        return replace(space, points=unit_rows(np.hstack([embeddings, pull * by_words])))
 
     def _from_clusters(
         self, topics: int, parent: Inference | None, parents: int, seeds: np.ndarray, random: np.random.Generator
