@@ -101,7 +101,7 @@ def subject(model: Hierarchy, topic_id: str) -> Topic:
 
 def is_generated(topic: Topic) -> bool:
     """Whether a language model wrote the name. Such a name can mislead, so views show the topic's words beside it."""
-    return getattr(topic, "named_by", None) == "llm"
+    return topic.named_by == "llm"
 
 
 def sizes(model: Hierarchy) -> str:

@@ -102,7 +102,7 @@ def _without_input(source: OpenModel, request: Request, edits: Sequence[Edit], t
                 if table:
                     table.write(relabel, staging / name)
             summary.done("label")
-            write_with_report(model, staging, local, request)
+            write_with_report(model, staging, local, request, output.folder.name)
             engine, _ = choose_engine(request.settings.engine, request.master, 0, [output.folder])
             summary.write(local, engine, read=model.record.read.model_dump(), levels=level_scores(model, []))
     log.info("Wrote the model to %s", output.folder)

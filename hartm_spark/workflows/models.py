@@ -91,11 +91,11 @@ def in_folder(model: Hierarchy | Lsi, folder: Location, request: Request) -> Ope
     return OpenModel(model, folder, request=replace(request, documents=None), checksums=_checksums(current(folder)))
 
 
-def write_with_report(model: Hierarchy | Lsi, staging: Location, local: Path, request: Request) -> None:
-    """Complete a model folder, in `Output.staged`, whose documents table has been written."""
+def write_with_report(model: Hierarchy | Lsi, staging: Location, local: Path, request: Request, name: str) -> None:
+    """Complete a model folder, in `Output.staged`, whose documents table has been written. `name` is its final one."""
     model_folder.write_model(model, local)
     if isinstance(model, Hierarchy):
-        (local / REPORT).write_bytes(report(model, _open_table(model, staging / DOCUMENTS, request)))
+        (local / REPORT).write_bytes(report(model, _open_table(model, staging / DOCUMENTS, request), name=name))
 
 
 def save(opened: OpenModel, output: Output) -> None:
@@ -114,7 +114,8 @@ def save(opened: OpenModel, output: Output) -> None:
         if opened.folder:
             _copy_extras(opened.source(), local)
             if (opened.source() / REPORT).exists():  # It is made again, since the names may have changed.
-                (local / REPORT).write_bytes(report(opened.model.with_topics("a report"), table))
+                page = report(opened.model.with_topics("a report"), table, name=output.folder.name)
+                (local / REPORT).write_bytes(page)
 
 
 def _copy_extras(source: Location, local: Path) -> None:
@@ -141,7 +142,7 @@ def renamed(opened: OpenModel, names: Mapping[str, str], named_by: NamedBy = "us
 def store_names(opened: OpenModel) -> None:
     """Write the names into the model's own folder, and into its report if it has one."""
     model, folder = opened.model.with_topics("rename"), opened.source()
-    page = report(model, opened.documents()) if (folder / REPORT).exists() else None
+    page = report(model, opened.documents(), name=folder.name) if (folder / REPORT).exists() else None
     with replacing(folder / TOPICS) as file:
         model_folder.write_topics(model, file)
     if page:

@@ -156,7 +156,7 @@ def build(
                 passages.write_table(_passage_labeller(model, passages), staging / PASSAGES)
             summary.done("label")
             write_rejects(read.documents.rejects(), local / REJECTS)
-            write_with_report(model, staging, local, request)
+            write_with_report(model, staging, local, request, output.folder.name)
             scores = level_scores(model, checkpoints.resumed)
             summary.write(local, read.engine, read=model.record.read.model_dump(), levels=scores)
     checkpoints.clear()
@@ -173,6 +173,8 @@ def _recorded(model: Hierarchy | Lsi, read: Reading, counted: bool) -> Hierarchy
     record = model.record.changed(warnings=list(dict.fromkeys([*advice, *model.record.warnings])))
     for warning in record.warnings:
         log.warning(warning)
+    if title := read.settings.report_title:  # An update keeps the old settings, but may give a new title.
+        record = record.changed(settings=record.settings | {"report_title": title})
     learnt = list(dict.fromkeys([*record.learnt, read.documents.survey.fingerprint])) if counted else record.learnt
     return replace(model, record=record.changed(read=record.read.changed(**read.counts()), learnt=learnt))
 

@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +10,7 @@ from hartm_spark.analysis.typical import members
 from hartm_spark.engines import tables
 from hartm_spark.views.page import catalogue
 from hartm_spark.views.report import contents
+from hartm_spark.workflows.models import open_model
 from tests.views import handmade
 
 
@@ -106,6 +109,37 @@ def test_weak_topics_come_worst_first_with_their_cures(hierarchy, table_of):
     ]
     assert found["topics"][5]["related"][0] == ("L2T5", pytest.approx(0, abs=0.001))
     assert contents(hierarchy, None)["weakTopics"] == []
+
+
+def test_the_title_is_the_flag_or_the_setting_or_the_folders_name(hartm, tmp_path):
+    def title(model):
+        return re.search('"served":false,"title":"(.*?)"', (tmp_path / model / "report.html").read_text("utf-8"))[1]
+
+    source = tmp_path / "in.jsonl"
+    source.write_text("".join(json.dumps(row) + "\n" for row in handmade.rows()[:20]))
+    hartm("train", source, "--out", tmp_path / "plain", "--levels", 2)
+    assert title("plain") == "plain"
+    hartm("report", tmp_path / "plain", "--title", "Café")
+    assert title("plain") == "Café"
+    hartm("train", source, "--out", tmp_path / "named", "--levels", 2, "--set", "report_title=Tea and trains")
+    hartm("update", tmp_path / "named", source, "--out", tmp_path / "later")
+    assert title("named") == title("later") == "Tea and trains"
+    hartm("update", tmp_path / "later", source, "--out", tmp_path / "last", "--set", "report_title=Trains")
+    assert title("last") == "Trains"
+
+
+def test_every_cure_can_be_run(hartm, hierarchy, tmp_path):
+    top, level = handmade.with_weak_topics(hierarchy).levels
+    vague = replace(level.inference, phi=level.inference.phi.copy())
+    vague.phi[:, 1] = hierarchy.pipeline.unigram
+    model = handmade.write(tmp_path / "model", replace(hierarchy, levels=[top, replace(level, inference=vague)]))
+    weak = contents(open_model(str(model)).model, None)["weakTopics"]
+    commands = {weakness["command"] for topic in weak for weakness in topic["weaknesses"]}
+    assert {command.split()[3] for command in commands} == {"--merge", "--hide", "--move"}
+    for at, command in enumerate(commands):
+        paths = {"MODEL": model, "MODEL2": tmp_path / str(at)}
+        hartm(*(paths.get(word, word) for word in shlex.split(command)[1:]))
+        assert contents(open_model(str(paths["MODEL2"])).model, None)["weakTopics"] != weak
 
 
 def test_keep_text_false_leaves_the_text_out_of_every_file(hartm, tmp_path):

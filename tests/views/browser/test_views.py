@@ -167,6 +167,15 @@ def test_a_large_collection_points_to_the_server(read, folder, monkeypatch):
     assert reader.go("L2T4/1").heading.startswith("On bus")
 
 
+def test_a_generated_name_is_marked_and_keeps_its_words(read, tmp_path, hierarchy):
+    top, level = hierarchy.levels
+    topics = [*level.topics[:3], replace(level.topics[3], name="City transit", named_by="llm"), level.topics[4]]
+    reader = read(write_report(tmp_path, replace(hierarchy, levels=[top, replace(level, topics=topics)])))
+    for address in ("", "L1T2", "L2T4", "search=transit"):
+        names = {name for name in reader.go(address).texts(".name") if "transit" in name}
+        assert names == {"City transit generated bus, route, driver"}, address
+
+
 def test_a_hidden_topic_is_only_named_in_the_quality_view(read, tmp_path, hierarchy):
     top, level = handmade.with_background(hierarchy).levels
     hidden = replace(top.topics[2], id="L1T3", role="hidden", name="junk")
