@@ -1,13 +1,17 @@
 """The commands that correct a model."""
 
 import logging
-from typing import Annotated
+import os
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
 from hartm_spark.cli import options as o
 from hartm_spark.cli.printing import show_model
 from hartm_spark.errors import InputError
+
+if TYPE_CHECKING:
+    from hartm_spark.model.hierarchy import Topic
 
 log = logging.getLogger(__name__)
 
@@ -48,17 +52,46 @@ def rename(
     topic: Annotated[str | None, Argument(help="A topic's id, such as L2T17.")] = None,
     name: Annotated[str | None, Argument(help="Its new name.")] = None,
     file: Annotated[str | None, Option(metavar="CSV", help="Many names, in the columns topic and name.")] = None,
+    llm: Annotated[str | None, Option(metavar="URL", help="Ask this OpenAI-compatible server for labels.")] = None,
+    llm_model: Annotated[str | None, Option(metavar="NAME", help="The server's name for its model.")] = None,
+    llm_timeout: Annotated[float, Option(metavar="S", min=0.001, help="Seconds to wait for each reply.")] = 60,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print what --llm would send, and send nothing.")] = False,
 ) -> None:
-    """Give topics names of your own. The model's report shows them at once."""
+    """Give topics names of your own, or labels from a language model. The model's report shows them at once."""
     from hartm_spark.workflows import models
     from hartm_spark.workflows.edit import changed_names
 
+    if llm or llm_model or dry_run:
+        if not (llm and llm_model) or topic or file:
+            raise InputError("--llm and --llm-model go together, and with no topic and no --file")
+        _rename_by_llm(context, llm, llm_model, llm_timeout, dry_run)
+        return
     if (file is None) == (topic is None) or (topic is None) != (name is None):
-        raise InputError("give either a topic and its new name, or --file")
+        raise InputError("give either a topic and its new name, --file, or --llm")
     opened = o.opened_model(context)
     names = {str(topic): str(name)} if file is None else changed_names(opened, file)
     models.store_names(models.renamed(opened, names))
     log.info("Renamed %s", next(iter(names)).upper() if len(names) == 1 else f"{len(names)} topics")
+
+
+def _rename_by_llm(context: Context, url: str, model: str, timeout: float, dry_run: bool) -> None:
+    from hartm_spark.views.tree import printable
+    from hartm_spark.workflows.llm import naming
+    from hartm_spark.workflows.llm.chat import KEY_VARIABLE, ChatServer
+
+    def show(topic: "Topic", label: str | None) -> None:
+        if label:
+            print(printable(f"{topic.id} {label}  (was: {topic.name})"), flush=True)
+
+    server = ChatServer(url, model, os.environ.get(KEY_VARIABLE), timeout)
+    opened = o.opened_model(context)
+    if not dry_run:
+        naming.rename_topics(opened, server, show)
+        return
+    questions = naming.Questions(opened)
+    print(f"This would send to {server.address}: {questions.summary}")
+    for topic in questions.topics:
+        print(f"\n{topic.id}", *map(printable, questions.about(topic, {}).splitlines()), sep="\n")
 
 
 def _pairs(flag: str, example: str, given: list[str] | None) -> dict[str, str]:

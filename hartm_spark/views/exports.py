@@ -95,11 +95,11 @@ GRAPH_FORMATS: dict[str, Callable[[Graph], bytes]] = {
 
 def _topic_rows(graph: Graph) -> list[list[Any]]:
     """The header, then a row for each topic."""
-    rows: list[list[Any]] = [["topic", "level", "role", "name", "share", "parents", *_top_columns(graph)]]
+    rows: list[list[Any]] = [["topic", "level", "role", "name", "share", "parents", *_top_columns(graph), "named_by"]]
     for topic in graph.topics.values():
         parents = " ".join(edge.parent for edge in graph.parents[topic.id])
         tops = _top_tokens(graph, topic.top).values()
-        rows.append([topic.id, topic.level, topic.role, topic.name, topic.share, parents, *tops])
+        rows.append([topic.id, topic.level, topic.role, topic.name, topic.share, parents, *tops, topic.named_by])
     return rows
 
 

@@ -1,0 +1,1 @@
+"""`hartm rename --llm`: ask a language model for a short label for each topic."""

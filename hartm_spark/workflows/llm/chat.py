@@ -1,0 +1,105 @@
+"""A client for the chat completions of an OpenAI-compatible server."""
+
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter, Retry
+
+from hartm_spark.errors import InputError
+
+KEY_VARIABLE = "HARTM_LLM_API_KEY"
+"""Not OPENAI_API_KEY, which would go to whichever server the user named."""
+Messages = list[dict[str, str]]
+RETRY = Retry(
+    total=5,
+    connect=1,
+    read=1,
+    status_forcelist=(408, 429, 500, 502, 503, 504),
+    allowed_methods=None,
+    backoff_factor=1,
+    retry_after_max=120,
+    raise_on_status=False,
+)
+_SHORT_REPLY, _LONG_REPLY = 24, 4000  # tokens
+
+
+class ServerError(OSError):
+    """The server gave no answer, even when asked again."""
+
+
+@dataclass(frozen=True)
+class _Reply:
+    text: str
+    still_thinking: bool  # whether the limit on tokens cut it off before its answer began
+
+
+class ChatServer:
+    def __init__(self, url: str, model: str, key: str | None = None, timeout: float = 60) -> None:
+        """`url` is the server's root, its base such as ``https://example.com/v1``, or the whole endpoint."""
+        try:
+            parts = urlsplit(url)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            raise InputError(f"{url!r} is not a server's address, such as http://localhost:8080/v1")
+        if key and not (key.isascii() and key.isprintable()):
+            raise InputError(f"{KEY_VARIABLE} holds a line break or another character that no key has")
+        path = (parts.path.rstrip("/") or "/v1").removesuffix("/chat/completions") + "/chat/completions"
+        self._url = parts._replace(path=path).geturl()
+        self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"  # with no password, for messages
+        self.model = model
+        self._timeout = timeout
+        self._options: dict[str, Any] = {"temperature": 0, "max_tokens": _SHORT_REPLY}
+        self._session = requests.Session()
+        self._session.mount(f"{parts.scheme}://", HTTPAdapter(max_retries=RETRY))
+        if key:
+            self._session.headers["Authorization"] = f"Bearer {key}"
+
+    def ask(self, messages: Messages) -> str:
+        """The reply's text, which is empty if the reply is not a chat completion."""
+        response = self._post(messages)
+        if response.status_code == 400 and self._options:
+            self._options = {}  # Some hosted reasoning models refuse both options.
+            response = self._post(messages)
+        self._check(response)
+        reply = _parse(response)
+        if reply.still_thinking and self._options.get("max_tokens") == _SHORT_REPLY:
+            self._options["max_tokens"] = _LONG_REPLY
+            return self.ask(messages)
+        return reply.text
+
+    def _post(self, messages: Messages) -> requests.Response:
+        body = {"model": self.model, "messages": messages, **self._options}
+        try:
+            # A redirect would send the topics to a server that the user did not name.
+            return self._session.post(self._url, json=body, timeout=self._timeout, allow_redirects=False)
+        except requests.exceptions.SSLError:
+            raise ServerError(f"{self.address} has no certificate that this machine trusts") from None
+        except requests.RequestException:
+            raise ServerError(f"{self.address} cannot be reached, or gave no answer in {self._timeout:g} s") from None
+
+    def _check(self, response: requests.Response) -> None:
+        status = response.status_code
+        if status == 200:
+            return
+        answer = f"{self.address} answered {status} {response.reason}"
+        if status in (401, 403):  # Its text is left out, since it may quote the key.
+            raise InputError(f"{answer}; put a valid key in {KEY_VARIABLE}")
+        answer += f": {' '.join(response.text[:300].split())}" if response.text else ""
+        if status in RETRY.status_forcelist or status >= 500:
+            raise ServerError(answer)
+        raise InputError(f"{answer}. Check the address and the model's name")
+
+
+def _parse(response: requests.Response) -> _Reply:
+    try:
+        choice = response.json()["choices"][0]
+        text = choice["message"].get("content") or ""
+        # A reasoning model thinks aloud first. Some servers leave that in the text.
+        answer = text.rpartition("</think>")[2].partition("<think>")[0].strip()
+        return _Reply(answer, not answer and choice.get("finish_reason") == "length")
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return _Reply("", still_thinking=False)
