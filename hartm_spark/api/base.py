@@ -92,5 +92,7 @@ class BaseModel:
                 tokenised = from_documents(request.documents, self._reading, wanted_columns(self._reading))
                 batches = [model.pipeline.encode(batch) for batch in tokenised]
         found = in_threads(work, [piece for batch in batches for piece in batch.cut(_PIECE_ENTRIES)])
+        if len(found) == 1:
+            return found[0]
         empty = [np.zeros((0, width), np.float32) for width in widths]
         return [np.vstack(parts) for parts in zip(empty, *found, strict=True)]

@@ -3,6 +3,8 @@
 The modules of this folder import the rest of the package only inside their commands, so that `--help` is quick.
 """
 
+import atexit
+import gc
 import signal
 import sys
 import warnings
@@ -28,9 +30,16 @@ for group in (training, browsing, exploring, evaluation, editing, deployment, bi
 app.command(hidden=True)(deployment.scheduled)
 
 
+def _collect_garbage_rarely() -> None:
+    """A run makes millions of lasting objects and few cycles. Searching them often, and at exit, is slow."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a `hartm` command, such as ``main(["show", "model"])``, and exit with its status."""
     show_log()
+    _collect_garbage_rarely()
     warnings.filterwarnings("ignore", module="pyspark")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # Unwind, so that a partial folder is removed.
     try:

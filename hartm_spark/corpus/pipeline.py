@@ -1,8 +1,9 @@
 """A model's text pipeline: everything that turns tokens into rows of its Φ."""
 
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -147,8 +148,7 @@ class Pipeline:
     def count(self, batch: TokenBatch) -> sp.csr_array:
         """The raw n_dw, documents x rows of Φ."""
         fields = batch.named(self.main.name).fields
-        shape = (len(batch), len(self))
-        total = sp.csr_array(shape, dtype=np.float32)
+        parts = []
         for modality in self.modalities:
             found = self.text_of(batch) if modality is self.main else fields.get(modality.name)
             if found is None:
@@ -156,11 +156,12 @@ class Pipeline:
             words = self.numbers(found, modality).take(found.ids)
             known = np.flatnonzero(words >= 0)
             indptr = np.searchsorted(known, found.offsets).astype(np.int32)
-            part = sp.csr_array((found.weights()[known], words[known], indptr), shape=shape)
+            parts.append((found.weights()[known], words[known], indptr))
             if self.phrases and modality is self.main and found.joined is not None:
-                part = _sorted(part) + _sorted(self._phrase_counts(found))
-            total = total + _sorted(part) if total.nnz else _sorted(part)
-        return total
+                starts, _, rows = self.phrase_matches(found)
+                indptr = np.searchsorted(starts, found.offsets).astype(np.int32)
+                parts.append((np.ones(len(rows), np.float32), rows, indptr))
+        return _summed(parts, (len(batch), len(self)))
 
     def text_of(self, batch: TokenBatch, documents: np.ndarray | None = None) -> Field | None:
         """The main field, of all documents or those in a mask, with boilerplate and stop phrases blanked out."""
@@ -243,16 +244,24 @@ class Pipeline:
             phrases = {one: row for one, row in phrases.items() if one.count(" ") == 1 and {*one.split(" ")} <= words}
         return SequenceFinder(list(phrases)), np.array(list(phrases.values()), np.int32)
 
-    def _phrase_counts(self, text: Field) -> sp.csr_array:
-        starts, _, rows = self.phrase_matches(text)
-        indptr = np.searchsorted(starts, text.offsets).astype(np.int32)
-        return sp.csr_array((np.ones(len(rows), np.float32), rows, indptr), shape=(len(indptr) - 1, len(self)))
-
 
 def among(tokens: pa.Array, words: tuple[str, ...]) -> np.ndarray:
     """Which tokens are in a list of normalised words. Bags of words come in any letter case."""
     plain = pc.replace_substring(pc.utf8_lower(tokens), "ё", "е")
     return pc.is_in(plain, pa.array(words, pa.large_string())).to_numpy(zero_copy_only=False)
+
+
+def _summed(parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]], shape: tuple[int, int]) -> sp.csr_array:
+    """The sum of CSR matrices, each given as its counts, words and offsets. A row may repeat a word."""
+    if not parts:
+        return sp.csr_array(shape, dtype=np.float32)
+    if shape[0] > 1:
+        return reduce(operator.add, (_sorted(sp.csr_array(part, shape=shape)) for part in parts))
+    # One document, as when texts are labelled one at a time: each SciPy call would take longer than all of this.
+    words, places = np.unique(np.concatenate([part[1] for part in parts]), return_inverse=True)
+    counts = np.zeros(len(words), np.float32)
+    np.add.at(counts, places, np.concatenate([part[0] for part in parts]))
+    return sp.csr_array((counts, words, np.array([0, len(words)], np.int32)), shape=shape)
 
 
 def _sorted(matrix: sp.csr_array) -> sp.csr_array:

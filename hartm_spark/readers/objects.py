@@ -32,7 +32,8 @@ def parse_objects(documents: Any, settings: Settings, vocabulary: bytes = b"") -
     rows = (item if isinstance(item, Mapping) else {settings.text_column[0]: item} for item in _items(documents))
     source = replace(_SOURCE, vocabulary=vocabulary)
     records = (Record(source, number, "", {key: _plain(row[key]) for key in row}) for number, row in enumerate(rows, 1))
-    return in_threads(lambda chunk: parse_rows(chunk, settings), chunks(records))
+    alone = isinstance(documents, list) and len(documents) == 1  # `in_threads` starts no thread for a list of one.
+    return in_threads(lambda chunk: parse_rows(chunk, settings), list(chunks(records)) if alone else chunks(records))
 
 
 def from_documents(

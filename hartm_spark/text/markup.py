@@ -40,6 +40,8 @@ _CLOSERS = {
 def without_markup(texts: pa.Array) -> pa.Array:
     """Replace each piece of markup with a full stop, so that no phrase spans it."""
     suspect = pa.array(_suspects(*string_buffers(texts)))
+    if not suspect.true_count:  # Arrow compiles a pattern in every call, which takes longer than a short text does.
+        return texts
     clean = pc.replace_substring_regex(texts.filter(suspect), _ATTACHMENT, ".")
     clean = rewritten(clean, pc.match_substring_regex(clean, "(?i)<(?:!--|script|style)"), _without_blocks)
     clean = pc.replace_substring_regex(clean, _MARKUP, ".")

@@ -60,6 +60,12 @@ def _normal_form(form: Literal["NFC", "NFKC"], word: str) -> str:
     return unicodedata.normalize(form, word)
 
 
+def all_plain(spellings: pa.Array) -> bool:
+    """Whether all are ASCII without dots, so that lower case is all that they need."""
+    letters = string_buffers(spellings)[0].tobytes()
+    return letters.isascii() and b"." not in letters
+
+
 def capitals_of(spellings: pa.Array) -> np.ndarray:
     """The capital bits of each spelling."""
     data, starts = string_buffers(spellings)
@@ -67,6 +73,8 @@ def capitals_of(spellings: pa.Array) -> np.ndarray:
     words = np.searchsorted(starts, places, "right") - 1
     bits = 1 << np.minimum(places - starts[words], CAPITAL_BITS) & CAPITALS
     capitals = np.bincount(words, bits, len(spellings)).astype(np.uint16)
+    if all_plain(spellings):
+        return capitals
 
     # Beyond ASCII a byte is not a character, and dots may not stay in the token.
     others = pc.or_(pc.invert(pc.string_is_ascii(spellings)), pc.match_substring(spellings, "."))

@@ -51,8 +51,11 @@ class Tokenizer:
             clean = pa.array(spaced, pa.large_string())
         spellings, offsets, ids, separators = scan(clean, terms=self.version > 1)
 
-        special = pc.match_substring_regex(spellings, r"[^\x00-\x7f]|\.|I" if self.dotless_i else r"[^\x00-\x7f]|\.")
-        tokens = pc.ascii_lower(rewritten(spellings, special, self.normalize))
+        tokens = spellings
+        if self.dotless_i or not spelling.all_plain(spellings):
+            special = r"[^\x00-\x7f]|\.|I" if self.dotless_i else r"[^\x00-\x7f]|\."
+            tokens = rewritten(spellings, pc.match_substring_regex(spellings, special), self.normalize)
+        tokens = pc.ascii_lower(tokens)
         joined = separators != PUNCTUATION
         if self.version == 1:
             return Field.of(tokens, offsets, ids, joined=joined)

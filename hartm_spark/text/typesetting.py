@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.text.markup import rewritten
+from hartm_spark.text.tokens import string_buffers
 
 _ACCENTS = dict(
     zip("`'^~=u.\"rHvck", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True)
@@ -49,9 +50,14 @@ _LAST_PARTS = frozenset(
 
 
 def without_typesetting(texts: pa.Array) -> pa.Array:
-    formulas = pc.match_substring_regex(texts, r"""\\[a-zA-Z`'^~=."]|\$[a-zA-Z]\$""")
-    texts = rewritten(texts, formulas, _without_latex)
-    return rewritten(texts, pc.match_substring_regex(texts, _LINE_END), _with_whole_words)
+    # Arrow compiles a pattern in every call, so each waits for a character that it needs.
+    data = string_buffers(texts)[0].tobytes()
+    if b"\\" in data or b"$" in data:
+        formulas = pc.match_substring_regex(texts, r"""\\[a-zA-Z`'^~=."]|\$[a-zA-Z]\$""")
+        texts = rewritten(texts, formulas, _without_latex)
+    if b"\n" in data:
+        texts = rewritten(texts, pc.match_substring_regex(texts, _LINE_END), _with_whole_words)
+    return texts
 
 
 def _without_latex(text: str) -> str:
