@@ -84,7 +84,7 @@ def _scan(data: np.ndarray, bounds: np.ndarray, roles: np.ndarray, terms: bool) 
     separators = np.empty(most, np.uint8)
     letters = np.empty(size + 1, np.uint8)
     starts = np.empty(most + 1, np.int64)
-    slots = np.zeros(1 << 16, _SLOT)
+    slots = np.zeros(1 << 16 if size > 10_000 else 1 << 8, _SLOT)  # It grows as needed.
     words = distinct = starts[0] = 0
     for d in range(len(bounds) - 1):
         at = bounds[d]

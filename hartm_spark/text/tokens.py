@@ -20,6 +20,7 @@ WHOLE_TEXT = "whole_text"
 """The carried column that `keep_text=full` adds."""
 WEIGHT = "document_weight"
 """The carried column that holds a document's weight. Where it is absent or null, the weight is 1."""
+_LARGE_STRING = pa.large_string()
 
 
 @dataclass(frozen=True)
@@ -156,7 +157,8 @@ def compact(counts: np.ndarray) -> np.ndarray:
 
 def string_buffers(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """The UTF-8 bytes of an array without nulls, and where each string starts."""
-    strings = strings.cast(pa.large_string())
+    if strings.type != _LARGE_STRING:
+        strings = strings.cast(_LARGE_STRING)
     _, offsets, data = strings.buffers()
     starts = np.frombuffer(offsets, np.int64)[strings.offset : strings.offset + len(strings) + 1]
     view = np.frombuffer(data or b"", np.uint8)
