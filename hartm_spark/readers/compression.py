@@ -32,7 +32,7 @@ def uncompressed(path: str) -> str:
 
 
 def check_unpacked_size(unpacked: int, packed: int) -> None:
-    if unpacked > FREE_BYTES + MAX_RATIO * packed:
+    if unpacked > max(FREE_BYTES, MAX_RATIO * packed):
         raise InputError(
             f"it unpacks to over {MAX_RATIO} times its size, which is over the limit; if you trust it, unpack it first"
         )
@@ -82,7 +82,7 @@ class _Unpacking(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if not self._ahead:
             # Unpacking is far quicker than parsing, so a suspicious file is unpacked ahead, up to the limit.
-            while self._unpack_block() and self._is_suspicious() and len(self._ahead) < 2 * FREE_BYTES:
+            while self._unpack_block() and self._is_suspicious() and len(self._ahead) <= FREE_BYTES:
                 pass
         size = min(len(buffer), len(self._ahead))
         buffer[:size] = self._ahead[:size]
