@@ -39,7 +39,7 @@ def test_a_level_inherits_what_it_does_not_override():
         ("levels=[{topics: 3, seed: 1}]", "applies to the whole run"),
         ("encoding=klingon", "no such text encoding"),
         ("encoding=base64", "no such text encoding"),
-        ("device=cuda", "setting device"),
+        ("device=tpu", "setting device"),
         ("modalities.tags=-1", "modalities.tags.weight"),
         ("stop_words=[a", "not valid YAML"),
         ("passes", "KEY=VALUE"),

@@ -91,7 +91,8 @@ class BaseModel:
             else:
                 tokenised = from_documents(request.documents, self._reading, wanted_columns(self._reading))
                 batches = [model.pipeline.encode(batch) for batch in tokenised]
-        found = in_threads(work, [piece for batch in batches for piece in batch.cut(_PIECE_ENTRIES)])
+        pieces = [piece for batch in batches for piece in (batch.cut(_PIECE_ENTRIES) if len(batch) > 1 else [batch])]
+        found = in_threads(lambda piece: work(piece.widened()), pieces)
         if len(found) == 1:
             return found[0]
         empty = [np.zeros((0, width), np.float32) for width in widths]

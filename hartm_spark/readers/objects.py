@@ -9,15 +9,17 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from hartm_spark.errors import InputError
+from hartm_spark.readers.cells import as_string
 from hartm_spark.readers.columns import check_columns
 from hartm_spark.readers.records import MAX_COUNT, Parsed, Record, Source, chunks
-from hartm_spark.readers.rows import parse_rows
+from hartm_spark.readers.rows import Document, batch_of, parse_rows
 from hartm_spark.runtime import in_threads
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import MAIN, Field, TokenBatch
 
 _SOURCE = Source("the documents", "document", "memory")
 _BATCH_ROWS = 10_000
+_SHORT_TEXT = 10_000  # characters
 
 
 class CountMatrix(NamedTuple):
@@ -32,14 +34,15 @@ def parse_objects(documents: Any, settings: Settings, vocabulary: bytes = b"") -
     rows = (item if isinstance(item, Mapping) else {settings.text_column[0]: item} for item in _items(documents))
     source = replace(_SOURCE, vocabulary=vocabulary)
     records = (Record(source, number, "", {key: _plain(row[key]) for key in row}) for number, row in enumerate(rows, 1))
-    alone = isinstance(documents, list) and len(documents) == 1  # `in_threads` starts no thread for a list of one.
-    return in_threads(lambda chunk: parse_rows(chunk, settings), list(chunks(records)) if alone else chunks(records))
+    return in_threads(lambda chunk: parse_rows(chunk, settings), chunks(records))
 
 
 def from_documents(
     documents: Any, settings: Settings, optional: Iterable[str] = (), vocabulary: bytes = b""
 ) -> list[TokenBatch]:
     """For answers that have a row for each document, where a broken one cannot be skipped."""
+    if _is_one_short_text(documents) and not settings.embedding_model:  # It has no columns to match or check.
+        return list(filter(None, [batch_of([Document({"id": "1"}, as_string(documents[0]) or "", {})], settings)]))
     parsed = parse_objects(documents, settings, vocabulary)
     if rejects := [reject for one in parsed for reject in one.rejects]:
         raise InputError(str(rejects[0]))
@@ -66,6 +69,12 @@ def from_matrix(matrix: Any, tokens: Sequence[str]) -> list[TokenBatch]:
         field = Field(spellings, part.indptr.astype(np.int64), part.indices, part.data)
         batches.append(TokenBatch.of(pa.table({"id": ids}), {MAIN: field}))
     return batches
+
+
+def _is_one_short_text(documents: Any) -> bool:
+    if not (isinstance(documents, list) and len(documents) == 1):
+        return False
+    return isinstance(documents[0], str) and len(documents[0]) <= _SHORT_TEXT
 
 
 def _items(documents: Any) -> Iterator[Any]:

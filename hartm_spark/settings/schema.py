@@ -261,7 +261,7 @@ class Settings(Training, Limits):
     report_title: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 1
     engine: Literal["auto", "memory", "spark"] = "auto"
-    device: Literal["cpu"] = "cpu"
+    device: Literal["cpu", "cuda"] = "cpu"
     partitions: Annotated[int, Field(ge=1, le=100_000)] | None = None
 
     @model_validator(mode="before")

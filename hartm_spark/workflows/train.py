@@ -151,9 +151,11 @@ def build(
         summary.done("train")
         with output.staged() as (staging, local):
             log.info("Labelling the documents")
-            read.documents.write_table(labeller(model, read.documents.census.columns), staging / DOCUMENTS)
+            read.documents.write_table(
+                labeller(read.on_device(model), read.documents.census.columns), staging / DOCUMENTS
+            )
             if passages := learnt_from.passages:
-                passages.write_table(_passage_labeller(model, passages), staging / PASSAGES)
+                passages.write_table(_passage_labeller(read.on_device(model), passages), staging / PASSAGES)
             summary.done("label")
             write_rejects(read.documents.rejects(), local / REJECTS)
             write_with_report(model, staging, local, request, output.folder.name)
@@ -182,11 +184,11 @@ def _recorded(model: Hierarchy | Lsi, read: Reading, counted: bool) -> Hierarchy
 def _in_memory(model: Hierarchy | Lsi, read: TrainingInput, label: bool) -> OpenModel:
     if not label:
         return OpenModel(model)
-    rows = pa.concat_tables(read.whole.stream(labeller(model, read.whole.census.columns).label))
+    rows = pa.concat_tables(read.whole.stream(labeller(read.on_device(model), read.whole.census.columns).label))
     opened = OpenModel(model, table=MemoryTable(rows), rejects=list(read.whole.rejects()))
     if not read.passages:
         return opened
-    rows = pa.concat_tables(read.passages.stream(_passage_labeller(model, read.passages).label))
+    rows = pa.concat_tables(read.passages.stream(_passage_labeller(read.on_device(model), read.passages).label))
     return replace(opened, passage_table=MemoryTable(rows))
 
 
