@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis import fields, prediction
+from hartm_spark.analysis import fields, fit, prediction
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Modality
 from hartm_spark.model.hierarchy import LIKELY, Hierarchy, LevelState
@@ -37,7 +37,9 @@ def schema(carried: pa.Schema, own: dict[str, pa.DataType] = _LABELS) -> pa.Sche
 def labeller(model: Any, carried: pa.Schema, predict: str | None = None) -> Labeller:
     """How a model labels documents. `carried` has the input's columns that the table keeps."""
     modality = None if predict is None else model.pipeline.modality(predict)
-    own = _LABELS | ({"predicted": prediction.COLUMN} if modality else {})
+    # A corpus that was prepared before there was a `fit` column may carry a user's column of that name.
+    own = _LABELS | ({} if "fit" in carried.names else {"fit": pa.float32()})
+    own |= {"predicted": prediction.COLUMN} if modality else {}
     # Running text has no snippet only under keep_text=false, which keeps a document's tags private too.
     private = "snippet" not in carried.names and (
         model.pipeline.running_text or not model.reading.get("keep_text", True)
@@ -70,9 +72,11 @@ def label(
 ) -> pa.Table:
     """One row for each document of the batch, in its order. `tags` are the modalities whose tokens are kept."""
     counts, step = model.pipeline.encode(batch), max(1, _CELLS // sum(len(level.topics) for level in model.levels))
-    pieces = [counts.take(np.arange(at, min(at + step, len(counts)))) for at in range(0, len(counts), step)]
-    known, paths, topics = zip(*(_label(model, piece) for piece in pieces), strict=True)
-    found = {"path": pa.chunked_array(paths), "topics": pa.chunked_array(topics)}
+    known_shares = fit.known_share(model.pipeline, batch)
+    pieces = [np.arange(at, min(at + step, len(counts))) for at in range(0, len(counts), step)]
+    labelled = (_label(model, counts.take(piece), known_shares[piece]) for piece in pieces)
+    known, paths, topics, fits = zip(*labelled, strict=True)
+    found = {"path": pa.chunked_array(paths), "topics": pa.chunked_array(topics), "fit": pa.chunked_array(fits)}
     if tags:
         found[fields.TAGS] = fields.tags_column(batch, tags)
     if predict:
@@ -103,16 +107,25 @@ def best_paths(levels: list[LevelState], mixtures: list[np.ndarray]) -> np.ndarr
     return np.stack(path[::-1], axis=1)
 
 
-def _label(model: Hierarchy, batch: Batch) -> tuple[np.ndarray, pa.Array, pa.Array]:
+def _label(model: Hierarchy, batch: Batch, known_shares: np.ndarray) -> tuple[np.ndarray, pa.Array, pa.Array, pa.Array]:
+    """Which documents the model knows, and their `path`, `topics` and `fit`."""
     mixtures, known = model.mixtures(batch)
-    return known, *topic_columns(model.levels, mixtures, known)
+    paths = best_paths(model.levels, mixtures)
+    fits = pa.array(fit.fit_of(model, batch, paths, known_shares), mask=~known)
+    return known, *topic_columns(model.levels, mixtures, known, paths), fits
 
 
-def topic_columns(levels: list[LevelState], mixtures: list[np.ndarray], known: np.ndarray) -> tuple[pa.Array, pa.Array]:
-    """The table's `path` and `topics`, from each level's documents x topics. Documents not `known` get empty lists."""
+def topic_columns(
+    levels: list[LevelState], mixtures: list[np.ndarray], known: np.ndarray, chosen: np.ndarray | None = None
+) -> tuple[pa.Array, pa.Array]:
+    """The table's `path` and `topics`, from each level's documents x topics. Documents not `known` get empty lists.
+
+    `chosen` are their `best_paths`, if those are at hand.
+    """
     ids = pa.array([topic.id for level in levels for topic in level.subjects])
     sizes = [len(level.psi) for level in levels]
-    path = best_paths(levels, mixtures)[known] + np.cumsum([0, *sizes[:-1]])
+    chosen = best_paths(levels, mixtures) if chosen is None else chosen
+    path = chosen[known] + np.cumsum([0, *sizes[:-1]])
     paths = pa.ListArray.from_arrays(_offsets(known * len(sizes)), ids.take(path.ravel()))
 
     theta = np.hstack(mixtures)[known]

@@ -37,6 +37,7 @@ _RESERVED = (
     "title",
     "snippet",
     "predicted",
+    "fit",
     "vector",
     WEIGHT,
     TAGS,

@@ -15,7 +15,7 @@ from hartm_spark.views.graph import Edge, Graph
 from hartm_spark.views.tree import heading, printable
 
 _TOKENS, _TOPICS_PER_LEVEL = 12, 4
-_LAID_OUT = {"id", "status", "path", "topics", "title", "date", "snippet", TAGS, WHOLE_TEXT}
+_LAID_OUT = {"id", "status", "path", "topics", "fit", "title", "date", "snippet", TAGS, WHOLE_TEXT}
 
 
 def topic_record(graph: Graph, topic: Topic, members: Members | None) -> dict[str, Any]:

@@ -145,6 +145,19 @@ def test_an_update_without_vectors_keeps_the_old_directions(model):
     assert purity(updated, [row | {"text": "unheard words"} for row in documents(seed=1)]) == 1
 
 
+def test_merged_topics_share_one_direction(model):
+    one, other = (model.label(documents((subject,), 1))["topic_2"][0] for subject in (0, 1))
+    merged = model.edit(merge=[[one, other]])
+    strangers = [row | {"text": "unheard words"} for row in documents((0, 1), 10, seed=1)]
+    assert set(merged.label(strangers)["topic_2"]) == {one}
+
+
+def test_a_vector_that_points_at_no_topic_gets_a_low_fit():
+    strays = [row | {"text": "", "id": "stray"} for row in documents((5,), 1)]
+    table = hartm_spark.fit(documents() + strays, LEVELS, embedding_column="vec").table("documents").set_index("id")
+    assert table["fit"]["stray"] < 0.3 < 0.7 < table["fit"].drop("stray").median()
+
+
 def test_a_model_holds_its_encoder(encoder, encoded, tmp_path, hartm):
     copy = shutil.copytree(encoder, tmp_path / "private" / "tiny")
     hartm(
