@@ -13,6 +13,7 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import SharedMatrix
 from hartm_spark.em.kernels import kernel_class
 from hartm_spark.em.kernels.base import LEAST_Z, Evidence, Kernel, ThetaUpdate
+from hartm_spark.em.kernels.products import RightFactor
 from hartm_spark.em.vector_modality import VectorModality, from_words, vector_sums
 from hartm_spark.text.tokens import scramble
 
@@ -126,6 +127,10 @@ class EStep:
     def shape(self) -> tuple[int, int]:
         return self.inference.phi.shape
 
+    @cached_property
+    def _word_factor(self) -> RightFactor | None:
+        return None if self.word_vectors is None else RightFactor(self.word_vectors)
+
     def begin(self) -> tuple[int, int]:
         return self.inference.kernel.shape
 
@@ -135,8 +140,8 @@ class EStep:
         if batch.held_out and self.learn_from != "held_out":
             totals["held_out"] = self._likelihood(batch, *self.inference.complete(batch, self.unigram))
         if self.learn_from in ("all", "held_out" if batch.held_out else "training"):
-            if self.word_vectors is not None:
-                batch = replace(batch, vectors=from_words(batch, self.word_vectors))
+            if self._word_factor:
+                batch = replace(batch, vectors=from_words(batch, self._word_factor))
             totals |= self._learn(self.extend(batch) if self.extend else batch, matrix)
         return totals | {"kernel_seconds": np.float64(time.perf_counter() - started)}
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.em.kernels.base import Evidence
+from hartm_spark.em.kernels.products import RightFactor
 from hartm_spark.errors import InputError
 from hartm_spark.text.vectors import LENGTH, quantized
 
@@ -77,8 +78,8 @@ def vector_sums(batch: Batch, theta: np.ndarray, evidence: Evidence | None, scal
     return np.rint(shares * units[:, None]).T @ batch.vectors.astype(np.float64)
 
 
-def from_words(batch: Batch, word_vectors: np.ndarray) -> np.ndarray:
+def from_words(batch: Batch, word_vectors: RightFactor) -> np.ndarray:
     """The batch's vectors when no encoder gives any: the sum of each document's `word_vectors`, (words, dimensions)."""
-    matrix = batch.matrix(len(word_vectors))
+    matrix = batch.matrix(word_vectors.rows)
     np.log1p(matrix.data, out=matrix.data)
-    return quantized(matrix @ word_vectors)
+    return quantized(word_vectors.product(matrix, threads=1))

@@ -11,7 +11,7 @@ from hartm_spark.em.init import embedding, encoded
 from hartm_spark.em.init.clustering import cluster, cluster_sums, membership, refine
 from hartm_spark.em.init.embedding import Features, truncated_svd, unit_rows
 from hartm_spark.em.init.smoothing import rounds_for, smoothed, trust
-from hartm_spark.em.kernels.products import sparse_product
+from hartm_spark.em.kernels.products import RightFactor, sparse_product
 from hartm_spark.em.level import Problem, Start
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.steps import Inference
@@ -205,7 +205,7 @@ class Starter:
             word_vectors = np.zeros((len(problem.pipeline), words.shape[1]), np.float32)
             word_vectors[self._features.words] = words * self._features.idf[:, None]
             start = replace(start, word_vectors=word_vectors)
-            vectors = from_words(self.sample, word_vectors)
+            vectors = from_words(self.sample, RightFactor(word_vectors))
         if vectors is None:
             return start
         sums = members.sign() @ unit_rows(vectors.astype(np.float32))

@@ -1,4 +1,4 @@
-"""Products of a sparse matrix and a dense one, which take most of the seeded start's time.
+"""Products of a sparse matrix and a dense one, for the seeded start and for short documents' vectors.
 
 Every sum runs in the order of the sparse matrix's entries, so no result depends on the number of threads.
 """
@@ -13,25 +13,35 @@ _ROWS = 1024  # that a thread takes at a time
 _AHEAD = 12  # entries between asking for a row and reading it
 
 
+class RightFactor:
+    """A dense matrix, copied once into the layout that the products read."""
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        self.rows, self._columns = matrix.shape
+        self._width = -(-self._columns // LANES) * LANES
+        self._padded = aligned(self.rows * self._width)
+        self._padded.reshape(self.rows, self._width)[:, : self._columns] = matrix
+
+    def product(self, left: sp.csr_array, threads: int | None = None) -> np.ndarray:
+        """``left @ matrix`` in float32; on all cores by default."""
+        result = np.empty((left.shape[0], self._columns), np.float32)
+        indptr = np.asarray(left.indptr, np.int64)
+        indices = np.asarray(left.indices, np.int32)
+        data = np.asarray(left.data, np.float32)
+
+        def block(first: int) -> None:
+            rows = result[first : first + _ROWS]
+            sums = aligned(len(rows) * self._width)
+            _add_rows(indptr[first : first + _ROWS + 1], indices, data, self._padded, self._width, sums)
+            rows[:] = sums.reshape(len(rows), self._width)[:, : self._columns]
+
+        in_threads(block, range(0, len(result), _ROWS), threads)
+        return result
+
+
 def sparse_product(left: sp.csr_array, right: np.ndarray) -> np.ndarray:
     """``left @ right`` in float32, on all cores."""
-    columns = right.shape[1]
-    width = -(-columns // LANES) * LANES
-    padded = aligned(len(right) * width)
-    padded.reshape(len(right), width)[:, :columns] = right
-    result = np.empty((left.shape[0], columns), np.float32)
-    indptr = np.asarray(left.indptr, np.int64)
-    indices = np.asarray(left.indices, np.int32)
-    data = np.asarray(left.data, np.float32)
-
-    def block(first: int) -> None:
-        rows = result[first : first + _ROWS]
-        sums = aligned(len(rows) * width)
-        _add_rows(indptr[first : first + _ROWS + 1], indices, data, padded, width, sums)
-        rows[:] = sums.reshape(len(rows), width)[:, :columns]
-
-    in_threads(block, range(0, len(result), _ROWS))
-    return result
+    return RightFactor(right).product(left)
 
 
 @jit

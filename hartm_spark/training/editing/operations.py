@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.model.edits import Binding
@@ -102,6 +101,8 @@ def _deal_children(tree: Tree, node: Node, parts: list[Node]) -> None:
     if children:
         likeness = np.array([[tree.likeness(child, part) for part in parts] for child in children])
         best = likeness.argmax(1)
+        from scipy.optimize import linear_sum_assignment  # Slow to import, and every training run loads this module.
+
         rows, columns = linear_sum_assignment(likeness.max(1, keepdims=True) - likeness)
         best[rows] = columns
         homes = {child: parts[column] for child, column in zip(children, best, strict=True)}
