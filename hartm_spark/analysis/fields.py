@@ -17,8 +17,8 @@ TAGS_TYPE = pa.list_(pa.struct({"modality": pa.string(), "token": pa.string()}))
 _TAGGED_ROWS = pa.schema({"row": pa.int32(), "modality": pa.string(), "token": pa.string()})
 _MOST_TAGS = 30  # of one modality, in the mean document
 _OWN_COLUMNS = {
-    "id", "status", "path", "topics", "title", "date", "snippet", "predicted", "vector", "document_weight", "fit",
-    TAGS, WHOLE_TEXT,
+    "id", "status", "path", "topics", "title", "date", "snippet", "predicted", "vector", "document_weight", TAGS,
+    WHOLE_TEXT,
 }  # fmt: skip
 _LONGEST_VALUE = 200  # characters; a longer cell is a text, and names no group
 
@@ -76,15 +76,17 @@ def listed_columns(columns: Iterable[str]) -> list[str]:
     return [name for name in columns if name != WHOLE_TEXT]
 
 
-def kept_columns(columns: Iterable[str]) -> list[str]:
-    """Which of a documents table's columns came from `keep_columns`."""
-    return [name for name in columns if name not in _OWN_COLUMNS]
+def kept_columns(schema: pa.Schema) -> list[str]:
+    """Which of a documents table's columns came from `keep_columns`. They are strings, and the table's `fit` is not."""
+    return [
+        one.name for one in schema if one.name not in _OWN_COLUMNS and (one.name, one.type) != ("fit", pa.float32())
+    ]
 
 
-def fields_of(model: Hierarchy, columns: list[str]) -> list[Field]:
+def fields_of(model: Hierarchy, schema: pa.Schema) -> list[Field]:
     """The fields of a documents table. A column that was both kept and made a modality counts as a tag."""
-    tags = tag_modalities(model) if TAGS in columns else []
-    kept = [Field(name, "column") for name in kept_columns(columns) if name not in tags]
+    tags = tag_modalities(model) if TAGS in schema.names else []
+    kept = [Field(name, "column") for name in kept_columns(schema) if name not in tags]
     return kept + [Field(name, "tag") for name in tags]
 
 

@@ -26,6 +26,7 @@ class Query(Protocol[Answer]):
 
 
 class DocumentTable(Protocol):
+    schema: pa.Schema
     columns: list[str]
 
     def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:

@@ -14,6 +14,7 @@ from hartm_spark.storage.paths import Location
 class MemoryTable:
     def __init__(self, rows: pa.Table) -> None:
         self._rows = rows
+        self.schema = rows.schema
         self.columns: list[str] = rows.column_names
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:

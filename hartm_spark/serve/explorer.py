@@ -44,7 +44,7 @@ class Explorer:
         self._index = index
         self._axis = TopicAxis.of(model)
         self._topics = [topic for level in model.levels for topic in level.subjects]
-        self._fields = fields_of(model, table.columns)
+        self._fields = fields_of(model, table.schema)
         self._selector = Selector(model, index, self._fields)
         self._counts = self._count_by_topic(slice(None))
         self.compare = lru_cache(maxsize=16)(self._compare)
@@ -57,7 +57,7 @@ class Explorer:
     def collection(self) -> dict[str, Any]:
         index = self._index
         days = index.day[index.day != NO_DATE].astype("datetime64[D]")
-        fields = [
+        fields: list[dict[str, Any]] = [
             {
                 "name": field.name,
                 "kind": field.kind,
@@ -112,7 +112,7 @@ class Explorer:
     def download(self, selection: Selection) -> Iterator[bytes]:
         """The selection as CSV. A bad selection is refused here, before the first byte is sent."""
         keys = self._selector.keys(selection)
-        carried = carried_columns(self.table.columns)
+        carried = carried_columns(self.table.schema)
         starts = range(0, len(keys), _DOWNLOAD_ROWS)
         batches = (self._table_rows(keys[start : start + _DOWNLOAD_ROWS], carried) for start in starts)
         return csv_chunks(documents_sheet(self.model, carried, batches))

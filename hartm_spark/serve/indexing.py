@@ -107,7 +107,7 @@ def _build(model: Hierarchy, batches: Iterable[pa.Table], folder: Path) -> None:
         for rows in batches:
             for name, values in _numbers(axis, rows).items():
                 _append(folder, name, values)
-            _insert(database, rows, fields_of(model, rows.column_names), first_key)
+            _insert(database, rows, fields_of(model, rows.schema), first_key)
             first_key += len(rows)
         database.executescript(_FINISH)
         database.create_function("sort_key", 1, _sort_key, deterministic=True)
@@ -180,7 +180,7 @@ def _insert(database: sqlite3.Connection, rows: pa.Table, fields: list[Field], f
 
 
 def _kept_as_json(rows: pa.Table) -> Iterator[str]:
-    kept = {name: _column(rows, name).to_pylist() for name in kept_columns(rows.column_names)}
+    kept = {name: _column(rows, name).to_pylist() for name in kept_columns(rows.schema)}
     return (_as_json({name: cells[at] for name, cells in kept.items()}) for at in range(len(rows)))
 
 

@@ -62,7 +62,7 @@ class Selector:
                 # A text of two words is all one topic, so the probability alone would put the emptiest first.
                 scores = index.path_probability[keys, self.depth(selection)] * index.fullness[keys]
             case "relevance" if selection.query.strip():
-                scores = self._relevance(selection.query, np.count_nonzero(matches))[keys]
+                scores = self._relevance(selection.query, int(np.count_nonzero(matches)))[keys]
             case "newest" | "oldest":
                 days = index.day[keys]
                 scores = np.where(days == NO_DATE, -np.inf, days if selection.order == "newest" else -days)

@@ -17,9 +17,9 @@ LABELS = pa.schema(
 """What the names are made from."""
 
 
-def carried_columns(columns: list[str]) -> list[str]:
+def carried_columns(schema: pa.Schema) -> list[str]:
     """Which of a documents table's columns follow the names, in order."""
-    return [name for name in ("title", "date") if name in columns] + kept_columns(columns)
+    return [name for name in ("title", "date") if name in schema.names] + kept_columns(schema)
 
 
 def documents_sheet(model: Hierarchy, carried: list[str], batches: Iterable[pa.Table]) -> Sheet:

@@ -75,7 +75,7 @@ def _write(opened: OpenModel, stream: BinaryIO, format: str, branch: str | None,
 
 def _documents(opened: OpenModel, model: Hierarchy, branch: str | None) -> spreadsheets.Sheet:
     table = opened.needed_documents()
-    carried = documents.carried_columns(table.columns)
+    carried = documents.carried_columns(table.schema)
     batches = map(pa.table, table.batches([*documents.LABELS.names, *carried]))
     if branch is None:
         return documents.documents_sheet(model, carried, batches)

@@ -22,6 +22,7 @@ USUAL = np.array([0.3, 0.3, 0.2, 0.19, 0.01])
 class Table:
     def __init__(self, rows, batch_rows=700):
         self.rows = rows
+        self.schema = rows.schema
         self.columns = rows.column_names
         self.batch_rows = batch_rows
 

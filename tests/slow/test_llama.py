@@ -1,12 +1,13 @@
 """`hartm rename --llm` against llama.cpp on loopback, running SmolLM2-135M-Instruct."""
 
+import socket
 from contextlib import suppress
 
 import pyarrow.parquet as pq
 import pytest
 import requests
 
-from tests.slow.processes import BIN, environment, free_port, installed, run, started
+from tests.slow.processes import BIN, environment, installed, run, started
 from tests.views import handmade
 
 KEY = "made-up-for-this-test"
@@ -15,7 +16,8 @@ KEY = "made-up-for-this-test"
 @pytest.fixture(scope="module")
 def llama(tmp_path_factory):
     folder = installed(".venv-llama")
-    port = free_port()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
 
     def ready():

@@ -84,7 +84,14 @@ def test_kept_columns_keep_their_values_whatever_their_names(hartm, folder, tmp_
     hartm("export", folder, "--table", table, "--out", tmp_path / "documents.csv")
     (row,) = read_csv(tmp_path / "documents.csv")
     assert [row[name] for name in ("name_1", "input_name_1", "'=b", "input_whole_text")] == ["drinks", "a", "b", "c"]
-    assert "whole_text" not in row
+    assert not {"whole_text", "fit"} & set(row)
+
+
+def test_an_older_tables_kept_column_named_fit_is_exported(hartm, folder, tmp_path):
+    rows = handmade.labelled(handmade.hierarchy(), [{"text": "tea"}]).drop_columns("fit")
+    table = handmade.write_table(rows.append_column("fit", [["snug"]]), tmp_path / "table")
+    hartm("export", folder, "--table", table, "--out", tmp_path / "documents.csv")
+    assert read_csv(tmp_path / "documents.csv")[0]["fit"] == "snug"
 
 
 def test_a_branch_has_only_its_documents(hartm, folder, tmp_path):

@@ -22,7 +22,7 @@ _MOST_VALUES = 2_000_000  # The driver holds a count for each.
 
 def groupings(model: Hierarchy, table: DocumentTable) -> list[str]:
     """What the table's documents can be compared by."""
-    names = [field.name for field in fields_of(model, table.columns)]
+    names = [field.name for field in fields_of(model, table.schema)]
     return [DATE, *names] if DATE in table.columns else names
 
 
@@ -85,7 +85,7 @@ def _find_field(model: Hierarchy, table: DocumentTable, by: str) -> Field | None
     """None stands for the date. The input's own name for a column serves too."""
     if DATE in table.columns and by == DATE:
         return None
-    fields = {field.name: field for field in fields_of(model, table.columns)}
+    fields = {field.name: field for field in fields_of(model, table.schema)}
     if field := fields.get(by) or fields.get(f"input_{by}"):
         return field
     if DATE in table.columns and by == model.reading.get("date_column"):

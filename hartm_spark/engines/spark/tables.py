@@ -31,6 +31,7 @@ class SparkTable:
         spark.conf.set("spark.sql.caseSensitive", "true")
         with self._reading():
             self._frame = spark.read.parquet(literal(uri))
+        self.schema = to_arrow_schema(self._frame.schema)
         self.columns = self._frame.columns
 
     def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
@@ -70,7 +71,7 @@ class SparkTable:
         check_executors_write(context, folder)
         written = context.accumulator(0)
         names = self.columns
-        schema = change(to_arrow_schema(self._frame.schema).empty_table()).schema
+        schema = change(self.schema.empty_table()).schema
         plain = self._frame.toDF(*(f"c{number}" for number in range(len(names))))  # mapInArrow trips on a dot.
         with self._reading():
             write_frame(plain.mapInArrow(changed, from_arrow_schema(schema)), folder)
