@@ -66,13 +66,14 @@ class Model(BaseModel):
         return self._stacked(documents, lambda batch: [prediction.predict(model, batch, chosen)[0]], [width])[0]
 
     def table(self, name: str) -> "pandas.DataFrame":
-        """A table of the model folder: "topics", "edges", "vocabulary" or "documents", which is read whole."""
+        """A table of the model folder: "topics", "edges", "vocabulary", "documents" or "passages", read whole."""
         model = self._hierarchy
         tables = {
             "topics": lambda: topics_table(model),
             "edges": lambda: edges_table(model),
             "vocabulary": lambda: model.pipeline.vocabulary,
             "documents": self._documents,
+            "passages": self._passages,
         }
         if name not in tables:
             raise InputError(f"no table {name!r}; there are {listing(tables)}")
@@ -150,6 +151,11 @@ class Model(BaseModel):
 
     def _named(self, rows: pa.Table) -> pa.Table:
         return named_paths(self._hierarchy, rows)
+
+    def _passages(self) -> pa.Table:
+        if not (table := self._opened.passages()):
+            raise InputError("this model has no table of passages; train with passage_length")
+        return pa.Table.from_batches(list(table.batches(table.columns)))
 
     def _documents(self) -> pa.Table:
         if not (table := self._opened.documents()):

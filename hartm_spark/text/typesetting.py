@@ -87,7 +87,7 @@ def _with_whole_words(text: str) -> str:
     words = set("- ".join(parts[::3]).lower().split())
 
     def occurs(word: str) -> bool:
-        return word in words or f"{word}," in words or f"{word}." in words
+        return any(word + mark in words for mark in ("", *".,;:!?)"))
 
     for at in range(1, len(parts), 3):
         hyphen = parts[at]

@@ -18,6 +18,7 @@ from hartm_spark.storage.inputs import Inputs, find_inputs, input_weights, vocab
 from hartm_spark.storage.outputs import FolderKind, Output
 from hartm_spark.storage.paths import Location
 from hartm_spark.text.languages import check_languages
+from hartm_spark.text.tokenizer import Tokenizer
 from hartm_spark.workflows import embeddings
 
 log = logging.getLogger(__name__)
@@ -90,9 +91,7 @@ def reading(
         _refuse_inputs_inside(output.folder, inputs)
     inherited = [model.reading] if model else [corpus.manifest.reading for corpus in inputs.corpora]
     settings = parse_settings(*inherited, request.defaults or {}, *request.layers)
-    for corpus in inputs.corpora:
-        if (segmenter := corpus.manifest.reading.get("segmenter")) != settings.segmenter:
-            raise InputError(f"{corpus.folder} was prepared with segmenter={segmenter}, not {settings.segmenter}")
+    _check_tokenizer(settings, model, inputs)
     if model:
         embeddings.check_wanted(given, model.reading)
     settings = embeddings.with_encoder(settings, [*inherited, *(corpus.manifest.reading for corpus in inputs.corpora)])
@@ -125,6 +124,20 @@ def _check_cuda(kind: str, engine: Engine) -> None:
     if engine.name == "memory":  # Spark's driver needs no card, and each executor checks its own.
         cards.check_available()
     log.info("Device: cuda (experimental) for the E-step; reading, the start and the M-step stay on the CPU")
+
+
+def _check_tokenizer(settings: Settings, model: Hierarchy | Lsi | None, inputs: Inputs) -> None:
+    """A model keeps its tokeniser. A corpus that was prepared with another version stays usable."""
+    if model and settings.tokenizer != (version := model.reading.get("tokenizer", settings.tokenizer)):
+        raise InputError(f"the model was trained with tokenizer={version}, which later runs must keep")
+    wanted = Tokenizer.of(settings)
+    for corpus in inputs.corpora:
+        used = Tokenizer.of(parse_settings(corpus.manifest.reading))
+        if used.segmenter != wanted.segmenter:
+            raise InputError(f"{corpus.folder} was prepared with segmenter={used.segmenter}, not {wanted.segmenter}")
+        if used != wanted:
+            cure = "--language" if used.version == wanted.version else f"--set tokenizer={wanted.version}"
+            log.warning("%s spells a few words another way; for exact results, prepare it with %s", corpus.folder, cure)
 
 
 def _optional_columns(settings: Settings, given: Settings) -> set[str]:

@@ -41,7 +41,7 @@ def test_whole_books_hide_the_subjects_and_a_warning_names_the_cure(books, plant
 def test_passages_find_them_and_books_keep_one_row(books, planted, tmp_path, caplog):
     model = hartm_spark.fit(books, 4, passage_length=300, phrases=False)
     assert distance(model, planted) < 0.1
-    assert not caplog.messages
+    assert "passage_length" not in caplog.text
     assert model.table("documents")["id"].tolist() == [book["id"] for book in books]
     assert model.transform(books)[0].shape == (BOOKS, 4)
 

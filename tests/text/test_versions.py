@@ -27,7 +27,7 @@ def old_corpus(hartm, tmp_path):
 
 def test_a_model_of_the_first_release_reads_text_its_own_way(tmp_path):
     model = hartm_spark.load(shutil.copytree(KEPT, tmp_path / "model"))
-    word = model.tokens()[0]
+    word = model.tokens()[model.levels[0].phi()[:, 0].argmax()]
     broken = f"{word[:3]}-\n{word[3:]}"
     assert model.label([word, broken])["status"].tolist() == ["ok", "no_known_words"]
     assert model.transform([broken])[0].tolist() == model.transform([""])[0].tolist()
