@@ -11,6 +11,7 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.steps import Inference
 from hartm_spark.errors import InputError
+from hartm_spark.model.agreement import Branches, agreeing_mixtures
 from hartm_spark.model.edits import Binding, NamedBy
 from hartm_spark.model.following import follow_fixed_parents
 from hartm_spark.model.record import TrainingRecord
@@ -45,6 +46,7 @@ class LevelState:
     parents: np.ndarray  # p(a|t)
     edge_threshold: float
     history: list[dict[str, Any]]
+    agrees: bool = False  # whether its shares and its documents' mixtures add up, along edges, to the level above
 
     @property
     def subjects(self) -> list[Topic]:
@@ -60,6 +62,14 @@ class LevelState:
         count = len(self.psi)
         weighted = np.sqrt(self.inference.phi[:, count : count + len(self.hidden)]) * self.inference.kappa[:, None]
         return (weighted.T @ np.sqrt(self.inference.phi[:, :count])).argmax(1)
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        return np.maximum([topic.share for topic in self.subjects], 1e-12).astype(np.float32)
+
+    @cached_property
+    def branches(self) -> Branches:
+        return Branches.of(self.edges, self.parents)
 
     @cached_property
     def edges(self) -> np.ndarray:
@@ -98,7 +108,11 @@ class Hierarchy:
         """For each level, p(t|d) as documents x subject topics; and whether any level knew the document."""
         own, known = zip(*(level.mixtures(batch) for level in self.levels), strict=True)
         fixed = [np.array([bool(topic.binding.parents) for topic in level.subjects]) for level in self.levels]
-        return follow_fixed_parents(own, [level.parents for level in self.levels], fixed), np.any(known, axis=0)
+        mixtures = follow_fixed_parents(own, [level.parents for level in self.levels], fixed)
+        if self.levels[-1].agrees:
+            shares = [level.shares for level in self.levels]
+            mixtures = agreeing_mixtures(mixtures, shares, [level.branches for level in self.levels[1:]])
+        return mixtures, np.any(known, axis=0)
 
     def last_numbers(self) -> list[int]:
         """The highest topic number that each level has ever had. Those of removed topics are never used again."""

@@ -33,9 +33,11 @@ def topics_table(model: Hierarchy) -> pa.Table:
 
 
 def edges_table(model: Hierarchy) -> pa.Table:
-    rows = [
-        (above.topics[parent].id, level.topics[child].id, level.psi[child, parent], level.parents[child, parent])
-        for above, level in zip(model.levels, model.levels[1:], strict=False)
-        for parent, child in np.argwhere(level.edges.T)
-    ]
+    rows = []
+    for above, level in zip(model.levels, model.levels[1:], strict=False):
+        for a, t in np.argwhere(level.edges.T):
+            parent, child = above.topics[a], level.topics[t]
+            # Ψ also gives a little to children without an edge, so it does not add up over the edges.
+            part = child.share * level.parents[t, a] / parent.share if level.agrees else level.psi[t, a]
+            rows.append((parent.id, child.id, part, level.parents[t, a]))
     return pa.Table.from_pylist([dict(zip(_EDGES.names, row, strict=True)) for row in rows], _EDGES)

@@ -126,6 +126,7 @@ def level_manifest(level: LevelState) -> dict[str, Any]:
         "background_ids": [topic.id for topic in level.topics[len(level.psi) :]],
         "bindings": {topic.id: asdict(topic.binding) for topic in level.topics if topic.binding != Binding()},
         "edge_threshold": level.edge_threshold,
+        "agrees": level.agrees,
         "document_passes": level.inference.passes,
         "document_tolerance": level.inference.tolerance,
         "history": level.history,
@@ -149,7 +150,8 @@ def level_from(
         vectors = VectorModality(array("vector_sums", (len(own), None)), **dict(entry.vectors))
         inference = replace(inference, vectors=vectors)
     psi, parent_shares = array("psi", by_parent), array("parents", by_parent)
-    return LevelState(own, inference, array("n_wt", by_word), psi, parent_shares, entry.edge_threshold, entry.history)
+    n_wt = array("n_wt", by_word)
+    return LevelState(own, inference, n_wt, psi, parent_shares, entry.edge_threshold, entry.history, entry.agrees)
 
 
 def checked_array(array: np.ndarray, name: str, shape: tuple[int | None, ...]) -> np.ndarray:

@@ -10,6 +10,7 @@ from hartm_spark.em.init.start import Starter
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.settings import LevelSettings, Settings
+from hartm_spark.training.agreement import with_agreement
 from hartm_spark.training.editing import lasting
 from hartm_spark.training.levels import new_level, prepare_problem
 from hartm_spark.training.progress import Progress
@@ -61,6 +62,7 @@ def add_level(old: Hierarchy, kept: int, collection: Collection, settings: Setti
     # The shares above change only if they counted a move on the level that is now replaced.
     if not any(topic.binding.parents for replaced in old.levels[kept:] for topic in replaced.subjects):
         model = replace(model, levels=[*old.levels[:kept], model.levels[-1]])
+    model = with_agreement(model, [*[None] * kept, plan])
     plans = [*old.record.settings["levels"][:kept], plan.model_dump(mode="json")]
     record = old.record.changed(
         settings=old.record.settings | {"model": "hartm", "levels": plans},

@@ -16,6 +16,7 @@ from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.model.record import ReadCounts, TrainingRecord
 from hartm_spark.settings import LevelSettings, Settings
 from hartm_spark.training import classics
+from hartm_spark.training.agreement import with_agreement
 from hartm_spark.training.editing.lasting import with_decisions
 from hartm_spark.training.levels import Checkpoints, new_level, prepare_problem
 from hartm_spark.training.progress import Progress
@@ -60,6 +61,8 @@ def train(
     resolved = settings.model_copy(update=chosen).model_dump(mode="json")
     record = TrainingRecord(settings=resolved, read=read, sizing=evidence)
     model = with_decisions(Hierarchy(pipeline, levels, settings.reading(), record, settings.model), plans)
+    if settings.model == "hartm":
+        model = with_agreement(model, plans)
     warnings = list(unfilled_seeds(model, categories, starter))
     return replace(model, record=model.record.changed(warnings=warnings))
 

@@ -10,6 +10,7 @@ from hartm_spark.em.init.start import Starter
 _LIFT = 4.0  # A word is unexpected in a group of documents if it is this much likelier there than in any topic.
 _NOVELTY = 0.04  # the share of a group's tokens that must be unexpected; known subjects stay near 0.01
 _ONE_WORD = 0.0125  # the most that a word adds to that share: one or two new words are not a subject
+_KINSHIP = 0.25  # by so much, a subject must be nearer to one topic than to the usual other to belong under it
 _LEAST_DOCUMENTS, _MOST_GROUPS = 10, 500
 
 
@@ -39,6 +40,20 @@ def novelty(counts: np.ndarray, documents: np.ndarray, ceiling: np.ndarray) -> f
     p_w = counts / counts.sum()
     assured = p_w * (1 - 2 / np.sqrt(np.maximum(documents, 1)))
     return float(np.minimum(p_w[assured > _LIFT * ceiling], _ONE_WORD).sum())
+
+
+def within_a_branch(subjects: np.ndarray, phi: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Which new subjects (words x subjects, counts) use much of one topic's own vocabulary. `phi` is words x topics.
+
+    A topic's own words are those that are far likelier in it than in the others. A subject's kinship with the topic
+    is its share of those words, over the topic's share of them.
+    """
+    if phi.shape[1] == 1 or not subjects.size:
+        return np.zeros(subjects.shape[1], bool)
+    elsewhere = ((phi @ shares)[:, None] - phi * shares) / np.maximum(1 - shares, 1e-6)
+    own = (phi > _LIFT * elsewhere).astype(np.float32)
+    kinship = np.sort((subjects / subjects.sum(0)).T @ own / np.maximum((phi * own).sum(0), 0.05), axis=1)
+    return kinship[:, -1] - np.median(kinship[:, :-1], axis=1) >= _KINSHIP
 
 
 def _groups(starter: Starter, scales: list[int], least_share: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:

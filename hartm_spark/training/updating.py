@@ -20,10 +20,11 @@ from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.record import ReadCounts, UpdateRecord
 from hartm_spark.settings import LevelSettings, Settings, Training, parse_settings
+from hartm_spark.training.agreement import with_agreement
 from hartm_spark.training.editing import lasting
 from hartm_spark.training.growth import Grown, grow
 from hartm_spark.training.levels import Checkpoints, fit_level, prepare_problem, pseudodocuments
-from hartm_spark.training.novelty import new_subjects
+from hartm_spark.training.novelty import new_subjects, within_a_branch
 from hartm_spark.training.progress import Progress
 from hartm_spark.training.taxonomy.start import anchor_counts
 
@@ -97,7 +98,7 @@ def update(
     )
     model = replace(old, pipeline=grown.with_old_counts(old.pipeline), levels=levels, record=record)
     model = lasting.with_decisions(model, plans, lasting.hidden_ids(edited), lasting.family_sizes(edited))
-    return lasting.with_enough_children(model, edited, plans, collection)
+    return with_agreement(lasting.with_enough_children(model, edited, plans, collection), plans)
 
 
 def _word_use(model: Hierarchy, fade: float) -> np.ndarray:
@@ -159,6 +160,10 @@ class _Update:
         least = mean * (_LEAF_BIRTH if before is self.old.levels[-1] else _UPPER_BIRTH)
         usual = float(before.n_wt[self.old.pipeline.main.rows].sum(dtype=np.float64)) / known
         born = new_subjects(self.starter, self.ceiling, max(usual, 2 * least), least, self.limits.new_topics)
+        if before is not self.old.levels[-1]:  # A new subtopic of a known branch is left to the levels below.
+            main = problem.pipeline.main.rows
+            known_phi = self.grown.carried(before.inference.phi)[main, :known]
+            born = born[:, ~within_a_branch(born[main], known_phi, before.shares)]
         # The old Ψ carries over only through pseudodocuments, whichever tie the model was trained with.
         plan = plan.model_copy(update={"topics": known + born.shape[1], "interlevel": "phi"})
 

@@ -43,7 +43,9 @@ def test_the_edge_threshold_is_the_largest_that_connects_unless_the_user_sets_on
     counts = plant(documents=3000, shared=True, purity=0.55).counts
     level = hartm_spark.fit(counts, [3, 10])._hierarchy.levels[1]
     assert np.array_equal(level.edges, level.psi >= level.edge_threshold)
-    higher = level.psi > level.edge_threshold
+    assert level.edges.sum() == 11  # The shared topic's second parent lowers the threshold.
+    tree = hartm_spark.fit(plant().counts, [3, 9])._hierarchy.levels[1]
+    higher = tree.psi > tree.edge_threshold
     assert not (higher.any(0).all() and higher.any(1).all())
     assert hartm_spark.fit(counts, [3, 10], edge_threshold=0.02)._hierarchy.levels[1].edges.sum() == 11
     assert cut_edges(np.array([[0.6, 0.3], [0.4, 0.7]]), 0.9).tolist() == [[True, False], [False, True]]

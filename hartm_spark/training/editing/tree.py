@@ -7,6 +7,7 @@ import numpy as np
 
 from hartm_spark.em.regularizers.interlevel import parent_probabilities
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
+from hartm_spark.training.agreement import with_agreeing_shares
 
 _ROLES = ("subject", "hidden", "background")  # in the order of a level's columns
 _LEAST_MASS = 1e-12
@@ -53,9 +54,11 @@ class Tree:
         self.levels = [list(_nodes(level)) for level in model.levels]
         self.last_numbers = model.last_numbers()
         for above, nodes, level in zip(self.levels, self.levels[1:], model.levels[1:], strict=False):
-            for node, psi, edges in zip(nodes, level.psi, level.edges, strict=False):
+            for node, psi, parents, edges in zip(nodes, level.psi, level.parents, level.edges, strict=False):
                 for column in np.flatnonzero((psi > 0) | edges):
-                    node.mass[above[column]] = max(float(psi[column]) * above[column].share, _LEAST_MASS)
+                    exact = level.agrees and edges[column]
+                    mass = parents[column] * node.share if exact else psi[column] * above[column].share
+                    node.mass[above[column]] = max(float(mass), _LEAST_MASS)
                 node.edges = [above[column] for column in np.flatnonzero(edges)]
 
     def subjects(self, depth: int) -> list[Node]:
@@ -99,7 +102,8 @@ class Tree:
         """Put the nodes together. Every topic must have a parent and, above the last level, a child."""
         levels: list[LevelState] = []
         for depth in range(len(self.levels)):
-            levels.append(self._level(depth, levels[-1] if levels else None))
+            level = self._level(depth, levels[-1] if levels else None)
+            levels.append(with_agreeing_shares(level, levels[-1]) if level.agrees else level)
         record = self.model.record.changed(last_topic_numbers=list(self.last_numbers))
         return replace(self.model, levels=levels, record=record)
 

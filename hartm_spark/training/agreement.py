@@ -1,0 +1,77 @@
+"""Make a new level's edges and shares agree with the level above."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from hartm_spark.model.hierarchy import Hierarchy, LevelState, connecting_threshold
+from hartm_spark.settings import LevelSettings, Training
+
+_SECOND_PARENT = 0.1  # A parent that accounts for so much of a child's words gets an edge to it.
+_WORDS, _PASSES = 500, 20
+
+
+def with_agreement(model: Hierarchy, plans: Sequence[LevelSettings | None]) -> Hierarchy:
+    """Finish newly trained levels, from the top down. A level whose plan is None is left as it is."""
+    levels = model.levels[:1]
+    for level, plan in zip(model.levels[1:], plans[1:], strict=True):
+        if plan and not _user_decides_edges(plan):
+            with threadpool_limits(1):
+                level = _with_second_parents(level, levels[-1], model.pipeline.main.rows)
+        levels.append(with_agreeing_shares(level, levels[-1]) if plan else level)
+    return replace(model, levels=levels)
+
+
+def _user_decides_edges(plan: LevelSettings) -> bool:
+    sparsing = plan.hierarchy_sparsing
+    stronger = bool(sparsing.tau) or sparsing.share > Training().hierarchy_sparsing.share
+    return bool(plan.edge_threshold) or plan.single_parent or stronger
+
+
+def _with_second_parents(level: LevelState, above: LevelState, main: slice) -> LevelState:
+    """Give an edge to each parent that accounts for a good part of a child. `main` is the main modality's rows.
+
+    Ψ alone misses these. It explains a parent by its children, and the parent's other children explain the words
+    that it shares with this one. The threshold on ψ_ta also misses them, since it looks only at the parent's side.
+    """
+    phi, parent_phi = (one.inference.phi[main, : len(one.psi)] for one in (level, above))
+    behind_the_main = level.parents.max(1, keepdims=True) / 2
+    wanted = np.maximum(level.parents, np.minimum(_parents_by_words(phi, parent_phi), behind_the_main))
+    free = np.array([[not topic.binding.parents] for topic in level.subjects])  # A user chose the others' parents.
+    added = (wanted >= _SECOND_PARENT) & ~level.edges & free
+    if not added.any():
+        return level
+    parents = np.where(added, wanted, level.parents)
+    parents /= parents.sum(1, keepdims=True)
+    psi = np.where(added, np.maximum(level.psi, parents * _shares(level)[:, None] / _shares(above)), level.psi)
+    psi /= psi.sum(0)
+    threshold = min(connecting_threshold(psi), float(psi[added | level.edges].min()))
+    return replace(level, psi=psi, parents=parents, edge_threshold=threshold)
+
+
+def with_agreeing_shares(level: LevelState, above: LevelState) -> LevelState:
+    """Divide each parent's share among the children that it has edges to, in proportion to their tokens."""
+    parents = np.where(level.edges, np.maximum(level.parents, 1e-9), 0)
+    joint = _shares(level)[:, None] * parents / parents.sum(1, keepdims=True)
+    joint *= _shares(above) / joint.sum(0)
+    shares = joint.sum(1)
+    subjects = [replace(topic, share=share) for topic, share in zip(level.subjects, shares.tolist(), strict=True)]
+    return replace(level, topics=subjects + level.topics[len(subjects) :], parents=joint / shares[:, None], agrees=True)
+
+
+def _parents_by_words(phi: np.ndarray, parent_phi: np.ndarray) -> np.ndarray:
+    """Children x parents: each child's likeliest words, as a document that is a mixture of the parents."""
+    found = np.full((phi.shape[1], parent_phi.shape[1]), 1 / parent_phi.shape[1])
+    for mixture, column in zip(found, phi.T, strict=True):
+        top = np.sort(np.argpartition(column, -min(_WORDS, len(column)))[-_WORDS:])
+        counts, rows = column[top], parent_phi[top].astype(np.float64) + 1e-20
+        for _ in range(_PASSES):
+            mixture *= (counts / (rows @ mixture)) @ rows
+            mixture /= max(mixture.sum(), 1e-300)
+    return found
+
+
+def _shares(level: LevelState) -> np.ndarray:
+    return np.maximum([topic.share for topic in level.subjects], 1e-12)
