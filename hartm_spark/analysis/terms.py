@@ -16,11 +16,14 @@ WEAK_LIFT = 8.0  # A weak word must be this much likelier in a topic than elsewh
 _NAME_TERMS, _NAME_LENGTH = 3, 52
 _SHORTLIST = 40
 _USUAL_REPEATS = 3.0  # in one document; a word with more is frequent because of a few documents
+_ONCE, _LONG_TEXTS = 1.2, 1.4  # mean repeats in a document: of one token, and of all
+_MINOR = 0.2  # of the probability of the topic's likeliest term
+_NOT_PROSE = re.compile(r"^<.*>$|^[.,;:!?()\"'«»-]+$|/.*/")  # a placeholder, punctuation or a path
 
 # Factors of a term's score.
 _PHRASE = 1.5
 _MODIFIER, _NOT_A_SUBJECT, _FILLER = 0.55, 0.5, 0.15
-_IN_PARENT, _IN_SIBLING, _SHARED_WORD = 0.6, 0.5, 0.7
+_IN_PARENT, _IN_SIBLING, _SHARED_WORD = 0.8, 0.5, 0.7
 _WORTH_SHOWING = 0.2  # of the first term's score
 
 
@@ -51,7 +54,10 @@ class Wording:
         self._filler = filler_words()
         self._authors = _authors(pipeline)
         counts = pipeline.vocabulary["count"].to_numpy()
-        self._repeats = counts / np.maximum(pipeline.vocabulary["documents"].to_numpy(), 1)
+        documents = np.maximum(pipeline.vocabulary["documents"].to_numpy(), 1)
+        self._repeats = counts / documents
+        # A long text comes back to its subject, but says its author's name or a stock phrase only once.
+        self._said_once = (self._repeats < _ONCE) & (counts.sum() > _LONG_TEXTS * documents.sum())
         # Ready-made tokens are words of a language only if the user has named one.
         self._is_language = pipeline.running_text or bool(pipeline.weak_words)
 
@@ -76,7 +82,10 @@ class Wording:
         terms = []
         for (stems, places), probability, score, lift in zip(forms.items(), within, scores, lifts, strict=True):
             token = tokens[max(places, key=lambda place: inside[place] * grammar.form_preference(tokens[place]))]
-            terms.append(Term(self._pipeline.written(token), stems, probability, score, self._worth(token, lift)))
+            worth = self._worth(token, lift)
+            if len(stems) > 1 and probability < _MINOR * within.max() and self._said_once[rows[places]].all():
+                worth *= _NOT_A_SUBJECT
+            terms.append(Term(self._pipeline.written(token), stems, probability, score, worth))
         return sorted(_with_whole_phrases(terms), key=lambda term: -term.score)[:_SHORTLIST]
 
     def _worth(self, token: str, lift: float) -> float:
@@ -84,7 +93,7 @@ class Wording:
             return 1.0
         words = token.split(" ")
         written = self._pipeline.written(token)
-        if words[0] in self._filler or words[-1] in self._filler:
+        if words[0] in self._filler or words[-1] in self._filler or _NOT_PROSE.search(written):
             return _FILLER
         if len(words) > 1:
             if grammar.looks_like_modifier(words[-1]):

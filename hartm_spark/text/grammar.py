@@ -14,7 +14,7 @@ _NOT_A_NOUN = re.compile(
 )
 _RUSSIAN_OBLIQUE = re.compile("[а-я]{2}(?:[ое]в|[ое]й|[аяоеыи]ми?|[аяыи]х|[ое]го|[ую]|ии)$")
 _SYMBOLS = re.compile(
-    "alpha|beta|gamma|delta|epsilon|eta|theta|kappa|lambda|sigma|tau|rho|phi|chi|psi|omega|[a-z]{1,2}"
+    "alpha|beta|gamma|delta|epsilon|eta|theta|kappa|lambda|sigma|tau|rho|phi|chi|psi|omega|[a-z]{1,2}|\\d+[a-z]{2}"
 )
 
 
@@ -52,14 +52,17 @@ def in_nominative(words: list[str], lemmas: list[str]) -> list[str]:
     if head is None or not all(map(_CYRILLIC.match, lemmas[: head + 1])) or looks_like_modifier(lemmas[head]):
         return words
     noun = lemmas[head]
-    if words[head] == noun or (head and noun.endswith(("ь", "мя", "ые"))):  # These endings do not tell the gender.
+    if words[head] == noun:
         return words
+    if head and noun.endswith(("ь", "ые")):  # These endings do not tell the gender, but an adjective's may.
+        masculine = words[0].endswith(("го", "му", "ым", "ом"))
+        return [*lemmas[: head + 1], *words[head + 1 :]] if masculine else words
     adjectives = []
     for lemma in lemmas[:head]:
         soft = lemma.endswith("ний")
-        if noun.endswith(("а", "я")):
+        if noun.endswith(("а", "я")) and not noun.endswith("мя"):
             adjectives.append(lemma[:-2] + ("яя" if soft else "ая"))
-        elif noun.endswith(("о", "е")):
+        elif noun.endswith(("о", "е", "мя")):
             adjectives.append(lemma[:-2] + ("ее" if soft or lemma.endswith(("чий", "щий", "ший", "жий")) else "ое"))
         else:
             adjectives.append(lemma)
