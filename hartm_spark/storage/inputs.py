@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 Locate = Callable[[str], Location]
 _EXPANSION = 4  # of a compressed file, Parquet or a prepared corpus
+_FILES_OPENED = 10
 _MATRICES = ("uci", "mm")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
@@ -148,16 +149,19 @@ def _with_formats(name: str, files: list[File], settings: Settings, alone: bool)
 
 
 def _detected(files: list[File], settings: Settings) -> dict[str, str | None]:
-    """Formats by name, or by a file's first lines. Opening each of a million texts here would be slow, so files
-    whose names suggest the same format are opened only until three of them have proved to be just that."""
+    """Each file's format, by its name or by its first lines.
+
+    Opening a million texts here would be slow. Of the files whose names suggest one format, only the first few are
+    opened, unless one of those turns out to have another format.
+    """
     formats = {}
-    confirmed: Counter[str | None] = Counter()
+    opened: Counter[str | None] = Counter()
     declared = set()
     for file in files:
         named = formats[file.path] = format_of(file.path)
-        if confirmed[named] < 3 or named in declared:
+        if opened[named] < _FILES_OPENED or named in declared:
             formats[file.path] = format_by_content(named, partial(_start, file, settings))
-            confirmed[named] += 1
+            opened[named] += 1
             if formats[file.path] != named:
                 declared.add(named)
     return formats

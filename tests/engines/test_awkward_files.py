@@ -105,6 +105,14 @@ def test_csv_that_spark_wrote(spark, tmp_path):
     assert [text for _, text in read_all(tmp_path / "out", view=cells, keep_columns="text")] == texts
 
 
+def test_a_fitted_stage_finds_a_nested_text_column(spark):
+    from hartm_spark import HARTM
+
+    frame = spark.createDataFrame([(("oak elm",),), (("oak fir",),), (("ash",),)], "post struct<body: string>")
+    model = HARTM(levels=[1], maxIter=1, inputCol="post.body", settings={"min_df": 1, "max_df": 1.0}).fit(frame)
+    assert [row.topicPath for row in model.transform(frame).collect()] == [["L1T1"]] * 3
+
+
 def test_nested_fields_and_printed_tags(read, tmp_path):
     row = {"post": {"body": "oak"}, "marks": {"list": [{"tag": "red wine"}, {"tag": "tea"}]}}
     write(tmp_path / "a.jsonl", json.dumps(row))

@@ -43,6 +43,13 @@ def test_records_under_two_keys_need_a_choice():
     assert words(parse(text, "json", text_column="train.text").batch) == TREES
 
 
+@pytest.mark.parametrize("post", [{"id": 1, "body": "an oak"}, {"body": "an old oak fell in the night"}])
+def test_a_post_without_the_text_column_is_not_a_wrapper_of_its_hashtags(post):
+    parsed = parse(f"{json.dumps(post | {'hashtags': [{'text': 'tree'}]})}\n" * 2, "json")
+    with pytest.raises(InputError, match="--text-column body"):
+        check_columns(parsed.columns, parse_settings({}), suggested=parsed.suggested)
+
+
 NESTED = [
     {"meta": {"key": "a"}, "replies": [{"Body": "old oak"}, {"Body": "elm"}], "x.y": [{"t": ["p q", "r"]}, {"t": []}]},
     {"meta": {"key": "b"}, "replies": [], "x.y": None},

@@ -15,7 +15,7 @@ from hartm_spark.engines.spark.sharing import Shared
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.readers import objects as in_memory
-from hartm_spark.readers.rows import find_column, has_text, wanted_columns
+from hartm_spark.readers.columns import top_column, wanted_columns
 from hartm_spark.settings import Settings, parse_settings
 
 
@@ -27,10 +27,10 @@ def topics_of(frame: DataFrame, model: Hierarchy, shared: Shared, text_column: A
     tags: dict[str, Any] = {modality.name: {} for modality in model.pipeline.modalities[1:]}
     others = dict.fromkeys(("id_column", "date_column"))
     settings = parse_settings(model.reading, others, {"text_column": text_column, "modalities": tags})
-    if not has_text(settings, frame.columns):
+    if not any(top_column(name, frame.columns) for name in (*settings.text_column, *settings.other_texts)):
         raise InputError(f"no column {settings.text_column[0]!r}; found {listing(frame.columns)}. Set inputCol.")
-    present = {name: find_column(name, frame.columns) for name in wanted_columns(settings)}
-    cells = [quoted(column).alias(name) for name, column in present.items() if column]
+    present = dict.fromkeys(top_column(name, frame.columns) for name in wanted_columns(settings))
+    cells = [quoted(column).alias(column) for column in present if column]
 
     def label(rows: pd.Series) -> pd.DataFrame:
         return pd.DataFrame(_labels(_one_copy(shared), settings, depth, words, rows), columns=["mixture", "path"])

@@ -73,7 +73,8 @@ def _documents(value: Any, settings: Settings, alone: bool) -> list[Any]:
         return [value]
     if alone and (table := _pandas_rows(value, settings)):
         return table
-    if text is not ABSENT:
+    # One of many objects with ids is a document, though it lacks the text: a tweet does not wrap its hashtags.
+    if text is not ABSENT or (not alone and find_column(settings.id_column or "id", value)):
         return [value]
     lists = dict(_lists_of_objects(value, "", _MAX_DEPTH))
     with_text = [path for path, rows in lists.items() if any(_text_of(row, settings) is not ABSENT for row in rows)]
@@ -82,7 +83,10 @@ def _documents(value: Any, settings: Settings, alone: bool) -> list[Any]:
         example = f"{shallowest[0]}.{settings.text_column[0]}"
         raise InputError(f"it has records under {listing(shallowest)}; choose one, as in --text-column {example}")
     if shallowest:
-        return lists[shallowest[0]]
+        rows = lists[shallowest[0]]
+        own_words = max((len(cell.split()) for cell in value.values() if isinstance(cell, str)), default=0)
+        listed_words = sum(len(str(_text_of(row, settings)).split()) for row in rows)
+        return [value] if own_words > 2 * listed_words + 2 else rows
     # No text is found. The longest list is what the message about the missing column should describe.
     return max(lists.values(), key=len) if alone and lists else [value]
 
