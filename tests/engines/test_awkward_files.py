@@ -97,7 +97,9 @@ def test_hadoop_paths_carry_archives_and_workbooks(tmp_path, viewfs):  # noqa: F
 
 def test_csv_that_spark_wrote(spark, tmp_path):
     texts = ['a "b", c', '6"', 'x "y"\nz', "C:\\new", "end, \\", '"', 'p \\"q', "plain"]
-    spark.createDataFrame(list(enumerate(texts)), ["id", "text"]).write.csv(str(tmp_path / "out"), header=True)
+    # In one file, since only an escaped quote shows that doubled backslashes are escapes too.
+    frame = spark.createDataFrame(list(enumerate(texts)), ["id", "text"]).coalesce(1)
+    frame.write.csv(str(tmp_path / "out"), header=True)
 
     def cells(batch):
         return [(row["id"], row["text"]) for row in batch.columns.to_pylist()]
