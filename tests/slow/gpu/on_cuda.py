@@ -75,7 +75,7 @@ def test_too_little_memory_and_too_many_topics_are_refused(monkeypatch):
 
 @pytest.mark.parametrize("length", [8, 100], ids=["short, with vectors", "long"])
 def test_training_and_labelling_give_the_cpus_hierarchy(length, launches):
-    rows = plant((2, 2), documents=16, length=length, own_words=4).rows()
+    rows = list(plant((2, 2), documents=16, length=length, own_words=4).rows())
     settings = {"passes": 2, "document_passes": 3, "min_df": 1, "modalities": {"tags": 0.2}, "theta_smoothing": 0.05}
     expected = hartm_spark.fit(rows, [2, 3], **settings)
     assert not launches
