@@ -1,5 +1,6 @@
 """What this process has to work with: cores, memory, threads and compiled code."""
 
+import gc
 import logging
 import math
 import os
@@ -29,7 +30,7 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """
     import numba  # Slow to import, and most users of this module compile nothing.
 
-    _report_compiling()
+    _watch_compiling()
     with suppress(RuntimeError):  # numba has no folder to write to.
         return numba.njit(function, cache=True, **_NUMBA_OPTIONS)
     with suppress(RuntimeError, OSError):
@@ -57,22 +58,34 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @cache
-def _report_compiling() -> None:
-    """Log one line when this process first compiles a function of this package. Loading cached code logs nothing."""
+def _watch_compiling() -> None:
+    """Log one line when this process first compiles a function of this package. Loading cached code logs nothing.
+
+    The garbage collector rests meanwhile, because the compiler makes millions of objects for it to search.
+    """
     from numba.core import event
 
-    class Notice(event.Listener):
+    class Watcher(event.Listener):
         said = False
+        pausing: Any = None  # the function whose compiling paused the collector; numba compiles one at a time
 
         def on_start(self, compiling: Any) -> None:
-            if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith(f"{__package__}."):
+            dispatcher = compiling.data["dispatcher"]
+            if not dispatcher.py_func.__module__.startswith(f"{__package__}."):
+                return
+            if not self.said:
                 self.said = True
                 log.info("Compiling for this processor, which takes some seconds. Later runs reuse the result.")
+            if gc.isenabled():
+                self.pausing = dispatcher
+                gc.disable()
 
         def on_end(self, compiling: Any) -> None:
-            pass
+            if compiling.data["dispatcher"] is self.pausing:
+                self.pausing = None
+                gc.enable()
 
-    event.register("numba:compile", Notice())
+    event.register("numba:compile", Watcher())
 
 
 def cores() -> int:

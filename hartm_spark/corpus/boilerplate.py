@@ -79,7 +79,10 @@ def without_numbers(tokens: pa.Array) -> pa.Array:
 
 def window_hashes(text: Field, hashes: np.ndarray, flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The start and hash of each window whose slot in `flags` is set. `hashes` has one entry per distinct token."""
-    return _windows(np.require(text.offsets, np.int64, "W"), text.ids.astype(np.int32), hashes, flags)
+    starts = np.empty(len(text.ids), np.int64)
+    values = np.empty(len(text.ids), np.uint64)
+    count = _windows(np.require(text.offsets, np.int64, "W"), text.ids.astype(np.int32), hashes, flags, starts, values)
+    return starts[:count], values[:count]
 
 
 def edge_hashes(text: Field, hashes: np.ndarray, most: int, from_end: bool) -> np.ndarray:
@@ -97,9 +100,10 @@ def whole_hashes(text: Field, hashes: np.ndarray) -> np.ndarray:
 
 
 @jit
-def _windows(offsets: np.ndarray, ids: np.ndarray, hashes: np.ndarray, flags: np.ndarray) -> tuple[np.ndarray, ...]:
-    starts = np.empty(len(ids), np.int64)
-    values = np.empty(len(ids), np.uint64)
+def _windows(
+    offsets: np.ndarray, ids: np.ndarray, hashes: np.ndarray, flags: np.ndarray, starts: np.ndarray, values: np.ndarray
+) -> int:
+    """Write the results of `window_hashes` into `starts` and `values`. Returns their number."""
     count = 0
     mask = np.uint64(len(flags) - 1)
     for d in range(len(offsets) - 1):
@@ -113,4 +117,4 @@ def _windows(offsets: np.ndarray, ids: np.ndarray, hashes: np.ndarray, flags: np
                 starts[count] = start
                 values[count] = value
                 count += 1
-    return starts[:count], values[:count]
+    return count

@@ -39,7 +39,9 @@ _CLOSERS = {
 
 def without_markup(texts: pa.Array) -> pa.Array:
     """Replace each piece of markup with a full stop, so that no phrase spans it."""
-    suspect = pa.array(_suspects(*string_buffers(texts)))
+    marks = np.zeros(len(texts), bool)
+    _mark_suspects(*string_buffers(texts), marks)
+    suspect = pa.array(marks)
     if not suspect.true_count:  # Arrow compiles a pattern in every call, which takes longer than a short text does.
         return texts
     clean = pc.replace_substring_regex(texts.filter(suspect), _ATTACHMENT, ".")
@@ -82,9 +84,8 @@ def _without_blocks(text: str) -> str:
 
 
 @jit
-def _suspects(data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """The texts in which the patterns might match. The patterns are several times slower than this sweep."""
-    suspect = np.zeros(len(bounds) - 1, np.bool_)
+def _mark_suspects(data: np.ndarray, bounds: np.ndarray, suspect: np.ndarray) -> None:
+    """Mark the texts in which the patterns might match. The patterns are several times slower than this sweep."""
     for d in range(len(suspect)):
         text = data[bounds[d] : bounds[d + 1]]
         found = 0
@@ -110,4 +111,3 @@ def _suspects(data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
                 letters += int(np.uint8((byte | 0x20) - 97) < 26)
             found |= (run == 30) & (letters > 0)
         suspect[d] = found
-    return suspect

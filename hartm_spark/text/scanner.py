@@ -32,7 +32,16 @@ class Scan(NamedTuple):
 
 def scan(texts: pa.Array, terms: bool) -> Scan:
     """With `terms` (version 2), "C++", "R&D", "U.S.", "X-ray" and emoji are words too."""
-    offsets, ids, separators, letters, starts = _scan(*string_buffers(texts), _roles(terms), terms)
+    data, bounds = string_buffers(texts)
+    size = bounds[-1] - bounds[0]
+    most = size // 2 + len(bounds)
+    offsets = np.zeros(len(bounds), np.int64)
+    ids = np.empty(most, np.int32)
+    separators = np.empty(most, np.uint8)
+    letters = np.empty(size + 1, np.uint8)
+    starts = np.empty(most + 1, np.int64)
+    results = offsets, ids, separators, letters, starts  # Made here, since each type of array adds to the compiling.
+    offsets, ids, separators, letters, starts = _scan(data, bounds, _roles(terms), terms, results)
     spellings = pa.LargeStringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(letters))
     return Scan(spellings, offsets, ids, separators)
 
@@ -75,15 +84,12 @@ def _role(data: np.ndarray, at: int, roles: np.ndarray) -> tuple[np.int64, int]:
 
 
 @jit
-def _scan(data: np.ndarray, bounds: np.ndarray, roles: np.ndarray, terms: bool) -> tuple[np.ndarray, ...]:
+def _scan(
+    data: np.ndarray, bounds: np.ndarray, roles: np.ndarray, terms: bool, results: tuple[np.ndarray, ...]
+) -> tuple[np.ndarray, ...]:
     """Text d is ``data[bounds[d]:bounds[d + 1]]``. Returns the parts of a `Scan`, the spellings as Arrow buffers."""
+    offsets, ids, separators, letters, starts = results
     size = bounds[-1] - bounds[0]
-    most = size // 2 + len(bounds)
-    offsets = np.zeros(len(bounds), np.int64)
-    ids = np.empty(most, np.int32)
-    separators = np.empty(most, np.uint8)
-    letters = np.empty(size + 1, np.uint8)
-    starts = np.empty(most + 1, np.int64)
     slots = np.zeros(1 << 16 if size > 10_000 else 1 << 8, _SLOT)  # It grows as needed.
     words = distinct = starts[0] = 0
     for d in range(len(bounds) - 1):

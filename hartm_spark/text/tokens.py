@@ -83,7 +83,10 @@ class Field:
 
     def frequencies(self) -> pa.Table:
         """Each token's summed `count` and its number of `documents`."""
-        count, documents = _frequencies(self.offsets, self.ids.astype(np.int32), self.weights(), len(self.tokens))
+        count = np.zeros(len(self.tokens))
+        documents = np.zeros(len(self.tokens), np.int64)
+        last = np.full(len(self.tokens), -1, np.int32)
+        _add_frequencies(self.offsets, self.ids.astype(np.int32), self.weights(), count, documents, last)
         return pa.table({"token": self.tokens, "count": count, "documents": documents}).filter(documents > 0)
 
 
@@ -167,7 +170,9 @@ def string_buffers(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 
 def string_hashes(strings: pa.Array) -> np.ndarray:
-    return _string_hashes(*string_buffers(strings))
+    hashes = np.empty(len(strings), np.uint64)
+    _string_hashes(*string_buffers(strings), hashes)
+    return hashes
 
 
 @jit
@@ -188,14 +193,12 @@ def random_by_content(keys: np.ndarray, seed: int, purpose: int) -> np.ndarray:
 
 
 @jit
-def _string_hashes(data: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    hashes = np.empty(len(starts) - 1, np.uint64)
+def _string_hashes(data: np.ndarray, starts: np.ndarray, hashes: np.ndarray) -> None:
     for i in range(len(hashes)):
         value = np.uint64(0xCBF29CE484222325)  # FNV-1a
         for position in range(starts[i], starts[i + 1]):
             value = (value ^ np.uint64(data[position])) * np.uint64(0x100000001B3)
         hashes[i] = scramble(value)
-    return hashes
 
 
 @jit
@@ -209,13 +212,17 @@ def _add_hashes(
 
 
 @jit
-def _frequencies(offsets: np.ndarray, ids: np.ndarray, weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    count = np.zeros(size)
-    documents = np.zeros(size, np.int64)
-    last = np.full(size, -1, np.int32)  # the last document in which each token was seen
+def _add_frequencies(
+    offsets: np.ndarray,
+    ids: np.ndarray,
+    weights: np.ndarray,
+    count: np.ndarray,
+    documents: np.ndarray,
+    last: np.ndarray,
+) -> None:
+    """The last three are changed in place. `last` is the last document in which each token was seen."""
     for d in range(len(offsets) - 1):
         for i in range(offsets[d], offsets[d + 1]):
             count[ids[i]] += weights[i]
             documents[ids[i]] += last[ids[i]] != d
             last[ids[i]] = d
-    return count, documents

@@ -7,6 +7,7 @@ from pathlib import Path
 import hartm_spark
 
 SORT_ONE_ENTRY = """
+import gc
 import logging
 import numpy as np
 from hartm_spark.em.kernels.dense import by_word
@@ -14,6 +15,7 @@ from hartm_spark.em.kernels.dense import by_word
 logging.basicConfig(level=logging.INFO)
 ones = np.ones(1, np.float32)
 by_word(np.arange(2), np.zeros(1, np.int32), ones, ones, np.zeros(3, np.int32), np.zeros((1, 2), np.float32))
+assert gc.isenabled()
 """
 
 
