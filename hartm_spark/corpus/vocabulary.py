@@ -117,7 +117,8 @@ def _without_words(collection: Tallies, settings: Settings, main: str) -> Pipeli
         dotless_i=tokenizer.dotless_i,
     )
     if running_text and settings.drop_boilerplate and tokenizer.version > 1:
-        return replace(pipeline, boilerplate=find_boilerplate(collection, frozenset(stop_words), settings.keep_text))
+        found = find_boilerplate(collection, frozenset(stop_words), bool(settings.keep_text))
+        return replace(pipeline, boilerplate=found)
     return pipeline
 
 

@@ -88,7 +88,7 @@ def capitals_of(spellings: pa.Array) -> np.ndarray:
 
 def as_written(words: Sequence[str], shapes: Sequence[int], dotless_i: bool = False) -> str:
     """Put tokens back together in the capitals and with the separators of their shapes."""
-    parts = []
+    parts: list[str] = []
     for word, shape in zip(words, shapes, strict=True):
         if parts:
             parts.append(_SEPARATORS[shape >> CAPITAL_BITS])
