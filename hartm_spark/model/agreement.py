@@ -18,20 +18,28 @@ class Branches(NamedTuple):
     children: np.ndarray  # (edges,) columns of the lower level
     parents: np.ndarray  # (edges,) columns of the upper level
     weights: np.ndarray  # (edges,) p(parent | child)
+    child_starts: np.ndarray  # where each child's edges start
+    parent_order: np.ndarray  # (edges,) the edges ordered by parent
+    parent_starts: np.ndarray  # where each parent's edges start in that order
 
     @classmethod
     def of(cls, edges: np.ndarray, parents: np.ndarray) -> Self:
         """Both arrays are children x parents."""
         children, above = np.nonzero(edges)
-        return cls(children, above, np.maximum(parents[children, above], 1e-6).astype(np.float32))
+        weights = np.maximum(parents[children, above], 1e-6).astype(np.float32)
+        order = np.argsort(above, kind="stable")
+        return cls(children, above, weights, _run_starts(children), order, _run_starts(above[order]))
 
     def by_child(self, values: np.ndarray) -> np.ndarray:
         """Sum documents x edges into documents x children. Unlike BLAS, this gives the same bits in any batch."""
-        return np.add.reduceat(values, np.flatnonzero(np.diff(self.children, prepend=-1)), axis=1)
+        return np.add.reduceat(values, self.child_starts, axis=1)
 
     def by_parent(self, values: np.ndarray) -> np.ndarray:
-        order = np.argsort(self.parents, kind="stable")
-        return np.add.reduceat(values[:, order], np.flatnonzero(np.diff(self.parents[order], prepend=-1)), axis=1)
+        return np.add.reduceat(values[:, self.parent_order], self.parent_starts, axis=1)
+
+
+def _run_starts(ordered: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.diff(ordered, prepend=-1))
 
 
 def agreeing_mixtures(

@@ -68,6 +68,11 @@ class LevelState:
         return np.maximum([topic.share for topic in self.subjects], 1e-12).astype(np.float32)
 
     @cached_property
+    def has_fixed_parents(self) -> np.ndarray:
+        """Which subject topics a user has put under a parent."""
+        return np.array([bool(topic.binding.parents) for topic in self.subjects])
+
+    @cached_property
     def branches(self) -> Branches:
         return Branches.of(self.edges, self.parents)
 
@@ -86,9 +91,11 @@ class LevelState:
             for column, heir in enumerate(self.heirs, len(self.psi)):
                 theta[:, heir] += np.float32(LIKELY) * theta[:, column]
         theta = theta[:, : len(self.psi)]
-        evidence = np.concatenate([[0], np.cumsum((z > 0) & (self.inference.kappa[batch.words] > 0))])
-        known = ((np.diff(evidence[batch.indptr]) > 0) | self.inference.has_vector(batch)) & theta.any(1)
-        theta[~known] = [topic.share for topic in self.subjects]
+        telling = ((z > 0) & (self.inference.kappa[batch.words] > 0)).nonzero()[0]
+        before = telling.searchsorted(batch.indptr)  # how many such entries precede each document
+        known = ((before[1:] > before[:-1]) | self.inference.has_vector(batch)) & theta.any(1)
+        if not known.all():
+            theta[~known] = [topic.share for topic in self.subjects]
         return theta / theta.sum(1, keepdims=True), known
 
 
@@ -107,7 +114,7 @@ class Hierarchy:
     def mixtures(self, batch: Batch) -> tuple[list[np.ndarray], np.ndarray]:
         """For each level, p(t|d) as documents x subject topics; and whether any level knew the document."""
         own, known = zip(*(level.mixtures(batch) for level in self.levels), strict=True)
-        fixed = [np.array([bool(topic.binding.parents) for topic in level.subjects]) for level in self.levels]
+        fixed = [level.has_fixed_parents for level in self.levels]
         mixtures = follow_fixed_parents(own, [level.parents for level in self.levels], fixed)
         if self.levels[-1].agrees:
             shares = [level.shares for level in self.levels]
