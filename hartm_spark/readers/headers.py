@@ -108,7 +108,7 @@ def _is_data(row: list[str], above: Rows, below: Rows, set_apart: bool, settings
     """A row is data if a row above it could be its header, unless it shows itself to be one."""
     possible = [other for other in above if _extent(other) >= _extent(row) and 2 * _filled(other) >= _filled(row)]
     if _extent(row) == 1:  # In a table of one column, only the spaces tell a title from a header.
-        possible = [other for other in above if " " not in other[0].strip()] or above[3:]
+        possible = [other for other in above if " " not in other[0].strip()] or list(above[3:])
     if not possible:
         return False
     evidence = _evidence(row, below, settings)
