@@ -29,7 +29,12 @@ exec {python} -S "$@"
 """
 _DISTUTILS = """# PySpark 3.5 imports distutils, which Python 3.12 dropped. setuptools brings it back by a .pth file,
 # but the launcher's Python reads none.
-import _distutils_hack.override
+import sys
+import _distutils_hack
+
+_distutils_hack.add_shim()
+del sys.modules["distutils"]
+import distutils
 """
 
 
