@@ -72,7 +72,7 @@ class Inference:
         """(documents,): whether each has a vector that this model can use."""
         if self.vectors is None or batch.vectors is None:
             return np.zeros(len(batch), bool)
-        return batch.vectors.any(1)
+        return np.count_nonzero(batch.vectors, axis=1) > 0
 
     def take(self, topics: np.ndarray) -> Self:
         """Only these topics, in this order."""

@@ -60,7 +60,8 @@ class VectorModality:
         exponents -= exponents.max(1, keepdims=True)
         exponents *= np.float32(self.concentration)
         np.maximum(exponents, np.float32(_LEAST_EXPONENT), out=exponents)
-        return Evidence(np.exp(exponents, out=exponents), vectors.any(1) * np.float32(self.tokens))
+        counts = np.where(vectors.any(1), np.float32(self.tokens), np.float32(0))
+        return Evidence(np.exp(exponents, out=exponents), counts)
 
     @cached_property
     def _directions(self) -> np.ndarray:

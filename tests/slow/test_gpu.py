@@ -30,8 +30,8 @@ def test_the_kernels_compile(capability, tmp_path):
 
 
 def test_a_missing_card_gets_one_line_before_any_reading(tmp_path):
-    (tmp_path / "in.txt").write_text("some words")
-    command = [sys.executable, ROOT / "jobs/train.py", tmp_path / "in.txt", "--out", tmp_path / "model"]
+    source = write_rows(tmp_path / "in.jsonl", [{"text": "some words"}])
+    command = [sys.executable, ROOT / "jobs/train.py", source, "--out", tmp_path / "model"]
     env = with_triton(tmp_path, CUDA_VISIBLE_DEVICES="")
     run([*command, "--levels", 2, "--set", "device=cuda", "--set", "engine=memory"], tmp_path / "log", env, code=2)
     assert "finds no NVIDIA card" in (tmp_path / "log").read_text().splitlines()[-1]
