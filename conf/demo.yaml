@@ -2,6 +2,7 @@
 report_title: State of the Union addresses
 levels: [8, 32]
 title_column: title
+count_titles: false  # A title here is a president's name and a year, which say nothing of the subject.
 date_column: year
 modalities:
   president:

@@ -254,7 +254,7 @@ def _document(
 
 def _title_words(cells: dict[str, Any], text: str, settings: Settings) -> str:
     """The title, unless the text holds it already. With tokeniser 1 a title is only shown."""
-    if not settings.title_column or settings.tokenizer == 1:
+    if not (settings.title_column and settings.count_titles) or settings.tokenizer == 1:
         return ""
     if find_column(settings.title_column, (*settings.text_column, *settings.modalities)):
         return ""

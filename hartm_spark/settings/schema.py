@@ -230,6 +230,7 @@ class Settings(Training, Limits):
     id_column: str | None = None
     text_column: Annotated[Names, Field(min_length=1)] = ("text",)
     title_column: str | None = None
+    count_titles: bool = True
     date_column: str | None = None
     date_format: str | None = None
     weight_column: str | None = None
@@ -379,6 +380,7 @@ class Settings(Training, Limits):
 
 
 READING_KEYS = {
+    "count_titles",
     "id_column", "text_column", "title_column", "date_column", "date_format", "keep_text", "segmenter", "modalities",
     "language", "stop_words", "lemmatize", "phrases", "tokenizer", "drop_boilerplate", "passage_length",
     "embedding_column", "embedding_model", *Limits.model_fields,

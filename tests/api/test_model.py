@@ -129,3 +129,8 @@ def test_only_a_terminal_gets_a_progress_bar(capsys, monkeypatch, watched):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: watched)
     hartm_spark.fit(TEXTS, 3, passes=2)
     assert ("2/2 passes" in capsys.readouterr().err) == watched
+
+
+def test_titles_can_be_shown_without_being_counted():
+    model = hartm_spark.fit([{"title": "Gazette", "text": "oak"}], 1, title_column="title", count_titles=False)
+    assert (model.tokens(), model.table("documents")["title"].tolist()) == (["oak"], ["Gazette"])
