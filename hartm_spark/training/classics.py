@@ -45,12 +45,12 @@ def bayesian_levels(starter: Starter, plans: list[LevelSettings], progress: Prog
 def _start(starter: Starter, plans: list[LevelSettings]) -> Start:
     """Super-topics that start alike stay alike, so each starts with sub-topics of its own."""
     pipeline, plan = starter.problem.pipeline, plans[-1]
-    no_seeds = np.zeros((len(pipeline), 0), np.float32)
     if len(plans) == 1:
-        return starter.start(plan, None, 0, no_seeds)
-    phi, supers = starter.start(plans[0], None, 0, no_seeds).phi, plans[0].topics
+        return starter.start(plan)
+    phi = starter.start(plans[0]).phi
+    supers = plans[0].topics
     parent = Inference(phi, pipeline.kappa, np.zeros(supers, np.float32), plan.document_passes, 0.0)
-    start = starter.start(plan, parent, supers, no_seeds)
+    start = starter.start(plan, parent, supers)
     if plan.init == "random":
         return replace(start, psi=np.random.default_rng(starter.seed).dirichlet(np.ones(plan.topics), supers).T)
     return start

@@ -72,15 +72,14 @@ def new_level(
 ) -> LevelState:
     """Train a level from a fresh start. The last `hidden_parents` topics above get one child each."""
     pipeline = starter.problem.pipeline
-    seeds = np.zeros((len(pipeline), 0), np.float32)
 
     def start() -> Start:
         if categories or hidden_parents or (above and plan.min_children > 1):
             return grouped_start(starter, plan, categories, above, hidden_parents)
         if above is None:
-            return starter.start(plan, None, 0, seeds)
+            return starter.start(plan)
         # A copy of the parent's inference, so that its padded Φ is freed after use.
-        return starter.start(plan, replace(above.inference), len(above.psi), seeds)
+        return starter.start(plan, replace(above.inference), len(above.psi))
 
     seeded = [category.binding(pipeline, above) for category in categories]
     return fit_level(starter.problem, plan, above, start, place, progress, seeded=seeded)[0]

@@ -15,7 +15,7 @@ from hartm_spark.model.edits import Edit
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.readers.names import read_names
 from hartm_spark.settings import parse_yaml
-from hartm_spark.storage.model_folder import DOCUMENTS, PASSAGES
+from hartm_spark.storage.model_folder import DOCUMENTS, PASSAGES, REJECTS
 from hartm_spark.storage.paths import Location
 from hartm_spark.training.editing.apply import apply_edit, check_edits
 from hartm_spark.training.levels import Checkpoints
@@ -95,12 +95,14 @@ def _without_input(source: OpenModel, request: Request, edits: Sequence[Edit], t
         summary.done("edit")
         relabel = partial(_in_turn, steps)
         if output is None:
-            documents, passages = (table and _in_memory(table, relabel) for table in tables.values())
-            return OpenModel(model, table=documents, passage_table=passages)
+            changed = {name: _in_memory(table, relabel) for name, table in tables.items() if table}
+            return OpenModel(model, table=changed.get(DOCUMENTS), passage_table=changed.get(PASSAGES))
         with output.staged() as (staging, local):
             for name, table in tables.items():
                 if table:
                     table.write(relabel, staging / name)
+            if source.folder and (rejects := source.source() / REJECTS).exists():
+                (local / REJECTS).write_bytes(rejects.read_bytes())
             summary.done("label")
             write_with_report(model, staging, local, request, output.folder.name)
             engine, _ = choose_engine(request.settings.engine, request.master, 0, [output.folder])

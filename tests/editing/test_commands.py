@@ -2,6 +2,7 @@
 
 import csv
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -85,6 +86,17 @@ def test_a_file_of_edits_and_a_models_own_record_replay(hartm, model, folder, tm
 def test_a_bad_command_writes_nothing(hartm, folder, flags, message):
     assert message in hartm("edit", folder, *flags, "--out", folder.with_name("new"), code=2).err
     assert [path.name for path in folder.parent.iterdir()] == ["old"]
+
+
+def test_a_model_of_the_first_release_can_be_edited(hartm, tmp_path):
+    source = Path(__file__).parents[1] / "storage/format-1/model"
+    old = hartm_spark.load(source)
+    first, second = old.levels[1].topic_ids[:2]
+    hartm("edit", source, "--merge", f"{first},{second}", "--out", tmp_path / "new")
+    new = hartm_spark.load(tmp_path / "new")
+    assert new.levels[1].topic_ids == [topic for topic in old.levels[1].topic_ids if topic != second]
+    assert list(new.table("documents")["id"]) == list(old.table("documents")["id"])
+    assert second not in {topic for path in new.table("documents")["path"] for topic in path}
 
 
 def test_the_old_model_is_never_the_output(hartm, folder):

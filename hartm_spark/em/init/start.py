@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.em.init import embedding, encoded
-from hartm_spark.em.init.clustering import cluster, cluster_sums, membership, refine
+from hartm_spark.em.init.clustering import cluster, membership
 from hartm_spark.em.init.embedding import Features, truncated_svd, unit_rows
 from hartm_spark.em.init.smoothing import rounds_for, smoothed, trust
 from hartm_spark.em.kernels.products import RightFactor, sparse_product
@@ -22,7 +22,6 @@ from hartm_spark.settings import LevelSettings
 _SAMPLE_DOCUMENTS = 20_000
 _DOCUMENTS_PER_TOPIC = 40  # The sample grows to this for many topics.
 _SAMPLE_ENTRIES = 6_000_000  # It shrinks to this for long documents.
-_SEED_SHARE = 0.03  # of a mean topic's count, added to a seeded topic's words in every M-step
 _LEAST_RANK = 100
 _PARENT_PULL = 0.3  # the length of a document's parent mixture, beside its unit vector
 _UNIGRAM_SHARE = 0.2  # of each starting topic
@@ -87,13 +86,8 @@ class Starter:
         """The sample as unit vectors, (documents, dimensions), with enough dimensions for `topics` clusters."""
         return self._space(topics).points
 
-    def start(self, settings: LevelSettings, parent: Inference | None, parents: int, seeds: np.ndarray) -> Start:
-        """The first Φ and Ψ of a level.
-
-        Args:
-            parent: the level above, whose first `parents` topics are subjects.
-            seeds: (words, seeded topics), a word distribution for each topic that a user steers. They come first.
-        """
+    def start(self, settings: LevelSettings, parent: Inference | None = None, parents: int = 0) -> Start:
+        """The first Φ and Ψ of a level. `parent` is the level above, whose first `parents` topics are subjects."""
         problem = self.problem
         topics = settings.topics
         random = np.random.default_rng([self.seed, topics])
@@ -101,11 +95,7 @@ class Starter:
             phi = self._normalized(random.random((len(problem.pipeline), topics), np.float32))
             start = Start(phi, np.full((topics, parents), 1 / topics) if parent else None)
         else:
-            start = self._from_clusters(topics, parent, parents, seeds, random)
-        if steered := seeds.shape[1]:
-            start.phi[:, :steered] += np.float32(0.2) * seeds
-            mean_topic = problem.n_w[problem.pipeline.main.rows].sum() / topics
-            start = replace(start, guidance=seeds * np.float32(_SEED_SHARE * mean_topic))
+            start = self._from_clusters(topics, parent, parents, random)
         if settings.background_topics:
             start = self._with_background(start, settings.background_topics, random)
         self._normalized(start.phi)
@@ -160,15 +150,14 @@ class Starter:
         pull = np.float32(_LEAST_WORD_PULL) + np.float32(1 - _LEAST_WORD_PULL) * self._trust
         return replace(space, points=unit_rows(np.hstack([embeddings, pull * by_words])))
 
-    def _from_clusters(
-        self, topics: int, parent: Inference | None, parents: int, seeds: np.ndarray, random: np.random.Generator
-    ) -> Start:
+    def _from_clusters(self, topics: int, parent: Inference | None, parents: int, random: np.random.Generator) -> Start:
         space = self._space(topics)
         points = space.points
         if parent:  # Documents under different parents move apart, so that few clusters straddle two.
             theta = np.vstack(in_threads(lambda batch: parent(batch)[0][:, :parents], self.sample.cut(100_000)))
             points = unit_rows(np.hstack([points, np.float32(_PARENT_PULL) * unit_rows(theta)]))
-        members = self._members(self._labels(points, topics, seeds, random), topics, random)
+        weights = np.sqrt(np.minimum(np.diff(self.counts.indptr), 100.0))  # Short documents have noisy vectors.
+        members = self._members(cluster(points, weights, topics, random), topics, random)
         phi = self._normalized((members @ self.counts).T.toarray(order="C"))
         phi *= np.float32(1 - _UNIGRAM_SHARE)
         phi += np.float32(_UNIGRAM_SHARE) * self.problem.unigram[:, None]
@@ -177,16 +166,6 @@ class Starter:
             n_ta = (members @ (theta * self._lengths[:, None])).astype(np.float64)
             psi = normalize(n_ta**2 / np.maximum(n_ta.sum(1, keepdims=True), 1e-30) + 1e-4 * n_ta.mean() + 1e-12)
         return self._with_vectors(Start(phi, psi), members, space)
-
-    def _labels(self, points: np.ndarray, topics: int, seeds: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """Each sampled document's cluster. The seeded clusters come first."""
-        weights = np.sqrt(np.minimum(np.diff(self.counts.indptr), 100.0))  # Short documents have noisy vectors.
-        free = topics - seeds.shape[1]
-        labels = cluster(points, weights, max(free, 1), random)
-        if free < topics:
-            centres = unit_rows(cluster_sums(points, weights, labels, max(free, 1)))[:free]
-            labels, _ = refine(points, weights, np.vstack([self._seeded_centres(points, seeds), centres]), 2)
-        return labels
 
     def _members(self, labels: np.ndarray, topics: int, random: np.random.Generator) -> sp.csr_array:
         """(topics, documents): each document's weight in its cluster. An empty cluster borrows one document."""
@@ -219,13 +198,6 @@ class Starter:
             return start
         background = np.tile(start.vector_sums.mean(0), (count, 1))
         return replace(start, vector_sums=np.vstack([start.vector_sums, background]))
-
-    def _seeded_centres(self, points: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        """(seeded topics, dimensions): the mean of the documents that make the most use of each seed's words."""
-        present = (self.counts > 0).astype(np.float32)
-        rarity = np.log((len(points) + 1) / (present.sum(0) + 1)).astype(np.float32)
-        affinity = sparse_product(present, seeds * rarity[:, None]) / np.sqrt(present.sum(1))[:, None]
-        return unit_rows(((affinity / np.maximum(affinity.max(0), 1e-30)) ** 4).T @ points)
 
     def _normalized(self, phi: np.ndarray) -> np.ndarray:
         """Make each topic sum to 1 within each modality, in place."""

@@ -55,8 +55,7 @@ def _fit_parts(
     if (found := problem.documents and len(starter.sample)) < parts:
         raise InputError(f"cannot split {topic_id} into {parts}: only {found} distinct documents given are about it")
     plan = LevelSettings(topics=parts)
-    start = starter.start(plan, None, 0, np.zeros((len(pipeline), 0), np.float32))
-    trained = train_level(problem, plan, start, None, lambda record: None)
+    trained = train_level(problem, plan, starter.start(plan), None, lambda record: None)
     n_wt = trained.n_wt
     sizes = n_wt[pipeline.main.rows].sum(0, dtype=np.float64) + 1e-9
     counts = n_wt + (_EVEN_COUNT * sizes / sizes.sum()).astype(np.float32)
