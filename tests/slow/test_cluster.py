@@ -1,6 +1,7 @@
 """The commands on two hosts with private disks, reading from and writing to MinIO."""
 
 import json
+import re
 from collections import Counter
 from contextlib import contextmanager
 from multiprocessing.connection import Client
@@ -175,7 +176,7 @@ def test_a_table_that_changes_when_it_is_computed_again_stops_the_run(cluster, d
     driver.call("order_kills", tmp_path)
     with driver.watched():
         said = driver.hartm("train", "unsteady", "--format", "table", "--out", "/unsteady", *FLAGS, code=2)
-    assert "a pass saw other documents than the 600 that were read" in said
+    assert re.search(r"a pass saw (other documents than|\d+ documents, not) the 600 that were read", said), said
 
 
 @pytest.mark.parametrize("command", [["prepare"], ["transform", "/model"], ["train"]])
