@@ -1,11 +1,15 @@
 """What `device=cuda` refuses. tests/slow/test_gpu.py runs it."""
 
 import sys
+from types import SimpleNamespace
 
 import pytest
+from pyspark import ResourceInformation, TaskContext
 
 import hartm_spark
+from hartm_spark.em.kernels import cards
 from hartm_spark.engines.spark.failures import explain
+from hartm_spark.engines.spark.workers import use_assigned_card
 
 TEXTS = ["green tea", "black hole"]
 
@@ -21,6 +25,14 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(hartm_spark.InputError, match="device=cuda needs the gpu extra"):
         hartm_spark.fit(TEXTS, 2, device="cuda")
+
+
+@pytest.mark.parametrize(("given", "card"), [({}, "0"), ({"gpu": ResourceInformation("gpu", ["3"])}, "3")])
+def test_a_task_takes_the_card_that_spark_assigned(given, card, monkeypatch):
+    monkeypatch.setattr(cards, "_assigned", "0")
+    monkeypatch.setattr(TaskContext, "get", lambda: SimpleNamespace(resources=lambda: given))
+    use_assigned_card()
+    assert cards.assigned() == card
 
 
 def test_an_executors_refusal_reaches_the_user_as_one_line():

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from tests.slow.processes import BIN, ROOT, environment, installed, run
-from tests.workflows.helpers import planted_rows, write_rows
+from tests.slow.processes import ROOT, environment, installed, run
+from tests.workflows.helpers import write_rows
 
 
 def with_triton(tmp_path, **more):
@@ -36,18 +36,3 @@ def test_a_missing_card_gets_one_line_before_any_reading(tmp_path):
     run([*command, "--levels", 2, "--set", "device=cuda", "--set", "engine=memory"], tmp_path / "log", env, code=2)
     assert "finds no NVIDIA card" in (tmp_path / "log").read_text().splitlines()[-1]
     assert not (tmp_path / "model").exists()
-
-
-def test_a_spark_task_asks_for_the_card_that_it_was_assigned(tmp_path):
-    discovery = tmp_path / "cards.sh"
-    discovery.write_text("""#!/bin/sh\necho '{"name": "gpu", "addresses": ["3"]}'\n""")
-    discovery.chmod(0o755)
-    options = [f"spark.{holder}.resource.gpu.amount=1" for holder in ("driver", "executor", "task")]
-    options += [f"spark.driver.resource.gpu.discoveryScript={discovery}", "spark.ui.enabled=false"]
-    submit = [BIN / "spark-submit", "--master", "local[1]", *(part for one in options for part in ("--conf", one))]
-    source = write_rows(tmp_path / "in.jsonl", planted_rows()[:100])
-    job = [ROOT / "jobs/train.py", source, "--out", tmp_path / "model", "--levels", 2, "--set", "device=cuda"]
-    run([*submit, *job], tmp_path / "log", with_triton(tmp_path, CUDA_VISIBLE_DEVICES=""), code=1)
-    errors = [line for line in (tmp_path / "log").read_text().splitlines() if line.startswith("Error:")]
-    assert len(errors) == 1
-    assert "finds no NVIDIA card 3" in errors[0]
