@@ -70,11 +70,11 @@ def _scorer(starter: Starter) -> Callable[[int], float]:
     """The held-out perplexity of a flat model, trained briefly on the sample."""
     corpus = MemoryCorpus([starter.sample], Layout(starter.seed + 1, holdout=0.15))
     problem = Problem.of(corpus, starter.problem.pipeline)
-    trial, no_seeds = Starter(problem, starter.most_topics, starter.seed), np.zeros((len(problem.pipeline), 0))
+    trial = Starter(problem, starter.most_topics, starter.seed)
 
     def score(topics: int) -> float:
         plan = LevelSettings(topics=topics, passes=4, tolerance=0)
-        trained = train_level(problem, plan, trial.start(plan, None, 0, no_seeds), None, lambda record: None)
+        trained = train_level(problem, plan, trial.start(plan), None, lambda record: None)
         return min(record["held_out_perplexity"] or 1.0 for record in trained.history)
 
     return score
