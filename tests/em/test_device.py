@@ -4,7 +4,8 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from pyspark import ResourceInformation, TaskContext
+from pyspark import TaskContext
+from pyspark.resource import ResourceInformation
 
 import hartm_spark
 from hartm_spark.em.kernels import cards
