@@ -113,7 +113,7 @@ def plan(params: Any = None, dag_run: Any = None) -> dict[str, Any]:
     corpus = f"{folder}/corpus"
     model = f"{folder}/model"
 
-    settings = {"config": config, "settings": params["settings"] or []}
+    settings: dict[str, Any] = {"config": config, "settings": params["settings"] or []}
     training = [corpus, f"--out={model}", "--overwrite", *(f"--set={one}" for one in settings["settings"])]
     training += ["--set=format=null"]  # The input's format is not that of the prepared corpus.
     training += [f"--config={config}"] if config else []

@@ -214,11 +214,12 @@ def _read_pipeline(folder: Path, manifest: ModelManifest, shown: Location) -> Pi
     vocabulary = pq.ParquetFile(folder / "vocabulary.parquet").read().cast(TALLY)
     if len(vocabulary) != manifest.modalities[-1].stop:
         raise ValueError(f"the vocabulary has {len(vocabulary):,} rows")
+    fields: dict[str, Any] = dict(stored) | {"boilerplate": Boilerplate(**dict(stored.boilerplate))}
     weighted = "parameters/global_weights.npy" in manifest.checksums
     return Pipeline(
         vocabulary,
         tuple(Modality(**dict(modality)) for modality in manifest.modalities),
-        **dict(stored) | {"boilerplate": Boilerplate(**dict(stored.boilerplate))},
+        **fields,
         global_weights=_read_array(folder, "", "global_weights", (len(vocabulary),)) if weighted else None,
     )
 

@@ -40,7 +40,7 @@ def spread(rdd: RDD, tasks: int) -> RDD:
     sequence = jvm.PythonUtils.toSeq
     places = sequence([jvm.scala.Tuple2(b"", sequence([place])) for place in locations])
     anchors = context._jsc.sc().makeRDD(places, rdd._jrdd.classTag())
-    product = RDD(rdd._jrdd.cartesian(anchors.toJavaRDD()).keys(), context, rdd._jrdd_deserializer)
+    product: RDD = RDD(rdd._jrdd.cartesian(anchors.toJavaRDD()).keys(), context, rdd._jrdd_deserializer)
     width = len(locations)
     return only_partitions(product, [row * width + row % tasks % width for row in range(rdd.getNumPartitions())])
 

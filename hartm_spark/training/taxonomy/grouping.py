@@ -94,7 +94,7 @@ def _use_of(terms: Iterable[Term], counts: sp.csc_array) -> np.ndarray:
     scores = np.zeros(counts.shape[0])
     for term in terms:
         uses = counts[:, list(term)].toarray().min(1)
-        scores += np.log1p(uses) * np.log((len(uses) + 1) / max(np.count_nonzero(uses), 1))
+        scores += np.log1p(uses) * np.log((len(uses) + 1) / max(int(np.count_nonzero(uses)), 1))
     return scores
 
 
