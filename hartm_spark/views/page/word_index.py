@@ -34,7 +34,7 @@ def word_index(model: Hierarchy, places: dict[str, int]) -> dict[str, Any]:
     return {
         "tokens": written_tokens(pipeline),
         "topics": topics,
-        "forms": [(form, main[form]) for form in pipeline.lemmas],
+        "forms": [(form, main[form]) for form in pipeline.lemmas if form in main],  # A lemma over max_df has no row.
     }
 
 
