@@ -72,12 +72,12 @@ def test_russian_phrases_are_shown_in_the_nominative():
     assert {terms(name)[0] for name in model.levels[0].names} == {"черная дыра", "база данных"}
 
 
-def test_a_model_is_saved_when_a_lemma_is_over_max_df(tmp_path):
+def test_the_report_is_written_when_a_lemma_is_over_max_df(tmp_path):
     subjects = [["the ferries", "a harbour"], ["the quarks", "a gluon"], ["the girls", "a teacher"]]
     model = hartm_spark.fit(list(written(subjects, prose=["packages"])), 3, lemmatize=True, max_df=0.5)
     assert "package" not in model.tokens()
-    model.save(tmp_path / "model")
-    assert (tmp_path / "model" / "report.html").exists()
+    model.report(tmp_path / "report.html")
+    assert (tmp_path / "report.html").stat().st_size
 
 
 def test_ready_made_tokens_are_shown_as_given():
