@@ -1,7 +1,10 @@
 """From Python's arguments to a workflow's request, and from a workflow's errors back to Python's words."""
 
+import logging
 import os
 import re
+import shlex
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +17,8 @@ from hartm_spark.settings import Settings
 from hartm_spark.storage.paths import on_local_disk
 from hartm_spark.workflows.request import Request
 
+log = logging.getLogger(__name__)
+
 Path = str | os.PathLike[str]
 
 _ARGUMENTS = {
@@ -22,6 +27,7 @@ _ARGUMENTS = {
     **{name: name for name in ("topic", "top", "level", "by", "merge", "split", "hide", "move", "edits")},
 }  # fmt: skip
 _FLAG = re.compile(r"(?<![\w'\"/-])--([a-z-]+)(?: (?=([\w-]+)))?")
+_SUGGESTED_COLUMN = re.compile(r"(probably|as in) --text-column (.+)$")
 _WITH_VALUES = ("encoding", "language", "format", "max_words", "engine")  # Messages suggest values for these.
 
 
@@ -37,10 +43,19 @@ def request_for(documents: Any, settings: Mapping[str, Any], tokens: Sequence[st
     paths = documents if isinstance(documents, list | tuple) else [documents]
     is_path = [isinstance(path, os.PathLike) for path in paths]
     if not any(is_path):
+        if documents is paths and paths and all(isinstance(text, str) and os.path.isfile(text) for text in paths):
+            log.warning("The documents are the names of files, but are taken as texts; put each name in a Path")
         return Request(layers=[settings], documents=documents)
     if not all(is_path):
         raise InputError("documents holds both paths and other things; give it one or the other")
     return Request([as_uri(path) for path in paths], [settings])
+
+
+def pandas_index(request: Request) -> Any:
+    """The index of a pandas DataFrame or Series of documents, if the results will be in its order; else None."""
+    pandas = sys.modules.get("pandas")
+    is_pandas = pandas and isinstance(request.documents, pandas.DataFrame | pandas.Series)
+    return request.documents.index if is_pandas and request.keeps_order() else None
 
 
 def as_uri(path: Path) -> str:
@@ -55,8 +70,16 @@ def python_errors() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        error.args = (_FLAG.sub(_argument, str(error).replace("--set ", "").replace("file:///", "/")),)
+        message = _SUGGESTED_COLUMN.sub(_suggestion, str(error))
+        message = message.replace("the documents has ", "the documents have ")
+        error.args = (_FLAG.sub(_argument, message.replace("--set ", "").replace("file:///", "/")),)
         raise
+
+
+def _suggestion(found: re.Match[str]) -> str:
+    """A column's name is quoted for Python, not for the shell."""
+    name = " ".join(shlex.split(found[2])) if found[2].startswith("'") and found[2].endswith("'") else found[2]
+    return f"{found[1]} text_column={name!r}"
 
 
 def _argument(flag: re.Match[str]) -> str:

@@ -26,8 +26,9 @@ _PIECE_ENTRIES = 200_000
 
 
 class BaseModel:
-    def __init__(self, opened: models.OpenModel) -> None:
+    def __init__(self, opened: models.OpenModel, index: Any = None) -> None:
         self._opened = opened
+        self._index = index  # of the pandas object that its documents came from
 
     @property
     def kind(self) -> str:
@@ -54,6 +55,8 @@ class BaseModel:
 
         The columns are `id`, `distance`, those of `label`, and then those that the documents table carries.
         """
+        if text is not None and not isinstance(text, str):
+            raise InputError(f"text must be one string, not a {type(text).__name__}")
         if top < 1:
             raise InputError(f"top must be at least 1, not {top}")
         with python_errors():

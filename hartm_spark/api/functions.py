@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hartm_spark.api.arguments import Path, as_uri, python_errors, request_for
+from hartm_spark.api.arguments import Path, as_uri, pandas_index, python_errors, request_for
 from hartm_spark.api.lsi import LSIModel
 from hartm_spark.api.model import Model
 from hartm_spark.views.progress import watched_progress
@@ -38,8 +38,9 @@ def fit(
     """
     with python_errors():
         request = request_for(documents, {**settings, "levels": () if levels is None else levels}, tokens)
-        return wrapped(train.train(request, train.Target(progress=watched_progress())))
+        opened = train.train(request, train.Target(progress=watched_progress()))
+        return wrapped(opened, pandas_index(request))
 
 
-def wrapped(opened: OpenModel) -> Model | LSIModel:
-    return LSIModel(opened) if opened.model.kind == "lsi" else Model(opened)
+def wrapped(opened: OpenModel, index: Any = None) -> Model | LSIModel:
+    return LSIModel(opened) if opened.model.kind == "lsi" else Model(opened, index)

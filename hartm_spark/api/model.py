@@ -1,5 +1,6 @@
 """A topic model, as Python users see it. Each method only calls a workflow."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 
 from hartm_spark.analysis import prediction
 from hartm_spark.analysis.named import named_paths
-from hartm_spark.api.arguments import Path, as_uri, python_errors
+from hartm_spark.api.arguments import Path, as_uri, pandas_index, python_errors
 from hartm_spark.api.base import BaseModel
 from hartm_spark.api.level import Level
 from hartm_spark.errors import InputError, listing
@@ -24,6 +25,8 @@ from hartm_spark.workflows.request import Request
 
 if TYPE_CHECKING:
     import pandas
+
+log = logging.getLogger(__name__)
 
 
 class Model(BaseModel):
@@ -46,11 +49,13 @@ class Model(BaseModel):
         """Each document's path down the tree, by name. With no `documents`, the model's own are labelled.
 
         The columns are `id`, `status`, then `topic_1`, `name_1`, `probability_1`, `topic_2` and so on.
+        If the documents came from pandas, the result has their index, so it can be joined to them.
         """
         with python_errors():
             if documents is None:
-                return self._named(self._documents()).to_pandas()
-            return label(self._hierarchy, self._request(documents, settings)).to_pandas()
+                return _indexed(self._named(self._documents()).to_pandas(), self._index)
+            request = self._request(documents, settings)
+            return _indexed(label(self._hierarchy, request).to_pandas(), pandas_index(request))
 
     def transform(self, documents: Any) -> list[np.ndarray]:
         """One documents x topics array per level. A document with no known token gets the topics' shares."""
@@ -77,7 +82,8 @@ class Model(BaseModel):
         }
         if name not in tables:
             raise InputError(f"no table {name!r}; there are {listing(tables)}")
-        return tables[name]().to_pandas(maps_as_pydicts="strict")
+        frame = tables[name]().to_pandas(maps_as_pydicts="strict")
+        return _indexed(frame, self._index if name == "documents" else None)
 
     def compare(self, by: str = "date", level: int | None = None) -> "pandas.DataFrame":
         """Each topic's share of the model's documents in each period, or for each value of a kept column or tag.
@@ -111,7 +117,8 @@ class Model(BaseModel):
         with python_errors():
             request = self._request(documents, settings)
             target = train.Target(progress=watched_progress())
-            return Model(train.update(self._opened, request, UpdateLimits(fade, new_topics), target))
+            opened = train.update(self._opened, request, UpdateLimits(fade, new_topics), target)
+            return Model(opened, pandas_index(request))
 
     def edit(
         self,
@@ -131,12 +138,15 @@ class Model(BaseModel):
         with python_errors():
             step = Edit.parse({"merge": merge, "split": split, "hide": hide, "move": move})
             request = Request(layers=[settings]) if documents is None else self._request(documents, settings)
-            return Model(edit.edit(self._opened, request, [step], train.Target()))
+            opened = edit.edit(self._opened, request, [step], train.Target())
+            return Model(opened, self._index if documents is None else pandas_index(request))
 
     def rename(self, names: Mapping[str, str]) -> "Model":
         """A new model with these names, by topic id: ``{"L2T17": "Gun control"}``."""
+        if not hasattr(names, "items"):
+            raise InputError('names must map topic ids to names, as in {"L2T17": "Gun control"}')
         with python_errors():
-            return Model(models.renamed(self._opened, names))
+            return Model(models.renamed(self._opened, names), self._index)
 
     def report(self, path: Path, title: str | None = None) -> None:
         """Write the hierarchy browser: one HTML file that opens offline."""
@@ -161,3 +171,15 @@ class Model(BaseModel):
         if not (table := self._opened.documents()):
             raise InputError("this model has no documents table; `label` gives the topics of any documents")
         return pa.Table.from_batches(list(table.batches(table.columns)))
+
+
+def _indexed(frame: "pandas.DataFrame", index: Any) -> "pandas.DataFrame":
+    """pandas aligns rows by index, so a fresh one would pair a filtered table with other documents' topics."""
+    if index is None:
+        return frame
+    if len(index) != len(frame):
+        log.warning("Some records were skipped, so the result does not have the documents' index; match them by id")
+        return frame
+    # pandas refuses to merge or group on a name that both the index and a column have.
+    frame.index = index.set_names([None if name in frame.columns else name for name in index.names])
+    return frame

@@ -43,6 +43,10 @@ class Request:
     def plus(self, layer: Mapping[str, Any]) -> Self:
         return replace(self, layers=[*self.layers, layer])
 
+    def keeps_order(self) -> bool:
+        """Whether a Python object's documents come back in their order, as they do on the memory engine."""
+        return choose_engine(self.settings.engine, self.master)[0].name == "memory"
+
     def locate(self, path: str) -> Location:
         return locate(path, self.master)
 

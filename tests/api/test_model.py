@@ -105,7 +105,10 @@ def test_broken_rows_and_input_weights_are_obeyed(tmp_path):
 @pytest.mark.parametrize(
     ("call", "said"),
     [
-        (lambda model, _: hartm_spark.fit([{"body": "oak"}]), "text_column"),
+        (lambda model, _: hartm_spark.fit([{"body": "oak"}]), "documents have no .* text_column='body'$"),
+        (lambda model, _: hartm_spark.fit([{"full text": "oak"}]), "text_column='full text'$"),
+        (lambda model, _: model.similar(["oak"]), "one string"),
+        (lambda model, _: model.rename("L1T1"), "map topic ids"),
         (lambda model, _: hartm_spark.fit(["oak"], language="xx"), "language=xx"),
         (
             lambda model, folder: hartm_spark.fit(write(folder / "a.csv", "text\nдуб".encode("cp1251"))),
@@ -134,3 +137,29 @@ def test_only_a_terminal_gets_a_progress_bar(capsys, monkeypatch, watched):
 def test_titles_can_be_shown_without_being_counted():
     model = hartm_spark.fit([{"title": "Gazette", "text": "oak"}], 1, title_column="title", count_titles=False)
     assert (model.tokens(), model.table("documents")["title"].tolist()) == (["oak"], ["Gazette"])
+
+
+def test_labels_line_up_with_a_filtered_or_shuffled_frame():
+    frame = pd.DataFrame(ROWS).sample(120, random_state=0)
+    model = hartm_spark.fit(frame, 3, passes=2)
+    for one in (model, model.rename({"L1T1": "x"}), model.edit(hide=["L1T1"])):
+        assert frame.assign(found=one.label()["id"]).eval("found == id").all()
+    assert model.table("documents").index.equals(frame.index)
+    assert model.label(frame["text"][5:9]).index.equals(frame.index[5:9])
+    assert model.update(frame[20:], passes=1).label().index.equals(frame.index[20:])
+    by_id = model.label(frame.set_index("id", drop=False))
+    assert by_id.index.tolist() == frame.merge(by_id, on="id")["id"].tolist()
+
+
+def test_labels_say_when_they_cannot_line_up(caplog):
+    frame = pd.DataFrame({"text": ["oak", "elm"], "w": ["heavy", 1]}, index=[7, 9])
+    found = hartm_spark.fit(frame, 1, weight_column="w", bad_records="skip").label()
+    assert found["id"].tolist() == ["document:2"]
+    assert "match them by id" in caplog.text
+
+
+def test_file_names_given_as_strings_are_noticed(model, tmp_path, caplog):
+    model.label(["oak", "x" * 5000, "nul\0"])
+    assert "in a Path" not in caplog.text
+    model.label([str(write_rows(tmp_path / "a.jsonl", ROWS[:2]))])
+    assert "in a Path" in caplog.text
