@@ -166,11 +166,16 @@ def check_replaceable(file: Location, signature: bytes) -> None:
         raise InputError(f"--out {file} is a folder; name a file")
     if _is_stream(file) or not file.exists():
         return
-    start = file.read_bytes(_SIGNATURE_BYTES)
-    if start and not re.match(signature, start, re.DOTALL):
+    if not starts_as(file, signature):
         raise InputError(
             f"{file} exists and is not an earlier output of this kind, so it is not replaced; choose another --out"
         )
+
+
+def starts_as(file: Location, signature: bytes) -> bool:
+    """Whether a file is empty, or its start matches the pattern `signature`."""
+    start = file.read_bytes(_SIGNATURE_BYTES)
+    return not start or bool(re.match(signature, start, re.DOTALL))
 
 
 @contextmanager

@@ -16,13 +16,13 @@ from hartm_spark.views import details
 from hartm_spark.views.graph import Graph, subject
 from hartm_spark.views.report import REPORT, report
 from hartm_spark.views.spreadsheets import Sheet, csv_chunks
-from hartm_spark.workflows.models import OpenModel
+from hartm_spark.workflows.models import REPORT_START, OpenModel
 
 log = logging.getLogger(__name__)
 
 # How each kind of file starts when hartm has written it. No other file is ever replaced.
 _SIGNATURES = {
-    "report": rb"<!doctype html>.*Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'",
+    "report": REPORT_START,
     "comparison": rb"\xef\xbb\xbftopic,name,group,documents,",
 }
 _MOST_GROUPS = 1000
@@ -93,6 +93,7 @@ def write_report(opened: OpenModel, out: str | None, title: str | None = None) -
     """With no `out`, the report goes into the model's folder."""
     model = opened.model.with_topics("a report")
     file = opened.source() / REPORT if out is None else writable(opened, out, _SIGNATURES["report"])
+    check_replaceable(file, _SIGNATURES["report"])
     page = report(model, opened.documents(), title, opened.folder.name if opened.folder else None)
     with replacing(file) as local:
         local.write_bytes(page)

@@ -1,6 +1,9 @@
 """The workflow that writes a model, or its documents, in other programs' formats."""
 
+import csv
+import io
 import logging
+import re
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -8,6 +11,7 @@ import pyarrow as pa
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.storage.outputs import replacing
+from hartm_spark.storage.paths import Location
 from hartm_spark.views import documents, exports, spreadsheets
 from hartm_spark.views.graph import Graph, subject
 from hartm_spark.workflows.browse import writable
@@ -29,8 +33,10 @@ _SIGNATURES = {
 }
 _ENDINGS = {
     ".svg": "svg", ".dot": "dot", ".gv": "dot", ".graphml": "graphml", ".json": "json", ".xlsx": "xlsx",
-    "topics.csv": "topics-csv", "edges.csv": "edges-csv", "documents.csv": "documents-csv",
+    "topics.csv": "topics-csv", "edges.csv": "edges-csv", ".csv": "documents-csv",
 }  # fmt: skip
+_PATH_COLUMN = re.compile(r"(topic|name|probability)_\d+")
+_HEADER_BYTES = 65_536
 
 
 def export(opened: OpenModel, out: str | BinaryIO, format: str | None, branch: str | None, level: int | None) -> None:
@@ -50,9 +56,24 @@ def export(opened: OpenModel, out: str | BinaryIO, format: str | None, branch: s
     has_workbook = format == "xlsx" and file.exists() and any(file.files().values())
     if has_workbook and not spreadsheets.is_untouched_workbook(file.read_bytes()):
         raise InputError(f"{file} was last saved by another program, so it is not replaced; choose another --out")
+    if format == "documents-csv":
+        _refuse_losing_columns(file, _documents(opened, opened.model.with_topics("export"), None).header)
     with replacing(file) as local, local.open("wb") as stream:
         _write(opened, stream, format, branch, level)
     log.info("Wrote %s", out)
+
+
+def _refuse_losing_columns(file: Location, header: list[str]) -> None:
+    """People add their own columns to an export, and it still starts as hartm's do."""
+    if not file.exists() or not any(file.files().values()):
+        return
+    start = file.read_bytes(_HEADER_BYTES).decode("utf-8-sig", "replace")
+    ours = set(map(spreadsheets.as_text, header))
+    there = next(csv.reader(io.StringIO(start, newline="")), [])
+    if lost := [name for name in there if name not in ours and not _PATH_COLUMN.fullmatch(name)]:
+        raise InputError(
+            f"{file} has columns that this export lacks ({listing(lost)}), so it is not replaced; choose another --out"
+        )
 
 
 def _write(opened: OpenModel, stream: BinaryIO, format: str, branch: str | None, level: int | None) -> None:

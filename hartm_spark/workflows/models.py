@@ -2,9 +2,10 @@
 
 import json
 import logging
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from hartm_spark.engines.base import StoredTable
@@ -17,13 +18,16 @@ from hartm_spark.readers.records import Reject
 from hartm_spark.storage import model_folder
 from hartm_spark.storage.documents import table_parts, write_rejects
 from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, MODEL_FOLDER, PASSAGES, REJECTS, TOPICS
-from hartm_spark.storage.outputs import Output, current, replacing
+from hartm_spark.storage.outputs import Output, current, replacing, starts_as
 from hartm_spark.storage.paths import Location
 from hartm_spark.views.report import REPORT, report
 from hartm_spark.workflows.request import Request
 from hartm_spark.workflows.summary import SUMMARY
 
 log = logging.getLogger(__name__)
+
+REPORT_START = rb"<!doctype html>.*Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'"
+"""How a report starts when hartm has written it."""
 
 
 @dataclass(frozen=True)
@@ -140,9 +144,10 @@ def renamed(opened: OpenModel, names: Mapping[str, str], named_by: NamedBy = "us
 
 
 def store_names(opened: OpenModel) -> None:
-    """Write the names into the model's own folder, and into its report if it has one."""
+    """Write the names into the model's own folder, and into its report if it has one that hartm wrote."""
     model, folder = opened.model.with_topics("rename"), opened.source()
-    page = report(model, opened.documents(), name=folder.name) if (folder / REPORT).exists() else None
+    has_report = (folder / REPORT).exists() and starts_as(folder / REPORT, REPORT_START)
+    page = report(model, opened.documents(), name=folder.name) if has_report else None
     with replacing(folder / TOPICS) as file:
         model_folder.write_topics(model, file)
     if page:
@@ -159,8 +164,12 @@ def model_output(request: Request, out: str, overwrite: bool, source: OpenModel 
 
 
 def _open_table(model: Hierarchy | Lsi, folder: Location, request: Request) -> StoredTable:
-    size = sum(table_parts(folder).values())
-    engine, _ = choose_engine(request.settings.engine, request.master, size, [folder])
+    parts = table_parts(folder)
+    names = [PurePosixPath(path).name for path in parts]
+    others = [name for name in names if not re.match(r"part-\d", name)]
+    if 0 < len(others) < len(names):
+        log.warning("%s also holds %s, whose rows are read as documents too", folder, listing(others))
+    engine, _ = choose_engine(request.settings.engine, request.master, sum(parts.values()), [folder])
     table = engine.open_table(folder)
     needed = ("id", "status", "vector") if model.kind == "lsi" else ("id", "status", "path", "topics")
     if missing := [name for name in needed if name not in table.columns]:

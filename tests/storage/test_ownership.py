@@ -78,3 +78,28 @@ def test_a_loaded_model_never_takes_the_documents_of_its_successor(model):
     hartm_spark.fit(["fir pine", "fir yew"], 1).save(model, overwrite=True)
     with pytest.raises(hartm_spark.InputError, match="replaced"):
         loaded.table("documents")
+
+
+def test_an_export_with_a_users_column_is_not_replaced(hartm, model, tmp_path):
+    out = tmp_path / "labelled.csv"
+    hartm("export", model, "--out", out)
+    hartm("export", model, "--out", out)
+    header, *rows = out.read_text("utf-8").splitlines()
+    annotated = "\r\n".join([f"{header},my notes", *(f"{row},checked" for row in rows)]).encode()
+    out.write_bytes(annotated)
+    assert "(my notes), so it is not replaced" in hartm("export", model, "--out", out, code=2).err
+    assert out.read_bytes() == annotated
+
+
+def test_a_users_page_in_the_reports_place_outlives_rename_and_report(hartm, model):
+    page = write(model / "report.html", "<p>mine")
+    hartm("rename", model, "L1T1", "Trees")
+    assert "not replaced" in hartm("report", model, code=2).err
+    assert page.read_text() == "<p>mine"
+    assert hartm_spark.load(model).levels[0].names == ["Trees"]
+
+
+def test_a_stray_file_that_joins_the_documents_table_is_named(hartm, model, tmp_path):
+    assert "also holds" not in hartm("export", model, "--out", tmp_path / "a.csv").err
+    shutil.copy(next(model.glob("documents/part-*")), model / "documents/backup.parquet")
+    assert "also holds backup.parquet" in hartm("export", model, "--out", tmp_path / "a.csv").err
