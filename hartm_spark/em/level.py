@@ -19,6 +19,7 @@ from hartm_spark.em.regularizers.interlevel import (
     update_psi,
 )
 from hartm_spark.em.regularizers.terms import theta_gain, theta_prior, update_phi
+from hartm_spark.em.snapshots import NO_SNAPSHOTS, Expected, Snapshot, Snapshots
 from hartm_spark.em.steps import VECTORS_OF, EStep, Inference, WordTotals, exact_scale, perplexity
 from hartm_spark.em.vector_modality import VectorModality
 from hartm_spark.settings import LevelSettings
@@ -105,17 +106,23 @@ def train_level(
     start: Start,
     parent: Parent,
     on_pass: Callable[[dict[str, Any]], None],
+    snapshots: Snapshots = NO_SNAPSHOTS,
 ) -> Trained:
     """Run EM until the passes are spent or the held-out documents stop gaining. The last pass learns from them too."""
     trainer = _Trainer(problem, settings, start, parent)
+    trainer.begin(snapshots.latest(trainer.carried))
+    for record in trainer.history:
+        on_pass(record)
     minibatches = problem.corpus.layout.minibatches
     passes = most_passes(settings, minibatches)
     run = trainer.online_pass if _is_online(settings, minibatches) else trainer.offline_pass
     stop = False
     while not stop:
         started = time.perf_counter()
-        totals, stop = run(len(trainer.history) + 1 == passes)
+        totals, stop = run(len(trainer.history) + 1 >= passes)
         trainer.history.append(pass_record(started, totals))
+        if not stop:  # The caller keeps a finished level.
+            snapshots.offer(trainer.snapshot())
         on_pass(trainer.history[-1])
     if not np.isfinite(trainer.phi.sum(1)).all():
         raise FloatingPointError("Φ is no longer finite")
@@ -174,10 +181,38 @@ class _Trainer:
         self.vectors: VectorModality | None = None
         self.vector_sums: Any = start.vector_sums  # (topics, dimensions): the running sums, if there are vectors
         self.new_vector_sums: Any = 0.0  # those since the last M-step
-        if self.vector_sums is None and problem.dimensions:
+        self.has_vector_guidance = start.vector_guidance is not None
+
+    @cached_property
+    def carried(self) -> Expected:
+        """The attributes that one pass hands to the next. All the others follow from the start and the settings."""
+        topics = self.phi.shape[1]
+        arrays: dict[str, Any] = {"phi": (self.phi.shape, np.float32)}
+        if _is_online(self.settings, self.problem.corpus.layout.minibatches):
+            arrays["n_wt"] = arrays["phi"]
+        if self.psi is not None:
+            arrays["psi"] = (self.psi.shape, np.floating)
+            if isinstance(self.parent, ParentTopics):
+                arrays["p_at"] = arrays["n_at"] = (self.p_at.shape, np.floating)
+        if self.selects:
+            arrays["gain"] = ((topics,), np.floating)
+        if dimensions := self.problem.dimensions if self.vector_sums is None else self.vector_sums.shape[1]:
+            arrays["vector_sums"] = ((topics, dimensions), np.floating)
+        return arrays
+
+    def begin(self, snapshot: Snapshot | None) -> None:
+        """Get ready for the first pass, or for the one after a snapshot."""
+        if snapshot:
+            self.history = snapshot.history
+            for name in self.carried:
+                setattr(self, name, snapshot.arrays[name])
+        if self.vector_sums is None and self.problem.dimensions:
             self._sum_vectors_by_words()
-        if self.vector_sums is not None or start.vector_guidance is not None:
+        if self.vector_sums is not None or self.has_vector_guidance:
             self._update_vectors(0.0, 1)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.history, {name: getattr(self, name) for name in self.carried})
 
     def inference(self, done: int) -> Inference:
         """The current Φ, with the Θ regularizers that are active after `done` passes."""

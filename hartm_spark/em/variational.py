@@ -13,10 +13,12 @@ import numpy as np
 from scipy.special import digamma
 
 from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import SharedMatrix
 from hartm_spark.em.kernels.base import TINY, ThetaUpdate
 from hartm_spark.em.level import PLATEAU_PASSES, Problem, Start, converged, most_passes, pass_record
 from hartm_spark.em.regularizers.terms import column_sums
+from hartm_spark.em.snapshots import NO_SNAPSHOTS, Expected, Snapshot, Snapshots
 from hartm_spark.em.steps import EStep, Inference, exact_sum
 from hartm_spark.settings import LevelSettings
 
@@ -89,45 +91,92 @@ class Posterior:
 
 
 def train_variational(
-    problem: Problem, settings: LevelSettings, start: Start, on_pass: Callable[[dict[str, Any]], None]
+    problem: Problem,
+    settings: LevelSettings,
+    supers: int,
+    start: Callable[[], Start],
+    on_pass: Callable[[dict[str, Any]], None],
+    snapshots: Snapshots = NO_SNAPSHOTS,
 ) -> Posterior:
-    """Run variational EM. The columns of `start.psi`, (K, S), begin the super-topics; without it this is LDA."""
+    """Run variational EM. The columns of the start's `psi`, (K, S), begin the super-topics; without it this is LDA."""
     pipeline = problem.pipeline
     topics = settings.topics
-    alpha = _FIRST_TOPIC_PRIOR * (np.full((1, topics), 1 / topics) if start.psi is None else start.psi.T) + _LEAST_PRIOR
-    root = np.full(len(alpha), _FIRST_ROOT_PRIOR / len(alpha))
-    zeros = np.zeros(topics, np.float32)
-    mean = Variational(start.phi, pipeline.kappa, zeros, settings.document_passes, 0.0, alpha, root)
-    geometric = start.phi  # exp E[ln φ]
-    etas = [_FIRST_WORD_PRIOR] * len(pipeline.modalities)
-    wait = PLATEAU_PASSES if settings.init == "random" else _PRIOR_PASSES
     history: list[dict[str, Any]] = []
-    last = stop = False
-    while not last:
+    if snapshot := snapshots.latest(_carried(pipeline, supers, topics)):
+        history = snapshot.history
+        state = snapshot.arrays
+        phi, geometric = _word_posterior(pipeline, state["n_wt"], state["etas"])
+        del snapshot  # Its n_wt is freed with the first new one.
+    else:
+        phi, state = _first_state(pipeline, settings, start())
+        geometric = phi
+    for record in history:
+        on_pass(record)
+    zeros = np.zeros(topics, np.float32)
+    mean = Variational(phi, pipeline.kappa, zeros, settings.document_passes, 0.0, state["alpha"], state["root"])
+    wait = PLATEAU_PASSES if settings.init == "random" else _PRIOR_PASSES
+    while (left := int(state["passes_left"])) > 0:
         started = time.perf_counter()
-        last = stop or len(history) + 1 == most_passes(settings, 1)
         step = _Step(
-            mean, problem.scale, pipeline.main.stop, problem.unigram, "all" if last else "training",
+            mean, problem.scale, pipeline.main.stop, problem.unigram, "all" if left == 1 else "training",
             geometric=replace(mean, phi=geometric),
         )  # fmt: skip
         sums = problem.corpus.run(step)
         n_wt = sums.matrix * np.float32(1 / problem.scale)
         totals = sums.totals
-        phi = np.empty_like(n_wt)
-        geometric = np.empty_like(n_wt)
-        for number, rows in enumerate(modality.rows for modality in pipeline.modalities):
-            etas[number] = _word_prior(n_wt[rows], etas[number])
-            dirichlet = n_wt[rows] + np.float32(etas[number])
-            whole = column_sums(dirichlet)
-            phi[rows] = dirichlet / whole
-            geometric[rows] = np.exp(digamma(dirichlet) - digamma(whole))
-        geometric[geometric < TINY] = 0
-        priors = {name: totals[name] / np.maximum(totals[f"{name}_norm"], 1e-9) for name in ("alpha", "root")}
-        mean = replace(mean, phi=phi, **{name: np.maximum(value, _LEAST_PRIOR) for name, value in priors.items()})
-        stop = converged(settings, history, totals, wait)
-        history.append(pass_record(started, totals) | {"word_prior": etas[0]})
+        old_etas = zip(pipeline.modalities, state["etas"].tolist(), strict=True)
+        etas = np.array([_word_prior(n_wt[modality.rows], eta) for modality, eta in old_etas])
+        phi, geometric = _word_posterior(pipeline, n_wt, etas)
+        priors = {
+            name: np.maximum(totals[name] / np.maximum(totals[f"{name}_norm"], 1e-9), _LEAST_PRIOR)
+            for name in ("alpha", "root")
+        }
+        mean = replace(mean, phi=phi, **priors)
+        left -= 1
+        if converged(settings, history, totals, wait):
+            left = min(left, 1)  # One more pass learns from the held-out documents too.
+        history.append(pass_record(started, totals) | {"word_prior": float(etas[0])})
+        state = priors | {"n_wt": n_wt, "n_sk": totals["n_sk"], "etas": etas, "passes_left": np.array(left)}
+        snapshots.offer(Snapshot(history, state))
         on_pass(history[-1])
-    return Posterior(mean, n_wt, totals["n_sk"], history)
+    return Posterior(mean, state["n_wt"], state["n_sk"], history)
+
+
+def _carried(pipeline: Pipeline, supers: int, topics: int) -> Expected:
+    """The arrays that one pass hands to the next. Φ follows from them."""
+    return {
+        "n_wt": ((len(pipeline), topics), np.float32),
+        "n_sk": ((supers, topics), np.floating),
+        "alpha": ((supers, topics), np.floating),
+        "root": ((supers,), np.floating),
+        "etas": ((len(pipeline.modalities),), np.floating),
+        "passes_left": ((), np.integer),
+    }
+
+
+def _first_state(pipeline: Pipeline, settings: LevelSettings, start: Start) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The first Φ, and those of the `_carried` arrays that the first pass reads."""
+    topics = settings.topics
+    alpha = _FIRST_TOPIC_PRIOR * (np.full((1, topics), 1 / topics) if start.psi is None else start.psi.T) + _LEAST_PRIOR
+    return start.phi, {
+        "alpha": alpha,
+        "root": np.full(len(alpha), _FIRST_ROOT_PRIOR / len(alpha)),
+        "etas": np.full(len(pipeline.modalities), _FIRST_WORD_PRIOR),
+        "passes_left": np.array(most_passes(settings, 1)),
+    }
+
+
+def _word_posterior(pipeline: Pipeline, n_wt: np.ndarray, etas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """E[φ] and exp E[ln φ], each (words, topics). `etas` holds each modality's prior."""
+    phi = np.empty_like(n_wt)
+    geometric = np.empty_like(n_wt)
+    for modality, eta in zip(pipeline.modalities, etas, strict=True):
+        dirichlet = n_wt[modality.rows] + np.float32(eta)
+        whole = column_sums(dirichlet)
+        phi[modality.rows] = dirichlet / whole
+        geometric[modality.rows] = np.exp(digamma(dirichlet) - digamma(whole))
+    geometric[geometric < TINY] = 0
+    return phi, geometric
 
 
 @dataclass(frozen=True, kw_only=True)

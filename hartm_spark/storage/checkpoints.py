@@ -1,9 +1,10 @@
-"""Finished levels, kept beside the output so that a killed run can go on from them."""
+"""Finished levels and passes, kept beside the output so that a killed run can go on from them."""
 
 import hashlib
 import io
 import json
 import logging
+import time
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,10 +12,12 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel, Field
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import SharedMatrix
 from hartm_spark.em.level import Problem
+from hartm_spark.em.snapshots import NO_SNAPSHOTS, Expected, Snapshot, Snapshots
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import LevelState, Topic
 from hartm_spark.settings import LevelSettings
@@ -27,6 +30,10 @@ from hartm_spark.text.vectors import vector_hashes
 from hartm_spark.training.levels import Checkpoints
 
 log = logging.getLogger(__name__)
+
+_LEAST_SECONDS = 30.0  # of training between two snapshots, so that a small job writes none
+_WORK_PER_WRITE = 20.0  # Training also runs so many times as long as the last snapshot took to write.
+_DAMAGE = (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile)
 
 
 class StoredCheckpoints(Checkpoints):
@@ -53,35 +60,48 @@ class StoredCheckpoints(Checkpoints):
         for array in (words, problem.pipeline.kappa, problem.n_w, problem.held_out_n_w, *arrays):
             digest.update(np.ascontiguousarray(array).ravel().view(np.uint8).data)
         self._digest = digest.hexdigest()[:32]
-        if stale := [name for name in self._folder.children() or () if self._digest not in name]:
+        stale = [name for name in self._folder.children() or () if self._digest not in name]
+        if any(not name.startswith(".") for name in stale):  # A hidden one is left by a kill during a write.
             log.warning("The input or the settings have changed since the last checkpoint, so training starts afresh")
-            for name in stale:
-                (self._folder / name).delete()
+        for name in stale:
+            (self._folder / name).delete()
 
-    def level(self, number: int, train: Callable[[], LevelState]) -> LevelState:
+    def level(self, number: int, train: Callable[[Snapshots], LevelState]) -> LevelState:
         if self._digest is None:
-            return train()
-        file = self._folder / f"level-{number}-{self._digest}.npz"
+            return train(NO_SNAPSHOTS)
+        file = self._file("level", number)
         if file.exists():
             try:
                 level = self._read(file)
-            except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
+            except _DAMAGE as error:
                 log.warning("Level %d is trained again, since its checkpoint is damaged: %s", number, error)
             else:
                 log.info("Level %d: resumed from its checkpoint", number)
                 self.resumed.append(number)
                 return level
-        level = train()
+        level = train(self.snapshots(number))
+        entry = model_folder.level_manifest(level) | {"topics": [asdict(topic) for topic in level.topics]}
         try:
-            _write(level, file)
+            _write(entry, model_folder.level_arrays(level), file)
         except InputError as error:
             log.warning("Level %d has no checkpoint: %s", number, error)
+        else:
+            with suppress(OSError):
+                self._file("passes", number).delete()
         return level
+
+    def snapshots(self, *numbers: int) -> Snapshots:
+        if self._digest is None:
+            return NO_SNAPSHOTS
+        return _StoredSnapshots(self._file("passes", numbers[0]), numbers[0], lambda: self.resumed.extend(numbers))
 
     def clear(self, only_if_empty: bool = False) -> None:
         with suppress(OSError):
             if not (only_if_empty and self._folder.children()):
                 self._folder.delete()
+
+    def _file(self, kind: str, number: int) -> Location:
+        return self._folder / f"{kind}-{number}-{self._digest}.npz"
 
     def _read(self, file: Location) -> LevelState:
         with np.load(io.BytesIO(file.read_bytes()), allow_pickle=False) as arrays:
@@ -94,9 +114,69 @@ class StoredCheckpoints(Checkpoints):
             return model_folder.level_from(StoredLevel.model_validate(entry), array, topics, self._pipeline, None)
 
 
-def _write(level: LevelState, file: Location) -> None:
-    entry = model_folder.level_manifest(level) | {"topics": [asdict(topic) for topic in level.topics]}
-    arrays: dict[str, Any] = model_folder.level_arrays(level)
+class _StoredPass(BaseModel, strict=True, extra="forbid"):
+    seconds: float
+    kernel_seconds: float
+    perplexity: float | None
+    held_out_perplexity: float | None
+    word_prior: float | None = None
+
+
+class _StoredHistory(BaseModel):
+    history: list[_StoredPass] = Field(min_length=1)
+
+
+class _StoredSnapshots(Snapshots):
+    """One file, replaced after a pass if enough work has gone by since it was last written."""
+
+    def __init__(self, file: Location, number: int, on_resume: Callable[[], None]) -> None:
+        self._file = file
+        self._number = number
+        self._on_resume = on_resume
+        self._unsaved_seconds = 0.0
+        self._write_seconds = 0.0
+        self._warned = False
+
+    def latest(self, expected: Expected) -> Snapshot | None:
+        if not self._file.exists():
+            return None
+        try:
+            snapshot = self._read(expected)
+        except _DAMAGE as error:
+            log.warning("Level %d is trained from its start, since its checkpoint is damaged: %s", self._number, error)
+            return None
+        log.info("Level %d: resumed after pass %d", self._number, len(snapshot.history))
+        self._on_resume()
+        return snapshot
+
+    def offer(self, snapshot: Snapshot) -> None:
+        self._unsaved_seconds += snapshot.history[-1]["seconds"]
+        if self._unsaved_seconds < max(_LEAST_SECONDS, _WORK_PER_WRITE * self._write_seconds):
+            return
+        started = time.perf_counter()
+        try:
+            _write({"history": snapshot.history}, snapshot.arrays, self._file)
+        except InputError as error:
+            if not self._warned:
+                log.warning("Pass %d of level %d has no checkpoint: %s", len(snapshot.history), self._number, error)
+            self._warned = True
+        self._write_seconds = time.perf_counter() - started
+        self._unsaved_seconds = 0.0
+
+    def _read(self, expected: Expected) -> Snapshot:
+        with np.load(io.BytesIO(self._file.read_bytes()), allow_pickle=False) as stored:
+            entry = _StoredHistory.model_validate(json.loads(stored["entry"].tobytes()))
+            arrays = {name: stored[name] for name in expected}
+        for name, (shape, kind) in expected.items():
+            array = arrays[name]
+            if array.shape != shape or not np.issubdtype(array.dtype, kind):  # The kernels check no bounds.
+                raise ValueError(f"{name} is {array.dtype} of shape {array.shape}")
+            if not np.isfinite(array).all():
+                raise ValueError(f"{name} is not finite")
+        return Snapshot([record.model_dump(exclude_unset=True) for record in entry.history], arrays)
+
+
+def _write(entry: dict[str, Any], arrays: dict[str, Any], file: Location) -> None:
     with replacing(file) as local, local.open("wb") as stream:
         np.savez(stream, entry=np.frombuffer(json.dumps(entry).encode(), np.uint8), **arrays)
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from hartm_spark.em.variational import SuperTopics, train_variational
 from hartm_spark.model.hierarchy import LevelState
 from hartm_spark.settings import LevelSettings
 from hartm_spark.training.assembly import assemble
+from hartm_spark.training.levels import Checkpoints
 from hartm_spark.training.progress import Progress
 
 
@@ -23,11 +25,17 @@ def sizes_for(kind: str, chosen: list[int]) -> list[int]:
     return [chosen[0] if len(chosen) > 1 else math.isqrt(chosen[0]), max(chosen[-1], 2)]
 
 
-def bayesian_levels(starter: Starter, plans: list[LevelSettings], progress: Progress) -> list[LevelState]:
+def bayesian_levels(
+    starter: Starter, plans: list[LevelSettings], progress: Progress, checkpoints: Checkpoints
+) -> list[LevelState]:
     """Both levels of Pachinko allocation are trained at once, by the settings of the lower."""
     problem, plan = starter.problem, plans[-1]
+    checkpoints.begin(problem, plans, ["variational", starter.most_topics], [])
+    snapshots = checkpoints.snapshots(*range(1, len(plans) + 1))
+    super_topics = plans[0].topics if len(plans) > 1 else 1
+    start = partial(_start, starter, plans)
     with progress.level(1, 1, plan.topics, most_passes(plan, 1)):
-        found = train_variational(problem, plan, _start(starter, plans), progress.pass_done)
+        found = train_variational(problem, plan, super_topics, start, progress.pass_done, snapshots)
 
     supers = np.argsort(-found.n_sk.sum(1), kind="stable")
     subs = np.lexsort((-found.n_sk.sum(0), found.n_sk[supers].argmax(0)))

@@ -52,7 +52,8 @@ def add_level(old: Hierarchy, kept: int, collection: Collection, settings: Setti
     categories = categories_by_level(collection, old.pipeline, settings)[0]
     with threadpool_limits(1):
         starter = Starter(problem, wider.topics, settings.seed)
-        level = new_level(starter, wider, above, categories, (kept + 1, kept + 1), progress, hidden_parents)
+        place = kept + 1, kept + 1
+        level = new_level(starter, wider, above, categories, place, progress, hidden_parents=hidden_parents)
 
     numbers = old.last_numbers()
     level = _numbered_from(level, [*numbers, 0][kept] + 1)

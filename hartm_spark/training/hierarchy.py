@@ -49,7 +49,7 @@ def train(
         plans = [settings.resolve(level) for level in settings.levels]
         categories = categories_by_level(collection, pipeline, settings)
         if settings.model in ("lda", "pachinko"):
-            levels = classics.bayesian_levels(starter, plans, progress)
+            levels = classics.bayesian_levels(starter, plans, progress, checkpoints or Checkpoints())
         else:
             levels = _levels(starter, plans, categories, progress, checkpoints or Checkpoints())
 

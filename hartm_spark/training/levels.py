@@ -15,6 +15,7 @@ from hartm_spark.em.init.start import Starter, start_bytes
 from hartm_spark.em.kernels import KERNEL_OF_DEVICE
 from hartm_spark.em.level import Parent, Problem, Start, most_passes, train_level
 from hartm_spark.em.regularizers.interlevel import ParentTopics, Pseudodocuments
+from hartm_spark.em.snapshots import NO_SNAPSHOTS, Snapshots
 from hartm_spark.errors import InputError
 from hartm_spark.model.edits import Binding
 from hartm_spark.model.hierarchy import LevelState
@@ -32,16 +33,20 @@ _MINIBATCH_DOCUMENTS, _MINIBATCHES = 100_000, (8, 32)
 
 
 class Checkpoints:
-    """Lets a run skip the levels that an earlier, killed run finished. This one keeps nothing."""
+    """Lets a run skip the levels and passes that an earlier, killed run finished. This one keeps nothing."""
 
     def __init__(self) -> None:
-        self.resumed: list[int] = []  # the levels that were not trained again
+        self.resumed: list[int] = []  # the levels that were not trained from their start
 
     def begin(self, problem: Problem, plans: list[LevelSettings], more: Any, arrays: list[np.ndarray]) -> None:
         """Told of all that decides the levels. `more` is anything that JSON can hold."""
 
-    def level(self, number: int, train: Callable[[], LevelState]) -> LevelState:
-        return train()
+    def level(self, number: int, train: Callable[[Snapshots], LevelState]) -> LevelState:
+        return train(NO_SNAPSHOTS)
+
+    def snapshots(self, *numbers: int) -> Snapshots:
+        """Where the passes of a level are kept, or of several levels that are trained at once."""
+        return NO_SNAPSHOTS
 
 
 def prepare_problem(collection: Collection, pipeline: Pipeline, settings: Settings, sizes: list[int]) -> Problem:
@@ -68,6 +73,7 @@ def new_level(
     categories: list[Category],
     place: tuple[int, int],
     progress: Progress,
+    snapshots: Snapshots = NO_SNAPSHOTS,
     hidden_parents: int = 0,
 ) -> LevelState:
     """Train a level from a fresh start. The last `hidden_parents` topics above get one child each."""
@@ -82,7 +88,7 @@ def new_level(
         return starter.start(plan, replace(above.inference), len(above.psi))
 
     seeded = [category.binding(pipeline, above) for category in categories]
-    return fit_level(starter.problem, plan, above, start, place, progress, seeded=seeded)[0]
+    return fit_level(starter.problem, plan, above, start, place, progress, seeded=seeded, snapshots=snapshots)[0]
 
 
 def fit_level(
@@ -95,6 +101,7 @@ def fit_level(
     old_counts: np.ndarray | None = None,
     seeded: Sequence[Binding] = (),
     spared: Sequence[int] = (),
+    snapshots: Snapshots = NO_SNAPSHOTS,
 ) -> tuple[LevelState, np.ndarray]:
     """Run EM under the level above. Returns the level, and the start's columns of the subject topics that stayed.
 
@@ -103,7 +110,7 @@ def fit_level(
     first topics of a new level. Those, and the `spared` columns, stay however small they become.
     """
     with progress.level(*place, plan.topics, most_passes(plan, problem.corpus.layout.minibatches)):
-        trained = train_level(problem, plan, start(), _tie(problem, plan, above), progress.pass_done)
+        trained = train_level(problem, plan, start(), _tie(problem, plan, above), progress.pass_done, snapshots)
     alive = np.arange(plan.topics)
     if old_counts is not None:
         trained = replace(trained, n_wt=trained.n_wt + old_counts)

@@ -16,6 +16,7 @@ from hartm_spark.em.init.start import Starter
 from hartm_spark.em.level import Problem, Start
 from hartm_spark.em.regularizers.interlevel import Pseudodocuments, update_psi
 from hartm_spark.em.regularizers.terms import normalize
+from hartm_spark.em.snapshots import Snapshots
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.record import ReadCounts, UpdateRecord
@@ -78,6 +79,7 @@ def update(
     ]
     described = [vars(limits), names, numbers]
     arrays = [array for level in old.levels for array in (level.n_wt, level.psi, level.inference.phi)]
+    arrays += [level.inference.vectors.sums for level in old.levels if level.inference.vectors]
     checkpoints.begin(problem, plans, described, [grown.origin, *arrays])
     run = _Update(old, grown, Starter(problem, max(sizes), settings.seed), limits, progress)
     levels: list[LevelState] = []
@@ -150,7 +152,9 @@ class _Update:
             ceiling[pc.match_substring(pipeline.tokens(pipeline.main), " ").to_numpy(zero_copy_only=False)] = 1
         return ceiling
 
-    def level(self, depth: int, plan: LevelSettings, above: LevelState | None, last_number: int) -> LevelState:
+    def level(
+        self, depth: int, plan: LevelSettings, above: LevelState | None, last_number: int, snapshots: Snapshots
+    ) -> LevelState:
         """Columns run: the old subjects, the new ones, the background."""
         problem, before, known = self.starter.problem, self.old.levels[depth], plan.topics
         n_w = problem.n_w + problem.held_out_n_w
@@ -179,7 +183,9 @@ class _Update:
             sums = np.insert(old_vectors.sums, [known] * born.shape[1], 0, axis=0)
             start = replace(start, vector_guidance=sums * np.float32(1 - self.limits.fade))
         spared = self._spared(depth)
-        level, alive = fit_level(problem, plan, above, lambda: start, place, self.progress, faded, spared=spared)
+        level, alive = fit_level(
+            problem, plan, above, lambda: start, place, self.progress, faded, spared=spared, snapshots=snapshots
+        )
         former = [before.topics[column] if column < known else None for column in alive] + [*before.topics[known:]]
         return replace(level, topics=list(_with_lasting_ids(level.topics, former, last_number)))
 
