@@ -28,6 +28,8 @@ _ITEM = re.compile(
 )
 _ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5}|[nrt])|\\(.)", re.DOTALL)
 _NO_ITEM = {"NULL", "null", "None", "nan", "NA", "<NA>"}
+# MongoDB exports an id, a date or a long number as an object with one of these keys.
+_MONGO_TYPES = {"$oid", "$uuid", "$date", "$numberLong", "$numberInt", "$numberDouble", "$numberDecimal"}
 _SENTENCE_END = (".", "!", "?", "…", ".”", '."')
 
 
@@ -45,7 +47,16 @@ def as_string(value: Any) -> str | None:
         return None
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
+    if _is_mongo_value(value):
+        return as_string(*value.values())
     return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict | bool) else str(value)
+
+
+def _is_mongo_value(value: Any) -> bool:
+    if not isinstance(value, dict) or len(value) != 1:
+        return False
+    [(key, inner)] = value.items()
+    return key in _MONGO_TYPES and isinstance(inner, str | int)
 
 
 def as_tokens(value: Any, separator: str | None, column: str) -> list[str]:
@@ -55,7 +66,7 @@ def as_tokens(value: Any, separator: str | None, column: str) -> list[str]:
         value = _split(value, separator) if printed is None else printed
     items = value if isinstance(value, list | tuple) else [value]
     for item in items:
-        if isinstance(item, dict | list):
+        if isinstance(item, dict | list) and not _is_mongo_value(item):
             example = f"; name a field, as in {column}.{next(iter(item))}" if item and isinstance(item, dict) else ""
             raise BadRecord(f"{column} holds nested values, where text or a list of tokens is expected{example}")
     return [token for item in items if (token := (as_string(item) or "").strip())]

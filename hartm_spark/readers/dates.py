@@ -17,6 +17,10 @@ _LONGEST = 100  # characters
 _LAST_LIKELY_YEAR = 2037  # A Unix time after it is more probably some other number.
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _NUMBER = re.compile(r"(-?\d+)(?:\.0*)?|(\d{9,10})\.\d+")  # pandas saves a column with gaps as floats
+_ZERO_DATE = "0000-00-00"  # MySQL's missing date
+_TIME_OF_DAY = re.compile(r"(?:,?\s+|T)\d\d?:\d\d.*")
+_ZONE_NAME = re.compile(r"(?<=\d{4}) \([^()]*\)$")  # JavaScript ends a date with GMT+0100 (Central European Time)
+_SPREADSHEET_DAYS = re.compile(r"[2-5]\d{4}(\.\d+)?")  # counted from 1900
 # Unix time comes in seconds, or in milli-, micro- or nanoseconds. The number of digits tells which.
 _TICKS_PER_SECOND = {9: 1, 10: 1, 12: 10**3, 13: 10**3, 15: 10**6, 16: 10**6, 17: 10**9, 18: 10**9, 19: 10**9}
 
@@ -25,6 +29,11 @@ def as_date(value: Any, spelling: str | None) -> datetime.date | None:
     """A cell's date, or None for an empty cell. `spelling` is the `date_format` setting."""
     if isinstance(value, datetime.date):
         return datetime.date(value.year, value.month, value.day) if value == value else None  # NaT equals nothing.
+    if isinstance(value, dict) and "$date" in value:  # MongoDB's export: text, or milliseconds
+        value = value["$date"]
+        if re.fullmatch(r"-?[0-9]{1,14}", milliseconds := as_string(value) or ""):
+            with suppress(OverflowError):
+                return datetime.date(1970, 1, 1) + datetime.timedelta(milliseconds=int(milliseconds))
     text = (as_string(value) or "").strip()
     if len(text) > _LONGEST:
         raise BadRecord(f"{text[:_LONGEST]!r}... is not a date")
@@ -33,7 +42,7 @@ def as_date(value: Any, spelling: str | None) -> datetime.date | None:
 
 @lru_cache(maxsize=100_000)
 def _parse(text: str, spelling: str | None) -> datetime.date | None:
-    if text.lower() in MISSING:
+    if text.lower() in MISSING or text.startswith(_ZERO_DATE):
         return None
     number = _NUMBER.fullmatch(text)
     digits = number and (number[1] or number[2])
@@ -42,16 +51,21 @@ def _parse(text: str, spelling: str | None) -> datetime.date | None:
             return _from_unix_time(digits or "")
         if spelling:
             return _as_spelled(digits if digits and "." not in spelling else text, spelling)
-        return _from_digits(digits) if digits else _from_words(text)
+        return _from_digits(digits) if digits else _from_words(_ZONE_NAME.sub("", text))
     except InputError:
         raise
     except (ValueError, ArithmeticError):
         advice = f"like {spelling}" if spelling else "(see date_format)"
+        if _SPREADSHEET_DAYS.fullmatch(text):
+            advice += "; if it is a spreadsheet's day number, format its column as dates and save again"
         raise BadRecord(f"{text!r} is not a date {advice}") from None
 
 
 def _as_spelled(text: str, spelling: str) -> datetime.date:
-    date = datetime.datetime.strptime(text, spelling).date()
+    try:
+        date = datetime.datetime.strptime(text, spelling).date()
+    except ValueError:  # The time of day is dropped anyway, so the pattern need not spell it.
+        date = datetime.datetime.strptime(_TIME_OF_DAY.sub("", text), spelling).date()
     # strptime reads the year 65 as 2065, but documents are not written in the future.
     if "%y" in spelling and date.year > datetime.date.today().year + 1:
         return date.replace(year=date.year - 100)

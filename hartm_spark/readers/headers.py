@@ -24,6 +24,8 @@ _NUMBER = re.compile(r"\s*[-+]?\d[-\d.,:/ TZ]*")  # or a date
 # Below its header, a Qualtrics export has a row of questions, which starts with these, and then a row of import ids.
 _SURVEY_LABELS = {"ResponseId": "Response ID", "StartDate": "Start Date", "V1": "ResponseID"}
 _SURVEY_IMPORT_ID = re.compile(r"""\{["']ImportId["']:""")
+# Below its header, a SurveyMonkey export has a row of the answers' kinds and choices.
+_SURVEY_RESPONDENT = {"Respondent ID", "RespondentID", "respondent_id"}
 
 
 def find_header(rows: Rows, settings: Settings) -> int | None:
@@ -45,8 +47,12 @@ def no_header(rows: Rows, source: Source, settings: Settings) -> InputError:
     table = [row for row in rows if _filled(row)]
     usual = sorted(map(_extent, table))[len(table) // 2] if table else 0
     at = next((at for at, row in enumerate(table) if _extent(row) >= usual and 2 * _filled(row) > usual), 0)
+    if at and _is_answer_kinds(table[at - 1], table[at]):  # That row may be wider than the header above it.
+        at -= 1
     names = [name.strip() for name in table[at]] if table else []
-    likeliest = likeliest_text([dict(zip(names, row, strict=False)) for row in table[at + 1 :]])
+    below = table[at + 1 :]
+    data = below[len(_survey_rows(names, below)) :]
+    likeliest = likeliest_text([dict(zip(names, row, strict=False)) for row in data])
     return MissingColumnError(missing_text_column(source.path, settings, filter(None, names), likeliest))
 
 
@@ -61,8 +67,15 @@ class Header:
     def __init__(self, cells: list[str], below: Rows, source: Source, settings: Settings) -> None:
         self.names = [name.strip() for name in cells]
         used = [name for wanted in ("id", *wanted_columns(settings)) if (name := find_column(wanted, self.names))]
-        if twice := [name for name in used if self.names.count(name) > 1]:
-            raise InputError(f"{source.path} has two columns named {twice[0]!r}")
+        # Jira gives each of an issue's labels a column of its own, all with one name.
+        tags = {find_column(name, self.names) for name in settings.modalities if name not in settings.text_column}
+        self._spread: dict[str, list[int]] = {}
+        for name in used:
+            places = [place for place, other in enumerate(self.names) if other == name]
+            if len(places) > 1 and name not in tags:
+                raise InputError(f"{source.path} has two columns named {name!r}")
+            if len(places) > 1:
+                self._spread[name] = places
         self.width = len(self.names)
         self._needed = 1 + max(map(self.names.index, used))
         # Files that were joined end to end repeat these rows.
@@ -73,7 +86,7 @@ class Header:
         """Spreadsheets may pad a row with empty cells, or leave out those at its end."""
         return len(cells) == self.width or (len(cells) >= self._needed and not any(cells[self.width :]))
 
-    def row(self, cells: list[str]) -> dict[str, str] | BadRecord | None:
+    def row(self, cells: list[str]) -> dict[str, Any] | BadRecord | None:
         """The cells by name. None for a row that is no document: an empty one, or part of the heading."""
         if len(cells) != self.width:
             if any(map(str.strip, cells)) and not self.fits(cells):
@@ -84,7 +97,10 @@ class Header:
             stripped = _stripped(cells)
             if not any(stripped) or stripped in self._heading:
                 return None
-        return dict(zip(self.names, cells))  # noqa: B905
+        row: dict[str, Any] = dict(zip(self.names, cells))  # noqa: B905
+        for name, places in self._spread.items():
+            row[name] = [cells[place] for place in places]
+        return row
 
     def _padded(self, cells: list[str]) -> list[str]:
         return (cells + [""] * self.width)[: self.width]
@@ -133,13 +149,20 @@ def _names_over_numbers(row: list[str], below: Rows) -> int:
 
 
 def _survey_rows(names: list[str], below: Rows) -> Rows:
-    """The rows of a Qualtrics heading that follow its names. People often delete one of the two."""
+    """The rows of a survey's heading that follow its names. People often delete one of Qualtrics' two."""
     first = [row for row in below if _filled(row)][:2]
+    if first and _is_answer_kinds(names, _stripped(first[0])):
+        return first[:1]
     for count, row in enumerate(first, 1):
         if all(_SURVEY_IMPORT_ID.match(cell) for cell in row if cell):
             return first[:count]
     pairs = zip(names, first[0] if first else [], strict=False)
     return first[:1] if any(_SURVEY_LABELS.get(name) == cell for name, cell in pairs) else []
+
+
+def _is_answer_kinds(names: list[str], row: list[str]) -> bool:
+    has_no_respondent = names[0] in _SURVEY_RESPONDENT and not row[0]
+    return "Open-Ended Response" in row or (has_no_respondent and "Response" in row)
 
 
 def _stripped(row: list[str]) -> list[str]:

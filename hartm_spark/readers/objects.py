@@ -82,7 +82,9 @@ def _items(documents: Any) -> Iterator[Any]:
     if isinstance(documents, str | bytes | Mapping):
         raise InputError("expected a list of documents; put a single one in a list, and a file's name in a Path")
     if hasattr(documents, "iloc") and hasattr(documents, "columns"):  # pandas, whose columns may mix types
-        return iter(documents.to_dict("records"))
+        # An index with a name, as after set_index("id"), is a column too.
+        named = [name for name in documents.index.names if name is not None and name not in documents.columns]
+        return iter((documents.reset_index(named) if named else documents).to_dict("records"))
     if isinstance(documents, pa.Array | pa.ChunkedArray):
         return iter(documents.to_pylist())
     if hasattr(documents, "__arrow_c_stream__") and hasattr(documents, "schema"):  # Arrow and Polars

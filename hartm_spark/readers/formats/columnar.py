@@ -36,7 +36,15 @@ def parquet_records(stream: BinaryIO, source: Source, settings: Settings) -> Ite
     with _damage_named("Parquet"), pq.ParquetFile(_seekable(stream)) as file:
         names = file.schema_arrow.names
         columns = chosen_columns(names, source, settings, lambda: _sample(file.iter_batches(SAMPLE_ROWS)))
-        yield from _records(file.iter_batches(_BATCH_ROWS, columns=columns), names, source, {})
+        yield from _records(map(_in_utc, file.iter_batches(_BATCH_ROWS, columns=columns)), names, source, {})
+
+
+def _in_utc(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Spark does not see the time zone that pandas notes in a Parquet file, and both engines must give one day."""
+    for place, column in enumerate(batch.schema):
+        if pa.types.is_timestamp(column.type) and column.type.tz:
+            batch = batch.set_column(place, column.name, batch[place].cast(pa.timestamp(column.type.unit, "UTC")))
+    return batch
 
 
 def arrow_records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Any, BinaryIO
 
 from hartm_spark.errors import InputError
-from hartm_spark.readers.columns import has_text
+from hartm_spark.readers.columns import find_column, has_text
 from hartm_spark.readers.headers import HEADER_WITHIN, Header, find_header, no_header, starts_a_table
 from hartm_spark.readers.records import MAX_RECORD, BadRecord, Record, Source, refuse_utf16, text_lines
 from hartm_spark.settings import Settings
@@ -18,6 +18,8 @@ _DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}
 _SAMPLE_LINES = 1000
 _SAMPLE_CHARACTERS = 2_000_000
 _SPARK_ESCAPE = re.compile(r'\\(["\\])')
+_NULLS = ("NULL", "\\N")  # as databases export a missing value. R's NA is also a region and a country.
+_ROW_COUNT = re.compile(r"\(\d+ rows?( affected)?\)")  # the last line from psql and sqlcmd
 _QUOTING_ADVICE = "if quotes here are plain text, --set quoting=false"
 
 
@@ -35,12 +37,23 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
     # Someone who has set quoting=true has looked at the file, and means every quote.
     doubt_quotes = "quoting" not in settings.model_fields_set
     rows = iter(_Splitter(chain(head[start:], lines), dialect, header, doubt_quotes))
+    id_column = find_column(settings.id_column or "id", header.names)
     number = 0
     for line, text, cells in islice(rows, 1, None):
+        if len(text) < 40 and _ROW_COUNT.fullmatch(text):
+            continue
+        if isinstance(cells, list) and ("NULL" in cells or "\\N" in cells):
+            cells = _without_nulls(cells, header.names, id_column)
         value = cells if isinstance(cells, BadRecord) else header.row(cells)
         if value is not None:
             number += 1
             yield Record(source, number, text, value, start + line)
+
+
+def _without_nulls(cells: list[str], names: list[str], id_column: str | None) -> list[str]:
+    """An id stays as it was typed."""
+    id_place = names.index(id_column) if id_column else None
+    return ["" if cell in _NULLS and place != id_place else cell for place, cell in enumerate(cells)]
 
 
 def _first_lines(lines: Iterator[str]) -> list[str]:
@@ -80,11 +93,23 @@ def _find_table(head: list[str], source: Source, settings: Settings) -> tuple[in
     _, place, choice = min(found)
     line, text, _ = samples[choice][place]
     dialect = dialects[choice] | {"skipinitialspace": f"{dialects[choice]['delimiter']} " in text}
-    table = [cells for _, _, cells in _sample(head[line - 1 :], dialect) if isinstance(cells, list)]
+    sample = _sample(head[line - 1 :], dialect)
+    table = [cells for _, _, cells in sample if isinstance(cells, list)]
+    if _has_row_names(sample):
+        table[0] = ["", *table[0]]
     header = Header(table[0], table[1:], source, settings) if table and has_text(settings, table[0]) else None
     if header is None:
         raise no_header(table, source, settings)
     return line - 1, dialect, header
+
+
+def _has_row_names(sample: list[_Row]) -> bool:
+    """R's write.table starts each row with its quoted name, and gives that column no cell in the header."""
+    rows = [cells for _, text, cells in sample if isinstance(cells, list) and text.startswith('"')]
+    if len(rows) < 2 or len(rows) < len(sample):
+        return False
+    names, *below = rows
+    return all(len(row) == len(names) + 1 for row in below) and any(row[-1].strip() for row in below)
 
 
 def _sample(head: list[str], dialect: dict[str, Any]) -> list[_Row]:

@@ -62,13 +62,17 @@ def _values(text: str) -> Iterator[Any]:
 
 def _documents(value: Any, settings: Settings, alone: bool) -> list[Any]:
     """The rows in one top-level value. Only a value that is `alone` in its file may be one of pandas' tables."""
+    if alone and isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return [{settings.text_column[0]: item} for item in value]
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
     text = _text_of(value, settings)
     if alone and isinstance(text, Gathered):  # The path to the text starts above the records, as in data.text.
-        key = find_column(settings.text_column[0].partition(".")[0], value)
-        if key is not None and _are_objects(value[key]):
-            return [item | {key: item} for item in value[key]]
+        steps = settings.text_column[0].split(".")
+        for count in range(1, len(steps)):
+            path = ".".join(steps[:count])
+            if _are_objects(items := cell_at(value, path)):
+                return [item | {path: item} for item in items]
     if isinstance(text, str):
         return [value]
     if alone and (table := _pandas_rows(value, settings)):
@@ -110,6 +114,9 @@ def _pandas_rows(value: dict[str, Any], settings: Settings) -> list[dict[str, An
     by_row = any(_text_of(part, settings) is not ABSENT for part in parts)
     if (by_row and find_column(settings.text_column[0], value) is None) or all(map(str.isdecimal, value)):
         return _labelled(list(value.items()))
+    listed = (row for _, rows in _lists_of_objects(value, "", _MAX_DEPTH) for row in rows)
+    if _text_of(value, settings) is ABSENT and any(_text_of(row, settings) is not ABSENT for row in listed):
+        return None  # a reply such as {"response": {"docs": [...]}}
     labels = max(parts, key=len).keys()
     if all(part and part.keys() <= labels for part in parts):
         return _labelled([(label, {name: column.get(label) for name, column in value.items()}) for label in labels])

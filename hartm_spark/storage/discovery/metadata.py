@@ -34,7 +34,12 @@ def with_metadata(files: list[File], settings: Settings) -> list[File]:
         folder = posixpath.dirname(table.path) + "/"
         below = [path for path, file in by_path.items() if path.startswith(folder) and not _NAME.fullmatch(file.name)]
         texts = [path for path in below if (settings.format or format_of(path)) == "text"]
-        rows = _rows_by_file(table, texts, folder, settings) if texts else {}
+        found = _rows(table, settings) if texts else None
+        if found == []:
+            log.warning("%s has no rows, so the text files beside it are read without it", table.path)
+            del by_path[table.path]
+            continue
+        rows = _rows_by_file(table, found or [], texts, folder) if texts else {}
         if rows or settings.format:
             del by_path[table.path]
         for path, row in rows.items():
@@ -42,10 +47,9 @@ def with_metadata(files: list[File], settings: Settings) -> list[File]:
     return list(by_path.values())
 
 
-def _rows_by_file(table: File, texts: list[str], folder: str, settings: Settings) -> dict[str, dict[str, Any]]:
+def _rows_by_file(table: File, rows: list[dict[str, Any]], texts: list[str], folder: str) -> dict[str, dict[str, Any]]:
     """Empty if no column names any of the texts: the table then holds documents of its own."""
     paths = _spellings(texts, folder)
-    rows = _rows(table, settings)
     matches = Counter(column for row in rows for column, cell in row.items() if _path(cell, paths))
     if not matches:
         log.warning("No column of %s names the text files beside it, so it is not joined to them", table.path)
@@ -65,7 +69,8 @@ def _rows_by_file(table: File, texts: list[str], folder: str, settings: Settings
     return joined
 
 
-def _rows(table: File, settings: Settings) -> list[dict[str, Any]]:
+def _rows(table: File, settings: Settings) -> list[dict[str, Any]] | None:
+    """None if no header is found."""
     format = format_of(table.name) or "csv"
     first_cell = re.split(r"[,;\t\r\n]", table.head().decode(settings.encoding, "replace"))[0].strip('\ufeff" ')
     for keys in (_USUAL_KEYS, (first_cell,)):
@@ -82,7 +87,7 @@ def _rows(table: File, settings: Settings) -> list[dict[str, Any]]:
         except MissingColumnError:
             continue
         return rows
-    return []
+    return None
 
 
 def _spellings(texts: list[str], folder: str) -> dict[str, str]:
