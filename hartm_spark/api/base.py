@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from hartm_spark.analysis.neighbours import DISTANCE
 from hartm_spark.api.arguments import Path, as_uri, python_errors, request_for
 from hartm_spark.corpus.batch import Batch
+from hartm_spark.engines.base import StoredTable
 from hartm_spark.errors import InputError
 from hartm_spark.readers.objects import from_documents
 from hartm_spark.readers.rows import wanted_columns
@@ -60,12 +61,19 @@ class BaseModel:
         if top < 1:
             raise InputError(f"top must be at least 1, not {top}")
         with python_errors():
+            self._own_documents()
             rows = browse.similar(self._opened, text, None if document is None else str(document), top)
         named = self._named(rows).add_column(1, "distance", rows[DISTANCE])
         for name in rows.column_names:
             if name not in ("id", "status", "path", "topics", "vector", DISTANCE):
                 named = named.append_column(f"input_{name}" if name in named.column_names else name, rows[name])
         return named.to_pandas()
+
+    def _own_documents(self) -> StoredTable:
+        """The workflows' own message advises a command, which is no cure in Python."""
+        if not (table := self._opened.documents()):
+            raise InputError("this model has no documents table; `transform` takes any documents, and `fit` makes one")
+        return table
 
     def _named(self, rows: pa.Table) -> pa.Table:
         return rows.select(["id", "status"])

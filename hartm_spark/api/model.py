@@ -92,6 +92,7 @@ class Model(BaseModel):
         `high`. `level` None means all levels. `attrs` has the lists `rising`, `falling` and `distinctive`.
         """
         with python_errors():
+            self._own_documents()
             found = browse.compare(self._opened, by, level)
         frame = found.as_table().to_pandas()
         frame.attrs = found.findings()

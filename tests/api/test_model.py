@@ -163,3 +163,10 @@ def test_file_names_given_as_strings_are_noticed(model, tmp_path, caplog):
     assert "in a Path" not in caplog.text
     model.label([str(write_rows(tmp_path / "a.jsonl", ROWS[:2]))])
     assert "in a Path" in caplog.text
+
+
+def test_a_model_without_documents_advises_python():
+    bare = hartm_spark.TopicHierarchy(2, passes=1).fit(TEXTS[:30]).model_
+    for call in (lambda: bare.similar(TEXTS[0]), bare.compare):
+        with pytest.raises(InputError, match="`fit` makes one"):
+            call()
