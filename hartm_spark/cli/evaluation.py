@@ -30,7 +30,8 @@ def tune(
     trials: Annotated[int, Option(min=1, metavar="N", help="How many models to train.")] = 25,
     objective: Annotated[str, Option(metavar="NAME", help="quality, npmi, nmi or perplexity.")] = "quality",
     label_column: LabelColumn = None, config: o.Config = None, assignments: o.Set = None, seed: o.Seed = None,
-    engine: o.Engine = None, master: o.Master = None,
+    format: o.Format = None, encoding: o.Encoding = None, text_column: o.TextColumn = None,
+    language: o.Language = None, engine: o.Engine = None, master: o.Master = None,
 ) -> None:  # fmt: skip
     """Search the regularizers' strengths, and print the best settings as YAML for --config."""
     import yaml

@@ -170,3 +170,10 @@ def test_a_model_without_documents_advises_python():
     for call in (lambda: bare.similar(TEXTS[0]), bare.compare):
         with pytest.raises(InputError, match="`fit` makes one"):
             call()
+
+
+def test_tune_takes_the_flag_that_its_error_advises(hartm, tmp_path):
+    source = write(tmp_path / "in.csv", pd.DataFrame({"abstract": TEXTS[:60]}).to_csv(index=False))
+    tune = ("tune", source, "--levels", 2, "--trials", 1, "--set", "passes=2")
+    assert "--text-column abstract" in hartm(*tune, code=2).err
+    assert hartm(*tune, "--text-column", "abstract").out == hartm(*tune, "--set", "text_column=abstract").out != ""
