@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
@@ -20,7 +21,7 @@ Merge = Annotated[list[str] | None, Option(metavar="L2T3,L2T9", help="Join topic
 Split = Annotated[list[str] | None, Option(metavar="L2T4=3", help="Divide a topic into so many new ones.")]
 Hide = Annotated[list[str] | None, Option(metavar="L2T7", help="Take a topic out of the tree.")]
 Move = Annotated[list[str] | None, Option(metavar="L2T5=L1T2", help="Give a topic another parent.")]
-Edits = Annotated[str | None, Option(metavar="FILE", help="Edits in YAML, made before those of the flags.")]
+Edits = Annotated[str | None, Option(metavar="FILE", help="Edits in YAML, or a model's. They precede the flags.")]
 
 
 def edit(
@@ -40,6 +41,9 @@ def edit(
         "hide": [topic for topics in hide or () for topic in topics.split(",")],
         "move": _pairs("--move", "L2T5=L1T2", move),
     }
+    for path in inputs or ():
+        if re.fullmatch(r"L\d+T\d+([,=]\S*)?", path, re.IGNORECASE) and not os.path.exists(path):
+            raise InputError(f"{path} was taken for an input file: join topics by commas with no space, as L2T3,L2T9")
     request = o.request(context)
     steps = workflow.read_edits(request.locate(edits)) if edits else []
     steps.append(Edit.parse(flags))
@@ -51,13 +55,15 @@ def rename(
     model: o.ModelPath,
     topic: Annotated[str | None, Argument(help="A topic's id, such as L2T17.")] = None,
     name: Annotated[str | None, Argument(help="Its new name.")] = None,
-    file: Annotated[str | None, Option(metavar="CSV", help="Many names, in the columns topic and name.")] = None,
+    file: Annotated[str | None, Option(metavar="SHEET", help="CSV or workbook with columns topic, name.")] = None,
+    encoding: o.Encoding = None,
     llm: Annotated[str | None, Option(metavar="URL", help="Ask this OpenAI-compatible server for labels.")] = None,
     llm_model: Annotated[str | None, Option(metavar="NAME", help="The server's name for its model.")] = None,
     llm_timeout: Annotated[float, Option(metavar="S", min=0.001, help="Seconds to wait for each reply.")] = 60,
     dry_run: Annotated[bool, Option("--dry-run", help="Print what --llm would send, and send nothing.")] = False,
 ) -> None:
     """Give topics names of your own, or labels from a language model. The model's report shows them at once."""
+    from hartm_spark.views.tree import printable
     from hartm_spark.workflows import models
     from hartm_spark.workflows.edit import changed_names
 
@@ -69,8 +75,20 @@ def rename(
     if (file is None) == (topic is None) or (topic is None) != (name is None):
         raise InputError("give either a topic and its new name, --file, or --llm")
     opened = o.opened_model(context)
-    names = {str(topic): str(name)} if file is None else changed_names(opened, file)
+    if file is None:
+        names = {str(topic): str(name)}
+    else:
+        names = changed_names(opened, o.request(context).locate(file), encoding or "utf-8")
+    if not names:
+        log.info("Nothing to rename: %s has the model's own names. Was it saved?", file)
+        return
     models.store_names(models.renamed(opened, names))
+    # The change is in place, and an export that is older than the model brings old names back.
+    old = opened.model.with_topics("rename")
+    for topic_id, new_name in names.items():
+        depth, column = old.find(topic_id)
+        was = old.levels[depth].topics[column]
+        print(printable(f"{was.id} {new_name}  (was: {was.name})"))
     log.info("Renamed %s", next(iter(names)).upper() if len(names) == 1 else f"{len(names)} topics")
 
 

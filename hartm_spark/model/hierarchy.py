@@ -137,7 +137,15 @@ class Hierarchy:
             for column, topic in enumerate(level.topics):
                 if topic.id.lower() == topic_id.lower():
                     return depth, column
-        spans = ", ".join(f"{level.subjects[0].id} to {level.subjects[-1].id}" for level in self.levels)
+        for edit in self.record.edits:
+            for first, *others in edit.merge:
+                if topic_id.upper() in others:
+                    raise InputError(f"no topic {topic_id!r}: an earlier edit merged it into {first}")
+            if topic_id.upper() in edit.split:
+                raise InputError(f"no topic {topic_id!r}: an earlier edit split it into topics with new ids")
+        # The parts of a split stand where their topic stood, so a level's ids are not in order.
+        ids = [sorted((topic.id for topic in level.subjects), key=lambda one: (len(one), one)) for level in self.levels]
+        spans = ", ".join(f"{level[0]} to {level[-1]}" for level in ids)
         raise InputError(f"no topic {topic_id!r}; the model has {spans}")
 
 

@@ -79,6 +79,8 @@ def _explain(error: Mapping[str, Any]) -> str:
         key = str(error["loc"][-1])
         if error["loc"][0] == "levels" and key in Settings.model_fields:
             return f"setting {place}: {key} applies to the whole run, so set it at the top level"
+        if "seeds" in error["loc"][:-2] and not difflib.get_close_matches(key, Seed.model_fields):
+            return f"unknown setting {place}; a seed has words, documents and children, so put {key} under children"
         known = {name for kind in (Settings, ModalitySettings, Rule, Seed) for name in kind.model_fields}
         close = difflib.get_close_matches(key, sorted(known - {key}), 1)
         return f"unknown setting {place}" + (f"; did you mean {close[0]}?" if close else "")

@@ -13,9 +13,9 @@ from hartm_spark.engines.tables import MemoryTable
 from hartm_spark.errors import InputError
 from hartm_spark.model.edits import Edit
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.readers.names import read_names
+from hartm_spark.readers.names import plain_name, read_names
 from hartm_spark.settings import parse_yaml
-from hartm_spark.storage.model_folder import DOCUMENTS, PASSAGES, REJECTS
+from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, PASSAGES, REJECTS
 from hartm_spark.storage.paths import Location
 from hartm_spark.training.editing.apply import apply_edit, check_edits
 from hartm_spark.training.levels import Checkpoints
@@ -57,26 +57,37 @@ def edit(source: OpenModel, request: Request, edits: Sequence[Edit], target: Tar
 
 
 def read_edits(file: Location) -> list[Edit]:
-    """A YAML file holds one edit or a list of them. A model's model.json serves too, with the edits that made it."""
-    if not file.exists():
-        raise InputError(f"--edits {file} is not found")
-    found = parse_yaml(file.read_bytes(), str(file))
-    if isinstance(found, Mapping) and "edits" in found:
-        found = found["edits"]
+    """One edit or a list of them from a YAML file, or the edits that a model or its model.json records."""
+    if (file / MANIFEST).exists():
+        file /= MANIFEST
+    found = parse_yaml(_contents(file, "--edits"), str(file))
+    if isinstance(found, Mapping) and ("edits" in found or file.name == MANIFEST):
+        found = found.get("edits")
+        if not found:
+            raise InputError(f"--edits {file} records no edits")
     if not isinstance(found, list):
         return [Edit.parse(found or {}, str(file))]
     return [Edit.parse(step, f"{file}, step {number}") for number, step in enumerate(found, 1)]
 
 
-def changed_names(source: OpenModel, path: str) -> dict[str, str]:
+def changed_names(source: OpenModel, file: Location, encoding: str) -> dict[str, str]:
     """The names in a spreadsheet that differ from the model's, so that an export's other rows stay automatic."""
     model = source.model.with_topics("rename")
     changed = {}
-    for topic_id, name in read_names(path).items():
+    for topic_id, name in read_names(str(file), _contents(file, "--file"), encoding).items():
         depth, column = model.find(topic_id)
-        if name != " ".join(model.levels[depth].topics[column].name.split()):
+        if name != plain_name(model.levels[depth].topics[column].name):
             changed[topic_id] = name
     return changed
+
+
+def _contents(file: Location, flag: str) -> bytes:
+    if not file.exists():
+        raise InputError(f"{flag} {file} is not found")
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {flag} {file}: {error.strerror or error}") from None
 
 
 def _without_input(source: OpenModel, request: Request, edits: Sequence[Edit], target: Target) -> OpenModel:

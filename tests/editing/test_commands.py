@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -63,7 +64,9 @@ def test_a_file_of_edits_and_a_models_own_record_replay(hartm, model, folder, tm
     (tmp_path / "edits.yaml").write_text(steps, encoding="utf-8-sig")
     source = PLANTED.write(tmp_path / "rows.jsonl")
     hartm("edit", folder, source, "--edits", tmp_path / "edits.yaml", "--hide", leaf[5], "--out", tmp_path / "one")
-    hartm("edit", folder, source, "--edits", tmp_path / "one/model.json", "--out", tmp_path / "two")
+    hartm("edit", folder, source, "--edits", tmp_path / "one", "--out", tmp_path / "two")
+    unedited = hartm("edit", folder, "--edits", folder / "model.json", "--out", tmp_path / "none", code=2)
+    assert "records no edits" in unedited.err
     one, two = hartm_spark.load(tmp_path / "one"), hartm_spark.load(tmp_path / "two")
     assert parents_of(one, "L2T11") == {top[2]}
     assert topics(one)["role"][leaf[5]] == "hidden"
@@ -81,6 +84,9 @@ def test_a_file_of_edits_and_a_models_own_record_replay(hartm, model, folder, tm
         (("--merge", "L2T1", "--merge", "L2T2"), "cannot merge L2T1"),
         (("missing.jsonl", "--split", "L2T77=2"), "no topic 'L2T77'"),
         (("--edits", "missing.yaml"), "is not found"),
+        (("--edits", "."), "cannot read --edits"),
+        (("--hide", "L2T1", "L2T4"), "L2T4 was taken for an input file"),
+        (("--merge", "L2T1,", "L2T4"), "L2T4 was taken for an input file"),
     ],
 )
 def test_a_bad_command_writes_nothing(hartm, folder, flags, message):
@@ -133,3 +139,51 @@ def test_a_bad_file_of_names_changes_nothing(hartm, folder, tmp_path, text, mess
     (tmp_path / "names.csv").write_text(text)
     assert message in hartm("rename", folder, "--file", tmp_path / "names.csv", code=2).err
     assert contents(folder) == before
+
+
+def test_an_edited_workbook_renames_and_shows_the_old_names(hartm, folder, tmp_path):
+    hartm("rename", folder, "L1T2", "'=as typed")
+    sheet = tmp_path / "topics.xlsx"
+    hartm("export", folder, "--out", sheet)
+    assert "Nothing to rename" in hartm("rename", folder, "--file", sheet).err
+    before = topics(hartm_spark.load(folder))["name"]
+    workbook = openpyxl.load_workbook(sheet)
+    header, first, *_ = workbook["topics"].rows
+    first[[cell.value for cell in header].index("name")].value = 1984
+    workbook.save(sheet)
+    assert hartm("rename", folder, "--file", sheet).out == f"L1T1 1984  (was: {before['L1T1']})\n"
+    assert dict(topics(hartm_spark.load(folder))["name"]) == dict(before) | {"L1T1": "1984"}
+
+
+def test_names_in_another_encoding_need_the_flag_that_the_error_names(hartm, folder, tmp_path):
+    sheet = tmp_path / "names.csv"
+    sheet.write_text("topic;name\nL1T1;Médecine\n", encoding="cp1252")
+    assert "--encoding cp1252" in hartm("rename", folder, "--file", sheet, code=2).err
+    hartm("rename", folder, "--file", sheet, "--encoding", "cp1252")
+    assert topics(hartm_spark.load(folder))["name"]["L1T1"] == "Médecine"
+    sheet.write_text("topic;name\nL1T1;Me\u0301decine\n", encoding="utf-8")
+    assert "Nothing to rename" in hartm("rename", folder, "--file", sheet).err
+
+
+@pytest.mark.parametrize(
+    ("topic", "message"),
+    [("l2t3", "merged it into L2T2"), ("L2T1", "an earlier edit split it"), ("L2T99", "L2T2 to L2T11")],
+)
+def test_an_id_that_an_edit_removed_is_explained(model, topic, message):
+    edited = model.edit(ROWS, merge=[["L2T2", "L2T3"]], split={"L2T1": 2})
+    with pytest.raises(hartm_spark.InputError, match=message):
+        edited.edit(hide=[topic])
+
+
+def test_seeds_nested_without_children_are_explained():
+    with pytest.raises(hartm_spark.InputError, match="put Hockey under children"):
+        hartm_spark.fit(ROWS, [3, 9], seeds={"Sport": {"Hockey": ["puck"]}})
+
+
+def test_the_passages_follow_an_edit():
+    old = hartm_spark.fit(ROWS, [3, 9], passage_length=20)
+    new = old.edit(merge=[["L2T1", "L2T2"]])
+    before, after = (np.array(one.table("passages")["path"].str[-1]) for one in (old, new))
+    assert len(after) == len(before) > len(ROWS)
+    assert "L2T2" not in after
+    assert np.mean(after[before == "L2T2"] == "L2T1") > 0.95
