@@ -30,7 +30,7 @@ class SparkTable:
         spark.conf.set("spark.sql.parquet.datetimeRebaseModeInRead", "CORRECTED")
         spark.conf.set("spark.sql.caseSensitive", "true")
         with self._reading():
-            self._frame = spark.read.parquet(literal(uri))
+            self._frame = spark.read.parquet(literal(uri), pathGlobFilter="*.parquet")  # A user may keep notes there.
         self.schema = to_arrow_schema(self._frame.schema)
         self.columns = self._frame.columns
 
