@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 
-from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.corpus.pipeline import Pipeline, among
 from hartm_spark.text import grammar
 from hartm_spark.text.languages import filler_words
 
@@ -18,12 +18,14 @@ _SHORTLIST = 40
 _USUAL_REPEATS = 3.0  # in one document; a word with more is frequent because of a few documents
 _ONCE, _LONG_TEXTS = 1.2, 1.4  # mean repeats in a document: of one token, and of all
 _MINOR = 0.2  # of the probability of the topic's likeliest term
+_GERMAN_CAPITALS = 0.35  # of the running words; with more, a capital does not mark a proper name
 _NOT_PROSE = re.compile(r"^<.*>$|^[.,;:!?()\"'«»-]+$|/.*/")  # a placeholder, punctuation or a path
 
 # Factors of a term's score.
 _PHRASE = 1.5
 _MODIFIER, _NOT_A_SUBJECT, _FILLER = 0.55, 0.5, 0.15
 _IN_PARENT, _IN_SIBLING, _SHARED_WORD = 0.8, 0.5, 0.7
+_CORRESPONDENT, _THIRD_PROPER_NAME = 0.3, 0.7
 _WORTH_SHOWING = 0.2  # of the first term's score
 
 
@@ -36,6 +38,7 @@ class Term:
     probability: float  # in the topic
     score: float
     worth: float  # from 0 to 1: how well its kind of word serves in a name
+    is_proper: bool = False  # a proper name or an abbreviation
 
 
 def distinctness(inside: np.ndarray, outside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -53,6 +56,8 @@ class Wording:
         self._weak = set(pipeline.weak_words)
         self._filler = filler_words()
         self._authors = _authors(pipeline)
+        self._correspondents = set(pipeline.correspondents)
+        self._marks_proper_names = _capitalised_share(pipeline) < _GERMAN_CAPITALS
         counts = pipeline.vocabulary["count"].to_numpy()
         documents = np.maximum(pipeline.vocabulary["documents"].to_numpy(), 1)
         self._repeats = counts / documents
@@ -79,14 +84,30 @@ class Wording:
         scores, lifts = distinctness(within, np.array([outside[places].sum() for places in forms.values()]))
         scores *= np.minimum(1, _USUAL_REPEATS / np.maximum(self._repeats[rows[firsts]], 1)) ** 0.25
 
+        people = self._people(tokens, inside)
         terms = []
         for (stems, places), probability, score, lift in zip(forms.items(), within, scores, lifts, strict=True):
             token = tokens[max(places, key=lambda place: inside[place] * grammar.form_preference(tokens[place]))]
             worth = self._worth(token, lift)
             if len(stems) > 1 and probability < _MINOR * within.max() and self._said_once[rows[places]].all():
                 worth *= _NOT_A_SUBJECT
-            terms.append(Term(self._pipeline.written(token), stems, probability, score, worth))
+            if not people.isdisjoint(token.split(" ")):
+                worth *= _CORRESPONDENT
+            written = self._pipeline.written(token)
+            is_proper = self._marks_proper_names and written.split(" ")[-1] != written.split(" ")[-1].lower()
+            terms.append(Term(written, stems, probability, score, worth, is_proper))
         return sorted(_with_whole_phrases(terms), key=lambda term: -term.score)[:_SHORTLIST]
+
+    def _people(self, tokens: list[str], inside: np.ndarray) -> set[str]:
+        """The correspondents among a topic's tokens, with the first names that it often uses for them."""
+        people = self._correspondents.intersection(word for token in tokens for word in token.split(" "))
+        probability = dict(zip(tokens, inside.tolist(), strict=True))
+        for token in tokens:
+            first, _, last = token.partition(" ")
+            is_full_name = last in self._correspondents and self._pipeline.written(token).istitle()
+            if is_full_name and probability[token] > _MINOR * probability.get(first, math.inf):
+                people.add(first)
+        return people
 
     def _worth(self, token: str, lift: float) -> float:
         if not self._is_language:
@@ -113,6 +134,15 @@ def _authors(pipeline: Pipeline) -> set[str]:
     """The words of the authors' names. A text that is signed is about its subject, not its author."""
     names = (pipeline.tokens(one).to_pylist() for one in pipeline.modalities[1:] if "author" in one.name.lower())
     return {word for name in chain.from_iterable(names) for word in re.findall(r"[^\W_]{3,}", name.lower())}
+
+
+def _capitalised_share(pipeline: Pipeline) -> float:
+    """The share of the text's tokens that are usually written with a capital. 1 where there are no capitals to read."""
+    if not pipeline.forms:
+        return 1.0
+    counts = pipeline.vocabulary["count"].to_numpy()[pipeline.main.rows]
+    capitalised = among(pipeline.tokens(pipeline.main), tuple(word for word in pipeline.forms if " " not in word))
+    return float(counts[capitalised].sum() / max(counts.sum(), 1))
 
 
 def _with_whole_phrases(terms: list[Term]) -> Iterable[Term]:
@@ -169,6 +199,8 @@ def _next_term(
     room = _NAME_LENGTH - sum(len(term.text) + 2 for term in chosen) if chosen else math.inf
     # One of the parent's terms may say where the child belongs; a second would only repeat the parent.
     parent_factor = 0.1 if any(term.stems in in_parent for term in chosen) else _IN_PARENT
+    # A list of proper names needs one common word to say what they have in common.
+    proper_factor = _THIRD_PROPER_NAME if sum(term.is_proper for term in chosen) >= 2 else 1
     best = None
     best_score = _WORTH_SHOWING * chosen[0].score if chosen else 0
     for term in candidates:
@@ -176,6 +208,7 @@ def _next_term(
             break
         score = term.score * _overlap(term, chosen) * (len(term.text) <= room)
         score *= (parent_factor if term.stems in in_parent else 1) * (_IN_SIBLING if term.stems in in_sibling else 1)
+        score *= proper_factor if term.is_proper else 1
         if score > best_score:
             best = term
             best_score = score
@@ -186,8 +219,14 @@ def _overlap(term: Term, chosen: Sequence[Term]) -> float:
     """1 if a term adds only new words, and 0 if it repeats a chosen one. "Dark matter, dark energy" is in between."""
     factor = 1.0
     for other in chosen:
+        if _letters(term) == _letters(other):  # "e-mail" and "email"
+            return 0.0
         shared = [(a, b) for a in term.stems for b in other.stems if grammar.related(a, b)]
         if shared:
             parallel = shared in ([(term.stems[0], other.stems[0])], [(term.stems[-1], other.stems[-1])])
             factor *= _SHARED_WORD if parallel and min(len(term.stems), len(other.stems)) > 1 else 0
     return factor
+
+
+def _letters(term: Term) -> str:
+    return "".join(term.stems).replace("-", "")

@@ -68,9 +68,13 @@ def rename(
     from hartm_spark.workflows.edit import changed_names
 
     if llm or llm_model or dry_run:
-        if not (llm and llm_model) or topic or file:
-            raise InputError("--llm and --llm-model go together, and with no topic and no --file")
-        _rename_by_llm(context, llm, llm_model, llm_timeout, dry_run)
+        if topic or file:
+            raise InputError("--llm, --llm-model and --dry-run go with no topic and no --file")
+        if not llm:
+            raise InputError("give the server's address too, such as --llm http://localhost:8080/v1")
+        if not (llm_model or dry_run):
+            raise InputError("give the server's name for its model too, with --llm-model")
+        _rename_by_llm(context, llm, llm_model or "", llm_timeout, dry_run)
         return
     if (file is None) == (topic is None) or (topic is None) != (name is None):
         raise InputError("give either a topic and its new name, --file, or --llm")

@@ -55,6 +55,7 @@ class Pipeline:
     boilerplate: Boilerplate = field(default_factory=Boilerplate)
     forms: dict[str, str] = field(default_factory=dict)  # how tokens are usually written, where that differs
     modifiers: tuple[str, ...] = ()  # words that are used as adjectives or verbs
+    correspondents: tuple[str, ...] = ()  # words of the names of people whose messages are quoted
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}

@@ -113,6 +113,7 @@ class StoredPipeline(_Stored):
     boilerplate: StoredBoilerplate = StoredBoilerplate()
     forms: dict[str, str] = {}
     modifiers: tuple[str, ...] = ()
+    correspondents: tuple[str, ...] = ()
 
 
 class ModelManifest(TrainingRecord):

@@ -21,7 +21,7 @@ _FILLER = {
     "en": "paper papers article articles abstract author authors study studies studied propose proposed discuss "
     "discussed investigate investigated approach result prove proved based called writes wrote posted posting "
     "people time lot thanks appreciated appreciate reply advance bit pretty guy stuff day days week today bad nice "
-    "includes including supports written",
+    "includes including supports written anyone anybody someone somebody anything something please hello",
     "ru": "являться какой-то что-то как-то например происходить существовать говориться называться называть образ "
     "вещь статья лекция заявить заявлять сообщать сообщить отметить отмечать пакет содержит содержать предоставляет "
     "предоставлять позволяет позволять использовать используется использоваться данный является",

@@ -60,6 +60,7 @@ def grow(old: Pipeline, old_n_w: np.ndarray, collection: Tallies, settings: Sett
         boilerplate=old.boilerplate | found.boilerplate,
         forms=old.forms | {token: form for token, form in found.forms.items() if token not in old.rows[old.main.name]},
         modifiers=tuple(sorted({*old.modifiers, *found.modifiers})),
+        correspondents=tuple(sorted({*old.correspondents, *found.correspondents})),
     )
     union = _with_words(both, pa.concat_tables(parts))
 

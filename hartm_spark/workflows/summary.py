@@ -36,6 +36,9 @@ class Summary(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self._warnings.append(record.getMessage())
+        # Python prints warnings by itself only while there is no handler, and this one must not silence them.
+        if logging.lastResort and _handlers(record.name) == [self]:
+            logging.lastResort.handle(record)
 
     def done(self, phase: str) -> None:
         """A phase began when the one before it ended."""
@@ -48,6 +51,13 @@ class Summary(logging.Handler):
         seconds = self._seconds | {"total": round(self._lap - self._first, 3)}
         run = {"engine": engine.name, "spark": engine.describe(), "seconds": seconds}
         write_json(self._about | run | found | {"warnings": self._warnings}, folder / SUMMARY)
+
+
+def _handlers(name: str) -> list[logging.Handler]:
+    """The handlers that a logger's records reach."""
+    logger = logging.getLogger(name)
+    above = _handlers(logger.parent.name) if logger.parent and logger.propagate else []
+    return [*logger.handlers, *above]
 
 
 @singledispatch

@@ -1,9 +1,13 @@
 """Topics' names, from collections whose subjects are known."""
 
+import json
+import re
+
 import numpy as np
 import pytest
 
 import hartm_spark
+from hartm_spark.analysis.terms import Term, choose_names
 from hartm_spark.text import grammar
 
 PROSE = [
@@ -64,6 +68,38 @@ def test_a_child_differs_from_its_parent_and_its_siblings():
     [parent] = [column for column, name in enumerate(top.names) if "star" in name]
     children = [name for name, home in zip(below.names, below.parents.argmax(1), strict=True) if home == parent]
     assert sorted(sorted(terms(name)[:2]) for name in children) == [["cluster", "halo"], ["orbit", "planet"]]
+
+
+def test_a_person_whose_messages_are_quoted_is_not_a_subject(tmp_path):
+    subjects = [[*["Alpha Poster writes:"] * 4, "a ferry", "the harbour", "a pier"], SUBJECTS[4]]
+    hartm_spark.fit(list(written(subjects)), 2, drop_boilerplate=False).save(tmp_path / "model")
+    assert json.loads((tmp_path / "model/parameters/pipeline.json").read_text())["correspondents"] == [
+        "alpha",
+        "poster",
+    ]
+    assert "Poster" not in " ".join(hartm_spark.load(tmp_path / "model").levels[0].names)
+
+
+def test_a_person_who_is_written_about_is_a_subject():
+    subjects = [[*["Tolstoy wrote it"] * 4, "a novel", "the war", "a chapter"], SUBJECTS[4]]
+    assert "Tolstoy" in " ".join(hartm_spark.fit(list(written(subjects)), 2).levels[0].names)
+
+
+def named(*ranked):
+    """The name of a lone topic with these terms, whose scores fall slowly."""
+    found = [
+        Term(text, tuple(re.split("[ -]", text.lower())), 0.1, 1 - 0.05 * at, 1, is_proper=not text.islower())
+        for at, text in enumerate(ranked)
+    ]
+    return choose_names({0: found}, {0: set()}, {}, np.zeros((1, 1)))[0]
+
+
+def test_two_proper_names_are_followed_by_a_common_word():
+    assert named("Boston", "Detroit", "Toronto", "hockey") == "Boston, Detroit, hockey"
+
+
+def test_a_word_is_not_repeated_without_its_hyphen():
+    assert named("e-mail", "email", "address", "spam") == "e-mail, address, spam"
 
 
 def test_russian_phrases_are_shown_in_the_nominative():

@@ -162,7 +162,9 @@ def test_labels_given_before_the_server_broke_are_kept(rename, server, folder):
         ((404, {"error": "no model tiny"}), 2, "no model tiny"),
         ((307, {}), 2, "answered 307"),
         ((429, {}), 1, "answered 429"),
-        (completion("!!! ???"), 1, "no usable label"),
+        (completion("!!! ???"), 1, "no usable label, so nothing is changed; try a larger model"),
+        ((200, b"<html>Sign in</html>"), 1, "is not a chat completion"),
+        (completion("<think>Well", "length"), 1, "still reasoning"),
     ],
 )
 def test_a_server_that_never_helps_changes_nothing(rename, server, folder, reply, code, message):
@@ -176,6 +178,12 @@ def test_a_server_that_never_helps_changes_nothing(rename, server, folder, reply
 def test_bad_arguments_are_refused(rename, hartm, folder, server):
     assert "is not a server's address" in rename(url=server.url.removeprefix("http://"), code=2).err
     assert "--llm-model" in hartm("rename", folder, "--llm", server.url, code=2).err
+    assert "server's address" in hartm("rename", folder, "--dry-run", code=2).err
+
+
+def test_a_dry_run_needs_no_model_name(hartm, folder, server):
+    assert "Words: bus" in hartm("rename", folder, "--llm", server.url, "--dry-run").out
+    assert not server.seen
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""How a collection uses its words: their usual capitals and hyphens, and which are not nouns. Names need both."""
+"""How a collection uses its words: their usual capitals and hyphens, which are not nouns, and who is quoted."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -38,10 +38,13 @@ _BEFORE_VERBS = (
     "been",
 )
 _MODIFIER_SHARE, _VERB_SHARE, _LEAST_USES = 0.72, 0.3, 5
+# A reply to a message opens with "So-and-so wrote:".
+_QUOTING = ("writes", "wrote", "schrieb", "escribió", "écrit", "пишет", "писал", "написал")
+_NAME_WORDS, _QUOTED_SHARE, _LEAST_QUOTES = 3, 0.2, 3
 
 
 def with_usage(collection: Tallies, pipeline: Pipeline) -> Pipeline:
-    """Fill in the pipeline's `forms` and `modifiers`, from a bounded sample."""
+    """Fill in the pipeline's `forms`, `modifiers` and `correspondents`, from a bounded sample."""
     words = collection.census.tokens[MAIN]
     share = np.clip(_SAMPLE_SHARE * words, *_SAMPLE_WORDS) / words
     tally = collection.tally(partial(_count_uses, pipeline=pipeline, share=share), everything)
@@ -68,7 +71,9 @@ def with_usage(collection: Tallies, pipeline: Pipeline) -> Pipeline:
     modifies = (by_row("before a word") >= _MODIFIER_SHARE * uses) | (by_row("as a verb") >= _VERB_SHARE * uses)
     modifiers = sorted(tokens[row] for row in np.flatnonzero(modifies & (uses >= _LEAST_USES)))
     forms = {token: form for token, form in sorted(forms.items()) if form != token}
-    return replace(pipeline, forms=forms, modifiers=tuple(modifiers))
+    quoted = by_row("quoted") >= np.maximum(_QUOTED_SHARE * uses, _LEAST_QUOTES)
+    correspondents = sorted(tokens[row] for row in np.flatnonzero(quoted))
+    return replace(pipeline, forms=forms, modifiers=tuple(modifiers), correspondents=tuple(correspondents))
 
 
 def _count_uses(batch: TokenBatch, pipeline: Pipeline, share: float) -> Iterable[pa.Table]:
@@ -85,6 +90,7 @@ def _count_uses(batch: TokenBatch, pipeline: Pipeline, share: float) -> Iterable
 
     after_cue = among(text.tokens, _BEFORE_VERBS).take(text.ids[:-1]) & text.joined[1:]
     for name, rows in {
+        "quoted": words[_before_quotes(text, capitals)],
         "uses": words,
         "lower": words[capitals == 0],
         "before a word": words[:-1][known[1:] & text.joined[1:]],
@@ -94,6 +100,19 @@ def _count_uses(batch: TokenBatch, pipeline: Pipeline, share: float) -> Iterable
         yield _tally(name, np.flatnonzero(counts), counts[counts > 0])
     if pipeline.phrases:
         yield _phrase_spellings(text, weights, pipeline)
+
+
+def _before_quotes(text: Field, capitals: np.ndarray) -> np.ndarray:
+    """The places of the capitalised words in "So-and-so wrote:". With no punctuation after it, the verb is prose."""
+    assert text.joined is not None
+    places = np.flatnonzero(among(text.tokens, _QUOTING).take(text.ids[:-1]) & ~text.joined[1:])
+    found = []
+    for _ in range(_NAME_WORDS):
+        places = places[places > 0] - 1
+        places = places[capitals[places] > 0]
+        found.append(places)
+        places = places[text.joined[places]]
+    return np.concatenate(found)
 
 
 def _phrase_spellings(text: Field, weights: np.ndarray, pipeline: Pipeline) -> pa.Table:

@@ -33,6 +33,7 @@ class ServerError(OSError):
 class _Reply:
     text: str
     still_thinking: bool  # whether the limit on tokens cut it off before its answer began
+    is_completion: bool = True
 
 
 class ChatServer:
@@ -51,6 +52,7 @@ class ChatServer:
         self._url = parts._replace(path=path).geturl()
         self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"  # with no password, for messages
         self.model = model
+        self.advice = ""  # what to try if no reply has been of use, going by the last one
         self._timeout = timeout
         self._options: dict[str, Any] = {"temperature": 0, "max_tokens": _SHORT_REPLY}
         self._session = requests.Session()
@@ -69,6 +71,12 @@ class ChatServer:
         if reply.still_thinking and self._options.get("max_tokens") == _SHORT_REPLY:
             self._options["max_tokens"] = _LONG_REPLY
             return self.ask(messages)
+        if not reply.is_completion:
+            self.advice = f"the reply from {self.address} is not a chat completion, so check the address"
+        elif reply.still_thinking:
+            self.advice = "it was still reasoning when its tokens ran out, so turn its reasoning off"
+        else:
+            self.advice = "try a larger model"
         return reply.text
 
     def _post(self, messages: Messages) -> requests.Response:
@@ -102,4 +110,4 @@ def _parse(response: requests.Response) -> _Reply:
         answer = text.rpartition("</think>")[2].partition("<think>")[0].strip()
         return _Reply(answer, not answer and choice.get("finish_reason") == "length")
     except (ValueError, LookupError, TypeError, AttributeError):
-        return _Reply("", still_thinking=False)
+        return _Reply("", still_thinking=False, is_completion=False)

@@ -82,7 +82,7 @@ def rename_topics(
     if labels.failure:
         raise labels.failure
     if not labels.names:
-        raise ServerError(f"{server.model} gave no usable label, so nothing is changed; try a larger model")
+        raise ServerError(f"{server.model} gave no usable label, so nothing is changed; {server.advice}")
     if labels.unusable:
         log.warning(
             "%d topics got no usable label, and keep their names: %s", len(labels.unusable), listing(labels.unusable)
