@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import Depends, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 from starlette.exceptions import HTTPException
 
 from hartm_spark.errors import InputError
@@ -21,11 +21,33 @@ class NewText(BaseModel):
     top: Annotated[int, Field(ge=0, le=_MOST_LISTED, description="How many similar documents to list.")] = 10
 
 
+def _day(text: str) -> datetime.date:
+    """Pydantic alone would read a bare year as seconds since 1970."""
+    try:
+        return datetime.date.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a date such as 2024-01-31") from None
+
+
+Day = Annotated[datetime.date, BeforeValidator(_day)]
+
+
+def _check_argument_names(request: Request) -> None:
+    """A misspelt filter would otherwise select the whole collection."""
+    operations = request.app.openapi()["paths"].get(request.scope["route"].path)
+    if not operations:  # The page itself, to whose address a link may add anything.
+        return
+    known = [argument["name"] for argument in operations[request.method.lower()].get("parameters", [])]
+    for name in request.query_params:
+        if name not in known:
+            raise InputError(f"there is no argument {name!r}; this route takes {', '.join(known) or 'none'}")
+
+
 def _selection(
     topic: Annotated[str | None, Query(description="A topic that the document's path goes through.")] = None,
     q: Annotated[str, Query(description='Words and "quoted phrases", all of which must occur.')] = "",
-    first: Annotated[datetime.date | None, Query(alias="from")] = None,
-    last: Annotated[datetime.date | None, Query(alias="to")] = None,
+    first: Annotated[Day | None, Query(alias="from")] = None,
+    last: Annotated[Day | None, Query(alias="to")] = None,
     filters: Annotated[tuple[str, ...], Query(alias="filter", description="FIELD:VALUE", max_length=50)] = (),
     status: str | None = None,
     sort: Sort | None = None,
@@ -40,7 +62,14 @@ Limit = Annotated[int, Query(ge=0, le=_MOST_LISTED)]
 
 def create_app(explorer: Explorer, page: bytes) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from the internet.
-    app = FastAPI(title="hartm serve", version="1", docs_url=None, redoc_url=None, openapi_url="/api/openapi.json")
+    app = FastAPI(
+        title="hartm serve",
+        version="1",
+        docs_url=None,
+        redoc_url=None,
+        openapi_url="/api/openapi.json",
+        dependencies=[Depends(_check_argument_names)],
+    )
     for kind in (InputError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _explain)
 
@@ -103,6 +132,11 @@ async def _explain(_: Request, error: Any) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     if isinstance(error, RequestValidationError):
-        reasons = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
-        return JSONResponse({"error": "; ".join(reasons)}, 400)
+        return JSONResponse({"error": "; ".join(map(_reason, error.errors()))}, 400)
     return JSONResponse({"error": str(error)}, 404 if isinstance(error, NotFound) else 400)
+
+
+def _reason(fault: dict[str, Any]) -> str:
+    if tuple(fault["loc"]) == ("body",) or fault["type"] == "json_invalid":
+        return 'the body must be JSON such as {"text": "..."}, sent with Content-Type: application/json'
+    return f"{fault['loc'][-1]}: {fault['msg'].removeprefix('Value error, ')}"

@@ -64,6 +64,16 @@ def test_nothing_but_the_page_and_the_api_is_served_and_nothing_is_changed(api):
     assert (headers["X-Content-Type-Options"], headers.get("Access-Control-Allow-Origin")) == ("nosniff", None)
 
 
+def test_a_link_may_add_arguments_to_the_pages_address(api):
+    assert requests.get(api.url, {"source": "mail"}).status_code == 200
+
+
+def test_a_body_that_is_not_json_is_told_so(api):
+    for body, kind in [('{"text": "tea"}', "application/x-www-form-urlencoded"), ("tea", "application/json")]:
+        answer = requests.post(f"{api.url}api/label", body, headers={"Content-Type": kind})
+        assert "Content-Type: application/json" in answer.json()["error"]
+
+
 def test_requests_are_limited_in_size(api):
     label = f"{api.url}api/label"
     assert requests.post(label, json={"text": "tea " * 249_000}).json()["path"] == ["L1T1", "L2T1"]
