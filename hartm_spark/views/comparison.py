@@ -24,7 +24,7 @@ def comparison_lines(found: Comparison) -> Iterator[RenderableType]:
 
 
 def _by_date(found: Comparison) -> Iterator[Text]:
-    span = f"from {found.groups[0]} to {found.groups[-1]}"
+    span = f"in periods that start from {found.groups[0]} to {found.groups[-1]}"
     yield Text(f"{sum(found.documents):,} documents by {found.unit}, {span}", "bold")
     if not found.rising and not found.falling:
         yield Text("\nNo topic rose or fell by more than chance would explain.")

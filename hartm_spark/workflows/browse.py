@@ -26,6 +26,7 @@ _SIGNATURES = {
     "comparison": rb"\xef\xbb\xbftopic,name,group,documents,",
 }
 _MOST_GROUPS = 1000
+_NOT_CSV = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".parquet", ".tsv", ".gz", ".html", ".svg", ".png", ".pdf")
 
 
 def describe_topic(opened: OpenModel, topic_id: str, top: int) -> dict[str, Any]:
@@ -105,6 +106,8 @@ def compare(
 ) -> comparison.Comparison:
     """`unit` is the length of a period. The comparison's table is also written to `out`, as CSV, if that is given."""
     model = opened.model.with_topics("compare")
+    if out and out.lower().endswith(_NOT_CSV):
+        raise InputError(f"--out writes CSV, which {out} does not look like; end the name in .csv, or use --json")
     file = writable(opened, out, _SIGNATURES["comparison"]) if out else None
     found = comparison.compare(model, opened.needed_documents(), by, level, unit, _MOST_GROUPS)
     if found.other_groups:

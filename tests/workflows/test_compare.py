@@ -57,6 +57,11 @@ def test_the_command_names_the_riser_and_each_tags_topic(hartm, folder, rows, tm
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "tags.csv"), hartm_spark.load(folder).compare("tags"))
 
 
+def test_csv_is_not_written_under_another_formats_name(hartm, folder, tmp_path):
+    assert "--out writes CSV" in hartm("compare", folder, "--out", tmp_path / "shares.XLSX", code=2).err
+    assert not (tmp_path / "shares.XLSX").exists()
+
+
 def test_whole_texts_and_tags_are_kept_only_as_asked(hartm, folder, rows):
     shown = hartm("show", folder, "--document", "d7").out
     assert rows[7]["text"] in shown
