@@ -98,9 +98,9 @@ def _edges(model: Hierarchy) -> Iterator[tuple[str, str, float, float, bool]]:
     """Parent, child, p(child|parent), the share of the text that lies in both, and whether no threshold cuts it."""
     for above, level in zip(model.levels, model.levels[1:], strict=False):
         fixed = cut_edges(level.psi, np.inf)
-        ranks = (-level.parents).argsort(1, kind="stable").argsort(1)
-        within_reach = (level.psi >= _LEAST_PSI) & (ranks < _MOST_PARENTS)
         overlaps = _overlaps(above, level)
+        ranks = (-overlaps).argsort(1, kind="stable").argsort(1)
+        within_reach = (level.psi >= _LEAST_PSI) & (ranks < _MOST_PARENTS)
         for child, parent in np.argwhere(level.edges | fixed | within_reach):
             at = child, parent
             yield above.topics[parent].id, level.topics[child].id, float(level.psi[at]), overlaps[at], bool(fixed[at])
@@ -109,13 +109,15 @@ def _edges(model: Hierarchy) -> Iterator[tuple[str, str, float, float, bool]]:
 def _overlaps(above: LevelState, level: LevelState) -> np.ndarray:
     """Children x parents: the share of the whole text that lies in both.
 
-    Each level is fitted to the text on its own, so p(child|parent) p(parent) can be more than the whole child. Here a
-    child is divided by p(parent|child), and scaled down where the parts would overfill a parent. No row then sums to
-    more than its child's share, and no column to more than its parent's.
+    A child is divided by p(parent|child), and scaled down where the parts would overfill a parent.
+
+    In a level that agrees with the one above, the edges hold the whole of every topic and p(parent|child) is zero off
+    them. A weaker tie then gets p(child|parent) p(parent), and the page makes room for it when the slider brings it in.
     """
     parts = level.parents.astype(np.float64) * np.array([[topic.share] for topic in level.subjects])
     room = np.array([topic.share for topic in above.subjects])
-    return parts * np.minimum(1, room / np.maximum(parts.sum(0), 1e-30))
+    parts *= np.minimum(1, room / np.maximum(parts.sum(0), 1e-30))
+    return np.where(level.edges, parts, level.psi * room) if level.agrees else parts
 
 
 def _comparisons(model: Hierarchy, table: DocumentTable, by_tags: bool) -> Iterator[dict[str, Any]]:

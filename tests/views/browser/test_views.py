@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
+from hartm_spark.training.agreement import with_agreeing_shares
 from hartm_spark.views.page import catalogue
 from tests.views import handmade
 from tests.views.browser.reader import library_rows, write_report
@@ -43,6 +44,24 @@ def test_a_topics_parts_add_up(read, report_url):
     expect(reader.page.locator("output")).to_contain_text("2 shared")
     reader.click("button", "Reset")
     assert (reader.texts("output"), reader.address) == (["≥ 10% · 1 shared"], "L2T3")
+
+
+def test_the_tree_gives_each_branch_its_part_of_a_shared_topic(read, report_url):
+    assert read(report_url, "L2T3").texts("#outline [aria-current] .figure") == ["10%", "5.0%"]
+
+
+def test_an_edge_that_the_slider_brings_in_gets_its_part(read, tmp_path, hierarchy):
+    top, level = hierarchy.levels
+    agreeing = replace(hierarchy, levels=[top, with_agreeing_shares(level, top)])
+    reader = read(write_report(tmp_path, agreeing), "L2T1")
+    assert reader.texts(".parents .figure") == ["100%"]
+    reader.page.get_by_role("slider").press("Home")
+    expect(reader.page.locator(".parents .figure")).to_have_text(["96%", "4%"])
+    assert reader.click("link", "transport").texts(".children .figure") == ["48%", "40%", "10%", "2%"]
+
+
+def test_search_says_when_it_covers_only_the_first_words(read, url):
+    assert "by title, id and first words" in read(url, "search=tea").texts(".matches")[0]
 
 
 def test_search_finds_whole_words_plurals_phrases_and_tags(read, url):

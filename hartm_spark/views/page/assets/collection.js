@@ -75,7 +75,11 @@ function embeddedCollection() {
   }
 
   return {
-    describe: () => ({ fields: [], titles: documents.some((entry) => entry.title) }),
+    describe: () => ({
+      fields: [],
+      titles: documents.some((entry) => entry.title),
+      text: documents.some((entry) => entry.snippet) ? "snippets" : "none",
+    }),
     list,
     search: (selection) => ({ ...list(selection), topics: [] }),
     document: ({ key, id }) => {

@@ -6,29 +6,40 @@ export const MODEL_THRESHOLDS = DATA.levels.map((level) => level.threshold);
 export const LEVELS = DATA.levels.map((_, depth) => depth + 1);
 
 const EDGES = DATA.edges
-  .map(([parentId, childId, strength, overlap, fixed]) => {
-    const parent = TOPICS.get(parentId);
-    const child = TOPICS.get(childId);
-    return {
-      parent,
-      child,
-      strength,
-      overlap,
-      fixed,
-      ofParent: overlap / parent.share || 0,
-      ofChild: overlap / child.share || 0,
-    };
-  })
-  .sort((a, b) => b.overlap - a.overlap);
+  .map(([parentId, childId, strength, weight, fixed]) => ({
+    parent: TOPICS.get(parentId),
+    child: TOPICS.get(childId),
+    strength,
+    weight,
+    fixed,
+  }))
+  .sort((a, b) => b.weight - a.weight);
 
 /** Give each topic its `parents` and `children`: the edges that pass their level's threshold, the largest first. */
 export function cutEdges(thresholds) {
   for (const topic of DATA.topics) Object.assign(topic, { parents: [], children: [] });
-  for (const edge of EDGES) {
-    if (!edge.fixed && edge.strength < thresholds[edge.child.level - 1]) continue;
+  const kept = EDGES.filter((edge) => edge.fixed || edge.strength >= thresholds[edge.child.level - 1]);
+  for (const edge of kept) {
     edge.child.parents.push(edge);
     edge.parent.children.push(edge);
   }
+  // The model's own edges can fill a topic, so all shrink to make room for the weaker ones that the slider adds.
+  const load = (topic, edges) => sum(edges.map((edge) => edge.weight)) / topic.share || 0;
+  for (const edge of kept) {
+    const { parent, child } = edge;
+    edge.overlap = edge.weight / Math.max(1, load(parent, parent.children), load(child, child.parents));
+    edge.ofParent = edge.overlap / parent.share || 0;
+    edge.ofChild = edge.overlap / child.share || 0;
+  }
+  for (const topic of DATA.topics)
+    for (const edges of [topic.parents, topic.children]) edges.sort((a, b) => b.overlap - a.overlap);
+}
+
+/** The part of a child that is drawn under one of its parents. A child's parts sum to 1. */
+export function partUnder(edge) {
+  const { parents } = edge.child;
+  const total = sum(parents.map((one) => one.overlap));
+  return total ? edge.overlap / total : 1 / parents.length;
 }
 
 export const sum = (values) => values.reduce((total, value) => total + value, 0);

@@ -2,7 +2,7 @@
 
 import { adjust, currentThresholds, topicAddress } from "./address.js";
 import { NARROW, h, number, percent, present, tint, topicLabel, topicText } from "./elements.js";
-import { DATA, LEVELS, MODEL_THRESHOLDS, ancestors, isShared, otherParents, subjectsOf } from "./model.js";
+import { DATA, LEVELS, MODEL_THRESHOLDS, ancestors, isShared, otherParents, partUnder, subjectsOf } from "./model.js";
 
 export const outline = document.getElementById("outline");
 export const unfolded = new Set(); // topic ids
@@ -23,7 +23,7 @@ const outlineLinks = () => [...outline.querySelectorAll("a")];
 
 function drawOutline() {
   const focused = outline.contains(document.activeElement) && document.activeElement.dataset.path;
-  const roots = subjectsOf(1).map((topic) => outlineItem(topic, "", null));
+  const roots = subjectsOf(1).map((topic) => outlineItem(topic, "", null, 1));
   outline.replaceChildren(h("ul", { role: "tree", "aria-label": "Topics" }, roots));
   const links = outlineLinks();
   const entry =
@@ -32,7 +32,9 @@ function drawOutline() {
   if (focused) entry.focus();
 }
 
-function outlineItem(topic, above, edge) {
+/** `part` is how much of the topic lies on this branch, so that the figures add up down the tree. */
+function outlineItem(topic, above, edge, part) {
+  const figure = percent(part * topic.share);
   const path = `${above}/${topic.id}`;
   const foldable = topic.children.length > 0;
   const open = foldable && unfolded.has(topic.id);
@@ -59,17 +61,17 @@ function outlineItem(topic, above, edge) {
           "aria-level": topic.level,
           "aria-expanded": foldable ? open : null,
           "aria-current": topic === shownTopic ? "page" : null,
-          title: present([topicText(topic), also]).join("\n"),
+          title: present([topicText(topic), part < 1 && `${figure} of its ${percent(topic.share)}`, also]).join("\n"),
         },
         topicLabel(topic),
-        h("span.figure", percent(topic.share)),
+        h("span.figure", figure),
       ),
     ),
     open &&
       h(
         "ul",
         { role: "group" },
-        topic.children.map((below) => outlineItem(below.child, path, below)),
+        topic.children.map((below) => outlineItem(below.child, path, below, part * partUnder(below))),
       ),
   );
 }

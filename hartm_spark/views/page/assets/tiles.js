@@ -2,7 +2,7 @@
 
 import { topicAddress } from "./address.js";
 import { h, percent, tint, topicName, topicText } from "./elements.js";
-import { lineage, moreWords, subjectsOf, sum } from "./model.js";
+import { lineage, moreWords, partUnder, subjectsOf, sum } from "./model.js";
 
 const HEADING = 26; // pixels, at the top of a top topic's frame
 const BORDER = 4;
@@ -13,9 +13,7 @@ const ROUNDS = 12;
 /** How a topic's share divides among the top topics that it lies under. */
 function partsByRoot(topic, share = topic.share, parts = new Map()) {
   if (!topic.parents.length) return parts.set(topic, (parts.get(topic) ?? 0) + share);
-  const total = sum(topic.parents.map((edge) => edge.overlap));
-  for (const edge of topic.parents)
-    partsByRoot(edge.parent, share * (total ? edge.overlap / total : 1 / topic.parents.length), parts);
+  for (const edge of topic.parents) partsByRoot(edge.parent, share * partUnder(edge), parts);
   return parts;
 }
 

@@ -5,8 +5,10 @@ import { Refusal, collection } from "../collection.js";
 import { documentRow } from "../documents.js";
 import { card, counted, h, joined, percent, shortList, topicLink, topicRow } from "../elements.js";
 import { findTopics, termsOf } from "../lookup.js";
-import { DATA, TOPICS, moreWords } from "../model.js";
+import { TOPICS, moreWords } from "../model.js";
 
+// What a search covers, by how much text the model kept.
+const SEARCHED = { full: "by title, id and text", snippets: "by title, id and first words", none: "by title and id" };
 const SHOWN_DOCUMENTS = 10;
 
 export async function searchPage(query) {
@@ -75,19 +77,20 @@ export async function searchPage(query) {
 /** The topics are worth showing even if the server refuses the query. */
 async function findDocuments(query) {
   try {
-    return await collection.search({ q: query, limit: SHOWN_DOCUMENTS });
+    const { text } = await collection.describe();
+    return { ...(await collection.search({ q: query, limit: SHOWN_DOCUMENTS })), text };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     return { refusal: error.message };
   }
 }
 
-function matchesCard(query, { documents, total, terms = [], refusal }) {
+function matchesCard(query, { documents, total, terms = [], text, refusal }) {
   const searched = [...termsOf(query), ...terms];
   return card(
     "matches",
     "Documents",
-    DATA.served ? "by title, id and text" : "by title, id and first words",
+    SEARCHED[text],
     total
       ? h(
           "ul.rows",
