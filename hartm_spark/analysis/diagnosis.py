@@ -7,11 +7,14 @@ import numpy as np
 from hartm_spark.analysis.templates import style_warnings
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.errors import listing
+from hartm_spark.model.columns import each_column, largest
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.text import languages
 
 _DEAD_SHARE = 0.01  # of the mean topic's size
 _TWIN_HELLINGER = 0.1
+_POOLS = 1024  # groups of words, on which topics are compared first
+_ROUNDING = 1e-3
 _TELLING_WORDS = 100  # A seeded topic with no seed word among so many has drifted.
 
 
@@ -27,7 +30,7 @@ def diagnose(model: Hierarchy, spoken: tuple[str, ...]) -> Iterator[str]:
     pipeline = model.pipeline
     words = pipeline.tokens(pipeline.main)
     phi = model.levels[0].inference.phi[pipeline.main.rows]
-    heads = [words[row].as_py() for column in phi.T for row in np.argsort(-column, kind="stable")[:10]]
+    heads = [words[row].as_py() for column in each_column(phi) for row in largest(column, 10)]
     language, share = languages.likely_language(heads)
     examples = dict.fromkeys(word for word in heads if word in languages.function_words(language))
     if share > 0.25 and language not in spoken and len(examples) > 3:
@@ -53,7 +56,24 @@ def _drifted(level: LevelState, pipeline: Pipeline) -> Iterator[str]:
 
 
 def _twins(level: LevelState, pipeline: Pipeline) -> list[str]:
-    """Each topic that repeats an earlier one."""
-    roots = np.sqrt(level.inference.phi[pipeline.main.rows, : len(level.psi)])
-    close = np.tril(roots.T @ roots > 1 - _TWIN_HELLINGER**2, -1)
-    return [f"{level.topics[row].id} = {level.topics[close[row].argmax()].id}" for row in np.flatnonzero(close.any(1))]
+    """Each topic that repeats an earlier one.
+
+    Pooling words can only bring two topics closer, so just those that are close when pooled are compared in full.
+    """
+    phi = level.inference.phi[pipeline.main.rows, : len(level.psi)]
+    pooled = np.zeros((_POOLS, phi.shape[1]), np.float32)
+    for first in range(0, len(phi), _POOLS):
+        block = phi[first : first + _POOLS]
+        pooled[: len(block)] += block
+    least = 1 - _TWIN_HELLINGER**2
+    maybe = _overlapping(pooled, least - _ROUNDING)
+    suspects = np.flatnonzero(maybe.any(0) | maybe.any(1))
+    close = _overlapping(phi.take(suspects, 1), least)
+    ids = [level.topics[column].id for column in suspects]
+    return [f"{ids[row]} = {ids[close[row].argmax()]}" for row in np.flatnonzero(close.any(1))]
+
+
+def _overlapping(phi: np.ndarray, least: float) -> np.ndarray:
+    """(topics, earlier topics): whether Σ_w √(φ_wt φ_ws) is above `least`. Overwrites `phi`, (words, topics)."""
+    roots = np.sqrt(phi, out=phi)
+    return np.tril(roots.T @ roots > least, -1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from hartm_spark.analysis.terms import WEAK_LIFT, Term, Wording, choose_names, distinctness
 from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.model.columns import each_column
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 
 TOP_TOKENS = 20
@@ -51,16 +52,16 @@ def _ranked_tokens(
     shares = np.array([topic.share for topic in level.subjects])
     unigram = pipeline.within_modalities(level.n_wt.sum(1))
     spellings = pipeline.vocabulary["token"].to_pylist()
-    for column in range(phi.shape[1]):
+    for column, values in enumerate(each_column(phi)):
         top = {}
-        values = np.ascontiguousarray(phi[:, column])
         for modality in pipeline.modalities:
             rows = modality.start + candidates(values[modality.rows])
-            tokens = [spellings[row] for row in rows]
+            tokens = [spellings[row] for row in rows.tolist()]
             inside = values[rows].astype(np.float64)
             outside = unigram[rows]
             if column < subjects:
-                outside = _rest(phi[rows, :subjects], shares, column, outside)
+                in_subjects = phi[rows, :subjects].astype(np.float64)
+                outside = _rest(in_subjects, shares, column, outside)
             phrases = pipeline.phrases and modality is pipeline.main
             best = ranked(tokens, inside, outside, pipeline.weak[rows], phrases)
             if modality is pipeline.main and pipeline.running_text and not pipeline.lemmas:
@@ -69,7 +70,7 @@ def _ranked_tokens(
             if modality is pipeline.main:
                 if column < subjects:
                     family = level.psi @ level.psi[column]
-                    outside = 0.5 * outside + 0.5 * _rest(phi[rows, :subjects], family, column, outside)
+                    outside = 0.5 * outside + 0.5 * _rest(in_subjects, family, column, outside)
                 terms = wording.terms(tokens, rows, inside, outside)
         yield top, terms
 
@@ -98,7 +99,7 @@ def ranked(tokens: list[str], inside: np.ndarray, outside: np.ndarray, weak: np.
             if " " in token:  # A phrase goes ahead of a word that is mostly found inside it.
                 within = [best[word] for word in token.split(" ") if probability.get(word, np.inf) < 2 * inside[row]]
                 score[row] = max([score[row], *(1.001 * value for value in within)])
-    order = [tokens[row] for row in np.argsort(-score, kind="stable")]
+    order = [tokens[row] for row in np.argsort(-score, kind="stable").tolist()]
     return list(_without_echoes(order)) if phrases else order
 
 
@@ -106,6 +107,8 @@ def _one_form_each(tokens: list[str], wording: Wording) -> list[str]:
     firsts: dict[tuple[str, ...], str] = {}
     for token in tokens:
         firsts.setdefault(wording.stems(token), token)
+        if len(firsts) == TOP_TOKENS:
+            break
     return list(firsts.values())
 
 

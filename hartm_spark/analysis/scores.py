@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.steps import perplexity
+from hartm_spark.model.columns import each_column
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.text.tokens import TokenBatch
 
@@ -25,8 +26,8 @@ def structure_scores(model: Hierarchy) -> list[dict[str, float]]:
     found, rows = [], model.pipeline.main.rows
     for above, level in zip([None, *model.levels], model.levels, strict=False):
         phi = level.inference.phi[rows, : len(level.psi)]
-        joint = phi * np.array([topic.share for topic in level.subjects], np.float32)
-        p_tw = joint / np.maximum(joint.sum(1, keepdims=True), np.float32(1e-30))
+        p_tw = phi * np.array([topic.share for topic in level.subjects], np.float32)
+        p_tw /= np.maximum(p_tw.sum(1, keepdims=True), np.float32(1e-30))
         kernel, top = p_tw >= _KERNEL, _top_words(level, model.pipeline)
         scores = {
             "diversity": len(np.unique(top)) / top.size,
@@ -158,7 +159,7 @@ def _top_words(level: LevelState, pipeline: Pipeline) -> np.ndarray:
     tokens = pipeline.tokens(pipeline.main)
     words = np.flatnonzero(~(pc.match_substring(tokens, " ").to_numpy(zero_copy_only=False) & pipeline.phrases))
     count = min(_TOP, len(words))
-    columns = level.inference.phi[pipeline.main.rows].T[: len(level.psi)]
+    columns = each_column(level.inference.phi[pipeline.main.rows, : len(level.psi)])
     return np.array([words[np.argpartition(-column[words], count - 1)[:count]] for column in columns])
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from hartm_spark.analysis.naming import candidates
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.errors import listing
+from hartm_spark.model.columns import each_column
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.text.languages import filler_words
 
@@ -27,10 +28,10 @@ def style_warnings(model: Hierarchy) -> Iterator[str]:
     styles = {}
     templates = {}
     for level in model.levels:
-        phi = level.inference.phi[pipeline.main.rows]
-        for column, topic in enumerate(level.subjects):
-            values = np.ascontiguousarray(phi[:, column])
-            rows = sorted(candidates(values).tolist(), key=lambda row: -values[row])
+        phi = level.inference.phi[pipeline.main.rows, : len(level.psi)]
+        for topic, values in zip(level.subjects, each_column(phi), strict=True):
+            likely = candidates(values)
+            rows = likely[np.argsort(-values[likely], kind="stable")].tolist()
             words = [row for row in rows if " " not in tokens[row]][:_WORDS]
             phrases = {tokens[row]: float(values[row]) for row in rows if " " in tokens[row]}
             shown = topic.top[pipeline.main.name][:_WORDS]

@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
@@ -65,9 +65,13 @@ class Wording:
         self._said_once = (self._repeats < _ONCE) & (counts.sum() > _LONG_TEXTS * documents.sum())
         # Ready-made tokens are words of a language only if the user has named one.
         self._is_language = pipeline.running_text or bool(pipeline.weak_words)
+        self._stems: dict[str, tuple[str, ...]] = {}
+        self._worths: dict[str, float] = {}
 
     def stems(self, token: str) -> tuple[str, ...]:
-        return tuple(map(grammar.stem, token.split(" "))) if self._is_language else (token,)
+        if token not in self._stems:
+            self._stems[token] = tuple(map(grammar.stem, token.split(" "))) if self._is_language else (token,)
+        return self._stems[token]
 
     def stems_in(self, name: str) -> set[tuple[str, ...]]:
         """The terms of a finished name, which a user may have given."""
@@ -79,24 +83,46 @@ class Wording:
         forms: dict[tuple[str, ...], list[int]] = {}
         for place in np.argsort(-inside, kind="stable").tolist():
             forms.setdefault(self.stems(tokens[place]), []).append(place)
-        firsts = [places[0] for places in forms.values()]
-        within = np.array([inside[places].sum() for places in forms.values()])
-        scores, lifts = distinctness(within, np.array([outside[places].sum() for places in forms.values()]))
+        groups = list(forms.values())
+        firsts = [places[0] for places in groups]
+        within = _sums(inside, groups)
+        scores, lifts = distinctness(within, _sums(outside, groups))
         scores *= np.minimum(1, _USUAL_REPEATS / np.maximum(self._repeats[rows[firsts]], 1)) ** 0.25
 
-        people = self._people(tokens, inside)
-        terms = []
-        for (stems, places), probability, score, lift in zip(forms.items(), within, scores, lifts, strict=True):
-            token = tokens[max(places, key=lambda place: inside[place] * grammar.form_preference(tokens[place]))]
-            worth = self._worth(token, lift)
-            if len(stems) > 1 and probability < _MINOR * within.max() and self._said_once[rows[places]].all():
+        probabilities = within.tolist()
+        minor = _MINOR * max(probabilities, default=0)
+        people = self._people(tokens, inside) if self._correspondents else set()
+        shown = []
+        worths = []
+        for (stems, places), probability, lift in zip(forms.items(), probabilities, lifts.tolist(), strict=True):
+            token = tokens[places[0]]
+            if len(places) > 1:
+                token = tokens[max(places, key=lambda place: inside[place] * grammar.form_preference(tokens[place]))]
+            worth = self._known_worth(token, lift)
+            if len(stems) > 1 and probability < minor and self._said_once[rows[places]].all():
                 worth *= _NOT_A_SUBJECT
-            if not people.isdisjoint(token.split(" ")):
+            if people and not people.isdisjoint(token.split(" ")):
                 worth *= _CORRESPONDENT
-            written = self._pipeline.written(token)
-            is_proper = self._marks_proper_names and written.split(" ")[-1] != written.split(" ")[-1].lower()
-            terms.append(Term(written, stems, probability, score, worth, is_proper))
-        return sorted(_with_whole_phrases(terms), key=lambda term: -term.score)[:_SHORTLIST]
+            shown.append(token)
+            worths.append(worth)
+        terms = list(forms)
+        final = _final_scores(terms, probabilities, scores.tolist(), worths)
+        best = sorted(range(len(terms)), key=final.__getitem__, reverse=True)[:_SHORTLIST]
+        found = []
+        for at in best:
+            written = self._pipeline.written(shown[at])
+            last = written.rpartition(" ")[2]
+            is_proper = self._marks_proper_names and last != last.lower()
+            found.append(Term(written, terms[at], probabilities[at], final[at], worths[at], is_proper))
+        return found
+
+    def _known_worth(self, token: str, lift: float) -> float:
+        """`_worth`, found once for all topics. Only where a token ends in a weak word does its lift count."""
+        if (worth := self._worths.get(token)) is None:
+            worth = self._worth(token, lift)
+            if token not in self._weak and token.rpartition(" ")[2] not in self._weak:
+                self._worths[token] = worth
+        return worth
 
     def _people(self, tokens: list[str], inside: np.ndarray) -> set[str]:
         """The correspondents among a topic's tokens, with the first names that it often uses for them."""
@@ -145,20 +171,36 @@ def _capitalised_share(pipeline: Pipeline) -> float:
     return float(counts[capitalised].sum() / max(counts.sum(), 1))
 
 
-def _with_whole_phrases(terms: list[Term]) -> Iterable[Term]:
-    """A phrase takes over the score of a word or shorter phrase, as far as the topic uses that within it."""
-    by_stems = {term.stems: term for term in terms}
-    scores = {term.stems: term.score * (_PHRASE if len(term.stems) > 1 else 1) for term in terms}
-    absorbed = dict.fromkeys(by_stems, 0.0)
-    for phrase in sorted(terms, key=lambda term: len(term.stems)):
-        size = len(phrase.stems)
-        for stems in (phrase.stems[at : at + length] for length in range(1, size) for at in range(size - length + 1)):
-            if (part := by_stems.get(stems)) and phrase.worth > _FILLER:
-                share = min(phrase.probability / part.probability, 1)
-                scores[phrase.stems] = max(scores[phrase.stems], scores[stems] * math.sqrt(min(share / 0.5, 1)))
-                absorbed[stems] = max(absorbed[stems], share)
-    for term in terms:
-        yield replace(term, score=scores[term.stems] * term.worth * math.sqrt(1 - 0.9 * absorbed[term.stems]))
+def _sums(values: np.ndarray, groups: list[list[int]]) -> np.ndarray:
+    """The sum of the values at each group of places. Most groups have one place."""
+    sums = values[[places[0] for places in groups]]
+    for number, places in enumerate(groups):
+        if len(places) > 1:
+            sums[number] = values[places].sum()
+    return sums
+
+
+def _final_scores(
+    terms: list[tuple[str, ...]], probabilities: list[float], plain_scores: list[float], worths: list[float]
+) -> list[float]:
+    """A phrase takes over the score of a word or shorter phrase, as far as the topic uses that within it.
+
+    The arguments hold each term's stems, probability, score and worth.
+    """
+    places = {stems: place for place, stems in enumerate(terms)}
+    scores = list(plain_scores)
+    absorbed = [0.0] * len(terms)
+    for size, phrase in sorted((len(stems), place) for place, stems in enumerate(terms) if len(stems) > 1):
+        scores[phrase] *= _PHRASE
+        whole = terms[phrase]
+        for stems in (whole[at : at + length] for length in range(1, size) for at in range(size - length + 1)):
+            if (part := places.get(stems)) is not None and worths[phrase] > _FILLER:
+                share = min(probabilities[phrase] / probabilities[part], 1)
+                scores[phrase] = max(scores[phrase], scores[part] * math.sqrt(min(share / 0.5, 1)))
+                absorbed[part] = max(absorbed[part], share)
+    return [
+        score * worth * math.sqrt(1 - 0.9 * share) for score, worth, share in zip(scores, worths, absorbed, strict=True)
+    ]
 
 
 def choose_names(
@@ -173,14 +215,20 @@ def choose_names(
     the topics that have names already, and `edges` (topics x parents) is above 0 where there is an edge.
     """
     chosen: dict[int, list[Term]] = {topic: [] for topic in candidates}
-    used = {topic: set(terms) for topic, terms in given.items()}
+    used: list[set[tuple[str, ...]]] = [set() for _ in range(edges.shape[1])]  # by each parent's children
+    families = [[used[parent] for parent in np.flatnonzero(row > 0)] for row in edges]
+    for topic, stems_given in given.items():
+        for family in families[topic]:
+            family.update(stems_given)
+    order = sorted(candidates, key=lambda topic: -max((term.score for term in candidates[topic]), default=0))
     for _ in range(_NAME_TERMS):
-        for topic in sorted(candidates, key=lambda topic: -max((term.score for term in candidates[topic]), default=0)):
-            siblings = np.flatnonzero(edges[:, edges[topic] > 0].any(1)).tolist()
-            nearby = set().union(*(used.get(other, ()) for other in siblings))
+        for topic in order:
+            own = {term.stems for term in candidates[topic]}
+            nearby = set().union(*(own & family for family in families[topic]))
             if term := _next_term(candidates[topic], chosen[topic], parents[topic], nearby):
                 chosen[topic].append(term)
-                used.setdefault(topic, set()).add(term.stems)
+                for family in families[topic]:
+                    family.add(term.stems)
 
     taken = set(map(frozenset, given.values()))
     for topic, terms in chosen.items():

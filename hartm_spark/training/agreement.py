@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from hartm_spark.model.columns import each_column
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, connecting_threshold
 from hartm_spark.settings import LevelSettings, Training
 
@@ -64,7 +65,7 @@ def with_agreeing_shares(level: LevelState, above: LevelState) -> LevelState:
 def _parents_by_words(phi: np.ndarray, parent_phi: np.ndarray) -> np.ndarray:
     """Children x parents: each child's likeliest words, as a document that is a mixture of the parents."""
     found = np.full((phi.shape[1], parent_phi.shape[1]), 1 / parent_phi.shape[1])
-    for mixture, column in zip(found, phi.T, strict=True):
+    for mixture, column in zip(found, each_column(phi), strict=True):
         top = np.sort(np.argpartition(column, -min(_WORDS, len(column)))[-_WORDS:])
         counts, rows = column[top], parent_phi[top].astype(np.float64) + 1e-20
         for _ in range(_PASSES):

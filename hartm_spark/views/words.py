@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.model.columns import each_column, largest
 from hartm_spark.model.hierarchy import LevelState
 
 _SHOWN = 15
 _CONSIDERED = 300  # The distinctive words are chosen among so many of the likeliest.
 _OTHER_TOKENS = 8
 _RELEVANCE = 0.2  # λ in λ log p(w|t) + (1 - λ) log p(w|t)/p(w), for the distinctive order
-_COLUMN_BLOCK = 64
 _ROW_BLOCK = 8192
 
 
@@ -40,7 +40,7 @@ def word_lists(level: LevelState, pipeline: Pipeline) -> Iterator[dict[str, Any]
     p_w = unigram(pipeline)
     spellings = written_tokens(pipeline)
     places = {word: row for row, word in enumerate(pipeline.tokens(main).to_pylist())}
-    for topic, column in zip(level.topics, _columns(level.inference.phi), strict=True):
+    for topic, column in zip(level.topics, each_column(level.inference.phi), strict=True):
         phi = column[main.rows]
         likely = _likeliest(phi, _CONSIDERED)
         relevance = np.log(phi[likely]) - (1 - _RELEVANCE) * np.log(p_w[likely])
@@ -64,7 +64,7 @@ def word_lists(level: LevelState, pipeline: Pipeline) -> Iterator[dict[str, Any]
 def _likeliest(phi: np.ndarray, count: int) -> np.ndarray:
     """The rows of a topic's likeliest tokens, in falling order, without those that it hardly has."""
     rows = np.flatnonzero(phi > 0.001 * phi.max(initial=0))
-    return rows[np.argsort(-phi[rows], kind="stable")[:count]]
+    return rows[largest(phi[rows], count)]
 
 
 @dataclass(frozen=True)
@@ -88,10 +88,5 @@ class Likeness:
         return cls(distances[:-1, :-1], distances[-1, :-1])
 
     def nearest(self, column: int, count: int) -> list[tuple[int, float]]:
-        order = np.argsort(self.between[column], kind="stable")[: min(count, len(self.between) - 1)]
+        order = largest(-self.between[column], min(count, len(self.between) - 1))
         return [(int(other), float(self.between[column, other])) for other in order]
-
-
-def _columns(phi: np.ndarray) -> Iterator[np.ndarray]:
-    for first in range(0, phi.shape[1], _COLUMN_BLOCK):
-        yield from np.ascontiguousarray(phi[:, first : first + _COLUMN_BLOCK].T)
