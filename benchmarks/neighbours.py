@@ -18,8 +18,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
 import hartm_spark
-from hartm_spark.analysis import labelling as documents
 from hartm_spark.analysis import neighbours
+from hartm_spark.analysis.documents import labelling as documents
 from hartm_spark.analysis.queries import TopicAxis
 from hartm_spark.readers import objects as in_memory
 from hartm_spark.settings import Settings

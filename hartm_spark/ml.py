@@ -25,7 +25,7 @@ from pyspark.ml.util import (
 )
 from pyspark.sql import DataFrame
 
-from hartm_spark.analysis.labelling import for_inference
+from hartm_spark.analysis.documents.labelling import for_inference
 from hartm_spark.api.arguments import python_errors
 from hartm_spark.engines.spark.columns import quoted, topics_of
 from hartm_spark.engines.spark.hadoop import literal

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis import labelling as documents
-from hartm_spark.analysis.fields import listed_columns
+from hartm_spark.analysis.documents import labelling as documents
+from hartm_spark.analysis.documents.fields import listed_columns
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis
 from hartm_spark.em.init.embedding import unit_rows
 from hartm_spark.errors import InputError

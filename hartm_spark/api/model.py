@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from hartm_spark.analysis import prediction
-from hartm_spark.analysis.named import named_paths
+from hartm_spark.analysis.documents import prediction
+from hartm_spark.analysis.documents.named import named_paths
 from hartm_spark.api.arguments import Path, as_uri, pandas_index, python_errors
 from hartm_spark.api.base import BaseModel
 from hartm_spark.api.level import Level

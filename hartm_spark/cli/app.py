@@ -14,7 +14,7 @@ import typer
 
 from hartm_spark.cli import bigartm, browsing, deployment, editing, evaluation, exploring, training
 from hartm_spark.cli.printing import show_error, show_log
-from hartm_spark.engines.spark import failures
+from hartm_spark.engines.spark.cluster import failures
 from hartm_spark.errors import InputError
 
 app = typer.Typer(

@@ -25,7 +25,7 @@ def pack(
     everything: Everything = False,
 ) -> None:
     """Pack hartm-spark and its libraries for spark-submit --archives."""
-    from hartm_spark.workflows import pack as workflow
+    from hartm_spark.workflows.deployment import pack as workflow
 
     log.info("Packed %s", ", ".join(workflow.pack(out, python, overwrite, everything)))
     log.info("Use it with: --archives '%s#environment' --conf spark.pyspark.python=./environment/bin/python", out)
@@ -34,7 +34,7 @@ def pack(
 
 def scheduled(step: str, arguments: str) -> None:
     """A step of the Airflow DAG, prepare or assess, with its arguments as a JSON object."""
-    from hartm_spark.workflows import scheduled as workflow
+    from hartm_spark.workflows.deployment import scheduled as workflow
     from hartm_spark.workflows.request import Request
 
     given = json.loads(arguments)

@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
 
-from hartm_spark.analysis.labelling import Labeller
+from hartm_spark.analysis.documents.labelling import Labeller
 from hartm_spark.analysis.queries import DocumentTable
 from hartm_spark.corpus.collection import Collection
 from hartm_spark.corpus.survey import Survey

@@ -8,7 +8,7 @@ from itertools import groupby, islice, takewhile
 from pathlib import Path
 from typing import Any
 
-from hartm_spark.analysis.labelling import Labeller
+from hartm_spark.analysis.documents.labelling import Labeller
 from hartm_spark.corpus.collection import MemoryCollection
 from hartm_spark.corpus.survey import Survey, repeats, warn_of_repeats
 from hartm_spark.engines.base import Documents, StoredTable, T

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from hartm_spark.errors import InputError
-from hartm_spark.readers.cells import as_weight
 from hartm_spark.readers.columns import find_column
 from hartm_spark.readers.records import BadRecord, Reject, Source, guarded
 from hartm_spark.readers.registry import READERS
+from hartm_spark.readers.values.cells import as_weight
 from hartm_spark.settings import parse_settings
 
 

@@ -9,10 +9,10 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from hartm_spark.errors import InputError
-from hartm_spark.readers.cells import as_string
 from hartm_spark.readers.columns import check_columns
 from hartm_spark.readers.records import MAX_COUNT, Parsed, Record, Source, chunks
 from hartm_spark.readers.rows import Document, batch_of, parse_rows
+from hartm_spark.readers.values.cells import as_string
 from hartm_spark.runtime import in_threads
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import MAIN, Field, TokenBatch

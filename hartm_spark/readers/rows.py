@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.errors import InputError
-from hartm_spark.readers import embeddings
-from hartm_spark.readers.cells import are_paragraphs, as_string, as_tokens, as_weight
 from hartm_spark.readers.columns import ABSENT, cell_at, find_column, has_text, leaves, likeliest_text, wanted_columns
-from hartm_spark.readers.dates import as_date
 from hartm_spark.readers.records import MAX_COUNT, MAX_RECORD, MAX_TOKEN, BadRecord, Parsed, Record, Reject
+from hartm_spark.readers.values import embeddings
+from hartm_spark.readers.values.cells import are_paragraphs, as_string, as_tokens, as_weight
+from hartm_spark.readers.values.dates import as_date
 from hartm_spark.settings import Settings
 from hartm_spark.settings.encoder_files import EncoderFiles
 from hartm_spark.text import vectors

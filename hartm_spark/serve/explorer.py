@@ -9,7 +9,7 @@ import pyarrow as pa
 from scipy.special import xlogy
 
 from hartm_spark.analysis import comparison
-from hartm_spark.analysis.fields import fields_of
+from hartm_spark.analysis.documents.fields import fields_of
 from hartm_spark.analysis.neighbours import NoKnownWordsError, label_text
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis
 from hartm_spark.errors import InputError, listing

@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis.fields import WHOLE_TEXT, Field, fields_of, kept_columns
+from hartm_spark.analysis.documents.fields import WHOLE_TEXT, Field, fields_of, kept_columns
 from hartm_spark.analysis.queries import TopicAxis
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy

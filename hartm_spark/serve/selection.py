@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from hartm_spark.analysis.fields import Field
+from hartm_spark.analysis.documents.fields import Field
 from hartm_spark.analysis.queries import TopicAxis
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy

@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from hartm_spark.analysis.fields import TAGS, WHOLE_TEXT
+from hartm_spark.analysis.documents.fields import TAGS, WHOLE_TEXT
 from hartm_spark.analysis.typical import Members
 from hartm_spark.model.hierarchy import Topic
 from hartm_spark.views.graph import Edge, Graph

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis.fields import kept_columns
-from hartm_spark.analysis.named import named_paths
+from hartm_spark.analysis.documents.fields import kept_columns
+from hartm_spark.analysis.documents.named import named_paths
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.views.spreadsheets import Sheet
 

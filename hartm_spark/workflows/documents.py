@@ -4,8 +4,8 @@ import logging
 
 import pyarrow as pa
 
-from hartm_spark.analysis.labelling import labeller
-from hartm_spark.analysis.named import named_paths
+from hartm_spark.analysis.documents.labelling import labeller
+from hartm_spark.analysis.documents.named import named_paths
 from hartm_spark.corpus.vocabulary import modality_names
 from hartm_spark.engines.base import Documents
 from hartm_spark.model.hierarchy import Hierarchy

@@ -6,7 +6,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from hartm_spark.analysis.relabelling import Relabelling
+from hartm_spark.analysis.documents.relabelling import Relabelling
 from hartm_spark.engines.base import StoredTable
 from hartm_spark.engines.choice import choose_engine
 from hartm_spark.engines.tables import MemoryTable

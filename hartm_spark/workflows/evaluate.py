@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hartm_spark.analysis.labelling import for_inference
+from hartm_spark.analysis.documents.labelling import for_inference
 from hartm_spark.analysis.scores import Scorer, add_into
 from hartm_spark.engines.base import Documents
 from hartm_spark.errors import InputError

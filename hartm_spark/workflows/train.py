@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from hartm_spark.analysis.changes import list_changes
 from hartm_spark.analysis.diagnosis import diagnose
-from hartm_spark.analysis.labelling import Labeller, labeller
+from hartm_spark.analysis.documents.labelling import Labeller, labeller
 from hartm_spark.analysis.naming import with_names
 from hartm_spark.corpus.advice import long_documents, unspaced_scripts
 from hartm_spark.corpus.passages import cut, with_own_snippets

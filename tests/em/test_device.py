@@ -9,7 +9,7 @@ from pyspark.resource import ResourceInformation
 
 import hartm_spark
 from hartm_spark.em.kernels import cards
-from hartm_spark.engines.spark.failures import explain
+from hartm_spark.engines.spark.cluster.failures import explain
 from hartm_spark.engines.spark.workers import use_assigned_card
 
 TEXTS = ["green tea", "black hole"]

@@ -15,7 +15,8 @@ from pyspark import SparkConf
 import hartm_spark
 from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.em.init.start import Starter, start_bytes
-from hartm_spark.engines.spark import checks, executors, hadoop
+from hartm_spark.engines.spark import hadoop
+from hartm_spark.engines.spark.cluster import checks, executors
 from hartm_spark.engines.spark.session import Slots
 from hartm_spark.errors import InputError
 from tests.workflows.helpers import planted_rows, write_rows

@@ -13,7 +13,7 @@ import pytest
 from pyspark.ml.linalg import Vectors
 
 from hartm_spark import InputError
-from hartm_spark.engines.spark import scanning
+from hartm_spark.engines.spark.reading import scanning
 from hartm_spark.workflows.request import Request, reading
 from tests.cli.helpers import ONE_TOPIC, documents, vocabulary, write
 from tests.readers.helpers import bags, words

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from hartm_spark import InputError
-from hartm_spark.readers.cells import as_tokens
-from hartm_spark.readers.dates import as_date
 from hartm_spark.readers.records import BadRecord
+from hartm_spark.readers.values.cells import as_tokens
+from hartm_spark.readers.values.dates import as_date
 from tests.readers.helpers import parse, words
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import hartm_spark
-from hartm_spark.readers.dates import as_date
 from hartm_spark.readers.objects import from_documents
 from hartm_spark.readers.records import BadRecord
+from hartm_spark.readers.values.dates import as_date
 from hartm_spark.settings import parse_settings
 from tests.readers.helpers import parse, words
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from hartm_spark.readers.embeddings import from_cell
 from hartm_spark.readers.records import BadRecord
+from hartm_spark.readers.values.embeddings import from_cell
 
 
 @pytest.mark.parametrize(

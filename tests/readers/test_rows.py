@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hartm_spark import InputError
-from hartm_spark.readers.cells import as_weight
 from hartm_spark.readers.records import BadRecord
+from hartm_spark.readers.values.cells import as_weight
 from tests.readers.helpers import bags, parse, words
 
 EXPECTED = [("001", ["grün", "oak"]), ("002", ["elm"])]

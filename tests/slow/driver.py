@@ -50,7 +50,7 @@ def unsteady_view(spark, jsonl, name):
 
 
 def transform_unchecked(spark, *arguments):
-    with mock.patch("hartm_spark.engines.spark.checks.check_executors_write"):
+    with mock.patch("hartm_spark.engines.spark.cluster.checks.check_executors_write"):
         return hartm(spark, "transform", *arguments)[1]
 
 

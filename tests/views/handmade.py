@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hartm_spark.analysis import labelling as documents
+from hartm_spark.analysis.documents import labelling as documents
 from hartm_spark.corpus.census import TALLY
 from hartm_spark.corpus.pipeline import Modality, Pipeline
 from hartm_spark.em.steps import Inference

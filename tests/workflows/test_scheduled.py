@@ -1,8 +1,8 @@
 import pytest
 
 from hartm_spark import InputError
+from hartm_spark.workflows.deployment.scheduled import Gate, prepare_interval
 from hartm_spark.workflows.request import Request
-from hartm_spark.workflows.scheduled import Gate, prepare_interval
 from tests.workflows.helpers import summary, write_rows
 
 GATE = Gate(max_perplexity_rise=0.1, max_npmi_drop=0.05, max_unknown_rise=0.2)

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from hartm_spark.analysis.comparison import findings, periods
 from hartm_spark.analysis.comparison.result import Comparison
 from hartm_spark.analysis.comparison.statistics import Moments, intervals
-from hartm_spark.analysis.fields import Field, fields_of
+from hartm_spark.analysis.documents.fields import Field, fields_of
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy

@@ -11,14 +11,15 @@ import numpy as np
 import pyarrow as pa
 from pyspark import RDD, AccumulatorParam, StorageLevel
 
-from hartm_spark.analysis.labelling import Labeller
+from hartm_spark.analysis.documents.labelling import Labeller
 from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.corpus.census import partly_summed, summed
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Corpus, Fingerprint, Layout
 from hartm_spark.corpus.survey import Survey, repeats, warn_of_repeats
 from hartm_spark.engines.base import T
-from hartm_spark.engines.spark import checks, outputs
+from hartm_spark.engines.spark import outputs
+from hartm_spark.engines.spark.cluster import checks
 from hartm_spark.engines.spark.corpus import RddCorpus
 from hartm_spark.engines.spark.session import Slots, named
 from hartm_spark.engines.spark.sharing import Shared, broadcast

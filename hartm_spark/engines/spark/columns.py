@@ -9,7 +9,7 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from hartm_spark.analysis import labelling as documents
+from hartm_spark.analysis.documents import labelling as documents
 from hartm_spark.em.kernels.base import Kernel
 from hartm_spark.engines.spark.sharing import Shared
 from hartm_spark.errors import InputError, listing

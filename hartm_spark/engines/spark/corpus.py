@@ -10,7 +10,7 @@ from pyspark import RDD, StorageLevel
 
 from hartm_spark.corpus.batch import Batch, evened
 from hartm_spark.corpus.sums import Fingerprint, Layout, Statistics, Step, batch_entries, by_content, fold
-from hartm_spark.engines.spark.executors import await_executors, spread
+from hartm_spark.engines.spark.cluster.executors import await_executors, spread
 from hartm_spark.engines.spark.session import Slots, named
 from hartm_spark.engines.spark.sharing import Shared, broadcast
 from hartm_spark.engines.spark.transport import by_number, cache_budget, fetch, only_partitions, result_budget

@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from hartm_spark.engines.base import Documents, StoredTable
-from hartm_spark.engines.spark import checks
+from hartm_spark.engines.spark.cluster import checks
 from hartm_spark.engines.spark.collection import SparkCollection
+from hartm_spark.engines.spark.reading.sources import parsed_chunks, parsed_frame
 from hartm_spark.engines.spark.session import Slots, classic, named, session
-from hartm_spark.engines.spark.sources import parsed_chunks, parsed_frame
 from hartm_spark.engines.spark.tables import SparkTable
 from hartm_spark.errors import InputError
 from hartm_spark.readers.records import Source

@@ -10,9 +10,9 @@ from pyspark import RDD, StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from hartm_spark.analysis.labelling import Labeller
+from hartm_spark.analysis.documents.labelling import Labeller
 from hartm_spark.engines.spark.hadoop import literal
-from hartm_spark.engines.spark.scanning import own_session
+from hartm_spark.engines.spark.reading.scanning import own_session
 from hartm_spark.engines.spark.session import Slots, named, session
 from hartm_spark.engines.spark.sharing import broadcast
 from hartm_spark.runtime import cores, in_threads

@@ -17,7 +17,7 @@ from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
-from hartm_spark.engines.spark.failures import jvm_logs
+from hartm_spark.engines.spark.cluster.failures import jvm_logs
 from hartm_spark.errors import InputError
 from hartm_spark.runtime import cores, machine_memory
 

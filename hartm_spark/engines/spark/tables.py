@@ -10,10 +10,10 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from hartm_spark.analysis.queries import BATCH_ROWS, Answer, Query, fold, merged
-from hartm_spark.engines.spark.checks import check_executors_write
+from hartm_spark.engines.spark.cluster.checks import check_executors_write
 from hartm_spark.engines.spark.hadoop import literal
 from hartm_spark.engines.spark.outputs import check_rows, write_frame
-from hartm_spark.engines.spark.scanning import from_frame, own_session
+from hartm_spark.engines.spark.reading.scanning import from_frame, own_session
 from hartm_spark.engines.spark.session import named
 from hartm_spark.engines.spark.transport import by_number
 from hartm_spark.errors import InputError, damaged

@@ -10,10 +10,10 @@ from itertools import chain, islice
 from typing import Any, BinaryIO
 
 from hartm_spark.errors import InputError
-from hartm_spark.readers.cells import as_string
 from hartm_spark.readers.compression import check_unpacked_size
 from hartm_spark.readers.headers import HEADER_WITHIN, Header, find_header, no_header
 from hartm_spark.readers.records import Record, Source
+from hartm_spark.readers.values.cells import as_string
 from hartm_spark.settings import Settings
 
 _Sheets = Iterator[Iterator[list[str]]]

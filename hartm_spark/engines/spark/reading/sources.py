@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from hartm_spark.engines.spark.hadoop import literal, plain_uri
-from hartm_spark.engines.spark.scanning import Piece, Scan, from_frame, is_unpacked_in_python, own_session
+from hartm_spark.engines.spark.reading.scanning import Piece, Scan, from_frame, is_unpacked_in_python, own_session
 from hartm_spark.engines.spark.session import Slots
 from hartm_spark.engines.spark.transport import dealt
 from hartm_spark.errors import InputError

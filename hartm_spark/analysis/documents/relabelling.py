@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from hartm_spark.analysis.labelling import topic_columns
+from hartm_spark.analysis.documents.labelling import topic_columns
 from hartm_spark.analysis.queries import TopicAxis
 from hartm_spark.model.following import follow_fixed_parents
 from hartm_spark.model.hierarchy import LIKELY, Hierarchy, LevelState

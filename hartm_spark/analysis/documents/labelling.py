@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis import fields, fit, prediction
+from hartm_spark.analysis.documents import fields, fit, prediction
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Modality
 from hartm_spark.model.hierarchy import LIKELY, Hierarchy, LevelState

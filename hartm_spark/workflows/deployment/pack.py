@@ -14,7 +14,7 @@ from pathlib import Path
 
 from hartm_spark.errors import InputError
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+_PACKAGE = Path(__file__).resolve().parents[2]
 # Every other extra is packed if it is installed.
 _NEVER_PACKED = ("benchmarks", "demo", "dev", "docs")
 _DRIVER_EXTRAS = ("delta", "iceberg", "tune")

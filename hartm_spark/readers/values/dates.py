@@ -9,8 +9,8 @@ from typing import Any
 from dateutil import parser
 
 from hartm_spark.errors import InputError
-from hartm_spark.readers.cells import MISSING, as_string
 from hartm_spark.readers.records import BadRecord
+from hartm_spark.readers.values.cells import MISSING, as_string
 
 _UNIX_TIME = "%s"  # the date_format for it; strptime has none
 _LONGEST = 100  # characters

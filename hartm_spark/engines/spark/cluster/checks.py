@@ -10,7 +10,7 @@ from pathlib import Path
 from pyspark import SparkContext
 
 from hartm_spark.corpus.budget import MemoryEstimate
-from hartm_spark.engines.spark.executors import on_each_executor
+from hartm_spark.engines.spark.cluster.executors import on_each_executor
 from hartm_spark.engines.spark.session import Slots, named
 from hartm_spark.engines.spark.transport import driver_heap, executor_heap
 from hartm_spark.errors import InputError

@@ -1,0 +1,1 @@
+"""Internal: the rows of the documents table."""

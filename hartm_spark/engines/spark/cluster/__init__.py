@@ -1,0 +1,1 @@
+"""Internal: a cluster's executors, its limits and its failures."""

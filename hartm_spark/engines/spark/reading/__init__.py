@@ -1,0 +1,1 @@
+"""Internal: inputs, read by the executors."""

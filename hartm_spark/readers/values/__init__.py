@@ -1,0 +1,1 @@
+"""Internal: what one cell of a row may hold."""

@@ -1,0 +1,1 @@
+"""Internal: the workflows that a cluster and a scheduler need."""
