@@ -63,4 +63,7 @@ def agreeing_mixtures(
     agreed = [pooled / pooled.sum(1, keepdims=True)]
     for split, edges in zip(splits[::-1], branches, strict=True):
         agreed.append(edges.by_child(agreed[-1][:, edges.parents] * split))
+    for theta, before in zip(agreed, mixtures, strict=True):
+        theta[(before == 0) & (theta < _DOUBT)] = 0  # Doubt alone does not bring back a topic that was sparsed away.
+        theta /= theta.sum(1, keepdims=True)
     return agreed

@@ -61,7 +61,7 @@ def update(
     old.check_trainable()
     edited = old
     old = lasting.revealed(edited)
-    plans = _plans(old, settings)
+    plans = level_plans(old, settings)
     checkpoints = checkpoints or Checkpoints()
     if settings.segmenter != old.pipeline.segmenter:
         raise InputError(f"the model was trained with segmenter={old.pipeline.segmenter}, which an update must keep")
@@ -112,7 +112,7 @@ def _word_use(model: Hierarchy, fade: float) -> np.ndarray:
     return use
 
 
-def _plans(old: Hierarchy, settings: Settings) -> list[LevelSettings]:
+def level_plans(old: Hierarchy, settings: Settings) -> list[LevelSettings]:
     """The model decides each level's topics, so the file of settings that trained it can serve its updates too."""
     if settings.levels and len(settings.levels) != len(old.levels):
         raise InputError(f"levels: the model has {len(old.levels)}, and an update cannot add or remove one")

@@ -93,6 +93,7 @@ def update(source: OpenModel, request: Request, limits: updating.UpdateLimits, t
 
     def learn(read: TrainingInput, progress: Progress, checkpoints: Checkpoints) -> Hierarchy:
         if read.whole.survey.fingerprint in old.record.learnt:
+            updating.level_plans(old, read.settings)  # Settings that an update refuses are refused here too.
             log.warning("The model has learnt these very documents already, so they are labelled but not counted again")
             nothing = UpdateRecord(fade=0, new_topics=0, words={"added": 0, "dropped": 0})
             return replace(old, record=old.record.changed(update=nothing))
