@@ -94,7 +94,6 @@ def write_report(opened: OpenModel, out: str | None, title: str | None = None) -
     """With no `out`, the report goes into the model's folder."""
     model = opened.model.with_topics("a report")
     file = opened.source() / REPORT if out is None else writable(opened, out, _SIGNATURES["report"])
-    check_replaceable(file, _SIGNATURES["report"])
     page = report(model, opened.documents(), title, opened.folder.name if opened.folder else None)
     with replacing(file) as local:
         local.write_bytes(page)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hartm_spark.corpus.collection import MemoryCollection
-from hartm_spark.corpus.sums import Layout, MemoryCorpus
+from hartm_spark.corpus.sums import Fingerprint, Layout, MemoryCorpus
 from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.em.level import Problem, Start, train_level
 from hartm_spark.em.regularizers.interlevel import Pseudodocuments
@@ -70,7 +70,7 @@ def test_memory_matches_the_dense_reference(collection):
 def test_spark_matches_memory_to_the_last_bit(collection, spark, partitions):
     pipeline, batch = collection
     pieces = spark.sparkContext.parallelize(list(batch.cut(200)), 3)
-    corpus = RddCorpus(pieces, Layout(), len(batch.words), partitions)
+    corpus = RddCorpus(pieces, Layout(), len(batch.words), partitions, Fingerprint.of(batch.keys))
     found = through(corpus, pipeline)
     corpus.close()
     for array, wanted in zip(found, through(MemoryCorpus([batch], Layout()), pipeline), strict=True):

@@ -31,7 +31,8 @@ def test_two_executor_processes_give_the_in_memory_model_without_sparks_noise(tm
     done = run(BIN / "hartm", "train", planted.write(tmp_path / "in.jsonl"), "--out", tmp_path / "model", *flags)
     expected = hartm_spark.fit(list(planted.rows()), [3, 9], passes=2)
     assert np.array_equal(hartm_spark.load(tmp_path / "model").levels[1].phi(), expected.levels[1].phi())
-    assert done.stderr.splitlines()[0].endswith("Read 600 documents, 0 of them empty")
+    assert done.stderr.splitlines()[0].endswith("Engine: spark, since --master is given")
+    assert "Read 600 documents, 0 of them empty" in done.stderr
     assert "WARN" not in done.stderr + done.stdout
     assert done.stdout.startswith("3 > 9 topics")
 

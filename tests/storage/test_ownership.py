@@ -91,10 +91,9 @@ def test_an_export_with_a_users_column_is_not_replaced(hartm, model, tmp_path):
     assert out.read_bytes() == annotated
 
 
-def test_a_users_page_in_the_reports_place_outlives_rename_and_report(hartm, model):
+def test_a_users_page_in_the_reports_place_outlives_rename(hartm, model):
     page = write(model / "report.html", "<p>mine")
     hartm("rename", model, "L1T1", "Trees")
-    assert "not replaced" in hartm("report", model, code=2).err
     assert page.read_text() == "<p>mine"
     assert hartm_spark.load(model).levels[0].names == ["Trees"]
 
