@@ -2,7 +2,7 @@
 PYTHON ?= python3
 WITH_JAVA = sh scripts/with-java.sh
 
-.PHONY: demo docs test-quick test test-all test-slow lint java
+.PHONY: demo docs environments test-quick test test-all test-slow lint java
 
 demo: .venv-demo/installed | java
 	.venv-demo/bin/python examples/state_of_the_union.py out/sotu.jsonl
@@ -22,8 +22,10 @@ test: .venv/installed
 test-all: test test-slow
 
 # A cluster of separate hosts (Linux namespaces) with MinIO, killed processes, Airflow and PySpark 3.5.
-test-slow: .venv/installed .venv-airflow/installed .venv-spark3/installed .venv-compose/installed .venv-store/installed .venv-gpu/installed .venv-llama/installed
-	$(WITH_JAVA) .venv/bin/python -m pytest tests/slow
+test-slow: environments
+	$(WITH_JAVA) .venv/bin/python -m pytest -n 2 --dist loadgroup --durations 10 tests/slow
+
+environments: .venv/installed .venv-bigartm/installed .venv-airflow/installed .venv-spark3/installed .venv-compose/installed .venv-store/installed .venv-gpu/installed .venv-llama/installed
 
 lint: .venv/installed node_modules/installed
 	.venv/bin/ruff check .

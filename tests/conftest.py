@@ -15,6 +15,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.spark)
         if item.get_closest_marker("spark"):
             item.add_marker(pytest.mark.xdist_group("spark"))
+        elif "cluster" in item.fixturenames:  # Likewise, only one cluster is built.
+            item.add_marker(pytest.mark.xdist_group("cluster"))
 
 
 @pytest.fixture(scope="session")

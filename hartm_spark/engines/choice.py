@@ -18,7 +18,8 @@ _ROOM = 10  # The memory engine is chosen for an input that fits in memory so ma
 def locate(path: str, master: str | None = None) -> Location:
     """The one place where a user's path gets its meaning. As in Spark, one without a scheme is on fs.defaultFS."""
     local = on_local_disk(path)
-    if local and (path.startswith("file:") or not _default_may_be_remote()):
+    is_connect = (master or "").startswith("sc://")  # Starting the session refuses it, before any other work.
+    if local and not is_connect and (path.startswith("file:") or not _default_may_be_remote()):
         return local
     from hartm_spark.engines.spark import hadoop, session
 

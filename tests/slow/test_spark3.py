@@ -35,4 +35,8 @@ def test_spark_submit_3_5_trains_online_from_viewfs_and_gives_the_same_model(tmp
 def test_the_stages_and_the_workflows_pass_their_spark_tests_on_3_5(tmp_path):
     tests = [ROOT / f"tests/{name}.py" for name in ("ml/test_stages", "workflows/test_engines")]
     options = ["-m", "spark", "-p", "no:cacheprovider", "--basetemp", tmp_path / "inner"]
+    options += [
+        "-k",
+        "not (plsa or lda or pachinko or lsi or tune or add_level or convert)",
+    ]  # They ask no more of Spark.
     run([sys.executable, "-m", "pytest", *options, *tests], tmp_path / "log", spark3())
