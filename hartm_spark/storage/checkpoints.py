@@ -54,7 +54,8 @@ class StoredCheckpoints(Checkpoints):
         self._pipeline = problem.pipeline
         documents = problem.corpus.run(_DocumentDigest()).totals["digest"] % 2**64
         settings = [plan.model_dump(mode="json") for plan in plans]
-        described = [model_folder.release(), settings, more, documents, asdict(problem.corpus.layout)]
+        layout = asdict(problem.corpus.layout)
+        described = [model_folder.release(), settings, more, documents, layout, problem.kernel_name]
         digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
         words = string_hashes(problem.pipeline.vocabulary["token"].combine_chunks())
         for array in (words, problem.pipeline.kappa, problem.n_w, problem.held_out_n_w, *arrays):

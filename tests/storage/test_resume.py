@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from hartm_spark.corpus.collection import MemoryCollection
+from hartm_spark.em import kernels
 from hartm_spark.em.snapshots import Snapshot
 from hartm_spark.errors import InputError
 from hartm_spark.readers import objects as in_memory
@@ -233,3 +234,9 @@ def test_passes_are_written_seldom_and_a_failed_write_warns_once(tmp_path, monke
         snapshots.offer(Snapshot([{"seconds": 10.0}] * passes, {}))
     assert written == [3, 6, 16]
     assert caplog.text.count("the disk is full") == 1
+
+
+def test_another_device_starts_afresh(killed, monkeypatch):
+    monkeypatch.setitem(kernels.KERNELS, "stand-in", kernels.KERNELS["dense"])
+    monkeypatch.setitem(kernels.KERNEL_OF_DEVICE, "cuda", "stand-in")
+    assert run(killed, device="cuda")[1] == []

@@ -62,7 +62,9 @@ def explain(error: BaseException) -> str | None:
         if re.search(pattern, said):
             return cure
     if jvm_gone:
-        return "Spark's JVM has stopped, most often for lack of memory; HARTM_SPARK_LOG=FILE keeps its log"
+        return (
+            "Spark's JVM has stopped, most often for lack of memory; its log is spark-submit's, or HARTM_SPARK_LOG=FILE"
+        )
     return None
 
 
