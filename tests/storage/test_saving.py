@@ -30,6 +30,7 @@ def saver(*arguments):
     return [[int(word) for word in line.split()] for line in done.stdout.splitlines()]
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_of_saving_leaves_the_old_model_or_the_new(models, tmp_path):
     *kills, unbroken = saver("kill", *models[:2], tmp_path / "out")
     assert unbroken == [0, 3]
@@ -39,6 +40,7 @@ def test_a_kill_at_any_step_of_saving_leaves_the_old_model_or_the_new(models, tm
     assert set(found) == {2, 3}
 
 
+@pytest.mark.slow
 def test_of_two_runs_aimed_at_one_output_a_winners_model_is_left_whole(models, tmp_path):
     for first, second, topics in saver("race", *models, tmp_path / "out"):
         assert {first, second} <= {0, 2}
