@@ -13,7 +13,7 @@ docs: .venv/installed
 
 # The core, with no JVM, browser or notebook.
 test-quick: .venv/installed
-	.venv/bin/python -m pytest -n 2 -m "not spark and not slow" tests/api tests/cli tests/corpus tests/em tests/storage tests/workflows
+	.venv/bin/python -m pytest -n 2 -m "not spark and not slow" tests/api tests/cli tests/corpus tests/em tests/text tests/workflows/test_update.py
 
 # Two processes. One of them takes all the tests that need Spark, so only one JVM starts.
 test: .venv/installed
