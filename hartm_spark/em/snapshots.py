@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-Expected = Mapping[str, tuple[tuple[int, ...], type[np.generic]]]
-"""The shape and the type of each array of a snapshot, by name."""
+from hartm_spark.em.matrices import Matrix, SparseMatrix
+
+Expected = Mapping[str, tuple[tuple[int, ...], type[np.generic] | type[SparseMatrix]]]
+"""The shape and the type of each array of a snapshot, by name. A sparse one has the type `SparseMatrix`."""
 
 
 @dataclass(frozen=True)
 class Snapshot:
     history: list[dict[str, Any]]  # a `pass_record` for each finished pass
-    arrays: dict[str, np.ndarray]
+    arrays: dict[str, Matrix]
 
 
 class Snapshots:

@@ -17,11 +17,13 @@ from pydantic import BaseModel, Field
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import SharedMatrix
 from hartm_spark.em.level import Problem
+from hartm_spark.em.matrices import Matrix, SparseMatrix
 from hartm_spark.em.snapshots import NO_SNAPSHOTS, Expected, Snapshot, Snapshots
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import LevelState, Topic
 from hartm_spark.settings import LevelSettings
 from hartm_spark.storage import model_folder
+from hartm_spark.storage.arrays import Load, plain_arrays, read_array, read_sparse
 from hartm_spark.storage.outputs import replacing
 from hartm_spark.storage.paths import Location
 from hartm_spark.storage.schema import StoredLevel
@@ -108,11 +110,8 @@ class StoredCheckpoints(Checkpoints):
         with np.load(io.BytesIO(file.read_bytes()), allow_pickle=False) as arrays:
             entry = json.loads(arrays["entry"].tobytes())
             topics = {topic["id"]: Topic(**topic) for topic in entry["topics"]}
-
-            def array(name: str, shape: tuple[int | None, ...]) -> np.ndarray:
-                return model_folder.checked_array(arrays[name], name, shape)
-
-            return model_folder.level_from(StoredLevel.model_validate(entry), array, topics, self._pipeline, None)
+            stored = StoredLevel.model_validate(entry)
+            return model_folder.level_from(stored, arrays.__getitem__, topics, self._pipeline, None)
 
 
 class _StoredPass(BaseModel, strict=True, extra="forbid"):
@@ -156,7 +155,7 @@ class _StoredSnapshots(Snapshots):
             return
         started = time.perf_counter()
         try:
-            _write({"history": snapshot.history}, snapshot.arrays, self._file)
+            _write({"history": snapshot.history}, plain_arrays(snapshot.arrays), self._file)
         except InputError as error:
             if not self._warned:
                 log.warning("Pass %d of level %d has no checkpoint: %s", len(snapshot.history), self._number, error)
@@ -167,14 +166,17 @@ class _StoredSnapshots(Snapshots):
     def _read(self, expected: Expected) -> Snapshot:
         with np.load(io.BytesIO(self._file.read_bytes()), allow_pickle=False) as stored:
             entry = _StoredHistory.model_validate(json.loads(stored["entry"].tobytes()))
-            arrays = {name: stored[name] for name in expected}
-        for name, (shape, kind) in expected.items():
-            array = arrays[name]
-            if array.shape != shape or not np.issubdtype(array.dtype, kind):  # The kernels check no bounds.
-                raise ValueError(f"{name} is {array.dtype} of shape {array.shape}")
-            if not np.isfinite(array).all():
-                raise ValueError(f"{name} is not finite")
+            arrays = {name: _read_carried(stored.__getitem__, name, *wanted) for name, wanted in expected.items()}
         return Snapshot([record.model_dump(exclude_unset=True) for record in entry.history], arrays)
+
+
+def _read_carried(load: Load, name: str, shape: tuple[int, ...], kind: type[np.generic] | type[SparseMatrix]) -> Matrix:
+    if issubclass(kind, SparseMatrix):
+        return read_sparse(load, name, shape)
+    array = read_array(load, name, shape, kind)
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} is not finite")
+    return array
 
 
 def _write(entry: dict[str, Any], arrays: dict[str, Any], file: Location) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial, singledispatch
 from importlib import metadata
@@ -16,6 +15,7 @@ import pyarrow.parquet as pq
 from hartm_spark.corpus.boilerplate import Boilerplate
 from hartm_spark.corpus.census import TALLY
 from hartm_spark.corpus.pipeline import Modality, Pipeline
+from hartm_spark.em.matrices import Matrix, SparseMatrix, dense, sparse
 from hartm_spark.em.steps import Inference
 from hartm_spark.em.variational import SuperTopics, Variational
 from hartm_spark.em.vector_modality import VectorModality
@@ -25,6 +25,7 @@ from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.model.record import TrainingRecord
 from hartm_spark.model.tables import edges_table, topics_table
+from hartm_spark.storage.arrays import Load, plain_arrays, read_array, read_sparse
 from hartm_spark.storage.encoder_copy import read_encoder, write_encoder
 from hartm_spark.storage.outputs import FolderKind, current
 from hartm_spark.storage.paths import Location
@@ -39,7 +40,8 @@ from hartm_spark.storage.schema import (
 )
 from hartm_spark.text import tokenizer
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_DENSE_VERSION = 2  # A model with no sparse level needs no more, so older releases still open it.
 MANIFEST = "model.json"
 TOPICS = "topics.parquet"
 DOCUMENTS = "documents"
@@ -52,9 +54,6 @@ MODEL_FOLDER = FolderKind(
     ("parameters", DOCUMENTS, PASSAGES, "metadata"),
 )
 _PIPELINE = "parameters/pipeline.json"
-
-Arrays = Callable[[str, tuple[int | None, ...]], np.ndarray]
-"""Gives the stored array of a name, if it has the shape. None in a shape stands for any length."""
 
 
 def write_model(model: Hierarchy | Lsi, folder: Path) -> None:
@@ -71,7 +70,7 @@ def write_model(model: Hierarchy | Lsi, folder: Path) -> None:
     reading = write_encoder(model.reading, folder)
     files = [*sorted(folder.glob("parameters/*")), folder / "vocabulary.parquet", *folder.glob("edges.parquet")]
     manifest = {
-        "format_version": FORMAT_VERSION,
+        "format_version": FORMAT_VERSION if any("sparse" in level for level in levels) else _DENSE_VERSION,
         "kind": model.kind,
         **model.record.model_dump(mode="json", exclude=None if model.record.update else {"update"}),
         "reading": reading,
@@ -114,7 +113,10 @@ def release() -> str | None:
 
 
 def level_arrays(level: LevelState) -> dict[str, np.ndarray]:
-    arrays = {"phi": level.inference.phi, "prior": level.inference.prior, "n_wt": level.n_wt}
+    """Φ decides the form of both matrices."""
+    phi = level.inference.phi
+    n_wt = sparse(level.n_wt) if isinstance(phi, SparseMatrix) else dense(level.n_wt)
+    arrays = plain_arrays({"phi": phi, "prior": level.inference.prior, "n_wt": n_wt})
     if level.inference.vectors:
         arrays["vector_sums"] = level.inference.vectors.sums
     return arrays | {"psi": level.psi, "parents": level.parents}
@@ -131,35 +133,34 @@ def level_manifest(level: LevelState) -> dict[str, Any]:
         "document_tolerance": level.inference.tolerance,
         "history": level.history,
     }
+    if isinstance(level.inference.phi, SparseMatrix):
+        entry["sparse"] = True
     if vectors := level.inference.vectors:
         entry["vectors"] = {"concentration": vectors.concentration, "tokens": vectors.tokens}
     return entry
 
 
 def level_from(
-    entry: StoredLevel, array: Arrays, topics: dict[str, Topic], pipeline: Pipeline, parents: int | None
+    entry: StoredLevel, load: Load, topics: dict[str, Topic], pipeline: Pipeline, parents: int | None
 ) -> LevelState:
     """The reverse of `level_manifest` and `level_arrays`. `parents` is the size of the level above."""
     ids = entry.topic_ids + entry.background_ids
     own = [replace(topics[name], binding=entry.bindings.get(name, Binding())) for name in ids]
     by_word = (len(pipeline), len(own))
     by_parent = (len(entry.topic_ids), parents)
+    array = partial(read_array, load)
+
+    def matrix(name: str) -> Matrix:
+        return read_sparse(load, name, by_word) if entry.sparse else array(name, by_word)
+
     prior = array("prior", (len(own),))
-    inference = Inference(array("phi", by_word), pipeline.kappa, prior, entry.document_passes, entry.document_tolerance)
+    inference = Inference(matrix("phi"), pipeline.kappa, prior, entry.document_passes, entry.document_tolerance)
     if entry.vectors:
         vectors = VectorModality(array("vector_sums", (len(own), None)), **dict(entry.vectors))
         inference = replace(inference, vectors=vectors)
     psi, parent_shares = array("psi", by_parent), array("parents", by_parent)
-    n_wt = array("n_wt", by_word)
+    n_wt = matrix("n_wt")
     return LevelState(own, inference, n_wt, psi, parent_shares, entry.edge_threshold, entry.history, entry.agrees)
-
-
-def checked_array(array: np.ndarray, name: str, shape: tuple[int | None, ...]) -> np.ndarray:
-    """The kernels check no bounds, so an array of another shape must never reach them."""
-    lengths = zip(array.shape, shape, strict=False)
-    if array.dtype.kind != "f" or array.ndim != len(shape) or any(size not in (None, found) for found, size in lengths):
-        raise ValueError(f"{name} is {array.dtype} of shape {array.shape}")
-    return array
 
 
 @singledispatch
@@ -188,7 +189,7 @@ def _write_arrays(arrays: dict[str, np.ndarray], folder: Path) -> None:
 def _read_checked(folder: Path, manifest: ModelManifest, shown: Location) -> Hierarchy | Lsi:
     pipeline = _read_pipeline(folder, manifest, shown)
     record = TrainingRecord(**{key: getattr(manifest, key) for key in TrainingRecord.model_fields})
-    array = partial(_read_array, folder, "")
+    array = partial(read_array, partial(_load, folder, ""))
     if manifest.kind == "lsi":
         values = array("singular_values", (None,))
         components = array("components", (len(pipeline), len(values)))
@@ -197,8 +198,13 @@ def _read_checked(folder: Path, manifest: ModelManifest, shown: Location) -> Hie
     levels: list[LevelState] = []
     for number, entry in enumerate(manifest.levels, 1):
         parents = len(levels[-1].psi) if levels else 1
-        levels.append(level_from(entry, partial(_read_array, folder, f"level-{number}-"), topics, pipeline, parents))
+        try:
+            levels.append(level_from(entry, partial(_load, folder, f"level-{number}-"), topics, pipeline, parents))
+        except ValueError as error:
+            raise ValueError(f"level {number}: {error}") from None
     if manifest.kind in ("lda", "pachinko"):
+        if any(entry.sparse for entry in manifest.levels):
+            raise ValueError(f"a model of kind {manifest.kind} cannot have a sparse level")
         alpha = array("alpha", (len(levels[0].psi) if len(levels) > 1 else 1, len(levels[-1].topics)))
         lowest = Variational(**vars(levels[-1].inference), alpha=alpha, root=array("root", (len(alpha),)))
         upper = [replace(top, inference=SuperTopics(**vars(top.inference), below=lowest)) for top in levels[:-1]]
@@ -215,12 +221,14 @@ def _read_pipeline(folder: Path, manifest: ModelManifest, shown: Location) -> Pi
     if len(vocabulary) != manifest.modalities[-1].stop:
         raise ValueError(f"the vocabulary has {len(vocabulary):,} rows")
     fields: dict[str, Any] = dict(stored) | {"boilerplate": Boilerplate(**dict(stored.boilerplate))}
-    weighted = "parameters/global_weights.npy" in manifest.checksums
+    weights = None
+    if "parameters/global_weights.npy" in manifest.checksums:
+        weights = read_array(partial(_load, folder, ""), "global_weights", (len(vocabulary),))
     return Pipeline(
         vocabulary,
         tuple(Modality(**dict(modality)) for modality in manifest.modalities),
         **fields,
-        global_weights=_read_array(folder, "", "global_weights", (len(vocabulary),)) if weighted else None,
+        global_weights=weights,
     )
 
 
@@ -236,9 +244,8 @@ def _read_topics(folder: Path, shown: Location) -> dict[str, Topic]:
     }
 
 
-def _read_array(folder: Path, prefix: str, name: str, shape: tuple[int | None, ...]) -> np.ndarray:
-    file = f"parameters/{prefix}{name}.npy"
-    return checked_array(np.load(folder / file, allow_pickle=False), file, shape)
+def _load(folder: Path, prefix: str, name: str) -> np.ndarray:
+    return np.load(folder / f"parameters/{prefix}{name}.npy", allow_pickle=False)
 
 
 def _sha256(file: Path) -> str:

@@ -65,6 +65,7 @@ class StoredLevel(_Stored):
     bindings: dict[TopicId, Binding] = {}
     edge_threshold: Amount = 0
     agrees: bool = False
+    sparse: bool = False
     document_passes: Annotated[int, Field(ge=1, lt=2**31)] = 1
     document_tolerance: Amount = 0
     history: list[dict[str, float | None]]

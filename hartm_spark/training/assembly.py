@@ -8,7 +8,8 @@ import numpy as np
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.level import Trained
 from hartm_spark.em.regularizers.interlevel import parent_probabilities
-from hartm_spark.em.regularizers.terms import column_sums, normalize
+from hartm_spark.em.regularizers.terms import normalize
+from hartm_spark.em.topic_sums import topic_sums
 from hartm_spark.model.edits import Binding
 from hartm_spark.model.hierarchy import LevelState, Topic, connecting_threshold, cut_edges
 from hartm_spark.settings import LevelSettings
@@ -29,7 +30,7 @@ def assemble(
     `seeded` describes the first columns. Only those topics get names here; `analysis.naming` gives the others theirs.
     """
     count = settings.topics
-    n_t = column_sums(trained.n_wt[pipeline.main.rows]) + 1e-12
+    n_t = topic_sums(trained.n_wt, pipeline.main.rows) + 1e-12
     shares = np.concatenate([n_t[:count] / n_t[:count].sum(), n_t[count:] / n_t.sum()])
     if above is None or trained.psi is None:
         psi, parents = shares[:count, None], np.ones((count, 1))
@@ -63,7 +64,7 @@ def without_dead(
     pipeline: Pipeline, settings: LevelSettings, trained: Trained, spared: Sequence[int] = ()
 ) -> tuple[LevelSettings, Trained, np.ndarray]:
     """Drop the subject topics that have almost no tokens, but for the `spared`. Also returns the columns that stay."""
-    n_t = column_sums(trained.n_wt[pipeline.main.rows])[: settings.topics]
+    n_t = topic_sums(trained.n_wt, pipeline.main.rows)[: settings.topics]
     alive = np.flatnonzero((n_t >= _DEAD * n_t.mean()) | np.isin(np.arange(len(n_t)), spared))
     if len(alive) == len(n_t):
         return settings, trained, alive
