@@ -13,6 +13,7 @@ from hartm_spark.em.init.embedding import Features, truncated_svd, unit_rows
 from hartm_spark.em.init.smoothing import rounds_for, smoothed, trust
 from hartm_spark.em.kernels.products import RightFactor, sparse_product
 from hartm_spark.em.level import Problem, Start
+from hartm_spark.em.matrices import SparseMatrix
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.steps import Inference
 from hartm_spark.em.vector_modality import from_words
@@ -25,6 +26,7 @@ _SAMPLE_ENTRIES = 6_000_000  # It shrinks to this for long documents.
 _LEAST_RANK = 100
 _PARENT_PULL = 0.3  # the length of a document's parent mixture, beside its unit vector
 _UNIGRAM_SHARE = 0.2  # of each starting topic
+_STAND_IN_WORDS = 1000  # All of a modality's words, in every cluster that lacks it, would make a sparse Φ dense.
 _SHORT_TOKENS = 200  # In a longer mean document, a vector made from the words would not move the mixture.
 _WORD_DIMENSIONS = 100  # the most that such a vector has
 _LEAST_WORD_PULL = 0.4  # the length of a short document's LSI vector beside its embedding; a long one's is 1
@@ -86,11 +88,20 @@ class Starter:
         """The sample as unit vectors, (documents, dimensions), with enough dimensions for `topics` clusters."""
         return self._space(topics).points
 
-    def start(self, settings: LevelSettings, parent: Inference | None = None, parents: int = 0) -> Start:
-        """The first Φ and Ψ of a level. `parent` is the level above, whose first `parents` topics are subjects."""
+    def start(
+        self, settings: LevelSettings, parent: Inference | None = None, parents: int = 0, sparse: bool = False
+    ) -> Start:
+        """The first Φ and Ψ of a level. `parent` is the level above, whose first `parents` topics are subjects.
+
+        With `sparse`, Φ is a `SparseMatrix`. That needs a seeded start without background topics.
+        """
         problem = self.problem
         topics = settings.topics
         random = np.random.default_rng([self.seed, topics])
+        if sparse:
+            assert settings.init != "random"
+            assert not settings.background_topics
+            return self._from_clusters(topics, parent, parents, random, sparse)
         if settings.init == "random":
             phi = self._normalized(random.random((len(problem.pipeline), topics), np.float32))
             start = Start(phi, np.full((topics, parents), 1 / topics) if parent else None)
@@ -150,7 +161,9 @@ class Starter:
         pull = np.float32(_LEAST_WORD_PULL) + np.float32(1 - _LEAST_WORD_PULL) * self._trust
         return replace(space, points=unit_rows(np.hstack([embeddings, pull * by_words])))
 
-    def _from_clusters(self, topics: int, parent: Inference | None, parents: int, random: np.random.Generator) -> Start:
+    def _from_clusters(
+        self, topics: int, parent: Inference | None, parents: int, random: np.random.Generator, sparse: bool = False
+    ) -> Start:
         space = self._space(topics)
         points = space.points
         if parent:  # Documents under different parents move apart, so that few clusters straddle two.
@@ -158,14 +171,35 @@ class Starter:
             points = unit_rows(np.hstack([points, np.float32(_PARENT_PULL) * unit_rows(theta)]))
         weights = np.sqrt(np.minimum(np.diff(self.counts.indptr), 100.0))  # Short documents have noisy vectors.
         members = self._members(cluster(points, weights, topics, random), topics, random)
-        phi = self._normalized((members @ self.counts).T.toarray(order="C"))
-        phi *= np.float32(1 - _UNIGRAM_SHARE)
-        phi += np.float32(_UNIGRAM_SHARE) * self.problem.unigram[:, None]
+        n_wt = (members @ self.counts).T
+        phi = self._sparse_phi(n_wt) if sparse else self._dense_phi(n_wt)
         psi = None
         if parent:
             n_ta = (members @ (theta * self._lengths[:, None])).astype(np.float64)
             psi = normalize(n_ta**2 / np.maximum(n_ta.sum(1, keepdims=True), 1e-30) + 1e-4 * n_ta.mean() + 1e-12)
         return self._with_vectors(Start(phi, psi), members, space)
+
+    def _dense_phi(self, n_wt: sp.csc_array) -> np.ndarray:
+        """Each cluster's words, (words, topics), mixed with the collection's."""
+        phi = self._normalized(n_wt.toarray(order="C"))
+        phi *= np.float32(1 - _UNIGRAM_SHARE)
+        phi += np.float32(_UNIGRAM_SHARE) * self.problem.unigram[:, None]
+        return phi
+
+    def _sparse_phi(self, n_wt: sp.csc_array) -> SparseMatrix:
+        """As `_dense_phi`, but a cluster with no token of a modality takes that modality's commonest words."""
+        unigram = self._normalized(self.problem.unigram[:, None].copy())[:, 0]
+        blocks = []
+        for modality in self.problem.pipeline.modalities:
+            block = n_wt[modality.rows]
+            if (empty := block.sum(0) == 0).any():
+                common = unigram[modality.rows].copy()
+                common[np.argsort(-common, kind="stable")[_STAND_IN_WORDS:]] = 0
+                block = block + sp.csc_array(common[:, None]) @ sp.csc_array(empty[None])
+            scales = (1 - _UNIGRAM_SHARE) / block.astype(np.float64).sum(0)
+            block.data *= np.repeat(scales.astype(np.float32), np.diff(block.indptr))
+            blocks.append(block)
+        return SparseMatrix.of(sp.vstack(blocks, format="csc"), np.float32(_UNIGRAM_SHARE) * unigram)
 
     def _members(self, labels: np.ndarray, topics: int, random: np.random.Generator) -> sp.csr_array:
         """(topics, documents): each document's weight in its cluster. An empty cluster borrows one document."""
