@@ -78,10 +78,14 @@ class Batch:
         while first < len(self):
             last = int(np.searchsorted(self.indptr, self.indptr[first] + entries))
             last = min(max(last, first + 1), first + _MOST_DOCUMENTS, len(self))
-            span = slice(self.indptr[first], self.indptr[last])
-            indptr = self.indptr[first : last + 1] - span.start
-            yield self._part(indptr, span, slice(first, last), self.held_out)
+            yield self.span(slice(first, last))
             first = last
+
+    def span(self, documents: slice) -> Self:
+        """Consecutive documents, which share this batch's arrays."""
+        first, last, _ = documents.indices(len(self))
+        entries = slice(self.indptr[first], self.indptr[last])
+        return self._part(self.indptr[first : last + 1] - entries.start, entries, documents, self.held_out)
 
     def _part(self, indptr: np.ndarray, entries: Any, documents: Any, held_out: bool) -> Self:
         return type(self)(
@@ -108,6 +112,14 @@ def writable(array: np.ndarray, kind: type) -> np.ndarray:
     """A contiguous, writable array of this type, copied only if need be. numba compiles anew for any other."""
     array = np.ascontiguousarray(array, kind)
     return array if array.flags.writeable else array.copy()
+
+
+def row_sums(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The sum of each ``values[starts[d]:starts[d + 1]]``, with the same bits in any batch."""
+    filled = starts[1:] > starts[:-1]
+    sums = np.zeros(len(filled), values.dtype)
+    sums[filled] = np.add.reduceat(values, starts[:-1][filled])
+    return sums
 
 
 def evened(batches: Iterable[Batch], entries: int) -> Iterator[Batch]:

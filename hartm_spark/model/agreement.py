@@ -2,68 +2,140 @@
 
 Each level infers a mixture from its own words, so a document can be 97% one parent and 97% a child of another. Here
 the levels' opinions are pooled, and the result flows down the edges: a parent's probability is what its children get.
-"""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+1. A topic's own opinion is θ + `_DOUBT` * share.
+2. Going up, a child's pooled opinion flows to its parents, in proportion to p(parent | child) times the parent's own
+   opinion over its share. A parent pools the geometric mean of what arrives and its own opinion.
+3. Going down, a parent's probability is divided among its children as their flows were.
+
+Most leaves are absent from a document, and send up the same as in any other. Only the rest are visited.
+"""
 
 import numpy as np
 
-_DOUBT = np.float32(1e-3)  # No level is taken to be surer than this that a topic is absent.
+from hartm_spark.model.mixtures import Mixtures, Rows
+from hartm_spark.model.tree import Tree
+from hartm_spark.runtime import inlined, jit
+
+_DOUBT = 1e-3  # No level is taken to be surer than this that a topic is absent.
 
 
-class Branches(NamedTuple):
-    """The edges between a level and the one above, ordered by child."""
-
-    children: np.ndarray  # (edges,) columns of the lower level
-    parents: np.ndarray  # (edges,) columns of the upper level
-    weights: np.ndarray  # (edges,) p(parent | child)
-    child_starts: np.ndarray  # where each child's edges start
-    parent_order: np.ndarray  # (edges,) the edges ordered by parent
-    parent_starts: np.ndarray  # where each parent's edges start in that order
-
-    @classmethod
-    def of(cls, edges: np.ndarray, parents: np.ndarray) -> Self:
-        """Both arrays are children x parents."""
-        children, above = np.nonzero(edges)
-        weights = np.maximum(parents[children, above], 1e-6).astype(np.float32)
-        order = np.argsort(above, kind="stable")
-        return cls(children, above, weights, _run_starts(children), order, _run_starts(above[order]))
-
-    def by_child(self, values: np.ndarray) -> np.ndarray:
-        """Sum documents x edges into documents x children. Unlike BLAS, this gives the same bits in any batch."""
-        return np.add.reduceat(values, self.child_starts, axis=1)
-
-    def by_parent(self, values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values[:, self.parent_order], self.parent_starts, axis=1)
+def agreeing_mixtures(own: Mixtures, tree: Tree) -> Mixtures:
+    """For two levels or more. Mixtures that agree already come back almost unchanged."""
+    documents, upper = own.upper.shape
+    topics = len(tree.shares)
+    # A leaf that a document did not have comes in only with a probability of _DOUBT or more.
+    room = len(own.leaves.topics) + documents * min(topics - upper, round(1 / _DOUBT))
+    leaves = Rows(np.zeros(documents + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
+    agreed = np.empty_like(own.upper)
+    _agree(own.upper, own.leaves, tree, np.zeros((5, topics)), np.full((2, topics), -1), agreed, leaves)
+    used = leaves.starts[-1]
+    return Mixtures(agreed, Rows(leaves.starts, leaves.topics[:used], leaves.values[:used]))
 
 
-def _run_starts(ordered: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.diff(ordered, prepend=-1))
+@jit
+def _agree(
+    own_upper: np.ndarray,
+    own_leaves: Rows,
+    tree: Tree,
+    numbers: np.ndarray,
+    lists: np.ndarray,
+    upper: np.ndarray,
+    leaves: Rows,
+) -> None:
+    """Fills `upper` and `leaves`. `numbers` and `lists` are working space, with a column for each topic."""
+    theta = numbers[0]
+    pull = numbers[1]  # a parent's own opinion over its share
+    arrived = numbers[2]  # the flows from its children
+    pooled = numbers[3]
+    gain = numbers[4]  # its agreed probability over `arrived`, times `pull`
+    visits = lists[0]  # the leaves to visit
+    listed = lists[1]  # the stamp of the last such list that a leaf was in
+    shares = tree.shares
+    tops = tree.level_starts[1]
+    first_leaf = upper.shape[1]
+    written = 0
+
+    for d in range(len(upper)):
+        present = 0
+        for i in range(own_leaves.starts[d], own_leaves.starts[d + 1]):
+            leaf = first_leaf + own_leaves.topics[i]
+            theta[leaf] = own_leaves.values[i]
+            present = _visit(leaf, visits, present, listed, 2 * d)
+        count = present
+        for t in range(first_leaf):
+            theta[t] = own_upper[d, t]
+            pull[t] = theta[t] / shares[t] + _DOUBT
+            arrived[t] = _DOUBT * tree.resting[t]
+            if theta[t] > 0:  # It draws on the leaves that it shares with other parents.
+                for i in range(tree.shared_starts[t], tree.shared_starts[t + 1]):
+                    count = _visit(tree.shared[i], visits, count, listed, 2 * d)
+
+        # Up: the leaves, and then the upper topics from the last to the first.
+        total = 0.0
+        for i in range(count + first_leaf):
+            t = visits[i] if i < count else count + first_leaf - 1 - i
+            pooled[t] = theta[t] + _DOUBT * shares[t]
+            if t < first_leaf:
+                arrived[t] = max(arrived[t], 1e-30)
+                pooled[t] = np.sqrt(arrived[t] * pooled[t])
+            if t < tops:
+                total += pooled[t]
+                continue
+            unit = pooled[t] / _over_parents(t, tree, pull)
+            for edge in range(tree.edge_starts[t], tree.edge_starts[t + 1]):
+                parent = tree.parents[edge]
+                arrived[parent] += unit * tree.weights[edge] * pull[parent] - _DOUBT * tree.portions[edge]
+
+        # Down.
+        count = present
+        for i in range(present):
+            listed[visits[i]] = 2 * d + 1
+        for level in range(len(tree.level_starts) - 2):
+            kept = 0.0
+            for t in range(tree.level_starts[level], tree.level_starts[level + 1]):
+                scale = 1 / total if t < tops else _over_parents(t, tree, gain) / _over_parents(t, tree, pull)
+                agreed = pooled[t] * scale
+                growth = agreed / arrived[t]
+                gain[t] = growth * pull[t]
+                # An absent leaf reaches _DOUBT only if one of its parents multiplies its share to 1.
+                for i in range(tree.leaf_starts[t], tree.leaf_starts[t + 1]):
+                    if growth * shares[tree.leaves[i]] < 1:
+                        break
+                    count = _visit(tree.leaves[i], visits, count, listed, 2 * d + 1)
+                # Doubt alone does not bring back a topic that was sparsed away.
+                upper[d, t] = agreed if theta[t] > 0 or agreed >= _DOUBT else 0.0
+                kept += upper[d, t]
+            for t in range(tree.level_starts[level], tree.level_starts[level + 1]):
+                upper[d, t] = upper[d, t] / kept
+        kept = 0.0
+        for i in range(count):
+            t = visits[i]
+            agreed = (theta[t] + _DOUBT * shares[t]) * _over_parents(t, tree, gain) / _over_parents(t, tree, pull)
+            if theta[t] > 0 or agreed >= _DOUBT:
+                leaves.topics[written] = t - first_leaf
+                leaves.values[written] = agreed
+                kept += agreed
+                written += 1
+            theta[t] = 0
+        for i in range(leaves.starts[d], written):
+            leaves.values[i] = leaves.values[i] / kept
+        leaves.starts[d + 1] = written
 
 
-def agreeing_mixtures(
-    mixtures: Sequence[np.ndarray], shares: Sequence[np.ndarray], branches: Sequence[Branches]
-) -> list[np.ndarray]:
-    """Mixtures that agree already come back almost unchanged.
+@inlined
+def _visit(leaf: int, visits: np.ndarray, count: int, listed: np.ndarray, stamp: int) -> int:
+    """Add a leaf to the `count` visits, unless it is among them. Returns their new number."""
+    visits[count] = leaf
+    is_new = listed[leaf] != stamp
+    listed[leaf] = stamp
+    return count + is_new
 
-    `mixtures` (documents x topics) and `shares` (topics,) have an entry per level from the top down, and `branches`
-    one for each level but the top.
-    """
-    own = [theta + _DOUBT * share for theta, share in zip(mixtures, shares, strict=True)]
-    pooled = own[-1]
-    splits = []  # for each level, documents x edges: p(child | parent, document)
-    for theta, share, edges in zip(own[-2::-1], shares[-2::-1], branches[::-1], strict=True):
-        # A child with several parents goes to those that this document has.
-        pull = edges.weights * (theta / share)[:, edges.parents]
-        flow = pull * (pooled / edges.by_child(pull))[:, edges.children]
-        from_below = edges.by_parent(flow)
-        splits.append(flow / from_below[:, edges.parents])
-        pooled = np.sqrt(from_below * theta)
-    agreed = [pooled / pooled.sum(1, keepdims=True)]
-    for split, edges in zip(splits[::-1], branches, strict=True):
-        agreed.append(edges.by_child(agreed[-1][:, edges.parents] * split))
-    for theta, before in zip(agreed, mixtures, strict=True):
-        theta[(before == 0) & (theta < _DOUBT)] = 0  # Doubt alone does not bring back a topic that was sparsed away.
-        theta /= theta.sum(1, keepdims=True)
-    return agreed
+
+@inlined
+def _over_parents(topic: int, tree: Tree, values: np.ndarray) -> float:
+    """Σ p(parent | topic) values[parent]."""
+    total = 0.0
+    for edge in range(tree.edge_starts[topic], tree.edge_starts[topic + 1]):
+        total += tree.weights[edge] * values[tree.parents[edge]]
+    return total

@@ -17,6 +17,7 @@ def follow_fixed_parents(
 
     Each argument has an entry per level, from the top down.
     `mixtures`: documents x topics, p(t|d). `parents`: topics x parents, p(a|t). `fixed`: a mask over the topics.
+    The lowest level's mixtures may be a SciPy array, and come back as they are.
     """
     followed = list(mixtures)
     received: np.ndarray | None = None
@@ -24,7 +25,7 @@ def follow_fixed_parents(
         if received is None and not fixed[depth].any():
             continue
         theta = followed[depth]
-        bound = np.where(fixed[depth], theta, 0 if received is None else received)
+        bound = theta * fixed[depth] if received is None else np.where(fixed[depth], theta, received)
         received = _to_parents(bound, parents[depth])
         # A parent gives up only what its other children do not account for.
         surplus = np.maximum(followed[depth - 1] - _to_parents(theta - bound, parents[depth]), 0)

@@ -6,15 +6,19 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import scipy.sparse as sp
 
-from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.batch import Batch, row_sums
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.steps import Inference
 from hartm_spark.errors import InputError
-from hartm_spark.model.agreement import Branches, agreeing_mixtures
+from hartm_spark.model.agreement import agreeing_mixtures
 from hartm_spark.model.edits import Binding, NamedBy
 from hartm_spark.model.following import follow_fixed_parents
+from hartm_spark.model.mixtures import Mixtures, Rows
 from hartm_spark.model.record import TrainingRecord
+from hartm_spark.model.tree import Tree
 
 LIKELY = 0.01
 """Smaller probabilities are left out of the documents table."""
@@ -73,30 +77,44 @@ class LevelState:
         return np.array([bool(topic.binding.parents) for topic in self.subjects])
 
     @cached_property
-    def branches(self) -> Branches:
-        return Branches.of(self.edges, self.parents)
-
-    @cached_property
     def edges(self) -> np.ndarray:
         return cut_edges(self.psi, self.edge_threshold)
 
     def mixtures(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """`sparse_mixtures`, as documents x subject topics."""
+        theta, known = self.sparse_mixtures(batch)
+        return theta.dense(len(self.psi)), known
+
+    def sparse_mixtures(self, batch: Batch) -> tuple[Rows, np.ndarray]:
         """p(t|d) over the subject topics, and whether the model knew anything of the document.
 
         A document that it knows nothing of gets the topics' shares of the collection. This is what the level's own
         words say; `Hierarchy.mixtures` gives what a user is shown.
         """
-        theta, z = self.inference(batch)
-        if self.hidden:  # A document that is all in a hidden topic still needs a next best.
-            for column, heir in enumerate(self.heirs, len(self.psi)):
-                theta[:, heir] += np.float32(LIKELY) * theta[:, column]
-        theta = theta[:, : len(self.psi)]
-        telling = ((z > 0) & (self.inference.kappa[batch.words] > 0)).nonzero()[0]
-        before = telling.searchsorted(batch.indptr)  # how many such entries precede each document
-        known = ((before[1:] > before[:-1]) | self.inference.has_vector(batch)) & theta.any(1)
+        fitted, z = self.inference(batch)
+        fitted = fitted[:, : len(self.topics)]
+        theta = Rows.of(sp.csr_array(fitted) @ self._inheritance if self.hidden else fitted)
+        theta = theta.only((theta.topics < len(self.psi)) & (theta.values > 0))
+        telling = z > 0
+        if self._has_muted_words:
+            telling &= self.inference.kappa[batch.words] > 0
+        known = (row_sums(telling, batch.indptr) | self.inference.has_vector(batch)) & (theta.lengths > 0)
         if not known.all():
-            theta[~known] = [topic.share for topic in self.subjects]
-        return theta / theta.sum(1, keepdims=True), known
+            theta = theta.replaced(~known, np.array([topic.share for topic in self.subjects]))
+        return theta.normalised(), known
+
+    @cached_property
+    def _has_muted_words(self) -> bool:
+        return not (self.inference.kappa > 0).all()
+
+    @cached_property
+    def _inheritance(self) -> sp.csr_array:
+        """Topics x subject topics. A document that is all in a hidden topic still needs a next best: the heir."""
+        count = len(self.psi)
+        columns = np.concatenate([np.arange(count), self.heirs])
+        rows = np.arange(len(columns))
+        weights = np.where(rows < count, 1, LIKELY).astype(np.float32)
+        return sp.csr_array((weights, (rows, columns)), shape=(len(self.topics), count))
 
 
 @dataclass(frozen=True)
@@ -111,15 +129,37 @@ class Hierarchy:
         """The model itself. An LSI model, which has no topics, refuses here."""
         return self
 
+    @cached_property
+    def subject_ids(self) -> pa.Array:
+        """In the order of the `tree`'s numbers."""
+        return pa.array([topic.id for level in self.levels for topic in level.subjects], pa.string())
+
+    @cached_property
+    def tree(self) -> Tree:
+        shares = [level.shares for level in self.levels]
+        return Tree.of(shares, [level.edges for level in self.levels[1:]], [level.parents for level in self.levels[1:]])
+
     def mixtures(self, batch: Batch) -> tuple[list[np.ndarray], np.ndarray]:
-        """For each level, p(t|d) as documents x subject topics; and whether any level knew the document."""
-        own, known = zip(*(level.mixtures(batch) for level in self.levels), strict=True)
+        """`sparse_mixtures`, as documents x subject topics for each level."""
+        mixtures, known = self.sparse_mixtures(batch)
+        return mixtures.by_level(self.tree.level_starts), known
+
+    def sparse_mixtures(self, batch: Batch) -> tuple[Mixtures, np.ndarray]:
+        """p(t|d) on every level, and whether any level knew the document."""
+        batch = batch.widened()
+        *above, lowest = self.levels
+        leaves, known = lowest.sparse_mixtures(batch)
+        upper = []
+        for level in above:
+            theta, known_here = level.mixtures(batch)
+            upper.append(theta)
+            known |= known_here
         fixed = [level.has_fixed_parents for level in self.levels]
-        mixtures = follow_fixed_parents(own, [level.parents for level in self.levels], fixed)
-        if self.levels[-1].agrees:
-            shares = [level.shares for level in self.levels]
-            mixtures = agreeing_mixtures(mixtures, shares, [level.branches for level in self.levels[1:]])
-        return mixtures, np.any(known, axis=0)
+        if any(mask.any() for mask in fixed[1:]):
+            parents = [level.parents for level in self.levels]
+            upper = follow_fixed_parents([*upper, leaves.sparse(len(lowest.psi))], parents, fixed)[:-1]
+        mixtures = Mixtures.of(upper, leaves)
+        return agreeing_mixtures(mixtures, self.tree) if above and lowest.agrees else mixtures, known
 
     def last_numbers(self) -> list[int]:
         """The highest topic number that each level has ever had. Those of removed topics are never used again."""

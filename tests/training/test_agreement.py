@@ -4,16 +4,19 @@ import numpy as np
 import pytest
 
 import hartm_spark
-from hartm_spark.model.agreement import Branches, agreeing_mixtures
+from hartm_spark.model.agreement import agreeing_mixtures
+from hartm_spark.model.mixtures import Mixtures, Rows
+from hartm_spark.model.tree import Tree
 from tests.planted import plant
 
 EDGES = np.array([[1, 0], [1, 0], [1, 1], [0, 1]], bool)  # The third child has both parents.
-BRANCHES = [Branches.of(EDGES, EDGES / EDGES.sum(1, keepdims=True))]
 SHARES = [np.float32([0.625, 0.375]), np.float32([0.25, 0.25, 0.25, 0.25])]
+TREE = Tree.of(SHARES, [EDGES], [EDGES / EDGES.sum(1, keepdims=True)])
 
 
 def agreed(top, below):
-    return [one[0] for one in agreeing_mixtures([np.float32([top]), np.float32([below])], SHARES, BRANCHES)]
+    own = Mixtures.of([np.float32([top])], Rows.of(np.float32([below])))
+    return [one[0] for one in agreeing_mixtures(own, TREE).by_level(TREE.level_starts)]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ Probabilities cannot say this, since a document's always sum to 1, however forei
 
 import numpy as np
 
-from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.batch import Batch, row_sums
 from hartm_spark.corpus.pipeline import Pipeline, among
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.text.tokens import TokenBatch
@@ -23,14 +23,15 @@ def fit_of(model: Hierarchy, batch: Batch, paths: np.ndarray, known_shares: np.n
         known_shares: (documents,), from `known_share`.
     """
     pipeline = model.pipeline
-    rows = batch.rows()
-    unigram = pipeline.unigram[batch.words]
-    best = unigram
+    unigram = pipeline.unigram.take(batch.words)
+    best = unigram.copy()
     for level, topics in zip(model.levels, paths.T, strict=True):
-        best = np.maximum(best, level.inference.phi[batch.words, topics[rows]])
-    counts = batch.counts * pipeline.kappa[batch.words]
-    tokens = np.bincount(rows, counts, len(batch))
-    belonging = known_shares * np.bincount(rows, counts * (1 - unigram / best), len(batch))
+        np.maximum(best, level.inference.phi[batch.words, topics[batch.rows()]], out=best)
+    counts = batch.counts.astype(np.float32, copy=False)
+    if any(modality.coefficient != 1 for modality in pipeline.modalities):
+        counts = counts * pipeline.kappa.take(batch.words)
+    tokens = row_sums(counts, batch.indptr)
+    belonging = known_shares * row_sums(counts * (1 - unigram / best), batch.indptr)
 
     lowest = model.levels[-1].inference
     if lowest.vectors and batch.vectors is not None:
@@ -47,11 +48,16 @@ def known_share(pipeline: Pipeline, batch: TokenBatch) -> np.ndarray:
     if text is None:
         return np.ones(len(batch))
     known = pipeline.numbers(text, pipeline.main) >= 0
-    unknown = ~known & ~among(text.tokens, pipeline.stop_words)
+    others = np.flatnonzero(~known)
+    strange = text.tokens.take(others)
+    counted = ~among(strange, pipeline.stop_words)
     if pipeline.running_text:
-        unknown &= pipeline.tokenize.are_words(text.tokens)
-    rows = text.rows()
+        counted &= pipeline.tokenize.are_words(strange)
+    if not counted.any():
+        return np.ones(len(batch))
+    unknown = np.zeros(len(known), bool)
+    unknown[others[counted]] = True
     weights = text.weights()
-    known_words = np.bincount(rows, weights * known[text.ids], len(batch))
-    all_words = known_words + np.bincount(rows, weights * unknown[text.ids], len(batch))
+    known_words = row_sums(weights * known.take(text.ids), text.offsets)
+    all_words = known_words + row_sums(weights * unknown.take(text.ids), text.offsets)
     return np.divide(known_words, all_words, out=np.ones(len(batch)), where=all_words > 0)

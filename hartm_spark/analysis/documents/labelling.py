@@ -7,19 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hartm_spark.analysis.documents import fields, fit, prediction
+from hartm_spark.analysis.documents.paths import Choice, choose
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Modality
-from hartm_spark.model.hierarchy import LIKELY, Hierarchy, LevelState
+from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
+from hartm_spark.model.tree import Tree
 from hartm_spark.text.tokens import TokenBatch
 
 _TOPIC = pa.struct({"level": pa.int32(), "topic": pa.string(), "probability": pa.float32()})
 _LABELS = {"id": pa.string(), "status": pa.string(), "path": pa.list_(pa.string()), "topics": pa.list_(_TOPIC)}
 _VECTORS = {"id": pa.string(), "status": pa.string(), "vector": pa.list_(pa.float32())}
-_CELLS = 4_000_000  # documents x topics at a time
+_STATUSES = pa.array(["empty", "no_known_words", "ok"])
+_CELLS = 8_000_000  # documents x topics at a time
 
 
 class Labeller(NamedTuple):
@@ -64,17 +66,19 @@ def _vectors(model: Lsi, columns: pa.Schema, batch: TokenBatch) -> pa.Table:
 
 def for_inference(model: Hierarchy) -> Hierarchy:
     """The model without what labelling does not need, to be sent to the executors."""
-    return Hierarchy(model.pipeline, [replace(level, n_wt=level.n_wt[:0], history=[]) for level in model.levels])
+    levels = [replace(one, n_wt=np.zeros((0, len(one.topics)), np.float32), history=[]) for one in model.levels]
+    return Hierarchy(model.pipeline, levels)
 
 
 def label(
     model: Hierarchy, batch: TokenBatch, columns: pa.Schema, predict: Modality | None = None, tags: Sequence[str] = ()
 ) -> pa.Table:
     """One row for each document of the batch, in its order. `tags` are the modalities whose tokens are kept."""
-    counts, step = model.pipeline.encode(batch), max(1, _CELLS // sum(len(level.topics) for level in model.levels))
+    counts = model.pipeline.encode(batch)
     known_shares = fit.known_share(model.pipeline, batch)
-    pieces = [np.arange(at, min(at + step, len(counts))) for at in range(0, len(counts), step)]
-    labelled = (_label(model, counts.take(piece), known_shares[piece]) for piece in pieces)
+    step = max(1, _CELLS // sum(len(level.topics) for level in model.levels))
+    pieces = [slice(first, first + step) for first in range(0, len(counts), step)]
+    labelled = (_label(model, counts.span(piece).widened(), known_shares[piece]) for piece in pieces)
     known, paths, topics, fits = zip(*labelled, strict=True)
     found = {"path": pa.chunked_array(paths), "topics": pa.chunked_array(topics), "fit": pa.chunked_array(fits)}
     if tags:
@@ -87,57 +91,27 @@ def label(
 def rows_of(batch: TokenBatch, known: np.ndarray, found: dict[str, Any], columns: pa.Schema) -> pa.Table:
     """What was found for each document, with its status and its carried columns."""
     has_tokens = sum((np.diff(field.offsets) for field in batch.fields.values()), np.zeros(len(batch))) > 0
-    found = found | {"status": pa.array(np.where(known, "ok", np.where(has_tokens, "no_known_words", "empty")))}
+    found = found | {"status": _STATUSES.take(np.where(known, 2, has_tokens))}
     found |= {name: batch.columns[name] for name in batch.columns.column_names}
     return pa.table([found.get(one.name, pa.nulls(len(batch), one.type)) for one in columns], schema=columns)
 
 
-def best_paths(levels: list[LevelState], mixtures: list[np.ndarray]) -> np.ndarray:
-    """Documents x levels: the chain of topics, along edges, with the largest product of probabilities."""
-    scores = [np.log(mixtures[0] + np.float32(1e-6))]
-    for level, theta in zip(levels[1:], mixtures[1:], strict=True):
-        children, parents = np.nonzero(level.edges)
-        above = np.maximum.reduceat(
-            scores[-1][:, parents], np.searchsorted(children, np.arange(len(level.psi))), axis=1
-        )
-        scores.append(above + np.log(theta + np.float32(1e-6)))
-    path = [scores[-1].argmax(1)]
-    for level, score in zip(levels[:0:-1], scores[-2::-1], strict=True):
-        path.append(np.where(level.edges[path[-1]], score, -np.inf).argmax(1))
-    return np.stack(path[::-1], axis=1)
-
-
 def _label(model: Hierarchy, batch: Batch, known_shares: np.ndarray) -> tuple[np.ndarray, pa.Array, pa.Array, pa.Array]:
     """Which documents the model knows, and their `path`, `topics` and `fit`."""
-    mixtures, known = model.mixtures(batch)
-    paths = best_paths(model.levels, mixtures)
-    fits = pa.array(fit.fit_of(model, batch, paths, known_shares), mask=~known)
-    return known, *topic_columns(model.levels, mixtures, known, paths), fits
+    mixtures, known = model.sparse_mixtures(batch)
+    choice = choose(mixtures, model.tree, known)
+    fits = fit.fit_of(model, batch, choice.paths - model.tree.level_starts[:-1], known_shares)
+    return known, *topic_columns(model.subject_ids, model.tree, choice, known), pa.array(fits, mask=~known)
 
 
-def topic_columns(
-    levels: list[LevelState], mixtures: list[np.ndarray], known: np.ndarray, chosen: np.ndarray | None = None
-) -> tuple[pa.Array, pa.Array]:
-    """The table's `path` and `topics`, from each level's documents x topics. Documents not `known` get empty lists.
-
-    `chosen` are their `best_paths`, if those are at hand.
-    """
-    ids = pa.array([topic.id for level in levels for topic in level.subjects])
-    sizes = [len(level.psi) for level in levels]
-    chosen = best_paths(levels, mixtures) if chosen is None else chosen
-    path = chosen[known] + np.cumsum([0, *sizes[:-1]])
-    paths = pa.ListArray.from_arrays(_offsets(known * len(sizes)), ids.take(path.ravel()))
-
-    theta = np.hstack(mixtures)[known]
-    shown = theta >= LIKELY
-    np.put_along_axis(shown, path, True, axis=1)
-    rows, columns = np.nonzero(shown)
-    probability, depth = theta[rows, columns], np.repeat(np.arange(1, len(sizes) + 1, dtype=np.int32), sizes)[columns]
-    order = np.lexsort((-probability, depth, rows))
-    entries = pa.StructArray.from_arrays([depth, ids.take(columns), probability], fields=list(_TOPIC))
-    lengths = np.zeros(len(known), int)
-    lengths[known] = shown.sum(1)
-    return paths, pa.ListArray.from_arrays(_offsets(lengths), pc.take(entries, order))
+def topic_columns(ids: pa.Array, tree: Tree, choice: Choice, known: np.ndarray) -> tuple[pa.Array, pa.Array]:
+    """The table's `path` and `topics`. Documents that are not `known` get empty lists."""
+    paths, listed = choice
+    path = pa.ListArray.from_arrays(_offsets(known * paths.shape[1]), ids.take(paths[known].ravel()))
+    levels = np.arange(1, paths.shape[1] + 1, dtype=np.int32).repeat(np.diff(tree.level_starts))
+    parts = [levels[listed.topics], ids.take(listed.topics), listed.values]
+    entries = pa.StructArray.from_arrays(parts, fields=list(_TOPIC))
+    return path, pa.ListArray.from_arrays(listed.starts.astype(np.int32), entries)
 
 
 def _offsets(lengths: np.ndarray) -> np.ndarray:

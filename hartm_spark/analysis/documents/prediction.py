@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Modality
+from hartm_spark.em.matrices import SparseMatrix
 from hartm_spark.model.hierarchy import Hierarchy
 
 COLUMN = pa.list_(pa.struct({"token": pa.string(), "probability": pa.float32()}))
@@ -17,8 +18,13 @@ def predict(model: Hierarchy, batch: Batch, modality: Modality) -> tuple[np.ndar
     """p(w|d) by the lowest level, with the document's own tokens of that modality hidden; and whether it had others."""
     level, shown = model.levels[-1], (batch.words < modality.start) | (batch.words >= modality.stop)
     indptr = np.concatenate([[0], np.cumsum(shown)])[batch.indptr]
-    theta, known = level.mixtures(replace(batch, indptr=indptr, words=batch.words[shown], counts=batch.counts[shown]))
-    return theta @ level.inference.phi[modality.rows, : theta.shape[1]].T, known
+    others = replace(batch, indptr=indptr, words=batch.words[shown], counts=batch.counts[shown])
+    theta, known = level.sparse_mixtures(others)
+    phi = level.inference.phi
+    count = len(level.psi)
+    if isinstance(phi, SparseMatrix):
+        return (theta.sparse(count) @ phi.own[modality.rows, :count].T).toarray() + phi.floor[modality.rows], known
+    return theta.dense(count) @ phi[modality.rows, :count].T, known
 
 
 def likeliest(model: Hierarchy, batch: Batch, modality: Modality) -> pa.ChunkedArray:

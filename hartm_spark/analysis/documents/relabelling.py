@@ -1,6 +1,6 @@
 """Carry a documents table over a merge, a move or a hiding, without reading the documents again."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -9,9 +9,12 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from hartm_spark.analysis.documents.labelling import topic_columns
+from hartm_spark.analysis.documents.paths import choose
 from hartm_spark.analysis.queries import TopicAxis
 from hartm_spark.model.following import follow_fixed_parents
 from hartm_spark.model.hierarchy import LIKELY, Hierarchy, LevelState
+from hartm_spark.model.mixtures import Mixtures, Rows
+from hartm_spark.model.tree import Tree
 
 _CELLS = 4_000_000  # documents x topics at a time
 
@@ -21,7 +24,9 @@ class Relabelling:
     """One edit, as a function of a table's rows. It holds no Φ, so it is cheap to send to the executors."""
 
     old_axis: TopicAxis
-    levels: list[LevelState]  # after the edit
+    ids: pa.Array  # after the edit, as are the next two
+    tree: Tree
+    parents: list[np.ndarray]  # for each level, p(a|t)
     targets: list[sp.csr_array]  # for each level, old topics x new topics: where an old topic's probability goes
     newly_fixed: list[np.ndarray]  # for each level, which topics have just been given their parents
 
@@ -38,7 +43,8 @@ class Relabelling:
             for level in new.levels
         ]
         targets = [_targets(before, after, merged) for before, after in zip(old.levels, new.levels, strict=True)]
-        return cls(TopicAxis.of(old), [_without_words(level) for level in new.levels], targets, fixed)
+        parents = [level.parents for level in new.levels]
+        return cls(TopicAxis.of(old), new.subject_ids, new.tree, parents, targets, fixed)
 
     def __call__(self, rows: pa.Table) -> pa.Table:
         """The same rows, with new `path` and `topics`."""
@@ -57,13 +63,16 @@ class Relabelling:
         mixtures = []
         for depth, targets in enumerate(self.targets):
             before = stored[:, np.flatnonzero(self.old_axis.depths == depth)]
-            after = (before @ targets).toarray()
+            after = sp.csr_array(before @ targets)
             # The table leaves out small probabilities, so a document keeps its sum and is not scaled to 1.
             hid_some = before @ (targets.sum(1) < 1) > 0
-            after[hid_some] *= (before.sum(1)[hid_some] / after[hid_some].sum(1))[:, None]
-            mixtures.append(after)
-        mixtures = follow_fixed_parents(mixtures, [level.parents for level in self.levels], self.newly_fixed)
-        return topic_columns(self.levels, mixtures, lists.value_lengths().fill_null(0).to_numpy() > 0)
+            scales = np.divide(before.sum(1), after.sum(1), out=np.ones(len(lists), np.float32), where=hid_some)
+            after.data *= scales.repeat(np.diff(after.indptr))
+            mixtures.append(after.toarray() if depth < len(self.targets) - 1 else after)
+        *upper, leaves = follow_fixed_parents(mixtures, self.parents, self.newly_fixed)
+        known = lists.value_lengths().fill_null(0).to_numpy() > 0
+        choice = choose(Mixtures.of(upper, Rows.of(leaves)), self.tree, known)
+        return topic_columns(self.ids, self.tree, choice, known)
 
 
 def _targets(before: LevelState, after: LevelState, merged: dict[str, str]) -> sp.csr_array:
@@ -73,8 +82,3 @@ def _targets(before: LevelState, after: LevelState, merged: dict[str, str]) -> s
     found[hidden] = after.heirs[found[hidden] - len(after.psi)]
     weights = np.where(hidden, LIKELY, 1).astype(np.float32)
     return sp.csr_array((weights, (np.arange(len(found)), found)), shape=(len(found), len(after.psi)))
-
-
-def _without_words(level: LevelState) -> LevelState:
-    inference = replace(level.inference, phi=level.inference.phi[:0], kappa=level.inference.kappa[:0])
-    return replace(level, inference=inference, n_wt=level.n_wt[:0], history=[])

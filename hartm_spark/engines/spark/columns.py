@@ -9,7 +9,7 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from hartm_spark.analysis.documents import labelling as documents
+from hartm_spark.analysis.documents.paths import choose
 from hartm_spark.em.kernels.base import Kernel
 from hartm_spark.engines.spark.sharing import Shared
 from hartm_spark.errors import InputError, listing
@@ -63,9 +63,9 @@ def _labels(
     found = []
     for batch in in_memory.from_documents(map(json.loads, rows), settings, wanted_columns(settings), words):
         counts = model.pipeline.encode(batch)
-        mixtures, knowns = model.mixtures(counts)
-        paths = documents.best_paths(model.levels, mixtures)
-        for mixture, path, known in zip(mixtures[depth], paths, knowns, strict=True):
-            ids = [level.topics[column].id for level, column in zip(model.levels, path, strict=True)]
-            found.append((mixture.astype(np.float64), ids if known else []))
+        mixtures, knowns = model.sparse_mixtures(counts)
+        paths = choose(mixtures, model.tree, knowns).paths
+        ids = model.subject_ids.take(paths.ravel()).to_numpy(zero_copy_only=False).reshape(paths.shape).tolist()
+        for mixture, path, known in zip(mixtures.by_level(model.tree.level_starts)[depth], ids, knowns, strict=True):
+            found.append((mixture.astype(np.float64), path if known else []))
     return found

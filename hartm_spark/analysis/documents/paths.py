@@ -1,0 +1,115 @@
+"""A document's path down the hierarchy, and the topics that the documents table lists for it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hartm_spark.model.hierarchy import LIKELY
+from hartm_spark.model.mixtures import Mixtures, Rows
+from hartm_spark.model.tree import Tree
+from hartm_spark.runtime import inlined, jit
+
+_FLOOR = np.float32(1e-6)  # It is added to each probability, so that a path may go through an absent topic.
+_ABSENT = np.log(_FLOOR)
+_LIKELY = np.float32(LIKELY)
+
+
+class Choice(NamedTuple):
+    """Topics are numbered as in `Tree`."""
+
+    paths: np.ndarray  # (documents, levels): the chain along edges with the largest product of probabilities
+    listed: Rows  # the likely topics and those on the path, by level and then by falling probability
+
+
+def choose(mixtures: Mixtures, tree: Tree, known: np.ndarray) -> Choice:
+    """A document that is not `known` has a path, and no topics listed."""
+    upper, leaves = mixtures
+    paths = np.empty((len(upper), len(tree.level_starts) - 1), np.int64)
+    room = np.count_nonzero(upper >= _LIKELY) + np.count_nonzero(leaves.values >= _LIKELY) + paths.size
+    listed = Rows(np.zeros(len(upper) + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
+    _find_paths(np.log(upper + _FLOOR), leaves, np.log(leaves.values + _FLOOR), tree, paths)
+    _list_topics(upper, leaves, tree.level_starts, paths, known, listed)
+    used = listed.starts[-1]
+    return Choice(paths, Rows(listed.starts, listed.topics[:used], listed.values[:used]))
+
+
+@jit
+def _find_paths(scores: np.ndarray, leaves: Rows, leaf_logs: np.ndarray, tree: Tree, paths: np.ndarray) -> None:
+    """Fills `paths`. Of equal chains, that with the earlier topic is chosen.
+
+    `scores` holds the upper topics' logarithms, and is overwritten with those of the best chain down to each.
+    """
+    first_leaf = scores.shape[1]
+    levels = paths.shape[1]
+    for d in range(len(paths)):
+        score = scores[d]
+        for t in range(tree.level_starts[1], first_leaf):
+            score[t] += score[_best_parent(t, tree, score)]
+        best = np.float32(-np.inf)
+        chosen = first_leaf
+        for i in range(leaves.starts[d], leaves.starts[d + 1]):
+            leaf = first_leaf + leaves.topics[i]
+            value = leaf_logs[i] + score[_best_parent(leaf, tree, score)] if levels > 1 else leaf_logs[i]
+            if value > best or (value == best and leaf < chosen):
+                best = value
+                chosen = leaf
+        # A parent's absent leaves all score alike, so its first stands for them.
+        for t in range(tree.level_starts[max(levels - 2, 0)], first_leaf):
+            value = score[t] + _ABSENT
+            if value > best or (value == best and tree.first_leaves[t] < chosen):
+                best = value
+                chosen = tree.first_leaves[t]
+        paths[d, levels - 1] = chosen
+        for level in range(levels - 1, 0, -1):
+            paths[d, level - 1] = _best_parent(paths[d, level], tree, score)
+
+
+@inlined
+def _best_parent(topic: int, tree: Tree, score: np.ndarray) -> int:
+    best = tree.parents[tree.edge_starts[topic]]
+    for edge in range(tree.edge_starts[topic] + 1, tree.edge_starts[topic + 1]):
+        if score[tree.parents[edge]] > score[best]:
+            best = tree.parents[edge]
+    return best
+
+
+@jit
+def _list_topics(
+    upper: np.ndarray, leaves: Rows, level_starts: np.ndarray, paths: np.ndarray, known: np.ndarray, listed: Rows
+) -> None:
+    """Fills `listed`."""
+    levels = paths.shape[1]
+    end = 0
+    for d in range(len(paths)):
+        for level in range(levels if known[d] else 0):
+            start = end
+            on_path = np.float32(0)
+            is_upper = level < levels - 1
+            first = level_starts[level] if is_upper else leaves.starts[d]
+            last = level_starts[level + 1] if is_upper else leaves.starts[d + 1]
+            for i in range(first, last):
+                topic = i if is_upper else level_starts[level] + leaves.topics[i]
+                probability = upper[d, i] if is_upper else leaves.values[i]
+                if topic == paths[d, level]:
+                    on_path = probability
+                elif probability >= _LIKELY:
+                    _insert(topic, probability, listed, start, end)
+                    end += 1
+            _insert(paths[d, level], on_path, listed, start, end)
+            end += 1
+        listed.starts[d + 1] = end
+
+
+@inlined
+def _insert(topic: int, probability: np.float32, listed: Rows, start: int, end: int) -> None:
+    """Put a topic in its place among the entries `start` to `end`: by falling probability, then by number."""
+    topics = listed.topics
+    values = listed.values
+    while end > start and (
+        values[end - 1] < probability or (values[end - 1] == probability and topics[end - 1] > topic)
+    ):
+        topics[end] = topics[end - 1]
+        values[end] = values[end - 1]
+        end -= 1
+    topics[end] = topic
+    values[end] = probability
