@@ -1,37 +1,50 @@
-"""Time the work after the last pass, on a made-up model: agreement, names, diagnosis, scores and the report.
+"""Time the work after the last pass, other than labelling, on a made-up model and a made-up documents table.
 
-    python -m benchmarks.finishing [--words 20000] [--levels 50 2000]
+    python -m benchmarks.finishing [--words 100000] [--levels 50 10000] [--cells 10000] [--dense]
 
-The digests are of each step's result, so two versions can be seen to give the same.
+Levels of 200 topics or more are sparse, unless --dense is given. The digests are of each step's result, so two
+versions can be seen to give the same.
 """
 
 import argparse
 import hashlib
+import io
+import resource
+import tempfile
 import time
 from collections.abc import Callable
 from itertools import islice, product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from threadpoolctl import threadpool_limits
+import scipy.sparse as sp
+from rich.console import Console
 
 from benchmarks.common import table
 from hartm_spark.analysis.diagnosis import diagnose
 from hartm_spark.analysis.naming import with_names
-from hartm_spark.analysis.scores import structure_scores
 from hartm_spark.corpus.pipeline import Modality, Pipeline
 from hartm_spark.em.level import Trained
+from hartm_spark.em.matrices import Matrix, SparseMatrix, column, dense
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.steps import Inference
+from hartm_spark.em.topic_sums import normalized
+from hartm_spark.engines.tables import MemoryTable
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.settings import LevelSettings, parse_settings
+from hartm_spark.storage import model_folder
 from hartm_spark.training.agreement import with_agreement
 from hartm_spark.training.assembly import assemble
-from hartm_spark.workflows.models import report
+from hartm_spark.training.editing.lasting import with_decisions
+from hartm_spark.views.tree import tree
+from hartm_spark.workflows.models import open_model, report
 
 _TOKENS = 1e8
+_SPARSE_FROM = 200  # topics
 _TOPIC_WORDS = 300  # that a topic draws from its parent's, and again from the whole vocabulary
+_SMOOTHING = 0.01
 
 
 def made_up_tokens(words: int, random: np.random.Generator) -> list[str]:
@@ -45,63 +58,138 @@ def made_up_tokens(words: int, random: np.random.Generator) -> list[str]:
     return tokens
 
 
-def made_up_counts(parents: np.ndarray, homes: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """n_wt, (words, topics): each topic has words of its parent, words of its own, and a little of every word."""
+def made_up_counts(parents: Matrix, homes: np.ndarray, cells: int, random: np.random.Generator) -> SparseMatrix:
+    """n_wt: each topic has words of its parent, words of its own, and about `cells` words of the whole collection."""
     words = len(parents)
-    n_wt = random.random((words, len(homes)), np.float32) * np.float32(1e-6)
     zipf = 1 / np.arange(2, _TOPIC_WORDS + 2)
-    for topic, home in enumerate(homes):
-        n_wt[random.choice(words, _TOPIC_WORDS, p=parents[:, home] / parents[:, home].sum()), topic] += zipf
-        n_wt[random.choice(words, _TOPIC_WORDS), topic] += zipf
-    return n_wt * np.float32(_TOKENS / n_wt.sum(dtype=np.float64))
+    ranks = np.arange(10, words + 10)
+    chances = np.minimum(1, cells / (1 + np.log(max(words / cells, 1) * 3)) / ranks).astype(np.float32)
+    bounds = [np.cumsum(column(parents, parent), dtype=np.float64) for parent in range(parents.shape[1])]
+    rows = []
+    values = []
+    for home in homes:
+        counts = np.maximum(1 - random.random(words, np.float32) / chances, 0) * np.float32(4e-4)
+        counts[bounds[home].searchsorted(random.random(_TOPIC_WORDS) * bounds[home][-1])] += zipf
+        counts[random.integers(words, size=_TOPIC_WORDS)] += zipf
+        rows.append(np.flatnonzero(counts > 0).astype(np.int32))
+        values.append(counts[rows[-1]] * np.float32(_TOKENS / len(homes) / counts.sum()))
+    starts = np.cumsum([0, *map(len, rows)]).astype(np.int32)
+    return SparseMatrix.of(sp.csc_array((np.concatenate(values), np.concatenate(rows), starts), (words, len(homes))))
 
 
-def made_up_model(words: int, plans: list[LevelSettings]) -> Hierarchy:
-    random = np.random.default_rng(1)
+def made_up_pipeline(words: int, random: np.random.Generator) -> Pipeline:
     counts = (_TOKENS / 10 / np.arange(10, words + 10)).round()
     columns = {"modality": ["text"] * words, "token": made_up_tokens(words, random), "count": counts}
     vocabulary = pa.table(columns | {"documents": (counts / 2).astype(np.int64)})
-    pipeline = Pipeline(vocabulary, (Modality("text", 0, words),), running_text=True, phrases=True)
-    levels: list[LevelState] = []
-    parents = counts[:, None]
+    return Pipeline(vocabulary, (Modality("text", 0, words),), running_text=True, phrases=True)
+
+
+def made_up_levels(pipeline: Pipeline, plans: list[LevelSettings], cells: int, all_dense: bool) -> list[Trained]:
+    random = np.random.default_rng(2)
+    parents: Matrix = pipeline.vocabulary["count"].to_numpy()[:, None]
+    levels = []
     for plan in plans:
         homes = np.arange(plan.topics) % parents.shape[1]
-        n_wt = made_up_counts(parents, homes, random)
-        inference = Inference(normalize(n_wt.copy()), pipeline.kappa, np.zeros(plan.topics, np.float32), 10, 0.0)
-        psi = normalize(np.eye(parents.shape[1])[homes] + 1e-6)
-        levels.append(assemble(pipeline, plan, Trained(inference, n_wt, psi, []), levels[-1] if levels else None))
-        parents = levels[-1].n_wt.astype(np.float64)
+        counts = made_up_counts(parents, homes, cells, random)
+        n_wt: Matrix = counts
+        phi = normalized(SparseMatrix.of(counts.own.copy(), _SMOOTHING * pipeline.unigram), [pipeline.main.rows])
+        if all_dense or plan.topics < _SPARSE_FROM:
+            n_wt = dense(n_wt)
+            phi = dense(phi)
+        inference = Inference(phi, pipeline.kappa, np.zeros(plan.topics, np.float32), 10, 0.0)
+        levels.append(Trained(inference, n_wt, normalize(np.eye(parents.shape[1])[homes] + 1e-6), []))
+        parents = n_wt
+    return levels
+
+
+def made_up_table(model: Hierarchy, documents: int) -> MemoryTable:
+    """Each document has five leaves and their main parents, and a snippet of its first leaf's top words."""
+    random = np.random.default_rng(3)
+    leaves = model.levels[-1].subjects
+    lines = [np.arange(len(leaves))]
+    for level in model.levels[:0:-1]:
+        lines.insert(0, level.parents.argmax(1)[lines[0]])
+    rows = []
+    for number, own in enumerate(random.integers(len(leaves), size=(documents, 5))):
+        chances = np.sort(random.dirichlet(np.ones(5)))[::-1]
+        by_level = [
+            {level.topics[at].id: chance for at, chance in zip(line[own], chances.tolist(), strict=True)}
+            for level, line in zip(model.levels, lines, strict=True)
+        ]
+        topics = [
+            {"level": depth, "topic": topic, "probability": chance}
+            for depth, found in enumerate(by_level, 1)
+            for topic, chance in found.items()
+        ]
+        snippet = " ".join([f"text {number}", *leaves[own[0]].top["text"] * 2])
+        path = [next(iter(found)) for found in by_level]
+        rows.append({"id": f"d{number}", "status": "ok", "path": path, "topics": topics, "snippet": snippet})
+    return MemoryTable(pa.Table.from_pylist(rows))
+
+
+def assembled(pipeline: Pipeline, plans: list[LevelSettings], trained: list[Trained]) -> Hierarchy:
+    levels: list[LevelState] = []
+    for plan in plans:
+        levels.append(assemble(pipeline, plan, trained.pop(0), levels[-1] if levels else None))
     return Hierarchy(pipeline, levels)
+
+
+def write_checkpoint(level: LevelState, file: Path) -> None:
+    arrays: dict[str, Any] = model_folder.level_arrays(level)
+    np.savez(file, **arrays)
+
+
+def printed(model: Hierarchy) -> str:
+    text = io.StringIO()
+    Console(file=text, width=10_000, highlight=False).print(tree(model))
+    return text.getvalue()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--words", type=int, default=20_000)
-    parser.add_argument("--levels", type=int, nargs="+", default=[50, 2000])
+    parser.add_argument("--words", type=int, default=100_000)
+    parser.add_argument("--levels", type=int, nargs="+", default=[50, 10_000])
+    parser.add_argument("--cells", type=int, default=10_000, help="in each topic, roughly")
+    parser.add_argument("--documents", type=int, default=100_000)
+    parser.add_argument("--dense", action="store_true")
     args = parser.parse_args()
     settings = parse_settings({"levels": args.levels})
     plans = [settings.resolve(level) for level in settings.levels]
     rows = []
 
     def timed(name: str, work: Callable[[], Any]) -> Any:
-        started = time.process_time()
+        wall = time.perf_counter()
+        processor = time.process_time()
         result = work()
-        seconds = time.process_time() - started
+        seconds = time.perf_counter() - wall, time.process_time() - processor
         shown = result
         if isinstance(result, Hierarchy):
             shown = [(level.topics, level.psi.tolist(), level.parents.tolist()) for level in result.levels]
-        rows.append((name, seconds, hashlib.sha256(repr(shown).encode()).hexdigest()[:12]))
+        rows.append((name, *seconds, "" if shown is None else hashlib.sha256(repr(shown).encode()).hexdigest()[:12]))
         return result
 
-    with threadpool_limits(1):
-        trained = made_up_model(args.words, plans)
-        trained.pipeline.tokenize.terms(["compiled once, and not timed"])
-        agreed = timed("Agreement", lambda: with_agreement(trained, plans))
+    pipeline = made_up_pipeline(args.words, np.random.default_rng(1))
+    pipeline.tokenize.terms(["compiled once, and not timed"])
+    trained = made_up_levels(pipeline, plans, args.cells, args.dense)
+    n_wt = trained[-1].n_wt
+    cells = n_wt.own.nnz if isinstance(n_wt, SparseMatrix) else n_wt.size
+    del n_wt
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        first = timed("Assembly", lambda: assembled(pipeline, plans, trained))
+        timed("Level checkpoint", lambda: write_checkpoint(first.levels[-1], folder / "level.npz"))
+        agreed = timed("Agreement", lambda: with_agreement(with_decisions(first, plans), plans))
         model = timed("Names", lambda: with_names(agreed))
         timed("Diagnosis", lambda: list(diagnose(model, ())))
-        timed("Scores", lambda: structure_scores(model))
-        timed("Report", lambda: report(model, None, name="made up"))
-    table(("Step", "Processor seconds", "Digest"), *rows, ("All", sum(row[1] for row in rows), ""))
+        timed("Saving", lambda: model_folder.write_model(model, folder))
+        documents = made_up_table(model, args.documents)
+        timed("Report, with scores", lambda: report(model, documents, name="made up"))
+        timed("Printing the tree", lambda: printed(model))
+        rows.append(("All", sum(row[1] for row in rows), sum(row[2] for row in rows), ""))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        timed("Loading", lambda: open_model(scratch).model)
+    table(("Step", "Seconds", "Processor seconds", "Digest"), *rows)
+    print(f"Cells of the last level: {cells:,}. Peak memory before loading: {peak:.1f} GB")
 
 
 if __name__ == "__main__":

@@ -32,6 +32,7 @@ from hartm_spark.engines.spark.hadoop import literal
 from hartm_spark.engines.spark.session import classic, session
 from hartm_spark.engines.spark.sharing import Shared
 from hartm_spark.errors import InputError
+from hartm_spark.model.columns import each_column, largest
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.storage.inputs import vocabulary_of
 from hartm_spark.storage.model_folder import write_model
@@ -202,9 +203,11 @@ class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
         model, rows = self._hierarchy, []
         words = model.pipeline.tokens(model.pipeline.main)
         for above, level in zip([None, *model.levels], model.levels, strict=False):
-            for column, topic in enumerate(level.subjects):
-                phi = level.inference.phi[model.pipeline.main.rows, column]
-                top = np.argsort(-phi, kind="stable")[:maxTermsPerTopic]
+            for column, (topic, values) in enumerate(
+                zip(level.subjects, each_column(level.inference.phi), strict=False)
+            ):
+                phi = values[model.pipeline.main.rows]
+                top = largest(phi, maxTermsPerTopic)
                 likeliest = np.where(level.edges[column], level.parents[column], -1).argmax()
                 parent = above.topics[likeliest].id if above else None
                 terms = words.take(top).to_pylist(), phi[top].tolist()

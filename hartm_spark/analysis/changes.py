@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from hartm_spark.em.matrices import part
+from hartm_spark.model.columns import each_column
 from hartm_spark.model.hierarchy import Hierarchy, Topic
 
 _DRIFT = 0.3  # Hellinger distance
@@ -17,6 +19,7 @@ def list_changes(old: Hierarchy, new: Hierarchy) -> Iterator[dict[str, Any]]:
     main = new.pipeline.main
     old_words = old.pipeline.tokens(old.pipeline.main)
     old_rows = pc.index_in(new.pipeline.tokens(main), old_words).fill_null(-1).to_numpy()  # -1 for a new word
+    is_old = (old_rows >= 0).astype(np.float32)
 
     def entry(change: str, topic: Topic, **details: Any) -> dict[str, Any]:
         words = topic.top[main.name][:_WORDS]
@@ -24,9 +27,10 @@ def list_changes(old: Hierarchy, new: Hierarchy) -> Iterator[dict[str, Any]]:
 
     for depth, (before, after) in enumerate(zip(old.levels, new.levels, strict=True)):
         columns = {topic.id: column for column, topic in enumerate(before.subjects)}
-        old_phi = before.inference.phi[old_rows] * (old_rows >= 0)[:, None]
-        overlaps = np.sqrt(old_phi).T @ np.sqrt(after.inference.phi[main.rows])
-        for column, topic in enumerate(after.subjects):
+        former_columns = np.array([columns.get(topic.id, 0) for topic in after.subjects])
+        old_phi = each_column(part(before.inference.phi, topics=former_columns))
+        new_phi = each_column(after.inference.phi)
+        for column, (topic, old_p_w, p_w) in enumerate(zip(after.subjects, old_phi, new_phi, strict=False)):
             parent, chances = _parents(new, depth, column)
             if (was := columns.pop(topic.id, None)) is None:
                 yield entry("appeared", topic, parent=parent)
@@ -34,7 +38,8 @@ def list_changes(old: Hierarchy, new: Hierarchy) -> Iterator[dict[str, Any]]:
             old_parent, _ = _parents(old, depth, was)
             if chances[parent] - chances.get(old_parent, -1.0) > _MOVE:
                 yield entry("moved", topic, parent=parent, old_parent=old_parent)
-            if (distance := float(np.sqrt(max(1 - overlaps[was, column], 0)))) >= _DRIFT:
+            overlap = np.sqrt(old_p_w[old_rows] * p_w[main.rows]) @ is_old
+            if (distance := float(np.sqrt(max(1 - overlap, 0)))) >= _DRIFT:
                 former = before.topics[was].top[main.name][:_WORDS]
                 yield entry("drifted", topic, distance=round(distance, 3), old_words=former)
         yield from (entry("died", before.topics[column]) for column in columns.values())

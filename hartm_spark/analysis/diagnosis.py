@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hartm_spark.analysis.nearest_topics import nearest_topics
 from hartm_spark.analysis.templates import style_warnings
 from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.em import matrices
 from hartm_spark.errors import listing
-from hartm_spark.model.columns import each_column, largest
+from hartm_spark.model.columns import each_head, largest
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.text import languages
 
@@ -28,11 +30,11 @@ def diagnose(model: Hierarchy, spoken: tuple[str, ...]) -> Iterator[str]:
         yield from _drifted(level, model.pipeline)
     yield from style_warnings(model)
     pipeline = model.pipeline
-    words = pipeline.tokens(pipeline.main)
-    phi = model.levels[0].inference.phi[pipeline.main.rows]
-    heads = [words[row].as_py() for column in each_column(phi) for row in largest(column, 10)]
+    tops = [rows[largest(values, 10)] for rows, values in each_head(model.levels[0].inference.phi, pipeline.main.rows)]
+    heads = pipeline.tokens(pipeline.main).take(np.concatenate(tops)).to_pylist()
     language, share = languages.likely_language(heads)
-    examples = dict.fromkeys(word for word in heads if word in languages.function_words(language))
+    function_words = languages.function_words(language)
+    examples = dict.fromkeys(word for word in heads if word in function_words)
     if share > 0.25 and language not in spoken and len(examples) > 3:
         yield f"the top words are function words ({listing(examples, 5)}). Drop them with --language {language}."
 
@@ -45,7 +47,7 @@ def _drifted(level: LevelState, pipeline: Pipeline) -> Iterator[str]:
         if not rows:
             continue
         # Judged by the documents' counts, since Φ is pulled towards the seed words.
-        counts = level.n_wt[main.rows, column]
+        counts = matrices.column(level.n_wt, column)[main.rows]
         p_w = counts / max(float(counts.sum()), 1e-30)
         telling = p_w * np.log(np.maximum(p_w, 1e-30) / pipeline.unigram[main.rows])
         if counts.any() and np.count_nonzero(telling > telling[rows].max()) >= _TELLING_WORDS:
@@ -56,21 +58,31 @@ def _drifted(level: LevelState, pipeline: Pipeline) -> Iterator[str]:
 
 
 def _twins(level: LevelState, pipeline: Pipeline) -> list[str]:
-    """Each topic that repeats an earlier one.
+    """Each topic that repeats an earlier one."""
+    phi = level.inference.phi
+    least = 1 - _TWIN_HELLINGER**2
+    if isinstance(phi, matrices.SparseMatrix):
+        others, overlaps = nearest_topics(phi, pipeline.main.rows, len(level.psi))
+        close = (overlaps > least) & (others < np.arange(len(others))[:, None])
+        pairs = [(topic, others[topic, close[topic]].min()) for topic in np.flatnonzero(close.any(1))]
+    else:
+        pairs = _close_pairs(phi[pipeline.main.rows, : len(level.psi)], least)
+    return [f"{level.topics[topic].id} = {level.topics[earlier].id}" for topic, earlier in pairs]
+
+
+def _close_pairs(phi: np.ndarray, least: float) -> list[tuple[np.intp, np.intp]]:
+    """Each topic with the first earlier one that it overlaps by more than `least`.
 
     Pooling words can only bring two topics closer, so just those that are close when pooled are compared in full.
     """
-    phi = level.inference.phi[pipeline.main.rows, : len(level.psi)]
     pooled = np.zeros((_POOLS, phi.shape[1]), np.float32)
     for first in range(0, len(phi), _POOLS):
         block = phi[first : first + _POOLS]
         pooled[: len(block)] += block
-    least = 1 - _TWIN_HELLINGER**2
     maybe = _overlapping(pooled, least - _ROUNDING)
     suspects = np.flatnonzero(maybe.any(0) | maybe.any(1))
     close = _overlapping(phi.take(suspects, 1), least)
-    ids = [level.topics[column].id for column in suspects]
-    return [f"{ids[row]} = {ids[close[row].argmax()]}" for row in np.flatnonzero(close.any(1))]
+    return [(suspects[row], suspects[close[row].argmax()]) for row in np.flatnonzero(close.any(1))]
 
 
 def _overlapping(phi: np.ndarray, least: float) -> np.ndarray:

@@ -7,7 +7,8 @@ import numpy as np
 
 from hartm_spark.analysis.terms import WEAK_LIFT, Term, Wording, choose_names, distinctness
 from hartm_spark.corpus.pipeline import Pipeline
-from hartm_spark.model.columns import each_column
+from hartm_spark.em.matrices import product, word_sums
+from hartm_spark.model.columns import each_head, parents_from_children
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 
 TOP_TOKENS = 20
@@ -50,39 +51,46 @@ def _ranked_tokens(
     phi = level.inference.phi
     subjects = len(level.psi)
     shares = np.array([topic.share for topic in level.subjects])
-    unigram = pipeline.within_modalities(level.n_wt.sum(1))
+    unigram = pipeline.within_modalities(word_sums(level.n_wt))
+    # A mixture of the other topics is a mixture of all, which is found once, less the topic's own part.
+    in_level = product(phi, np.pad(shares, (0, len(level.topics) - subjects))[:, None])[:, 0]
+    all_shares = shares.sum()
+    in_parents, psi = parents_from_children(phi, level.psi.astype(np.float64))
+    parent_sums = psi.sum(0)
     spellings = pipeline.vocabulary["token"].to_pylist()
-    for column, values in enumerate(each_column(phi)):
+    heads = zip(*(each_head(phi, modality.rows) for modality in pipeline.modalities), strict=True)
+    for column, topic_heads in enumerate(heads):
         top = {}
-        for modality in pipeline.modalities:
-            rows = modality.start + candidates(values[modality.rows])
+        for modality, (words, values) in zip(pipeline.modalities, topic_heads, strict=True):
+            likely = candidates(values)
+            rows = words[likely]
             tokens = [spellings[row] for row in rows.tolist()]
-            inside = values[rows].astype(np.float64)
+            inside = values[likely].astype(np.float64)
             outside = unigram[rows]
             if column < subjects:
-                in_subjects = phi[rows, :subjects].astype(np.float64)
-                outside = _rest(in_subjects, shares, column, outside)
+                outside = _rest(in_level[rows], all_shares, inside, shares[column], outside)
             phrases = pipeline.phrases and modality is pipeline.main
             best = ranked(tokens, inside, outside, pipeline.weak[rows], phrases)
             if modality is pipeline.main and pipeline.running_text and not pipeline.lemmas:
                 best = _one_form_each(best, wording)
             top[modality.name] = best[:TOP_TOKENS]
             if modality is pipeline.main:
-                if column < subjects:
-                    family = level.psi @ level.psi[column]
-                    outside = 0.5 * outside + 0.5 * _rest(in_subjects, family, column, outside)
+                if column < subjects:  # A topic s weighs Σ_a ψ_sa ψ_ta in the family of t.
+                    own = psi[column]
+                    siblings = _rest(in_parents[rows] @ own, parent_sums @ own, inside, own @ own, outside)
+                    outside = 0.5 * outside + 0.5 * siblings
                 terms = wording.terms(tokens, rows, inside, outside)
         yield top, terms
 
 
-def _rest(phi: np.ndarray, weights: np.ndarray, column: int, otherwise: np.ndarray) -> np.ndarray:
-    """The mixture of the other topics, for the rows of Φ (tokens x topics) that are given."""
-    others = np.where(np.arange(len(weights)) == column, 0, weights)
-    return phi @ others / others.sum() if others.sum() > 0.01 * weights.sum() else otherwise
+def _rest(mixed: np.ndarray, weight: float, own: np.ndarray, own_weight: float, otherwise: np.ndarray) -> np.ndarray:
+    """The mixture of the other topics. `mixed` is a weighted sum of topics that includes `own`; both are (tokens,)."""
+    left = weight - own_weight
+    return np.maximum(mixed - own_weight * own, 0) / left if left > 0.01 * weight else otherwise
 
 
 def candidates(column: np.ndarray) -> np.ndarray:
-    """The rows of a topic's likeliest tokens, in the vocabulary's order."""
+    """The places of a topic's likeliest tokens among its probabilities, in ascending order."""
     least = np.partition(column, -_CANDIDATES)[-_CANDIDATES] if len(column) > _CANDIDATES else 0
     rows = np.flatnonzero((column >= least) & (column > 0.001 * column.max()))
     return np.sort(rows[np.argsort(-column[rows], kind="stable")[:_CANDIDATES]])

@@ -11,8 +11,10 @@ import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.em import matrices
+from hartm_spark.em.matrices import SparseMatrix, dense, part
 from hartm_spark.em.steps import perplexity
-from hartm_spark.model.columns import each_column
+from hartm_spark.model.columns import each_head, parents_from_children
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.text.tokens import TokenBatch
 
@@ -25,23 +27,56 @@ def structure_scores(model: Hierarchy) -> list[dict[str, float]]:
     """For each level, on the main modality."""
     found, rows = [], model.pipeline.main.rows
     for above, level in zip([None, *model.levels], model.levels, strict=False):
-        phi = level.inference.phi[rows, : len(level.psi)]
-        p_tw = phi * np.array([topic.share for topic in level.subjects], np.float32)
-        p_tw /= np.maximum(p_tw.sum(1, keepdims=True), np.float32(1e-30))
-        kernel, top = p_tw >= _KERNEL, _top_words(level, model.pipeline)
-        scores = {
-            "diversity": len(np.unique(top)) / top.size,
-            "phi_sparsity": np.mean(phi < _NEGLIGIBLE / len(phi)),
-            "kernel_size": kernel.sum(0).mean(),
-            "purity": (phi * kernel).sum(0, dtype=np.float64).mean(),
-            "contrast": ((p_tw * kernel).sum(0, dtype=np.float64) / np.maximum(kernel.sum(0), 1)).mean(),
-        }
+        phi = level.inference.phi
+        shares = np.array([topic.share for topic in level.subjects], np.float32)
+        top = _top_words(level, model.pipeline)
+        scores: dict[str, Any] = {"diversity": len(np.unique(top)) / top.size}
+        if isinstance(phi, SparseMatrix):
+            scores |= _sparse_word_scores(phi, rows, shares)
+        else:
+            scores |= _word_scores(phi[rows, : len(shares)], shares)
         if above:
-            parents = above.inference.phi[rows, : len(above.psi)]
-            scores["hellinger_phi"] = hellinger(parents, phi @ level.psi.astype(np.float32), 0).mean()
+            parents = dense(part(above.inference.phi, rows, slice(len(above.psi))))
+            from_children = parents_from_children(phi, level.psi.astype(np.float32))[0][rows]
+            scores["hellinger_phi"] = hellinger(parents, from_children, 0).mean()
             scores["parents_per_child"] = level.edges.sum(1).mean()
         found.append({name: float(value) for name, value in scores.items()})
     return found
+
+
+def _word_scores(phi: np.ndarray, shares: np.ndarray) -> dict[str, Any]:
+    """`phi` is (words, subject topics), and `shares` is p(t)."""
+    p_tw = phi * shares
+    p_tw /= np.maximum(p_tw.sum(1, keepdims=True), np.float32(1e-30))
+    kernel = p_tw >= _KERNEL
+    return {
+        "phi_sparsity": np.mean(phi < _NEGLIGIBLE / len(phi)),
+        "kernel_size": kernel.sum(0).mean(),
+        "purity": (phi * kernel).sum(0, dtype=np.float64).mean(),
+        "contrast": ((p_tw * kernel).sum(0, dtype=np.float64) / np.maximum(kernel.sum(0), 1)).mean(),
+    }
+
+
+def _sparse_word_scores(phi: SparseMatrix, rows: slice, shares: np.ndarray) -> dict[str, Any]:
+    """The same scores, from each topic's own cells. Where it has only the floor, p(t|w) is at most its share."""
+    every_word = np.arange(len(phi))[rows]
+    negligible = _NEGLIGIBLE / len(every_word)
+    p_w = matrices.product(phi, np.pad(shares, (0, phi.shape[1] - len(shares)))[:, None])[:, 0]
+    p_w = np.maximum(p_w, np.float32(1e-30))
+    low_floors = np.count_nonzero(phi.floor[rows] < negligible)
+    by_topic = []
+    for topic, share in enumerate(shares):
+        words, own = phi.own_cells(topic, rows)
+        floor = phi.floor.take(words)
+        values = own + floor
+        sparsity = (low_floors - np.count_nonzero((floor < negligible) & (values >= negligible))) / len(every_word)
+        if share >= _KERNEL:
+            words = every_word
+            values = matrices.column(phi, topic)[rows]
+        p_tw = values * share / p_w.take(words)
+        kernel = np.flatnonzero(p_tw >= _KERNEL)
+        by_topic.append((sparsity, len(kernel), values[kernel].sum(), p_tw[kernel].sum() / max(len(kernel), 1)))
+    return dict(zip(("phi_sparsity", "kernel_size", "purity", "contrast"), np.mean(by_topic, axis=0), strict=True))
 
 
 def hellinger(one: np.ndarray, other: np.ndarray, axis: int) -> np.ndarray:
@@ -157,10 +192,17 @@ def add_into(sums: dict[Any, Any], more: dict[Any, Any]) -> dict[Any, Any]:
 def _top_words(level: LevelState, pipeline: Pipeline) -> np.ndarray:
     """Phrases are left out: they always co-occur with their own words."""
     tokens = pipeline.tokens(pipeline.main)
-    words = np.flatnonzero(~(pc.match_substring(tokens, " ").to_numpy(zero_copy_only=False) & pipeline.phrases))
-    count = min(_TOP, len(words))
-    columns = each_column(level.inference.phi[pipeline.main.rows, : len(level.psi)])
-    return np.array([words[np.argpartition(-column[words], count - 1)[:count]] for column in columns])
+    is_word = ~(pc.match_substring(tokens, " ").to_numpy(zero_copy_only=False) & pipeline.phrases)
+    count = min(_TOP, int(is_word.sum()))
+    phi = level.inference.phi
+    tops = []
+    for topic, (rows, values) in enumerate(each_head(phi, pipeline.main.rows, len(level.psi))):
+        if len(words := np.flatnonzero(is_word[rows])) < count:  # Its likeliest tokens are nearly all phrases.
+            rows = np.arange(len(tokens))
+            values = matrices.column(phi, topic)
+            words = np.flatnonzero(is_word)
+        tops.append(rows[words[np.argpartition(-values[words], count - 1)[:count]]])
+    return np.array(tops, np.int64)
 
 
 def _agreement(counts: Counter[tuple[str, int]]) -> dict[str, float]:

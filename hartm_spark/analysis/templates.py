@@ -8,7 +8,7 @@ import numpy as np
 from hartm_spark.analysis.naming import candidates
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.errors import listing
-from hartm_spark.model.columns import each_column
+from hartm_spark.model.columns import each_head
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.text.languages import filler_words
 
@@ -28,12 +28,13 @@ def style_warnings(model: Hierarchy) -> Iterator[str]:
     styles = {}
     templates = {}
     for level in model.levels:
-        phi = level.inference.phi[pipeline.main.rows, : len(level.psi)]
-        for topic, values in zip(level.subjects, each_column(phi), strict=True):
-            likely = candidates(values)
-            rows = likely[np.argsort(-values[likely], kind="stable")].tolist()
-            words = [row for row in rows if " " not in tokens[row]][:_WORDS]
-            phrases = {tokens[row]: float(values[row]) for row in rows if " " in tokens[row]}
+        heads = each_head(level.inference.phi, pipeline.main.rows, len(level.psi))
+        for topic, (rows, head) in zip(level.subjects, heads, strict=True):
+            likely = candidates(head)
+            likely = likely[np.argsort(-head[likely], kind="stable")]
+            values = dict(zip(rows[likely].tolist(), head[likely].tolist(), strict=True))
+            words = [row for row in values if " " not in tokens[row]][:_WORDS]
+            phrases = {tokens[row]: value for row, value in values.items() if " " in tokens[row]}
             shown = topic.top[pipeline.main.name][:_WORDS]
             if _is_template({tokens[row]: row for row in words}, phrases, values, pipeline):
                 templates[topic.id] = shown
@@ -50,7 +51,9 @@ def style_warnings(model: Hierarchy) -> Iterator[str]:
         )
 
 
-def _is_template(words: dict[str, int], phrases: dict[str, float], values: np.ndarray, pipeline: Pipeline) -> bool:
+def _is_template(
+    words: dict[str, int], phrases: dict[str, float], values: dict[int, float], pipeline: Pipeline
+) -> bool:
     """A template's words come once in a document, and together: always in one phrase, or in the same documents."""
     count = pipeline.vocabulary["count"].to_numpy()
     documents = pipeline.vocabulary["documents"].to_numpy()

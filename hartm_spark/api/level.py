@@ -3,6 +3,7 @@
 import numpy as np
 
 from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.em.matrices import dense, part
 from hartm_spark.model.hierarchy import LevelState
 
 
@@ -23,13 +24,16 @@ class Level:
         return [topic.name for topic in self._state.subjects]
 
     def phi(self, modality: str | None = None) -> np.ndarray:
-        """Words x topics: p(word | topic). None is the main modality."""
-        return read_only(self._state.inference.phi[self._pipeline.modality(modality).rows, : len(self._state.psi)])
+        """Words x topics: p(word | topic). None is the main modality.
+
+        For a level that is kept sparse, each call makes a new array, of 4 bytes for each word and topic.
+        """
+        return self._columns(modality, slice(len(self._state.psi)))
 
     def background(self, modality: str | None = None) -> np.ndarray:
         """Words x background topics. There are none unless `background_topics` asked for them."""
         first = len(self._state.psi) + len(self._state.hidden)
-        return read_only(self._state.inference.phi[self._pipeline.modality(modality).rows, first:])
+        return self._columns(modality, slice(first, None))
 
     @property
     def psi(self) -> np.ndarray:
@@ -40,6 +44,9 @@ class Level:
     def parents(self) -> np.ndarray:
         """Topics x parents: p(parent | topic)."""
         return read_only(self._state.parents)
+
+    def _columns(self, modality: str | None, topics: slice) -> np.ndarray:
+        return read_only(dense(part(self._state.inference.phi, self._pipeline.modality(modality).rows, topics)))
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ _MOSTLY_ZEROS = 0.15  # A factor with a smaller share of cells above zero is mul
 class SparseMatrix:
     """A matrix of (words, topics) whose cell is ``own[w, t] + floor[w]``.
 
-    In Φ the floor is the smoothing, which all topics share. In n_wt it is zero.
+    In Φ the floor is the smoothing, which all topics share. In n_wt it holds the counts too small to keep.
     """
 
     own: sp.csc_array  # float32, above zero, with each topic's words in ascending order

@@ -19,6 +19,15 @@ def topic_sums(matrix: Matrix, rows: slice = ALL) -> np.ndarray:
     return own + matrix.floor[rows].sum(dtype=np.float64)
 
 
+def summed_rows(matrix: Matrix, rows: list[int]) -> np.ndarray:
+    """(topics,): each column's sum over a few distinct rows."""
+    if isinstance(matrix, np.ndarray):
+        return matrix[rows].sum(0)
+    chosen = np.zeros(len(matrix), np.float32)
+    chosen[rows] = 1
+    return matrix.own.T @ chosen + matrix.floor[rows].sum()
+
+
 def normalized(weights: Matrix, modalities: Sequence[slice]) -> Matrix:
     """Make each topic sum to 1 over the rows of each modality. `weights` is overwritten.
 

@@ -11,9 +11,11 @@ import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch, row_sums
 from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.em.matrices import Matrix, dense, part
 from hartm_spark.em.steps import Inference
 from hartm_spark.errors import InputError
 from hartm_spark.model.agreement import agreeing_mixtures
+from hartm_spark.model.columns import root_products
 from hartm_spark.model.edits import Binding, NamedBy
 from hartm_spark.model.following import follow_fixed_parents
 from hartm_spark.model.mixtures import Mixtures, Rows
@@ -45,7 +47,7 @@ class LevelState:
 
     topics: list[Topic]
     inference: Inference
-    n_wt: np.ndarray
+    n_wt: Matrix
     psi: np.ndarray  # p(t|a); the top level's only parent is the root
     parents: np.ndarray  # p(a|t)
     edge_threshold: float
@@ -64,8 +66,9 @@ class LevelState:
     def heirs(self) -> np.ndarray:
         """For each hidden topic, the column of the subject topic whose words are most like its own."""
         count = len(self.psi)
-        weighted = np.sqrt(self.inference.phi[:, count : count + len(self.hidden)]) * self.inference.kappa[:, None]
-        return (weighted.T @ np.sqrt(self.inference.phi[:, :count])).argmax(1)
+        hidden = dense(part(self.inference.phi, topics=slice(count, count + len(self.hidden))))
+        weighted = np.sqrt(hidden) * self.inference.kappa[:, None]
+        return root_products(weighted, self.inference.phi)[:, :count].argmax(1)
 
     @cached_property
     def shares(self) -> np.ndarray:

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from hartm_spark.em.matrices import dense, part
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.serve.words import UNSPACED
 
@@ -43,7 +44,7 @@ def _likeliest_topics(model: Hierarchy, rows: list[int], mixture: np.ndarray) ->
         present = np.flatnonzero(theta)
         if not len(present):
             present = np.array([0])
-        phi = level.inference.phi[np.ix_(np.array(rows, int), present)]
+        phi = dense(part(level.inference.phi, np.array(rows, int), present))
         joint = phi * theta[present]
         best = joint.argmax(1)
         telling = joint.any(1) & (phi[np.arange(len(rows)), best] > model.pipeline.unigram[rows])

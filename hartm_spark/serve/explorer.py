@@ -12,6 +12,7 @@ from hartm_spark.analysis import comparison
 from hartm_spark.analysis.documents.fields import fields_of
 from hartm_spark.analysis.neighbours import NoKnownWordsError, label_text
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis
+from hartm_spark.em.topic_sums import summed_rows
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.serve.colouring import spans
@@ -220,7 +221,7 @@ class Explorer:
     def _topics_of_term(self, term: str, shares: np.ndarray) -> np.ndarray:
         """Topics: p(t|term) on each level, over every token that holds the term in any form."""
         rows = self._index.vocabulary_rows(self._selector.matcher.all_of([term]))
-        phi = [level.inference.phi[rows, : len(level.subjects)].sum(0) for level in self.model.levels]
+        phi = [summed_rows(level.inference.phi, rows)[: len(level.psi)] for level in self.model.levels]
         joint = np.concatenate(phi) * shares
         return joint / np.maximum(np.bincount(self._axis.depths, joint), 1e-30)[self._axis.depths]
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hartm_spark.model.columns import each_column
+from hartm_spark.em.matrices import dense, part
+from hartm_spark.model.columns import HEAD, each_head
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, connecting_threshold
 from hartm_spark.settings import LevelSettings, Training
 
 _SECOND_PARENT = 0.1  # A parent that accounts for so much of a child's words gets an edge to it.
-_WORDS, _PASSES = 500, 20
+_PASSES = 20
 
 
 def with_agreement(model: Hierarchy, plans: Sequence[LevelSettings | None]) -> Hierarchy:
@@ -37,9 +38,8 @@ def _with_second_parents(level: LevelState, above: LevelState, main: slice) -> L
     Ψ alone misses these. It explains a parent by its children, and the parent's other children explain the words
     that it shares with this one. The threshold on ψ_ta also misses them, since it looks only at the parent's side.
     """
-    phi, parent_phi = (one.inference.phi[main, : len(one.psi)] for one in (level, above))
     behind_the_main = level.parents.max(1, keepdims=True) / 2
-    wanted = np.maximum(level.parents, np.minimum(_parents_by_words(phi, parent_phi), behind_the_main))
+    wanted = np.maximum(level.parents, np.minimum(_parents_by_words(level, above, main), behind_the_main))
     free = np.array([[not topic.binding.parents] for topic in level.subjects])  # A user chose the others' parents.
     added = (wanted >= _SECOND_PARENT) & ~level.edges & free
     if not added.any():
@@ -62,12 +62,14 @@ def with_agreeing_shares(level: LevelState, above: LevelState) -> LevelState:
     return replace(level, topics=subjects + level.topics[len(subjects) :], parents=joint / shares[:, None], agrees=True)
 
 
-def _parents_by_words(phi: np.ndarray, parent_phi: np.ndarray) -> np.ndarray:
+def _parents_by_words(level: LevelState, above: LevelState, main: slice) -> np.ndarray:
     """Children x parents: each child's likeliest words, as a document that is a mixture of the parents."""
-    found = np.full((phi.shape[1], parent_phi.shape[1]), 1 / parent_phi.shape[1])
-    for mixture, column in zip(found, each_column(phi), strict=True):
-        top = np.sort(np.argpartition(column, -min(_WORDS, len(column)))[-_WORDS:])
-        counts, rows = column[top], parent_phi[top].astype(np.float64) + 1e-20
+    parent_phi = dense(part(above.inference.phi, topics=slice(len(above.psi))))
+    found = np.full(level.psi.shape, 1 / len(above.psi))
+    for mixture, (words, values) in zip(found, each_head(level.inference.phi, main, len(found)), strict=True):
+        top = np.sort(np.argpartition(values, -min(HEAD, len(values)))[-HEAD:])
+        counts = values[top]
+        rows = parent_phi[words[top]].astype(np.float64) + 1e-20
         for _ in range(_PASSES):
             mixture *= (counts / (rows @ mixture)) @ rows
             mixture /= max(mixture.sum(), 1e-300)

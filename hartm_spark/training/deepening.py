@@ -7,6 +7,8 @@ from threadpoolctl import threadpool_limits
 
 from hartm_spark.corpus.collection import Collection
 from hartm_spark.em.init.start import Starter
+from hartm_spark.em.matrices import scaled
+from hartm_spark.em.topic_sums import topic_sums
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.settings import LevelSettings, Settings
@@ -47,8 +49,8 @@ def add_level(old: Hierarchy, kept: int, collection: Collection, settings: Setti
     problem = prepare_problem(collection, old.pipeline, settings, [*(len(level.psi) for level in levels), wider.topics])
     above = None
     if levels:  # The parents weigh as much against these documents as they would against their own.
-        size = (problem.n_w + problem.held_out_n_w).sum(dtype=np.float64) / levels[-1].n_wt.sum(dtype=np.float64)
-        above = replace(levels[-1], n_wt=levels[-1].n_wt * np.float32(size))
+        size = (problem.n_w + problem.held_out_n_w).sum(dtype=np.float64) / topic_sums(levels[-1].n_wt).sum()
+        above = replace(levels[-1], n_wt=scaled(levels[-1].n_wt, size))
     categories = categories_by_level(collection, old.pipeline, settings)[0]
     with threadpool_limits(1):
         starter = Starter(problem, wider.topics, settings.seed)

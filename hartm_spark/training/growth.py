@@ -8,12 +8,14 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import scipy.sparse as sp
 
 from hartm_spark.corpus.census import tally_of
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.vocabulary import MAX_VOCABULARY, Tallies, fit_pipeline
 from hartm_spark.corpus.weighting import global_weights
-from hartm_spark.em.regularizers.terms import normalize
+from hartm_spark.em.matrices import Matrix, SparseMatrix, part
+from hartm_spark.em.topic_sums import normalized
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import Limits, Settings
@@ -34,6 +36,19 @@ class Grown:
         rows = old.take(self.origin, 0)
         rows[self.origin < 0] = 0
         return rows
+
+    def carried_matrix(self, old: Matrix) -> Matrix:
+        """`carried`, for Φ or n_wt in either form. The result shares no memory with `old`."""
+        if isinstance(old, np.ndarray):
+            return self.carried(old)
+        known = np.flatnonzero(self.origin >= 0)
+        new_rows = np.full(len(old), -1, np.int32)
+        new_rows[self.origin[known]] = known
+        words = new_rows[old.own.indices]
+        values = np.where(words < 0, np.float32(0), old.own.data)  # Zeros, those of dropped words, are then removed.
+        own = sp.csc_array((values, np.maximum(words, 0), old.own.indptr.copy()), (len(self.origin), old.shape[1]))
+        own.eliminate_zeros()
+        return SparseMatrix.of(own, self.carried(old.floor))
 
     def with_old_counts(self, old: Pipeline) -> Pipeline:
         sums = (
@@ -101,11 +116,9 @@ def on_shared_words(model: Hierarchy, other: Pipeline) -> Hierarchy:
     if ours.global_weights is not None:
         pipeline = replace(pipeline, global_weights=ours.global_weights[rows])
     for level in model.levels:
-        phi = level.inference.phi[rows]
-        for modality in pipeline.modalities:
-            normalize(phi[modality.rows])
+        phi = normalized(part(level.inference.phi, rows), [modality.rows for modality in pipeline.modalities])
         inference = replace(level.inference, phi=phi, kappa=pipeline.kappa)
-        levels.append(replace(level, inference=inference, n_wt=level.n_wt[rows]))
+        levels.append(replace(level, inference=inference, n_wt=part(level.n_wt, rows)))
     return replace(model, pipeline=pipeline, levels=levels)
 
 

@@ -14,9 +14,11 @@ from hartm_spark.corpus.accounting import what_was_read
 from hartm_spark.corpus.collection import Collection
 from hartm_spark.em.init.start import Starter
 from hartm_spark.em.level import Problem, Start
+from hartm_spark.em.matrices import Matrix, SparseMatrix, dense, each_own, part, scaled, with_topics_at, word_sums
 from hartm_spark.em.regularizers.interlevel import Pseudodocuments, update_psi
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.snapshots import Snapshots
+from hartm_spark.em.topic_sums import normalized, topic_sums
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.record import ReadCounts, UpdateRecord
@@ -78,7 +80,8 @@ def update(
         (topic.id, topic.name, topic.named_by, asdict(topic.binding)) for level in old.levels for topic in level.topics
     ]
     described = [vars(limits), names, numbers]
-    arrays = [array for level in old.levels for array in (level.n_wt, level.psi, level.inference.phi)]
+    matrices = [matrix for level in old.levels for matrix in (level.n_wt, level.psi, level.inference.phi)]
+    arrays = [array for matrix in matrices for array in _arrays_of(matrix)]
     arrays += [level.inference.vectors.sums for level in old.levels if level.inference.vectors]
     checkpoints.begin(problem, plans, described, [grown.origin, *arrays])
     run = _Update(old, grown, Starter(problem, max(sizes), settings.seed), limits, progress)
@@ -103,12 +106,18 @@ def update(
     return with_agreement(lasting.with_enough_children(model, edited, plans, collection), plans)
 
 
+def _arrays_of(matrix: Matrix) -> list[np.ndarray]:
+    if isinstance(matrix, np.ndarray):
+        return [matrix]
+    return [matrix.own.indptr, matrix.own.indices, matrix.own.data, matrix.floor]
+
+
 def _word_use(model: Hierarchy, fade: float) -> np.ndarray:
     """Each word's faded count, which decides who leaves a full vocabulary. Seed words never do."""
-    use = (1 - fade) * model.levels[-1].n_wt.sum(1, dtype=np.float64)
+    use = (1 - fade) * word_sums(model.levels[-1].n_wt, np.float64)
     rows = model.pipeline.rows[model.pipeline.main.name]
     seeded = (word for level in model.levels for topic in level.topics for word in topic.binding.seed_words)
-    use[[rows[part] for word in seeded for part in (word, *word.split(" ")) if part in rows]] = np.inf
+    use[[rows[token] for word in seeded for token in (word, *word.split(" ")) if token in rows]] = np.inf
     return use
 
 
@@ -146,7 +155,7 @@ class _Update:
     def ceiling(self) -> np.ndarray:
         """Each word's highest probability in an old topic. A phrase is never a surprise, since its words count."""
         pipeline = self.grown.pipeline
-        highest = np.max([_unmerged(level).max(1) for level in self.old.levels], axis=0)
+        highest = np.max([_highest(level) for level in self.old.levels], axis=0)
         ceiling = self.grown.carried(highest)[pipeline.main.rows]
         if pipeline.phrases:
             ceiling[pc.match_substring(pipeline.tokens(pipeline.main), " ").to_numpy(zero_copy_only=False)] = 1
@@ -158,25 +167,30 @@ class _Update:
         """Columns run: the old subjects, the new ones, the background."""
         problem, before, known = self.starter.problem, self.old.levels[depth], plan.topics
         n_w = problem.n_w + problem.held_out_n_w
-        faded = self.grown.carried(before.n_wt) * np.float32(1 - self.limits.fade)
-        everything = replace(problem, n_w=problem.n_w + faded.sum(1))
-        mean = float((faded.sum(1) + n_w)[problem.pipeline.main.rows].sum(dtype=np.float64)) / known
+        faded = scaled(self.grown.carried_matrix(before.n_wt), 1 - self.limits.fade)
+        faded_n_w = word_sums(faded)
+        everything = replace(problem, n_w=problem.n_w + faded_n_w)
+        mean = float((faded_n_w + n_w)[problem.pipeline.main.rows].sum(dtype=np.float64)) / known
         least = mean * (_LEAF_BIRTH if before is self.old.levels[-1] else _UPPER_BIRTH)
-        usual = float(before.n_wt[self.old.pipeline.main.rows].sum(dtype=np.float64)) / known
+        usual = float(topic_sums(before.n_wt, self.old.pipeline.main.rows).sum()) / known
         born = new_subjects(self.starter, self.ceiling, max(usual, 2 * least), least, self.limits.new_topics)
-        if before is not self.old.levels[-1]:  # A new subtopic of a known branch is left to the levels below.
+        carried = self.grown.carried_matrix(before.inference.phi)
+        # A new subtopic of a known branch is left to the levels below.
+        if born.size and before is not self.old.levels[-1]:
             main = problem.pipeline.main.rows
-            known_phi = self.grown.carried(before.inference.phi)[main, :known]
+            known_phi = dense(part(carried, main, slice(known)))
             born = born[:, ~within_a_branch(born[main], known_phi, before.shares)]
         # The old Ψ carries over only through pseudodocuments, whichever tie the model was trained with.
         plan = plan.model_copy(update={"topics": known + born.shape[1], "interlevel": "phi"})
 
-        carried = self.grown.carried(before.inference.phi)
-        phi = _smoothed(np.hstack([carried[:, :known], born, carried[:, known:]]), everything)
-        faded = np.hstack([faded[:, :known], np.zeros_like(born), faded[:, known:]])
+        if any(topic.binding.seed for topic in before.subjects):
+            carried = dense(carried)
+            faded = dense(faded)
+        phi = _smoothed(with_topics_at(carried, known, born), everything)
+        faded = with_topics_at(faded, known, np.zeros_like(born))
         parent, psi = pseudodocuments(problem, plan, above), None
         if above and parent:
-            psi = self._first_psi(depth, above, parent, phi[:, : plan.topics])
+            psi = self._first_psi(depth, above, parent, part(phi, topics=slice(plan.topics)))
         place = depth + 1, len(self.old.levels)
         start = Start(phi, psi, self._guidance(before, phi, faded))
         if old_vectors := before.inference.vectors:  # The topics' old directions fade as their counts do.
@@ -189,11 +203,13 @@ class _Update:
         former = [before.topics[column] if column < known else None for column in alive] + [*before.topics[known:]]
         return replace(level, topics=list(_with_lasting_ids(level.topics, former, last_number)))
 
-    def _guidance(self, before: LevelState, phi: np.ndarray, faded: np.ndarray) -> np.ndarray:
+    def _guidance(self, before: LevelState, phi: Matrix, faded: Matrix) -> Matrix:
         """The counts that join every M-step: the faded ones, and what holds the seeded topics in place."""
         seeded = [column for column, topic in enumerate(before.subjects) if topic.binding.seed]
         if not seeded:
             return faded
+        phi = dense(phi)  # Both are already, since a seeded level is trained dense.
+        faded = dense(faded)
         guidance = faded.copy()
         shares = np.array([before.topics[column].share for column in seeded])
         for modality in self.grown.pipeline.modalities:  # Φ, unlike n_wt, still has the first training's anchor in it.
@@ -209,7 +225,7 @@ class _Update:
         spared.update(parent for topic in topics for parent in topic.binding.parents)
         return [column for column, topic in enumerate(self.old.levels[depth].subjects) if topic.id in spared]
 
-    def _first_psi(self, depth: int, above: LevelState, parent: Pseudodocuments, phi: np.ndarray) -> np.ndarray:
+    def _first_psi(self, depth: int, above: LevelState, parent: Pseudodocuments, phi: Matrix) -> np.ndarray:
         """The old Ψ, fitted to the updated parents. Every edge gets a little weight, so that a topic can move."""
         old_psi, topics = self.old.levels[depth].psi, phi.shape[1]
         columns = {topic.id: column for column, topic in enumerate(self.old.levels[depth - 1].subjects)}
@@ -223,17 +239,23 @@ class _Update:
         return psi
 
 
-def _unmerged(level: LevelState) -> np.ndarray:
-    """Φ, with each merged topic scaled up to cover its parts, so that none of them comes back as a new subject."""
-    parts = np.array([topic.binding.smallest_part for topic in level.topics], np.float32)
-    return level.inference.phi / np.maximum(parts, np.float32(1e-3))
+def _highest(level: LevelState) -> np.ndarray:
+    """(words,): the largest φ_wt. A merged topic is scaled up to cover its parts, so that none comes back as new."""
+    parts = np.maximum(np.array([topic.binding.smallest_part for topic in level.topics], np.float32), np.float32(1e-3))
+    phi = level.inference.phi
+    if isinstance(phi, np.ndarray):
+        return (phi / parts).max(1)
+    highest = phi.floor / parts.min()
+    for (words, own), smallest in zip(each_own(phi), parts, strict=True):
+        highest[words] = np.maximum(highest[words], (own + phi.floor[words]) / smallest)
+    return highest
 
 
-def _smoothed(weights: np.ndarray, problem: Problem) -> np.ndarray:
+def _smoothed(weights: Matrix, problem: Problem) -> Matrix:
     """A Φ in which a new word is as likely in one old topic as in another, so that its documents decide."""
-    for modality in problem.pipeline.modalities:
-        normalize(weights[modality.rows])
-    return np.float32(0.99) * weights + np.float32(0.01) * problem.unigram[:, None]
+    phi = scaled(normalized(weights, [modality.rows for modality in problem.pipeline.modalities]), 0.99)
+    common = np.float32(0.01) * problem.unigram
+    return SparseMatrix.of(phi.own, phi.floor + common) if isinstance(phi, SparseMatrix) else phi + common[:, None]
 
 
 def _with_lasting_ids(topics: list[Topic], former: list[Topic | None], last_number: int) -> Iterator[Topic]:

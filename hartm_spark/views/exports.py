@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import astuple, fields
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from hartm_spark.em.matrices import part
 from hartm_spark.errors import InputError
+from hartm_spark.model.columns import each_column
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.views.graph import Edge, Graph
 from hartm_spark.views.spreadsheets import Sheet, as_text
@@ -82,8 +83,8 @@ def for_pyldavis(model: Hierarchy, number: int) -> bytes:
         "sort_topics": False,
     }
     # Φ is written one topic at a time, with six digits, since it may hold a hundred million numbers.
-    phi = level.inference.phi[pipeline.main.rows, : len(level.psi)]
-    rows = ",\n".join("[" + ",".join(map("{:.6g}".format, np.asarray(column).tolist())) + "]" for column in phi.T)
+    columns = each_column(part(level.inference.phi, pipeline.main.rows, slice(len(level.psi))))
+    rows = ",\n".join("[" + ",".join(map("{:.6g}".format, column.tolist())) + "]" for column in columns)
     return f'{json.dumps(arguments)[:-1]}, "topic_term_dists": [\n{rows}]}}\n'.encode()
 
 

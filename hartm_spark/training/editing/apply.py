@@ -134,7 +134,7 @@ def _check_merge(nodes: list[Node], given: Sequence[str]) -> None:
 def _rehearse_split(tree: Tree, node: Node, count: int) -> None:
     """Every part gets all the children, since it is not known yet how they will be dealt."""
     check_children(tree, node.id, count)
-    if count > (words := len(node.phi)):
+    if count > (words := len(tree.model.pipeline)):
         raise InputError(f"cannot split {node.id} into {count}: the model has only {words} words")
     children = tree.children(node)
     parts = operations.divide(tree, node, np.full((words, count), 1 / count, np.float32))

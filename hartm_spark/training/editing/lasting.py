@@ -12,7 +12,8 @@ import numpy as np
 
 from hartm_spark.corpus.collection import Collection
 from hartm_spark.em.regularizers.interlevel import parent_probabilities
-from hartm_spark.em.regularizers.terms import column_sums, normalize
+from hartm_spark.em.regularizers.terms import normalize
+from hartm_spark.em.topic_sums import topic_sums
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.settings import LevelSettings
@@ -30,7 +31,7 @@ def revealed(model: Hierarchy) -> Hierarchy:
     levels: list[LevelState] = []
     for level in model.levels:
         count = len(level.psi) + len(level.hidden)
-        n_t = column_sums(level.n_wt[model.pipeline.main.rows])[:count] + 1e-12
+        n_t = topic_sums(level.n_wt, model.pipeline.main.rows)[:count] + 1e-12
         shares = n_t / n_t.sum()
         topics = [
             replace(topic, role="subject", share=share)

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from hartm_spark.em.regularizers.terms import normalize
+from hartm_spark.em.topic_sums import topic_sums
 from hartm_spark.model.edits import Binding
 from hartm_spark.model.hierarchy import Topic
+from hartm_spark.training.editing.columns import Column, floor_of
 from hartm_spark.training.editing.tree import Node, Tree
 
 
@@ -14,9 +16,9 @@ def merge(tree: Tree, nodes: list[Node]) -> None:
     """Add the other topics into the first, which takes their parents and children."""
     first, *others = nodes
     first.topic = _merged_topic(nodes)
-    first.phi = _merged_phi(tree, nodes)
+    first.phi = Column.of(_merged_phi(tree, nodes))
     for other in others:
-        first.n_wt = first.n_wt + other.n_wt
+        first.n_wt = Column.of(first.n_wt.own + other.n_wt.own)
         if first.vector is not None:
             first.vector = first.vector + other.vector
         first.prior += other.prior
@@ -35,10 +37,11 @@ def merge(tree: Tree, nodes: list[Node]) -> None:
 def hide(tree: Tree, nodes: list[Node]) -> list[Node]:
     """Take topics out of the tree. Returns the children that lost every parent, and now stand under the likest."""
     rows = tree.model.pipeline.main.rows
+    depths = {node.depth for node in nodes}
+    tokens = {depth: topic_sums(tree.model.levels[depth].n_wt, rows).sum() for depth in depths}
     for node in nodes:
         # Like a background topic's, its share is of all the level's tokens.
-        tokens = tree.model.levels[node.depth].n_wt[rows].sum(dtype=np.float64)
-        share = float(node.n_wt[rows].sum(dtype=np.float64) / tokens)
+        share = float(_tokens(tree, node, rows) / tokens[node.depth])
         node.topic = replace(node.topic, role="hidden", share=share, binding=replace(node.topic.binding, parents=()))
     orphans = []
     for depth in range(1, len(tree.levels)):
@@ -59,19 +62,22 @@ def divide(tree: Tree, node: Node, part_given_word: np.ndarray, vectors: np.ndar
     `vectors`: parts x dimensions, if the parts were fitted to documents with embeddings.
     """
     modalities = tree.model.pipeline.modalities
-    phi = node.phi[:, None] * part_given_word
-    sizes = phi[modalities[0].rows].sum(0, dtype=np.float64)
+    phi = node.phi.own[:, None] * part_given_word
+    floor = floor_of(tree.model.levels[node.depth].inference.phi)
+    main = modalities[0].rows
+    sizes = phi[main].sum(0, dtype=np.float64) + floor[main] @ part_given_word[main]
     sizes /= sizes.sum()
     for modality in modalities:
         normalize(phi[modality.rows])
+        phi[modality.rows] *= max(1 - floor[modality.rows].sum(), 0)
     parts = []
     for column in np.argsort(-sizes, kind="stable"):
         size = max(float(sizes[column]), 1e-9)
         binding = Binding(smallest_part=node.topic.binding.smallest_part)
         part = Node(
             Topic(tree.new_id(node.depth), node.topic.level, "subject", "", 0.0, {}, binding=binding),
-            phi=phi[:, column],
-            n_wt=node.n_wt * part_given_word[:, column],
+            phi=Column(phi, column),
+            n_wt=Column.of(node.n_wt.own * part_given_word[:, column]),
             prior=node.prior * size,
             share=node.share * size,
             vector=None if node.vector is None else _part_vector(node.vector, size, vectors, column),
@@ -115,13 +121,18 @@ def _deal_children(tree: Tree, node: Node, parts: list[Node]) -> None:
 
 def _merged_phi(tree: Tree, nodes: list[Node]) -> np.ndarray:
     """The topics' words, mixed by their counts. Mixing Φ, and not n_wt, keeps what the regularizers did."""
-    phi = np.zeros(len(nodes[0].phi), np.float32)
+    phi = np.zeros(len(tree.model.pipeline), np.float32)
     for modality in tree.model.pipeline.modalities:
         rows = modality.rows
-        counts = np.array([node.n_wt[rows].sum(dtype=np.float64) for node in nodes]) + 1e-12
+        counts = np.array([_tokens(tree, node, rows) for node in nodes]) + 1e-12
         for node, weight in zip(nodes, counts / counts.sum(), strict=True):
-            phi[rows] += np.float32(weight) * node.phi[rows]
+            phi[rows] += np.float32(weight) * node.phi.own[rows]
     return phi
+
+
+def _tokens(tree: Tree, node: Node, rows: slice) -> float:
+    n_wt = tree.model.levels[node.depth].n_wt
+    return node.n_wt.own[rows].sum(dtype=np.float64) + floor_of(n_wt)[rows].sum(dtype=np.float64)
 
 
 def _merged_topic(nodes: list[Node]) -> Topic:

@@ -9,6 +9,7 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.collection import Collection
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Layout
+from hartm_spark.em import matrices
 from hartm_spark.em.init.start import Starter
 from hartm_spark.em.level import Problem, train_level
 from hartm_spark.em.steps import Inference
@@ -56,7 +57,7 @@ def _fit_parts(
         raise InputError(f"cannot split {topic_id} into {parts}: only {found} distinct documents given are about it")
     plan = LevelSettings(topics=parts)
     trained = train_level(problem, plan, starter.start(plan), None, lambda record: None)
-    n_wt = trained.n_wt
+    n_wt = matrices.dense(trained.n_wt)
     sizes = n_wt[pipeline.main.rows].sum(0, dtype=np.float64) + 1e-9
     counts = n_wt + (_EVEN_COUNT * sizes / sizes.sum()).astype(np.float32)
     vectors = trained.inference.vectors
@@ -78,7 +79,8 @@ class _TopicShare(Pipeline):
         own = theta[:, self.column]
         own = np.where((own >= _LEAST_THETA) | (own >= theta.max(1)), own, 0)
         counts = batch.matrix(len(self))
-        counts.data *= self.inference.phi[batch.words, self.column] * own[batch.rows()] / np.maximum(z, 1e-30)
+        p_w = matrices.column(self.inference.phi, self.column)
+        counts.data *= p_w[batch.words] * own[batch.rows()] / np.maximum(z, 1e-30)
         counts.data[counts.data < 0.01] = 0
         counts.eliminate_zeros()
         vectors = None if batch.vectors is None else batch.vectors * (own > 0)[:, None]

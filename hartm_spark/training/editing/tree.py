@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from hartm_spark.em.matrices import SparseMatrix
 from hartm_spark.em.regularizers.interlevel import parent_probabilities
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.training.agreement import with_agreeing_shares
+from hartm_spark.training.editing.columns import Column, floor_of, joined
 
 _ROLES = ("subject", "hidden", "background")  # in the order of a level's columns
 _LEAST_MASS = 1e-12
@@ -19,8 +21,8 @@ class Node:
     """One topic, with its columns of the level's arrays."""
 
     topic: Topic
-    phi: np.ndarray  # words
-    n_wt: np.ndarray  # words
+    phi: Column
+    n_wt: Column
     prior: float
     share: float
     vector: np.ndarray | None = None  # its row of `VectorModality.sums`, in a model trained with embeddings
@@ -83,7 +85,10 @@ class Tree:
     def likeness(self, one: Node, other: Node) -> float:
         """The Bhattacharyya coefficient of two topics' words."""
         rows = self.model.pipeline.main.rows
-        return float(np.sqrt(one.phi[rows] * other.phi[rows]).sum(dtype=np.float64))
+        ours, theirs = (
+            node.phi.own[rows] + floor_of(self.model.levels[node.depth].inference.phi)[rows] for node in (one, other)
+        )
+        return float(np.sqrt(ours * theirs).sum(dtype=np.float64))
 
     def set_parents(self, node: Node, parents: dict[Node, float]) -> None:
         """Fix a topic under these parents, given with p(a|t). Its share of the collection goes with it."""
@@ -138,10 +143,13 @@ class Tree:
         inference = replace(
             old.inference,
             vectors=vectors and replace(vectors, sums=np.array([node.vector for node in nodes], np.float32)),
-            phi=np.stack([node.phi for node in nodes], axis=1),
+            phi=joined([node.phi for node in nodes], old.inference.phi),
             prior=np.array([node.prior for node in nodes], np.float32),
         )
-        return replace(level, inference=inference, n_wt=np.stack([node.n_wt for node in nodes], axis=1))
+        n_wt = joined([node.n_wt for node in nodes], old.n_wt)
+        if isinstance(n_wt, SparseMatrix):  # Each word keeps its total count.
+            n_wt = replace(n_wt, floor=n_wt.floor * np.float32(len(old.topics) / len(nodes)))
+        return replace(level, inference=inference, n_wt=n_wt)
 
 
 def _nodes(level: LevelState) -> Iterator[Node]:
@@ -149,8 +157,8 @@ def _nodes(level: LevelState) -> Iterator[Node]:
     for column, topic in enumerate(level.topics):
         yield Node(
             topic,
-            phi=inference.phi[:, column],
-            n_wt=level.n_wt[:, column],
+            phi=Column(inference.phi, column),
+            n_wt=Column(level.n_wt, column),
             prior=float(inference.prior[column]),
             share=max(topic.share, _LEAST_MASS),
             vector=inference.vectors.sums[column] if inference.vectors else None,

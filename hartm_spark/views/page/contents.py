@@ -20,7 +20,6 @@ from hartm_spark.views.words import Likeness, rounded, word_lists
 TYPICAL = 8
 _LEAST_TYPICAL = 3
 _ALL_TYPICAL = 7000  # A large model lists fewer documents for each topic.
-_RELATED = 5
 # The weakest edges that the page's slider can bring in.
 _LEAST_PSI = 0.001
 _MOST_PARENTS = 6
@@ -72,7 +71,7 @@ def _topics(
         if topic.role == "hidden":
             continue
         own = found.get(topic.id)
-        related = alike.nearest(column, _RELATED) if topic.role == "subject" else []
+        related = alike.nearest(column) if topic.role == "subject" else []
         yield {
             "id": topic.id,
             "level": topic.level,
