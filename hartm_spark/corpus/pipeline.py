@@ -1,9 +1,8 @@
 """A model's text pipeline: everything that turns tokens into rows of its Φ."""
 
-import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,13 +13,14 @@ import scipy.sparse as sp
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.boilerplate import Boilerplate
 from hartm_spark.corpus.census import tally_of
+from hartm_spark.corpus.counting import Entries, summed
 from hartm_spark.errors import InputError, listing
+from hartm_spark.text.interning import StringIndex
 from hartm_spark.text.sequences import Matches, SequenceFinder
 from hartm_spark.text.tokenizer import VERSION, Tokenizer
 from hartm_spark.text.tokens import Field, TokenBatch, ranges
 from hartm_spark.text.vectors import unpacked
 
-_FEW_TOKENS = 500  # Up to so many are looked up one by one, which beats a join with the vocabulary.
 _LOCAL_WEIGHTS: dict[str, Any] = {"frequency": np.asarray, "binary": np.ones_like, "sqrt": np.sqrt, "log": np.log1p}
 
 
@@ -155,14 +155,11 @@ class Pipeline:
             if found is None:
                 continue
             words = self.numbers(found, modality).take(found.ids)
-            known = np.flatnonzero(words >= 0)
-            indptr = np.searchsorted(known, found.offsets).astype(np.int32)
-            parts.append((found.weights()[known], words[known], indptr))
+            parts.append(Entries(found.offsets, words, found.weights()))
             if self.phrases and modality is self.main and found.joined is not None:
                 starts, _, rows = self.phrase_matches(found)
-                indptr = np.searchsorted(starts, found.offsets).astype(np.int32)
-                parts.append((np.ones(len(rows), np.float32), rows, indptr))
-        return _summed(parts, (len(batch), len(self)))
+                parts.append(Entries(np.searchsorted(starts, found.offsets), rows, np.ones(len(rows), np.float32)))
+        return summed(parts, (len(batch), len(self)))
 
     def text_of(self, batch: TokenBatch, documents: np.ndarray | None = None) -> Field | None:
         """The main field, of all documents or those in a mask, with boilerplate and stop phrases blanked out."""
@@ -201,23 +198,19 @@ class Pipeline:
 
     def numbers(self, found: Field, modality: Modality) -> np.ndarray:
         """The row of Φ for each of a field's distinct tokens, or -1."""
-        if len(found.tokens) <= _FEW_TOKENS:
-            known = self.rows[modality.name]
-            return np.array([known.get(token, -1) for token in found.tokens.to_pylist()], np.int32)
         spellings, rows = self._spellings[modality.name]
-        places = pc.index_in(spellings, found.tokens.cast(pa.large_string())).fill_null(-1).to_numpy()
-        numbers = np.full(len(found.tokens) + 1, -1, np.int32)
-        numbers[places] = rows
-        return numbers[:-1]
+        return rows.take(spellings.places(found.tokens))
 
     @cached_property
-    def _spellings(self) -> dict[str, tuple[pa.Array, np.ndarray]]:
-        """`rows`, as arrays."""
-        found = {m.name: (self.tokens(m), np.arange(m.start, m.stop, dtype=np.int32)) for m in self.modalities}
+    def _spellings(self) -> dict[str, tuple[StringIndex, np.ndarray]]:
+        """`rows`, as arrays. Each modality's rows end with -1, for the tokens that are not found."""
+        found = {m.name: (self.tokens(m), np.arange(m.start, m.stop)) for m in self.modalities}
         if self.lemmas:
             main = self.rows[self.main.name]
             found[self.main.name] = pa.array(list(main), pa.large_string()), np.fromiter(main.values(), np.int32)
-        return found
+        return {
+            name: (StringIndex(tokens), np.append(rows, -1).astype(np.int32)) for name, (tokens, rows) in found.items()
+        }
 
     @cached_property
     def rows(self) -> dict[str, dict[str, int]]:
@@ -250,24 +243,3 @@ def among(tokens: pa.Array, words: tuple[str, ...]) -> np.ndarray:
     """Which tokens are in a list of normalised words. Bags of words come in any letter case."""
     plain = pc.replace_substring(pc.utf8_lower(tokens), "ё", "е")
     return pc.is_in(plain, pa.array(words, pa.large_string())).to_numpy(zero_copy_only=False)
-
-
-def _summed(parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]], shape: tuple[int, int]) -> sp.csr_array:
-    """The sum of CSR matrices, each given as its counts, words and offsets. A row may repeat a word."""
-    if not parts:
-        return sp.csr_array(shape, dtype=np.float32)
-    if shape[0] > 1:
-        return reduce(operator.add, (_sorted(sp.csr_array(part, shape=shape)) for part in parts))
-    # One document, as when texts are labelled one at a time: each SciPy call would take longer than all of this.
-    words, places = np.unique(np.concatenate([part[1] for part in parts]), return_inverse=True)
-    counts = np.zeros(len(words), np.float32)
-    np.add.at(counts, places, np.concatenate([part[0] for part in parts]))
-    return sp.csr_array((counts, words, np.array([0, len(words)], np.int32)), shape=shape)
-
-
-def _sorted(matrix: sp.csr_array) -> sp.csr_array:
-    if matrix.has_canonical_format:
-        return matrix
-    matrix = matrix.tocsc().tocsr()  # Two counting sorts beat a comparison sort of every row.
-    matrix.sum_duplicates()
-    return matrix

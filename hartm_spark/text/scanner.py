@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from hartm_spark.runtime import inlined, jit
+from hartm_spark.text.interning import SLOT, SPREAD, as_strings, byte_at, grown, place_of
 from hartm_spark.text.spelling import HYPHEN, INVISIBLE, POSSESSIVE, SLASH, SPACE
 from hartm_spark.text.tokens import string_buffers
 
@@ -17,9 +18,6 @@ PUNCTUATION = 4
 
 # The roles of characters. A mark is _INSIDE: it continues a word, but cannot start one.
 _BREAK, _WORD, _GAP, _APOSTROPHE, _INSIDE, _EMOJI, _FLAG, _DASH = range(8)
-_SLOT = np.dtype([("key", np.uint64), ("length", np.int32), ("number", np.int32)], align=True)  # of a hash table
-_SHORT = 8  # Up to so many bytes of UTF-8, read as digits in base 255, fit a uint64.
-_SPREAD = np.uint64(0x9E3779B97F4A7C15)
 _PLUS, _SHARP, _AMPERSAND, _DOT, _MINUS, _SLASH, _NEWLINE, _LOWER_S = b"+#&.-/\ns"
 
 
@@ -42,8 +40,7 @@ def scan(texts: pa.Array, terms: bool) -> Scan:
     starts = np.empty(most + 1, np.int64)
     results = offsets, ids, separators, letters, starts  # Made here, since each type of array adds to the compiling.
     offsets, ids, separators, letters, starts = _scan(data, bounds, _roles(terms), terms, results)
-    spellings = pa.LargeStringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(letters))
-    return Scan(spellings, offsets, ids, separators)
+    return Scan(as_strings(letters, starts), offsets, ids, separators)
 
 
 @cache
@@ -65,22 +62,16 @@ def _roles(terms: bool) -> np.ndarray:
 
 
 @inlined
-def _byte(data: np.ndarray, at: int) -> np.int64:
-    """``data[at]``. With an unsigned index, numba does not check for a negative one."""
-    return np.int64(data[np.uint64(at)])
-
-
-@inlined
 def _role(data: np.ndarray, at: int, roles: np.ndarray) -> tuple[np.int64, int]:
     """The role of the character that starts at a byte, and its width in bytes."""
-    first = _byte(data, at)
+    first = byte_at(data, at)
     if first < 0x80:
-        return _byte(roles, first), 1
+        return byte_at(roles, first), 1
     width = 2 if first < 0xE0 else 3 if first < 0xF0 else 4
     code = first & (0x7F >> width)
     for i in range(1, width):
-        code = (code << 6) | (_byte(data, at + i) & 0x3F)
-    return _byte(roles, code), width
+        code = (code << 6) | (byte_at(data, at + i) & 0x3F)
+    return byte_at(roles, code), width
 
 
 @jit
@@ -90,7 +81,7 @@ def _scan(
     """Text d is ``data[bounds[d]:bounds[d + 1]]``. Returns the parts of a `Scan`, the spellings as Arrow buffers."""
     offsets, ids, separators, letters, starts = results
     size = bounds[-1] - bounds[0]
-    slots = np.zeros(1 << 16 if size > 10_000 else 1 << 8, _SLOT)  # It grows as needed.
+    slots = np.zeros(1 << 16 if size > 10_000 else 1 << 8, SLOT)  # It grows as needed.
     words = distinct = starts[0] = 0
     for d in range(len(bounds) - 1):
         at = bounds[d]
@@ -102,7 +93,7 @@ def _scan(
             if role == _GAP:
                 if separator in (HYPHEN, SLASH):
                     separator = PUNCTUATION
-                if terms and _byte(data, at) == _NEWLINE:
+                if terms and byte_at(data, at) == _NEWLINE:
                     separator = PUNCTUATION if last_newline >= last_end else separator  # a blank line
                     last_newline = at
                 at += width
@@ -115,12 +106,12 @@ def _scan(
             # The word is copied behind the last distinct one, where it stays if it is new.
             first = starts[np.uint64(distinct)]
             length, key = _copy_word(data, at, end, roles, letters, first)
-            if terms and (role != _WORD or (at + length < end and _byte(data, at + length) > 0x20)):
+            if terms and (role != _WORD or (at + length < end and byte_at(data, at + length) > 0x20)):
                 whole = _term_length(data, at, length, end, roles, separator == HYPHEN)
                 if whole > length:
                     length = whole
                     key = _copy(data, at, length, letters, first)
-            place = _place(slots, key, length, letters, starts, first)
+            place = place_of(slots, key, letters, first, length, letters, starts)
             number = np.int64(slots[place].number)
             if not slots[place].length:
                 slots[place].key = key
@@ -129,7 +120,7 @@ def _scan(
                 distinct += 1
                 starts[distinct] = first + length
                 if 4 * distinct > len(slots):
-                    slots = _grown(slots)
+                    slots = grown(slots)
             ids[np.uint64(words)] = number
             separators[np.uint64(words)] = separator if role == _WORD else PUNCTUATION
             separator = SPACE if role == _WORD else PUNCTUATION
@@ -144,10 +135,10 @@ def _separator(data: np.ndarray, at: int, end: int, roles: np.ndarray, role: int
     """What the character directly after a word makes of the gap to the next one."""
     if role == _DASH:
         return HYPHEN
-    if _byte(data, at) == _SLASH:
+    if byte_at(data, at) == _SLASH:
         return SLASH
     after = at + width
-    if role == _APOSTROPHE and after + 1 < end and _byte(data, after) == _LOWER_S:
+    if role == _APOSTROPHE and after + 1 < end and byte_at(data, after) == _LOWER_S:
         return POSSESSIVE if _role(data, after + 1, roles)[0] == _GAP else PUNCTUATION
     return PUNCTUATION
 
@@ -158,7 +149,7 @@ def _letters_end(data: np.ndarray, at: int, end: int, roles: np.ndarray, most: i
     count = 0
     while at < end and count < most:
         role, width = _role(data, at, roles)
-        if not ((role == _WORD and (count or _byte(data, at) > 0x39)) or (role == _INSIDE and count)):
+        if not ((role == _WORD and (count or byte_at(data, at) > 0x39)) or (role == _INSIDE and count)):
             break
         at += width
         count += 1
@@ -174,11 +165,11 @@ def _term_length(data: np.ndarray, start: int, length: int, end: int, roles: np.
         return 2 * width
     if role != _WORD:
         return width
-    sign = _byte(data, at)
-    if _byte(data, start) <= 0x39 or sign > _DOT:
+    sign = byte_at(data, at)
+    if byte_at(data, start) <= 0x39 or sign > _DOT:
         return length
     single = length == width
-    if sign == _PLUS and at + 1 < end and _byte(data, at + 1) == _PLUS:  # C++
+    if sign == _PLUS and at + 1 < end and byte_at(data, at + 1) == _PLUS:  # C++
         return length if _letters_end(data, at + 2, end, roles, 1)[1] else length + 2
     if sign == _SHARP and single:  # C#
         return length if _letters_end(data, at + 1, end, roles, 1)[1] else length + 1
@@ -187,9 +178,9 @@ def _term_length(data: np.ndarray, start: int, length: int, end: int, roles: np.
         return stop - start if 0 < count <= 2 else length
     if sign == _MINUS and length == 1 and not hyphenated:  # X-ray, but not the end of "rent-a-car"
         stop, count = _letters_end(data, at + 1, end, roles, 64)
-        return stop - start if 2 < count < 64 and _byte(data, at + 1) < 0x80 else length
+        return stop - start if 2 < count < 64 and byte_at(data, at + 1) < 0x80 else length
     if single and width <= 2:  # U.S.
-        while at < end and _byte(data, at) == _DOT:
+        while at < end and byte_at(data, at) == _DOT:
             stop, count = _letters_end(data, at + 1, end, roles, 2)
             if count != 1:
                 return length if at == start + length else at + 1 - start
@@ -206,8 +197,8 @@ def _copy_word(
     shift = first - start
     key = np.uint64(0)
     while at < end:
-        byte = _byte(data, at)
-        if byte < 0x80 and _byte(roles, byte) == _WORD:
+        byte = byte_at(data, at)
+        if byte < 0x80 and byte_at(roles, byte) == _WORD:
             letters[np.uint64(at + shift)] = byte
             key = key * np.uint64(255) + np.uint64(byte)
             at += 1
@@ -221,10 +212,10 @@ def _copy_word(
         if role != _WORD and role != _INSIDE:
             break
         for _ in range(width):
-            letters[np.uint64(at + shift)] = _byte(data, at)
-            key = key * np.uint64(255) + np.uint64(_byte(data, at))
+            letters[np.uint64(at + shift)] = byte_at(data, at)
+            key = key * np.uint64(255) + np.uint64(byte_at(data, at))
             at += 1
-    return at - start, key * _SPREAD
+    return at - start, key * SPREAD
 
 
 @inlined
@@ -232,38 +223,6 @@ def _copy(data: np.ndarray, start: int, length: int, letters: np.ndarray, first:
     """Copy so many bytes to ``letters[first:]``, and hash them as `_copy_word` does."""
     key = np.uint64(0)
     for i in range(length):
-        letters[np.uint64(first + i)] = _byte(data, start + i)
-        key = key * np.uint64(255) + np.uint64(_byte(data, start + i))
-    return key * _SPREAD
-
-
-@inlined
-def _place(
-    slots: np.ndarray, key: np.uint64, length: int, letters: np.ndarray, starts: np.ndarray, first: int
-) -> np.uint64:
-    """The slot of the word at ``letters[first:]``, or the empty one that it would take."""
-    mask = np.uint64(len(slots) - 1)
-    place = key >> np.uint64(32) & mask
-    while slots[place].length:
-        if slots[place].key == key and slots[place].length == length:
-            differences, other = 0, starts[slots[place].number] if length > _SHORT else 0
-            for i in range(length - _SHORT):  # With these alike, equal hashes mean that the last bytes are too.
-                differences |= _byte(letters, other + i) ^ _byte(letters, first + i)
-            if not differences:
-                break
-        place = place + np.uint64(1) & mask
-    return place
-
-
-@jit
-def _grown(slots: np.ndarray) -> np.ndarray:
-    """The hash table's entries in a table of twice the size."""
-    size = 2 * len(slots)
-    grown = np.zeros(size, _SLOT)
-    for slot in slots:
-        if slot.length:
-            place = np.int64(slot.key >> np.uint64(32)) & (size - 1)
-            while grown[place].length:
-                place = (place + 1) & (size - 1)
-            grown[place] = slot
-    return grown
+        letters[np.uint64(first + i)] = byte_at(data, start + i)
+        key = key * np.uint64(255) + np.uint64(byte_at(data, start + i))
+    return key * SPREAD

@@ -24,6 +24,11 @@ D = "@default_class"
         ("p |m jet:4 |k jet", [("p", {("m", "jet"): 4, ("k", "jet"): 1})]),
         ("p\nq:-1 a:0 b:1e2", [("p", {}), ("q:-1", {(D, "b"): 100})]),
         ("\n|m a", [("in.vw:2", {("m", "a"): 1})]),
+        (
+            "дуб:2 a:255 b:256 c:007 d:2x e:2:3",
+            [("дуб:2", {(D, "a"): 255, (D, "b"): 256, (D, "c"): 7, (D, "d:2x"): 1, (D, "e:2"): 3})],
+        ),
+        ("p |m:2 a:200 |k:0 b |m a", [("p", {("m", "a"): 401})]),
         ("p e\u0301 é", [("p", {(D, "é"): 2})]),
     ],
 )
@@ -40,6 +45,12 @@ def test_a_bad_field_rejects_its_document_and_no_other(field):
     assert str(reject).startswith("in.vw, line 2: in document q, ")
     assert reject.record == f"q ash {field}"
     assert field in reject.reason or "limit" in reject.reason
+
+
+def test_a_line_may_have_more_distinct_tokens_than_the_first_table_holds():
+    counts = {f"a-long-beginning-{number}": number % 300 + 1 for number in range(3000)}
+    parsed = parse("p " + " ".join(f"{token}:{count}" for token, count in counts.items()), "vw")
+    assert bags(parsed.batch) == [("p", {(D, token): count for token, count in counts.items()})]
 
 
 TOKEN = st.text("abяé:|/1.", min_size=1, max_size=6).filter(lambda token: token[0] != "|")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from typing import BinaryIO
 
@@ -9,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark.readers.formats.vw_fields import Fields, split_fields
 from hartm_spark.readers.records import MAX_COUNT, MAX_TOKEN, BadRecord, Parsed, Record, Reject, Source, lines
 from hartm_spark.readers.rows import composed
 from hartm_spark.settings import Settings
@@ -20,6 +22,7 @@ _VALUE = r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?"
 _LABEL = rf"{_VALUE}(?:[:,]{_VALUE})*+"  # also several classes, or a class with its cost
 # Before VW's first bar: labels and an importance, then a tag that starts with a quote or touches the bar.
 _VW_HEAD = re.compile(rf"\s*+(?P<labels>(?:{_LABEL}\s++)*+)(?:'(?P<quoted>[^\s|]*+)\s*+|(?P<tag>[^\s|]*+))\|")
+_FIRST_FIELD = re.compile(r"^\S*", re.ASCII)
 _SAMPLE_LINES = 1000
 
 
@@ -65,70 +68,97 @@ def _are_labelled(texts: list[str]) -> bool:
 
 
 def parse(records: list[Record], settings: Settings) -> Parsed:
-    """Arrow splits the lines and numbers their distinct fields; only those are parsed."""
+    """The lines are split and their distinct fields numbered; only those are parsed."""
     if not records:
         return Parsed()
     if long := [record for record in records if isinstance(record.value, BadRecord)]:
         return _without(records, {id(record): record.value for record in long}, settings)
     texts = [(record.value or record.text).strip(" \t\v\f") for record in records]
-    split = pc.ascii_split_whitespace(pa.array(texts, pa.large_string()))
-    starts, flat = split.offsets.to_numpy(), split.flatten()
-    titles = flat.take(starts[:-1]).to_pylist()
-    untitled = np.array([title.startswith("|") for title in titles])
-    fields = pc.dictionary_encode(flat)
-    spellings, ids = fields.dictionary, fields.indices.to_numpy()
-    is_bar = pc.starts_with(spellings, "|").to_numpy(zero_copy_only=False)
-    tokens, counts = _split_counts(spellings)
+    fields = split_fields(pa.array(texts, pa.large_string()))
+    tokens, counts = _tokens_and_counts(fields.spellings)
+    titles = [_title(text, length) for text, length in zip(texts, fields.title_lengths.tolist(), strict=True)]
+    if faults := _faults(fields, tokens, counts):
+        reasons: dict[int, object] = {
+            id(records[line]): f"in document {titles[line] or _FIRST_FIELD.findall(texts[line])[0]}, {reason}"
+            for line, reason in faults.items()
+        }
+        return _without(records, reasons, settings)
+    given = [title or record.derived_id for record, title in zip(records, titles, strict=True)]
+    return Parsed(TokenBatch.of(pa.table({"id": pa.array(given, pa.string())}), _modalities(fields, tokens, counts)))
 
-    is_token = (~is_bar).take(ids)
-    bars = np.flatnonzero(~is_token)
-    is_token[starts[:-1]] = False
+
+def _title(line: str, length: int) -> str:
+    """The first `length` bytes."""
+    return line[:length].encode()[:length].decode()
+
+
+def _faults(fields: Fields, tokens: pa.Array, counts: np.ndarray) -> dict[int, str]:
+    """The first fault of each line that has one. `tokens` and `counts` are those of each spelling."""
     too_long = pc.utf8_length(tokens).to_numpy() > MAX_TOKEN
-    faulty = too_long | ~((counts >= 0) & (counts <= MAX_COUNT))
-    transactions = pc.starts_with(spellings, "||").to_numpy(zero_copy_only=False)
-    if faulty.any() or transactions.any():
-        reasons: dict[int, object] = {}
-        for at in np.flatnonzero((faulty[ids] & (is_token | is_bar[ids])) | transactions[ids]).tolist():
-            row = int(np.searchsorted(starts, at, "right")) - 1
-            reason = (
-                "transactions (||) are not supported" if transactions[ids[at]]
-                else f"a token is over the limit of {MAX_TOKEN:,} characters" if too_long[ids[at]]
-                else f"{spellings[ids[at]].as_py()} needs a count from 0 to {MAX_COUNT:,.0f}"
-            )  # fmt: skip
-            reasons.setdefault(id(records[row]), f"in document {titles[row]}, {reason}")
-        if reasons:
-            return _without(records, reasons, settings)
-    if not counts.all():
-        is_token &= (counts != 0).take(ids)
+    transactions = pc.starts_with(fields.spellings, "||").to_numpy(zero_copy_only=False)
+    faulty = too_long | transactions | ~((counts >= 0) & (counts <= MAX_COUNT))
+    if not faulty.any():
+        return {}
+    runs = np.flatnonzero((fields.run_bars >= 0) & faulty[fields.run_bars])
+    entries = np.flatnonzero(faulty[fields.ids])
+    lines = np.concatenate([fields.run_lines[runs], fields.offsets.searchsorted(entries, "right") - 1])
+    spellings = np.concatenate([fields.run_bars[runs], fields.ids[entries]])
+    order = np.argsort(np.concatenate([fields.run_starts[runs], entries]), kind="stable")
+    faults: dict[int, str] = {}
+    for line, at in zip(lines[order].tolist(), spellings[order].tolist(), strict=True):
+        reason = (
+            "transactions (||) are not supported" if transactions[at]
+            else f"a token is over the limit of {MAX_TOKEN:,} characters" if too_long[at]
+            else f"{fields.spellings[at].as_py()} needs a count from 0 to {MAX_COUNT:,.0f}"
+        )  # fmt: skip
+        faults.setdefault(line, reason)
+    return faults
 
-    # A modality runs from its bar to the next bar or the line's end.
+
+def _modalities(fields: Fields, tokens: pa.Array, counts: np.ndarray) -> dict[str, Field]:
+    """A modality runs from its bar to the next bar or the line's end."""
+    lengths = np.diff(fields.run_starts, append=len(fields.ids))
+    barred = fields.run_bars >= 0
+    bars = fields.run_bars[barred]
     names = {DEFAULT_CLASS: 0}
-    opened = [names.setdefault(bar[1:] or DEFAULT_CLASS, len(names)) for bar in tokens.take(ids[bars]).to_pylist()]
-    edges = np.concatenate([starts[:-1], bars])
-    order = np.argsort(edges, kind="stable")
-    runs = np.concatenate([np.zeros(len(records), np.int32), np.array(opened, np.int32)])[order]
-    lengths = np.diff(edges[order], append=len(ids))
-    modality = np.repeat(runs, lengths)
-    scales = counts[ids[bars]]  # |name:2 doubles the counts that follow it
-    entry_counts = compact(np.where(faulty, 0, counts).astype(np.float32)).take(ids)
-    if (scales != 1).any():
-        scaled = entry_counts * np.repeat(np.concatenate([np.ones(len(records)), scales])[order], lengths)
+    opened = np.zeros(len(lengths), np.int32)
+    opened[barred] = [names.setdefault(bar[1:] or DEFAULT_CLASS, len(names)) for bar in tokens.take(bars).to_pylist()]
+
+    entry_counts = fields.repeats
+    if (counts != 1).any():
+        scales = np.ones(len(lengths))
+        scales[barred] = counts[bars]  # |name:2 doubles the counts that follow it
+        scaled = counts.astype(np.float32).take(fields.ids) * entry_counts * scales.repeat(lengths)
         entry_counts = compact(np.minimum(scaled, MAX_COUNT).astype(np.float32))
-        is_token &= entry_counts != 0
+
     found = {}
     for name, number in names.items():
-        if len(places := np.flatnonzero(is_token & (modality == number))):
-            mine = ids[places]
-            used = np.zeros(len(tokens), bool)
-            used[mine] = True
-            renumbered = (np.cumsum(used, dtype=np.int32) - 1).take(mine)
-            found[name] = Field.of(
-                tokens.filter(used), np.searchsorted(places, starts), renumbered, counts=entry_counts.take(places)
-            )
-    given = [
-        record.derived_id if bare else title for record, title, bare in zip(records, titles, untitled, strict=True)
-    ]
-    return Parsed(TokenBatch.of(pa.table({"id": pa.array(given, pa.string())}), found))
+        runs = (opened == number) & (lengths > 0)
+        if not runs.any():
+            continue
+        mine = runs.repeat(lengths) & (entry_counts != 0)
+        places: slice | np.ndarray = slice(None) if mine.all() else np.flatnonzero(mine)
+        if len(ids := fields.ids[places]):
+            offsets = fields.offsets if isinstance(places, slice) else places.searchsorted(fields.offsets)
+            found[name] = _field(tokens, offsets, ids, entry_counts[places].copy())
+    return found
+
+
+def _field(tokens: pa.Array, offsets: np.ndarray, ids: np.ndarray, counts: np.ndarray) -> Field:
+    """With only the tokens that it uses."""
+    used = np.zeros(len(tokens), bool)
+    used[ids] = True
+    field = Field.of(tokens.filter(used), offsets, np.cumsum(used) - 1, counts=counts)  # an entry for each spelling
+    return replace(field, ids=field.ids.take(ids))
+
+
+def _tokens_and_counts(spellings: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    counts = np.ones(len(spellings))
+    has_colon = pc.match_substring(spellings, ":")
+    if has_colon.true_count:
+        tokens, counts[has_colon.to_numpy(zero_copy_only=False)] = _split_counts(spellings.filter(has_colon))
+        spellings = pc.replace_with_mask(spellings, has_colon, tokens)
+    return composed(spellings), counts
 
 
 def _split_counts(spellings: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -143,7 +173,7 @@ def _split_counts(spellings: pa.Array) -> tuple[pa.Array, np.ndarray]:
     )
     which = tails.indices.to_numpy()
     counted = np.array(numeric)[which] & (np.diff(bounds) == 2) & (pc.binary_length(head).to_numpy() > 0)
-    return composed(pc.if_else(counted, head, spellings)), np.where(counted, values[which], 1)
+    return pc.if_else(counted, head, spellings), np.where(counted, values[which], 1)
 
 
 def _without(records: list[Record], reasons: dict[int, object], settings: Settings) -> Parsed:
