@@ -33,11 +33,15 @@ def members(model: Hierarchy, table: DocumentTable, count: int, only: str | None
     """
     axis = TopicAxis.of(model)
     has_snippets = model.pipeline.running_text and "snippet" in table.columns
-    query = _Candidates(axis, max(_CANDIDATES, 3 * count), None if only is None else axis.ids.index(only), has_snippets)
+    bars = np.zeros(len(axis.ids))
+    if only is not None:
+        bars[np.arange(len(bars)) != axis.ids.index(only)] = np.inf
+    query = _Candidates(axis, max(_CANDIDATES, 3 * count), bars, has_snippets)
     answer = table.ask(query, [name for name in _COLUMNS if name in table.columns])
     if answer is None:
         return {topic_id: Members(0, []) for topic_id in axis.ids}
     counts, rows = answer
+    rows = query.best(rows)
     if has_snippets:
         has_words = [_has_words(snippet, model.pipeline) for snippet in rows["snippet"].to_pylist()]
         rows = rows.filter(pa.array(has_words, pa.bool_()))
@@ -75,11 +79,11 @@ def _choose(topic: Topic, main: str, candidates: pa.Table, count: int) -> list[d
 
 @dataclass(frozen=True)
 class _Candidates:
-    """Answers with each topic's number of documents, and the rows of its best candidates."""
+    """Answers with each topic's number of documents, and some rows of which `best` picks its candidates."""
 
     axis: TopicAxis
     each: int  # how many candidates a topic keeps
-    only: int | None  # the place of the one topic that is wanted
+    bars: np.ndarray  # (topics,): the least score of a candidate. `best` raises them, to spare later parts work.
     has_snippets: bool
 
     def part(self, rows: pa.Table) -> tuple[np.ndarray, pa.Table]:
@@ -93,25 +97,34 @@ class _Candidates:
         if self.has_snippets:
             lengths = pc.utf8_length(rows["snippet"]).fill_null(0).to_numpy()
             score *= np.sqrt(np.minimum(lengths / _FULL_SNIPPET, 1))[row]
-        kept = self._within_reach(topic, score)
+        kept = np.flatnonzero(score >= self.bars[topic])
+        kept = kept[self._within_reach(topic[kept], score[kept])]
         found = rows.take(row[kept])
         for name, values in {"topic": topic, "score": score, "probability": probability}.items():
             found = found.append_column(name, pa.array(values[kept]))
-        return counts, self._best(found)
+        return counts, self._thinned(found)
 
     def merge(
         self, one: tuple[np.ndarray, pa.Table], other: tuple[np.ndarray, pa.Table]
     ) -> tuple[np.ndarray, pa.Table]:
-        return one[0] + other[0], self._best(pa.concat_tables([one[1], other[1]]))
+        return one[0] + other[0], self._thinned(pa.concat_tables([one[1], other[1]]))
+
+    def _thinned(self, rows: pa.Table) -> pa.Table:
+        """With thousands of topics, sorting the candidates after every part would cost more than reading it."""
+        return self.best(rows) if len(rows) > 1.5 * self.each * np.isfinite(self.bars).sum() else rows
 
     def _within_reach(self, topic: np.ndarray, score: np.ndarray) -> np.ndarray:
         """Which entries are among their topic's best, or tie with the last of those."""
         keys = 4.0 * topic - score  # Scores are within 0..1, so one sort orders by topic and then by falling score.
         sizes = np.bincount(topic, minlength=len(self.axis.ids))
         last = np.cumsum(sizes) - sizes + np.minimum(sizes, self.each) - 1
-        return (keys <= np.sort(keys)[last[topic]]) & (self.only is None or topic == self.only)
+        return keys <= np.sort(keys)[last[topic]]
 
-    def _best(self, rows: pa.Table) -> pa.Table:
+    def best(self, rows: pa.Table) -> pa.Table:
+        """Each topic's candidates, by topic and then by falling score."""
         order = pc.sort_indices(rows, [("topic", "ascending"), ("score", "descending"), ("id", "ascending")]).to_numpy()
         topic = rows["topic"].to_numpy()[order]
-        return rows.take(order[np.arange(len(topic)) - np.searchsorted(topic, topic) < self.each])
+        rank = np.arange(len(topic)) - np.searchsorted(topic, topic)
+        is_last = rank == self.each - 1
+        np.maximum.at(self.bars, topic[is_last], rows["score"].to_numpy()[order[is_last]])
+        return rows.take(order[rank < self.each])
