@@ -6,8 +6,9 @@ import math
 import os
 import tempfile
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -130,6 +131,18 @@ def _numbers(*files: Path) -> list[int]:
         with suppress(OSError):
             words += file.read_text().split()
     return [int(word) for word in words if word.isdigit()]
+
+
+def in_order(work: Callable[[Any], _T], items: Iterable[Any], threads: int) -> Iterator[_T]:
+    """``map(work, items)``, on threads that keep a few items ahead of whoever takes the results."""
+    with ThreadPoolExecutor(threads) as pool:
+        started: deque[Future[_T]] = deque()
+        for item in items:
+            started.append(pool.submit(work, item))
+            if len(started) > 2 * threads:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
 
 
 def in_threads(work: Callable[[Any], _T], items: Iterable[Any], threads: int | None = None) -> list[_T]:

@@ -1,6 +1,7 @@
 """A documents table that this process reads: Parquet files on the local disk, or rows in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -33,14 +34,24 @@ class LocalTable(MemoryTable):
 
     def __init__(self, files: Sequence[str]) -> None:
         self._files = files
-        try:
+        with reading(files[0]):
             super().__init__(pq.ParquetFile(files[0]).schema_arrow.empty_table())
-        except (OSError, pa.ArrowException) as error:
-            raise damaged(files[0], error) from None
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         for file in self._files:
-            try:
-                yield from pq.ParquetFile(file).iter_batches(BATCH_ROWS, columns=list(columns))
-            except (OSError, pa.ArrowException) as error:
-                raise damaged(file, error) from None
+            yield from file_batches(file, columns)
+
+
+def file_batches(file: str, columns: Sequence[str], groups: Sequence[int] | None = None) -> Iterator[pa.RecordBatch]:
+    """The rows of a Parquet file, or of some of its row groups."""
+    with reading(file):
+        opened = pq.ParquetFile(file, page_checksum_verification=True)
+        yield from opened.iter_batches(BATCH_ROWS, groups, list(columns))
+
+
+@contextmanager
+def reading(file: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowException) as error:
+        raise damaged(file, error) from None

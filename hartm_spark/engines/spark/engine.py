@@ -9,7 +9,7 @@ from hartm_spark.engines.spark.cluster import checks
 from hartm_spark.engines.spark.collection import SparkCollection
 from hartm_spark.engines.spark.reading.sources import parsed_chunks, parsed_frame
 from hartm_spark.engines.spark.session import Slots, classic, named, session
-from hartm_spark.engines.spark.tables import SparkTable
+from hartm_spark.engines.spark.tables import SharedDiskTable, SparkTable
 from hartm_spark.errors import InputError
 from hartm_spark.readers.records import Source
 from hartm_spark.settings import Settings
@@ -46,9 +46,11 @@ class SparkEngine:
         return SparkCollection(parsed_frame(documents, source, settings), settings, optional)
 
     def open_table(self, folder: Location) -> StoredTable:
-        if folder.is_local:
-            checks.check_executors_read(self._spark.sparkContext, table_parts(folder))
-        return SparkTable(self._spark, folder.uri)
+        if not folder.is_local:
+            return SparkTable(self._spark, folder.uri)
+        parts = table_parts(folder)
+        checks.check_executors_read(self._spark.sparkContext, parts)
+        return SharedDiskTable(self._spark, folder, list(parts))
 
     def phase(self, name: str) -> AbstractContextManager[object]:
         return named(self._spark.sparkContext, name)

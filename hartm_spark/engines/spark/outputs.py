@@ -1,7 +1,10 @@
 """What the executors write: the documents table and a prepared corpus's batches."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,48 +18,88 @@ from hartm_spark.engines.spark.hadoop import literal
 from hartm_spark.engines.spark.reading.scanning import own_session
 from hartm_spark.engines.spark.session import Slots, named, session
 from hartm_spark.engines.spark.sharing import broadcast
-from hartm_spark.runtime import cores, in_threads
+from hartm_spark.runtime import cores, in_order
 from hartm_spark.storage.paths import Location
 from hartm_spark.text.tokens import TokenBatch
+
+_FILE_ROWS = 1_000_000
+
+Labelled = Callable[[Iterable[TokenBatch]], Iterator[pa.Table]]
 
 
 def write_table(batches: RDD, labeller: Labeller, folder: Location) -> None:
     """Label every level in one scan. With a partition for each executor, each holds one copy of the model."""
     context = batches.context
-    slots = Slots.of(context)
+    threads = Slots.of(context).cores
+    with named(context, "label documents"), broadcast(context, labeller.label) as shared:
+
+        def labelled(batches: Iterable[TokenBatch]) -> Iterator[pa.Table]:
+            yield from in_order(lambda batch: shared.value(batch), batches, min(threads, cores()))
+            shared.release()  # An idle worker would go on holding the model.
+
+        write = _write_with_arrow if folder.is_local else _write_with_spark
+        write(batches, labelled, labeller.schema, folder)
+
+
+def _write_with_arrow(batches: RDD, labelled: Labelled, schema: pa.Schema, folder: Location) -> None:
+    """For a disk that the executors can open themselves, which spares Spark turning every list into rows.
+
+    Spark may run a task twice. It returns one attempt's result, and only that attempt's files enter the table.
+    """
+    scratch = Path(folder.path, "_temporary")
+    scratch.mkdir(parents=True)
+    write = partial(_write_files, scratch, schema)
+    files = batches.mapPartitions(lambda some: write(labelled(some))).collect()
+    for number, (name, _) in enumerate(files):
+        if (scratch / name).exists():  # If not, the count below says why.
+            (scratch / name).rename(Path(folder.path, f"part-{number:05}.snappy.parquet"))
+    shutil.rmtree(scratch, ignore_errors=True)
+    check_rows(session(), folder, sum(rows for _, rows in files))
+    Path(folder.path, "_SUCCESS").touch()
+
+
+def _write_files(scratch: Path, schema: pa.Schema, tables: Iterator[pa.Table]) -> Iterator[tuple[str, int]]:
+    """Yields each file's name and its number of rows."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    for first in tables:
+        name = uuid.uuid4().hex
+        rows = 0
+        with pq.ParquetWriter(scratch / name, schema, write_page_checksum=True) as writer:
+            for table in chain([first], tables):
+                writer.write_table(table)
+                rows += len(table)
+                if rows >= _FILE_ROWS:
+                    break
+        yield name, rows
+
+
+def _write_with_spark(batches: RDD, labelled: Labelled, schema: pa.Schema, folder: Location) -> None:
     users = session()
     spark = own_session(users)
     spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 4)
-    written = context.accumulator(0)  # Spark counts each task of a job's last stage once, however often it runs.
-    with named(context, "label documents"), broadcast(context, labeller.label) as shared:
+    written = batches.context.accumulator(
+        0
+    )  # Spark counts each task of a job's last stage once, however often it runs.
 
-        def labelled(batches: Iterable[TokenBatch]) -> Iterator[tuple[bytes]]:
-            def label(batch: TokenBatch) -> tuple[int, bytes]:
-                table = shared.value(batch)
-                return len(table), _serialized(table)
+    def packed(batches: Iterable[TokenBatch]) -> Iterator[tuple[bytes]]:
+        for table in labelled(batches):
+            written.add(len(table))
+            yield (_serialized(table),)
 
-            threads = min(slots.cores, cores())
-            batches = iter(batches)
-            while done := in_threads(label, islice(batches, 8 * threads), threads):
-                for rows, blob in done:
-                    written.add(rows)
-                    yield (blob,)
-            shared.release()  # An idle worker would go on holding the model.
+    def unpacked(rows: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for blob in (blob for batch in rows for blob in batch.column(0)):
+            yield from pa.ipc.open_stream(blob.as_buffer())
 
-        def unpacked(rows: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for blob in (blob for batch in rows for blob in batch.column(0)):
-                yield from pa.ipc.open_stream(blob.as_buffer())
-
-        frame = spark.createDataFrame(batches.mapPartitions(labelled), "labels binary", verifySchema=False)
-        users.createDataFrame([], "unused int")  # That call makes a session the active one, so give the user's back.
-        write_frame(frame.mapInArrow(unpacked, from_arrow_schema(labeller.schema)), folder)
-        check_rows(spark, folder, written.value)
+    frame = spark.createDataFrame(batches.mapPartitions(packed), "labels binary", verifySchema=False)
+    users.createDataFrame([], "unused int")  # That call makes a session the active one, so give the user's back.
+    write_frame(frame.mapInArrow(unpacked, from_arrow_schema(schema)), folder)
+    check_rows(spark, folder, written.value)
 
 
 def write_frame(frame: DataFrame, folder: Location) -> None:
     """The frame must belong to a session from `own_session`."""
     frame.sparkSession.conf.set("spark.sql.parquet.datetimeRebaseModeInWrite", "CORRECTED")
-    frame.sparkSession.conf.set("spark.sql.files.maxRecordsPerFile", 1_000_000)
+    frame.sparkSession.conf.set("spark.sql.files.maxRecordsPerFile", _FILE_ROWS)
     frame.write.mode("append").parquet(folder.uri)
 
 

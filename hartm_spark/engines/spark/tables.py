@@ -3,9 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property, partial
+from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
@@ -16,6 +20,7 @@ from hartm_spark.engines.spark.outputs import check_rows, write_frame
 from hartm_spark.engines.spark.reading.scanning import from_frame, own_session
 from hartm_spark.engines.spark.session import named
 from hartm_spark.engines.spark.transport import by_number
+from hartm_spark.engines.tables import LocalTable, file_batches, reading
 from hartm_spark.errors import InputError, damaged
 from hartm_spark.storage.paths import Location
 
@@ -35,25 +40,10 @@ class SparkTable:
         self.columns = self._frame.columns
 
     def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
-        """Each core folds its share of the rows, one task merges their answers, and only that reaches the driver."""
-
-        def answer(batches: Iterator[pa.RecordBatch]) -> Iterator[Any]:
-            try:
-                yield fold(query, batches)
-            except InputError as error:  # Spark would bury it in a Java trace.
-                yield error
-
-        def merge(pairs: Iterable[tuple[int, Any]]) -> Iterator[Any]:
-            try:
-                yield merged(query, (_raised(part) for _, part in pairs if part is not None))
-            except InputError as error:
-                yield error
-
         context = self._frame.sparkSession.sparkContext
         frame = self._only(columns).coalesce(max(context.defaultParallelism, 2))
-        with named(context, "read the documents table"), self._reading():
-            parts = from_frame(frame, answer).map(lambda part: (0, part))
-            return _raised(by_number(parts, 1).mapPartitions(merge).collect()[0])
+        with self._reading():
+            return _answer(query, from_frame(frame, partial(_folded, query)))
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         with self._reading():
@@ -88,6 +78,56 @@ class SparkTable:
             if reason := _UNREADABLE.search(str(error)):
                 raise damaged(self._uri, f"Spark says {reason[0]}") from None
             raise
+
+
+class SharedDiskTable(LocalTable):
+    """Files that the driver and the executors can all open. Arrow reads their lists faster than Spark does."""
+
+    def __init__(self, spark: SparkSession, folder: Location, files: Sequence[str]) -> None:
+        super().__init__(files)
+        self._spark = spark
+        self._uri = folder.uri
+
+    def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
+        def batches(groups: Iterable[tuple[str, int]]) -> Iterator[pa.RecordBatch]:
+            for file, some in groupby(groups, key=lambda group: group[0]):
+                yield from file_batches(file, columns, [number for _, number in some])
+
+        context = self._spark.sparkContext
+        tasks = min(max(context.defaultParallelism, 2), max(len(self._row_groups), 1))
+        groups = context.parallelize(self._row_groups, tasks)
+        return _answer(query, groups.mapPartitions(lambda some: _folded(query, batches(some))))
+
+    def write(self, change: Callable[[pa.Table], pa.Table], folder: Location) -> None:
+        SparkTable(self._spark, self._uri).write(change, folder)
+
+    @cached_property
+    def _row_groups(self) -> list[tuple[str, int]]:
+        groups = []
+        for file in self._files:
+            with reading(file):
+                groups += [(file, number) for number in range(pq.read_metadata(file).num_row_groups)]
+        return groups
+
+
+def _folded(query: Query[Answer], batches: Iterator[pa.RecordBatch]) -> Iterator[Any]:
+    try:
+        yield fold(query, batches)
+    except InputError as error:  # Spark would bury it in a Java trace.
+        yield error
+
+
+def _answer(query: Query[Answer], parts: RDD) -> Answer | None:
+    """Each core has folded its share of the rows. One task merges their answers, and only that reaches the driver."""
+
+    def merge(pairs: Iterable[tuple[int, Any]]) -> Iterator[Any]:
+        try:
+            yield merged(query, (_raised(part) for _, part in pairs if part is not None))
+        except InputError as error:
+            yield error
+
+    with named(parts.context, "read the documents table"):
+        return _raised(by_number(parts.map(lambda part: (0, part)), 1).mapPartitions(merge).collect()[0])
 
 
 def _raised(part: Any) -> Any:

@@ -1,0 +1,57 @@
+"""The executors write and read a documents table: by themselves on a shared disk, and elsewhere through Spark."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from hartm_spark.analysis.documents.labelling import Labeller
+from hartm_spark.engines.spark import hadoop, outputs
+from hartm_spark.engines.spark.engine import SparkEngine
+from hartm_spark.errors import InputError
+from hartm_spark.storage.paths import on_local_disk
+from hartm_spark.views.page.catalogue import Extent, extent
+
+SCHEMA = pa.schema({"id": pa.string(), "status": pa.string()})
+
+
+def write(spark, folder, before=lambda number: None):
+    """Seven rows, from tasks of which some have none."""
+
+    def row(number):
+        before(number)
+        return {"id": [f"d{number}"], "status": ["ok" if number else "empty"]}
+
+    batches = spark.sparkContext.parallelize([range(3), [], range(3, 7)], 3).flatMap(lambda numbers: map(row, numbers))
+    outputs.write_table(batches, Labeller(SCHEMA, pa.table), folder)
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_every_row_is_written_and_read_once(spark, tmp_path, remote):
+    spark.sparkContext._jsc.hadoopConfiguration().set("fs.viewfs.mounttable.tables.link./d", tmp_path.as_uri())
+    folder = hadoop.locate(spark, "viewfs://tables/d/out") if remote else on_local_disk(tmp_path / "out")
+    write(spark, folder)
+    assert sorted(pq.read_table(tmp_path / "out")["id"].to_pylist()) == [f"d{number}" for number in range(7)]
+    assert extent(SparkEngine(None).open_table(folder)) == Extent(7, 6)
+    assert type(spark).getActiveSession()._jsparkSession.equals(spark._jsparkSession)
+
+
+def test_the_files_of_a_lost_attempt_stay_out_of_the_table(spark, tmp_path):
+    lost = tmp_path / "out/_temporary/lost"
+    write(spark, on_local_disk(tmp_path / "out"), lambda _: lost.write_text("half a file"))
+    names = sorted(file.name for file in (tmp_path / "out").iterdir())
+    assert names == ["_SUCCESS", "part-00000.snappy.parquet", "part-00001.snappy.parquet"]
+
+
+def test_a_changed_byte_is_noticed(spark, tmp_path):
+    write(spark, on_local_disk(tmp_path / "out"))
+    part = tmp_path / "out/part-00000.snappy.parquet"
+    part.write_bytes(part.read_bytes().replace(b"empty", b"ampty", 1))
+    with pytest.raises(InputError, match="part-00000"):
+        extent(SparkEngine(None).open_table(on_local_disk(tmp_path / "out")))
+
+
+def test_a_task_starts_a_new_file_when_one_is_full(tmp_path, monkeypatch):
+    monkeypatch.setattr(outputs, "_FILE_ROWS", 2)
+    tables = (pa.table([[f"d{number}"], ["ok"]], schema=SCHEMA) for number in range(5))
+    files = list(outputs._write_files(tmp_path, SCHEMA, tables))
+    assert [pq.read_metadata(tmp_path / name).num_rows for name, _ in files] == [rows for _, rows in files] == [2, 2, 1]
