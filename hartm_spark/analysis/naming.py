@@ -1,7 +1,8 @@
 """Top words and names: what is frequent in a topic, and what sets it apart."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -73,7 +74,7 @@ def _ranked_tokens(
             best = ranked(tokens, inside, outside, pipeline.weak[rows], phrases)
             if modality is pipeline.main and pipeline.running_text and not pipeline.lemmas:
                 best = _one_form_each(best, wording)
-            top[modality.name] = best[:TOP_TOKENS]
+            top[modality.name] = list(islice(best, TOP_TOKENS))
             if modality is pipeline.main:
                 if column < subjects:  # A topic s weighs Σ_a ψ_sa ψ_ta in the family of t.
                     own = psi[column]
@@ -96,22 +97,26 @@ def candidates(column: np.ndarray) -> np.ndarray:
     return np.sort(rows[np.argsort(-column[rows], kind="stable")[:_CANDIDATES]])
 
 
-def ranked(tokens: list[str], inside: np.ndarray, outside: np.ndarray, weak: np.ndarray, phrases: bool) -> list[str]:
+def ranked(
+    tokens: list[str], inside: np.ndarray, outside: np.ndarray, weak: np.ndarray, phrases: bool
+) -> Iterable[str]:
     """Order tokens by p(w|topic), weighted by how much rarer they are outside it."""
     score, lift = distinctness(inside, outside)
     score *= np.where(weak, np.minimum(1, lift / WEAK_LIFT) * 0.7, 1)
     if phrases:
-        probability = dict(zip(tokens, inside.tolist(), strict=True))
-        best = dict(zip(tokens, score.tolist(), strict=True))
-        for row, token in enumerate(tokens):
-            if " " in token:  # A phrase goes ahead of a word that is mostly found inside it.
-                within = [best[word] for word in token.split(" ") if probability.get(word, np.inf) < 2 * inside[row]]
-                score[row] = max([score[row], *(1.001 * value for value in within)])
+        places = dict(zip(tokens, range(len(tokens)), strict=True))
+        probabilities = inside.tolist()
+        plain = score.tolist()
+        for phrase in [place for place, token in enumerate(tokens) if " " in token]:
+            for word in map(places.get, tokens[phrase].split(" ")):
+                # A phrase goes ahead of a word that is mostly found inside it.
+                if word is not None and probabilities[word] < 2 * probabilities[phrase]:
+                    score[phrase] = max(score[phrase], 1.001 * plain[word])
     order = [tokens[row] for row in np.argsort(-score, kind="stable").tolist()]
-    return list(_without_echoes(order)) if phrases else order
+    return _without_echoes(order) if phrases else order
 
 
-def _one_form_each(tokens: list[str], wording: Wording) -> list[str]:
+def _one_form_each(tokens: Iterable[str], wording: Wording) -> list[str]:
     firsts: dict[tuple[str, ...], str] = {}
     for token in tokens:
         firsts.setdefault(wording.stems(token), token)

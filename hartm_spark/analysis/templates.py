@@ -24,17 +24,19 @@ def style_warnings(model: Hierarchy) -> Iterator[str]:
     if not pipeline.running_text:
         return
     tokens = pipeline.tokens(pipeline.main).to_pylist()
+    is_phrase = np.array([" " in token for token in tokens])
     empty_words = filler_words().union(pipeline.weak_words)
     styles = {}
     templates = {}
     for level in model.levels:
         heads = each_head(level.inference.phi, pipeline.main.rows, len(level.psi))
-        for topic, (rows, head) in zip(level.subjects, heads, strict=True):
+        for topic, (head_rows, head) in zip(level.subjects, heads, strict=True):
             likely = candidates(head)
             likely = likely[np.argsort(-head[likely], kind="stable")]
-            values = dict(zip(rows[likely].tolist(), head[likely].tolist(), strict=True))
-            words = [row for row in values if " " not in tokens[row]][:_WORDS]
-            phrases = {tokens[row]: value for row, value in values.items() if " " in tokens[row]}
+            rows = head_rows[likely]
+            values = dict(zip(rows.tolist(), head[likely].tolist(), strict=True))
+            words = rows[~is_phrase[rows]][:_WORDS].tolist()
+            phrases = {tokens[row]: values[row] for row in rows[is_phrase[rows]].tolist()}
             shown = topic.top[pipeline.main.name][:_WORDS]
             if _is_template({tokens[row]: row for row in words}, phrases, values, pipeline):
                 templates[topic.id] = shown

@@ -3,8 +3,8 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,8 +29,7 @@ _CORRESPONDENT, _THIRD_PROPER_NAME = 0.3, 0.7
 _WORTH_SHOWING = 0.2  # of the first term's score
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     """A word or a phrase, in all its inflected forms."""
 
     text: str  # as a name shows it
@@ -66,7 +65,12 @@ class Wording:
         # Ready-made tokens are words of a language only if the user has named one.
         self._is_language = pipeline.running_text or bool(pipeline.weak_words)
         self._stems: dict[str, tuple[str, ...]] = {}
-        self._worths: dict[str, float] = {}
+        # What follows is filled in as tokens are met, and kept for all topics. A term's number stands for its stems.
+        self._numbers: dict[tuple[str, ...], int] = {}
+        self._parts: dict[int, list[int]] = {}  # of a phrase: the numbers of the words and shorter phrases in it
+        self._number_of_row = np.full(len(pipeline), -1)
+        self._words_of_row = np.zeros(len(pipeline), int)
+        self._worth_of_row = np.full(len(pipeline), np.nan)
 
     def stems(self, token: str) -> tuple[str, ...]:
         if token not in self._stems:
@@ -80,49 +84,81 @@ class Wording:
 
     def terms(self, tokens: list[str], rows: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> list[Term]:
         """The best first. The arguments hold each candidate's token, row of Φ, and probabilities in and outside."""
-        forms: dict[tuple[str, ...], list[int]] = {}
-        for place in np.argsort(-inside, kind="stable").tolist():
-            forms.setdefault(self.stems(tokens[place]), []).append(place)
-        groups = list(forms.values())
-        firsts = [places[0] for places in groups]
-        within = _sums(inside, groups)
-        scores, lifts = distinctness(within, _sums(outside, groups))
+        numbers = self._term_numbers(tokens, rows)
+        order = np.argsort(-inside, kind="stable")
+        term_of, firsts = _in_order_of_appearance(numbers[order])
+        firsts = order[firsts]  # each term's likeliest form
+        within = np.bincount(term_of, inside[order]).astype(np.float64)
+        scores, lifts = distinctness(within, np.bincount(term_of, outside[order]))
         scores *= np.minimum(1, _USUAL_REPEATS / np.maximum(self._repeats[rows[firsts]], 1)) ** 0.25
 
-        probabilities = within.tolist()
-        minor = _MINOR * max(probabilities, default=0)
-        people = self._people(tokens, inside) if self._correspondents else set()
-        shown = []
-        worths = []
-        for (stems, places), probability, lift in zip(forms.items(), probabilities, lifts.tolist(), strict=True):
-            token = tokens[places[0]]
-            if len(places) > 1:
-                token = tokens[max(places, key=lambda place: inside[place] * grammar.form_preference(tokens[place]))]
-            worth = self._known_worth(token, lift)
-            if len(stems) > 1 and probability < minor and self._said_once[rows[places]].all():
-                worth *= _NOT_A_SUBJECT
-            if people and not people.isdisjoint(token.split(" ")):
-                worth *= _CORRESPONDENT
-            shown.append(token)
-            worths.append(worth)
-        terms = list(forms)
-        final = _final_scores(terms, probabilities, scores.tolist(), worths)
-        best = sorted(range(len(terms)), key=final.__getitem__, reverse=True)[:_SHORTLIST]
-        found = []
-        for at in best:
-            written = self._pipeline.written(shown[at])
-            last = written.rpartition(" ")[2]
-            is_proper = self._marks_proper_names and last != last.lower()
-            found.append(Term(written, terms[at], probabilities[at], final[at], worths[at], is_proper))
-        return found
+        shown = firsts.copy()
+        for term in np.flatnonzero(np.bincount(term_of) > 1).tolist():
+            forms = order[term_of == term].tolist()
+            shown[term] = max(forms, key=lambda place: inside[place] * grammar.form_preference(tokens[place]))
+        worths = self._worths([tokens[place] for place in shown.tolist()], rows[shown], lifts)
+        sizes = self._words_of_row[rows[firsts]]
+        said_once = np.bincount(term_of, ~self._said_once[rows[order]]) == 0
+        worths[(sizes > 1) & (within < _MINOR * within.max(initial=0)) & said_once] *= _NOT_A_SUBJECT
+        if self._correspondents and (people := self._people(tokens, inside)):
+            worths[[not people.isdisjoint(tokens[place].split(" ")) for place in shown.tolist()]] *= _CORRESPONDENT
+        final = self._final_scores(numbers[firsts], sizes, within, scores, worths)
 
-    def _known_worth(self, token: str, lift: float) -> float:
+        best = np.argsort(-final, kind="stable")[:_SHORTLIST]
+        figures = np.column_stack([within, final, worths])[best].tolist()
+        return [self._term(tokens[place], *own) for place, own in zip(shown[best].tolist(), figures, strict=True)]
+
+    def _term(self, token: str, probability: float, score: float, worth: float) -> Term:
+        written = self._pipeline.written(token)
+        last = written.rpartition(" ")[2]
+        is_proper = self._marks_proper_names and last != last.lower()
+        return Term(written, self.stems(token), probability, score, worth, is_proper)
+
+    def _term_numbers(self, tokens: list[str], rows: np.ndarray) -> np.ndarray:
+        """A number for each token. The forms of one word or phrase share theirs."""
+        for place in np.flatnonzero(self._number_of_row[rows] < 0).tolist():
+            stems = self.stems(tokens[place])
+            size = len(stems)
+            self._number_of_row[rows[place]] = number = self._number(stems)
+            self._words_of_row[rows[place]] = size
+            if size > 1:
+                parts = (stems[at : at + length] for length in range(1, size) for at in range(size - length + 1))
+                self._parts[number] = list(map(self._number, parts))
+        return self._number_of_row[rows]
+
+    def _number(self, stems: tuple[str, ...]) -> int:
+        return self._numbers.setdefault(stems, len(self._numbers))
+
+    def _worths(self, tokens: list[str], rows: np.ndarray, lifts: np.ndarray) -> np.ndarray:
         """`_worth`, found once for all topics. Only where a token ends in a weak word does its lift count."""
-        if (worth := self._worths.get(token)) is None:
-            worth = self._worth(token, lift)
+        worths = self._worth_of_row[rows]
+        for place in np.flatnonzero(np.isnan(worths)).tolist():
+            token = tokens[place]
+            worths[place] = self._worth(token, float(lifts[place]))
             if token not in self._weak and token.rpartition(" ")[2] not in self._weak:
-                self._worths[token] = worth
-        return worth
+                self._worth_of_row[rows[place]] = worths[place]
+        return worths
+
+    def _final_scores(
+        self, numbers: np.ndarray, sizes: np.ndarray, within: np.ndarray, plain_scores: np.ndarray, worths: np.ndarray
+    ) -> np.ndarray:
+        """A phrase takes over the score of a word or shorter phrase, as far as the topic uses that within it.
+
+        The arguments hold each term's number, count of words, probability, score and worth.
+        """
+        terms = numbers.tolist()
+        places = dict(zip(terms, range(len(terms)), strict=True))
+        probabilities = within.tolist()
+        scores = plain_scores.tolist()
+        absorbed = np.zeros(len(terms))
+        for phrase in np.argsort(sizes, kind="stable")[np.count_nonzero(sizes == 1) :].tolist():
+            scores[phrase] *= _PHRASE
+            for number in self._parts[terms[phrase]]:
+                if (part := places.get(number)) is not None and worths[phrase] > _FILLER:
+                    share = min(probabilities[phrase] / probabilities[part], 1)
+                    scores[phrase] = max(scores[phrase], scores[part] * math.sqrt(min(share / 0.5, 1)))
+                    absorbed[part] = max(absorbed[part], share)
+        return np.array(scores) * worths * np.sqrt(1 - 0.9 * absorbed)
 
     def _people(self, tokens: list[str], inside: np.ndarray) -> set[str]:
         """The correspondents among a topic's tokens, with the first names that it often uses for them."""
@@ -171,36 +207,10 @@ def _capitalised_share(pipeline: Pipeline) -> float:
     return float(counts[capitalised].sum() / max(counts.sum(), 1))
 
 
-def _sums(values: np.ndarray, groups: list[list[int]]) -> np.ndarray:
-    """The sum of the values at each group of places. Most groups have one place."""
-    sums = values[[places[0] for places in groups]]
-    for number, places in enumerate(groups):
-        if len(places) > 1:
-            sums[number] = values[places].sum()
-    return sums
-
-
-def _final_scores(
-    terms: list[tuple[str, ...]], probabilities: list[float], plain_scores: list[float], worths: list[float]
-) -> list[float]:
-    """A phrase takes over the score of a word or shorter phrase, as far as the topic uses that within it.
-
-    The arguments hold each term's stems, probability, score and worth.
-    """
-    places = {stems: place for place, stems in enumerate(terms)}
-    scores = list(plain_scores)
-    absorbed = [0.0] * len(terms)
-    for size, phrase in sorted((len(stems), place) for place, stems in enumerate(terms) if len(stems) > 1):
-        scores[phrase] *= _PHRASE
-        whole = terms[phrase]
-        for stems in (whole[at : at + length] for length in range(1, size) for at in range(size - length + 1)):
-            if (part := places.get(stems)) is not None and worths[phrase] > _FILLER:
-                share = min(probabilities[phrase] / probabilities[part], 1)
-                scores[phrase] = max(scores[phrase], scores[part] * math.sqrt(min(share / 0.5, 1)))
-                absorbed[part] = max(absorbed[part], share)
-    return [
-        score * worth * math.sqrt(1 - 0.9 * share) for score, worth, share in zip(scores, worths, absorbed, strict=True)
-    ]
+def _in_order_of_appearance(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the distinct values as they first appear. Returns each value's number, and each number's first place."""
+    _, firsts, distinct = np.unique(values, return_index=True, return_inverse=True)
+    return firsts.argsort().argsort()[distinct], np.sort(firsts)
 
 
 def choose_names(

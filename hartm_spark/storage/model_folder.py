@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from functools import partial, singledispatch
 from importlib import metadata
@@ -76,7 +77,7 @@ def write_model(model: Hierarchy | Lsi, folder: Path) -> None:
         "reading": reading,
         "modalities": [asdict(modality) for modality in pipeline.modalities],
         "levels": levels,
-        "checksums": {file.relative_to(folder).as_posix(): _sha256(file) for file in files},
+        "checksums": _checksums(folder, [file.relative_to(folder).as_posix() for file in files]),
     }
     write_json(manifest, folder / MANIFEST)
 
@@ -94,10 +95,11 @@ def read_model(folder: Location) -> Hierarchy | Lsi:
         manifest = read_manifest(ModelManifest, (local / MANIFEST).read_bytes(), folder / MANIFEST, FORMAT_VERSION)
         if manifest.kind not in ("hartm", "plsa", "lda", "pachinko", "lsi"):
             raise InputError(f"{folder} is a model of kind {manifest.kind}, which needs a newer hartm-spark")
-        for name, checksum in manifest.checksums.items():
+        for name in manifest.checksums:
             if not (local / name).is_file():
                 raise InputError(f"{folder / name} is missing")
-            if _sha256(local / name) != checksum:
+        for name, checksum in _checksums(local, list(manifest.checksums)).items():
+            if checksum != manifest.checksums[name]:
                 raise damaged(folder / name, "its checksum is wrong")
         try:
             return _read_checked(local, manifest, folder)
@@ -246,6 +248,12 @@ def _read_topics(folder: Path, shown: Location) -> dict[str, Topic]:
 
 def _load(folder: Path, prefix: str, name: str) -> np.ndarray:
     return np.load(folder / f"parameters/{prefix}{name}.npy", allow_pickle=False)
+
+
+def _checksums(folder: Path, names: list[str]) -> dict[str, str]:
+    """Several at a time, since a large level has gigabytes."""
+    with ThreadPoolExecutor(4) as threads:
+        return dict(zip(names, threads.map(_sha256, (folder / name for name in names)), strict=True))
 
 
 def _sha256(file: Path) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, Self
 
 from hartm_spark.errors import InputError
@@ -77,7 +78,7 @@ class Graph:
     def more_words(self, topic: Topic, count: int) -> list[str]:
         """Top words that the name does not show."""
         named = stems_of(topic.name)
-        return [word for word in topic.top[self.modalities[0]] if not stems_of(word) <= named][:count]
+        return list(islice((word for word in topic.top[self.modalities[0]] if not stems_of(word) <= named), count))
 
     def record(self, topic: Topic) -> dict[str, Any]:
         """The topic's row of topics.parquet."""
