@@ -1,38 +1,49 @@
-"""What a release stored must open, and answer alike, for ever. scripts/make-kept-*.py made these with 3375e02."""
+"""What a release stored must open, and answer alike, for ever.
+
+scripts/make-kept-*.py made format 1 with 3375e02, and format 2 with f7c05cd.
+"""
 
 import json
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import hartm_spark
 from tests.cli.helpers import documents, vocabulary
 from tests.workflows.helpers import opened, write_rows
 
-KEPT = Path(__file__).with_name("format-1")
-ANSWERS = json.loads((KEPT / "answers.json").read_text())
+
+@pytest.fixture(params=["format-1", "format-2"])
+def kept(request):
+    return Path(__file__).with_name(request.param)
 
 
-def test_a_model_of_format_1_gives_the_answers_that_it_gave_when_it_was_made():
-    assert json.loads((KEPT / "model/model.json").read_text())["format_version"] == 1
-    model = hartm_spark.load(KEPT / "model")
+@pytest.fixture
+def answers(kept):
+    return json.loads((kept / "answers.json").read_text())
+
+
+def test_a_kept_model_gives_the_answers_that_it_gave_when_it_was_made(kept, answers):
+    assert json.loads((kept / "model/model.json").read_text())["format_version"] == int(kept.name[-1])
+    model = hartm_spark.load(kept / "model")
     assert model.modalities == ["text", "tags"]
-    for level, theta, then in zip(model.levels, model.transform(ANSWERS["documents"]), ANSWERS["levels"], strict=True):
+    for level, theta, then in zip(model.levels, model.transform(answers["documents"]), answers["levels"], strict=True):
         assert (level.topic_ids, level.names) == (then["topic_ids"], then["names"])
         assert [model.tokens()[word] for word in level.phi().argmax(0)] == then["top_words"]
         assert level.psi.tolist() == then["psi"]
         assert np.allclose(theta, then["theta"], atol=1e-5)
 
 
-def test_a_model_of_format_1_can_be_updated(hartm, tmp_path):
-    source = write_rows(tmp_path / "new.jsonl", ANSWERS["documents"])
-    assert hartm("update", KEPT / "model", source, "--out", tmp_path / "new", "--fade", 0).out.startswith("No topic")
-    assert [topic.id for topic in opened(tmp_path / "new").levels[1].subjects] == ANSWERS["levels"][1]["topic_ids"]
+def test_a_kept_model_can_be_updated(kept, answers, hartm, tmp_path):
+    source = write_rows(tmp_path / "new.jsonl", answers["documents"])
+    assert hartm("update", kept / "model", source, "--out", tmp_path / "new", "--fade", 0).out.startswith("No topic")
+    assert [topic.id for topic in opened(tmp_path / "new").levels[1].subjects] == answers["levels"][1]["topic_ids"]
 
 
-def test_a_corpus_of_format_1_opens_whole(hartm, engine, tmp_path):
-    hartm("train", KEPT / "corpus", "--out", tmp_path / "model", "--levels", 2, "--engine", engine)
-    rows = [json.loads(line) for line in (KEPT / "corpus.jsonl").read_text().splitlines()]
+def test_a_kept_corpus_opens_whole(kept, hartm, engine, tmp_path):
+    hartm("train", kept / "corpus", "--out", tmp_path / "model", "--levels", 2, "--engine", engine)
+    rows = [json.loads(line) for line in (kept / "corpus.jsonl").read_text().splitlines()]
     found = {row["id"]: row["snippet"] for row in documents(tmp_path / "model/documents")}
     assert found == {row["id"]: row["text"] for row in rows}
     counts = vocabulary(tmp_path / "model")
@@ -40,11 +51,11 @@ def test_a_corpus_of_format_1_opens_whole(hartm, engine, tmp_path):
     assert counts["text", "plum"] == sum(row["text"].split().count("plum") for row in rows)
 
 
-def test_pipelines_that_were_saved_open_and_answer_alike(spark):
+def test_pipelines_that_were_saved_open_and_answer_alike(kept, spark):
     from pyspark.ml import Pipeline, PipelineModel
 
-    assert Pipeline.load(str(KEPT / "pipeline")).getStages()[1].getLevels() == [2]
-    rows = PipelineModel.load(str(KEPT / "pipeline-model")).transform(spark.read.json(str(KEPT / "corpus.jsonl")))
-    then = json.loads((KEPT / "pipeline-answers.json").read_text())
+    assert Pipeline.load(str(kept / "pipeline")).getStages()[1].getLevels() == [2]
+    rows = PipelineModel.load(str(kept / "pipeline-model")).transform(spark.read.json(str(kept / "corpus.jsonl")))
+    then = json.loads((kept / "pipeline-answers.json").read_text())
     found = {row.id: row.topicDistribution.toArray() for row in rows.collect()}
     assert np.allclose([found[name] for name in then], list(then.values()), atol=1e-5)
