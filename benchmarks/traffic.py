@@ -16,7 +16,7 @@ from benchmarks.timed import on_spark
 from hartm_spark.corpus.sums import Layout
 from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.em.level import Problem
-from hartm_spark.em.regularizers.interlevel import Pseudodocuments
+from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.steps import EStep, Inference
 from hartm_spark.engines.spark.session import session

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 _T = TypeVar("_T")
 _END = object()
+_RANGES = 16
 _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 _NUMBA_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -143,6 +144,12 @@ def in_order(work: Callable[[Any], _T], items: Iterable[Any], threads: int) -> I
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()
+
+
+def in_ranges(work: Callable[[int, int], _T], count: int) -> list[_T]:
+    """``work(first, last)`` for a few ranges that cover `count` items. They are the same on any number of cores."""
+    size = -(-count // _RANGES)
+    return in_threads(lambda first: work(first, min(first + size, count)), range(0, count, size))
 
 
 def in_threads(work: Callable[[Any], _T], items: Iterable[Any], threads: int | None = None) -> list[_T]:

@@ -3,12 +3,15 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from hartm_spark.corpus.batch import Batch, evened
+from hartm_spark.corpus.sparse_sums import Cells, SparseSums
 from hartm_spark.errors import InputError
 from hartm_spark.runtime import cores, in_threads
 from hartm_spark.text.tokens import random_by_content, scramble
@@ -25,8 +28,9 @@ class Statistics:
     A step adds whole numbers into a float64 matrix. A corpus hands the finished sum back as float32.
     """
 
-    matrix: np.ndarray
+    matrix: Any  # an array, or the `Cells` of a sparse step
     totals: dict[str, Any] = field(default_factory=dict)
+    parts: list[Any] = field(default_factory=list)  # the results of the `SideWork`, in their order
 
     def add_totals(self, totals: dict[str, Any]) -> None:
         for name, value in totals.items():
@@ -98,7 +102,10 @@ class SharedMatrix:
 
 
 class Step(Protocol):
-    """The model's arrays and a function of one batch. It is pickled to the executors."""
+    """The model's arrays and a function of one batch. It is pickled to the executors.
+
+    A step with a true attribute `sparse` adds into `SparseSums`, and any other into a `SharedMatrix`.
+    """
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -107,15 +114,28 @@ class Step(Protocol):
     def begin(self) -> tuple[int, int]:
         """Get ready to run, once per task. Returns the matrix's working shape, which may be wider."""
 
-    def add(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
+    def add(self, batch: Batch, matrix: Any) -> dict[str, Any]:
         """Add the batch into the matrix and return its totals. Several threads call this at once."""
+
+
+class SideWork(Protocol):
+    """Work that needs a step's arrays and none of the documents. The tasks share it out, and each part is done once."""
+
+    @property
+    def parts(self) -> int: ...
+
+    def part(self, step: Any, number: int) -> Any:
+        """One part's result. All parts together may be about as large as the step's matrix."""
 
 
 class Corpus(Protocol):
     layout: "Layout"
 
-    def run(self, step: Step, minibatch: int | None = None) -> Statistics:
-        """Sum the step over one minibatch, or over all the documents."""
+    def sent(self, work: SideWork) -> AbstractContextManager[Any]:
+        """Send the work to the tasks once, for any number of runs. Gives what `run` takes as `side`."""
+
+    def run(self, step: Step, minibatch: int | None = None, side: Any = None) -> Statistics:
+        """Sum the step over one minibatch, or over all the documents, and do the side work."""
 
     def sample(self, share: float) -> Batch | None:
         """A share of the training documents, on the driver, as `Layout.sampled` picks them."""
@@ -174,10 +194,16 @@ class MemoryCorpus:
             list(evened(part, batch_entries(sum(len(batch.words) for batch in part), self._threads))) for part in parts
         ]
 
-    def run(self, step: Step, minibatch: int | None = None) -> Statistics:
+    def sent(self, work: SideWork) -> AbstractContextManager[SideWork]:
+        return nullcontext(work)
+
+    def run(self, step: Step, minibatch: int | None = None, side: SideWork | None = None) -> Statistics:
         parts = self._parts if minibatch is None else [self._parts[minibatch]]
         sums = fold(step, (batch for part in parts for batch in part), self._threads)
-        return Statistics(sums.matrix.astype(np.float32), sums.totals)
+        sums.matrix = sums.matrix.astype(np.float32)
+        if side:
+            sums.parts = in_threads(partial(side.part, step), range(side.parts), self._threads)
+        return sums
 
     def sample(self, share: float) -> Batch | None:
         return self.layout.sampled((batch for part in self._parts for batch in part), share)
@@ -185,12 +211,17 @@ class MemoryCorpus:
 
 def fold(step: Step, batches: Iterable[Batch], threads: int) -> Statistics:
     """One task's work: add the step's statistics of all these batches into one matrix."""
-    shared = SharedMatrix(step.begin(), threads)
-    sums = Statistics(shared.values[:, : step.shape[1]])
-    for totals in in_threads(lambda batch: step.add(batch, shared), _tapered(batches, threads), threads):
-        sums.add_totals(totals)
+    shared = (SparseSums if is_sparse(step) else SharedMatrix)(step.begin(), threads)
+    all_totals = in_threads(lambda batch: step.add(batch, shared), _tapered(batches, threads), threads)
     shared.finish()
+    sums = Statistics(shared.values if isinstance(shared.values, Cells) else shared.values[:, : step.shape[1]])
+    for totals in all_totals:
+        sums.add_totals(totals)
     return sums
+
+
+def is_sparse(step: Step) -> bool:
+    return getattr(step, "sparse", False)
 
 
 def batch_entries(total: float, threads: int) -> int:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,15 +11,16 @@ import numpy as np
 
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Corpus
-from hartm_spark.em.regularizers.binding import phi_terms
+from hartm_spark.em import dense_form, sparse_form
+from hartm_spark.em.matrices import Matrix, SparseMatrix, word_sums
 from hartm_spark.em.regularizers.interlevel import (
     ParentTopics,
-    Pseudodocuments,
     parent_probabilities,
     update_parents,
     update_psi,
 )
-from hartm_spark.em.regularizers.terms import theta_gain, theta_prior, update_phi
+from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
+from hartm_spark.em.regularizers.terms import theta_gain, theta_prior
 from hartm_spark.em.snapshots import NO_SNAPSHOTS, Expected, Snapshot, Snapshots
 from hartm_spark.em.steps import VECTORS_OF, EStep, Inference, WordTotals, exact_scale, perplexity
 from hartm_spark.em.vector_modality import VectorModality
@@ -75,9 +77,9 @@ class Problem:
 class Start:
     """Where EM begins."""
 
-    phi: np.ndarray  # (words, topics)
+    phi: Matrix  # (words, topics); the level is trained in its form
     psi: np.ndarray | None = None  # (subject topics, parents); None at the top level
-    guidance: np.ndarray | None = None  # (words, seeded topics): counts added to the first topics in every M-step
+    guidance: Matrix | None = None  # (words, seeded topics): counts added to the first topics in every M-step
     # (topics, dimensions): the first `VectorModality.sums`. If None, and the documents have vectors, Φ decides them.
     vector_sums: np.ndarray | None = None
     vector_guidance: np.ndarray | None = None  # (topics, dimensions): added to those sums in every M-step
@@ -88,7 +90,7 @@ class Start:
 @dataclass(frozen=True)
 class Trained:
     inference: Inference
-    n_wt: np.ndarray  # (words, topics): of the documents alone, without pseudodocuments or regularizers
+    n_wt: Matrix  # (words, topics): of the documents alone, without pseudodocuments or regularizers
     psi: np.ndarray | None  # (subject topics, parents)
     history: list[dict[str, Any]]  # a `pass_record` for each pass
 
@@ -109,11 +111,16 @@ def train_level(
     snapshots: Snapshots = NO_SNAPSHOTS,
 ) -> Trained:
     """Run EM until the passes are spent or the held-out documents stop gaining. The last pass learns from them too."""
-    trainer = _Trainer(problem, settings, start, parent)
+    with problem.corpus.sent(parent) if isinstance(parent, Pseudodocuments) else nullcontext() as sent:
+        return _train(_Trainer(problem, settings, start, parent, sent), on_pass, snapshots)
+
+
+def _train(trainer: "_Trainer", on_pass: Callable[[dict[str, Any]], None], snapshots: Snapshots) -> Trained:
+    settings = trainer.settings
     trainer.begin(snapshots.latest(trainer.carried))
     for record in trainer.history:
         on_pass(record)
-    minibatches = problem.corpus.layout.minibatches
+    minibatches = trainer.problem.corpus.layout.minibatches
     passes = most_passes(settings, minibatches)
     run = trainer.online_pass if _is_online(settings, minibatches) else trainer.offline_pass
     stop = False
@@ -124,10 +131,10 @@ def train_level(
         if not stop:  # The caller keeps a finished level.
             snapshots.offer(trainer.snapshot())
         on_pass(trainer.history[-1])
-    if not np.isfinite(trainer.phi.sum(1)).all():
+    if not np.isfinite(word_sums(trainer.phi)).all():
         raise FloatingPointError("Φ is no longer finite")
     inference = trainer.inference(len(trainer.history) - 1)
-    if start.word_vectors is not None:
+    if trainer.word_vectors is not None:
         inference = replace(inference, vectors=None)
     return Trained(inference, trainer.n_wt, trainer.psi, trainer.history)
 
@@ -158,16 +165,22 @@ def _is_online(settings: LevelSettings, minibatches: int) -> bool:
 class _Trainer:
     """The state of EM between passes. A pass returns its totals, and whether training should stop."""
 
-    def __init__(self, problem: Problem, settings: LevelSettings, start: Start, parent: Parent) -> None:
+    def __init__(self, problem: Problem, settings: LevelSettings, start: Start, parent: Parent, sent: Any) -> None:
+        """`sent` is the parent as the corpus has sent it to the tasks, if it is pseudodocuments."""
         self.problem = problem
         self.settings = settings
         self.parent = parent
-        self.guidance = start.guidance
+        self.sent = sent
+        self.parent_parts: list[Any] = []  # the pseudodocuments' E-step, for the next M-step
         self.phi = start.phi
         self.psi = start.psi
-        self.n_wt = np.empty((0, 0), np.float32)
+        self.n_wt: Matrix = np.empty((0, 0), np.float32)
         self.history: list[dict[str, Any]] = []
-        self.terms = phi_terms(problem.corpus, problem.pipeline, settings)
+        self.form: Any
+        if isinstance(start.phi, SparseMatrix):
+            self.form = sparse_form.SparseForm(problem.pipeline, settings, start.guidance, problem.n_w, problem.entries)
+        else:
+            self.form = dense_form.DenseForm(problem.corpus, problem.pipeline, settings, start.guidance)
         self.selects = any(rule.kind == "topic_selection" for rule in settings.rules())
         self.gain: np.ndarray | None = None
         if isinstance(parent, ParentTopics) and start.psi is not None:
@@ -187,7 +200,7 @@ class _Trainer:
     def carried(self) -> Expected:
         """The attributes that one pass hands to the next. All the others follow from the start and the settings."""
         topics = self.phi.shape[1]
-        arrays: dict[str, Any] = {"phi": (self.phi.shape, np.float32)}
+        arrays: dict[str, Any] = {"phi": (self.phi.shape, self.form.kind)}
         if _is_online(self.settings, self.problem.corpus.layout.minibatches):
             arrays["n_wt"] = arrays["phi"]
         if self.psi is not None:
@@ -224,10 +237,10 @@ class _Trainer:
 
     def offline_pass(self, last: bool) -> tuple[dict[str, Any], bool]:
         self.n_wt = np.empty((0, 0), np.float32)  # Free the last pass's counts first.
-        self.n_wt, totals = self._expect("all" if last else "training", None)
+        self.n_wt, totals = self._expect("all" if last else "training", None, with_parents=True)
         stop = last or self._converged(totals)
         if stop and not last and self.problem.held_out:
-            self.n_wt += self._expect("held_out", 0)[0]
+            self.n_wt = self.form.add(self.n_wt, self._expect("held_out", 0)[0])
         self._maximize()
         return totals, stop
 
@@ -242,21 +255,23 @@ class _Trainer:
         stop = last
         totals: dict[str, Any] = {}
         if not self.history:
-            self.n_wt = _with_totals(self.phi.copy(), problem.n_w)
+            self.n_wt = self.form.first_counts(self.phi, problem.n_w)
         for minibatch in range(minibatches):
-            n_hat, found = self._expect("all" if last else "training", minibatch)
+            n_hat, found = self._expect("all" if last else "training", minibatch, with_parents=True)
             if minibatch == 0 and not last and self._converged(found, online=True):
                 stop = True
-                n_hat += self._expect("held_out", 0)[0] if problem.held_out else 0
+                if problem.held_out:
+                    n_hat = self.form.add(n_hat, self._expect("held_out", 0)[0])
             totals = {name: totals.get(name, 0) + found.get(name, 0) for name in totals | found}
             rho = 3 / (4 + minibatch + len(self.history) * minibatches)
-            n_hat *= np.float32(minibatches * rho / (1 - rho))
-            n_hat += self.n_wt
-            self.n_wt = _with_totals(n_hat, problem.n_w + problem.held_out_n_w * stop, self.phi)
+            n_hat = self.form.add(n_hat, self.n_wt, minibatches * rho / (1 - rho))
+            self.n_wt = self.form.with_totals(n_hat, problem.n_w + problem.held_out_n_w * stop, self.phi)
             self._maximize(rho, minibatches)
         return totals, stop
 
-    def _expect(self, learn_from: Any, minibatch: int | None) -> tuple[np.ndarray, dict[str, Any]]:
+    def _expect(
+        self, learn_from: Any, minibatch: int | None, with_parents: bool = False
+    ) -> tuple[Matrix, dict[str, Any]]:
         """The E-step over one minibatch, or all if None. Returns n_wt, (words, topics), and the step's totals."""
         problem = self.problem
         parent = self.parent
@@ -267,13 +282,18 @@ class _Trainer:
         if isinstance(parent, ParentTopics):
             unigram = np.concatenate([problem.unigram, np.ones(len(parent.p_a), np.float32)])
             step = replace(step, inference=parent.extended(inference, self.p_at), unigram=unigram, extend=parent.extend)
-        sums = problem.corpus.run(step, minibatch)
-        sums.matrix *= np.float32(1 / problem.scale)
+        if with_parents and isinstance(parent, Pseudodocuments) and self.psi is not None:
+            sums = problem.corpus.run(replace(step, psi=parent.ties(self.phi, self.psi)), minibatch, self.sent)
+            self.parent_parts = sums.parts
+        else:
+            sums = problem.corpus.run(step, minibatch)
+        n_wt = self.form.counts(sums.matrix, problem.scale)
         if isinstance(parent, ParentTopics):
-            self.new_n_at += parent.weight * sums.matrix[words:]
+            self.new_n_at += parent.weight * n_wt[words:]
+            n_wt = n_wt[:words]
         if "vector_sums" in sums.totals:
             self.new_vector_sums += sums.totals.pop("vector_sums") / (problem.vector_scale * vectors.LENGTH)
-        return sums.matrix[:words], sums.totals
+        return n_wt, sums.totals
 
     def _sum_vectors_by_words(self) -> None:
         """Find the topics' first directions, by an E-step in which only the words count."""
@@ -291,7 +311,6 @@ class _Trainer:
 
     def _maximize(self, rho: float = 1.0, minibatches: int = 1) -> None:
         """The M-step: Ψ of equation (5) if there is a parent level, and then Φ of equation (3)."""
-        counts = self.n_wt.copy()
         done = len(self.history)
         topics = self.settings.topics
         parent = self.parent
@@ -301,7 +320,7 @@ class _Trainer:
             return strength.coefficient(mass / topics) if strength.active(done) else 0.0
 
         if isinstance(parent, Pseudodocuments) and self.psi is not None:
-            n_ta = parent.expect(self.phi[:, :topics], self.psi, counts[:, :topics])
+            n_ta = parent.n_ta(self.phi, self.psi, self.parent_parts)
             self.psi = update_psi(n_ta, self.psi, parent.p_a, sparsing(parent.mass))
         elif isinstance(parent, ParentTopics) and self.psi is not None:
             self.n_at = (1 - rho) * self.n_at + rho * minibatches * self.new_n_at
@@ -311,10 +330,8 @@ class _Trainer:
         if self.vectors:
             self._update_vectors(rho, minibatches)
         if self.selects:
-            self.gain = theta_gain(self.settings, self.problem.pipeline.kappa @ self.n_wt, done + 1)
-        if self.guidance is not None:
-            counts[:, : self.guidance.shape[1]] += self.guidance
-        self.phi = update_phi(counts, self.phi, self.problem.pipeline.modalities, self.terms, done)
+            self.gain = theta_gain(self.settings, self.form.topic_sizes(self.n_wt), done + 1)
+        self.phi = self.form.next_phi(self.n_wt, self.phi, self.parent_parts, done)
 
     def _converged(self, totals: dict[str, Any], online: bool = False) -> bool:
         """Like `converged`, but waits until every regularizer has started, and longer under topic selection."""
@@ -322,14 +339,3 @@ class _Trainer:
         starts = [one.after for one in (*settings.rules(), settings.hierarchy_sparsing) if one.coefficient(1)]
         wait = max(1, PLATEAU_PASSES * (settings.init == "random" and not online), *starts)
         return converged(settings, self.history, totals, wait + PLATEAU_PASSES * self.selects)
-
-
-def _with_totals(n_wt: np.ndarray, n_w: np.ndarray, fallback: np.ndarray | None = None) -> np.ndarray:
-    """Scale each row, in place, to its word's total. An empty row takes its proportions from the fallback."""
-    sums = n_wt.sum(1)
-    if fallback is not None:
-        empty = np.flatnonzero(sums < 1e-20)
-        n_wt[empty] = fallback[empty]
-        sums[empty] = fallback[empty].sum(1)
-    n_wt *= (n_w / np.maximum(sums, np.float32(1e-20)))[:, None]
-    return n_wt

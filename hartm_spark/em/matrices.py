@@ -8,6 +8,9 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
+from hartm_spark.corpus.batch import writable
+from hartm_spark.corpus.sparse_sums import Cells
+
 ALL = slice(None)
 _ROW_BLOCK = 4096
 _MOSTLY_ZEROS = 0.15  # A factor with a smaller share of cells above zero is multiplied a column at a time.
@@ -17,7 +20,11 @@ _MOSTLY_ZEROS = 0.15  # A factor with a smaller share of cells above zero is mul
 class SparseMatrix:
     """A matrix of (words, topics) whose cell is ``own[w, t] + floor[w]``.
 
-    In Φ the floor is the smoothing, which all topics share. In n_wt it holds the counts too small to keep.
+    <<<<<<< HEAD
+        In Φ the floor is the smoothing, which all topics share. In n_wt it holds the counts too small to keep.
+    =======
+        All topics share the floor. It holds the counts that are too small to keep apart, and in Φ also the smoothing.
+    >>>>>>> 3c751c0 (Train levels of many topics in sparse form, and share out the pseudodocuments)
     """
 
     own: sp.csc_array  # float32, above zero, with each topic's words in ascending order
@@ -37,6 +44,11 @@ class SparseMatrix:
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    def arrays(self) -> Cells:
+        """`own`, as compiled functions take it."""
+        own = self.own
+        return Cells(writable(own.indptr, np.int64), writable(own.indices, np.int32), writable(own.data, np.float32))
 
     def take(self, topics: np.ndarray, axis: int) -> Self:
         """Only these topics, in this order. `axis` is 1, as for an array."""

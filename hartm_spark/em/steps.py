@@ -8,17 +8,20 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import SharedMatrix
 from hartm_spark.em.kernels import kernel_class
-from hartm_spark.em.kernels.base import LEAST_Z, Evidence, Kernel, ThetaUpdate
+from hartm_spark.em.kernels.base import LEAST_Z, Evidence, ThetaUpdate
 from hartm_spark.em.kernels.products import RightFactor
+from hartm_spark.em.matrices import Matrix, SparseMatrix
 from hartm_spark.em.vector_modality import VectorModality, from_words, vector_sums
 from hartm_spark.text.tokens import scramble
 
 _SCORING_PRIOR = 2.0  # tokens, spread over the topics of a half document
 _SCORING_UNIGRAM = 0.01  # the unigram model's share in a held-out p(w|d)
+KS = {"least": 0.1}
 VECTORS_OF = "vectors of "
 
 
@@ -26,7 +29,7 @@ VECTORS_OF = "vectors of "
 class Inference:
     """Turns documents into their mixtures of topics, by equation (3). Training, labelling and scoring share it."""
 
-    phi: np.ndarray  # (words, topics)
+    phi: Matrix  # (words, topics)
     kappa: np.ndarray  # (words,): κ_m of each word's modality
     prior: np.ndarray  # (topics,): r_td, added to every document's n_td
     passes: int  # the most iterations for one document
@@ -38,9 +41,14 @@ class Inference:
         """The kernel is left out: each process builds its own."""
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
+    @property
+    def sparse(self) -> bool:
+        return isinstance(self.phi, SparseMatrix)
+
     @cached_property
-    def kernel(self) -> Kernel:
-        return kernel_class(self.kernel_name)(self.phi, self.kappa)
+    def kernel(self) -> Any:
+        """A `Kernel`."""
+        return kernel_class("sparse" if self.sparse else self.kernel_name)(self.phi, self.kappa)
 
     def __call__(
         self,
@@ -60,7 +68,21 @@ class Inference:
             Θ, (documents, padded topics), and p(w|d) for each of the batch's entries.
         """
         update = ThetaUpdate(self.prior if prior is None else prior, self.passes, self.tolerance, gain)
-        return self.kernel.infer(batch, start, update, self.evidence(batch))
+        return _with_dense_theta(*self.kernel.infer(batch, start, update, self.evidence(batch)))
+
+    def sparse_theta(self, batch: Batch) -> tuple[sp.csr_array, np.ndarray]:
+        """Like a call, with Θ as a CSR matrix of (documents, topics). A row's topics come in any order."""
+        if self.sparse:
+            update = ThetaUpdate(self.prior, self.passes, self.tolerance)
+            return self.kernel.infer(batch, None, update, self.evidence(batch))
+        theta, z = self(batch)
+        return sp.csr_array(theta[:, : len(self.prior)]), z
+
+    def of_topic(self, batch: Batch, topics: np.ndarray) -> np.ndarray:
+        """φ_wt of each of the batch's entries, for one topic of each document. `topics` is (documents,)."""
+        if isinstance(self.phi, SparseMatrix):
+            return self.kernel.of_topic(batch, topics)
+        return self.phi[batch.words, topics[batch.rows()]]
 
     def evidence(self, batch: Batch) -> Evidence | None:
         """What the documents' vectors say of their topics, if both the model and the batch have vectors."""
@@ -81,7 +103,7 @@ class Inference:
 
     def word_probabilities(self, batch: Batch, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The padded Θ and p(w|d) of each entry, for a known `theta`, (documents, topics)."""
-        return self.kernel.infer(batch, theta, ThetaUpdate(self.prior, passes=0))
+        return _with_dense_theta(*self.kernel.infer(batch, theta, ThetaUpdate(self.prior, passes=0)))
 
     def complete(self, batch: Batch, unigram: np.ndarray, flipped: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Document completion: fit Θ to a random half of each document's tokens, and predict the other half.
@@ -105,6 +127,10 @@ class Inference:
         return hidden, (1 - _SCORING_UNIGRAM) * z + _SCORING_UNIGRAM * unigram[batch.words]
 
 
+def _with_dense_theta(theta: np.ndarray | sp.csr_array, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return theta if isinstance(theta, np.ndarray) else theta.toarray(), z
+
+
 @dataclass(frozen=True)
 class EStep:
     """Sums n_wt = Σ_d n_dw p(t|d,w) of equation (3), in units of 1 / `scale` and without the factor κ_m.
@@ -122,10 +148,17 @@ class EStep:
     extend: Callable[[Batch], Batch] | None = None  # adds tokens to the documents that are learnt from
     vector_scale: float = field(default=0.0, kw_only=True)  # the `scale` of `vector_sums`; 0 leaves vectors unsummed
     word_vectors: np.ndarray | None = field(default=None, kw_only=True)  # (words, dimensions): for `from_words`
+    psi: Any = field(default=None, kw_only=True)  # for the pseudodocuments, which the tasks do beside this step
+
+    @property
+    def sparse(self) -> bool:
+        return self.inference.sparse
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.inference.phi.shape
+        """A sparse step has one more column, for each word's whole count."""
+        words, topics = self.inference.phi.shape
+        return words, topics + self.sparse
 
     @cached_property
     def _word_factor(self) -> RightFactor | None:
@@ -152,10 +185,14 @@ class EStep:
         evidence = inference.evidence(batch)
         update = ThetaUpdate(inference.prior, inference.passes, inference.tolerance, self.gain)
         theta, z = kernel.infer(batch, None, update, evidence)
-        kernel.add_counts(batch, theta, z, self.scale, matrix)
+        if self.sparse:
+            kernel.add_counts(batch, theta, z, self.scale, matrix, KS["least"] if inference.tolerance else 0.0)
+        else:
+            kernel.add_counts(batch, theta, z, self.scale, matrix)
+            theta = theta[:, : self.shape[1]]
         totals = {"training": self._likelihood(batch, batch.weighted(), z)}
         if self.vector_scale and batch.vectors is not None:
-            totals["vector_sums"] = vector_sums(batch, theta[:, : self.shape[1]], evidence, self.vector_scale)
+            totals["vector_sums"] = vector_sums(batch, theta, evidence, self.vector_scale)
         return totals
 
     def _likelihood(self, batch: Batch, counts: np.ndarray, z: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.em.kernels.base import Evidence
@@ -68,15 +69,28 @@ class VectorModality:
         return quantized(self.sums).astype(np.float32)
 
 
-def vector_sums(batch: Batch, theta: np.ndarray, evidence: Evidence | None, scale: float) -> np.ndarray:
+def vector_sums(batch: Batch, theta: np.ndarray | sp.csr_array, evidence: Evidence | None, scale: float) -> np.ndarray:
     """Σ_d weight_d p(t|d,x) x_d, (topics, dimensions), as whole numbers of 1 / (`scale` * LENGTH).
 
     `theta` is (documents, topics). Without evidence there are no directions yet, and the words alone decide.
     """
     assert batch.vectors is not None
+    if not isinstance(theta, np.ndarray):
+        return _sparse_vector_sums(batch, theta, evidence, scale)
     shares = theta * (np.diff(batch.indptr) > 0)[:, None] if evidence is None else theta * evidence.rows
     units = batch.weights.astype(np.float64) * scale / np.maximum(shares.sum(1), np.float32(1e-37))
     return np.rint(shares * units[:, None]).T @ batch.vectors.astype(np.float64)
+
+
+def _sparse_vector_sums(batch: Batch, theta: sp.csr_array, evidence: Evidence | None, scale: float) -> np.ndarray:
+    assert batch.vectors is not None
+    shares = theta.tocoo()
+    if evidence is not None:  # Without it, only documents that have words have a mixture.
+        shares.data = shares.data * evidence.rows[shares.row, shares.col]
+    sums = np.bincount(shares.row, shares.data, len(batch))
+    units = batch.weights.astype(np.float64) * scale / np.maximum(sums, 1e-37)
+    shares.data = np.rint(shares.data * units[shares.row])
+    return shares.T @ batch.vectors.astype(np.float64)
 
 
 def from_words(batch: Batch, word_vectors: RightFactor) -> np.ndarray:

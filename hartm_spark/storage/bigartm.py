@@ -14,7 +14,8 @@ import pyarrow as pa
 from hartm_spark.corpus.census import TALLY
 from hartm_spark.corpus.pipeline import Modality, Pipeline
 from hartm_spark.em.level import Trained
-from hartm_spark.em.regularizers.interlevel import Pseudodocuments, update_psi
+from hartm_spark.em.regularizers.interlevel import update_psi
+from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.em.steps import Inference
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
@@ -131,7 +132,7 @@ def _psi(inference: Inference, above: LevelState) -> np.ndarray:
     parent = Pseudodocuments(above.n_wt, inference.kappa, p_a, 1.0)
     psi = np.full((len(inference.prior), len(p_a)), 1 / len(inference.prior))
     for _ in range(inference.passes):
-        psi = update_psi(parent.expect(inference.phi, psi, None), psi, p_a, 0.0)
+        psi = update_psi(parent.expect(inference.phi, psi), psi, p_a, 0.0)
     return psi
 
 

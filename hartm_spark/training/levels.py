@@ -14,8 +14,11 @@ from hartm_spark.corpus.sums import Layout
 from hartm_spark.em.init.start import Starter, start_bytes
 from hartm_spark.em.kernels import KERNEL_OF_DEVICE
 from hartm_spark.em.level import Parent, Problem, Start, most_passes, train_level
-from hartm_spark.em.regularizers.interlevel import ParentTopics, Pseudodocuments
+from hartm_spark.em.matrices import Matrix, added, part
+from hartm_spark.em.regularizers.interlevel import ParentTopics
+from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.em.snapshots import NO_SNAPSHOTS, Snapshots
+from hartm_spark.em.sparse_form import trains_sparse
 from hartm_spark.errors import InputError
 from hartm_spark.model.edits import Binding
 from hartm_spark.model.hierarchy import LevelState
@@ -82,10 +85,11 @@ def new_level(
     def start() -> Start:
         if categories or hidden_parents or (above and plan.min_children > 1):
             return grouped_start(starter, plan, categories, above, hidden_parents)
+        sparse = trains_sparse(plan, starter.problem.kernel_name)
         if above is None:
-            return starter.start(plan)
+            return starter.start(plan, sparse=sparse)
         # A copy of the parent's inference, so that its padded Φ is freed after use.
-        return starter.start(plan, replace(above.inference), len(above.psi))
+        return starter.start(plan, replace(above.inference), len(above.psi), sparse=sparse)
 
     seeded = [category.binding(pipeline, above) for category in categories]
     return fit_level(starter.problem, plan, above, start, place, progress, seeded=seeded, snapshots=snapshots)[0]
@@ -98,7 +102,7 @@ def fit_level(
     start: Callable[[], Start],
     place: tuple[int, int],
     progress: Progress,
-    old_counts: np.ndarray | None = None,
+    old_counts: Matrix | None = None,
     seeded: Sequence[Binding] = (),
     spared: Sequence[int] = (),
     snapshots: Snapshots = NO_SNAPSHOTS,
@@ -113,7 +117,7 @@ def fit_level(
         trained = train_level(problem, plan, start(), _tie(problem, plan, above), progress.pass_done, snapshots)
     alive = np.arange(plan.topics)
     if old_counts is not None:
-        trained = replace(trained, n_wt=trained.n_wt + old_counts)
+        trained = replace(trained, n_wt=added(trained.n_wt, old_counts))
         plan, trained, alive = without_dead(problem.pipeline, plan, trained, spared)
     elif any(rule.kind == "topic_selection" for rule in plan.regularizers):
         asked = plan.topics
@@ -127,7 +131,7 @@ def pseudodocuments(problem: Problem, plan: LevelSettings, above: LevelState | N
     if above is None:
         return None
     p_a = np.array([topic.share for topic in above.subjects])
-    return Pseudodocuments(above.n_wt[:, : len(p_a)], problem.pipeline.kappa, p_a, plan.parent_weight)
+    return Pseudodocuments(part(above.n_wt, topics=slice(len(p_a))), problem.pipeline.kappa, p_a, plan.parent_weight)
 
 
 def _tie(problem: Problem, plan: LevelSettings, above: LevelState | None) -> Parent:

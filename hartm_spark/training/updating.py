@@ -15,7 +15,8 @@ from hartm_spark.corpus.collection import Collection
 from hartm_spark.em.init.start import Starter
 from hartm_spark.em.level import Problem, Start
 from hartm_spark.em.matrices import Matrix, SparseMatrix, dense, each_own, part, scaled, with_topics_at, word_sums
-from hartm_spark.em.regularizers.interlevel import Pseudodocuments, update_psi
+from hartm_spark.em.regularizers.interlevel import update_psi
+from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.snapshots import Snapshots
 from hartm_spark.em.topic_sums import normalized, topic_sums
@@ -235,7 +236,7 @@ class _Update:
                 psi[: len(old_psi), column] = old_psi[:, columns[topic.id]] + 1e-3 / topics
         normalize(psi)
         for _ in range(5):
-            psi = update_psi(parent.expect(phi, psi, None), psi, parent.p_a, 0.0)
+            psi = update_psi(parent.expect(phi, psi), psi, parent.p_a, 0.0)
         return psi
 
 

@@ -7,7 +7,7 @@ from hartm_spark.corpus.collection import MemoryCollection
 from hartm_spark.corpus.sums import Fingerprint, Layout, MemoryCorpus
 from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.em.level import Problem, Start, train_level
-from hartm_spark.em.regularizers.interlevel import Pseudodocuments
+from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.engines.spark.corpus import RddCorpus
 from hartm_spark.readers.objects import from_documents
 from hartm_spark.settings import LevelSettings, parse_settings

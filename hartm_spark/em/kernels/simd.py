@@ -200,3 +200,8 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         builder.call(function, [address, _I32(0), _I32(2), _I32(1)])
 
     return types.void(array, types.intp), emit
+
+
+@intrinsic
+def count_bits(_: Any, value: Any) -> Any:
+    return types.uint64(types.uint64), lambda context, builder, _, args: builder.ctpop(args[0])

@@ -1,58 +1,20 @@
 """The interlevel regularizers, R_3 on Φ and R_4 on Θ, each with its hierarchy sparsing: section 4.2 of the paper.
 
-Ψ is (topics, parents), and holds ψ_ta = p(t|a). `p_a` is (parents,): each parent's share of the tokens.
+The E-step of R_3 is in `pseudodocuments`. Ψ is (topics, parents), and holds ψ_ta = p(t|a).
+`p_a` is (parents,): each parent's share of the tokens.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch
-from hartm_spark.em.kernels.base import LEAST_Z, TINY
+from hartm_spark.em.kernels.base import TINY
+from hartm_spark.em.matrices import dense
 from hartm_spark.em.steps import Inference
-from hartm_spark.runtime import in_threads
 
 _LEAST_THETA = 1e-4
-_BLOCK = 2048  # Fixed, so that the sums do not depend on the number of threads.
-
-
-@dataclass(frozen=True)
-class Pseudodocuments:
-    """R_3, which asks for equation (5): each parent topic is one more document.
-
-    They are dense, so their E-step is three matrix products. The driver does them, once: that is cheaper than
-    sending them out, and it keeps their counts apart from the documents'.
-    """
-
-    n_wa: np.ndarray  # (words, parents): the parent level's counts, without the factor κ_m
-    kappa: np.ndarray
-    p_a: np.ndarray
-    weight: float  # λ
-
-    @cached_property
-    def mass(self) -> float:
-        """The tokens of all pseudodocuments, weighted by λ and κ_m."""
-        return self.weight * float(self.kappa @ self.n_wa.sum(1, dtype=np.float64))
-
-    def expect(self, phi: np.ndarray, psi: np.ndarray, n_wt: np.ndarray | None) -> np.ndarray:
-        """The E-step of the pseudodocuments, with p(t|a,w) = norm_t(φ_wt ψ_ta).
-
-        Adds λ Σ_a n_wa p(t|a,w) to `n_wt`, (words, topics), in place. Returns λ n_ta, (topics, parents).
-        """
-        narrow = psi.astype(np.float32)
-
-        def block(first: int) -> np.ndarray:
-            rows = slice(first, first + _BLOCK)
-            z = phi[rows] @ narrow
-            z[z <= LEAST_Z] = np.inf
-            ratio = np.float32(self.weight) * self.n_wa[rows] / z
-            if n_wt is not None:
-                n_wt[rows] += phi[rows] * (ratio @ narrow.T)
-            return phi[rows].T @ (ratio * self.kappa[rows, None])
-
-        return psi * np.sum(in_threads(block, range(0, len(phi), _BLOCK)), axis=0, dtype=np.float64)
 
 
 @dataclass(frozen=True)
@@ -73,7 +35,7 @@ class ParentTopics:
     def extended(self, child: Inference, p_at: np.ndarray) -> Inference:
         """The child level with `p_at`, (parents, topics), as the last rows of its Φ."""
         kappa = np.concatenate([child.kappa, np.full(len(p_at), self.weight, np.float32)])
-        return replace(child, phi=np.vstack([child.phi, p_at.astype(np.float32)]), kappa=kappa)
+        return replace(child, phi=np.vstack([dense(child.phi), p_at.astype(np.float32)]), kappa=kappa)
 
 
 def update_parents(n_at: np.ndarray, tau: float) -> np.ndarray:

@@ -1,30 +1,23 @@
-"""The corpus as a cached RDD of batches: one task per executor, and a sum by vocabulary block."""
+"""The corpus as a cached RDD of batches, with one task per executor."""
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any
 
-import numpy as np
 from pyspark import RDD, StorageLevel
 
 from hartm_spark.corpus.batch import Batch, evened
-from hartm_spark.corpus.sums import Fingerprint, Layout, Statistics, Step, batch_entries, by_content, fold
+from hartm_spark.corpus.sums import Fingerprint, Layout, SideWork, Statistics, Step, batch_entries, by_content
+from hartm_spark.engines.spark.aggregation import SentWork, summed_in_a_tree
 from hartm_spark.engines.spark.cluster.executors import await_executors, spread
 from hartm_spark.engines.spark.session import Slots, named
-from hartm_spark.engines.spark.sharing import Shared, broadcast
+from hartm_spark.engines.spark.sharing import broadcast
 from hartm_spark.engines.spark.transport import by_number, cache_budget, fetch, only_partitions, result_budget
-from hartm_spark.engines.spark.workers import settle
-from hartm_spark.runtime import cores
 
-_BLOCK_BYTES = 8 * 2**20
 _LEAST_TASK_ENTRIES = 100_000
 _SHUFFLED_ENTRIES = 2_000_000  # Batches are joined to this size first, or each partition's piece would be tiny.
 _ENTRY_BYTES = 5
-_TOTALS = -1
-
-_Block = tuple[int, Any, Any]
-"""A block's number, its rows of the matrix and their values; or `_TOTALS`, a task's fingerprint and its totals."""
 
 
 class RddCorpus:
@@ -56,17 +49,16 @@ class RddCorpus:
         fits = _ENTRY_BYTES * entries / slots.executors < cache_budget(self._context)
         self._rdd.persist(StorageLevel.MEMORY_AND_DISK if fits else StorageLevel.DISK_ONLY)
 
-    def run(self, step: Step, minibatch: int | None = None) -> Statistics:
+    @contextmanager
+    def sent(self, work: SideWork) -> Iterator[SentWork]:
+        with broadcast(self._context, work) as shared:
+            yield SentWork(shared, work.parts)
+
+    def run(self, step: Step, minibatch: int | None = None, side: SentWork | None = None) -> Statistics:
         expected = self._expected(minibatch)
-        sums = Statistics(np.zeros(step.shape, np.float32))
-        seen = Fingerprint()
-        with named(self._context, type(step).__name__), broadcast(self._context, step) as shared:
-            for block, where, values in self._summed_blocks(self._part(minibatch), shared, step.shape):
-                if block == _TOTALS:
-                    seen += where
-                    sums.add_totals(values)
-                else:
-                    sums.matrix[where] = values
+        entries = self._entries / (1 if minibatch is None else self.layout.minibatches)
+        with named(self._context, type(step).__name__):
+            sums, seen = summed_in_a_tree(self._part(minibatch), entries, step, side, self._threads)
         seen.check(expected, "a pass")
         return sums
 
@@ -104,23 +96,6 @@ class RddCorpus:
             return self._rdd.coalesce(self._tasks)
         return only_partitions(self._rdd, range(minibatch * self._tasks, (minibatch + 1) * self._tasks))
 
-    def _summed_blocks(self, rdd: RDD, shared: Shared, shape: tuple[int, int]) -> Iterable[_Block]:
-        """A tree of depth two: tasks, then a reducer for each block of rows, so the driver receives one matrix."""
-        size = 4 * shape[0] * shape[1]
-        budget = result_budget(self._context)
-        tasks = rdd.getNumPartitions()
-        rows = max(1, min(_BLOCK_BYTES, budget // 4, size // tasks + 2**16) // (4 * max(shape[1], 1)))
-        blocks = rdd.mapPartitions(partial(_local_blocks, shared, self._threads, rows, tasks == 1))
-        if tasks == 1 and size <= budget:
-            return blocks.collect()
-        if 2 * size * tasks <= min(budget, _BLOCK_BYTES):  # A shuffle would cost more than it saves.
-            return _add_blocks(rows, shape[1], blocks.collect())
-        count = math.ceil(shape[0] / rows)
-        reducers = min(count, max(tasks, math.ceil(2 * size / budget)))
-        shuffled = by_number(blocks.map(lambda block: (block[0] % reducers, block)), reducers).values()
-        reduced = shuffled.mapPartitions(partial(_add_blocks, rows, shape[1]))
-        return fetch(reduced, math.ceil(count / reducers) * rows * shape[1] * 4)
-
 
 def _numbered(layout: Layout, tasks: int, batches: Iterable[Batch]) -> Iterator[tuple[int, Batch]]:
     """Pieces of the batches, each with the number of its partition."""
@@ -132,39 +107,3 @@ def _numbered(layout: Layout, tasks: int, batches: Iterable[Batch]) -> Iterator[
 
 def _fingerprint(batches: Iterable[Batch]) -> list[Fingerprint]:
     return [sum((Fingerprint.of(batch.keys) for batch in batches), Fingerprint())]
-
-
-def _local_blocks(shared: Shared, threads: int, rows: int, alone: bool, batches: Iterable[Batch]) -> Iterator[_Block]:
-    """One task's sums. Only the rows that it touched travel, and as float64 only while more remains to be added."""
-    seen: list[Fingerprint] = []
-
-    def noted(batch: Batch) -> Batch:
-        seen.append(Fingerprint.of(batch.keys))
-        return batch
-
-    sums = fold(shared.value, map(noted, batches), min(threads, cores()))
-    shared.release()  # An idle worker would hold Φ until its next task.
-    settle()
-    yield _TOTALS, sum(seen, Fingerprint()), sums.totals
-    for block, first in enumerate(range(0, len(sums.matrix), rows)):
-        values = sums.matrix[first : first + rows]
-        values = values.astype(np.float32) if alone else values
-        if (touched := values.any(1)).all():
-            yield block, slice(first, first + len(values)), values
-        elif touched.any():
-            yield block, first + np.flatnonzero(touched), values[touched]
-
-
-def _add_blocks(rows: int, width: int, blocks: Iterable[_Block]) -> Iterator[_Block]:
-    """Add up the tasks' copies of each block. They hold whole numbers, so the order of arrival does not matter."""
-    sums: dict[int, np.ndarray] = {}
-    for block, where, values in blocks:
-        if block == _TOTALS:
-            yield block, where, values
-            continue
-        if block not in sums:
-            sums[block] = np.zeros((rows, width))
-        sums[block][slice(len(values)) if isinstance(where, slice) else where - block * rows] += values
-    for block, values in sums.items():
-        touched = np.flatnonzero(values.any(1))
-        yield block, block * rows + touched, values[touched].astype(np.float32)

@@ -1,0 +1,60 @@
+"""The arithmetic of EM on a dense Φ and n_wt. `sparse_form` has the same methods."""
+
+import numpy as np
+
+from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.corpus.sums import Corpus
+from hartm_spark.em.matrices import Matrix, dense
+from hartm_spark.em.regularizers.binding import phi_terms
+from hartm_spark.em.regularizers.pseudodocuments import Block
+from hartm_spark.em.regularizers.terms import update_phi
+from hartm_spark.settings import LevelSettings
+
+
+class DenseForm:
+    """Every matrix is (words, topics). `guidance` has counts for the first topics, which join every M-step."""
+
+    kind = np.float32
+
+    def __init__(self, corpus: Corpus, pipeline: Pipeline, settings: LevelSettings, guidance: Matrix | None) -> None:
+        self._pipeline = pipeline
+        self._terms = phi_terms(corpus, pipeline, settings)
+        self._guidance = None if guidance is None else dense(guidance)
+
+    def counts(self, units: np.ndarray, scale: float) -> np.ndarray:
+        """n_wt, from the sums of an E-step, which it may overwrite."""
+        units *= np.float32(1 / scale)
+        return units
+
+    def add(self, n_wt: np.ndarray, more: np.ndarray, weight: float = 1.0) -> np.ndarray:
+        """``weight * n_wt + more``. It may overwrite `n_wt`."""
+        n_wt *= np.float32(weight)
+        n_wt += more
+        return n_wt
+
+    def first_counts(self, phi: np.ndarray, n_w: np.ndarray) -> np.ndarray:
+        """The n_wt of topics of equal size."""
+        return self.with_totals(phi.copy(), n_w, phi)
+
+    def with_totals(self, n_wt: np.ndarray, n_w: np.ndarray, phi: np.ndarray) -> np.ndarray:
+        """Scale each row, in place, to its word's total. An empty row takes its proportions from Φ."""
+        sums = n_wt.sum(1)
+        empty = np.flatnonzero(sums < 1e-20)
+        n_wt[empty] = phi[empty]
+        sums[empty] = phi[empty].sum(1)
+        n_wt *= (n_w / np.maximum(sums, np.float32(1e-20)))[:, None]
+        return n_wt
+
+    def topic_sizes(self, n_wt: np.ndarray) -> np.ndarray:
+        return self._pipeline.kappa @ n_wt
+
+    def next_phi(self, n_wt: np.ndarray, phi: np.ndarray, blocks: list[Block], done: int) -> np.ndarray:
+        """The M-step after `done` passes. It empties `blocks`, the pseudodocuments' counts, to free them."""
+        counts = np.empty_like(n_wt) if blocks else n_wt.copy()
+        while blocks:
+            block = blocks.pop()
+            counts[block.rows] = n_wt[block.rows]
+            counts[block.rows, : block.counts.shape[1]] += block.counts
+        if self._guidance is not None:
+            counts[:, : self._guidance.shape[1]] += self._guidance
+        return update_phi(counts, phi, self._pipeline.modalities, self._terms, done)

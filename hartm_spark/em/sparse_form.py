@@ -1,0 +1,223 @@
+"""The arithmetic of EM on a sparse Φ and n_wt. See `dense_form` for what each method gives.
+
+A count that is too small to keep apart goes to its word's floor, where all topics share it. So no token is lost.
+"""
+
+import numpy as np
+
+from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.corpus.sparse_sums import Cells, side_by_side, summed
+from hartm_spark.em.matrices import Matrix, SparseMatrix, sparse, word_sums
+from hartm_spark.em.regularizers.pseudodocuments import Block
+from hartm_spark.em.topic_sums import normalized, topic_sums
+from hartm_spark.runtime import in_ranges, jit
+from hartm_spark.settings import LevelSettings, Rule
+
+KF = {"count": 0.2, "lift": 0.05}
+LEAST_TOPICS = 200
+_SPARSE_KINDS = ("phi_smoothing", "phi_sparsing", "decorrelation", "theta_sparsing", "topic_selection")
+
+
+def trains_sparse(settings: LevelSettings, kernel_name: str) -> bool:
+    """Whether a level gains from the sparse form, and its settings allow it."""
+    return (
+        settings.topics >= LEAST_TOPICS
+        and settings.document_tolerance > 0
+        and kernel_name == "dense"
+        and settings.init == "seeded"
+        and settings.interlevel == "phi"
+        and not settings.background_topics
+        and all(map(_has_sparse_form, settings.rules()))
+    )
+
+
+def _has_sparse_form(rule: Rule) -> bool:
+    chooses = rule.topics or rule.words or rule.modalities or rule.keep
+    return rule.kind in _SPARSE_KINDS and not chooses
+
+
+class SparseForm:
+    kind = SparseMatrix
+
+    def __init__(
+        self, pipeline: Pipeline, settings: LevelSettings, guidance: Matrix | None, n_w: np.ndarray, entries: int
+    ) -> None:
+        """`n_w` and `entries` are those of the training documents."""
+        self._pipeline = pipeline
+        self._topics = settings.topics
+        self._rules = [rule for rule in settings.rules() if not rule.of_theta]
+        self._guidance = None if guidance is None else sparse(guidance)
+        sizes = [modality.stop - modality.start for modality in pipeline.modalities]
+        self._modality = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)  # of each word
+        # Weights can give counts any unit, so small is measured against the mean entry, and against the word's mean.
+        least = np.maximum(KF["count"] * n_w.sum(dtype=np.float64) / entries, KF["lift"] * n_w / settings.topics)
+        self._least = np.minimum(least, n_w / 4).astype(np.float32)
+
+    def counts(self, units: Cells, scale: float) -> SparseMatrix:
+        totals = units.columns(self._topics, self._topics + 1)
+        n_w = np.bincount(totals.rows, totals.values, len(self._least)) / scale
+        return self._pruned(units.columns(0, self._topics), np.full(len(n_w), 1 / scale, np.float32), n_w)
+
+    def add(self, n_wt: SparseMatrix, more: SparseMatrix, weight: float = 1.0) -> SparseMatrix:
+        n_wt.own.data *= np.float32(weight)
+        own = summed([n_wt.arrays(), more.arrays()], len(n_wt), np.float32)
+        return SparseMatrix(own.matrix(len(n_wt)), np.float32(weight) * n_wt.floor + more.floor)
+
+    def first_counts(self, phi: SparseMatrix, n_w: np.ndarray) -> SparseMatrix:
+        return self.with_totals(phi, n_w, phi)
+
+    def with_totals(self, n_wt: SparseMatrix, n_w: np.ndarray, phi: SparseMatrix) -> SparseMatrix:
+        return self._pruned(n_wt.arrays(), n_w / np.maximum(word_sums(n_wt), np.float32(1e-20)), n_w)
+
+    def topic_sizes(self, n_wt: SparseMatrix) -> np.ndarray:
+        return self._pipeline.kappa @ n_wt.own + self._pipeline.kappa @ n_wt.floor
+
+    def next_phi(self, n_wt: SparseMatrix, phi: SparseMatrix, blocks: list[Block], done: int) -> Matrix:
+        more = self._on_own_cells(phi, blocks)
+        terms = [n_wt, more] if self._guidance is None else [n_wt, more, self._guidance]
+        floor = np.sum([term.floor for term in terms], axis=0, dtype=np.float64)
+        modalities = self._pipeline.modalities
+        n_t = np.column_stack([sum(topic_sums(term, one.rows) for term in terms) for one in modalities])
+        shift = np.zeros(len(floor))
+        for rule in (rule for rule in self._rules if rule.active(done)):
+            if rule.kind == "decorrelation":
+                floor += self._decorrelate(rule, phi, n_t, more.own.data)
+            else:
+                shift += self._smoothing(rule, n_t)
+        own, dropped = _without_small(
+            summed([term.arrays() for term in terms], len(floor), np.float32),
+            np.ones(len(floor), np.float32),
+            self._least,
+        )
+        floor = np.maximum(floor, 0) + dropped[1] / self._topics + shift
+        if (floor < 0).any():  # Sparsing has taken the whole floor of some words, and goes on to their own cells.
+            own.values[:] += np.minimum(floor, 0)[own.rows]
+            own = _without_small(own, np.ones(len(floor), np.float32), np.zeros(len(floor), np.float32))[0]
+        return self._normalized(own, np.maximum(floor, 0))
+
+    def _on_own_cells(self, phi: SparseMatrix, blocks: list[Block]) -> SparseMatrix:
+        """The pseudodocuments' counts, with a place for each of Φ's own cells. It empties `blocks`."""
+        starts, rows, _ = phi.arrays()
+        counts = np.zeros(len(rows), np.float32)
+        floor = np.zeros(len(phi), np.float32)
+        ends = starts[:-1].copy()
+        for block in blocks:
+            _append(block.counts, block.lengths, ends, counts)
+            floor[block.rows] = block.rest / self._topics
+        blocks.clear()
+        return SparseMatrix(Cells(starts, rows, counts).matrix(len(phi)), floor)
+
+    def _smoothing(self, rule: Rule, n_t: np.ndarray) -> np.ndarray:
+        """r_wt of R_2, (words,). `n_t` is (topics, modalities)."""
+        taus = []
+        for modality, sizes in zip(self._pipeline.modalities, n_t.T, strict=True):
+            kappa = modality.coefficient or 1.0
+            taus.append(rule.coefficient(kappa * float(sizes.mean())) / kappa / (modality.stop - modality.start))
+        return np.array(taus)[self._modality] * (1 if rule.kind == "phi_smoothing" else -1)
+
+    def _decorrelate(self, rule: Rule, phi: SparseMatrix, n_t: np.ndarray, more: np.ndarray) -> np.ndarray:
+        """Add r_wt, as `terms` defines it, to `more`. Returns the floor's, (words,), as in the mean topic."""
+        cells = phi.arrays()
+        sums = word_sums(phi)
+        if rule.tau is None:
+            others = sums - phi.floor
+            overlaps = np.zeros_like(n_t) + np.bincount(self._modality, phi.floor * others)
+            of_words = phi.floor, sums, self._modality
+            in_ranges(lambda first, last: _add_overlaps(cells, first, last, of_words, overlaps), self._topics)
+            slopes = rule.share * n_t / np.maximum(overlaps, 1e-12)
+            limits = 0.5 * n_t
+        else:
+            kappas = np.array([modality.coefficient or 1.0 for modality in self._pipeline.modalities])
+            slopes = np.zeros_like(n_t) + rule.tau / kappas
+            limits = np.full_like(n_t, np.inf)
+        of_words = phi.floor, sums, self._modality
+        in_ranges(lambda first, last: _subtract(cells, first, last, of_words, slopes, limits, more), self._topics)
+        return -phi.floor * np.minimum(slopes.mean(0)[self._modality] * sums, limits.mean(0)[self._modality])
+
+    def _pruned(self, cells: Cells, factors: np.ndarray, n_w: np.ndarray) -> SparseMatrix:
+        """Each row times its factor, with a floor that brings it to its total `n_w`."""
+        own, sums = _without_small(cells, factors.astype(np.float32), self._least)
+        return SparseMatrix(own.matrix(len(n_w)), (np.maximum(n_w - sums[0], 0) / self._topics).astype(np.float32))
+
+    def _normalized(self, own: Cells, floor: np.ndarray) -> Matrix:
+        """The floor has the same share in every topic: that which it has in the mean topic."""
+        modalities = [modality.rows for modality in self._pipeline.modalities]
+        phi = SparseMatrix(own.matrix(len(floor)), floor.astype(np.float32))
+        sums = word_sums(phi)
+        for rows in modalities:
+            phi.floor[rows] *= self._topics / max(sums[rows].sum(dtype=np.float64), 1e-30)
+        return normalized(phi, modalities)
+
+
+def _without_small(cells: Cells, factors: np.ndarray, least: np.ndarray) -> tuple[Cells, np.ndarray]:
+    """The cells that are above `least` when multiplied by `factors`, both (words,).
+
+    Also returns (2, words): each word's sum of the cells that stay, and of those that go.
+    """
+
+    def prune(first: int, last: int) -> tuple[Cells, np.ndarray]:
+        given = cells.columns(first, last)
+        kept = Cells(given.starts.copy(), np.empty(len(given.rows), np.int32), np.empty(len(given.rows), np.float32))
+        sums = np.zeros((len(least), 2), np.float32)
+        _keep_large(given, factors, least, kept, sums)
+        return kept.trimmed(), sums
+
+    parts, sums = zip(*in_ranges(prune, len(cells.starts) - 1), strict=True)
+    return side_by_side(parts), np.sum(sums, axis=0, dtype=np.float64).T
+
+
+@jit
+def _keep_large(cells: Cells, factors: np.ndarray, least: np.ndarray, kept: Cells, sums: np.ndarray) -> None:
+    filled = np.uint64(0)
+    for topic in range(len(cells.starts) - 1):
+        for cell in range(cells.starts[topic], cells.starts[topic + 1]):
+            word = np.uint64(cells.rows[np.uint64(cell)])
+            value = cells.values[np.uint64(cell)] * factors[word]
+            stays = np.uint64(value > least[word])
+            kept.rows[filled] = word
+            kept.values[filled] = value
+            sums[word, np.uint64(1) - stays] += value
+            filled += stays
+        kept.starts[topic + 1] = filled
+
+
+@jit
+def _append(values: np.ndarray, lengths: np.ndarray, ends: np.ndarray, target: np.ndarray) -> None:
+    """Copy each topic's values to its place `ends[topic]` in `target`, and move that place on."""
+    taken = 0
+    for topic in range(len(lengths)):
+        for i in range(lengths[topic]):
+            target[np.uint64(ends[topic] + i)] = values[np.uint64(taken + i)]
+        taken += lengths[topic]
+        ends[topic] += lengths[topic]
+
+
+@jit
+def _add_overlaps(phi: Cells, first: int, last: int, of_words: tuple[np.ndarray, ...], overlaps: np.ndarray) -> None:
+    """What the own cells add to Σ_w φ_wt Σ_{s≠t} φ_ws. `of_words` has Φ's floor, its row sums and the modalities."""
+    floor, sums, modality = of_words
+    for topic in range(first, last):
+        for cell in range(phi.starts[topic], phi.starts[topic + 1]):
+            word = np.uint64(phi.rows[np.uint64(cell)])
+            own = phi.values[np.uint64(cell)]
+            overlaps[topic, np.uint64(modality[word])] += own * (sums[word] - own - 2 * floor[word])
+
+
+@jit
+def _subtract(
+    phi: Cells,
+    first: int,
+    last: int,
+    of_words: tuple[np.ndarray, ...],
+    slopes: np.ndarray,
+    limits: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """counts -= own_wt min(slope Σ_{s≠t} φ_ws, limit), with a slope and a limit for each topic and modality."""
+    floor, sums, modality = of_words
+    for topic in range(first, last):
+        for cell in range(phi.starts[topic], phi.starts[topic + 1]):
+            word = np.uint64(phi.rows[np.uint64(cell)])
+            own = phi.values[np.uint64(cell)]
+            at = topic, np.uint64(modality[word])
+            counts[np.uint64(cell)] -= own * min(slopes[at] * (sums[word] - own - floor[word]), limits[at])
