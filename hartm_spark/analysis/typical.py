@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -47,11 +48,18 @@ def members(model: Hierarchy, table: DocumentTable, count: int, only: str | None
         rows = rows.filter(pa.array(has_words, pa.bool_()))
     main = model.pipeline.main.name
     starts = np.searchsorted(rows["topic"].to_numpy(), np.arange(len(axis.ids) + 1))
-    topics = (topic for level in model.levels for topic in level.subjects)
-    return {
-        topic.id: Members(int(counts[at]), _choose(topic, main, rows[starts[at] : starts[at + 1]], count))
-        for at, topic in enumerate(topics)
+    wanted = [
+        (at, topic)
+        for at, topic in enumerate(topic for level in model.levels for topic in level.subjects)
         if only in (None, topic.id)
+    ]
+    brief = rows.select([name for name in ("score", "title", "snippet") if name in rows.column_names]).to_pylist()
+    chosen = [starts[at] + _choose(topic, main, brief[starts[at] : starts[at + 1]], count) for at, topic in wanted]
+    # One call for all topics, since each call of Arrow's costs as much as many rows.
+    records = iter(as_records(rows.take(np.concatenate(chosen)).drop_columns(["topic", "score"])))
+    return {
+        topic.id: Members(int(counts[at]), list(islice(records, len(places))))
+        for (at, topic), places in zip(wanted, chosen, strict=True)
     }
 
 
@@ -65,16 +73,16 @@ def _has_words(snippet: str | None, pipeline: Pipeline) -> bool:
     return any(pipeline.row_of(word, pipeline.main) is not None for word in words)
 
 
-def _choose(topic: Topic, main: str, candidates: pa.Table, count: int) -> list[dict[str, Any]]:
+def _choose(topic: Topic, main: str, candidates: list[dict[str, Any]], count: int) -> np.ndarray:
+    """The places of the most typical candidates."""
     top = {word for term in topic.top[main] for word in term.lower().split()}
     scored: dict[str | int, tuple[float, int]] = {}
-    for at, row in enumerate(candidates.drop_columns(["path", "topics"]).to_pylist()):
+    for at, row in enumerate(candidates):
         text = f"{row.get('title') or ''} {row.get('snippet') or ''}"
         shown = len(top.intersection(re.findall(r"\w+", text.lower())))
         score = row["score"] * (1 + min(shown / _TELLING_WORDS, 1) / 4)
         scored.setdefault(row.get("snippet") or at, (-score, at))  # Copies of one text are listed once.
-    chosen = pa.array([at for _, at in sorted(scored.values())[:count]], pa.int64())
-    return as_records(candidates.take(chosen).drop_columns(["topic", "score"]))
+    return np.array([at for _, at in sorted(scored.values())[:count]], np.int64)
 
 
 @dataclass(frozen=True)
