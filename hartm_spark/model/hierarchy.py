@@ -94,9 +94,10 @@ class LevelState:
         A document that it knows nothing of gets the topics' shares of the collection. This is what the level's own
         words say; `Hierarchy.mixtures` gives what a user is shown.
         """
-        fitted, z = self.inference(batch)
-        fitted = fitted[:, : len(self.topics)]
-        theta = Rows.of(sp.csr_array(fitted) @ self._inheritance if self.hidden else fitted)
+        fitted, z = self.inference.sparse_theta(batch) if self.inference.sparse else self.inference(batch)
+        theta = Rows.of(fitted)
+        if self.hidden:
+            theta = Rows.of(theta.sparse(len(self.topics)) @ self._inheritance)
         theta = theta.only((theta.topics < len(self.psi)) & (theta.values > 0))
         telling = z > 0
         if self._has_muted_words:

@@ -20,8 +20,9 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, matrix: sp.csr_array | np.ndarray) -> Self:
         if isinstance(matrix, np.ndarray):
-            rows, topics = np.nonzero(matrix)
-            parts = rows.searchsorted(np.arange(len(matrix) + 1)), topics, matrix[rows, topics]
+            cells = np.flatnonzero(matrix != 0)
+            width = matrix.shape[1]
+            parts = cells.searchsorted(width * np.arange(len(matrix) + 1)), cells % width, matrix.take(cells)
         else:
             parts = matrix.indptr, matrix.indices, matrix.data
         return cls(writable(parts[0], np.int64), writable(parts[1], np.int32), writable(parts[2], np.float32))

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from hartm_spark.analysis.documents import labelling
 from hartm_spark.analysis.documents.paths import choose
 from hartm_spark.analysis.typical import members
 from hartm_spark.corpus.counting import Entries, summed
@@ -14,7 +15,10 @@ from hartm_spark.model.agreement import agreeing_mixtures
 from hartm_spark.model.hierarchy import cut_edges
 from hartm_spark.model.mixtures import Mixtures, Rows
 from hartm_spark.model.tree import Tree
+from hartm_spark.readers.objects import from_documents
+from hartm_spark.settings import parse_settings
 from hartm_spark.text.interning import StringIndex
+from tests.sparse_models import dense_model, sparse_model
 from tests.views import handmade
 
 DOCUMENTS = 60
@@ -115,3 +119,21 @@ def test_typical_documents_do_not_depend_on_how_the_table_is_cut(rows_at_a_time)
     assert members(model, cut, 8) == whole
     assert members(model, cut, 8, "L2T4") == {"L2T4": whole["L2T4"]}
     assert len(whole["L2T4"].typical) > 1
+
+
+def test_a_sparse_model_labels_and_predicts_as_its_dense_form_does_in_pieces_of_any_size(monkeypatch):
+    sparse = sparse_model(handmade.hierarchy())
+    rows = [*handmade.rows(), {"id": "none", "text": ""}, {"id": "last", "text": "bus tea"}]
+    [batch] = from_documents(rows, parse_settings(sparse.reading), ["id", "text", "tags"])
+
+    def labelled(model):
+        return labelling.labeller(model, batch.columns.schema, "tags").label(batch)
+
+    found, expected = labelled(sparse), labelled(dense_model(sparse))
+    assert found["path"].equals(expected["path"])
+    np.testing.assert_allclose(found["fit"].to_numpy(), expected["fit"].to_numpy(), atol=1e-3)
+    ours, theirs = (table["predicted"].combine_chunks().flatten().field("probability") for table in (found, expected))
+    assert len(ours)
+    np.testing.assert_allclose(ours, theirs, atol=1e-3)
+    monkeypatch.setattr(labelling, "_CELLS", 20)
+    assert labelled(sparse).equals(found)

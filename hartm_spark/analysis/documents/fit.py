@@ -26,7 +26,7 @@ def fit_of(model: Hierarchy, batch: Batch, paths: np.ndarray, known_shares: np.n
     unigram = pipeline.unigram.take(batch.words)
     best = unigram.copy()
     for level, topics in zip(model.levels, paths.T, strict=True):
-        np.maximum(best, level.inference.phi[batch.words, topics[batch.rows()]], out=best)
+        np.maximum(best, level.inference.of_topic(batch, topics), out=best)
     counts = batch.counts.astype(np.float32, copy=False)
     if any(modality.coefficient != 1 for modality in pipeline.modalities):
         counts = counts * pipeline.kappa.take(batch.words)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, singledispatch
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ _LABELS = {"id": pa.string(), "status": pa.string(), "path": pa.list_(pa.string(
 _VECTORS = {"id": pa.string(), "status": pa.string(), "vector": pa.list_(pa.float32())}
 _STATUSES = pa.array(["empty", "no_known_words", "ok"])
 _CELLS = 8_000_000  # documents x topics at a time
+_SPARSE_CELLS = 1000  # the most that a document takes up on a sparse level
 
 
 class Labeller(NamedTuple):
@@ -76,9 +78,7 @@ def label(
     """One row for each document of the batch, in its order. `tags` are the modalities whose tokens are kept."""
     counts = model.pipeline.encode(batch)
     known_shares = fit.known_share(model.pipeline, batch)
-    step = max(1, _CELLS // sum(len(level.topics) for level in model.levels))
-    pieces = [slice(first, first + step) for first in range(0, len(counts), step)]
-    labelled = (_label(model, counts.span(piece).widened(), known_shares[piece]) for piece in pieces)
+    labelled = (_label(model, counts.span(piece).widened(), known_shares[piece]) for piece in _pieces(model, counts))
     known, paths, topics, fits = zip(*labelled, strict=True)
     found = {"path": pa.chunked_array(paths), "topics": pa.chunked_array(topics), "fit": pa.chunked_array(fits)}
     if tags:
@@ -94,6 +94,20 @@ def rows_of(batch: TokenBatch, known: np.ndarray, found: dict[str, Any], columns
     found = found | {"status": _STATUSES.take(np.where(known, 2, has_tokens))}
     found |= {name: batch.columns[name] for name in batch.columns.column_names}
     return pa.table([found.get(one.name, pa.nulls(len(batch), one.type)) for one in columns], schema=columns)
+
+
+def _pieces(model: Hierarchy, batch: Batch) -> list[slice]:
+    """Runs of documents that take up about _CELLS. The sparse kernel is faster the more documents it has at once."""
+    cells = np.zeros(len(batch), np.int64)
+    for level in model.levels:
+        inference = level.inference
+        # An empty document gets every topic's share, and a vector is compared with every topic.
+        is_short = (np.diff(batch.indptr) > 0) & bool(
+            inference.sparse and inference.tolerance and not inference.vectors
+        )
+        cells += np.where(is_short, min(len(level.topics), _SPARSE_CELLS), len(level.topics))
+    firsts = np.flatnonzero(np.diff(np.cumsum(cells) // _CELLS, prepend=-1)).tolist()
+    return [slice(first, last) for first, last in pairwise([*firsts, len(batch)])]
 
 
 def _label(model: Hierarchy, batch: Batch, known_shares: np.ndarray) -> tuple[np.ndarray, pa.Array, pa.Array, pa.Array]:
