@@ -20,11 +20,7 @@ _MOSTLY_ZEROS = 0.15  # A factor with a smaller share of cells above zero is mul
 class SparseMatrix:
     """A matrix of (words, topics) whose cell is ``own[w, t] + floor[w]``.
 
-    <<<<<<< HEAD
-        In Φ the floor is the smoothing, which all topics share. In n_wt it holds the counts too small to keep.
-    =======
-        All topics share the floor. It holds the counts that are too small to keep apart, and in Φ also the smoothing.
-    >>>>>>> 3c751c0 (Train levels of many topics in sparse form, and share out the pseudodocuments)
+    All topics share the floor. It holds the counts that are too small to keep apart, and in Φ also the smoothing.
     """
 
     own: sp.csc_array  # float32, above zero, with each topic's words in ascending order
