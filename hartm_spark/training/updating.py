@@ -19,6 +19,7 @@ from hartm_spark.em.regularizers.interlevel import update_psi
 from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.snapshots import Snapshots
+from hartm_spark.em.sparse_form import trains_sparse
 from hartm_spark.em.topic_sums import normalized, topic_sums
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
@@ -184,7 +185,7 @@ class _Update:
         # The old Ψ carries over only through pseudodocuments, whichever tie the model was trained with.
         plan = plan.model_copy(update={"topics": known + born.shape[1], "interlevel": "phi"})
 
-        if any(topic.binding.seed for topic in before.subjects):
+        if any(topic.binding.seed for topic in before.subjects) or not trains_sparse(plan, problem.kernel_name):
             carried = dense(carried)
             faded = dense(faded)
         phi = _smoothed(with_topics_at(carried, known, born), everything)
