@@ -21,6 +21,7 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.collection import MemoryCollection
 from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.em.init.start import Starter
+from hartm_spark.em.matrices import dense
 from hartm_spark.model.hierarchy import LevelState
 from hartm_spark.readers import objects as in_memory
 from hartm_spark.settings import LevelSettings, parse_settings
@@ -64,7 +65,7 @@ def figure_3(texts: list[str], axes: Axes) -> None:
         top = lab.level(10)
         for interlevel in ("phi", "theta"):
             child = lab.level(50, top, interlevel=interlevel)
-            fits.append(hellinger(top.inference.phi, child.inference.phi @ child.psi, 0).mean())
+            fits.append(hellinger(dense(top.inference.phi), dense(child.inference.phi) @ child.psi, 0).mean())
             fits.append(hellinger(lab.theta(top), lab.theta(child) @ child.parents, 1).mean())
         rows.append((size, *map(float, fits)))
     names = [f"{by} regularizer, fit of {of}" for by in "ΦΘ" for of in "ΦΘ"]

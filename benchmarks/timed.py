@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.collection import Collection
+from hartm_spark.em.matrices import dense
 from hartm_spark.em.steps import Inference
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import parse_settings
@@ -53,7 +54,7 @@ def read_counts(file: Path, tokens: list[str], most: int | None = None) -> sp.cs
 
 def phi_of(model: Hierarchy, level: int, tokens: list[str]) -> np.ndarray:
     rows = model.pipeline.rows[model.pipeline.main.name]
-    return model.levels[level].inference.phi[[rows[token] for token in tokens]]
+    return dense(model.levels[level].inference.phi)[[rows[token] for token in tokens]]
 
 
 def held_out_perplexity(phi: np.ndarray, seen: sp.csr_array, hidden: sp.csr_array, unigram: np.ndarray) -> float:

@@ -15,7 +15,7 @@ Expected = Mapping[str, tuple[tuple[int, ...], type[np.generic] | type[SparseMat
 @dataclass(frozen=True)
 class Snapshot:
     history: list[dict[str, Any]]  # a `pass_record` for each finished pass
-    arrays: dict[str, Matrix]
+    arrays: Mapping[str, Matrix]
 
 
 class Snapshots:

@@ -17,6 +17,7 @@ from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import SharedMatrix
 from hartm_spark.em.kernels.base import TINY, ThetaUpdate
 from hartm_spark.em.level import PLATEAU_PASSES, Problem, Start, converged, most_passes, pass_record
+from hartm_spark.em.matrices import dense
 from hartm_spark.em.regularizers.terms import column_sums
 from hartm_spark.em.snapshots import NO_SNAPSHOTS, Expected, Snapshot, Snapshots
 from hartm_spark.em.steps import EStep, Inference, exact_sum
@@ -104,7 +105,7 @@ def train_variational(
     history: list[dict[str, Any]] = []
     if snapshot := snapshots.latest(_carried(pipeline, supers, topics)):
         history = snapshot.history
-        state = snapshot.arrays
+        state = {name: dense(array) for name, array in snapshot.arrays.items()}
         phi, geometric = _word_posterior(pipeline, state["n_wt"], state["etas"])
         del snapshot  # Its n_wt is freed with the first new one.
     else:
@@ -158,7 +159,7 @@ def _first_state(pipeline: Pipeline, settings: LevelSettings, start: Start) -> t
     """The first Φ, and those of the `_carried` arrays that the first pass reads."""
     topics = settings.topics
     alpha = _FIRST_TOPIC_PRIOR * (np.full((1, topics), 1 / topics) if start.psi is None else start.psi.T) + _LEAST_PRIOR
-    return start.phi, {
+    return dense(start.phi), {
         "alpha": alpha,
         "root": np.full(len(alpha), _FIRST_ROOT_PRIOR / len(alpha)),
         "etas": np.full(len(pipeline.modalities), _FIRST_WORD_PRIOR),

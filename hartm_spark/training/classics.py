@@ -8,6 +8,7 @@ import numpy as np
 
 from hartm_spark.em.init.start import Starter
 from hartm_spark.em.level import Start, Trained, most_passes
+from hartm_spark.em.matrices import dense
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.steps import Inference
 from hartm_spark.em.variational import SuperTopics, train_variational
@@ -44,7 +45,7 @@ def bayesian_levels(
     if len(plans) == 1:
         return [assemble(problem.pipeline, plan, Trained(model, n_wt, None, found.history), None, reorder=False)]
     psi, zeros = normalize(n_ks.copy()), np.zeros(len(supers), np.float32)
-    upper = SuperTopics(model.phi @ psi.astype(np.float32), model.kappa, zeros, model.passes, 0.0, model)
+    upper = SuperTopics(dense(model.phi) @ psi.astype(np.float32), model.kappa, zeros, model.passes, 0.0, model)
     n_wa = n_wt @ (n_ks / n_ks.sum(1, keepdims=True)).astype(np.float32)
     top = assemble(problem.pipeline, plans[0], Trained(upper, n_wa, None, found.history), None, reorder=False)
     return [top, assemble(problem.pipeline, plan, Trained(model, n_wt, psi, found.history), top, reorder=False)]

@@ -46,7 +46,7 @@ def word_lists(level: LevelState, pipeline: Pipeline) -> Iterator[dict[str, Any]
     phi = level.inference.phi
     heads = zip(*(each_head(phi, modality.rows) for modality in pipeline.modalities), strict=True)
     for column, (topic, (head, *other_heads)) in enumerate(zip(level.topics, heads, strict=True)):
-        likely, values = _likeliest(*head, _CONSIDERED)
+        likely, values = _likeliest(head, _CONSIDERED)
         relevance = np.log(values) - (1 - _RELEVANCE) * np.log(p_w[likely])
         orders = {
             "frequent": likely[:_SHOWN].tolist(),
@@ -55,7 +55,7 @@ def word_lists(level: LevelState, pipeline: Pipeline) -> Iterator[dict[str, Any]
         }
         rows = list(dict.fromkeys(row for order in orders.values() for row in order))
         others = [
-            (modality.name, _spelled(spellings, *_likeliest(*other, _OTHER_TOKENS)))
+            (modality.name, _spelled(spellings, *_likeliest(other, _OTHER_TOKENS)))
             for modality, other in zip(pipeline.modalities[1:], other_heads, strict=True)
         ]
         yield {
@@ -65,8 +65,9 @@ def word_lists(level: LevelState, pipeline: Pipeline) -> Iterator[dict[str, Any]
         }
 
 
-def _likeliest(rows: np.ndarray, values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _likeliest(head: tuple[np.ndarray, np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows and values of a topic's likeliest tokens, in falling order, without those that it hardly has."""
+    rows, values = head
     places = np.flatnonzero(values > 0.001 * values.max(initial=0))
     places = places[largest(values[places], count)]
     return rows[places], values[places]
