@@ -1,17 +1,21 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import hartm_spark
+from hartm_spark import runtime
+from hartm_spark.em.init import start
 from hartm_spark.em.init.start import Starter
+from hartm_spark.em.init.word_clustering import cluster_by_words
 from hartm_spark.em.matrices import dense
 from hartm_spark.settings import LevelSettings
 
 
 def starter_of(monkeypatch, documents, **settings):
     """The Starter that training on these documents uses."""
-    found, start = [], Starter.start
+    found, real = [], Starter.start
     with monkeypatch.context() as patch:
-        patch.setattr(Starter, "start", lambda self, *rest, **more: found.append(self) or start(self, *rest, **more))
+        patch.setattr(Starter, "start", lambda self, *rest, **more: found.append(self) or real(self, *rest, **more))
         hartm_spark.fit(documents, [2], passes=1, holdout=0, **settings)
     return found[0]
 
@@ -31,3 +35,37 @@ def test_a_sparse_start_is_the_dense_one_and_fills_a_modality_that_a_cluster_lac
     assert dense(sparse)[text] == pytest.approx(full[text], rel=1e-5)
     assert dense(sparse)[tags] == pytest.approx(full[tags], rel=1e-5)
     assert sparse.own[tags].sum(0) == pytest.approx([0.8] * 3)
+
+
+TOPICS, DOCUMENTS = 150, 3000
+
+
+def planted():
+    """Each topic has 30 words of its own. Half of a document's 40 tokens are from 200 words that all share."""
+    random = np.random.default_rng(0)
+    own = 200 + np.arange(DOCUMENTS)[:, None] % TOPICS * 30 + random.integers(30, size=(DOCUMENTS, 20))
+    words = np.hstack([own, random.integers(200, size=own.shape)])
+    return sp.csr_array((np.ones(words.size), (np.arange(DOCUMENTS).repeat(40), words.ravel())))
+
+
+@pytest.mark.parametrize("most_rank", [100, 2500], ids=["by words", "by LSI"])
+@pytest.mark.parametrize("settings", [{}, {"min_children": 2}], ids=["free", "grouped"])
+def test_many_topics_are_found_and_alike_on_any_number_of_threads(monkeypatch, most_rank, settings):
+    monkeypatch.setattr(start, "_MOST_RANK", most_rank)
+    models = []
+    for threads in (1, 3):
+        monkeypatch.setattr(runtime, "cores", lambda threads=threads: threads)
+        models.append(hartm_spark.fit(planted(), [2, TOPICS], passes=1, **settings))
+    assert np.array_equal(*(model.levels[1].phi() for model in models))
+    found = models[0].transform(planted())[1].argmax(1)
+    meetings = sp.coo_array((np.ones(DOCUMENTS), (found, np.arange(DOCUMENTS) % TOPICS))).toarray()
+    assert meetings.max(1).sum() > 0.9 * DOCUMENTS
+
+
+@pytest.mark.parametrize("words", [np.eye(5), np.ones((50, 4)) / 2, np.zeros((9, 3)), np.zeros((9, 0)), np.eye(1)])
+@pytest.mark.parametrize("count", [1, 3, 20])
+def test_few_alike_or_empty_documents_all_get_a_cluster_by_words(words, count):
+    matrix = sp.csr_array(words, dtype=np.float32)
+    labels = cluster_by_words(matrix, np.ones(len(words)), count, np.random.default_rng(0))
+    assert len(labels) == len(words)
+    assert set(labels) <= set(range(count))

@@ -3,12 +3,15 @@
 import numpy as np
 import scipy.sparse as sp
 
+from hartm_spark.em.init.candidates import dense_candidates, nearest_candidate
 from hartm_spark.em.init.embedding import unit_rows
 from hartm_spark.em.kernels.products import add_by_label
 from hartm_spark.runtime import in_threads
 
 _BLOCK = 2048  # points; fixed, so that products do not depend on the number of threads
 _FEW = 100  # With more clusters than this, one misplaced centre matters too little to pay for restarts.
+_LARGE_CENTRES = 40_000  # clusters x dimensions. From here on, most rounds compare a point with its candidates alone.
+_SEARCH_EVERY = 5  # rounds
 
 
 def cluster(points: np.ndarray, weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
@@ -20,7 +23,8 @@ def cluster(points: np.ndarray, weights: np.ndarray, count: int, random: np.rand
     best, best_fit = np.zeros(len(points), np.intp), -np.inf
     for _ in range(3 if count < _FEW else 1):
         fine = min(len(points), max(4 * count, 48) if count < _FEW else 2 * count)
-        labels, _ = refine(points, weights, points[random.choice(len(points), fine, False, weights / weights.sum())], 6)
+        seeds = points[random.choice(len(points), fine, False, weights / weights.sum())]
+        labels, _ = refine(points, weights, seeds, 6, first_search=1)
         sums, sizes = cluster_sums(points, weights, labels, fine), np.bincount(labels, weights, fine)
         labels, fit = refine(points, weights, unit_rows(_merged(sums[sizes > 0], count)), 20)
         if fit > best_fit:
@@ -28,12 +32,23 @@ def cluster(points: np.ndarray, weights: np.ndarray, count: int, random: np.rand
     return best
 
 
-def refine(points: np.ndarray, weights: np.ndarray, centres: np.ndarray, rounds: int) -> tuple[np.ndarray, float]:
-    """Lloyd's iterations. Returns the labels, and the weighted sum of cosines to the centres."""
+def refine(
+    points: np.ndarray, weights: np.ndarray, centres: np.ndarray, rounds: int, first_search: int = 0
+) -> tuple[np.ndarray, float]:
+    """Lloyd's iterations. Returns the labels, and the weighted sum of cosines to the centres.
+
+    Before the round `first_search`, the centres move too far for candidates to last.
+    """
     labels = np.full(len(points), -1)
-    for _ in range(rounds):
+    for number in range(rounds):
         before = labels
-        labels = _nearest(points, centres)
+        if centres.size < _LARGE_CENTRES or number < first_search:
+            labels = _nearest(points, centres)
+        elif (number - first_search) % _SEARCH_EVERY == 0:
+            candidates = dense_candidates(points, centres)
+            labels = np.maximum(candidates[:, 0], 0)
+        else:
+            labels = nearest_candidate(points, centres, candidates)
         sums = cluster_sums(points, weights, labels, len(centres))
         centres = unit_rows(sums)
         if np.mean(labels != before) < 0.002:
@@ -42,14 +57,16 @@ def refine(points: np.ndarray, weights: np.ndarray, centres: np.ndarray, rounds:
 
 
 def membership(labels: np.ndarray, weights: np.ndarray, count: int) -> sp.csr_array:
-    """Clusters x points."""
-    return sp.csr_array((weights.astype(np.float32), (labels, np.arange(len(labels)))), shape=(count, len(labels)))
+    """(count, points): each point's weight, in the row of its label."""
+    # With 64-bit indices here, every product would first widen those of its other factor.
+    cells = labels.astype(np.int32), np.arange(len(labels), dtype=np.int32)
+    return sp.csr_array((weights.astype(np.float32), cells), shape=(count, len(labels)))
 
 
 def cluster_sums(points: np.ndarray, weights: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     """(count, dimensions): the weighted sum of each cluster's points."""
     sums = np.zeros((count, points.shape[1]), np.float32)
-    add_by_label(np.ascontiguousarray(points, np.float32), weights.astype(np.float32), labels, sums)
+    add_by_label(np.ascontiguousarray(points, np.float32), weights.astype(np.float32), labels.astype(np.intp), sums)
     return sums
 
 

@@ -1,6 +1,7 @@
 """LSI vectors of a sample of documents: the space in which the seeded start looks for clusters."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy.linalg
@@ -24,25 +25,47 @@ class Features:
     words: np.ndarray  # (features,): each feature's row of Φ
     idf: np.ndarray  # (features,)
 
+    @cached_property
+    def by_word(self) -> sp.csr_array:
+        """The matrix, transposed."""
+        return self.matrix.T.tocsr()
+
 
 def features(counts: sp.csr_array, pipeline: Pipeline) -> Features:
     """`counts` is (documents, words)."""
-    df = np.bincount(counts.indices, minlength=counts.shape[1])
+    df = document_frequencies(counts)
     weight = np.log((counts.shape[0] + 1) / np.maximum(df, 1)) * np.sqrt(np.minimum(pipeline.kappa, 1))
     weight[pipeline.weak] *= 0.3
     usable = np.flatnonzero((df >= (2 if counts.shape[0] > 200 else 1)) & (weight > 0))
     columns = np.sort(usable[np.argsort(-df[usable], kind="stable")[:MOST_FEATURES]])
     matrix = counts[:, columns]
     idf = weight[columns].astype(np.float32)
-    matrix.data = np.log1p(matrix.data) * idf[matrix.indices]
-    lengths = np.sqrt(matrix.power(2).sum(1))
-    matrix.data /= np.repeat(np.maximum(lengths, np.float32(1e-18)), np.diff(matrix.indptr))
+    in_threads(lambda first: _weigh(matrix, first, idf), range(0, matrix.shape[0], _BLOCK))
     return Features(matrix, columns, idf)
 
 
-def truncated_svd(matrix: sp.csr_array, rank: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def document_frequencies(matrix: sp.csr_array) -> np.ndarray:
+    """(columns,): the entries in each column."""
+    step = 2**20  # bincount copies its input as 64-bit numbers.
+    pieces = (matrix.indices[first : first + step] for first in range(0, matrix.nnz, step))
+    return sum((np.bincount(piece, minlength=matrix.shape[1]) for piece in pieces), np.zeros(matrix.shape[1], int))
+
+
+def _weigh(matrix: sp.csr_array, first: int, idf: np.ndarray) -> None:
+    """Turn the counts of one block of rows into log tf-idf of unit length, in place."""
+    indptr = matrix.indptr[first : first + _BLOCK + 1]
+    values = matrix.data[indptr[0] : indptr[-1]]
+    np.log1p(values, out=values)
+    values *= idf[matrix.indices[indptr[0] : indptr[-1]]]
+    sizes = np.diff(indptr)
+    lengths = np.sqrt(np.add.reduceat(values**2, (indptr[:-1] - indptr[0])[sizes > 0]))
+    values /= np.repeat(np.maximum(lengths, np.float32(1e-18)), sizes[sizes > 0])
+
+
+def truncated_svd(features: Features, rank: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """U and the singular values, by subspace iteration. Small or low-rank data gives fewer than asked."""
-    transposed = matrix.T.tocsr()
+    matrix = features.matrix
+    transposed = features.by_word
     width = max(1, min(rank + _OVERSAMPLING, *matrix.shape))
     basis = sparse_product(matrix, random.standard_normal((matrix.shape[1], width), np.float32))
     for _ in range(_POWER_ITERATIONS):
@@ -61,8 +84,15 @@ def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return result
 
 
-def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-12))
+def unit_rows(vectors: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """Each row at length 1; zeros stay zeros. `out` may be `vectors` itself."""
+    if len(vectors) <= _BLOCK:
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        return np.divide(vectors, np.maximum(lengths, np.float32(1e-12)), out=out)
+    units = np.empty(vectors.shape, unit_rows(vectors[:1]).dtype) if out is None else out
+    blocks = (slice(first, first + _BLOCK) for first in range(0, len(vectors), _BLOCK))
+    in_threads(lambda rows: unit_rows(vectors[rows], units[rows]), blocks)
+    return units
 
 
 def _gram(matrix: np.ndarray) -> np.ndarray:

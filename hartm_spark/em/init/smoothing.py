@@ -11,22 +11,25 @@ _ONE_ROUND_TOKENS = 40  # Documents of this length need one round, and those of 
 _HALF_TRUSTED_TOKENS = 20
 
 
-def smoothed(features: sp.csr_array, vectors: np.ndarray, rounds: int) -> tuple[np.ndarray, np.ndarray]:
+def smoothed(
+    features: sp.csr_array, vectors: np.ndarray, rounds: int, by_word: sp.csr_array | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """In each round a word moves to the mean of its documents, and then a document to the mean of its words.
 
     Args:
         features: (documents, words), the weight of each word in each document.
         vectors: (documents, dimensions), of unit length.
+        by_word: `features` transposed, if that is at hand.
 
     Returns:
         The documents' new unit vectors, and the words' unit vectors that they are the means of.
     """
-    by_word = features.T.tocsr()
+    by_word = features.T.tocsr() if by_word is None else by_word
     for _ in range(rounds):
         # Without centring, all vectors would drift towards what the documents have in common.
-        centred = vectors - vectors.mean(0, dtype=np.float64).astype(np.float32)
-        words = unit_rows(sparse_product(by_word, centred))
-        vectors = unit_rows(sparse_product(features, words))
+        words = sparse_product(by_word, vectors - vectors.mean(0, dtype=np.float64).astype(np.float32))
+        vectors = sparse_product(features, unit_rows(words, out=words))
+        unit_rows(vectors, out=vectors)
     return vectors, words
 
 

@@ -10,10 +10,11 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.em.init import embedding, encoded
 from hartm_spark.em.init.clustering import cluster, membership
 from hartm_spark.em.init.embedding import Features, truncated_svd, unit_rows
+from hartm_spark.em.init.first_phi import dense_phi, normalized, sparse_phi
 from hartm_spark.em.init.smoothing import rounds_for, smoothed, trust
+from hartm_spark.em.init.word_clustering import cluster_by_words
 from hartm_spark.em.kernels.products import RightFactor, sparse_product
 from hartm_spark.em.level import Problem, Start
-from hartm_spark.em.matrices import SparseMatrix
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.steps import Inference
 from hartm_spark.em.vector_modality import from_words
@@ -24,9 +25,9 @@ _SAMPLE_DOCUMENTS = 20_000
 _DOCUMENTS_PER_TOPIC = 40  # The sample grows to this for many topics.
 _SAMPLE_ENTRIES = 6_000_000  # It shrinks to this for long documents.
 _LEAST_RANK = 100
+_MOST_RANK = 2500  # With more topics, the LSI has the least rank, and larger levels are clustered by their words.
+_SHARED_RANK = 0.8  # A level that wants this much of a large LSI takes it all, which is smoothed once for all levels.
 _PARENT_PULL = 0.3  # the length of a document's parent mixture, beside its unit vector
-_UNIGRAM_SHARE = 0.2  # of each starting topic
-_STAND_IN_WORDS = 1000  # All of a modality's words, in every cluster that lacks it, would make a sparse Φ dense.
 _SHORT_TOKENS = 200  # In a longer mean document, a vector made from the words would not move the mixture.
 _WORD_DIMENSIONS = 100  # the most that such a vector has
 _LEAST_WORD_PULL = 0.4  # the length of a short document's LSI vector beside its embedding; a long one's is 1
@@ -35,10 +36,16 @@ _LEAST_WORD_PULL = 0.4  # the length of a short document's LSI vector beside its
 def start_bytes(documents: int, entries: int, words: int, topics: int) -> float:
     """About the most memory that the seeded start of a level takes, beside the Φ that it returns."""
     sampled = min(documents, _sample_size(documents, entries, topics))
-    width = max(_LEAST_RANK, topics) + 24
-    vectors = 4 * width * (6 * sampled + min(words, embedding.MOST_FEATURES))  # Smoothing holds six copies.
+    width = _rank(topics) + 24
+    vectors = 4 * width * (5 * sampled + 2 * min(words, embedding.MOST_FEATURES))  # Smoothing holds five copies.
+    if topics > _MOST_RANK:  # The clusters' words are a further copy of the sample.
+        return vectors + 34 * sampled * entries / documents
     merging = 64 * topics**2  # the costs of joining any two of twice as many clusters
-    return vectors + merging + 24 * sampled * entries / documents
+    return vectors + merging + 28 * sampled * entries / documents
+
+
+def _rank(most_topics: int) -> int:
+    return most_topics if _LEAST_RANK < most_topics <= _MOST_RANK else _LEAST_RANK
 
 
 def _sample_size(documents: float, entries: float, topics: int) -> float:
@@ -51,6 +58,14 @@ class _Space:
 
     points: np.ndarray  # (documents, dimensions), of unit length
     words: np.ndarray  # (features, LSI dimensions): the unit vectors of `smoothed`
+
+
+def _under_parents(points: np.ndarray, theta: np.ndarray | None) -> np.ndarray:
+    """Move documents under different parents apart, so that few clusters straddle two."""
+    if theta is None:
+        return points
+    extended = np.hstack([points, np.float32(_PARENT_PULL) * unit_rows(theta)])
+    return unit_rows(extended, out=extended)
 
 
 class Starter:
@@ -81,12 +96,15 @@ class Starter:
     @cached_property
     def spectrum(self) -> tuple[np.ndarray, np.ndarray]:
         """The sample's LSI: U, (documents, rank), and the singular values."""
-        rank = max(_LEAST_RANK, self.most_topics)
-        return truncated_svd(self._features.matrix, rank, np.random.default_rng(self.seed))
+        return truncated_svd(self.features, _rank(self.most_topics), np.random.default_rng(self.seed))
 
     def points(self, topics: int) -> np.ndarray:
-        """The sample as unit vectors, (documents, dimensions), with enough dimensions for `topics` clusters."""
+        """The sample as unit vectors, (documents, dimensions), for `topics` clusters unless `by_words` says no."""
         return self._space(topics).points
+
+    def by_words(self, topics: int) -> bool:
+        """Whether the LSI has too few dimensions for a level of so many topics."""
+        return self.most_topics > _MOST_RANK and topics > _LEAST_RANK
 
     def start(
         self, settings: LevelSettings, parent: Inference | None = None, parents: int = 0, sparse: bool = False
@@ -103,17 +121,18 @@ class Starter:
             assert not settings.background_topics
             return self._from_clusters(topics, parent, parents, random, sparse)
         if settings.init == "random":
-            phi = self._normalized(random.random((len(problem.pipeline), topics), np.float32))
+            phi = normalized(random.random((len(problem.pipeline), topics), np.float32), problem.pipeline)
             start = Start(phi, np.full((topics, parents), 1 / topics) if parent else None)
         else:
             start = self._from_clusters(topics, parent, parents, random)
         if settings.background_topics:
             start = self._with_background(start, settings.background_topics, random)
-        self._normalized(start.phi)
+        normalized(start.phi, problem.pipeline)
         return start
 
     @cached_property
-    def _features(self) -> Features:
+    def features(self) -> Features:
+        """The sample's log tf-idf."""
         return embedding.features(self.counts, self.problem.pipeline)
 
     @cached_property
@@ -140,12 +159,26 @@ class Starter:
         return encoded.neighbour_links(unit_rows(np.hstack([self._embeddings, by_words])))
 
     def _word_space(self, rank: int) -> _Space:
+        """The documents by their words, in about `rank` dimensions."""
+        whole = _rank(self.most_topics)
+        if rank >= (whole if whole == _LEAST_RANK else _SHARED_RANK * whole):
+            return self._whole_word_space
+        return self._smoothed(rank)
+
+    @cached_property
+    def _whole_word_space(self) -> _Space:
+        return self._smoothed(_rank(self.most_topics))
+
+    def _smoothed(self, rank: int) -> _Space:
         """A short document stands at its smoothed vector, and a long one half way from there to its own."""
         # Smoothing favours the strong dimensions, so they are not also weighted by their singular values.
         own = unit_rows(self.spectrum[0][:, :rank])
-        smooth, words = smoothed(self._features.matrix, own, rounds_for(self._lengths))
+        smooth, words = smoothed(self.features.matrix, own, rounds_for(self._lengths), self.features.by_word)
         share = self._trust / 2
-        return _Space(unit_rows(share * own + (1 - share) * smooth), words)
+        own *= share
+        smooth *= 1 - share
+        own += smooth
+        return _Space(unit_rows(own, out=own), words)
 
     def _space(self, topics: int) -> _Space:
         """The documents by their words, and by their embeddings if they have any."""
@@ -164,42 +197,27 @@ class Starter:
     def _from_clusters(
         self, topics: int, parent: Inference | None, parents: int, random: np.random.Generator, sparse: bool = False
     ) -> Start:
-        space = self._space(topics)
-        points = space.points
-        if parent:  # Documents under different parents move apart, so that few clusters straddle two.
-            theta = np.vstack(in_threads(lambda batch: parent(batch)[0][:, :parents], self.sample.cut(100_000)))
-            points = unit_rows(np.hstack([points, np.float32(_PARENT_PULL) * unit_rows(theta)]))
         weights = np.sqrt(np.minimum(np.diff(self.counts.indptr), 100.0))  # Short documents have noisy vectors.
-        members = self._members(cluster(points, weights, topics, random), topics, random)
-        n_wt = (members @ self.counts).T
-        phi = self._sparse_phi(n_wt) if sparse else self._dense_phi(n_wt)
+        theta = self._mixtures(parent, parents) if parent else None
+        space = None
+        if self.by_words(topics):
+            labels = cluster_by_words(self.features.matrix, weights, topics, random)
+        else:
+            space = self._space(topics)
+            labels = cluster(_under_parents(space.points, theta), weights, topics, random)
+        members = self._members(labels, topics, random)
+        first_phi = sparse_phi if sparse else dense_phi
+        phi = first_phi(members, self.counts, self.problem.unigram, self.problem.pipeline)
         psi = None
-        if parent:
-            n_ta = (members @ (theta * self._lengths[:, None])).astype(np.float64)
+        if theta is not None:
+            theta *= self._lengths[:, None]
+            n_ta = (members @ theta).astype(np.float64)
             psi = normalize(n_ta**2 / np.maximum(n_ta.sum(1, keepdims=True), 1e-30) + 1e-4 * n_ta.mean() + 1e-12)
         return self._with_vectors(Start(phi, psi), members, space)
 
-    def _dense_phi(self, n_wt: sp.csc_array) -> np.ndarray:
-        """Each cluster's words, (words, topics), mixed with the collection's."""
-        phi = self._normalized(n_wt.toarray(order="C"))
-        phi *= np.float32(1 - _UNIGRAM_SHARE)
-        phi += np.float32(_UNIGRAM_SHARE) * self.problem.unigram[:, None]
-        return phi
-
-    def _sparse_phi(self, n_wt: sp.csc_array) -> SparseMatrix:
-        """As `_dense_phi`, but a cluster with no token of a modality takes that modality's commonest words."""
-        unigram = self._normalized(self.problem.unigram[:, None].copy())[:, 0]
-        blocks = []
-        for modality in self.problem.pipeline.modalities:
-            block = n_wt[modality.rows]
-            if (empty := block.sum(0) == 0).any():
-                common = unigram[modality.rows].copy()
-                common[np.argsort(-common, kind="stable")[_STAND_IN_WORDS:]] = 0
-                block = block + sp.csc_array(common[:, None]) @ sp.csc_array(empty[None])
-            scales = (1 - _UNIGRAM_SHARE) / block.astype(np.float64).sum(0)
-            block.data *= np.repeat(scales.astype(np.float32), np.diff(block.indptr))
-            blocks.append(block)
-        return SparseMatrix.of(sp.vstack(blocks, format="csc"), np.float32(_UNIGRAM_SHARE) * unigram)
+    def _mixtures(self, parent: Inference, parents: int) -> np.ndarray:
+        """The sample's Θ on the level above, (documents, parents)."""
+        return np.vstack(in_threads(lambda batch: parent(batch)[0][:, :parents], self.sample.cut(100_000)))
 
     def _members(self, labels: np.ndarray, topics: int, random: np.random.Generator) -> sp.csr_array:
         """(topics, documents): each document's weight in its cluster. An empty cluster borrows one document."""
@@ -209,14 +227,14 @@ class Starter:
             members += sp.csr_array(([np.float32(1)], ([unused], [random.integers(len(labels))])), shape=members.shape)
         return members
 
-    def _with_vectors(self, start: Start, members: sp.csr_array, space: _Space) -> Start:
+    def _with_vectors(self, start: Start, members: sp.csr_array, space: _Space | None) -> Start:
         """Add the vector modality: on the documents' embeddings, or else, unless they are long, on their words."""
         problem = self.problem
         vectors = self.sample.vectors
         if not problem.dimensions and problem.mean_length < _SHORT_TOKENS:
-            words = space.words[:, :_WORD_DIMENSIONS]
+            words = (space or self._whole_word_space).words[:, :_WORD_DIMENSIONS]
             word_vectors = np.zeros((len(problem.pipeline), words.shape[1]), np.float32)
-            word_vectors[self._features.words] = words * self._features.idf[:, None]
+            word_vectors[self.features.words] = words * self.features.idf[:, None]
             start = replace(start, word_vectors=word_vectors)
             vectors = from_words(self.sample, RightFactor(word_vectors))
         if vectors is None:
@@ -232,9 +250,3 @@ class Starter:
             return start
         background = np.tile(start.vector_sums.mean(0), (count, 1))
         return replace(start, vector_sums=np.vstack([start.vector_sums, background]))
-
-    def _normalized(self, phi: np.ndarray) -> np.ndarray:
-        """Make each topic sum to 1 within each modality, in place."""
-        for modality in self.problem.pipeline.modalities:
-            normalize(phi[modality.rows])
-        return phi

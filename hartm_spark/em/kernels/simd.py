@@ -65,6 +65,18 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def load_as_floats(_: Any, array: Any, index: Any) -> Any:
+    """As `load`, from an array of float32 or of signed integers."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        stored = ir.VectorType(context.get_value_type(array.dtype), LANES)
+        values = builder.load(_address(context, builder, array, args[0], args[1], stored), align=1)
+        return values if array.dtype == types.float32 else builder.sitofp(values, _FLOATS)
+
+    return _vector(array, types.intp), emit
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, array, *args[:2]), align=4)

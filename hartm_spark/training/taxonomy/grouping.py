@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from hartm_spark.em.init.clustering import cluster, membership
 from hartm_spark.em.init.embedding import features
 from hartm_spark.em.init.start import Starter
+from hartm_spark.em.init.word_clustering import cluster_by_words
 from hartm_spark.training.taxonomy import classifier
 from hartm_spark.training.taxonomy.categories import Category, Term
 from hartm_spark.training.taxonomy.examples import Examples
@@ -131,7 +132,11 @@ def _free_groups(
         order = np.lexsort((-branches.theta[:, parent], np.where(homes == parent, coverage, np.inf)))
         least = min(_LEAST_DOCUMENTS * clusters, max(np.count_nonzero(homes == parent), clusters))
         pool = np.sort(order[: max(sizes[parent], least)])
-        labels[pool] = len(parents) + cluster(points[pool], weights[pool], clusters, random)
+        if starter.by_words(topics):
+            found = cluster_by_words(starter.features.matrix[pool], weights[pool], clusters, random)
+        else:
+            found = cluster(points[pool], weights[pool], clusters, random)
+        labels[pool] = len(parents) + found
         parents += [parent] * clusters
     return labels, parents
 

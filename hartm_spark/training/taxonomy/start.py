@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.init.embedding import unit_rows
+from hartm_spark.em.init.first_phi import normalized
 from hartm_spark.em.init.start import Starter
 from hartm_spark.em.level import Problem, Start
 from hartm_spark.em.regularizers.terms import column_sums, normalize
@@ -44,14 +44,14 @@ def grouped_start(
     random = np.random.default_rng([starter.seed, plan.topics])
     for empty in seeded + np.flatnonzero(~counts[:, seeded:].any(0)):  # More topics than the data holds.
         counts[:, empty] = starter.counts[[random.integers(len(lengths))]].toarray()[0]
-    phi = _normalized(counts, pipeline)
+    phi = normalized(counts, pipeline)
     common = np.where(np.arange(plan.topics) < seeded, _SEEDED_UNIGRAM_SHARE, _UNIGRAM_SHARE).astype(np.float32)
     phi *= 1 - common
     phi += np.outer(problem.unigram, common)
     for column, category in enumerate(categories):
         phi[category.rows, column] += _SEED_WORDS_SHARE / max(len(category.rows), 1)
     noise = random.random((len(phi), plan.background_topics), np.float32) + np.float32(0.5)
-    phi = _normalized(np.hstack([phi, problem.unigram[:, None] * noise]), pipeline)
+    phi = normalized(np.hstack([phi, problem.unigram[:, None] * noise]), pipeline)
 
     shares = groups.members[:seeded] @ lengths / lengths.sum()
     guidance = anchor_counts(problem, phi[:, :seeded], shares) if seeded else None
@@ -107,9 +107,3 @@ def _first_psi(groups: Groups, branches: Branches, lengths: np.ndarray) -> np.nd
         else:
             psi[row] *= branches.most > 1
     return normalize(psi)
-
-
-def _normalized(phi: np.ndarray, pipeline: Pipeline) -> np.ndarray:
-    for modality in pipeline.modalities:
-        normalize(phi[modality.rows])
-    return phi
