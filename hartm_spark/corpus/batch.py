@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from hartm_spark.text.tokens import compact
+from hartm_spark.runtime import jit
+from hartm_spark.text.tokens import compact, scramble
 from hartm_spark.text.vectors import common_dimensions
 
 _MOST_DOCUMENTS = 16_384  # keeps a batch's Θ small when documents are short
@@ -62,6 +63,13 @@ class Batch:
         counts = writable(self.counts, np.float32)
         return counts if (self.weights == 1).all() else counts * np.repeat(self.weights, np.diff(self.indptr))
 
+    def count_hashes(self) -> np.ndarray:
+        """(documents,): a hash of each document's words and counts."""
+        wide = self.widened()
+        hashes = np.zeros(len(self), np.uint64)
+        _add_hashes(writable(self.indptr, np.int64), wide.words, wide.counts.view(np.uint32), hashes)
+        return hashes
+
     def rows(self) -> np.ndarray:
         """The document of each entry."""
         return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.indptr))
@@ -97,6 +105,13 @@ class Batch:
             held_out,
             None if self.vectors is None else self.vectors[documents],
         )
+
+
+@jit
+def _add_hashes(indptr: np.ndarray, words: np.ndarray, count_bits: np.ndarray, hashes: np.ndarray) -> None:
+    for d in range(len(hashes)):
+        for i in range(indptr[d], indptr[d + 1]):
+            hashes[d] += scramble(np.uint64(words[i]) << np.uint64(32) | np.uint64(count_bits[i]))
 
 
 def _joined_vectors(batches: Sequence[Batch]) -> np.ndarray | None:

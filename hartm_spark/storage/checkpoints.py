@@ -194,9 +194,7 @@ class _DocumentDigest:
 
     def add(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
         # The key alone would miss the phrases, which depend on the order of a document's words.
-        cells = batch.words.astype(np.uint64) << np.uint64(32) | batch.counts.astype(np.float32).view(np.uint32)
-        running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(scramble(cells))])
-        hashes = batch.keys + np.diff(running[batch.indptr]) + batch.weights.astype(np.float32).view(np.uint32)
+        hashes = batch.keys + batch.count_hashes() + batch.weights.astype(np.float32).view(np.uint32)
         if batch.vectors is not None:
             hashes += vector_hashes(batch.vectors)
         return {"digest": int(scramble(hashes).sum(dtype=np.uint64))}
