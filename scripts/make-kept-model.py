@@ -17,6 +17,7 @@ sys.path.append(str(ROOT))
 def main() -> None:
     import hartm_spark
     from hartm_spark.cli.app import app
+    from hartm_spark.em import sparse_form
     from hartm_spark.storage.model_folder import FORMAT_VERSION
     from tests.planted import plant
     from tests.workflows.helpers import write_rows
@@ -29,7 +30,8 @@ def main() -> None:
     rows, probes = rows[:120], [*rows[120:], {"text": "NEW YORK bicycles"}, {"text": "unheard of"}]
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         write_rows(Path("planted.jsonl"), rows)
-        flags = ["--levels", "2,4", "--modality", "tags=0.1", "--set", "background_topics=1", "--passes", "5"]
+        flags = ["--levels", "2,4", "--modality", "tags=0.1", "--passes", "5"]
+        sparse_form.LEAST_TOPICS = 4  # So that the model has a level of each form.
         app(["train", "planted.jsonl", "--out", str(kept / "model"), *flags], standalone_mode=False)
     for extra in (*kept.rglob(".*.crc"), *kept.glob("model/*.html")):
         os.remove(extra)

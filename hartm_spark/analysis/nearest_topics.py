@@ -4,14 +4,13 @@ The overlap of two topics is Σ_w √(φ_wt φ_ws). With √φ_wt = √floor_w +
 estimated for all pairs from a short sketch of each topic, and then summed exactly for each topic's best candidates.
 """
 
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hartm_spark.em.matrices import SparseMatrix, word_sums
 from hartm_spark.model.columns import each_root, largest
-from hartm_spark.runtime import jit
+from hartm_spark.runtime import in_ranges, jit
 
 _SKETCH = 1024  # numbers for each topic
 _UNPOOLED = 256  # The most used words each have one of those to themselves.
@@ -49,7 +48,11 @@ def _search(phi: SparseMatrix, rows: slice, count: int) -> Nearest:
 
     each = min(max(_LEAST_CANDIDATES, _CELL_VISITS // max(len(roots), 1)), count - 1)
     candidates = _candidates(sketches, with_floor, each)
-    overlaps = _compiled()(phi.own.indptr, phi.own.indices, roots, candidates, len(phi))
+
+    def exact(first: int, last: int) -> np.ndarray:
+        return _dot_products(phi.own.indptr, phi.own.indices, roots, len(phi), first, candidates[first:last])
+
+    overlaps = np.concatenate(in_ranges(exact, count))
     overlaps += with_floor[:, None] + with_floor[candidates] + phi.floor[rows].sum(dtype=np.float64)
     order = np.argsort(-overlaps, axis=1, kind="stable")
     return Nearest(np.take_along_axis(candidates, order, 1), np.take_along_axis(overlaps, order, 1))
@@ -75,28 +78,23 @@ def _candidates(sketches: np.ndarray, with_floor: np.ndarray, each: int) -> np.n
     return found
 
 
+@jit
 def _dot_products(
-    starts: np.ndarray, words: np.ndarray, values: np.ndarray, candidates: np.ndarray, word_count: int
+    starts: np.ndarray, words: np.ndarray, values: np.ndarray, word_count: int, first: int, candidates: np.ndarray
 ) -> np.ndarray:
-    """(topics, candidates): the dot product of each column of a CSC matrix with each of its candidates' columns."""
+    """(topics, candidates): the dot products of a CSC matrix's columns, from `first` on, with their candidates'."""
     products = np.zeros(candidates.shape)
     spread = np.zeros(word_count, np.float32)
-    for topic in range(len(candidates)):
+    for topic in range(first, first + len(candidates)):
         for cell in range(starts[topic], starts[topic + 1]):
             spread[words[cell]] = values[cell]
         for place in range(candidates.shape[1]):
-            other = candidates[topic, place]
+            other = candidates[topic - first, place]
             total = 0.0
             for cell in range(starts[other], starts[other + 1]):
                 at = np.uint64(cell)  # An unsigned index needs no check for its sign.
                 total += spread[np.uint32(words[at])] * values[at]
-            products[topic, place] = total
+            products[topic - first, place] = total
         for cell in range(starts[topic], starts[topic + 1]):
             spread[words[cell]] = 0
     return products
-
-
-@cache
-def _compiled() -> Any:
-    """Only a sparse level needs the compiler, which is slow to import."""
-    return jit(_dot_products)
