@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from hartm_spark.corpus.collection import MemoryCollection
-from hartm_spark.em import kernels
+from hartm_spark.em import kernels, sparse_form
+from hartm_spark.em.matrices import SparseMatrix
 from hartm_spark.em.snapshots import Snapshot
 from hartm_spark.errors import InputError
 from hartm_spark.readers import objects as in_memory
@@ -176,6 +177,18 @@ def test_a_run_goes_on_from_its_last_pass(every_pass, tmp_path, passes, settings
     model, resumed = run(tmp_path / "killed", **settings)
     assert resumed == ([1] if passes == 1 else [1, 2][: len(model.levels)])
     assert model.levels[resumed[-1] - 1].history[: len(saved)] == saved  # With their times, so they did not run again.
+    assert_same_training(model, run(tmp_path, **settings)[0])
+
+
+@pytest.mark.parametrize("case", ["offline", "online", "update"])
+def test_sparse_levels_go_on_from_a_finished_level_and_a_pass(every_pass, monkeypatch, tmp_path, case):
+    monkeypatch.setattr(sparse_form, "LEAST_TOPICS", 2)
+    settings = {"tolerance": 0}
+    settings |= {"old": run(tmp_path / "old", ROWS[:200])[0]} if case == "update" else {"algorithm": case}
+    kill(tmp_path / "killed", 4, **settings)
+    model, resumed = run(tmp_path / "killed", **settings)
+    assert resumed == [1, 2]
+    assert all(isinstance(level.inference.phi, SparseMatrix) for level in model.levels)
     assert_same_training(model, run(tmp_path, **settings)[0])
 
 

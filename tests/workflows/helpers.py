@@ -4,6 +4,7 @@ from functools import cache
 import numpy as np
 
 import hartm_spark
+from hartm_spark.em.matrices import dense
 from hartm_spark.workflows.models import OpenModel, open_model
 from tests.planted import plant
 
@@ -46,6 +47,6 @@ def assert_same_model(one, other):
     assert one.pipeline.vocabulary.equals(other.pipeline.vocabulary)
     for ours, theirs in zip(one.levels, other.levels, strict=True):
         assert ours.topics == theirs.topics
-        assert np.array_equal(ours.inference.phi, theirs.inference.phi)
-        assert np.array_equal(ours.n_wt, theirs.n_wt)
+        assert np.array_equal(dense(ours.inference.phi), dense(theirs.inference.phi))
+        assert np.array_equal(dense(ours.n_wt), dense(theirs.n_wt))
         assert np.array_equal(ours.psi, theirs.psi)
