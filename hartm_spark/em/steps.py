@@ -21,7 +21,6 @@ from hartm_spark.text.tokens import scramble
 
 _SCORING_PRIOR = 2.0  # tokens, spread over the topics of a half document
 _SCORING_UNIGRAM = 0.01  # the unigram model's share in a held-out p(w|d)
-KS = {"least": 0.1}
 VECTORS_OF = "vectors of "
 
 
@@ -82,7 +81,7 @@ class Inference:
         """φ_wt of each of the batch's entries, for one topic of each document. `topics` is (documents,)."""
         if isinstance(self.phi, SparseMatrix):
             return self.kernel.of_topic(batch, topics)
-        return self.phi[batch.words, topics[batch.rows()]]
+        return self.phi[batch.words, np.repeat(topics, np.diff(batch.indptr))]
 
     def evidence(self, batch: Batch) -> Evidence | None:
         """What the documents' vectors say of their topics, if both the model and the batch have vectors."""
@@ -105,11 +104,14 @@ class Inference:
         """The padded Θ and p(w|d) of each entry, for a known `theta`, (documents, topics)."""
         return _with_dense_theta(*self.kernel.infer(batch, theta, ThetaUpdate(self.prior, passes=0)))
 
-    def complete(self, batch: Batch, unigram: np.ndarray, flipped: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def complete(
+        self, batch: Batch, unigram: np.ndarray, flipped: bool = False, quick: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Document completion: fit Θ to a random half of each document's tokens, and predict the other half.
 
         One per cent of `unigram`, (words,), is mixed in, so that one unexpected word cannot decide the score.
         `flipped` swaps the halves. A document's vector is left out, since it was made from both halves.
+        On a sparse level all topics take part, as on a dense one, unless `quick` keeps to the short lists.
 
         Returns:
             For each of the batch's entries, its weighted count in the predicted half, and its p(w|d).
@@ -122,7 +124,12 @@ class Inference:
         if flipped:
             seen = counts - seen
         prior = np.maximum(self.prior, _SCORING_PRIOR / len(self.prior))
-        _, z = self(replace(batch, counts=seen, vectors=None), prior=prior)
+        half = replace(batch, counts=seen, vectors=None)
+        if self.sparse:
+            start = None if quick else np.broadcast_to(np.float32(1), (len(batch), len(prior)))
+            _, z = self.kernel.infer(half, start, ThetaUpdate(prior, self.passes, self.tolerance))
+        else:
+            _, z = self(half, prior=prior)
         hidden = replace(batch, counts=counts - seen).weighted()
         return hidden, (1 - _SCORING_UNIGRAM) * z + _SCORING_UNIGRAM * unigram[batch.words]
 
@@ -171,7 +178,7 @@ class EStep:
         started = time.perf_counter()
         totals = {}
         if batch.held_out and self.learn_from != "held_out":
-            totals["held_out"] = self._likelihood(batch, *self.inference.complete(batch, self.unigram))
+            totals["held_out"] = self._likelihood(batch, *self.inference.complete(batch, self.unigram, quick=True))
         if self.learn_from in ("all", "held_out" if batch.held_out else "training"):
             if self._word_factor:
                 batch = replace(batch, vectors=from_words(batch, self._word_factor))
@@ -184,14 +191,10 @@ class EStep:
         batch = kernel.load(batch)
         evidence = inference.evidence(batch)
         update = ThetaUpdate(inference.prior, inference.passes, inference.tolerance, self.gain)
-        theta, z = kernel.infer(batch, None, update, evidence)
-        if self.sparse:
-            kernel.add_counts(batch, theta, z, self.scale, matrix, KS["least"] if inference.tolerance else 0.0)
-        else:
-            kernel.add_counts(batch, theta, z, self.scale, matrix)
-            theta = theta[:, : self.shape[1]]
+        theta, z = kernel.learn(batch, update, evidence, self.scale, matrix)
         totals = {"training": self._likelihood(batch, batch.weighted(), z)}
         if self.vector_scale and batch.vectors is not None:
+            theta = theta if self.sparse else theta[:, : self.shape[1]]
             totals["vector_sums"] = vector_sums(batch, theta, evidence, self.vector_scale)
         return totals
 

@@ -12,7 +12,7 @@ import scipy.linalg
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import Corpus, SharedMatrix
 from hartm_spark.em.kernels import kernel_class
-from hartm_spark.em.kernels.base import Kernel
+from hartm_spark.em.kernels.base import TwoStepKernel
 from hartm_spark.em.steps import exact_scale
 
 PASSES = 30
@@ -96,8 +96,9 @@ class _Gram:
         return self.basis.shape
 
     @cached_property
-    def _ones(self) -> Kernel:
-        return kernel_class("dense")(np.broadcast_to(np.float32(1), self.shape), self.kappa)
+    def _ones(self) -> TwoStepKernel:
+        kernel: Any = kernel_class("dense")
+        return kernel(np.broadcast_to(np.float32(1), self.shape), self.kappa)
 
     def begin(self) -> tuple[int, int]:
         return self._ones.shape

@@ -1,7 +1,8 @@
 """What every kernel does: the E-step of equation (3) for one batch of documents, given Φ."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -46,7 +47,7 @@ class Kernel(Protocol):
     shape: tuple[int, int]
     """Words, and topics with any padding: the shape of the n_wt that it adds into."""
 
-    def __init__(self, phi: np.ndarray, kappa: np.ndarray) -> None:
+    def __init__(self, phi: Any, kappa: np.ndarray) -> None:
         """`phi` is (words, topics). `kappa` is (words,): the weight κ_m of each word's modality."""
 
     def load(self, batch: Batch) -> Batch:
@@ -54,7 +55,7 @@ class Kernel(Protocol):
 
     def infer(
         self, batch: Batch, start: np.ndarray | None, update: ThetaUpdate, evidence: Evidence | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[Any, np.ndarray]:
         """Fit each document's mixture, with n_td = Σ_w κ_m n_dw p(t|d,w).
 
         Args:
@@ -64,9 +65,26 @@ class Kernel(Protocol):
             Θ, (documents, padded topics), and Z_dw = p(w|d) for each of the batch's entries. Both are float32.
         """
 
-    def add_counts(self, batch: Batch, theta: np.ndarray, z: np.ndarray, scale: float, n_wt: SharedMatrix) -> None:
-        """Add Σ_d weight_d n_dw φ_wt θ_td / Z_dw to `n_wt`, with `theta` and `z` as `infer` returns them.
+    def learn(
+        self, batch: Batch, update: ThetaUpdate, evidence: Evidence | None, scale: float, n_wt: Any
+    ) -> tuple[Any, np.ndarray]:
+        """`infer` from a uniform start, and add Σ_d weight_d n_dw φ_wt θ_td / Z_dw to `n_wt`.
 
         Each term is rounded to a whole number of units of 1 / `scale`. Whole numbers add exactly, so the sum does
         not depend on the order of the documents, on their partitions or on the number of threads.
         """
+
+
+class TwoStepKernel(Kernel):
+    """A kernel with a dense Φ, which can also count for a Θ that comes from elsewhere."""
+
+    @abstractmethod
+    def add_counts(self, batch: Batch, theta: np.ndarray, z: np.ndarray, scale: float, n_wt: SharedMatrix) -> None:
+        """The second step of `learn`, with `theta` and `z` as `infer` returns them."""
+
+    def learn(
+        self, batch: Batch, update: ThetaUpdate, evidence: Evidence | None, scale: float, n_wt: SharedMatrix
+    ) -> tuple[np.ndarray, np.ndarray]:
+        theta, z = self.infer(batch, None, update, evidence)
+        self.add_counts(batch, theta, z, scale, n_wt)
+        return theta, z

@@ -42,7 +42,7 @@ _kept: dict[tuple[Any, ...], "_Entries"] = {}  # the batches that stay on a card
 _checked: set[Any] = set()  # the cards that have agreed with the CPU in this process
 
 
-class CudaKernel:
+class CudaKernel(base.TwoStepKernel):
     """See `base.Kernel`. Θ and Z return to the host after each batch; Φ and n_wt stay on the card."""
 
     def __init__(self, phi: np.ndarray, kappa: np.ndarray) -> None:

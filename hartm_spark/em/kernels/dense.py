@@ -10,7 +10,7 @@ import numpy as np
 
 from hartm_spark.corpus.batch import Batch, writable
 from hartm_spark.corpus.sums import SharedMatrix
-from hartm_spark.em.kernels.base import LEAST_Z, Evidence, ThetaUpdate
+from hartm_spark.em.kernels.base import LEAST_Z, Evidence, ThetaUpdate, TwoStepKernel
 from hartm_spark.em.kernels.mixture import Scratch, iterate, scratch_for
 from hartm_spark.em.kernels.simd import (
     LANES,
@@ -29,7 +29,7 @@ from hartm_spark.runtime import inlined, jit
 _NO_EVIDENCE = Evidence(np.zeros((0, 0), np.float32), np.zeros(0, np.float32))
 
 
-class DenseKernel:
+class DenseKernel(TwoStepKernel):
     """See `base.Kernel`."""
 
     def __init__(self, phi: np.ndarray, kappa: np.ndarray) -> None:

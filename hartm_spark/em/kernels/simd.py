@@ -217,3 +217,14 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def count_bits(_: Any, value: Any) -> Any:
     return types.uint64(types.uint64), lambda context, builder, _, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lanes_above(_: Any, tested: Any, least: Any) -> Any:
+    """A bit for each lane in which `tested` is above `least`."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", *args), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.uint64(_vector, _vector), emit

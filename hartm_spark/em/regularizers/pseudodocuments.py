@@ -20,7 +20,7 @@ from hartm_spark.em.steps import EStep
 from hartm_spark.runtime import in_threads, jit
 
 _BLOCK = 2048  # words
-_LEAST_TIE = 1e-3  # A topic of a sparse level leaves the parents whose p(a|t) is smaller.
+_LEAST_TIE = 0.01  # A topic of a sparse level leaves the parents whose p(a|t) is smaller.
 
 
 class Block(NamedTuple):
