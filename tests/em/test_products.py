@@ -37,13 +37,21 @@ def test_candidates_are_the_clusters_with_the_largest_products():
     points[0] = 0
     products = points @ centres.T
     blocks = [sp.csr_array(centres[:20]), sp.csr_array(centres[20:])]
-    for found in dense_candidates(points, centres), sparse_candidates(sp.csr_array(points), sp.csr_array(centres)):
+    for found in (
+        dense_candidates(points, centres),
+        sparse_candidates(sp.csr_array(points), sp.csr_array(centres), np.zeros(37)),
+    ):
         assert (found[0] == -1).all()
         largest = -np.sort(-products)[:, :CANDIDATES]
         np.testing.assert_allclose(np.take_along_axis(products, found, 1), largest, rtol=1e-5)
         np.testing.assert_allclose(sparse_dots(sp.csr_array(points), blocks, found), largest, rtol=1e-5)
         nearest = nearest_candidate(points, centres, found[:, ::-1])
         np.testing.assert_allclose(products[np.arange(2100), nearest], largest[:, 0], rtol=1e-5)
+
+
+def test_candidates_ignore_the_direction_that_is_taken_out():
+    clusters = sp.csr_array([[9.0, 0, 1], [0, 1, 0]])
+    assert sparse_candidates(sp.csr_array([[5.0, 1, 0]]), clusters, np.array([1.0, 0, 0]))[0, :2].tolist() == [1, -1]
 
 
 def test_cluster_sums_are_the_membership_matrix_times_the_points():

@@ -6,7 +6,7 @@ import hartm_spark
 from hartm_spark import runtime
 from hartm_spark.em.init import start
 from hartm_spark.em.init.start import Starter
-from hartm_spark.em.init.word_clustering import cluster_by_words
+from hartm_spark.em.init.word_clustering import _divide_largest, cluster_by_words
 from hartm_spark.em.matrices import dense
 from hartm_spark.settings import LevelSettings
 
@@ -60,6 +60,17 @@ def test_many_topics_are_found_and_alike_on_any_number_of_threads(monkeypatch, m
     found = models[0].transform(planted())[1].argmax(1)
     meetings = sp.coo_array((np.ones(DOCUMENTS), (found, np.arange(DOCUMENTS) % TOPICS))).toarray()
     assert meetings.max(1).sum() > 0.9 * DOCUMENTS
+
+
+def test_clusters_that_took_a_broad_subject_are_divided_into_its_topics():
+    random = np.random.default_rng(0)
+    topics = np.arange(1600) % 40
+    labels = topics % 4
+    own = 4000 + topics[:, None] * 30 + random.integers(30, size=(1600, 20))
+    words = np.hstack([own, labels[:, None] * 1000 + random.integers(1000, size=(1600, 40))])
+    matrix = sp.csr_array((np.full(words.size, 0.12, np.float32), (np.arange(1600).repeat(60), words.ravel())))
+    _divide_largest(matrix, np.ones(1600), labels, 40, random)
+    assert sp.coo_array((np.ones(1600), (labels, topics))).toarray().max(1).sum() > 0.9 * 1600
 
 
 @pytest.mark.parametrize("words", [np.eye(5), np.ones((50, 4)) / 2, np.zeros((9, 3)), np.zeros((9, 0)), np.eye(1)])

@@ -37,15 +37,20 @@ def nearest_candidate(points: np.ndarray, centres: np.ndarray, candidates: np.nd
     return candidates[np.arange(len(points)), cosines.argmax(1)]
 
 
-def sparse_candidates(documents: sp.csr_array, clusters: sp.csr_array) -> np.ndarray:
-    """(documents, CANDIDATES): the clusters with the largest dot products. Both matrices have a column per word."""
+def sparse_candidates(documents: sp.csr_array, clusters: sp.csr_array, direction: np.ndarray) -> np.ndarray:
+    """(documents, CANDIDATES): the clusters with the largest dot products, once a unit `direction` is taken out.
+
+    Both matrices have a column per word, and `direction` is (words,).
+    """
     found = np.full((documents.shape[0], CANDIDATES), -1, np.int32)
     indptr, indices, data = csr_arrays(documents)
     by_word = csr_arrays(clusters.T.tocsr())
+    documents_along = (documents @ direction).astype(np.float32)
+    clusters_along = (clusters @ direction).astype(np.float32)
 
     def block(first: int) -> None:
         rows = indptr[first : first + _BLOCK + 1], indices, data
-        _largest_products(rows, by_word, clusters.shape[0], found[first : first + _BLOCK])
+        _largest_products(rows, by_word, documents_along[first:], clusters_along, found[first : first + _BLOCK])
 
     in_threads(block, range(0, len(found), _BLOCK))
     return found
@@ -102,13 +107,17 @@ def _largest_of_rows(values: np.ndarray, found: np.ndarray) -> None:
 
 
 @jit
-def _largest_products(documents: _Csr, by_word: _Csr, clusters: int, found: np.ndarray) -> None:
+def _largest_products(
+    documents: _Csr, by_word: _Csr, documents_along: np.ndarray, clusters_along: np.ndarray, found: np.ndarray
+) -> None:
     indptr, words, values = documents
     word_indptr, word_clusters, word_values = by_word
-    sums = np.empty(clusters, np.float32)
+    sums = np.empty(len(clusters_along), np.float32)
     largest = np.empty(CANDIDATES, np.float32)
     for row in range(len(indptr) - 1):
-        sums.fill(0)
+        along = documents_along[row]
+        for cluster in range(len(sums)):
+            sums[cluster] = -along * clusters_along[cluster]
         for entry in range(indptr[row], indptr[row + 1]):
             value = values[entry]
             for cell in range(word_indptr[words[entry]], word_indptr[words[entry] + 1]):

@@ -40,7 +40,8 @@ def features(counts: sp.csr_array, pipeline: Pipeline) -> Features:
     columns = np.sort(usable[np.argsort(-df[usable], kind="stable")[:MOST_FEATURES]])
     matrix = counts[:, columns]
     idf = weight[columns].astype(np.float32)
-    in_threads(lambda first: _weigh(matrix, first, idf), range(0, matrix.shape[0], _BLOCK))
+    np.log1p(matrix.data, out=matrix.data)
+    weigh_rows(matrix, idf)
     return Features(matrix, columns, idf)
 
 
@@ -51,15 +52,18 @@ def document_frequencies(matrix: sp.csr_array) -> np.ndarray:
     return sum((np.bincount(piece, minlength=matrix.shape[1]) for piece in pieces), np.zeros(matrix.shape[1], int))
 
 
-def _weigh(matrix: sp.csr_array, first: int, idf: np.ndarray) -> None:
-    """Turn the counts of one block of rows into log tf-idf of unit length, in place."""
-    indptr = matrix.indptr[first : first + _BLOCK + 1]
-    values = matrix.data[indptr[0] : indptr[-1]]
-    np.log1p(values, out=values)
-    values *= idf[matrix.indices[indptr[0] : indptr[-1]]]
-    sizes = np.diff(indptr)
-    lengths = np.sqrt(np.add.reduceat(values**2, (indptr[:-1] - indptr[0])[sizes > 0]))
-    values /= np.repeat(np.maximum(lengths, np.float32(1e-18)), sizes[sizes > 0])
+def weigh_rows(matrix: sp.csr_array, weights: np.ndarray) -> None:
+    """Multiply each column by its weight, and then scale each row to unit length, in place."""
+
+    def block(first: int) -> None:
+        indptr = matrix.indptr[first : first + _BLOCK + 1]
+        values = matrix.data[indptr[0] : indptr[-1]]
+        values *= weights[matrix.indices[indptr[0] : indptr[-1]]]
+        sizes = np.diff(indptr)
+        lengths = np.sqrt(np.add.reduceat(values**2, (indptr[:-1] - indptr[0])[sizes > 0]))
+        values /= np.repeat(np.maximum(lengths, np.float32(1e-18)), sizes[sizes > 0])
+
+    in_threads(block, range(0, matrix.shape[0], _BLOCK))
 
 
 def truncated_svd(features: Features, rank: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -12,13 +12,16 @@ import scipy.sparse as sp
 
 from hartm_spark.em.init.candidates import sparse_candidates, sparse_dots
 from hartm_spark.em.init.clustering import membership
-from hartm_spark.em.init.embedding import document_frequencies
+from hartm_spark.em.init.embedding import document_frequencies, weigh_rows
 from hartm_spark.runtime import in_threads
 
-_SCHEDULE = (6, 4, 2.5, 1.7, 1.3, 1.1, 1, 1)  # the clusters in each round, as a multiple of those wanted
-_KEY_WORDS = 100  # of a cluster, by which documents find it
-_COMMON_SHARE = 0.05  # A word in more of the documents is no key word: it would lead everywhere.
+_SCHEDULE = (4, 3, 2, 1.5, 1.2, 1, 1)  # the clusters in each round, as a multiple of those wanted
+_KEY_WORDS = 30  # of a cluster, by which documents find it
+_COMMON_SHARE = 0.4  # A word in more of the documents is no key word: it would lead everywhere.
 _NEVER_COMMON = 100  # documents
+_NEARLY_EMPTY = 0.1  # of the mean cluster's size
+_TOO_LARGE = 2  # times that size
+_LEAST_DIVIDED = 50  # documents
 _BLOCK = 256  # clusters that a thread takes at a time
 
 
@@ -30,7 +33,8 @@ class _Points:
     """
 
     words: sp.csr_array  # (documents, features)
-    shared: np.ndarray  # (documents,)
+    direction: np.ndarray  # (features,), of unit length
+    shared: np.ndarray  # (documents,): `words @ direction`
     weights: np.ndarray  # (documents,)
     telling: np.ndarray  # (features,): whether each may be a key word
 
@@ -38,12 +42,37 @@ class _Points:
 def cluster_by_words(words: sp.csr_array, weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
     """A label below `count` for each document. Few or alike documents may leave labels unused.
 
-    It starts from several times too many clusters, so that every group has one, and drops those that are missed least.
-
     Args:
-        words: (documents, features), with rows of unit length or empty.
+        words: (documents, features), tf-idf.
         weights: (documents,), at least 1. The heavier documents are also likelier to found a cluster.
     """
+    words = _flattened(words)
+    labels = _k_means(words, weights, count, random)
+    _divide_largest(words, weights, labels, count, random)
+    return labels
+
+
+def _divide_largest(
+    words: sp.csr_array, weights: np.ndarray, labels: np.ndarray, count: int, random: np.random.Generator
+) -> None:
+    """Give the labels of nearly empty clusters to parts of the largest, in place. Their few documents join those.
+
+    Where many topics share a broad subject, one cluster takes them all. On its own, that subject is the direction
+    that all share, and is taken out.
+    """
+    sizes = np.bincount(labels, minlength=count)
+    mean = len(labels) / count
+    free = np.flatnonzero(sizes <= _NEARLY_EMPTY * mean)
+    for large in np.argsort(-sizes, kind="stable"):
+        if sizes[large] < max(_TOO_LARGE * mean, _LEAST_DIVIDED) or not len(free):
+            return
+        more, free = np.split(free, [round(sizes[large] / max(mean, 1)) - 1])
+        rows = np.flatnonzero(labels == large)
+        labels[rows] = np.append(large, more)[_k_means(words[rows], weights[rows], len(more) + 1, random)]
+
+
+def _k_means(words: sp.csr_array, weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """Start from several times too many clusters, so that every group has one, and drop those that are missed least."""
     points = _points(words, weights)
     sizes = [min(len(weights), round(multiple * count)) for multiple in _SCHEDULE]
     labels = np.full(len(weights), -1)
@@ -59,9 +88,17 @@ def cluster_by_words(words: sp.csr_array, weights: np.ndarray, count: int, rando
 
 def _points(words: sp.csr_array, weights: np.ndarray) -> _Points:
     total = np.ones(len(weights), np.float32) @ words
-    shared = words @ (total / max(np.linalg.norm(total), np.float32(1e-30)))
+    direction = total / max(np.linalg.norm(total), np.float32(1e-30))
     telling = document_frequencies(words) <= max(_COMMON_SHARE * len(weights), _NEVER_COMMON)
-    return _Points(words, shared, weights.astype(np.float32), telling)
+    return _Points(words, direction, words @ direction, weights.astype(np.float32), telling)
+
+
+def _flattened(words: sp.csr_array) -> sp.csr_array:
+    """Divide by the root of the idf. Among thousands of clusters, one rare word in common is mostly chance."""
+    idf = np.log((words.shape[0] + 1) / np.maximum(document_frequencies(words), 1)).astype(np.float32)
+    flat = sp.csr_array((words.data.copy(), words.indices, words.indptr), words.shape)
+    weigh_rows(flat, 1 / np.sqrt(idf))
+    return flat
 
 
 def _compared(points: _Points, labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -73,8 +110,8 @@ def _compared(points: _Points, labels: np.ndarray, count: int) -> tuple[np.ndarr
     members = membership(np.maximum(labels, 0), weights, count)
     members.eliminate_zeros()
     blocks = in_threads(lambda first: members[first : first + _BLOCK] @ points.words, range(0, count, _BLOCK))
-    keys = sp.vstack(in_threads(lambda sums: _key_words(sums, points.telling), blocks), format="csr")
-    candidates = sparse_candidates(points.words, keys)
+    keys = sp.vstack(in_threads(lambda sums: _key_words(sums, points), blocks), format="csr")
+    candidates = sparse_candidates(points.words, keys, points.direction)
     candidates[candidates == labels[:, None]] = -1
     candidates = np.hstack([labels[:, None], candidates])
 
@@ -96,9 +133,10 @@ def _squared_lengths(sums: sp.csr_array) -> np.ndarray:
     return sp.csr_array((sums.data**2, sums.indices, sums.indptr), sums.shape) @ np.ones(sums.shape[1], np.float32)
 
 
-def _key_words(sums: sp.csr_array, telling: np.ndarray) -> sp.csr_array:
-    """The heaviest telling words of each row of `sums`, (clusters, features), scaled to unit length."""
-    values = sums.data * telling[sums.indices]
+def _key_words(sums: sp.csr_array, points: _Points) -> sp.csr_array:
+    """The words that each row of `sums`, (clusters, features), has most in excess, scaled to unit length."""
+    expected = np.repeat(sums @ points.direction, np.diff(sums.indptr)) * points.direction[sums.indices]
+    values = np.maximum(sums.data - expected, 0) * points.telling[sums.indices]
     for first, stop in pairwise(sums.indptr):
         row = values[first:stop]
         if len(row) > _KEY_WORDS:
