@@ -92,10 +92,10 @@ def test_the_estimate_covers_what_the_seeded_start_takes(monkeypatch):
     hartm_spark.fit(counts[:500], [2], passes=1)  # so that no compiling is measured
     start, peaks = Starter.start, []
 
-    def measured(*arguments):
+    def measured(*arguments, **keywords):
         tracemalloc.start()
         try:
-            return start(*arguments)
+            return start(*arguments, **keywords)
         finally:
             peaks.append(tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()
