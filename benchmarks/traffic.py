@@ -16,13 +16,12 @@ from benchmarks.timed import on_spark
 from hartm_spark.corpus.sums import Layout
 from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.em.level import Problem
-from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.steps import EStep, Inference
 from hartm_spark.engines.spark.session import session
 from hartm_spark.settings import Settings
 
-TOPICS, PARENTS = 250, 50
+TOPICS = 250
 
 
 def main() -> None:
@@ -58,11 +57,7 @@ def main() -> None:
         sent = executors * len(pickle.dumps(step, 5))
         rows.append((executors, sent / 1e6, shuffled / 1e6, sum(task["Result Size"] for task in tasks) / 1e6))
     table(("Executors", "Broadcast, MB", "Shuffle, MB", "To the driver, MB"), *rows)
-    parent = Pseudodocuments(phi[:, :PARENTS].copy(), pipeline.kappa, np.full(PARENTS, 1 / PARENTS), 1.0)
-    counts, started = phi.copy(), time.perf_counter()
-    parent.expect(phi, np.full((TOPICS, PARENTS), 1 / TOPICS), counts)
-    seconds = time.perf_counter() - started
-    print(f"Φ is {phi.nbytes / 1e6:.0f} MB. {PARENTS} pseudodocuments take the driver {seconds:.2f} s.")
+    print(f"Φ is {phi.nbytes / 1e6:.0f} MB.")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,22 @@
 """How much memory a model needs, worked out before any training."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
+
+import numpy as np
 
 from hartm_spark.errors import InputError
 
 _BASE = 0.4e9  # the interpreter, the libraries, and the batches in flight
+_SPARSE_TERMS = 0.5e9  # what a task collects before it adds them up
+_EVENNESS = 0.15  # the shape of the gamma distribution by which a word's frequency is taken to vary among topics
+
+
+def expected_cells(documents: np.ndarray, topics: int) -> float:
+    """About how many cells a sparse level keeps. `documents`, (words,), is how many documents have each word."""
+    absent = (1 + 2 * documents / (topics * _EVENNESS)) ** -_EVENNESS
+    return topics * float(np.minimum(1 - absent, 0.6).sum())
 
 
 @dataclass(frozen=True)
@@ -14,16 +26,27 @@ class MemoryEstimate:
     words: int
     sizes: list[int]  # each level's topics
     start: float = 0  # what the seeded start needs on the driver while it runs
+    cells: Sequence[float | None] = ()  # of each level that is sparse; None for a dense one, as are any further
 
     @property
     def driver(self) -> float:
-        """Φ and n_wt of every level, three working copies for the largest, and the start."""
-        return _BASE + 4 * self.words * (2 * sum(self.sizes) + 3 * max(self.sizes)) + self.start
+        """Φ and n_wt of every level, the working copies for the largest, and the start."""
+        levels = self._phi_bytes
+        working = max(size * (5 if sparse else 3) for size, sparse in levels)
+        return _BASE + 2 * sum(size for size, _ in levels) + working + self.start
 
     @property
     def task(self) -> float:
-        """Φ as received and as padded, with a float64 n_wt; or, when labelling, both forms of every level's Φ."""
-        return _BASE + 4 * self.words * max(4 * (max(self.sizes) + 16), 2 * sum(self.sizes))
+        """Φ as received and in its kernel's form, with a float64 n_wt; or, when labelling, both forms of every Φ."""
+        levels = self._phi_bytes
+        training = max(6 * size + _SPARSE_TERMS if sparse else 4 * (size + 64 * self.words) for size, sparse in levels)
+        return _BASE + max(training, 2 * sum(size for size, _ in levels))
+
+    @property
+    def _phi_bytes(self) -> list[tuple[float, bool]]:
+        """Of each level, and whether it is sparse."""
+        levels = zip_longest(self.sizes, self.cells)
+        return [(4 * self.words * topics, False) if cells is None else (8 * cells, True) for topics, cells in levels]
 
     def check(self, where: str, needed: float, available: float, otherwise: str) -> None:
         if needed > available:

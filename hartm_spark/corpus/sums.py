@@ -244,9 +244,7 @@ def _tapered(batches: Iterable[Batch], threads: int) -> Iterator[Batch]:
 
 def _distinct(batch: Batch) -> Batch:
     """One copy of each document that has words, with weight 1, in the order of a hash of its counts."""
-    cells = batch.words.astype(np.uint64) << np.uint64(32) | batch.counts.astype(np.float32).view(np.uint32)
-    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(scramble(cells))])
-    hashes = np.diff(running[batch.indptr])
+    hashes = batch.count_hashes()
     if batch.vectors is not None:  # Otherwise the order of arrival would choose among documents with the same words.
         hashes += vector_hashes(batch.vectors)
     _, firsts = np.unique(hashes, return_index=True)

@@ -27,7 +27,8 @@ from hartm_spark.em.vector_modality import VectorModality
 from hartm_spark.settings import LevelSettings
 from hartm_spark.text import vectors
 
-_OFFLINE_PASSES, _ONLINE_PASSES = 40, 2
+_OFFLINE_PASSES = 40
+ONLINE_UPDATES = 16  # of a level, unless `passes` says otherwise
 PLATEAU_PASSES = 10  # A random start barely moves at first, which is not convergence.
 
 
@@ -99,7 +100,8 @@ Parent = Pseudodocuments | ParentTopics | None
 
 
 def most_passes(settings: LevelSettings, minibatches: int) -> int:
-    return settings.passes or (_ONLINE_PASSES if _is_online(settings, minibatches) else _OFFLINE_PASSES)
+    online_passes = 1 if minibatches >= ONLINE_UPDATES else 2
+    return settings.passes or (online_passes if _is_online(settings, minibatches) else _OFFLINE_PASSES)
 
 
 def train_level(
@@ -256,14 +258,17 @@ class _Trainer:
         totals: dict[str, Any] = {}
         if not self.history:
             self.n_wt = self.form.first_counts(self.phi, problem.n_w)
-        for minibatch in range(minibatches):
+        order = list(range(minibatches))
+        if last and not self.history:  # The only pass: held-out documents come last, or they would score the start.
+            order.reverse()
+        for done, minibatch in enumerate(order):
             n_hat, found = self._expect("all" if last else "training", minibatch, with_parents=True)
             if minibatch == 0 and not last and self._converged(found, online=True):
                 stop = True
                 if problem.held_out:
                     n_hat = self.form.add(n_hat, self._expect("held_out", 0)[0])
             totals = {name: totals.get(name, 0) + found.get(name, 0) for name in totals | found}
-            rho = 3 / (4 + minibatch + len(self.history) * minibatches)
+            rho = 3 / (4 + done + len(self.history) * minibatches)
             n_hat = self.form.add(n_hat, self.n_wt, minibatches * rho / (1 - rho))
             self.n_wt = self.form.with_totals(n_hat, problem.n_w + problem.held_out_n_w * stop, self.phi)
             self._maximize(rho, minibatches)

@@ -13,8 +13,10 @@ from hartm_spark.em.topic_sums import normalized, topic_sums
 from hartm_spark.runtime import in_ranges, jit
 from hartm_spark.settings import LevelSettings, Rule
 
-KF = {"count": 0.2, "lift": 0.05}
 LEAST_TOPICS = 200
+# A count is kept apart if it is above both of these. They are ratios, since weights can give counts any unit.
+_LEAST_OF_ENTRY = 0.2  # of the mean n_dw
+_LEAST_OF_MEAN = 0.05  # of the word's mean over the topics
 _SPARSE_KINDS = ("phi_smoothing", "phi_sparsing", "decorrelation", "theta_sparsing", "topic_selection")
 
 
@@ -49,9 +51,8 @@ class SparseForm:
         self._guidance = None if guidance is None else sparse(guidance)
         sizes = [modality.stop - modality.start for modality in pipeline.modalities]
         self._modality = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)  # of each word
-        # Weights can give counts any unit, so small is measured against the mean entry, and against the word's mean.
-        least = np.maximum(KF["count"] * n_w.sum(dtype=np.float64) / entries, KF["lift"] * n_w / settings.topics)
-        self._least = np.minimum(least, n_w / 4).astype(np.float32)
+        self._mean_entry = float(n_w.sum(dtype=np.float64)) / entries
+        self._least = self._least_counts(n_w)
 
     def counts(self, units: Cells, scale: float) -> SparseMatrix:
         totals = units.columns(self._topics, self._topics + 1)
@@ -75,7 +76,7 @@ class SparseForm:
     def next_phi(self, n_wt: SparseMatrix, phi: SparseMatrix, blocks: list[Block], done: int) -> Matrix:
         more = self._on_own_cells(phi, blocks)
         terms = [n_wt, more] if self._guidance is None else [n_wt, more, self._guidance]
-        floor = np.sum([term.floor for term in terms], axis=0, dtype=np.float64)
+        floor = np.array([term.floor for term in terms], np.float64).sum(0)
         modalities = self._pipeline.modalities
         n_t = np.column_stack([sum(topic_sums(term, one.rows) for term in terms) for one in modalities])
         shift = np.zeros(len(floor))
@@ -134,9 +135,14 @@ class SparseForm:
         in_ranges(lambda first, last: _subtract(cells, first, last, of_words, slopes, limits, more), self._topics)
         return -phi.floor * np.minimum(slopes.mean(0)[self._modality] * sums, limits.mean(0)[self._modality])
 
+    def _least_counts(self, n_w: np.ndarray) -> np.ndarray:
+        """(words,): what a cell must exceed, for words with these totals. A rare word keeps its main topics."""
+        least = np.maximum(_LEAST_OF_ENTRY * self._mean_entry, _LEAST_OF_MEAN * n_w / self._topics)
+        return np.minimum(least, n_w / 4).astype(np.float32)
+
     def _pruned(self, cells: Cells, factors: np.ndarray, n_w: np.ndarray) -> SparseMatrix:
         """Each row times its factor, with a floor that brings it to its total `n_w`."""
-        own, sums = _without_small(cells, factors.astype(np.float32), self._least)
+        own, sums = _without_small(cells, factors.astype(np.float32), self._least_counts(n_w))
         return SparseMatrix(own.matrix(len(n_w)), (np.maximum(n_w - sums[0], 0) / self._topics).astype(np.float32))
 
     def _normalized(self, own: Cells, floor: np.ndarray) -> Matrix:
@@ -163,7 +169,7 @@ def _without_small(cells: Cells, factors: np.ndarray, least: np.ndarray) -> tupl
         return kept.trimmed(), sums
 
     parts, sums = zip(*in_ranges(prune, len(cells.starts) - 1), strict=True)
-    return side_by_side(parts), np.sum(sums, axis=0, dtype=np.float64).T
+    return side_by_side(parts), np.array(sums).sum(0, dtype=np.float64).T
 
 
 @jit

@@ -44,6 +44,11 @@ class Inference:
     def sparse(self) -> bool:
         return isinstance(self.phi, SparseMatrix)
 
+    @property
+    def cells(self) -> int | None:
+        """How many cells a sparse Φ keeps."""
+        return self.phi.own.nnz if isinstance(self.phi, SparseMatrix) else None
+
     @cached_property
     def kernel(self) -> Any:
         """A `Kernel`."""

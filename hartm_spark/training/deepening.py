@@ -14,7 +14,7 @@ from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.settings import LevelSettings, Settings
 from hartm_spark.training.agreement import with_agreement
 from hartm_spark.training.editing import lasting
-from hartm_spark.training.levels import new_level, prepare_problem
+from hartm_spark.training.levels import first_cells, new_level, prepare_problem
 from hartm_spark.training.progress import Progress
 from hartm_spark.training.taxonomy.categories import categories_by_level, with_labels_as_seeds
 from hartm_spark.training.taxonomy.checks import unfilled_seeds
@@ -46,7 +46,9 @@ def add_level(old: Hierarchy, kept: int, collection: Collection, settings: Setti
     # A hidden topic gets a child of its own, which is hidden too. Otherwise its words would come back below it.
     hidden_parents = len(old.levels[kept - 1].hidden) if kept else 0
     wider = plan.model_copy(update={"topics": plan.topics + hidden_parents})
-    problem = prepare_problem(collection, old.pipeline, settings, [*(len(level.psi) for level in levels), wider.topics])
+    sizes = [*(len(level.psi) for level in levels), wider.topics]
+    cells = [*(level.inference.cells for level in levels), None if hidden_parents else first_cells(settings, wider)]
+    problem = prepare_problem(collection, old.pipeline, settings, sizes, cells)
     above = None
     if levels:  # The parents weigh as much against these documents as they would against their own.
         size = (problem.n_w + problem.held_out_n_w).sum(dtype=np.float64) / topic_sums(levels[-1].n_wt).sum()

@@ -18,7 +18,7 @@ from hartm_spark.settings import LevelSettings, Settings
 from hartm_spark.training import classics
 from hartm_spark.training.agreement import with_agreement
 from hartm_spark.training.editing.lasting import with_decisions
-from hartm_spark.training.levels import Checkpoints, new_level, prepare_problem
+from hartm_spark.training.levels import Checkpoints, first_cells, new_level, prepare_problem
 from hartm_spark.training.progress import Progress
 from hartm_spark.training.taxonomy.categories import Category, categories_by_level, with_labels_as_seeds, with_room
 from hartm_spark.training.taxonomy.checks import unfilled_seeds
@@ -36,7 +36,8 @@ def train(
     pipeline = with_term_weights(collection, pipeline or fit_pipeline(collection, settings), settings)
     read = ReadCounts(**what_was_read(collection.census, pipeline))
     sizes = [level.topics for level in settings.levels] or [sizing.MOST_TOPICS]
-    problem = prepare_problem(collection, pipeline, settings, sizes)
+    cells = [first_cells(settings, settings.resolve(level)) for level in settings.levels]
+    problem = prepare_problem(collection, pipeline, settings, sizes, cells)
 
     # BLAS rounds differently on different numbers of threads, and a clustering magnifies the last bit.
     with threadpool_limits(1):

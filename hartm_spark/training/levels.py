@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from hartm_spark.corpus.budget import MemoryEstimate
+from hartm_spark.corpus.budget import MemoryEstimate, expected_cells
 from hartm_spark.corpus.collection import Collection
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Layout
 from hartm_spark.em.init.start import Starter, start_bytes
 from hartm_spark.em.kernels import KERNEL_OF_DEVICE
-from hartm_spark.em.level import Parent, Problem, Start, most_passes, train_level
+from hartm_spark.em.level import ONLINE_UPDATES, Parent, Problem, Start, most_passes, train_level
 from hartm_spark.em.matrices import Matrix, added, part
 from hartm_spark.em.regularizers.interlevel import ParentTopics
 from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 _HOLDOUT_SHARE, _HOLDOUT_DOCUMENTS, _HOLDOUT_FROM = 0.05, 5000, 500
 _ONLINE_FROM = 300_000
-_MINIBATCH_DOCUMENTS, _MINIBATCHES = 100_000, (8, 32)
+_ONE_PASS_FROM = 2_000_000
 
 
 class Checkpoints:
@@ -52,11 +52,19 @@ class Checkpoints:
         return NO_SNAPSHOTS
 
 
-def prepare_problem(collection: Collection, pipeline: Pipeline, settings: Settings, sizes: list[int]) -> Problem:
-    """Check that levels of these sizes fit in memory, and encode the documents."""
-    need = MemoryEstimate(len(pipeline), sizes)
+def prepare_problem(
+    collection: Collection, pipeline: Pipeline, settings: Settings, sizes: list[int], cells: Sequence[int | None] = ()
+) -> Problem:
+    """Check that levels of these sizes fit in memory, and encode the documents.
+
+    `cells` says of each level how many cells it has already if it is sparse, and None if it is dense.
+    """
+    documents = pipeline.vocabulary["documents"].to_numpy()
+    levels = zip(sizes, cells, strict=False)
+    expected = [None if known is None else known + expected_cells(documents, topics) for topics, known in levels]
+    need = MemoryEstimate(len(pipeline), sizes, cells=expected)
     if seeded := [level.topics for level in settings.levels if settings.resolve(level).init != "random"]:
-        entries = int(pipeline.vocabulary["documents"].to_numpy().sum())
+        entries = int(documents.sum())
         need = replace(need, start=start_bytes(collection.census.documents, entries, len(pipeline), max(seeded)))
     collection.check_memory(need)
     log.info("Memory: about %.1f GB on the driver and %.1f GB per executor", need.driver / 1e9, need.task / 1e9)
@@ -67,6 +75,13 @@ def prepare_problem(collection: Collection, pipeline: Pipeline, settings: Settin
     if not problem.documents:
         raise InputError("no document has both a known word and a weight above 0")
     return replace(problem, kernel_name=KERNEL_OF_DEVICE[settings.device])
+
+
+def first_cells(settings: Settings, plan: LevelSettings) -> int | None:
+    """What `prepare_problem` is told of a new level."""
+    grouped = any(settings.seeds_by_level()) or settings.seed_column or plan.min_children > 1
+    sparse = trains_sparse(plan, KERNEL_OF_DEVICE[settings.device]) and settings.model in ("hartm", "plsa")
+    return 0 if sparse and not grouped else None
 
 
 def new_level(
@@ -148,5 +163,6 @@ def _layout(documents: int, settings: Settings) -> Layout:
         holdout = min(_HOLDOUT_SHARE, _HOLDOUT_DOCUMENTS / documents) if documents >= _HOLDOUT_FROM else 0.0
     algorithms = {settings.resolve(level).algorithm for level in settings.levels} or {settings.algorithm}
     online = "online" in algorithms or ("auto" in algorithms and documents >= _ONLINE_FROM)
-    minibatches = int(np.clip(documents // _MINIBATCH_DOCUMENTS, *_MINIBATCHES)) if online else 1
+    # A level gets the same number of updates, in two passes or in one. More would cost traffic, and gain little.
+    minibatches = ONLINE_UPDATES // (1 if documents >= _ONE_PASS_FROM else 2) if online else 1
     return Layout(settings.seed, holdout, min(minibatches, max(1, documents // 100)))

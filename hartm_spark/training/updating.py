@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from hartm_spark.corpus.accounting import what_was_read
 from hartm_spark.corpus.collection import Collection
 from hartm_spark.em.init.start import Starter
+from hartm_spark.em.kernels import KERNEL_OF_DEVICE
 from hartm_spark.em.level import Problem, Start
 from hartm_spark.em.matrices import Matrix, SparseMatrix, dense, each_own, part, scaled, with_topics_at, word_sums
 from hartm_spark.em.regularizers.interlevel import update_psi
@@ -75,7 +76,11 @@ def update(
     log.info("Vocabulary: %s new, %s dropped", f"{added:,}", f"{words['dropped']:,}")
     read = what_was_read(collection.census, grown.pipeline)
     sizes = [plan.topics + limits.new_topics for plan in plans]
-    problem = prepare_problem(collection, grown.pipeline, settings.model_copy(update={"levels": tuple(plans)}), sizes)
+    kernel_name = KERNEL_OF_DEVICE[settings.device]
+    pairs = zip(old.levels, plans, strict=True)
+    cells = [level.inference.cells if _stays_sparse(level, plan, kernel_name) else None for level, plan in pairs]
+    planned = settings.model_copy(update={"levels": tuple(plans)})
+    problem = prepare_problem(collection, grown.pipeline, planned, sizes, cells)
 
     numbers = old.last_numbers()
     names = [
@@ -112,6 +117,11 @@ def _arrays_of(matrix: Matrix) -> list[np.ndarray]:
     if isinstance(matrix, np.ndarray):
         return [matrix]
     return [matrix.own.indptr, matrix.own.indices, matrix.own.data, matrix.floor]
+
+
+def _stays_sparse(level: LevelState, plan: LevelSettings, kernel_name: str) -> bool:
+    seeded = any(topic.binding.seed for topic in level.subjects)
+    return level.inference.sparse and not seeded and trains_sparse(plan, kernel_name)
 
 
 def _word_use(model: Hierarchy, fade: float) -> np.ndarray:
@@ -185,7 +195,7 @@ class _Update:
         # The old Ψ carries over only through pseudodocuments, whichever tie the model was trained with.
         plan = plan.model_copy(update={"topics": known + born.shape[1], "interlevel": "phi"})
 
-        if any(topic.binding.seed for topic in before.subjects) or not trains_sparse(plan, problem.kernel_name):
+        if not _stays_sparse(before, plan, problem.kernel_name):
             carried = dense(carried)
             faded = dense(faded)
         phi = _smoothed(with_topics_at(carried, known, born), everything)

@@ -15,6 +15,7 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import Layout, MemoryCorpus, _tapered
 from hartm_spark.em.kernels import KERNELS, kernel_class
 from hartm_spark.em.kernels.base import Evidence, ThetaUpdate
+from hartm_spark.em.matrices import SparseMatrix, dense
 from hartm_spark.em.steps import EStep, Inference, exact_scale
 from hartm_spark.errors import InputError
 from tests.em import reference
@@ -41,10 +42,15 @@ def batch_of(n_dw):
     return Batch.of(sp.csr_array(n_dw.astype(np.float32)), np.arange(len(n_dw), dtype=np.uint64))
 
 
+def in_form(kernel, phi):
+    """The same numbers. A sparse Φ has each word's smallest in its floor."""
+    return SparseMatrix.of(phi - phi.min(1, keepdims=True), phi.min(1)) if kernel == "sparse" else phi
+
+
 @pytest.fixture(params=KERNELS)
 def kernel(request):
     try:
-        kernel_class(request.param)(np.ones((1, 1), np.float32), np.ones(1, np.float32))
+        kernel_class(request.param)(in_form(request.param, np.ones((1, 1), np.float32)), np.ones(1, np.float32))
     except InputError as error:
         pytest.skip(str(error))
     return request.param
@@ -58,19 +64,27 @@ def inference(kernel):
 def random_inference(kernel, topics, prior=0.0, passes=10, tolerance=0.0):
     phi = reference.norm(np.random.default_rng(1).gamma(0.3, size=(WORDS, topics)) + 1e-6, 0).astype(np.float32)
     kappa = np.where(np.arange(WORDS) < MAIN_WORDS, 1, 3.5).astype(np.float32)
-    return Inference(phi, kappa, np.full(topics, prior, np.float32), passes, tolerance, kernel_name=kernel)
+    return Inference(
+        in_form(kernel, phi), kappa, np.full(topics, prior, np.float32), passes, tolerance, kernel_name=kernel
+    )
 
 
 def n_wt_of(infer, batches, threads=1):
     step = EStep(infer, exact_scale(1e5), MAIN_WORDS, np.full(WORDS, 1 / WORDS, np.float32))
-    return MemoryCorpus(batches, Layout(), threads).run(step).matrix / step.scale
+    sums = MemoryCorpus(batches, Layout(), threads).run(step).matrix
+    return (sums.matrix(WORDS).toarray()[:, :-1] if infer.sparse else sums) / step.scale
+
+
+def without_short_lists(kernel):
+    if kernel == "sparse":
+        pytest.skip("with a tolerance it keeps to a short list of topics, which test_sparse.py covers")
 
 
 @pytest.mark.parametrize("topics", [1, 3, 7, 16, 50, 250])
 @pytest.mark.parametrize("prior", [0.0, 0.3])
 def test_the_kernel_matches_the_dense_reference(inference, topics, prior):
     n_dw, infer = documents(), inference(topics, prior)
-    theta, n_wt, z = reference.e_step(n_dw, infer.phi.astype(float), infer.kappa, prior, 10)
+    theta, n_wt, z = reference.e_step(n_dw, dense(infer.phi).astype(float), infer.kappa, prior, 10)
     found, found_z = infer(batch_of(n_dw))
     np.testing.assert_allclose(found[:, :topics], theta, rtol=1e-4, atol=1e-7)
     np.testing.assert_allclose(found_z, z[n_dw > 0], rtol=1e-4)
@@ -84,8 +98,8 @@ def test_document_weights_scale_n_wt_and_topic_selection_scales_n_td(inference):
     n_dw = documents()
     infer = inference(7, passes=1)
     weights = np.arange(len(n_dw), dtype=np.float32) % 3
-    theta = reference.e_step(n_dw, infer.phi.astype(float), infer.kappa, 0, 1)[0]
-    n_wt = reference.e_step(n_dw * weights[:, None], infer.phi.astype(float), infer.kappa, 0, 0, theta)[1]
+    theta = reference.e_step(n_dw, dense(infer.phi).astype(float), infer.kappa, 0, 1)[0]
+    n_wt = reference.e_step(n_dw * weights[:, None], dense(infer.phi).astype(float), infer.kappa, 0, 0, theta)[1]
     found = n_wt_of(infer, [replace(batch_of(n_dw), weights=weights)])
     np.testing.assert_allclose(found, n_wt, rtol=1e-5, atol=1e-6)
     gain = np.linspace(0, 1, 7)
@@ -106,7 +120,7 @@ def test_a_batch_with_no_words_adds_nothing(inference, count):
 def test_theta_sparsing_matches_the_reference_and_leaves_no_empty_mixture(inference, prior):
     n_dw, infer = documents(), inference(7, prior, passes=3)
     theta = infer(batch_of(n_dw))[0][:, :7]
-    expected = reference.e_step(n_dw, infer.phi.astype(float), infer.kappa, prior, 3)[0]
+    expected = reference.e_step(n_dw, dense(infer.phi).astype(float), infer.kappa, prior, 3)[0]
     np.testing.assert_allclose(theta, expected, atol=1e-4)
     np.testing.assert_allclose(theta.sum(1), 1, rtol=1e-5)
     assert (theta == 0).any()
@@ -118,8 +132,9 @@ def test_evidence_counts_as_one_more_token_of_its_document(inference, topics):
     infer = inference(topics)
     rows = np.random.default_rng(2).random((len(n_dw), topics)) ** 4
     evidence = Evidence(rows, np.where(np.arange(len(n_dw)) % 7 == 6, 0, 8.0))
-    theta, _, z = reference.e_step(n_dw, infer.phi.astype(float), infer.kappa, 0, 10, evidence=evidence)
+    theta, _, z = reference.e_step(n_dw, dense(infer.phi).astype(float), infer.kappa, 0, 10, evidence=evidence)
     found, found_z = infer.kernel.infer(batch_of(n_dw), None, ThetaUpdate(infer.prior, 10), evidence)
+    found = found.toarray() if infer.sparse else found
     np.testing.assert_allclose(found[:, :topics], theta, rtol=1e-4, atol=1e-7)
     np.testing.assert_allclose(found_z, z[n_dw > 0], rtol=1e-4)
     assert found[0].argmax() == rows[0].argmax()  # It has no words.
@@ -155,7 +170,8 @@ def test_a_document_gets_the_same_mixture_alone_or_among_others(inference):
     assert np.array_equal(infer(batch_of(n_dw[[9]]))[0][0], infer(batch_of(n_dw))[0][9])
 
 
-def test_stopping_early_stays_close_to_the_full_answer_and_keeps_every_token(inference):
+def test_stopping_early_stays_close_to_the_full_answer_and_keeps_every_token(kernel, inference):
+    without_short_lists(kernel)
     full, quick = inference(50, passes=30), inference(50, passes=30, tolerance=0.002)
     random = np.random.default_rng(0)
     mixtures = reference.norm(full.phi.astype(float) @ random.dirichlet(np.full(50, 0.03), many(200)).T, 0)
@@ -166,7 +182,8 @@ def test_stopping_early_stays_close_to_the_full_answer_and_keeps_every_token(inf
     np.testing.assert_allclose(n_wt_of(quick, [batch_of(n_dw)]).sum(1), n_dw.sum(0), rtol=1e-4)
 
 
-def test_every_kernel_stops_and_drops_topics_as_the_dense_one_does(inference):
+def test_every_kernel_stops_and_drops_topics_as_the_dense_one_does(kernel, inference):
+    without_short_lists(kernel)
     batch = batch_of(documents())
     expected = random_inference("dense", 20, passes=20, tolerance=0.05)(batch)[0][:, :20]
     found = inference(20, passes=20, tolerance=0.05)(batch)[0][:, :20]
@@ -175,7 +192,7 @@ def test_every_kernel_stops_and_drops_topics_as_the_dense_one_does(inference):
 
 
 def test_the_likelihood_never_falls_when_theta_is_carried_over(kernel, inference):
-    n_dw, phi, theta, scores = documents(many(60)), inference(5).phi, None, []
+    n_dw, phi, theta, scores = documents(many(60)), dense(inference(5).phi), None, []
     batch, ones = batch_of(n_dw), np.ones(WORDS, np.float32)
 
     class Carried(Inference):
@@ -183,7 +200,7 @@ def test_the_likelihood_never_falls_when_theta_is_carried_over(kernel, inference
             return super().__call__(batch, theta)
 
     for _ in range(many(30)):
-        infer = Carried(phi, ones, np.zeros(5, np.float32), 2, 0.0, kernel_name=kernel)
+        infer = Carried(in_form(kernel, phi), ones, np.zeros(5, np.float32), 2, 0.0, kernel_name=kernel)
         n_wt, (found, z) = n_wt_of(infer, [batch]), infer(batch)
         scores.append(float(batch.counts @ np.log(z, dtype=float)))
         phi, theta = reference.norm(n_wt, 0).astype(np.float32), found[:, :5]

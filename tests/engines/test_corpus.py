@@ -6,7 +6,6 @@ import pytest
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import Fingerprint, Layout, MemoryCorpus
 from hartm_spark.em.steps import WordTotals
-from hartm_spark.engines.spark import corpus as module
 from hartm_spark.engines.spark.corpus import RddCorpus
 from hartm_spark.errors import InputError
 from tests.planted import plant
@@ -32,9 +31,8 @@ def corpus_of(spark):
 
 @pytest.mark.parametrize("partitions", [1, 5])
 def test_a_sum_too_large_for_one_job_comes_back_by_blocks(corpus_of, monkeypatch, partitions):
-    for place in (module, "hartm_spark.engines.spark.transport"):
-        name = getattr(place, "__name__", place)
-        monkeypatch.setattr(f"{name}.result_budget", lambda context: 4000)
+    for module in ("corpus", "aggregation", "transport"):
+        monkeypatch.setattr(f"hartm_spark.engines.spark.{module}.result_budget", lambda context: 4000)
     layout = Layout(1, 0.2, 2)
     corpus, memory = corpus_of(layout, partitions), MemoryCorpus([BATCH], layout)
     for minibatch in (None, 1):

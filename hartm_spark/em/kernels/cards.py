@@ -53,8 +53,7 @@ def check_against_cpu(kernel: type[Kernel], phi: np.ndarray, kappa: np.ndarray, 
 def _results(kind: type[Kernel], phi: np.ndarray, kappa: np.ndarray, batch: Batch) -> dict[str, np.ndarray]:
     topics = phi.shape[1]
     kernel = kind(phi, kappa)
-    theta, z = kernel.infer(batch, None, ThetaUpdate(np.zeros(topics), _CHECKED_PASSES))
     n_wt = SharedMatrix(kernel.shape, threads=1)
-    kernel.add_counts(batch, theta, z, _SCALE, n_wt)
+    theta, z = kernel.learn(batch, ThetaUpdate(np.zeros(topics), _CHECKED_PASSES), None, _SCALE, n_wt)
     n_wt.finish()
     return {"θ": theta[:, :topics], "p(w|d)": z, "n_wt": n_wt.values[:, :topics] / _SCALE}

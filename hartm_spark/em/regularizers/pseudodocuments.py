@@ -28,10 +28,10 @@ class Block(NamedTuple):
 
     rows: slice
     # Σ_a n_wa p(t|a,w). Of a dense Φ: (words, subject topics). Of a sparse one: for its own cells, topic by topic.
-    counts: np.ndarray
+    counts: Any
     pulls: np.ndarray  # n_ta / ψ_ta, for each of the `ties`
-    lengths: np.ndarray | None = None  # sparse only, (topics,): how many of the counts each topic has
-    rest: np.ndarray | None = None  # sparse only, (words,): the counts that fell on the floor
+    lengths: Any = None  # sparse only, (topics,): how many of the counts each topic has
+    rest: Any = None  # sparse only, (words,): the counts that fell on the floor
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class _RowBlocks:
         return math.ceil(self.shape[0] / self.size)
 
     def cut(self, matrix: np.ndarray, number: int, kind: type) -> Any:
-        values = matrix[number * self.size :][: self.size].astype(kind, copy=False)
+        values: np.ndarray = matrix[number * self.size :][: self.size].astype(kind, copy=False)
         touched = values.any(1)
         return (slice(len(values)), values) if touched.all() else (np.flatnonzero(touched), values[touched])
 
