@@ -3,6 +3,7 @@
 import argparse
 import gzip
 import json
+import os
 import subprocess
 import sys
 import time
@@ -22,25 +23,32 @@ class Run:
     driver_bytes: int  # the Python driver's peak resident size
     total_bytes: int  # the peak over all processes at once, JVM and workers included
     manifest: dict[str, Any]
+    phases: dict[str, float]  # the seconds of reading, training, labelling and writing
 
     def passes(self, level: int) -> list[float]:
         return [record["seconds"] for record in self.manifest["levels"][level]["history"]]
 
 
-def arguments(description: str | None, bigartm: bool = False) -> argparse.ArgumentParser:
+def arguments(description: str | None, bigartm: bool = False, baseline: bool = False) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--work", type=Path, default=Path("out/benchmarks"), help="a scratch folder")
     if bigartm:
         parser.add_argument("--bigartm", required=True, metavar="PYTHON", help="a Python that has BigARTM")
+    if baseline:
+        parser.add_argument("--checkout", type=Path, help="measure the older version in this folder instead")
     return parser
 
 
-def train(inputs: list[Path], out: Path, *flags: object, settings: tuple[str, ...] = ()) -> Run:
-    """Run `hartm train` as a user would."""
-    command = [HARTM, "train", *inputs, "--out", out, "--overwrite", *flags, *(f"--set={one}" for one in settings)]
+def train(
+    inputs: list[Path], out: Path, *flags: object, settings: tuple[str, ...] = (), checkout: Path | None = None
+) -> Run:
+    """Run `hartm train` as a user would. With `checkout`, the version in that folder runs."""
+    program = [HARTM, "train"] if checkout is None else [sys.executable, checkout / "jobs/train.py"]
+    environment = os.environ | ({} if checkout is None else {"PYTHONPATH": str(checkout)})
+    command = [*program, *inputs, "--out", out, "--overwrite", *flags, *(f"--set={one}" for one in settings)]
     started, driver, total = time.perf_counter(), 0, 0
-    process = psutil.Popen([str(part) for part in command], stdout=subprocess.DEVNULL)
+    process = psutil.Popen([str(part) for part in command], stdout=subprocess.DEVNULL, env=environment)
     while process.poll() is None:
         try:
             sizes = [one.memory_info().rss for one in [process, *process.children(recursive=True)]]
@@ -50,7 +58,9 @@ def train(inputs: list[Path], out: Path, *flags: object, settings: tuple[str, ..
         time.sleep(0.1)
     if process.returncode:
         sys.exit(f"hartm train failed with status {process.returncode}")
-    return Run(time.perf_counter() - started, driver, total, json.loads((out / "model.json").read_text()))
+    seconds = time.perf_counter() - started
+    phases = json.loads((out / "_run.json").read_text())["seconds"]
+    return Run(seconds, driver, total, json.loads((out / "model.json").read_text()), phases)
 
 
 def read_rows(path: Path) -> list[dict[str, Any]]:

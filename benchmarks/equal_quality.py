@@ -13,21 +13,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from benchmarks.common import arguments, bigartm_hierarchy, table, train
-from benchmarks.timed import held_out_perplexity, on_spark, phi_of, read_counts, timed
+from benchmarks.timed import halves, held_out_perplexity, on_spark, phi_of, read_counts, timed
 from hartm_spark.corpus.collection import MemoryCollection
 
 
-def halves(data: Path, tokens: list[str]) -> list[sp.csr_array]:
+def held_out(data: Path, tokens: list[str]) -> list[sp.csr_array]:
     if (data / "seen.npz").exists():
         columns = {word: column for column, word in enumerate(json.loads((data / "meta.json").read_text())["words"])}
         return [
             sp.csr_array(sp.load_npz(data / f"{half}.npz"))[:, [columns[t] for t in tokens]]
             for half in ("seen", "hidden")
         ]
-    counts = read_counts(sorted(data.glob("*.vw"))[5], tokens, 4000)
-    seen = counts.copy()
-    seen.data = np.random.default_rng(0).binomial(counts.data.astype(int), 0.5).astype(np.float32)
-    return [seen, counts - seen]
+    return [*halves(read_counts(sorted(data.glob("*.vw"))[5], tokens, 4000))]
 
 
 def main() -> None:
@@ -40,7 +37,7 @@ def main() -> None:
     # Its passes all do the same work. Taking each at the time of the fastest keeps noise from counting against it.
     tokens, theirs = peer["tokens"], float(sum(len(p) * min(p) for p in peer["passes"]))
     whole = train(files, args.work / "model", "--levels", ",".join(map(str, args.levels)))
-    seen, hidden = halves(args.data, tokens)
+    seen, hidden = held_out(args.data, tokens)
 
     with on_spark(files) as spark:
         memory = MemoryCollection(spark.batches.collect())

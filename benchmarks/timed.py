@@ -57,6 +57,13 @@ def phi_of(model: Hierarchy, level: int, tokens: list[str]) -> np.ndarray:
     return dense(model.levels[level].inference.phi)[[rows[token] for token in tokens]]
 
 
+def halves(counts: sp.csr_array) -> tuple[sp.csr_array, sp.csr_array]:
+    """Each token goes to one of two at random."""
+    seen = counts.copy()
+    seen.data = np.random.default_rng(0).binomial(counts.data.astype(int), 0.5).astype(np.float32)
+    return seen, counts - seen
+
+
 def held_out_perplexity(phi: np.ndarray, seen: sp.csr_array, hidden: sp.csr_array, unigram: np.ndarray) -> float:
     """Mixtures are fitted to `seen` and scored on `hidden`, with one per cent of the unigram model mixed in."""
     topics = phi.shape[1]

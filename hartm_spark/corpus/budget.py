@@ -15,8 +15,8 @@ _EVENNESS = 0.15  # the shape of the gamma distribution by which a word's freque
 
 def expected_cells(documents: np.ndarray, topics: int) -> float:
     """About how many cells a sparse level keeps. `documents`, (words,), is how many documents have each word."""
-    absent = (1 + 2 * documents / (topics * _EVENNESS)) ** -_EVENNESS
-    return topics * float(np.minimum(1 - absent, 0.6).sum())
+    absent = (1 + 3 * documents / (topics * _EVENNESS)) ** -_EVENNESS
+    return topics * float(np.minimum(1 - absent, 0.7).sum())
 
 
 @dataclass(frozen=True)

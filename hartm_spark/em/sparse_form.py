@@ -15,8 +15,8 @@ from hartm_spark.settings import LevelSettings, Rule
 
 LEAST_TOPICS = 200
 # A count is kept apart if it is above both of these. They are ratios, since weights can give counts any unit.
-_LEAST_OF_ENTRY = 0.2  # of the mean n_dw
-_LEAST_OF_MEAN = 0.05  # of the word's mean over the topics
+_LEAST_OF_ENTRY = 0.02  # of the mean n_dw
+_LEAST_OF_MEAN = 0.02  # of the word's mean over the topics
 _SPARSE_KINDS = ("phi_smoothing", "phi_sparsing", "decorrelation", "theta_sparsing", "topic_selection")
 
 

@@ -15,6 +15,7 @@ from hartm_spark.em.init.smoothing import rounds_for, smoothed, trust
 from hartm_spark.em.init.word_clustering import cluster_by_words
 from hartm_spark.em.kernels.products import RightFactor, sparse_product
 from hartm_spark.em.level import Problem, Start
+from hartm_spark.em.matrices import dense
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.steps import Inference
 from hartm_spark.em.vector_modality import from_words
@@ -127,7 +128,7 @@ class Starter:
             start = self._from_clusters(topics, parent, parents, random)
         if settings.background_topics:
             start = self._with_background(start, settings.background_topics, random)
-        normalized(start.phi, problem.pipeline)
+        normalized(dense(start.phi), problem.pipeline)
         return start
 
     @cached_property
@@ -245,7 +246,7 @@ class Starter:
     def _with_background(self, start: Start, count: int, random: np.random.Generator) -> Start:
         """Background topics start near the collection's mean, in words and in vectors."""
         noise = random.random((len(start.phi), count), np.float32) + np.float32(0.5)
-        start = replace(start, phi=np.hstack([start.phi, self.problem.unigram[:, None] * noise]))
+        start = replace(start, phi=np.hstack([dense(start.phi), self.problem.unigram[:, None] * noise]))
         if start.vector_sums is None:
             return start
         background = np.tile(start.vector_sums.mean(0), (count, 1))

@@ -23,7 +23,7 @@ from hartm_spark.runtime import jit
 
 SHORT_LIST = 12
 """The most topics that a document has."""
-_LEAST_TERM = 0.1  # A smaller p(t|d,w) is not counted for its topic, and goes to the word's floor.
+_LEAST_TERM = 0.02  # A smaller p(t|d,w) is not counted for its topic, and goes to the word's floor.
 _RUN_CELLS = 20_000_000  # of Φ that one thread holds for its documents at a time
 _working = threading.local()
 

@@ -15,7 +15,7 @@ _SHARE = 0.1  # A vote is what the word's log likelihood gains if the topic take
 _LEAST_VOTE = np.float32(1e-6)
 _TOPIC_BITS = 0xFFFF
 _AHEAD = 8  # entries between asking for a word's ballot and reading it
-_WIDTH = 0.7
+_WIDTH = 0.7  # places on a ballot, per root of the number of topics
 
 
 class Ballots(NamedTuple):
