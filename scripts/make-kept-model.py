@@ -30,8 +30,8 @@ def main() -> None:
     rows, probes = rows[:120], [*rows[120:], {"text": "NEW YORK bicycles"}, {"text": "unheard of"}]
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         write_rows(Path("planted.jsonl"), rows)
-        flags = ["--levels", "2,4", "--modality", "tags=0.1", "--passes", "5"]
-        sparse_form.LEAST_TOPICS = 4  # So that the model has a level of each form.
+        flags = ["--levels", "2,20", "--modality", "tags=0.1", "--passes", "5"]
+        sparse_form.LEAST_TOPICS = 20  # So the model has a level of each form, and the sparse one needs short lists.
         app(["train", "planted.jsonl", "--out", str(kept / "model"), *flags], standalone_mode=False)
     for extra in (*kept.rglob(".*.crc"), *kept.glob("model/*.html")):
         os.remove(extra)

@@ -88,11 +88,11 @@ class Inference:
             return self.kernel.of_topic(batch, topics)
         return self.phi[batch.words, np.repeat(topics, np.diff(batch.indptr))]
 
-    def evidence(self, batch: Batch) -> Evidence | None:
+    def evidence(self, batch: Batch, of_words: bool = False) -> Evidence | None:
         """What the documents' vectors say of their topics, if both the model and the batch have vectors."""
         if self.vectors is None or batch.vectors is None:
             return None
-        return self.vectors.evidence(batch.vectors)
+        return self.vectors.evidence(batch.vectors, self.sparse, of_words)
 
     def has_vector(self, batch: Batch) -> np.ndarray:
         """(documents,): whether each has a vector that this model can use."""
@@ -194,7 +194,7 @@ class EStep:
         inference = self.inference
         kernel = inference.kernel
         batch = kernel.load(batch)
-        evidence = inference.evidence(batch)
+        evidence = inference.evidence(batch, of_words=self.word_vectors is not None)
         update = ThetaUpdate(inference.prior, inference.passes, inference.tolerance, self.gain)
         theta, z = kernel.learn(batch, update, evidence, self.scale, matrix)
         totals = {"training": self._likelihood(batch, batch.weighted(), z)}

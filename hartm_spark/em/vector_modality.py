@@ -22,6 +22,7 @@ TOKENS = 8.0
 _CONCENTRATION = 15.0  # κ, for topics that point in unrelated directions
 _LEAST_SPREAD = 0.01
 _LEAST_EXPONENT = -25.0  # keeps the kernel's products clear of slow denormal numbers
+_SEARCHED_AT_ONCE = 256  # documents, among all the topics of a sparse level
 
 
 @dataclass(frozen=True)
@@ -46,27 +47,65 @@ class VectorModality:
     def take(self, topics: np.ndarray) -> Self:
         return replace(self, sums=self.sums[topics])
 
-    def cosines(self, vectors: np.ndarray) -> np.ndarray:
-        """μ_t·x_d, (documents, topics), for a batch's `vectors`. Whole numbers make it the same in any batch."""
+    def cosines(self, vectors: np.ndarray, lists: np.ndarray | None = None) -> np.ndarray:
+        """μ_t·x_d for a batch's `vectors`: (documents, topics), or for the topics of `lists`, (documents, seats).
+
+        Whole numbers make it the same in any batch.
+        """
         if vectors.shape[1] != self.dimensions:
             raise InputError(
                 f"the documents' vectors have {vectors.shape[1]} numbers, but the model's have {self.dimensions}; "
                 "use the encoder that it was trained with"
             )
-        return (vectors.astype(np.float32) @ self._directions.T) * np.float32(LENGTH**-2)
+        vectors = vectors.astype(np.float32)
+        if lists is None:
+            dots = vectors @ self._directions.T
+        else:
+            dots = np.column_stack([np.einsum("di,di->d", vectors, self._directions[topics]) for topics in lists.T])
+        return dots * np.float32(LENGTH**-2)
 
-    def evidence(self, vectors: np.ndarray) -> Evidence:
-        """p(x_d|t), scaled to a largest value of 1 in each document. A document without a vector gets no token."""
-        exponents = self.cosines(vectors)
+    def likelihoods(self, vectors: np.ndarray, lists: np.ndarray | None = None) -> np.ndarray:
+        """p(x_d|t), in the shape of `cosines`, scaled to a largest value of 1 in each document."""
+        exponents = self.cosines(vectors, lists)
         exponents -= exponents.max(1, keepdims=True)
         exponents *= np.float32(self.concentration)
         np.maximum(exponents, np.float32(_LEAST_EXPONENT), out=exponents)
+        return np.exp(exponents, out=exponents)
+
+    def evidence(self, vectors: np.ndarray, sparse: bool = False, of_words: bool = False) -> Evidence:
+        """A document without a vector gets no token. `of_words` says that the vectors came from `from_words`."""
         counts = np.where(vectors.any(1), np.float32(self.tokens), np.float32(0))
-        return Evidence(np.exp(exponents, out=exponents), counts)
+        if sparse:
+            return _EvidenceOnDemand(np.zeros((0, 0), np.float32), counts, self, vectors, of_words)
+        return Evidence(self.likelihoods(vectors), counts)
 
     @cached_property
     def _directions(self) -> np.ndarray:
         return quantized(self.sums).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class _EvidenceOnDemand(Evidence):
+    """For a sparse level. It has no `rows`, which would cost more than the words do."""
+
+    modality: VectorModality
+    vectors: np.ndarray
+    of_words: bool
+
+    def among(self, documents: slice, lists: np.ndarray) -> np.ndarray:
+        return self.modality.likelihoods(self.vectors[documents], lists)
+
+    def favourites(self, documents: slice, count: int) -> np.ndarray:
+        vectors = self.vectors[documents]
+        if self.of_words:  # The words vote themselves.
+            return np.zeros((len(vectors), 0), np.intp)
+        found = np.empty((len(vectors), count), np.intp)
+        for first in range(0, len(vectors), _SEARCHED_AT_ONCE):
+            cosines = self.modality.cosines(vectors[first : first + _SEARCHED_AT_ONCE])
+            for best in found[first : first + _SEARCHED_AT_ONCE].T:
+                best[:] = cosines.argmax(1)
+                cosines[np.arange(len(best)), best] = -np.inf
+        return found
 
 
 def vector_sums(batch: Batch, theta: np.ndarray | sp.csr_array, evidence: Evidence | None, scale: float) -> np.ndarray:
@@ -86,7 +125,11 @@ def _sparse_vector_sums(batch: Batch, theta: sp.csr_array, evidence: Evidence | 
     assert batch.vectors is not None
     shares = theta.tocoo()
     if evidence is not None:  # Without it, only documents that have words have a mixture.
-        shares.data = shares.data * evidence.rows[shares.row, shares.col]
+        seats = np.arange(theta.nnz) - theta.indptr[shares.row]
+        lists = np.zeros((len(batch), seats.max(initial=0) + 1), np.intp)
+        lists[shares.row] = theta.indices[theta.indptr[shares.row], None]  # Spare seats repeat the first.
+        lists[shares.row, seats] = shares.col
+        shares.data = shares.data * evidence.among(slice(None), lists)[shares.row, seats]
     sums = np.bincount(shares.row, shares.data, len(batch))
     units = batch.weights.astype(np.float64) * scale / np.maximum(sums, 1e-37)
     shares.data = np.rint(shares.data * units[shares.row])

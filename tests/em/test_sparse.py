@@ -22,9 +22,11 @@ from hartm_spark.em.matrices import SparseMatrix, dense, word_sums
 from hartm_spark.em.regularizers import pseudodocuments
 from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.em.steps import Inference
+from hartm_spark.em.vector_modality import VectorModality, vector_sums
 from hartm_spark.engines.spark.corpus import RddCorpus
 from hartm_spark.readers.objects import from_documents
 from hartm_spark.settings import LevelSettings, parse_settings
+from hartm_spark.text.vectors import quantized
 from hartm_spark.training import levels
 from tests.planted import plant
 
@@ -69,6 +71,28 @@ def test_a_document_of_words_that_no_topic_owns_still_gets_a_mixture():
     theta, z = infer(Batch.of(sp.csr_array(np.array([[0, 3], [0, 0]], np.float32)), np.zeros(2, np.uint64)))
     assert theta.sum(1) == pytest.approx([1, 0])
     assert z == pytest.approx([0.1])
+
+
+def test_a_vector_brings_its_topics_onto_the_list_and_counts_as_on_a_dense_level(known):
+    infer, batch, pairs = known
+    directions = np.random.default_rng(1).normal(size=(TOPICS, 64))
+    infer = replace(infer, vectors=VectorModality.of(directions))
+    wanted = (pairs[:, 0] + 150) % TOPICS  # The words say nothing of it.
+    vectors = quantized(directions[wanted].astype(np.float32))
+    vectors[1] = 0
+    counts = batch.matrix(WORDS).tolil()
+    counts[0] = 0
+    batch = Batch.of(counts.tocsr(), batch.keys, vectors=vectors)
+    theta = infer.sparse_theta(batch)[0]
+    found = theta.toarray()
+    assert found[0].argmax() == wanted[0]
+    assert found[1, wanted[1]] == 0
+    expected = replace(infer, phi=dense(infer.phi))(batch)[0][:, :TOPICS]
+    assert np.abs(found - expected).sum(1).mean() < 0.05
+    assert (found[np.arange(200), wanted] > 0.03).mean() > 0.95
+    sums = vector_sums(batch, theta, infer.evidence(batch), 2.0**20)
+    expected_sums = vector_sums(batch, found, infer.vectors.evidence(vectors), 2.0**20)
+    np.testing.assert_allclose(sums, expected_sums, atol=1e-4 * np.abs(expected_sums).max())
 
 
 def test_phi_of_one_topic_a_document_is_read_exactly(known):

@@ -1,6 +1,6 @@
 """What a release stored must open, and answer alike, for ever.
 
-scripts/make-kept-*.py made format 1 with 3375e02, and format 2 with f7c05cd.
+scripts/make-kept-*.py made format 1 with 3375e02, format 2 with f7c05cd, and the model of format 3 with version 0.3.0.
 """
 
 import json
@@ -13,8 +13,11 @@ import hartm_spark
 from tests.cli.helpers import documents, vocabulary
 from tests.workflows.helpers import opened, write_rows
 
+CORPORA = ["format-1", "format-2"]
+MODELS = [*CORPORA, "format-3"]
 
-@pytest.fixture(params=["format-1", "format-2"])
+
+@pytest.fixture(params=CORPORA)
 def kept(request):
     return Path(__file__).with_name(request.param)
 
@@ -24,6 +27,7 @@ def answers(kept):
     return json.loads((kept / "answers.json").read_text())
 
 
+@pytest.mark.parametrize("kept", MODELS, indirect=True)
 def test_a_kept_model_gives_the_answers_that_it_gave_when_it_was_made(kept, answers):
     assert json.loads((kept / "model/model.json").read_text())["format_version"] == int(kept.name[-1])
     model = hartm_spark.load(kept / "model")
@@ -35,6 +39,7 @@ def test_a_kept_model_gives_the_answers_that_it_gave_when_it_was_made(kept, answ
         assert np.allclose(theta, then["theta"], atol=1e-5)
 
 
+@pytest.mark.parametrize("kept", MODELS, indirect=True)
 def test_a_kept_model_can_be_updated(kept, answers, hartm, tmp_path):
     source = write_rows(tmp_path / "new.jsonl", answers["documents"])
     assert hartm("update", kept / "model", source, "--out", tmp_path / "new", "--fade", 0).out.startswith("No topic")

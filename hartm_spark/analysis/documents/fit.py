@@ -35,7 +35,7 @@ def fit_of(model: Hierarchy, batch: Batch, paths: np.ndarray, known_shares: np.n
 
     lowest = model.levels[-1].inference
     if lowest.vectors and batch.vectors is not None:
-        cosines = lowest.vectors.cosines(batch.vectors)[np.arange(len(batch)), paths[:, -1]]
+        cosines = lowest.vectors.cosines(batch.vectors, paths[:, -1:])[:, 0]
         weights = lowest.vectors.tokens * lowest.has_vector(batch)
         belonging = belonging + weights * np.clip(cosines, 0, 1)
         tokens = tokens + weights

@@ -22,7 +22,8 @@ from hartm_spark.em.matrices import SparseMatrix
 from hartm_spark.runtime import jit
 
 SHORT_LIST = 12
-"""The most topics that a document has."""
+"""The most topics that a document has. A stored model's answers depend on it, and on how the lists are elected."""
+_FAVOURITES = 4  # the seats that a document's vector fills
 _LEAST_TERM = 0.02  # A smaller p(t|d,w) is not counted for its topic, and goes to the word's floor.
 _RUN_CELLS = 20_000_000  # of Φ that one thread holds for its documents at a time
 _working = threading.local()
@@ -76,15 +77,15 @@ class SparseKernel:
         for rows in _spans(batch, SHORT_LIST if short else self._topics):
             some = batch.span(rows)
             counts = some.counts if self._kappa is None else some.counts * self._kappa.take(some.words)
-            own = evidence and Evidence(evidence.rows[rows, : self._topics], evidence.counts[rows])
             if short:
-                lists = self._ballots.elect(replace(some, counts=counts), own, SHORT_LIST)
+                lists = self._ballots.elect(replace(some, counts=counts), _favourites(evidence, rows), SHORT_LIST)
                 theta = lists >= 0
             else:
                 lists = np.tile(np.arange(self._topics, dtype=np.int32), (len(some), 1))
                 theta = lists >= 0 if start is None else start[rows, : self._topics]
             group = _Group(self._lookup, some, lists, np.array(theta, np.float32))
-            group.fit(counts, update, own)
+            seated = np.where(lists >= 0, lists, np.maximum(lists[:, :1], 0))
+            group.fit(counts, update, evidence and Evidence(evidence.among(rows, seated), evidence.counts[rows]))
             yield group
 
     def _joined(self, found: list[tuple[sp.csr_array, np.ndarray]]) -> tuple[sp.csr_array, np.ndarray]:
@@ -94,6 +95,13 @@ class SparseKernel:
             (sp.csr_array((0, self._topics), dtype=np.float32), np.zeros(0, np.float32)), *found, strict=True
         )
         return sp.vstack(thetas, format="csr"), np.concatenate(zs)
+
+
+def _favourites(evidence: Evidence | None, documents: slice) -> np.ndarray:
+    """(documents, some seats): the topics that are on the lists whatever the words say, or -1."""
+    if evidence is None:
+        return np.zeros((documents.stop - documents.start, 0), np.int32)
+    return np.where(evidence.counts[documents, None] > 0, evidence.favourites(documents, _FAVOURITES), -1)
 
 
 def _spans(batch: Batch, seats: int) -> Iterator[slice]:
@@ -126,7 +134,7 @@ class _Group:
         lookup.copy(batch, np.where(theta > 0, lists, -1), self._places, self._runs)
 
     def fit(self, counts: np.ndarray, update: ThetaUpdate, evidence: Evidence | None) -> None:
-        """`counts` has κ_m n_dw of each entry."""
+        """`counts` has κ_m n_dw of each entry. The evidence has a column for each seat."""
         indptr = self._batch.indptr
         prior = writable(update.prior, np.float32)
         gain = np.ones_like(prior) if update.gain is None else writable(update.gain, np.float32)
@@ -213,7 +221,7 @@ def _fit(
                 for i in range(length, stride):
                     runs[np.uint64(seat * stride + i)] = 0
                 if evidence_counts[d] > 0:
-                    runs[seat * stride + length] = evidence_rows[d, topic]
+                    runs[seat * stride + length] = evidence_rows[d, seat]
                 start_total += theta[d, seat]
                 theta[d, seat] = 0
                 seated += 1

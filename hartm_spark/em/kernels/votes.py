@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hartm_spark.corpus.batch import Batch, writable
-from hartm_spark.em.kernels.base import Evidence
 from hartm_spark.em.kernels.simd import LANES, aligned, prefetch
 from hartm_spark.em.matrices import SparseMatrix, word_sums
 from hartm_spark.runtime import in_ranges, inlined, jit
@@ -47,17 +46,16 @@ class Ballots(NamedTuple):
         table[:] = best.T
         return cls(table, topics)
 
-    def elect(self, batch: Batch, evidence: Evidence | None, seats: int) -> np.ndarray:
+    def elect(self, batch: Batch, favourites: np.ndarray, seats: int) -> np.ndarray:
         """(documents, seats): the topics with the most votes, or -1 where too few got any.
 
-        Each token of the widened batch casts its word's ballot, and each of the evidence votes by its likelihood.
+        Each token of the widened batch casts its word's ballot. A document's `favourites`, or -1, win in any case.
         """
-        head_start = np.zeros((0, 0)) if evidence is None else evidence.rows * evidence.counts[:, None]
         lists = np.empty((len(batch), seats), np.int32)
         _elect(
             (batch.indptr, batch.words, batch.counts),
             (self.table, self.table.view(np.float32)),
-            writable(head_start, np.float32),
+            writable(favourites, np.int32),
             np.empty(self.topics, np.float32),
             np.empty(seats, np.float32),
             lists,
@@ -80,7 +78,7 @@ def _keep_strongest(
 def _elect(
     batch: tuple[np.ndarray, np.ndarray, np.ndarray],
     ballots: tuple[np.ndarray, np.ndarray],
-    head_start: np.ndarray,
+    favourites: np.ndarray,
     scores: np.ndarray,
     winning: np.ndarray,
     lists: np.ndarray,
@@ -91,7 +89,10 @@ def _elect(
     places = table.shape[1]
     for d in range(len(indptr) - 1):
         for topic in range(len(scores)):
-            scores[topic] = head_start[d, topic] if len(head_start) else 0
+            scores[topic] = 0
+        for seat in range(favourites.shape[1]):
+            if favourites[d, seat] >= 0:
+                scores[favourites[d, seat]] = np.inf
         for entry in range(indptr[d], indptr[d + 1]):
             soon = np.intp(words[np.uint64(min(entry + _AHEAD, len(words) - 1))])
             for place in range(0, places, LANES):

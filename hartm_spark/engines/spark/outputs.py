@@ -77,9 +77,8 @@ def _write_with_spark(batches: RDD, labelled: Labelled, schema: pa.Schema, folde
     users = session()
     spark = own_session(users)
     spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 4)
-    written = batches.context.accumulator(
-        0
-    )  # Spark counts each task of a job's last stage once, however often it runs.
+    # Spark counts each task of a job's last stage once, however often it runs.
+    written = batches.context.accumulator(0)
 
     def packed(batches: Iterable[TokenBatch]) -> Iterator[tuple[bytes]]:
         for table in labelled(batches):
