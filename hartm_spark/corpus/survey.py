@@ -6,16 +6,16 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Self
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.corpus.census import Census
+from hartm_spark.corpus.sums import Fingerprint
 from hartm_spark.errors import InputError, NoDocumentsError, listing
 from hartm_spark.readers.columns import check_columns
 from hartm_spark.readers.records import Parsed, Reject
 from hartm_spark.settings import Settings
-from hartm_spark.text.tokens import WEIGHT, scramble
+from hartm_spark.text.tokens import WEIGHT
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,9 @@ _EXAMPLES = 5
 class Survey:
     census: Census = field(default_factory=Census)
     spellings: int = 0  # distinct tokens, summed over batches
-    hash_sum: int = 0  # over the documents' contents, so neither their order nor their files' names count
+    contents: Fingerprint = field(
+        default_factory=Fingerprint
+    )  # Neither the documents' order nor their files' names count.
     columns: dict[str, set[str]] = field(default_factory=dict)  # by file
     rejected: int = 0
     first_reject: Reject | None = None
@@ -45,7 +47,7 @@ class Survey:
         if parsed.batch:
             survey.census = Census.of(parsed.batch)
             survey.spellings = sum(len(one.tokens) for one in parsed.batch.fields.values())
-            survey.hash_sum = int(scramble(parsed.batch.keys).sum(dtype=np.uint64))
+            survey.contents = Fingerprint.of(parsed.batch.keys)
         if parsed.rejects:
             first = min(parsed.rejects)
             survey.first_reject = replace(first, record=first.record[:200])
@@ -54,7 +56,7 @@ class Survey:
     def merge(self, other: Self) -> Self:
         self.census.merge(other.census)
         self.spellings += other.spellings
-        self.hash_sum += other.hash_sum
+        self.contents += other.contents
         for file, columns in other.columns.items():
             self.columns[file] = self.columns.get(file, set()) | columns
         self.suggested = other.suggested | self.suggested
@@ -66,7 +68,7 @@ class Survey:
     @property
     def fingerprint(self) -> str:
         """The same for two inputs with the same documents."""
-        return f"{self.census.documents}-{self.hash_sum % 2**64:016x}"
+        return f"{self.census.documents}-{self.contents.hashes:016x}"
 
     def check(self, settings: Settings, optional: Iterable[str]) -> None:
         """Refuse an input that is broken or empty, and log what the others hold. `optional` columns may be absent."""

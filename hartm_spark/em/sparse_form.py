@@ -85,15 +85,14 @@ class SparseForm:
                 floor += self._decorrelate(rule, phi, n_t, more.own.data)
             else:
                 shift += self._smoothing(rule, n_t)
-        own, dropped = _without_small(
-            summed([term.arrays() for term in terms], len(floor), np.float32),
-            np.ones(len(floor), np.float32),
-            self._least,
-        )
-        floor = np.maximum(floor, 0) + dropped[1] / self._topics + shift
+        counts = summed([term.arrays() for term in terms], len(floor), np.float32)
+        ones = np.ones(len(floor), np.float32)
+        own, (_, dropped) = _without_small(counts, ones, self._least)
+        del counts
+        floor = np.maximum(floor, 0) + dropped / self._topics + shift
         if (floor < 0).any():  # Sparsing has taken the whole floor of some words, and goes on to their own cells.
             own.values[:] += np.minimum(floor, 0)[own.rows]
-            own = _without_small(own, np.ones(len(floor), np.float32), np.zeros(len(floor), np.float32))[0]
+            own = _without_small(own, ones, np.zeros_like(ones))[0]
         return self._normalized(own, np.maximum(floor, 0))
 
     def _on_own_cells(self, phi: SparseMatrix, blocks: list[Block]) -> SparseMatrix:
@@ -120,10 +119,10 @@ class SparseForm:
         """Add r_wt, as `terms` defines it, to `more`. Returns the floor's, (words,), as in the mean topic."""
         cells = phi.arrays()
         sums = word_sums(phi)
+        of_words = phi.floor, sums, self._modality
         if rule.tau is None:
             others = sums - phi.floor
             overlaps = np.zeros_like(n_t) + np.bincount(self._modality, phi.floor * others)
-            of_words = phi.floor, sums, self._modality
             in_ranges(lambda first, last: _add_overlaps(cells, first, last, of_words, overlaps), self._topics)
             slopes = rule.share * n_t / np.maximum(overlaps, 1e-12)
             limits = 0.5 * n_t
@@ -131,7 +130,6 @@ class SparseForm:
             kappas = np.array([modality.coefficient or 1.0 for modality in self._pipeline.modalities])
             slopes = np.zeros_like(n_t) + rule.tau / kappas
             limits = np.full_like(n_t, np.inf)
-        of_words = phi.floor, sums, self._modality
         in_ranges(lambda first, last: _subtract(cells, first, last, of_words, slopes, limits, more), self._topics)
         return -phi.floor * np.minimum(slopes.mean(0)[self._modality] * sums, limits.mean(0)[self._modality])
 

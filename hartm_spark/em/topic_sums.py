@@ -9,6 +9,7 @@ from hartm_spark.em.matrices import ALL, Matrix, SparseMatrix, each_own
 from hartm_spark.em.regularizers.terms import column_sums, normalize
 
 _LEAST_ROOM = 1e-6  # of a topic, that the floor leaves to its own cells
+_STAND_IN_WORDS = 1000  # All of a modality's words, in every topic that lacks it, would make Φ dense.
 
 
 def topic_sums(matrix: Matrix, rows: slice = ALL) -> np.ndarray:
@@ -31,7 +32,7 @@ def summed_rows(matrix: Matrix, rows: list[int]) -> np.ndarray:
 def normalized(weights: Matrix, modalities: Sequence[slice]) -> Matrix:
     """Make each topic sum to 1 over the rows of each modality. `weights` is overwritten.
 
-    The floor is shared, so only a topic's own cells are scaled. A topic that has none gets the same in every row.
+    The floor is shared, so only a topic's own cells are scaled. A topic that has none gets the commonest words.
     """
     if isinstance(weights, np.ndarray):
         for rows in modalities:
@@ -45,8 +46,16 @@ def normalized(weights: Matrix, modalities: Sequence[slice]) -> Matrix:
                 own *= max(room, _LEAST_ROOM) / own.sum(dtype=np.float64)
             elif room > _LEAST_ROOM:
                 empty.append(topic)
-        if empty and len(words := np.arange(len(weights), dtype=np.int32)[rows]):
-            places = np.tile(words, len(empty)), np.repeat(np.array(empty, np.int32), len(words))
-            even = sp.csc_array((np.full(len(places[0]), room / len(words), np.float32), places), weights.shape)
-            weights = SparseMatrix.of(weights.own + even, weights.floor)
+        if empty and len(weights.floor[rows]):
+            weights = _with_stand_ins(weights, rows, np.array(empty, np.int32), room)
     return weights
+
+
+def _with_stand_ins(weights: SparseMatrix, rows: slice, topics: np.ndarray, room: float) -> SparseMatrix:
+    """Give each of the topics `room` in the rows with the highest floors, in proportion to those."""
+    floors = weights.floor[rows].astype(np.float64) + 1e-20
+    highest = np.argsort(-floors, kind="stable")[:_STAND_IN_WORDS]
+    words = np.arange(len(weights), dtype=np.int32)[rows][highest]
+    values = np.tile(room * floors[highest] / floors[highest].sum(), len(topics)).astype(np.float32)
+    stand_ins = sp.csc_array((values, (np.tile(words, len(topics)), np.repeat(topics, len(words)))), weights.shape)
+    return SparseMatrix.of(weights.own + stand_ins, weights.floor)

@@ -68,8 +68,6 @@ def update(
     old = lasting.revealed(edited)
     plans = level_plans(old, settings)
     checkpoints = checkpoints or Checkpoints()
-    if settings.segmenter != old.pipeline.segmenter:
-        raise InputError(f"the model was trained with segmenter={old.pipeline.segmenter}, which an update must keep")
     grown = grow(old.pipeline, _word_use(old, limits.fade), collection, settings)
     added = int((grown.origin < 0).sum())
     words = {"added": added, "dropped": len(old.pipeline) + added - len(grown.pipeline)}
@@ -135,6 +133,8 @@ def _word_use(model: Hierarchy, fade: float) -> np.ndarray:
 
 def level_plans(old: Hierarchy, settings: Settings) -> list[LevelSettings]:
     """The model decides each level's topics, so the file of settings that trained it can serve its updates too."""
+    if settings.segmenter != old.pipeline.segmenter:
+        raise InputError(f"the model was trained with segmenter={old.pipeline.segmenter}, which an update must keep")
     if settings.levels and len(settings.levels) != len(old.levels):
         raise InputError(f"levels: the model has {len(old.levels)}, and an update cannot add or remove one")
     keys, plans = set(Training.model_fields) - {"init", "seeds", "background_topics"}, []

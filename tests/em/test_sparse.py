@@ -22,6 +22,7 @@ from hartm_spark.em.matrices import SparseMatrix, dense, word_sums
 from hartm_spark.em.regularizers import pseudodocuments
 from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.em.steps import Inference
+from hartm_spark.em.topic_sums import normalized, topic_sums
 from hartm_spark.em.vector_modality import VectorModality, vector_sums
 from hartm_spark.engines.spark.corpus import RddCorpus
 from hartm_spark.readers.objects import from_documents
@@ -106,6 +107,13 @@ def test_evaluation_scores_with_all_topics_as_on_a_dense_level(known):
     unigram = np.full(WORDS, 1 / WORDS, np.float32)
     expected = replace(infer, phi=dense(infer.phi)).complete(batch, unigram)[1]
     np.testing.assert_allclose(infer.complete(batch, unigram)[1], expected, rtol=1e-3)
+
+
+def test_topics_that_have_lost_all_their_words_do_not_make_phi_dense():
+    own = sp.csc_array(([1.0], ([7], [0])), shape=(50_000, 100))
+    phi = normalized(SparseMatrix.of(own, np.linspace(0, 1e-6, 50_000)), [slice(None)])
+    assert phi.own.nnz <= 100 * 1000
+    np.testing.assert_allclose(topic_sums(phi), 1, rtol=1e-5)
 
 
 def test_sparse_sums_are_exact_however_often_they_are_added_up(monkeypatch):

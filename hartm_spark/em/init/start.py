@@ -128,7 +128,7 @@ class Starter:
             start = self._from_clusters(topics, parent, parents, random)
         if settings.background_topics:
             start = self._with_background(start, settings.background_topics, random)
-        normalized(dense(start.phi), problem.pipeline)
+        normalized(start.phi, problem.pipeline)
         return start
 
     @cached_property

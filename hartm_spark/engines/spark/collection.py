@@ -55,7 +55,7 @@ class SparkCollection(ExitStack):
             self.survey.check(self._settings, self._optional)
             self.push(undo.pop_all())
         self.census = self.survey.census
-        self._read = Fingerprint(self.census.documents, self.survey.hash_sum % 2**64)
+        self._read = self.survey.contents
         self.batches: RDD = self._parsed.flatMap(_batch)
         self.repeated_ids = self._repeated_ids()
         return self
@@ -84,7 +84,7 @@ class SparkCollection(ExitStack):
         changed.batches = changed._parsed.flatMap(_batch)
         changed.survey = reduce(Survey.merge, changed._parsed.mapPartitions(_surveyed).collect(), Survey())
         changed.census = changed.survey.census
-        changed._read = Fingerprint(changed.census.documents, changed.survey.hash_sum % 2**64)
+        changed._read = changed.survey.contents
         return changed
 
     def rejects(self) -> Iterator[Reject]:
