@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from pyspark import RDD
@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sparse_sums import Cells, side_by_side, summed
 from hartm_spark.corpus.sums import Fingerprint, Statistics, Step, fold, is_sparse
+from hartm_spark.em.steps import EStep
 from hartm_spark.engines.spark.sharing import Shared, broadcast
 from hartm_spark.engines.spark.transport import by_number, fetch, result_budget
 from hartm_spark.engines.spark.workers import settle
@@ -25,6 +26,7 @@ from hartm_spark.runtime import cores, in_threads
 
 _BLOCK_BYTES = 8 * 2**20
 _SPARSE_CELL_BYTES = 8
+_MOST_FILLED = 0.7  # of a sparse matrix, about
 _BLOCK, _PART, _TOTALS = range(3)
 
 
@@ -102,13 +104,15 @@ def summed_in_a_tree(
     budget = result_budget(rdd.context)
     tasks = rdd.getNumPartitions()
     words, topics = step.shape
-    # A sparse sum has about one cell for each entry, or fewer.
-    size = _SPARSE_CELL_BYTES * min(words * topics, entries + words) if is_sparse(step) else 4 * words * topics
+    size = side_size = 4.0 * words * topics
+    if is_sparse(step):  # Its sum has up to a cell for each entry, and its side work a number for each of Φ's.
+        size = _SPARSE_CELL_BYTES * min(_MOST_FILLED * words * topics, entries + words)
+        side_size = 4 * (cast(EStep, step).inference.cells or 0)
     share = min(_BLOCK_BYTES, budget // 4, size // tasks + 2**16) / max(size, 1)
     blocks: _Blocks = _RowBlocks(step.shape, max(1, min(int(share * words), words)))
     if is_sparse(step):
         blocks = _ColumnBlocks(step.shape, max(1, int(share * topics)))
-    size *= 2 if side else 1
+    size += side_size if side else 0
 
     with broadcast(rdd.context, step) as shared:
         local = rdd.mapPartitionsWithIndex(partial(_local_pieces, shared, side, blocks, threads, tasks))

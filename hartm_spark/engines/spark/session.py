@@ -78,7 +78,7 @@ def _launch(master: str) -> None:
     _check_spark_home()
     conf = SparkConf(loadDefaults=False).setAll(list(_DEFAULTS.items())).setMaster(master)
     # Most of the work is in Python, and cached batches spill to disk, so the heap gets a small part.
-    conf.set("spark.driver.memory", f"{min(max(machine_memory() // 8 >> 20, 1024), 16_384)}m")
+    conf.set("spark.driver.memory", f"{min(max(machine_memory() // 6 >> 20, 1024), 16_384)}m")
     if master.startswith("local"):
         os.environ["PYSPARK_PYTHON"] = sys.executable
         conf.setAll([("spark.driver.host", "127.0.0.1"), ("spark.driver.bindAddress", "127.0.0.1")])
