@@ -44,11 +44,20 @@ def train(
     inputs: list[Path], out: Path, *flags: object, settings: tuple[str, ...] = (), checkout: Path | None = None
 ) -> Run:
     """Run `hartm train` as a user would. With `checkout`, the version in that folder runs."""
+    checkout = checkout and checkout.resolve()
     program = [HARTM, "train"] if checkout is None else [sys.executable, checkout / "jobs/train.py"]
     environment = os.environ | ({} if checkout is None else {"PYTHONPATH": str(checkout)})
-    command = [*program, *inputs, "--out", out, "--overwrite", *flags, *(f"--set={one}" for one in settings)]
+    command = [
+        *program,
+        *map(Path.resolve, inputs),
+        "--out",
+        out.resolve(),
+        "--overwrite",
+        *flags,
+        *(f"--set={one}" for one in settings),
+    ]
     started, driver, total = time.perf_counter(), 0, 0
-    process = psutil.Popen([str(part) for part in command], stdout=subprocess.DEVNULL, env=environment)
+    process = psutil.Popen([str(part) for part in command], stdout=subprocess.DEVNULL, env=environment, cwd=checkout)
     while process.poll() is None:
         try:
             sizes = [one.memory_info().rss for one in [process, *process.children(recursive=True)]]
