@@ -11,6 +11,7 @@ _UNSPACED_SHARE = 0.01  # characters per token; a quoted name here and there sta
 _LONG_DOCUMENT = 5000  # words
 _DOCUMENTS_PER_TOPIC = 20
 _USUAL_TOPICS = 50
+_FEWEST_PER_TOPIC = 5
 
 
 def unspaced_scripts(census: Census, settings: Settings) -> Iterator[str]:
@@ -39,4 +40,14 @@ def long_documents(census: Census, settings: Settings) -> Iterator[str]:
         yield (
             f"the {census.documents:,} documents have {length:,.0f} words on average, so topics will describe single "
             "documents, not subjects. Cut them into passages with --set passage_length=300."
+        )
+
+
+def too_many_topics(census: Census, topics: int) -> Iterator[str]:
+    """With a few documents each, topics learn those by heart, and say little about new ones."""
+    documents = census.documents - census.empty
+    if topics > 2 * _USUAL_TOPICS and documents < _FEWEST_PER_TOPIC * topics:
+        yield (
+            f"{topics:,} topics for {documents:,} documents will describe single documents, not subjects. "
+            f"Ask for about {max(documents // _DOCUMENTS_PER_TOPIC, 2):,} with --levels."
         )

@@ -9,7 +9,7 @@ import numpy as np
 from hartm_spark.errors import InputError
 
 _BASE = 0.4e9  # the interpreter, the libraries, and the batches in flight
-_SPARSE_TERMS = 0.5e9  # what a task collects before it adds them up
+_SPARSE_TERMS = 0.5e9  # the most that a task collects before it adds them up
 _EVENNESS = 0.15  # the shape of the gamma distribution by which a word's frequency is taken to vary among topics
 
 
@@ -39,7 +39,10 @@ class MemoryEstimate:
     def task(self) -> float:
         """Φ as received and in its kernel's form, with a float64 n_wt; or, when labelling, both forms of every Φ."""
         levels = self._phi_bytes
-        training = max(6 * size + _SPARSE_TERMS if sparse else 4 * (size + 64 * self.words) for size, sparse in levels)
+        training = max(
+            6 * size + min(4 * size, _SPARSE_TERMS) if sparse else 4 * (size + 64 * self.words)
+            for size, sparse in levels
+        )
         return _BASE + max(training, 2 * sum(size for size, _ in levels))
 
     @property

@@ -343,4 +343,6 @@ class _Trainer:
         settings = self.settings
         starts = [one.after for one in (*settings.rules(), settings.hierarchy_sparsing) if one.coefficient(1)]
         wait = max(1, PLATEAU_PASSES * (settings.init == "random" and not online), *starts)
+        if isinstance(self.phi, SparseMatrix) and not online:  # Short lists flatter the start, which is smooth.
+            wait = max(wait, 2)
         return converged(settings, self.history, totals, wait + PLATEAU_PASSES * self.selects)

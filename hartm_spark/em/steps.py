@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import scipy.sparse as sp
 
-from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.batch import Batch, row_sums
 from hartm_spark.corpus.sums import SharedMatrix
 from hartm_spark.em.kernels import kernel_class
 from hartm_spark.em.kernels.base import LEAST_Z, Evidence, ThetaUpdate
@@ -21,6 +21,7 @@ from hartm_spark.text.tokens import scramble
 
 _SCORING_PRIOR = 2.0  # tokens, spread over the topics of a half document
 _SCORING_UNIGRAM = 0.01  # the unigram model's share in a held-out p(w|d)
+_FIRST_OTHERS, _OTHERS_PASSES = 0.2, 2
 VECTORS_OF = "vectors of "
 
 
@@ -133,10 +134,29 @@ class Inference:
         if self.sparse:
             start = None if quick else np.broadcast_to(np.float32(1), (len(batch), len(prior)))
             _, z = self.kernel.infer(half, start, ThetaUpdate(prior, self.passes, self.tolerance))
+            if quick:
+                z = _with_other_topics(half, z, unigram, self.kappa)
         else:
             _, z = self(half, prior=prior)
         hidden = replace(batch, counts=counts - seen).weighted()
         return hidden, (1 - _SCORING_UNIGRAM) * z + _SCORING_UNIGRAM * unigram[batch.words]
+
+
+def _with_other_topics(batch: Batch, z: np.ndarray, unigram: np.ndarray, kappa: np.ndarray) -> np.ndarray:
+    """p(w|d) of each entry, with the unigram model standing in for all topics that are not on the short list.
+
+    Its share of each document is fitted too. Without it, a Φ would seem to get worse as its topics get sharper.
+    """
+    others = unigram.take(batch.words)
+    counts = batch.counts * kappa.take(batch.words)
+    lengths = np.diff(batch.indptr)
+    tokens = np.maximum(row_sums(counts, batch.indptr), 1e-30)
+    shares = np.full(len(z), _FIRST_OTHERS, np.float32)
+    for _ in range(_OTHERS_PASSES):
+        theirs = shares * others
+        taken = counts * theirs / np.maximum(theirs + (1 - shares) * z, np.float32(LEAST_Z))
+        shares = np.repeat(row_sums(taken, batch.indptr) / tokens, lengths).astype(np.float32)
+    return shares * others + (1 - shares) * z
 
 
 def _with_dense_theta(theta: np.ndarray | sp.csr_array, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 from hartm_spark.corpus.accounting import what_was_read
+from hartm_spark.corpus.advice import too_many_topics
 from hartm_spark.corpus.collection import Collection
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.vocabulary import fit_pipeline, spoken_languages
@@ -64,7 +65,7 @@ def train(
     model = with_decisions(Hierarchy(pipeline, levels, settings.reading(), record, settings.model), plans)
     if settings.model == "hartm":
         model = with_agreement(model, plans)
-    warnings = list(unfilled_seeds(model, categories, starter))
+    warnings = [*unfilled_seeds(model, categories, starter), *too_many_topics(collection.census, max(sizes))]
     return replace(model, record=model.record.changed(warnings=warnings))
 
 

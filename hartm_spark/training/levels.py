@@ -65,7 +65,8 @@ def prepare_problem(
     need = MemoryEstimate(len(pipeline), sizes, cells=expected)
     if seeded := [level.topics for level in settings.levels if settings.resolve(level).init != "random"]:
         entries = int(documents.sum())
-        need = replace(need, start=start_bytes(collection.census.documents, entries, len(pipeline), max(seeded)))
+        start = start_bytes(collection.census.documents, entries, len(pipeline), max(seeded), settings.embedded)
+        need = replace(need, start=start)
     collection.check_memory(need)
     log.info("Memory: about %.1f GB on the driver and %.1f GB per executor", need.driver / 1e9, need.task / 1e9)
     layout = _layout(collection.census.documents, settings)
@@ -101,6 +102,8 @@ def new_level(
         if categories or hidden_parents or (above and plan.min_children > 1):
             return grouped_start(starter, plan, categories, above, hidden_parents)
         sparse = trains_sparse(plan, starter.problem.kernel_name)
+        if sparse:
+            log.info("Level %d is sparse: each document is fitted over a short list of its topics", place[0])
         if above is None:
             return starter.start(plan, sparse=sparse)
         # A copy of the parent's inference, so that its padded Φ is freed after use.

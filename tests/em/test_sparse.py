@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+import hartm_spark
 from hartm_spark.corpus import sparse_sums
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.budget import MemoryEstimate, expected_cells
@@ -107,6 +108,22 @@ def test_evaluation_scores_with_all_topics_as_on_a_dense_level(known):
     unigram = np.full(WORDS, 1 / WORDS, np.float32)
     expected = replace(infer, phi=dense(infer.phi)).complete(batch, unigram)[1]
     np.testing.assert_allclose(infer.complete(batch, unigram)[1], expected, rtol=1e-3)
+
+
+def test_the_score_of_a_pass_stays_near_the_full_one_when_documents_stray_from_their_topics(known):
+    infer, batch, _ = known
+    stray = np.random.default_rng(2).multinomial(30, np.full(WORDS, 1 / WORDS), len(batch))
+    batch = Batch.of(sp.csr_array(batch.matrix(WORDS) + stray.astype(np.float32)), batch.keys)
+    unigram = np.full(WORDS, 1 / WORDS, np.float32)
+    scores = [infer.complete(batch, unigram, quick=quick) for quick in (True, False)]
+    quick, full = (np.exp(-(counts @ np.log(p)) / counts.sum()) for counts, p in scores)
+    assert quick < 1.05 * full
+
+
+def test_a_level_with_a_topic_for_every_few_documents_is_warned_of(caplog):
+    hartm_spark.fit(plant(documents=300).counts, [200], passes=1)
+    assert "200 topics for 300 documents will describe single documents" in caplog.text
+    assert "Ask for about 15 with --levels" in caplog.text
 
 
 def test_topics_that_have_lost_all_their_words_do_not_make_phi_dense():

@@ -52,6 +52,7 @@ def planted():
 @pytest.mark.parametrize("settings", [{}, {"min_children": 2}], ids=["free", "grouped"])
 def test_many_topics_are_found_and_alike_on_any_number_of_threads(monkeypatch, most_rank, settings):
     monkeypatch.setattr(start, "_MOST_RANK", most_rank)
+    monkeypatch.setattr(start, "_MOST_NEEDED_RANK", most_rank)
     models = []
     for threads in (1, 3):
         monkeypatch.setattr(runtime, "cores", lambda threads=threads: threads)

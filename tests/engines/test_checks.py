@@ -106,7 +106,7 @@ def test_the_estimate_covers_what_the_seeded_start_takes(monkeypatch):
 
 
 def test_a_seeded_start_that_cannot_fit_is_refused_with_the_way_round():
-    need = MemoryEstimate(100_000, [2500], start_bytes(10**6, 10**8, 100_000, 2500))
+    need = MemoryEstimate(100_000, [2500], start=6e9)
     with pytest.raises(InputError, match=r"Use fewer topics in --levels, --set init=random \(the seeded start takes 6"):
         need.check("here", need.driver, 6e9, "a larger driver")
 

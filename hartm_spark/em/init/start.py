@@ -27,6 +27,8 @@ _DOCUMENTS_PER_TOPIC = 40  # The sample grows to this for many topics.
 _SAMPLE_ENTRIES = 6_000_000  # It shrinks to this for long documents.
 _LEAST_RANK = 100
 _MOST_RANK = 500  # With more topics, the LSI has the least rank, and larger levels are clustered by their words.
+_MOST_NEEDED_RANK = 2500  # the same for short or embedded documents, whose own words place them badly
+_FEW_ENTRIES = 30
 _SHARED_RANK = 0.8  # A level that wants this much of a large LSI takes it all, which is smoothed once for all levels.
 _PARENT_PULL = 0.3  # the length of a document's parent mixture, beside its unit vector
 _SHORT_TOKENS = 200  # In a longer mean document, a vector made from the words would not move the mixture.
@@ -34,19 +36,26 @@ _WORD_DIMENSIONS = 100  # the most that such a vector has
 _LEAST_WORD_PULL = 0.4  # the length of a short document's LSI vector beside its embedding; a long one's is 1
 
 
-def start_bytes(documents: int, entries: int, words: int, topics: int) -> float:
+def start_bytes(documents: int, entries: int, words: int, topics: int, embedded: bool = False) -> float:
     """About the most memory that the seeded start of a level takes, beside the Φ that it returns."""
     sampled = min(documents, _sample_size(documents, entries, topics))
-    width = _rank(topics) + 24
+    beyond_lsi = _beyond_lsi(topics, entries / documents, embedded)
+    width = _rank(topics, beyond_lsi) + 24
     vectors = 4 * width * (5 * sampled + 2 * min(words, embedding.MOST_FEATURES))  # Smoothing holds five copies.
-    if topics > _MOST_RANK:  # The clusters' words are a further copy of the sample.
+    if beyond_lsi:  # The clusters' words are a further copy of the sample.
         return vectors + 34 * sampled * entries / documents
     merging = 64 * topics**2  # the costs of joining any two of twice as many clusters
     return vectors + merging + 28 * sampled * entries / documents
 
 
-def _rank(most_topics: int) -> int:
-    return most_topics if _LEAST_RANK < most_topics <= _MOST_RANK else _LEAST_RANK
+def _beyond_lsi(topics: int, mean_entries: float, embedded: bool) -> bool:
+    """Whether a hierarchy whose largest level has so many topics is clustered by its words, with the least rank."""
+    needs_vectors = embedded or mean_entries < _FEW_ENTRIES
+    return topics > (_MOST_NEEDED_RANK if needs_vectors else _MOST_RANK)
+
+
+def _rank(most_topics: int, beyond_lsi: bool) -> int:
+    return _LEAST_RANK if beyond_lsi else max(most_topics, _LEAST_RANK)
 
 
 def _sample_size(documents: float, entries: float, topics: int) -> float:
@@ -76,6 +85,7 @@ class Starter:
         self.problem = problem
         self.most_topics = most_topics
         self.seed = seed
+        self._beyond_lsi = _beyond_lsi(most_topics, problem.entries / problem.documents, bool(problem.dimensions))
 
     @cached_property
     def sample(self) -> Batch:
@@ -97,7 +107,8 @@ class Starter:
     @cached_property
     def spectrum(self) -> tuple[np.ndarray, np.ndarray]:
         """The sample's LSI: U, (documents, rank), and the singular values."""
-        return truncated_svd(self.features, _rank(self.most_topics), np.random.default_rng(self.seed))
+        rank = _rank(self.most_topics, self._beyond_lsi)
+        return truncated_svd(self.features, rank, np.random.default_rng(self.seed))
 
     def points(self, topics: int) -> np.ndarray:
         """The sample as unit vectors, (documents, dimensions), for `topics` clusters unless `by_words` says no."""
@@ -105,7 +116,7 @@ class Starter:
 
     def by_words(self, topics: int) -> bool:
         """Whether the LSI has too few dimensions for a level of so many topics."""
-        return self.most_topics > _MOST_RANK and topics > _LEAST_RANK
+        return self._beyond_lsi and topics > _LEAST_RANK
 
     def start(
         self, settings: LevelSettings, parent: Inference | None = None, parents: int = 0, sparse: bool = False
