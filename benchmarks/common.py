@@ -83,11 +83,13 @@ def bigartm(python: str, mode: str, out: Path, files: list[Path], *flags: object
     return json.loads((out / "result.json").read_text())
 
 
-def bigartm_hierarchy(args: argparse.Namespace, files: list[Path], batch_size: int) -> tuple[Path, dict[str, Any]]:
-    """BigARTM's hARTM, 20 passes a level. That is slow, so its folder is kept in --work for later runs."""
-    kept = args.work / f"hartm-of-{args.data.name}"
+def bigartm_hierarchy(
+    args: argparse.Namespace, files: list[Path], batch_size: int, passes: int = 20
+) -> tuple[Path, dict[str, Any]]:
+    """BigARTM's hARTM, by default 20 passes a level. That is slow, so its folder is kept in --work for later runs."""
+    kept = args.work / f"hartm-of-{args.data.name}-{passes}"
     if not (kept / "result.json").exists():
-        flags = ("--topics", *args.levels, "--passes", 20, "--batch-size", batch_size)
+        flags = ("--topics", *args.levels, "--passes", passes, "--batch-size", batch_size)
         bigartm(args.bigartm, "hierarchy", kept, files, *flags)
     return kept, json.loads((kept / "result.json").read_text())
 

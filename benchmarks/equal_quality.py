@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from benchmarks.common import arguments, bigartm_hierarchy, table, train
+from benchmarks.common import arguments, bigartm_hierarchy, table
 from benchmarks.timed import halves, held_out_perplexity, on_spark, phi_of, read_counts, timed
 from hartm_spark.corpus.collection import MemoryCollection
 
@@ -31,12 +31,12 @@ def main() -> None:
     parser = arguments(__doc__, bigartm=True)
     parser.add_argument("--levels", type=int, nargs="+", required=True)
     parser.add_argument("--batch-size", type=int, default=10_000, help="BigARTM's")
+    parser.add_argument("--targets", type=int, nargs="+", help="known perplexities; BigARTM then runs one pass a level")
     args = parser.parse_args()
     files = sorted(args.data.glob("*.vw"))[:5]
-    kept, peer = bigartm_hierarchy(args, files, args.batch_size)
+    kept, peer = bigartm_hierarchy(args, files, args.batch_size, 1 if args.targets else 20)
     # Its passes all do the same work. Taking each at the time of the fastest keeps noise from counting against it.
-    tokens, theirs = peer["tokens"], float(sum(len(p) * min(p) for p in peer["passes"]))
-    whole = train(files, args.work / "model", "--levels", ",".join(map(str, args.levels)))
+    tokens, theirs = peer["tokens"], float(sum(20 * min(p) for p in peer["passes"]))
     seen, hidden = held_out(args.data, tokens)
 
     with on_spark(files) as spark:
@@ -47,7 +47,7 @@ def main() -> None:
         def scores(phis: list[np.ndarray]) -> list[int]:
             return [round(held_out_perplexity(phi, seen, hidden, unigram)) for phi in phis]
 
-        targets = scores([np.load(kept / f"phi-{level}.npy") for level in range(len(args.levels))])
+        targets = args.targets or scores([np.load(kept / f"phi-{level}.npy") for level in range(len(args.levels))])
         rows: list[tuple[object, ...]] = [("BigARTM", 20, targets, theirs, "")]
         for name, collection in (("Ours, through Spark", spark), ("Ours, in memory", memory)):
             for passes in range(1, 9):
@@ -57,7 +57,6 @@ def main() -> None:
                     break
             rows.append((name, passes, found, seconds, theirs / seconds if reached else "not reached"))
     table(("System", "Passes a level", "Held-out perplexity", "Training, s", "Times sooner"), *rows)
-    print(f"Whole job: BigARTM {theirs + peer['reading']:.0f} s; hartm train with its defaults {whole.seconds:.0f} s.")
 
 
 if __name__ == "__main__":

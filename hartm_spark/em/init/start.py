@@ -172,14 +172,14 @@ class Starter:
 
     def _word_space(self, rank: int) -> _Space:
         """The documents by their words, in about `rank` dimensions."""
-        whole = _rank(self.most_topics)
+        whole = _rank(self.most_topics, self._beyond_lsi)
         if rank >= (whole if whole == _LEAST_RANK else _SHARED_RANK * whole):
             return self._whole_word_space
         return self._smoothed(rank)
 
     @cached_property
     def _whole_word_space(self) -> _Space:
-        return self._smoothed(_rank(self.most_topics))
+        return self._smoothed(_rank(self.most_topics, self._beyond_lsi))
 
     def _smoothed(self, rank: int) -> _Space:
         """A short document stands at its smoothed vector, and a long one half way from there to its own."""
