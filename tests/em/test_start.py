@@ -63,6 +63,13 @@ def test_many_topics_are_found_and_alike_on_any_number_of_threads(monkeypatch, m
     assert meetings.max(1).sum() > 0.9 * DOCUMENTS
 
 
+@pytest.mark.parametrize(("topics", "by_words"), [(TOPICS, True), (2 * TOPICS, False)])
+def test_the_lsi_serves_a_large_level_that_has_few_documents_a_topic(monkeypatch, topics, by_words):
+    monkeypatch.setattr(start, "_MOST_RANK", 100)
+    problem = starter_of(monkeypatch, planted()).problem
+    assert Starter(problem, topics, seed=0).by_words(topics) == by_words
+
+
 def test_clusters_that_took_a_broad_subject_are_divided_into_its_topics():
     random = np.random.default_rng(0)
     topics = np.arange(1600) % 40

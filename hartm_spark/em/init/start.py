@@ -27,8 +27,9 @@ _DOCUMENTS_PER_TOPIC = 40  # The sample grows to this for many topics.
 _SAMPLE_ENTRIES = 6_000_000  # It shrinks to this for long documents.
 _LEAST_RANK = 100
 _MOST_RANK = 500  # With more topics, the LSI has the least rank, and larger levels are clustered by their words.
-_MOST_NEEDED_RANK = 2500  # the same for short or embedded documents, whose own words place them badly
+_MOST_NEEDED_RANK = 2500  # the same for short, few or embedded documents, whose own words place them badly
 _FEW_ENTRIES = 30
+_FEW_PER_TOPIC = 20  # documents. The key words of a smaller cluster are mostly chance.
 _SHARED_RANK = 0.8  # A level that wants this much of a large LSI takes it all, which is smoothed once for all levels.
 _PARENT_PULL = 0.3  # the length of a document's parent mixture, beside its unit vector
 _SHORT_TOKENS = 200  # In a longer mean document, a vector made from the words would not move the mixture.
@@ -39,7 +40,7 @@ _LEAST_WORD_PULL = 0.4  # the length of a short document's LSI vector beside its
 def start_bytes(documents: int, entries: int, words: int, topics: int, embedded: bool = False) -> float:
     """About the most memory that the seeded start of a level takes, beside the Φ that it returns."""
     sampled = min(documents, _sample_size(documents, entries, topics))
-    beyond_lsi = _beyond_lsi(topics, entries / documents, embedded)
+    beyond_lsi = _beyond_lsi(topics, documents, entries, embedded)
     width = _rank(topics, beyond_lsi) + 24
     vectors = 4 * width * (5 * sampled + 2 * min(words, embedding.MOST_FEATURES))  # Smoothing holds five copies.
     if beyond_lsi:  # The clusters' words are a further copy of the sample.
@@ -48,9 +49,9 @@ def start_bytes(documents: int, entries: int, words: int, topics: int, embedded:
     return vectors + merging + 28 * sampled * entries / documents
 
 
-def _beyond_lsi(topics: int, mean_entries: float, embedded: bool) -> bool:
+def _beyond_lsi(topics: int, documents: int, entries: int, embedded: bool) -> bool:
     """Whether a hierarchy whose largest level has so many topics is clustered by its words, with the least rank."""
-    needs_vectors = embedded or mean_entries < _FEW_ENTRIES
+    needs_vectors = embedded or entries < _FEW_ENTRIES * documents or documents < _FEW_PER_TOPIC * topics
     return topics > (_MOST_NEEDED_RANK if needs_vectors else _MOST_RANK)
 
 
@@ -85,7 +86,7 @@ class Starter:
         self.problem = problem
         self.most_topics = most_topics
         self.seed = seed
-        self._beyond_lsi = _beyond_lsi(most_topics, problem.entries / problem.documents, bool(problem.dimensions))
+        self._beyond_lsi = _beyond_lsi(most_topics, problem.documents, problem.entries, bool(problem.dimensions))
 
     @cached_property
     def sample(self) -> Batch:
