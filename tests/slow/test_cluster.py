@@ -171,7 +171,8 @@ def test_executors_killed_in_reading_a_pass_and_labelling_change_nothing(cluster
 
 
 def test_a_table_that_changes_when_it_is_computed_again_stops_the_run(cluster, driver, tmp_path):
-    (tmp_path / "kill").write_text("level 1, pass 2: EStep #1")
+    for partition in "01":  # Both executors, since either may have done all the reading.
+        (tmp_path / partition).write_text(f"level 1, pass 2: EStep #{partition}")
     driver.call("unsteady_view", "/news/a.jsonl", "unsteady")
     driver.call("order_kills", tmp_path)
     with driver.watched():

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, cast
 
 import pyspark
 from pyspark import SparkConf, SparkContext
@@ -48,6 +49,7 @@ def session(master: str | None = None) -> SparkSession:
         else:
             _launch(master or f"local[{cores()}]")
         _interrupt_cleanly()
+        _hide_broken_connections()
     return classic(SparkSession.builder.getOrCreate())
 
 
@@ -134,8 +136,21 @@ def _interrupt_cleanly() -> None:
 
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, interrupt)
-    # py4j logs a traceback on the root logger for each broken call, and then raises the same error.
-    logging.getLogger().addFilter(lambda record: record.module not in ("java_gateway", "clientserver"))
+
+
+def _hide_broken_connections() -> None:
+    """PySpark prints tracebacks when Ctrl-C or a dying JVM cuts a connection. The caller gets the error anyway."""
+    for name in (None, "py4j.java_gateway", "py4j.clientserver"):  # A logger's filter does not cover its children.
+        logging.getLogger(name).addFilter(lambda record: record.module not in ("java_gateway", "clientserver"))
+
+    server = cast(Any, SparkContext._active_spark_context)._accumulatorServer
+    show = server.handle_error
+
+    def show_unless_cut(*request: object) -> None:
+        if not isinstance(sys.exception(), EOFError | ConnectionError):
+            show(*request)
+
+    server.handle_error = show_unless_cut
 
 
 def _cancel_jobs(context: SparkContext) -> None:
