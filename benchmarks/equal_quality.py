@@ -31,10 +31,11 @@ def main() -> None:
     parser = arguments(__doc__, bigartm=True)
     parser.add_argument("--levels", type=int, nargs="+", required=True)
     parser.add_argument("--batch-size", type=int, default=10_000, help="BigARTM's")
-    parser.add_argument("--targets", type=int, nargs="+", help="known perplexities; BigARTM then runs one pass a level")
+    parser.add_argument("--targets", type=int, nargs="+", help="known perplexities; BigARTM then runs 2 passes a level")
     args = parser.parse_args()
     files = sorted(args.data.glob("*.vw"))[:5]
-    kept, peer = bigartm_hierarchy(args, files, args.batch_size, 1 if args.targets else 20)
+    # One pass would overstate its time, since the first is slower than the rest.
+    kept, peer = bigartm_hierarchy(args, files, args.batch_size, 2 if args.targets else 20)
     # Its passes all do the same work. Taking each at the time of the fastest keeps noise from counting against it.
     tokens, theirs = peer["tokens"], float(sum(20 * min(p) for p in peer["passes"]))
     seen, hidden = held_out(args.data, tokens)
