@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("--targets", type=int, nargs="+", help="known perplexities; BigARTM then runs 2 passes a level")
     args = parser.parse_args()
     files = sorted(args.data.glob("*.vw"))[:5]
-    # One pass would overstate its time, since the first is slower than the rest.
+    # Two passes, so that one slow pass does not count against it.
     kept, peer = bigartm_hierarchy(args, files, args.batch_size, 2 if args.targets else 20)
     # Its passes all do the same work. Taking each at the time of the fastest keeps noise from counting against it.
     tokens, theirs = peer["tokens"], float(sum(20 * min(p) for p in peer["passes"]))
