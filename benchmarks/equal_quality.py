@@ -36,7 +36,7 @@ def main() -> None:
     files = sorted(args.data.glob("*.vw"))[:5]
     # Two passes, so that one slow pass does not count against it.
     kept, peer = bigartm_hierarchy(args, files, args.batch_size, 2 if args.targets else 20)
-    # Its passes all do the same work. Taking each at the time of the fastest keeps noise from counting against it.
+    # Taking each of its passes at the time of the fastest keeps noise from counting against it.
     tokens, theirs = peer["tokens"], float(sum(20 * min(p) for p in peer["passes"]))
     seen, hidden = held_out(args.data, tokens)
 
