@@ -21,7 +21,7 @@ import hartm_spark
 from hartm_spark.analysis import neighbours
 from hartm_spark.analysis.documents import labelling as documents
 from hartm_spark.analysis.queries import TopicAxis
-from hartm_spark.readers import objects as in_memory
+from hartm_spark.inputs import objects as in_memory
 from hartm_spark.settings import Settings
 
 NEAREST, EVERY, BLOCK = 10, 10, 200

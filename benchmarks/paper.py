@@ -22,8 +22,8 @@ from hartm_spark.corpus.collection import MemoryCollection
 from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.em.init.start import Starter
 from hartm_spark.em.matrices import dense
+from hartm_spark.inputs import objects as in_memory
 from hartm_spark.model.hierarchy import LevelState
-from hartm_spark.readers import objects as in_memory
 from hartm_spark.settings import LevelSettings, parse_settings
 from hartm_spark.training.levels import new_level, prepare_problem
 from hartm_spark.training.progress import Progress

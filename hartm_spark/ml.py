@@ -32,10 +32,10 @@ from hartm_spark.engines.spark.hadoop import literal
 from hartm_spark.engines.spark.session import classic, session
 from hartm_spark.engines.spark.sharing import Shared
 from hartm_spark.errors import InputError
+from hartm_spark.inputs.finding.find import vocabulary_of
 from hartm_spark.model.columns import each_column, largest
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import Settings, parse_settings
-from hartm_spark.storage.inputs import vocabulary_of
 from hartm_spark.storage.model_folder import write_model
 from hartm_spark.workflows import train
 from hartm_spark.workflows.models import model_output, open_model

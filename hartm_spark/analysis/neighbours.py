@@ -14,9 +14,9 @@ from hartm_spark.analysis.documents.fields import listed_columns
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis
 from hartm_spark.em.init.embedding import unit_rows
 from hartm_spark.errors import InputError
+from hartm_spark.inputs import objects as in_memory
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
-from hartm_spark.readers import objects as in_memory
 from hartm_spark.settings import parse_settings
 
 _MOST_NAMESAKES = 100

@@ -12,9 +12,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from hartm_spark.errors import InputError
-from hartm_spark.readers.objects import CountMatrix
+from hartm_spark.inputs.objects import CountMatrix
+from hartm_spark.paths import on_local_disk
 from hartm_spark.settings import Settings
-from hartm_spark.storage.paths import on_local_disk
 from hartm_spark.workflows.request import Request
 
 Path = str | os.PathLike[str]

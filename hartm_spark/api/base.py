@@ -12,8 +12,8 @@ from hartm_spark.api.arguments import Path, as_uri, is_matrix, python_errors, re
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.engines.base import StoredTable
 from hartm_spark.errors import InputError
-from hartm_spark.readers.objects import from_documents
-from hartm_spark.readers.rows import wanted_columns
+from hartm_spark.inputs.objects import from_documents
+from hartm_spark.inputs.rows import wanted_columns
 from hartm_spark.runtime import in_threads
 from hartm_spark.settings import Settings, parse_settings
 from hartm_spark.workflows import browse, models

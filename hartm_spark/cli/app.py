@@ -14,8 +14,9 @@ import typer
 
 from hartm_spark.cli import bigartm, browsing, deployment, editing, evaluation, exploring, training
 from hartm_spark.cli.printing import print_any_character, show_error, show_log
+from hartm_spark.cli.spelling import with_flags
 from hartm_spark.engines.spark.cluster import failures
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message
 
 app = typer.Typer(
     help="Turn a text collection into a hierarchy of topics.",
@@ -47,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(arguments, prog_name="hartm")
     except InputError as error:
         cure = error.__context__ and failures.explain(error.__context__)
-        show_error(f"{error}; {cure}" if cure else str(error))
+        show_error(with_flags(Message(error, "; ", cure) if cure else error))
         sys.exit(2)
     except BaseException as error:  # typer turns Ctrl-C into SystemExit.
         if isinstance(error, SystemExit) and error.code != 130:

@@ -9,6 +9,8 @@ import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from hartm_spark.cli.spelling import log_line
+
 if TYPE_CHECKING:
     from hartm_spark.model.hierarchy import Hierarchy
     from hartm_spark.model.lsi import Lsi
@@ -21,7 +23,7 @@ class _Handler(logging.Handler):
         from hartm_spark.views.tree import printable
 
         warning = record.levelno >= logging.WARNING
-        line = "Warning: " * warning + printable(record.getMessage())
+        line = "Warning: " * warning + printable(log_line(record))
         if sys.stderr.isatty():
             from tqdm import tqdm
 

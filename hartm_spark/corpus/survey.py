@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from hartm_spark.corpus.census import Census
 from hartm_spark.corpus.sums import Fingerprint
 from hartm_spark.errors import InputError, NoDocumentsError, listing
-from hartm_spark.readers.columns import check_columns
-from hartm_spark.readers.records import Parsed, Reject
-from hartm_spark.readers.values.date_order import DateOrders
+from hartm_spark.inputs.columns import check_columns
+from hartm_spark.inputs.records import Parsed, Reject
+from hartm_spark.inputs.values.date_order import DateOrders
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import WEIGHT
 

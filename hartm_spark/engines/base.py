@@ -10,10 +10,11 @@ from hartm_spark.analysis.documents.labelling import Labeller
 from hartm_spark.analysis.queries import DocumentTable
 from hartm_spark.corpus.collection import Collection
 from hartm_spark.corpus.survey import Survey
-from hartm_spark.readers.records import Reject
+from hartm_spark.inputs.finding.find import Inputs
+from hartm_spark.inputs.records import Reject
+from hartm_spark.paths import Location
 from hartm_spark.settings import Settings
-from hartm_spark.storage.inputs import Inputs
-from hartm_spark.storage.paths import Location
+from hartm_spark.storage.prepared import Prepared
 from hartm_spark.text.tokens import TokenBatch
 
 T = TypeVar("T")
@@ -57,7 +58,9 @@ class Engine(Protocol):
     def check_output(self, folder: Location) -> None:
         """Refuse, before any work, a folder that the engine's workers cannot write to."""
 
-    def read(self, inputs: Inputs, settings: Settings, optional: Iterable[str]) -> AbstractContextManager[Documents]:
+    def read(
+        self, inputs: Inputs, corpora: list[Prepared], settings: Settings, optional: Iterable[str]
+    ) -> AbstractContextManager[Documents]:
         """Read files, tables and prepared corpora. The `optional` columns may be absent."""
 
     def read_object(

@@ -9,8 +9,8 @@ from typing import Any
 from hartm_spark.engines.base import Engine
 from hartm_spark.engines.memory import MemoryEngine
 from hartm_spark.errors import InputError
+from hartm_spark.paths import Location, on_local_disk
 from hartm_spark.runtime import machine_memory
-from hartm_spark.storage.paths import Location, on_local_disk
 
 _ROOM = 10  # The memory engine is chosen for an input that fits in memory so many times over.
 

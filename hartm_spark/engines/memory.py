@@ -13,15 +13,16 @@ from hartm_spark.corpus.collection import MemoryCollection
 from hartm_spark.corpus.survey import Survey, repeats, warn_of_repeats
 from hartm_spark.engines.base import Documents, StoredTable, T
 from hartm_spark.engines.tables import LocalTable
-from hartm_spark.readers import files
-from hartm_spark.readers.objects import parse_objects
-from hartm_spark.readers.records import Parsed, Reject, Source
+from hartm_spark.inputs import files
+from hartm_spark.inputs.finding.find import Inputs
+from hartm_spark.inputs.objects import parse_objects
+from hartm_spark.inputs.records import Parsed, Reject, Source
+from hartm_spark.paths import Location
 from hartm_spark.runtime import cores, in_threads
 from hartm_spark.settings import Settings
 from hartm_spark.storage import prepared
 from hartm_spark.storage.documents import table_parts, write_parquet
-from hartm_spark.storage.inputs import Inputs
-from hartm_spark.storage.paths import Location
+from hartm_spark.storage.prepared import Prepared
 from hartm_spark.text.tokens import TokenBatch
 
 
@@ -31,9 +32,11 @@ class MemoryEngine:
     def check_output(self, folder: Location) -> None:
         pass  # This process writes it.
 
-    def read(self, inputs: Inputs, settings: Settings, optional: Iterable[str]) -> AbstractContextManager[Documents]:
+    def read(
+        self, inputs: Inputs, corpora: list[Prepared], settings: Settings, optional: Iterable[str]
+    ) -> AbstractContextManager[Documents]:
         chunks = []
-        for corpus in inputs.corpora:
+        for corpus in corpora:
             batches = in_threads(TokenBatch.from_bytes, corpus.batches())
             chunks += [files.weighted(Parsed(batch), corpus.weight) for batch in batches]
         for (_, weight), sources in groupby(inputs.sources, key=lambda source: (source.format, source.weight)):

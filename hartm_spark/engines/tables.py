@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 from hartm_spark.analysis.queries import BATCH_ROWS, Answer, Query, fold
 from hartm_spark.engines.base import StoredTable
 from hartm_spark.errors import damaged
+from hartm_spark.paths import Location
 from hartm_spark.storage.documents import write_parquet
-from hartm_spark.storage.paths import Location
 
 
 class MemoryTable:

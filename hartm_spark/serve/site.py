@@ -15,13 +15,13 @@ from tqdm import tqdm
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis
 from hartm_spark.errors import InputError, damaged
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.paths import LOCAL, Location, current
 from hartm_spark.serve.explorer import Explorer
 from hartm_spark.serve.index import Index
 from hartm_spark.serve.indexing import digest, ensure_index
 from hartm_spark.storage.documents import table_parts
 from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST
-from hartm_spark.storage.outputs import current, replacing
-from hartm_spark.storage.paths import LOCAL, Location
+from hartm_spark.storage.outputs import replacing
 from hartm_spark.storage.scratch import partial_folder
 from hartm_spark.views import report
 from hartm_spark.workflows.models import open_model

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hartm_spark.errors import InputError, damaged, listing
-from hartm_spark.readers.records import Reject
+from hartm_spark.inputs.records import Reject
+from hartm_spark.paths import Location
 from hartm_spark.storage.outputs import FolderKind
-from hartm_spark.storage.paths import Location
 from hartm_spark.storage.schema import TableManifest, validated, write_json
 
 log = logging.getLogger(__name__)

@@ -26,10 +26,10 @@ from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.model.record import TrainingRecord
 from hartm_spark.model.tables import edges_table, topics_table
+from hartm_spark.paths import Location, current
 from hartm_spark.storage.arrays import Load, plain_arrays, read_array, read_sparse
 from hartm_spark.storage.encoder_copy import read_encoder, write_encoder
-from hartm_spark.storage.outputs import FolderKind, current
-from hartm_spark.storage.paths import Location
+from hartm_spark.storage.outputs import FolderKind
 from hartm_spark.storage.receipts import sha256
 from hartm_spark.storage.schema import (
     ModelManifest,

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hartm_spark.errors import InputError, listing
-from hartm_spark.storage.paths import Location
+from hartm_spark.paths import Location, current
 from hartm_spark.storage.scratch import partial_folder, partial_name, touch
 
 log = logging.getLogger(__name__)
@@ -161,12 +161,6 @@ class Output:
             doomed = partial_name(self.folder)
             old.rename(doomed)  # so that no reader and no other run meets it half deleted
             doomed.delete()
-
-
-def current(folder: Location) -> Location:
-    """Where an output folder is, allowing for a run that was killed while replacing it."""
-    previous = folder.beside("previous")
-    return previous if not folder.exists() and previous.exists() else folder
 
 
 def starts_as(file: Location, signature: bytes) -> bool:

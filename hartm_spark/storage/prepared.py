@@ -8,17 +8,19 @@ from pathlib import Path
 from typing import Any, Self
 
 from hartm_spark.errors import InputError
+from hartm_spark.inputs.finding.find import CORPUS_MANIFEST
+from hartm_spark.paths import Location
 from hartm_spark.settings import Settings
 from hartm_spark.storage.encoder_copy import read_encoder, write_encoder
 from hartm_spark.storage.outputs import FolderKind
-from hartm_spark.storage.paths import Location
 from hartm_spark.storage.schema import CorpusManifest, read_manifest, write_json
 from hartm_spark.text import tokenizer
 from hartm_spark.text.tokens import TokenBatch
 
 FORMAT_VERSION = 3
 _PLAIN_VERSION = 2  # A corpus with no veiled tokens needs no more, so older releases still open it.
-MANIFEST = "_corpus.json"
+MANIFEST = CORPUS_MANIFEST
+_EXPANSION = 3  # bytes of text for each byte of batches
 BATCHES = "batches"
 CORPUS_FOLDER = FolderKind(
     MANIFEST,
@@ -50,6 +52,11 @@ class Prepared:
                 raise InputError(f"{folder / BATCHES / name} is missing, or its size is not the one in {MANIFEST}")
         reading = read_encoder(manifest.reading, lambda name: (folder / name).read_bytes(), folder)
         return cls(folder, manifest.model_copy(update={"reading": reading}), weight)
+
+    @property
+    def size(self) -> int:
+        """About how many bytes of text it stands for."""
+        return _EXPANSION * sum(self.manifest.files.values())
 
     def parts(self) -> list[Location]:
         return [self.folder / BATCHES / name for name in sorted(self.manifest.files)]

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hartm_spark.errors import InputError
+from hartm_spark.paths import Location
 from hartm_spark.storage.outputs import is_stream, replacing, starts_as
-from hartm_spark.storage.paths import Location
 
 
 @contextmanager

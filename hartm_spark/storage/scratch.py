@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from hartm_spark.errors import InputError
-from hartm_spark.storage.paths import Location
+from hartm_spark.paths import Location
 
 # The system frees a local lock when its process dies. Elsewhere only age shows that a run is over.
 _LONGEST_WRITE = 24 * 3600  # seconds

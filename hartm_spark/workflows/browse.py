@@ -9,9 +9,9 @@ from hartm_spark.analysis import comparison, neighbours, typical
 from hartm_spark.analysis.queries import TopicAxis, as_records
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.paths import Location
 from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, PASSAGES, REJECTS
 from hartm_spark.storage.outputs import replacing
-from hartm_spark.storage.paths import Location
 from hartm_spark.storage.receipts import replacing_own
 from hartm_spark.views import details
 from hartm_spark.views.graph import Graph, subject

@@ -13,10 +13,10 @@ from hartm_spark.engines.tables import MemoryTable
 from hartm_spark.errors import InputError
 from hartm_spark.model.edits import Edit
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.paths import Location
 from hartm_spark.settings import parse_yaml
 from hartm_spark.storage.documents import write_rejects
 from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, PASSAGES, REJECTS
-from hartm_spark.storage.paths import Location
 from hartm_spark.training.editing.apply import apply_edit, check_edits
 from hartm_spark.training.levels import Checkpoints
 from hartm_spark.training.progress import Progress

@@ -13,9 +13,10 @@ from hartm_spark.engines.base import StoredTable
 from hartm_spark.engines.choice import choose_engine
 from hartm_spark.engines.tables import WithoutColumns
 from hartm_spark.errors import InputError, listing
+from hartm_spark.inputs.records import Reject
 from hartm_spark.model.hierarchy import Hierarchy, Topic
 from hartm_spark.model.lsi import Lsi
-from hartm_spark.readers.records import Reject
+from hartm_spark.paths import Location, current
 from hartm_spark.settings import parse_settings
 from hartm_spark.storage import model_folder
 from hartm_spark.storage.documents import (
@@ -28,8 +29,7 @@ from hartm_spark.storage.documents import (
     write_table_manifest,
 )
 from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, MODEL_FOLDER, PASSAGES, REJECTS
-from hartm_spark.storage.outputs import Output, current, starts_as
-from hartm_spark.storage.paths import Location
+from hartm_spark.storage.outputs import Output, starts_as
 from hartm_spark.storage.scratch import exclusively
 from hartm_spark.views.report import REPORT, report, title_of
 from hartm_spark.workflows.request import Request

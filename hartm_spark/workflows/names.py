@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from hartm_spark.errors import InputError
+from hartm_spark.inputs.names import NameRow, plain_name, read_names
 from hartm_spark.model.edits import NamedBy
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.readers.names import NameRow, plain_name, read_names
+from hartm_spark.paths import Location
 from hartm_spark.storage import model_folder, receipts
 from hartm_spark.storage.model_folder import TOPICS
 from hartm_spark.storage.outputs import replacing
-from hartm_spark.storage.paths import Location
 from hartm_spark.storage.scratch import exclusively
 from hartm_spark.views import exports
 from hartm_spark.views.graph import Graph

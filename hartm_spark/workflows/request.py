@@ -15,14 +15,15 @@ from hartm_spark.em.kernels import KERNEL_OF_DEVICE, cards
 from hartm_spark.engines.base import Documents, Engine
 from hartm_spark.engines.choice import choose_engine, is_spark_frame, locate
 from hartm_spark.errors import InputError
+from hartm_spark.inputs.finding.find import Inputs, find_inputs, input_weights, vocabulary_of
+from hartm_spark.inputs.rows import wanted_columns
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
-from hartm_spark.readers.rows import wanted_columns
+from hartm_spark.paths import Location
 from hartm_spark.settings import Settings, parse_settings
 from hartm_spark.storage.documents import write_rejects
-from hartm_spark.storage.inputs import Inputs, find_inputs, input_weights, vocabulary_of
 from hartm_spark.storage.outputs import FolderKind, Output
-from hartm_spark.storage.paths import Location
+from hartm_spark.storage.prepared import Prepared
 from hartm_spark.text.languages import check_languages
 from hartm_spark.text.tokenizer import Tokenizer
 from hartm_spark.workflows import embeddings
@@ -111,24 +112,26 @@ def reading(
     given = request.settings
     check_languages(given.languages)
     inputs = Inputs() if request.documents is not None else find_inputs(request.locate, list(request.inputs), given)
+    corpora = [Prepared.at(folder, weight) for folder, weight in inputs.corpora]
     if output:
         _refuse_inputs_inside(output.folder, inputs)
-    inherited = [model.reading] if model else [corpus.manifest.reading for corpus in inputs.corpora]
-    stored = [*inherited, *(corpus.manifest.reading for corpus in inputs.corpora)]
+    inherited = [model.reading] if model else [corpus.manifest.reading for corpus in corpora]
+    stored = [*inherited, *(corpus.manifest.reading for corpus in corpora)]
     private = {"keep_text": False} if is_private(given, *stored) else {}
     settings = parse_settings(*inherited, request.defaults or {}, *request.layers, private)
     if output and private:
         output.check_private()
-    _check_tokenizer(settings, model, inputs)
+    _check_tokenizer(settings, model, corpora)
     if model:
         embeddings.check_wanted(given, model.reading)
     settings = embeddings.with_encoder(settings, stored)
     optional = _optional_columns(settings, given) if model else set()
 
     why_spark = "the input is a Spark DataFrame" if is_spark_frame(request.documents) else inputs.why_spark()
-    engine, reason = choose_engine(
-        settings.engine, request.master, inputs.size, [output.folder] if output else [], why_spark
-    )
+    if not why_spark and any(corpus.needs_hadoop() for corpus in corpora):
+        why_spark = "Hadoop compressed the prepared corpus"
+    size = inputs.size + sum(corpus.size for corpus in corpora)
+    engine, reason = choose_engine(settings.engine, request.master, size, [output.folder] if output else [], why_spark)
     log.info("Engine: %s, since %s", engine.name, reason)
     if settings.device == "cuda" and name != "prepare":
         _check_cuda(model.kind if model else settings.model, engine)
@@ -136,7 +139,7 @@ def reading(
         if output:
             engine.check_output(output.folder)
         if request.documents is None:
-            opened = engine.read(inputs, settings, optional)
+            opened = engine.read(inputs, corpora, settings, optional)
         else:
             vocabulary = request.vocabulary or vocabulary_of(request.locate, "the documents", "table", settings)
             (weight,) = input_weights(settings, 1)
@@ -163,12 +166,12 @@ def _check_cuda(kind: str, engine: Engine) -> None:
     log.info("Device: cuda (experimental) for the E-step; reading, the start and the M-step stay on the CPU")
 
 
-def _check_tokenizer(settings: Settings, model: Hierarchy | Lsi | None, inputs: Inputs) -> None:
+def _check_tokenizer(settings: Settings, model: Hierarchy | Lsi | None, corpora: list[Prepared]) -> None:
     """A model keeps its tokeniser. A corpus that was prepared with another version stays usable."""
     if model and settings.tokenizer != (version := model.reading.get("tokenizer", settings.tokenizer)):
         raise InputError(f"the model was trained with tokenizer={version}, which later runs must keep")
     wanted = Tokenizer.of(settings)
-    for corpus in inputs.corpora:
+    for corpus in corpora:
         used = Tokenizer.of(parse_settings(corpus.manifest.reading))
         if used.segmenter != wanted.segmenter:
             raise InputError(f"{corpus.folder} was prepared with segmenter={used.segmenter}, not {wanted.segmenter}")

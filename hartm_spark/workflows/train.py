@@ -21,10 +21,10 @@ from hartm_spark.corpus.passages import cut, with_own_snippets
 from hartm_spark.corpus.vocabulary import fit_pipeline, in_column_order
 from hartm_spark.engines.base import Documents, Engine
 from hartm_spark.engines.tables import MemoryTable
+from hartm_spark.inputs.objects import CountMatrix
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.model.record import UpdateRecord
-from hartm_spark.readers.objects import CountMatrix
 from hartm_spark.storage.checkpoints import StoredCheckpoints
 from hartm_spark.storage.model_folder import DOCUMENTS, PASSAGES, REJECTS
 from hartm_spark.text.tokens import TokenBatch
@@ -133,7 +133,9 @@ def described(model: Hierarchy) -> Hierarchy:
     """A newly trained model with its topics' names, and with more warnings after those of its training."""
     model = with_names(model)
     spoken = tuple(model.record.settings.get("language") or ())
-    return replace(model, record=model.record.changed(warnings=[*model.record.warnings, *diagnose(model, spoken)]))
+    return replace(
+        model, record=model.record.changed(warnings=[*model.record.warnings, *map(str, diagnose(model, spoken))])
+    )
 
 
 def build(

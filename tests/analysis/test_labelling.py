@@ -11,11 +11,11 @@ from hartm_spark.analysis.documents.paths import choose
 from hartm_spark.analysis.typical import members
 from hartm_spark.corpus.counting import Entries, summed
 from hartm_spark.engines.tables import MemoryTable
+from hartm_spark.inputs.objects import from_documents
 from hartm_spark.model.agreement import agreeing_mixtures
 from hartm_spark.model.hierarchy import cut_edges
 from hartm_spark.model.mixtures import Mixtures, Rows
 from hartm_spark.model.tree import Tree
-from hartm_spark.readers.objects import from_documents
 from hartm_spark.settings import parse_settings
 from hartm_spark.text.interning import StringIndex
 from tests.sparse_models import dense_model, sparse_model

@@ -6,7 +6,7 @@ import pytest
 
 import hartm_spark
 from hartm_spark.corpus.passages import cut
-from hartm_spark.readers.objects import from_documents
+from hartm_spark.inputs.objects import from_documents
 from hartm_spark.settings import parse_settings
 from tests.planted import hellinger, plant
 from tests.workflows.helpers import write_rows

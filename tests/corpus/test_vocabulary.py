@@ -4,8 +4,8 @@ import pytest
 import hartm_spark
 from hartm_spark.corpus import census, vocabulary
 from hartm_spark.corpus.discovery import phrases
+from tests.inputs.helpers import parse
 from tests.planted import plant, spelled
-from tests.readers.helpers import parse
 
 
 def counts(documents, **settings):

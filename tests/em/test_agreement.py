@@ -9,7 +9,7 @@ from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.em.level import Problem, Start, train_level
 from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.engines.spark.corpus import RddCorpus
-from hartm_spark.readers.objects import from_documents
+from hartm_spark.inputs.objects import from_documents
 from hartm_spark.settings import LevelSettings, parse_settings
 from tests.em import reference
 from tests.planted import plant

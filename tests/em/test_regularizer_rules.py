@@ -16,7 +16,7 @@ from hartm_spark.em.regularizers.cooccurrence import companions
 from hartm_spark.em.regularizers.interlevel import ParentTopics, update_parents
 from hartm_spark.em.regularizers.terms import PhiTerm, theta_gain, theta_prior
 from hartm_spark.em.steps import Inference
-from hartm_spark.readers.objects import from_documents
+from hartm_spark.inputs.objects import from_documents
 from hartm_spark.settings import LevelSettings, Rule, Settings
 from tests.planted import plant
 

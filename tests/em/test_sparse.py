@@ -26,7 +26,7 @@ from hartm_spark.em.steps import Inference
 from hartm_spark.em.topic_sums import normalized, topic_sums
 from hartm_spark.em.vector_modality import VectorModality, vector_sums
 from hartm_spark.engines.spark.corpus import RddCorpus
-from hartm_spark.readers.objects import from_documents
+from hartm_spark.inputs.objects import from_documents
 from hartm_spark.settings import LevelSettings, parse_settings
 from hartm_spark.text.vectors import quantized
 from hartm_spark.training import levels

@@ -19,9 +19,9 @@ import pytest
 from hartm_spark import InputError
 from tests.cli.helpers import write
 from tests.engines.test_sources import read_all, viewfs  # noqa: F401
-from tests.readers.helpers import bags
-from tests.readers.test_exports import CITATIONS
-from tests.readers.test_tables import saved, workbook
+from tests.inputs.helpers import bags
+from tests.inputs.test_exports import CITATIONS
+from tests.inputs.test_tables import saved, workbook
 
 zstd = pytest.importorskip("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
@@ -184,7 +184,7 @@ def test_a_metadata_file_that_names_no_texts_holds_documents_itself(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.jsonl.gz", "a.csv.zst", "a.zip", "a.xlsx"])
 def test_an_archive_that_unpacks_to_something_huge_is_refused_in_little_memory(name, tmp_path, monkeypatch):
-    monkeypatch.setattr("hartm_spark.readers.compression.FREE_BYTES", 2**22)
+    monkeypatch.setattr("hartm_spark.inputs.compression.FREE_BYTES", 2**22)
     block = b'{"text": "a"}\n' * 2**20
     if name.endswith(("zip", "xlsx")):
         data = zipped({"a.jsonl": block})

@@ -85,7 +85,7 @@ def test_early_days_that_spark_wrote_in_its_old_calendar(spark, tmp_path):
 
 def test_only_what_spark_reads_as_arrow_does_is_left_to_it(spark, tmp_path, viewfs, monkeypatch):  # noqa: F811
     from hartm_spark.engines.spark.reading import frames
-    from hartm_spark.readers.records import Source
+    from hartm_spark.inputs.records import Source
     from hartm_spark.settings import parse_settings
 
     monkeypatch.setattr(frames, "_LARGE_PARQUET", 0)

@@ -16,7 +16,7 @@ from hartm_spark import InputError
 from hartm_spark.engines.spark.reading import scanning
 from hartm_spark.workflows.request import Request, reading
 from tests.cli.helpers import ONE_TOPIC, documents, vocabulary, write
-from tests.readers.helpers import bags, words
+from tests.inputs.helpers import bags, words
 
 SHARED = Path(__file__).parents[3] / "shared"
 

@@ -10,8 +10,8 @@ import pytest
 
 from hartm_spark import InputError
 from hartm_spark.engines.choice import locate
+from hartm_spark.inputs.finding.find import find_inputs
 from hartm_spark.settings import parse_settings
-from hartm_spark.storage.inputs import find_inputs
 from tests.cli.helpers import write
 from tests.engines.test_awkward_files import as_parquet, trees, zipped
 from tests.engines.test_sources import read_all, viewfs  # noqa: F401

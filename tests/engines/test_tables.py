@@ -8,7 +8,7 @@ from hartm_spark.analysis.documents.labelling import Labeller
 from hartm_spark.engines.spark import hadoop, outputs
 from hartm_spark.engines.spark.engine import SparkEngine
 from hartm_spark.errors import InputError
-from hartm_spark.storage.paths import on_local_disk
+from hartm_spark.paths import on_local_disk
 from hartm_spark.views.page.catalogue import Extent, extent
 
 SCHEMA = pa.schema({"id": pa.string(), "status": pa.string()})

@@ -7,7 +7,7 @@ import pytest
 from hartm_spark import InputError
 from tests.cli.helpers import write
 from tests.engines.test_sources import read_all
-from tests.readers.test_tables import saved, workbook
+from tests.inputs.test_tables import saved, workbook
 
 
 def days(path, **settings):
@@ -22,7 +22,7 @@ def lines(**dates):
 
 
 def test_a_far_row_settles_the_order_of_dates_and_hidden_rows_are_counted(engine, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("hartm_spark.readers.records._CHUNK_CHARACTERS", 10)
+    monkeypatch.setattr("hartm_spark.inputs.records._CHUNK_CHARACTERS", 10)
     monkeypatch.setattr("hartm_spark.engines.spark.reading.scanning._PIECE_BYTES", (15_000, 15_000))
     write(tmp_path / "uk.jsonl", lines(a="03/04/2024 10:00") + "\n" * 30_000 + lines(b="25/04/2024"))
     write(tmp_path / "us/y=1/part-0.jsonl", lines(c="03/04/2024", d="3.4.2024", e="03-04-2024"))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import hartm_spark
-from hartm_spark.readers.formats.protobufs import decode
+from hartm_spark.inputs.formats.protobufs import decode
 from tests.cli.helpers import vocabulary, write
 from tests.planted import plant
 

@@ -10,11 +10,11 @@ from hartm_spark.em import kernels, sparse_form
 from hartm_spark.em.matrices import SparseMatrix
 from hartm_spark.em.snapshots import Snapshot
 from hartm_spark.errors import InputError
-from hartm_spark.readers import objects as in_memory
+from hartm_spark.inputs import objects as in_memory
+from hartm_spark.paths import on_local_disk
 from hartm_spark.settings import parse_settings
 from hartm_spark.storage import checkpoints as stored
 from hartm_spark.storage.checkpoints import StoredCheckpoints
-from hartm_spark.storage.paths import on_local_disk
 from hartm_spark.training import hierarchy as training
 from hartm_spark.training import updating
 from hartm_spark.training.progress import Progress

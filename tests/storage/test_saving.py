@@ -8,9 +8,9 @@ import pytest
 
 import hartm_spark
 from hartm_spark import InputError
+from hartm_spark.paths import LocalDisk, Location, on_local_disk
 from hartm_spark.storage import model_folder as storage
 from hartm_spark.storage.outputs import Output
-from hartm_spark.storage.paths import LocalDisk, Location, on_local_disk
 from tests.workflows.helpers import contents, opened, planted_rows
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import hartm_spark
+from hartm_spark.paths import LocalDisk, Location
 from hartm_spark.storage import model_folder as storage
 from hartm_spark.storage.outputs import Output
-from hartm_spark.storage.paths import LocalDisk, Location
 from tests.planted import plant
 
 ROWS = list(plant(documents=200).rows())

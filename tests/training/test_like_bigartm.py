@@ -12,7 +12,7 @@ from hartm_spark.corpus.collection import MemoryCollection
 from hartm_spark.corpus.sums import Layout
 from hartm_spark.corpus.vocabulary import fit_pipeline, in_column_order
 from hartm_spark.em.level import Problem, Start, train_level
-from hartm_spark.readers import objects as in_memory
+from hartm_spark.inputs import objects as in_memory
 from hartm_spark.settings import parse_settings
 from tests.planted import hellinger, plant
 

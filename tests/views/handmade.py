@@ -10,13 +10,13 @@ from hartm_spark.analysis.documents import labelling as documents
 from hartm_spark.corpus.census import TALLY
 from hartm_spark.corpus.pipeline import Modality, Pipeline
 from hartm_spark.em.steps import Inference
+from hartm_spark.inputs import objects as in_memory
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.record import TrainingRecord
-from hartm_spark.readers import objects as in_memory
+from hartm_spark.paths import on_local_disk
 from hartm_spark.settings import parse_settings
 from hartm_spark.storage import model_folder as storage
 from hartm_spark.storage.documents import TABLE_MANIFEST, write_table_manifest
-from hartm_spark.storage.paths import on_local_disk
 
 MARKUP_NAME = '=1+1 </script><b>[red]\\N &amp; "a" %{x} <!--'
 MARKUP_ID, MARKUP_TEXT = "<b>1</b>", "tea leaves kettle </script><i>[bold]leaves</i> {{7*7}} <!-- $data :smile:"

@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import hartm_spark
+from hartm_spark.paths import on_local_disk
 from hartm_spark.serve.site import open_site
-from hartm_spark.storage.paths import on_local_disk
 from hartm_spark.storage.prepared import Prepared
 from hartm_spark.text.tokens import TokenBatch
 from tests.cli.helpers import documents, vocabulary

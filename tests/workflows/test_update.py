@@ -8,7 +8,7 @@ import pytest
 import hartm_spark
 from hartm_spark import InputError
 from hartm_spark.analysis.changes import describe, list_changes
-from hartm_spark.readers import objects as in_memory
+from hartm_spark.inputs import objects as in_memory
 from hartm_spark.settings import parse_settings
 from hartm_spark.training.growth import on_shared_words
 from tests.workflows.helpers import as_model, assert_same_model, contents, opened, planted_rows, summary, write_rows

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 import hartm_spark
+from hartm_spark.paths import Location, on_local_disk
 from hartm_spark.storage import scratch
-from hartm_spark.storage.paths import Location, on_local_disk
 from hartm_spark.views.report import title_of
 from hartm_spark.workflows.models import open_model
 from hartm_spark.workflows.names import renamed, store_names
@@ -191,7 +191,7 @@ def test_a_rename_keeps_the_reports_title(hartm, model, tmp_path):
 def test_the_next_run_clears_what_a_killed_one_left_but_not_a_running_ones(model, tmp_path):
     out = tmp_path / "new/out"
     killed = (
-        "import os, sys; from hartm_spark.storage import paths, scratch\n"
+        "import os, sys; from hartm_spark import paths; from hartm_spark.storage import scratch\n"
         "with scratch.partial_folder(paths.on_local_disk(sys.argv[1])) as folder:\n"
         "    scratch.touch(folder / 'half'); os._exit(9)"
     )

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark.inputs.columns import find_column
+from hartm_spark.inputs.rows import carried_name
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.readers.columns import find_column
-from hartm_spark.readers.rows import carried_name
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import TAGS, WHOLE_TEXT, TokenBatch
 

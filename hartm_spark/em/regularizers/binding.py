@@ -15,7 +15,7 @@ from hartm_spark.em.regularizers import formulas
 from hartm_spark.em.regularizers.cooccurrence import companions
 from hartm_spark.em.regularizers.terms import Formula, PhiTerm
 from hartm_spark.errors import InputError, listing
-from hartm_spark.readers.edges import read_edges
+from hartm_spark.inputs.edges import read_edges
 from hartm_spark.settings import LevelSettings, Rule
 
 log = logging.getLogger(__name__)

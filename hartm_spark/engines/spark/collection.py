@@ -25,9 +25,9 @@ from hartm_spark.engines.spark.session import Slots, named
 from hartm_spark.engines.spark.sharing import Shared, broadcast
 from hartm_spark.engines.spark.transport import by_number, fetch
 from hartm_spark.engines.spark.workers import settle
-from hartm_spark.readers.records import Parsed, Reject
+from hartm_spark.inputs.records import Parsed, Reject
+from hartm_spark.paths import Location
 from hartm_spark.settings import Settings
-from hartm_spark.storage.paths import Location
 from hartm_spark.text.tokens import TokenBatch, string_hashes
 
 _SHARD_ROWS = 4_000_000

@@ -17,9 +17,9 @@ from hartm_spark.analysis.documents.paths import choice_of
 from hartm_spark.em.kernels.base import Kernel
 from hartm_spark.engines.spark.sharing import Shared
 from hartm_spark.errors import InputError, listing
+from hartm_spark.inputs import objects as in_memory
+from hartm_spark.inputs.columns import top_column, wanted_columns
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.readers import objects as in_memory
-from hartm_spark.readers.columns import top_column, wanted_columns
 from hartm_spark.settings import Settings, parse_settings
 
 _JSON_OPTIONS = {

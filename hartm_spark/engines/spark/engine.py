@@ -11,11 +11,12 @@ from hartm_spark.engines.spark.reading.sources import parsed_chunks, parsed_fram
 from hartm_spark.engines.spark.session import Slots, classic, named, session
 from hartm_spark.engines.spark.tables import SharedDiskTable, SparkTable
 from hartm_spark.errors import InputError
-from hartm_spark.readers.records import Source
+from hartm_spark.inputs.finding.find import Inputs
+from hartm_spark.inputs.records import Source
+from hartm_spark.paths import Location
 from hartm_spark.settings import Settings
 from hartm_spark.storage.documents import table_parts
-from hartm_spark.storage.inputs import Inputs
-from hartm_spark.storage.paths import Location
+from hartm_spark.storage.prepared import Prepared
 
 
 class SparkEngine:
@@ -27,12 +28,14 @@ class SparkEngine:
     def check_output(self, folder: Location) -> None:
         checks.check_executors_write(self._spark.sparkContext, folder)
 
-    def read(self, inputs: Inputs, settings: Settings, optional: Iterable[str]) -> AbstractContextManager[Documents]:
+    def read(
+        self, inputs: Inputs, corpora: list[Prepared], settings: Settings, optional: Iterable[str]
+    ) -> AbstractContextManager[Documents]:
         sizes = {source.file: None if source.archive else source.size for source in inputs.sources}
-        for corpus in inputs.corpora:
+        for corpus in corpora:
             sizes |= {part.path: corpus.manifest.files[part.name] for part in corpus.parts()}
         checks.check_executors_read(self._spark.sparkContext, sizes)
-        return SparkCollection(parsed_chunks(self._spark, inputs, settings), settings, optional)
+        return SparkCollection(parsed_chunks(self._spark, inputs, corpora, settings), settings, optional)
 
     def read_object(
         self, documents: Any, weight: float, vocabulary: bytes, settings: Settings, optional: Iterable[str]

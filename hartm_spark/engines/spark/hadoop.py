@@ -13,7 +13,7 @@ from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
 from hartm_spark.errors import InputError
-from hartm_spark.storage.paths import Location, on_local_disk
+from hartm_spark.paths import Location, on_local_disk
 
 _OBJECT_STORES = {"s3", "s3a", "s3n", "gs", "wasb", "wasbs", "oss", "cos", "cosn", "swift", "obs"}
 _WILDCARD = re.compile(r"[*?\[{\\]")

@@ -18,8 +18,8 @@ from hartm_spark.engines.spark.hadoop import literal
 from hartm_spark.engines.spark.reading.scanning import own_session
 from hartm_spark.engines.spark.session import Slots, named, session
 from hartm_spark.engines.spark.sharing import broadcast
+from hartm_spark.paths import Location
 from hartm_spark.runtime import cores, in_order
-from hartm_spark.storage.paths import Location
 from hartm_spark.text.tokens import TokenBatch
 
 _FILE_ROWS = 1_000_000

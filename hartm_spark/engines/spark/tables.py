@@ -23,7 +23,7 @@ from hartm_spark.engines.spark.session import named
 from hartm_spark.engines.spark.transport import by_number
 from hartm_spark.engines.tables import LocalTable, file_batches, reading
 from hartm_spark.errors import InputError, damaged
-from hartm_spark.storage.paths import Location
+from hartm_spark.paths import Location
 
 _UNREADABLE = re.compile(r"CANNOT_READ_FILE_FOOTER|FAILED_READ_FILE|is not a Parquet file|ChecksumException")
 

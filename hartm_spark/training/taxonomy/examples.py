@@ -16,7 +16,7 @@ from hartm_spark.corpus.census import tally_of
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.vocabulary import Tallies, everything
 from hartm_spark.errors import InputError, listing
-from hartm_spark.readers.rows import carried_name
+from hartm_spark.inputs.rows import carried_name
 from hartm_spark.settings import Seed, SeedPath
 from hartm_spark.text.tokens import TokenBatch, random_by_content
 

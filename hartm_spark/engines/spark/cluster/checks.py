@@ -15,8 +15,8 @@ from hartm_spark.engines.spark.cluster.executors import on_each_executor, one_on
 from hartm_spark.engines.spark.session import Slots, named
 from hartm_spark.engines.spark.transport import driver_heap, executor_heap
 from hartm_spark.errors import InputError
+from hartm_spark.paths import Location
 from hartm_spark.runtime import machine_memory
-from hartm_spark.storage.paths import Location
 
 log = logging.getLogger(__name__)
 

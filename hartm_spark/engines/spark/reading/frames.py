@@ -20,15 +20,15 @@ from hartm_spark.engines.spark.hadoop import literal, plain_uri
 from hartm_spark.engines.spark.reading.scanning import from_frame, is_skipped_by_spark, own_session
 from hartm_spark.engines.spark.session import Slots
 from hartm_spark.errors import InputError
-from hartm_spark.readers import files
-from hartm_spark.readers.columns import top_column
-from hartm_spark.readers.formats.columnar import BATCH_ROWS, SAMPLE_ROWS, chosen_columns
-from hartm_spark.readers.formats.parquet import Layout, open_parquet
-from hartm_spark.readers.records import Parsed, Record, Source, chunks
-from hartm_spark.readers.rows import parse_rows
+from hartm_spark.inputs import files
+from hartm_spark.inputs.columns import top_column
+from hartm_spark.inputs.finding.find import uri_of
+from hartm_spark.inputs.formats.columnar import BATCH_ROWS, SAMPLE_ROWS, chosen_columns
+from hartm_spark.inputs.formats.parquet import Layout, open_parquet
+from hartm_spark.inputs.records import Parsed, Record, Source, chunks
+from hartm_spark.inputs.rows import parse_rows
 from hartm_spark.runtime import in_threads
 from hartm_spark.settings import Settings
-from hartm_spark.storage.inputs import uri_of
 
 _FILE, _ROW = "_hartm_file", "_hartm_row"
 _LARGE_PARQUET = 32 * 2**20  # bytes. Spark cuts such a file up and skips its unused columns, which pays for its footer.

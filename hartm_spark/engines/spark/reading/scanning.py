@@ -21,13 +21,13 @@ from pyspark.sql import functions as F
 
 from hartm_spark.engines.spark.hadoop import literal, plain_uri
 from hartm_spark.errors import InputError
-from hartm_spark.readers.archives import Archive
-from hartm_spark.readers.compression import check_unpacked_size, compression_of, decompressed
-from hartm_spark.readers.files import open_local
-from hartm_spark.readers.records import Source
-from hartm_spark.readers.registry import READERS
+from hartm_spark.inputs.archives import Archive
+from hartm_spark.inputs.compression import check_unpacked_size, compression_of, decompressed
+from hartm_spark.inputs.files import open_local
+from hartm_spark.inputs.finding.find import is_local
+from hartm_spark.inputs.records import Source
+from hartm_spark.inputs.registry import READERS
 from hartm_spark.settings import Settings
-from hartm_spark.storage.inputs import is_local
 
 _PIECE_BYTES = (8 * 2**20, 128 * 2**20)
 _FILE_COST = 20_000  # bytes that take as long to read as a file takes to open

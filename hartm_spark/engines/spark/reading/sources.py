@@ -14,20 +14,20 @@ from hartm_spark.engines.spark.reading.scanning import Piece, Scan, is_unpacked_
 from hartm_spark.engines.spark.session import Slots
 from hartm_spark.engines.spark.transport import dealt
 from hartm_spark.errors import InputError
-from hartm_spark.readers import files
-from hartm_spark.readers.compression import compression_of
-from hartm_spark.readers.records import Parsed, Record, Source, chunks, guarded
-from hartm_spark.readers.registry import READERS
+from hartm_spark.inputs import files
+from hartm_spark.inputs.compression import compression_of
+from hartm_spark.inputs.finding.find import Inputs, is_local
+from hartm_spark.inputs.records import Parsed, Record, Source, chunks, guarded
+from hartm_spark.inputs.registry import READERS
 from hartm_spark.settings import Settings
-from hartm_spark.storage.inputs import Inputs, is_local
 from hartm_spark.storage.prepared import BATCHES, Prepared
 from hartm_spark.text.tokens import TokenBatch
 
 _ENCODER_RECORDS = 500  # Encoding is slow, so even a small file is dealt out to all cores, in chunks of this size.
 
 
-def parsed_chunks(spark: SparkSession, inputs: Inputs, settings: Settings) -> RDD:
-    parts = [_weighted(_prepared(spark, corpus), corpus.weight) for corpus in inputs.corpora]
+def parsed_chunks(spark: SparkSession, inputs: Inputs, corpora: list[Prepared], settings: Settings) -> RDD:
+    parts = [_weighted(_prepared(spark, corpus), corpus.weight) for corpus in corpora]
     for table in inputs.tables:
         if not spark.catalog.tableExists(table.name):
             raise InputError(f"no table {table.name} in Spark's catalog")

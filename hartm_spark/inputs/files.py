@@ -1,0 +1,53 @@
+"""Open a local file, and parse chunks of its records. Both engines read through these."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, BinaryIO
+
+from hartm_spark.errors import InputError
+from hartm_spark.inputs.archives import local_archive
+from hartm_spark.inputs.compression import compression_of, decompressed
+from hartm_spark.inputs.records import Parsed, Record, Source, chunks, guarded
+from hartm_spark.inputs.registry import READERS
+from hartm_spark.settings import Settings
+
+Parse = Callable[[list[Record], Settings], Parsed]
+
+
+def local_chunks(sources: list[Source], settings: Settings) -> tuple[Iterator[list[Record]], Parse]:
+    """The records of local files of one format, in chunks, and the function that parses a chunk."""
+    reader = READERS[sources[0].format]
+    files = (guarded(reader, partial(open_local, source), source, settings) for source in sources)
+    return chunks(record for file in files for record in file), reader.parse
+
+
+def open_local(source: Source) -> BinaryIO:
+    """A file's contents, unpacked."""
+    if source.archive:
+        return decompressed(local_archive(source.archive).open(source.member), compression_of(source.path))
+    return decompressed(open(source.path, "rb", 2**16), compression_of(source.path))
+
+
+def until_failure(items: Iterator[Any]) -> Iterator[Any]:
+    """Spark retries a task that raises and buries the error in a Java trace, so bad input travels as a result."""
+    try:
+        yield from items
+    except InputError as error:
+        yield Parsed(failure=str(error))
+
+
+def parsed(parse: Parse, settings: Settings, items: Iterable[Any]) -> Iterator[Parsed]:
+    """Parse each chunk, up to the first fault that ends the run."""
+    for one in until_failure(item if isinstance(item, Parsed) else parse(item, settings) for item in items):
+        yield one
+        if ends_the_run(one, settings):
+            return
+
+
+def weighted(chunk: Parsed, weight: float) -> Parsed:
+    return replace(chunk, batch=chunk.batch.times(weight)) if chunk.batch and weight != 1 else chunk
+
+
+def ends_the_run(chunk: Parsed, settings: Settings) -> bool:
+    return bool(chunk.failure or (chunk.rejects and settings.bad_records == "stop"))

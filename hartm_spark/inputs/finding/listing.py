@@ -1,0 +1,107 @@
+"""The files below a path, with those inside zip archives and without what other programs keep beside their data."""
+
+import io
+import logging
+import posixpath
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, BinaryIO
+
+from hartm_spark.errors import InputError, listing
+from hartm_spark.inputs.archives import Archive, is_archive, local_archive
+from hartm_spark.inputs.compression import compression_of, decompressed
+from hartm_spark.inputs.registry import format_of
+from hartm_spark.paths import Location
+
+log = logging.getLogger(__name__)
+
+# Where Hadoop, S3A's magic committer, Hive and Impala keep a job's files until it commits.
+_STAGING = re.compile(r"/(_temporary|__magic(_job-[^/]*)?|_(task_)?tmp\.[^/]*|_impala_insert_staging)(?=/|$)")
+_BOOKKEEPING_FOLDERS = {"_spark_metadata", "_delta_log", "__MACOSX", "__pycache__"}
+_BOOKKEEPING_FILES = {"_rejects.jsonl", "_run.json", "Thumbs.db", "desktop.ini"}
+# Beside a Hugging Face dataset. Its cache files hold the same rows again.
+_DATASET_FILES = re.compile(r"(dataset_infos?|dataset_dict|state)\.json|cache-.*\.arrow")
+_HEAD_BYTES = 2000
+_PACKED_HEAD_BYTES = 2 * 2**20  # bzip2 gives nothing until it has a whole block
+
+
+@dataclass(frozen=True)
+class File:
+    place: Location  # for a member of an archive, the archive
+    size: int
+    archive: Archive | None = None
+    member: str = ""
+    cells: Mapping[str, Any] = field(default_factory=dict)  # columns that hold for all of its documents
+    field_names: Mapping[int, str] | None = None  # as in `Source`; None unless it is in a Delta or Iceberg table
+
+    @property
+    def path(self) -> str:
+        return f"{self.place.path}/{self.member}" if self.archive else self.place.path
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
+
+    def open(self, most: int | None = None) -> BinaryIO:
+        """Its contents, unpacked. For small files: it loads them whole, or the first `most` bytes."""
+        packed = self.archive.open(self.member) if self.archive else io.BytesIO(self.place.read_bytes(most))
+        return decompressed(packed, compression_of(self.path))
+
+    def head(self) -> bytes:
+        """Its first bytes. A fault is left for the reader to report."""
+        most = _PACKED_HEAD_BYTES if compression_of(self.path) else _HEAD_BYTES
+        with suppress(OSError, InputError), self.open(most) as stream:
+            return stream.read(_HEAD_BYTES)
+        return b""
+
+
+def files_below(place: Location) -> list[File]:
+    """Every file, hidden ones too."""
+    return [File(replace(place, path=path), size) for path, size in sorted(place.files().items())]
+
+
+def glob_matches(pattern: Location) -> list[Location]:
+    """A wildcard does not reach into the folders of a job that has not committed."""
+    spelled = len(_STAGING.findall(pattern.path))
+    return [match for match in pattern.matches() if len(_STAGING.findall(match.path)) <= spelled]
+
+
+def data_files(files: list[File], top: str) -> list[File]:
+    """Leave out what is hidden below the path `top`, and put the members of each archive in its place."""
+    found = []
+    for file in _visible(files, top):
+        if not is_archive(file.path):
+            found.append(file)
+            continue
+        archive = local_archive(file.path) if file.place.is_local else Archive(file.path, file.place.read_bytes())
+        members = [File(file.place, size, archive, name) for name, size in sorted(archive.sizes().items())]
+        if any(re.search(r"(^|/)_delta_log/|metadata/.*\.metadata\.json$", member.member) for member in members):
+            raise InputError(f"{file.path} holds a Delta or Iceberg table; unpack it first")
+        found += _visible(members, file.path)
+    return found
+
+
+def without_dataset_files(files: list[File]) -> list[File]:
+    is_dataset = any(file.name.startswith("dataset_info") and file.name.endswith(".json") for file in files)
+    if is_dataset and any(format_of(file.name) in ("arrow", "parquet") for file in files):
+        return [file for file in files if not _DATASET_FILES.fullmatch(file.name)]
+    return files
+
+
+def _visible(files: list[File], top: str) -> list[File]:
+    found, passed_over = [], []
+    for file in files:
+        *folders, name = file.path[len(top) :].split("/")
+        if any(folder.startswith(".") or folder in _BOOKKEEPING_FOLDERS for folder in folders):
+            continue
+        if name.startswith((".", "~$")) or name in _BOOKKEEPING_FILES or _STAGING.search(file.path[len(top) :]):
+            continue
+        if name.startswith("_") and format_of(name) == "parquet":
+            passed_over.append(name)
+        elif not name.startswith("_") or format_of(name) or is_archive(name):
+            found.append(file)
+    if passed_over:
+        log.warning("Not read, since Spark skips Parquet files whose names start with _: %s", listing(passed_over, 5))
+    return found

@@ -1,0 +1,184 @@
+"""Workbooks. Every visible sheet that has the text column is read."""
+
+import datetime
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import Any, BinaryIO, TypeVar
+
+from hartm_spark.errors import InputError
+from hartm_spark.inputs.compression import check_unpacked_size
+from hartm_spark.inputs.headers import HEADER_WITHIN, Header, find_header, no_header
+from hartm_spark.inputs.records import BadRecord, Record, Source
+from hartm_spark.inputs.totals import Totals
+from hartm_spark.inputs.values.cells import as_string
+from hartm_spark.settings import Settings
+
+_T = TypeVar("_T")
+_UNSAVED = "has no saved value; open the workbook in a spreadsheet, recalculate it and save it"
+_MAX_ROWS = 1_048_576  # Excel's own limit
+# Strict Open XML differs from the usual kind in these names, as far as cells go.
+_STRICT = {
+    b"http://purl.oclc.org/ooxml/spreadsheetml/main": b"http://schemas.openxmlformats.org/spreadsheetml/2006/main",
+    b"http://purl.oclc.org/ooxml/officeDocument/relationships": (
+        b"http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    ),
+}
+_MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
+
+
+@dataclass
+class _Sheet:
+    rows: Iterator[list[str]]
+    hidden: set[int] = field(default_factory=set)  # rows, from 1
+    unsaved: set[tuple[int, int]] = field(default_factory=set)  # formulas with no value: rows from 1, columns from 0
+
+
+def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
+    number = 0
+    others: list[list[list[str]]] = []  # the first rows of the sheets that have no text column
+    has_table = has_unsaved = False
+    for sheet in _checked(_open(stream.read())):
+        rows = _checked(sheet.rows)
+        head = list(islice(rows, HEADER_WITHIN + 10))
+        if (place := find_header(head, settings)) is None:
+            others.append(head)
+            has_unsaved |= bool(sheet.unsaved)
+            continue
+        has_table = True
+        header = Header(_padded(head[place], max(map(len, head))), head[place + 1 :], source, settings)
+        totals = Totals(header.names, settings)
+        for line, cells in enumerate(chain(head[place + 1 :], rows), place + 2):
+            # Cells cannot slip in a sheet as they can in CSV, so one beside the table is only a note.
+            cells = _padded(cells, header.width)
+            if totals.is_row(cells):
+                continue
+            unsaved = [header.names[column] for column in header.used if (line, column) in sheet.unsaved]
+            row = BadRecord(f"the formula in its column {unsaved[0]!r} {_UNSAVED}") if unsaved else header.row(cells)
+            if row is not None:
+                number += 1
+                yield Record(source, number, "", row, line, line in sheet.hidden)
+    if not has_table and any(any(map(any, head)) for head in others):
+        raise no_header(max(others, key=lambda head: sum(map(any, head))), source, settings)
+    if not has_table and has_unsaved:
+        raise InputError(f"each of its formulas {_UNSAVED}")
+
+
+def _checked(items: Iterator[_T]) -> Iterator[_T]:
+    """The libraries raise errors of many types on a damaged file."""
+    try:
+        yield from items
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"it is not a workbook, or is damaged or has a password: {error}") from None
+
+
+def _open(data: bytes) -> Iterator[_Sheet]:
+    """The visible sheets."""
+    if not data.startswith(b"PK"):
+        yield from _other_sheets(data)
+        return
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    check_unpacked_size(sum(part.file_size for part in archive.infolist()), len(data))
+    main = next((name for name in archive.namelist() if name.endswith("workbook.xml")), None)
+    yield from _xlsx_sheets(data, archive.read(main)) if main else _other_sheets(data)
+
+
+def _xlsx_sheets(data: bytes, main: bytes) -> Iterator[_Sheet]:
+    """openpyxl streams the rows, so one stray cell in a far corner costs no memory. `main` is workbook.xml."""
+    import openpyxl
+
+    if any(name in main for name in _STRICT):
+        data = _from_strict(data)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # It warns about styles and extensions that do not matter here.
+        workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+    if not workbook.sheetnames:
+        raise ValueError("no sheet is found in it")
+    is_uncalculated = bool(re.search(rb"""fullCalcOnLoad=["'](1|true)""", main))
+    for sheet in workbook.worksheets:
+        if sheet.sheet_state == "visible":
+            sheet.reset_dimensions()  # Some programs store a wrong size, which would cut the table short.
+            with sheet._get_source() as xml:
+                hidden, unsaved = _hidden_and_unsaved(xml, is_uncalculated)
+            yield _Sheet(_shown_rows(sheet, unsaved), hidden, unsaved)
+
+
+def _from_strict(data: bytes) -> bytes:
+    """openpyxl finds no sheets under the strict names."""
+    usual = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as strict, zipfile.ZipFile(usual, "w") as archive:
+        for name in strict.namelist():
+            part = strict.read(name)
+            for old, new in _STRICT.items():
+                part = part.replace(old, new)
+            archive.writestr(name, part)
+    return usual.getvalue()
+
+
+def _hidden_and_unsaved(xml: BinaryIO, is_uncalculated: bool) -> tuple[set[int], set[tuple[int, int]]]:
+    """Two facts of a sheet that openpyxl does not give while it streams values."""
+    from openpyxl.utils import coordinate_to_tuple
+    from openpyxl.xml.functions import iterparse
+
+    hidden, unsaved = set(), set()
+    line = 0
+    for row in (element for _, element in iterparse(xml) if element.tag == f"{_MAIN}row"):
+        line = int(float(row.get("r", line + 1)))
+        if row.get("hidden") in ("1", "true"):
+            hidden.add(line)
+        for place, cell in enumerate(row):
+            if cell.find(f"{_MAIN}f") is None or cell.get("t") == "inlineStr":
+                continue
+            value = cell.findtext(f"{_MAIN}v")
+            # Only text can be saved empty. XlsxWriter saves 0, and asks for all formulas to be calculated on opening.
+            if value is None or (not value and cell.get("t") != "str") or (value == "0" and is_uncalculated):
+                unsaved.add((line, coordinate_to_tuple(cell.get("r"))[1] - 1 if cell.get("r") else place))
+        row.clear()
+    return hidden, unsaved
+
+
+def _shown_rows(sheet: Any, unsaved: set[tuple[int, int]]) -> Iterator[list[str]]:
+    for line, row in enumerate(islice(sheet.iter_rows(), _MAX_ROWS), 1):
+        yield ["" if (line, column) in unsaved else _shown(cell) for column, cell in enumerate(row)]
+
+
+def _other_sheets(data: bytes) -> Iterator[_Sheet]:
+    try:
+        import python_calamine as calamine
+    except ImportError:
+        raise InputError("only .xlsx is read without the excel extra: pip install 'hartm-spark[excel]'") from None
+
+    workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+    for sheet in workbook.sheets_metadata:
+        if sheet.visible == calamine.SheetVisibleEnum.Visible and sheet.typ == calamine.SheetTypeEnum.WorkSheet:
+            rows = workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            yield _Sheet([_text(value) for value in row] for row in rows)
+
+
+def _shown(cell: Any) -> str:
+    """A cell as the sheet shows it, as far as an id or a text depends on that."""
+    from openpyxl.utils.escape import unescape
+
+    if cell.value is None or cell.data_type == "e":  # an error such as #N/A
+        return ""
+    if isinstance(cell.value, str):
+        return unescape(cell.value)  # Excel stores a carriage return as _x000D_.
+    if isinstance(cell.value, int) and re.fullmatch("0{2,30}", cell.number_format or ""):
+        return str(cell.value).zfill(len(cell.number_format))
+    return _text(cell.value)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    return as_string(value) or ""
+
+
+def _padded(cells: Iterable[str], width: int) -> list[str]:
+    return list(islice(chain(cells, [""] * width), width))

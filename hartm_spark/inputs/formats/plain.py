@@ -1,0 +1,45 @@
+"""Plain text: a document per file, a document per line, or MALLET's ``id label text`` per line."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from hartm_spark.inputs.columns import find_column
+from hartm_spark.inputs.records import MAX_RECORD, BadRecord, Parsed, Record, Source, decoded, refuse_utf16
+from hartm_spark.inputs.rows import parse_rows
+from hartm_spark.inputs.values.escapes import decoded_line
+from hartm_spark.settings import Settings
+
+_MALLET_GAP = re.compile(r"[\s,]+")
+
+
+def whole_file(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
+    text = decoded(stream, settings, newline=None).read(MAX_RECORD + 1)
+    refuse_utf16(text)
+    yield Record(source, 0, text)
+
+
+def parse(records: list[Record], settings: Settings) -> Parsed:
+    """A file's row in its folder's metadata.csv gives its other columns."""
+
+    def row_of(record: Record) -> dict[str, Any]:
+        cells = record.source.cells
+        free = (name for name in settings.text_column if not find_column(name, cells))
+        text = decoded_line(record.text) if record.source.format == "lines" else record.text
+        return {**cells, next(free, settings.text_column[0]): text}
+
+    return parse_rows(records, settings, row_of)
+
+
+def parse_mallet(records: list[Record], settings: Settings) -> Parsed:
+    return parse_rows(records, settings, _mallet_row)
+
+
+def _mallet_row(record: Record) -> dict[str, str]:
+    """Between tabs, an id or a label may hold spaces."""
+    fields = record.text.split("\t", 2)
+    if len(fields) < 3:
+        fields = _MALLET_GAP.split(record.text.strip(), 2)
+    if len(fields) < 2:
+        raise BadRecord("it needs an id, a label and a text")
+    return {"id": fields[0].strip(), "label": fields[1].strip(), "text": "".join(fields[2:])}

@@ -1,0 +1,179 @@
+"""Find the header among the first rows of a CSV file or a sheet, and pair each later row with it."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from hartm_spark.errors import InputError
+from hartm_spark.inputs.columns import (
+    MissingColumnError,
+    find_column,
+    has_text,
+    likeliest_text,
+    missing_text_column,
+    wanted_columns,
+)
+from hartm_spark.inputs.records import BadRecord, Source
+from hartm_spark.settings import Settings
+
+HEADER_WITHIN = 100  # rows
+
+Rows = Sequence[list[str]]
+
+_NUMBER = re.compile(r"\s*[-+]?\d[-\d.,:/ TZ]*")  # or a date
+# Below its header, a Qualtrics export has a row of questions, which starts with these, and then a row of import ids.
+_SURVEY_LABELS = {"ResponseId": "Response ID", "StartDate": "Start Date", "V1": "ResponseID"}
+_SURVEY_IMPORT_ID = re.compile(r"""\{["']ImportId["']:""")
+# Below its header, a SurveyMonkey export has a row of the answers' kinds and choices.
+_SURVEY_RESPONDENT = {"Respondent ID", "RespondentID", "respondent_id"}
+
+
+def find_header(rows: Rows, settings: Settings) -> int | None:
+    """The place of the row that names the text column and is neither a title above the table nor a row of data."""
+    places = [place for place, row in enumerate(rows) if _filled(row)]
+    table = [rows[place] for place in places]
+    for at, row in enumerate(table):
+        if not has_text(settings, row):
+            continue
+        above, below = table[:at], table[at + 1 :]
+        set_apart = at > 0 and places[at - 1] < places[at] - 1 and places[at + 1 : at + 2] == [places[at] + 1]
+        if not _is_title(row, below, settings) and not _is_data(row, above, below, set_apart, settings):
+            return places[at]
+    return None
+
+
+def no_header(rows: Rows, source: Source, settings: Settings) -> InputError:
+    """The error for a table without the text column. It lists what the header seems to be."""
+    table = [row for row in rows if _filled(row)]
+    usual = sorted(map(_extent, table))[len(table) // 2] if table else 0
+    at = next((at for at, row in enumerate(table) if _extent(row) >= usual and 2 * _filled(row) > usual), 0)
+    if at and _is_answer_kinds(table[at - 1], table[at]):  # That row may be wider than the header above it.
+        at -= 1
+    names = [name.strip() for name in table[at]] if table else []
+    below = table[at + 1 :]
+    data = below[len(_survey_rows(names, below)) :]
+    likeliest = likeliest_text([dict(zip(names, row, strict=False)) for row in data])
+    return MissingColumnError(missing_text_column(source.path, settings, filter(None, names), likeliest))
+
+
+def starts_a_table(rows: Rows) -> bool:
+    """Whether the first row has several names, and numbers under one of them."""
+    return bool(rows) and _filled(rows[0]) > 1 and _names_over_numbers(rows[0], rows[1:]) > 0
+
+
+class Header:
+    """A table's column names, and how its rows must look."""
+
+    def __init__(self, cells: list[str], below: Rows, source: Source, settings: Settings) -> None:
+        self.names = [name.strip() for name in cells]
+        used = [name for wanted in ("id", *wanted_columns(settings)) if (name := find_column(wanted, self.names))]
+        # Jira gives each of an issue's labels a column of its own, all with one name.
+        tags = {find_column(name, self.names) for name in settings.modalities if name not in settings.text_column}
+        self._spread: dict[str, list[int]] = {}
+        for name in used:
+            places = [place for place, other in enumerate(self.names) if other == name]
+            if len(places) > 1 and name not in tags:
+                raise InputError(f"{source.path} has two columns named {name!r}")
+            if len(places) > 1:
+                self._spread[name] = places
+        self.width = len(self.names)
+        self.used = [place for place, name in enumerate(self.names) if name in used]
+        self._needed = 1 + max(map(self.names.index, used))
+        # Files that were joined end to end repeat these rows.
+        self._heading = [self.names, *(_stripped(self._padded(row)) for row in _survey_rows(self.names, below))]
+        self._last_used = {"", *(mark + row[self._needed - 1] for row in self._heading for mark in ("", "\ufeff"))}
+
+    def fits(self, cells: Sequence[Any]) -> bool:
+        """Spreadsheets may pad a row with empty cells, or leave out those at its end."""
+        return len(cells) == self.width or (len(cells) >= self._needed and not any(cells[self.width :]))
+
+    def row(self, cells: list[str]) -> dict[str, Any] | BadRecord | None:
+        """The cells by name. None for a row that is no document: an empty one, or part of the heading."""
+        if len(cells) != self.width:
+            if any(map(str.strip, cells)) and not self.fits(cells):
+                return BadRecord(f"it has {len(cells)} cells, but the header has {self.width}")
+            cells = self._padded(cells)
+        # One cell tells nearly every row from a blank one and from the heading.
+        if cells[self._needed - 1].strip() in self._last_used:
+            stripped = _stripped(cells)
+            if not any(stripped) or stripped in self._heading:
+                return None
+        row: dict[str, Any] = dict(zip(self.names, cells))  # noqa: B905
+        for name, places in self._spread.items():
+            row[name] = [cells[place] for place in places]
+        return row
+
+    def _padded(self, cells: list[str]) -> list[str]:
+        return (cells + [""] * self.width)[: self.width]
+
+
+def _is_title(row: list[str], below: Rows, settings: Settings) -> bool:
+    if not below:
+        return False
+    following = below[0]
+    if has_text(settings, following) and _evidence(following, below[1:], settings) > _evidence(row, below, settings):
+        return True
+    wider = [other for other in below if _extent(other) > _extent(row)]
+    if 2 * len(wider) <= len(below):
+        return False
+    # Most rows below are wider. That alone may only mean that the header's last columns have no names.
+    is_padded_line = _extent(row) == 1 < len(row)
+    return is_padded_line or starts_a_table(wider) or (len(row) < len(wider[0]) and has_text(settings, wider[0]))
+
+
+def _is_data(row: list[str], above: Rows, below: Rows, set_apart: bool, settings: Settings) -> bool:
+    """A row is data if a row above it could be its header, unless it shows itself to be one."""
+    possible = [other for other in above if _extent(other) >= _extent(row) and 2 * _filled(other) >= _filled(row)]
+    if _extent(row) == 1:  # In a table of one column, only the spaces tell a title from a header.
+        possible = [other for other in above if " " not in other[0].strip()] or list(above[3:])
+    if not possible:
+        return False
+    evidence = _evidence(row, below, settings)
+    return evidence < 0 or (evidence == 0 and not set_apart)
+
+
+def _evidence(row: list[str], below: Rows, settings: Settings) -> int:
+    """Above 0 for a row that looks like a header, and below 0 for one that looks like data."""
+    named = sum(find_column(name, row) is not None for name in {"id", *wanted_columns(settings)})
+    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
+    return named - 1 + _names_over_numbers(row, below) - numbers
+
+
+def _names_over_numbers(row: list[str], below: Rows) -> int:
+    """How many cells of the row are words with nothing but numbers below them."""
+    count = 0
+    for place, cell in enumerate(row):
+        column = [other[place] for other in below if place < len(other) and other[place].strip()]
+        if column and cell.strip() and not _NUMBER.fullmatch(cell):
+            count += all(map(_NUMBER.fullmatch, column))
+    return count
+
+
+def _survey_rows(names: list[str], below: Rows) -> Rows:
+    """The rows of a survey's heading that follow its names. People often delete one of Qualtrics' two."""
+    first = [row for row in below if _filled(row)][:2]
+    if first and _is_answer_kinds(names, _stripped(first[0])):
+        return first[:1]
+    for count, row in enumerate(first, 1):
+        if all(_SURVEY_IMPORT_ID.match(cell) for cell in row if cell):
+            return first[:count]
+    pairs = zip(names, first[0] if first else [], strict=False)
+    return first[:1] if any(_SURVEY_LABELS.get(name) == cell for name, cell in pairs) else []
+
+
+def _is_answer_kinds(names: list[str], row: list[str]) -> bool:
+    has_no_respondent = names[0] in _SURVEY_RESPONDENT and not row[0]
+    return "Open-Ended Response" in row or (has_no_respondent and "Response" in row)
+
+
+def _stripped(row: list[str]) -> list[str]:
+    return [cell.lstrip("\ufeff").strip() for cell in row]
+
+
+def _filled(row: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _extent(row: list[str]) -> int:
+    """The number of cells up to the last one that is not empty."""
+    return next((count for count in range(len(row), 0, -1) if row[count - 1].strip()), 0)
