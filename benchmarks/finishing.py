@@ -127,10 +127,10 @@ def made_up_table(model: Hierarchy, documents: int) -> MemoryTable:
     return MemoryTable(pa.Table.from_pylist(rows))
 
 
-def assembled(pipeline: Pipeline, plans: list[LevelSettings], trained: list[Trained]) -> Hierarchy:
+def assembled(pipeline: Pipeline, trained: list[Trained]) -> Hierarchy:
     levels: list[LevelState] = []
-    for plan in plans:
-        levels.append(assemble(pipeline, plan, trained.pop(0), levels[-1] if levels else None))
+    while trained:
+        levels.append(assemble(pipeline, trained.pop(0), levels[-1] if levels else None))
     return Hierarchy(pipeline, levels)
 
 
@@ -176,7 +176,7 @@ def main() -> None:
     del n_wt
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        first = timed("Assembly", lambda: assembled(pipeline, plans, trained))
+        first = timed("Assembly", lambda: assembled(pipeline, trained))
         timed("Level checkpoint", lambda: write_checkpoint(first.levels[-1], folder / "level.npz"))
         agreed = timed("Agreement", lambda: with_agreement(with_decisions(first, plans), plans))
         model = timed("Names", lambda: with_names(agreed))

@@ -24,8 +24,9 @@ from hartm_spark.em.init.start import Starter
 from hartm_spark.em.matrices import dense
 from hartm_spark.inputs import objects as in_memory
 from hartm_spark.model.hierarchy import LevelState
-from hartm_spark.settings import LevelSettings, parse_settings
-from hartm_spark.training.levels import new_level, prepare_problem
+from hartm_spark.settings import parse_settings
+from hartm_spark.training.levels import count_documents, new_level
+from hartm_spark.training.planning import plan_new_levels
 from hartm_spark.training.progress import Progress
 
 PLAIN = {
@@ -46,12 +47,15 @@ class Lab:
         settings = parse_settings({"holdout": 0, "phrases": False}, reading)
         batches = in_memory.from_documents(documents, settings)
         pipeline = fit_pipeline(collection := MemoryCollection(batches), settings)
-        self.problem = prepare_problem(collection, pipeline, settings, [1])
+        self.problem = count_documents(collection, pipeline, settings)
+        self.pipeline = pipeline
         self.batch = Batch.join([pipeline.encode(batch) for batch in batches])
 
     def level(self, topics: int, above: LevelState | None = None, seed: int = 1, **settings: Any) -> LevelState:
-        plan = LevelSettings.model_validate(PLAIN | {"topics": topics, "parent_weight": 1} | settings)
-        return new_level(Starter(self.problem, topics, seed), plan, above, [], (1, 1), Progress())
+        asked = parse_settings({"levels": [PLAIN | {"topics": topics, "parent_weight": 1} | settings]})
+        starter = Starter(self.problem, topics, seed)
+        (plan,) = plan_new_levels(starter, self.pipeline, asked, [above] if above else []).levels
+        return new_level(starter, self.pipeline, plan, above, [], Progress())
 
     def theta(self, level: LevelState) -> np.ndarray:
         return level.mixtures(self.batch)[0]

@@ -34,7 +34,7 @@ class Clock(Progress):
 
 def timed(collection: Collection, **settings: Any) -> tuple[Hierarchy, float]:
     clock = Clock()
-    return training.train(collection, parse_settings(settings), clock), clock.ended - clock.started
+    return training.train(collection, parse_settings(settings), clock).model, clock.ended - clock.started
 
 
 @contextmanager

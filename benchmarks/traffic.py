@@ -15,7 +15,7 @@ from benchmarks.common import arguments, table
 from benchmarks.timed import on_spark
 from hartm_spark.corpus.sums import Layout
 from hartm_spark.corpus.vocabulary import fit_pipeline
-from hartm_spark.em.level import Problem
+from hartm_spark.em.problem import Problem
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.steps import EStep, Inference
 from hartm_spark.engines.spark.session import session

@@ -17,8 +17,8 @@ sys.path.append(str(ROOT))
 def main() -> None:
     import hartm_spark
     from hartm_spark.cli.app import app
-    from hartm_spark.em import sparse_form
     from hartm_spark.storage.model_folder import FORMAT_VERSION
+    from hartm_spark.training import planning
     from tests.planted import plant
     from tests.workflows.helpers import write_rows
 
@@ -31,7 +31,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         write_rows(Path("planted.jsonl"), rows)
         flags = ["--levels", "2,20", "--modality", "tags=0.1", "--passes", "5"]
-        sparse_form.LEAST_TOPICS = 20  # So the model has a level of each form, and the sparse one needs short lists.
+        planning.SPARSE_FROM = 20  # So the model has a level of each form, and the sparse one needs short lists.
         app(["train", "planted.jsonl", "--out", str(kept / "model"), *flags], standalone_mode=False)
     for extra in (*kept.rglob(".*.crc"), *kept.glob("model/*.html")):
         os.remove(extra)

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option, Words
 
 _BASE = 0.4e9  # the interpreter, the libraries, and the batches in flight
 _SPARSE_TERMS = 0.5e9  # the most that a task collects before it adds them up
@@ -29,40 +29,40 @@ class MemoryEstimate:
     cells: Sequence[float | None] = ()  # of each level that is sparse; None for a dense one, as are any further
 
     @property
+    def phi_bytes(self) -> list[float]:
+        """Of each level."""
+        levels = zip_longest(self.sizes, self.cells)
+        return [4 * self.words * topics if cells is None else 8 * cells for topics, cells in levels]
+
+    @property
     def driver(self) -> float:
         """Φ and n_wt of every level, the working copies for the largest, and the start."""
-        levels = self._phi_bytes
-        working = max(size * (5 if sparse else 3) for size, sparse in levels)
+        working = max(size * (3 if cells is None else 5) for size, cells in zip_longest(self.phi_bytes, self.cells))
         # Finishing a level makes the Φ above it dense, in float64, whatever its form in training.
         working = max(working, 8 * self.words * max(self.sizes[:-1], default=0))
-        return _BASE + 2 * sum(size for size, _ in levels) + working + self.start
+        return _BASE + 2 * sum(self.phi_bytes) + working + self.start
 
     @property
     def task(self) -> float:
         """Φ as received and in its kernel's form, with a float64 n_wt; or, when labelling, both forms of every Φ."""
-        levels = self._phi_bytes
         training = max(
-            6 * size + min(4 * size, _SPARSE_TERMS) if sparse else 4 * (size + 64 * self.words)
-            for size, sparse in levels
+            4 * (size + 64 * self.words) if cells is None else 6 * size + min(4 * size, _SPARSE_TERMS)
+            for size, cells in zip_longest(self.phi_bytes, self.cells)
         )
-        return _BASE + max(training, 2 * sum(size for size, _ in levels))
-
-    @property
-    def _phi_bytes(self) -> list[tuple[float, bool]]:
-        """Of each level, and whether it is sparse."""
-        levels = zip_longest(self.sizes, self.cells)
-        return [(4 * self.words * topics, False) if cells is None else (8 * cells, True) for topics, cells in levels]
+        return _BASE + max(training, 2 * sum(self.phi_bytes))
 
     def check(self, where: str, needed: float, available: float, otherwise: str) -> None:
-        if needed > available:
-            start = self.start if needed >= self.driver else 0  # Fewer words would not make it smaller.
-            words = int(self.words * max(available - start - 2 * _BASE, 0) / (needed - start) * 0.9)
-            cures = [f"--max-words {words}"] * bool(words) + ["fewer topics in --levels"]
-            # A random start makes a sparse level dense, which takes more than the start.
-            if start > needed / 10 and all(cells is None for cells in self.cells):
-                cures.append(f"--set init=random (the seeded start takes {start / 1e9:.1f} GB)")
-            raise InputError(
-                f"{self.words:,} words at {max(self.sizes):,} topics need about {needed / 1e9:.1f} GB {where}, "
-                f"which has {available / 1e9:.1f} GB. "
-                f"Use {', '.join(cures)}, or {otherwise}."
-            )
+        if needed <= available:
+            return
+        start = self.start if needed >= self.driver else 0  # Fewer words would not make it smaller.
+        words = int(self.words * max(available - start - 2 * _BASE, 0) / (needed - start) * 0.9)
+        cures: list[Words] = [Option("max_words", words), ", "] if words else []
+        cures += ["fewer topics in ", Option("levels"), ", "]
+        # A random start makes a sparse level dense, which takes more than the start.
+        if start > needed / 10 and all(cells is None for cells in self.cells):
+            cures += [Option("init", "random"), f" (the seeded start takes {start / 1e9:.1f} GB), "]
+        raise InputError(
+            f"{self.words:,} words at {max(self.sizes):,} topics need about {needed / 1e9:.1f} GB {where}, "
+            f"which has {available / 1e9:.1f} GB",
+            cure=Message("use ", *cures, f"or {otherwise}"),
+        )

@@ -14,6 +14,7 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.boilerplate import Boilerplate
 from hartm_spark.corpus.census import tally_of
 from hartm_spark.corpus.counting import Entries, summed
+from hartm_spark.corpus.modalities import Modality
 from hartm_spark.corpus.tags import folded
 from hartm_spark.errors import InputError, listing
 from hartm_spark.text.interning import StringIndex
@@ -24,18 +25,6 @@ from hartm_spark.text.vectors import unpacked
 from hartm_spark.text.veils import are_veiled
 
 _LOCAL_WEIGHTS: dict[str, Any] = {"frequency": np.asarray, "binary": np.ones_like, "sqrt": np.sqrt, "log": np.log1p}
-
-
-@dataclass(frozen=True)
-class Modality:
-    name: str
-    start: int  # its rows of Φ are start:stop
-    stop: int
-    coefficient: float = 1.0  # κ_m
-
-    @property
-    def rows(self) -> slice:
-        return slice(self.start, self.stop)
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from hartm_spark.corpus.pipeline import Pipeline
-from hartm_spark.corpus.sums import Corpus
 from hartm_spark.em.matrices import Matrix, dense
-from hartm_spark.em.regularizers.binding import phi_terms
+from hartm_spark.em.plan import LevelPlan
+from hartm_spark.em.problem import Problem
 from hartm_spark.em.regularizers.pseudodocuments import Block
 from hartm_spark.em.regularizers.terms import update_phi
-from hartm_spark.settings import LevelSettings
 
 
 class DenseForm:
@@ -16,9 +14,9 @@ class DenseForm:
 
     kind = np.float32
 
-    def __init__(self, corpus: Corpus, pipeline: Pipeline, settings: LevelSettings, guidance: Matrix | None) -> None:
-        self._pipeline = pipeline
-        self._terms = phi_terms(corpus, pipeline, settings)
+    def __init__(self, problem: Problem, plan: LevelPlan, guidance: Matrix | None) -> None:
+        self._words = problem.words
+        self._terms = plan.phi_terms
         self._guidance = None if guidance is None else dense(guidance)
 
     def counts(self, units: np.ndarray, scale: float) -> np.ndarray:
@@ -46,7 +44,7 @@ class DenseForm:
         return n_wt
 
     def topic_sizes(self, n_wt: np.ndarray) -> np.ndarray:
-        return self._pipeline.kappa @ n_wt
+        return self._words.kappa @ n_wt
 
     def next_phi(self, n_wt: np.ndarray, phi: np.ndarray, blocks: list[Block], done: int) -> np.ndarray:
         """The M-step after `done` passes. It empties `blocks`, the pseudodocuments' counts, to free them."""
@@ -57,4 +55,4 @@ class DenseForm:
             counts[block.rows, : block.counts.shape[1]] += block.counts
         if self._guidance is not None:
             counts[:, : self._guidance.shape[1]] += self._guidance
-        return update_phi(counts, phi, self._pipeline.modalities, self._terms, done)
+        return update_phi(counts, phi, self._words.modalities, self._terms, done)

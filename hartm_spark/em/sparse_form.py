@@ -5,54 +5,35 @@ A count that is too small to keep apart goes to its word's floor, where all topi
 
 import numpy as np
 
-from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sparse_sums import Cells, side_by_side, summed
 from hartm_spark.em.matrices import Matrix, SparseMatrix, sparse, word_sums
+from hartm_spark.em.plan import LevelPlan
+from hartm_spark.em.problem import Problem
 from hartm_spark.em.regularizers.pseudodocuments import Block
+from hartm_spark.em.regularizers.terms import Rule
 from hartm_spark.em.topic_sums import normalized, topic_sums
 from hartm_spark.runtime import in_ranges, jit
-from hartm_spark.settings import LevelSettings, Rule
 
-LEAST_TOPICS = 200
 # A count is kept apart if it is above both of these. They are ratios, since weights can give counts any unit.
 _LEAST_OF_ENTRY = 0.02  # of the mean n_dw
 _LEAST_OF_MEAN = 0.02  # of the word's mean over the topics
-_SPARSE_KINDS = ("phi_smoothing", "phi_sparsing", "decorrelation", "theta_sparsing", "topic_selection")
-
-
-def trains_sparse(settings: LevelSettings, kernel_name: str) -> bool:
-    """Whether a level gains from the sparse form, and its settings allow it."""
-    return (
-        settings.topics >= LEAST_TOPICS
-        and settings.document_tolerance > 0
-        and kernel_name == "dense"
-        and settings.init == "seeded"
-        and settings.interlevel == "phi"
-        and not settings.background_topics
-        and all(map(_has_sparse_form, settings.rules()))
-    )
-
-
-def _has_sparse_form(rule: Rule) -> bool:
-    chooses = rule.topics or rule.words or rule.modalities or rule.keep
-    return rule.kind in _SPARSE_KINDS and not chooses
+SPARSE_KINDS = ("phi_smoothing", "phi_sparsing", "decorrelation", "theta_sparsing", "topic_selection")
+"""The regularizers that work in this form, when they apply to all topics, words and modalities."""
 
 
 class SparseForm:
     kind = SparseMatrix
 
-    def __init__(
-        self, pipeline: Pipeline, settings: LevelSettings, guidance: Matrix | None, n_w: np.ndarray, entries: int
-    ) -> None:
-        """`n_w` and `entries` are those of the training documents."""
-        self._pipeline = pipeline
-        self._topics = settings.topics
-        self._rules = [rule for rule in settings.rules() if not rule.of_theta]
+    def __init__(self, problem: Problem, plan: LevelPlan, guidance: Matrix | None) -> None:
+        words = problem.words
+        self._words = words
+        self._topics = plan.topics
+        self._rules = [rule for rule in plan.rules if not rule.of_theta]
         self._guidance = None if guidance is None else sparse(guidance)
-        sizes = [modality.stop - modality.start for modality in pipeline.modalities]
+        sizes = [modality.stop - modality.start for modality in words.modalities]
         self._modality = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)  # of each word
-        self._mean_entry = float(n_w.sum(dtype=np.float64)) / entries
-        self._least = self._least_counts(n_w)
+        self._mean_entry = float(problem.n_w.sum(dtype=np.float64)) / problem.entries
+        self._least = self._least_counts(problem.n_w)
 
     def counts(self, units: Cells, scale: float) -> SparseMatrix:
         totals = units.columns(self._topics, self._topics + 1)
@@ -71,13 +52,13 @@ class SparseForm:
         return self._pruned(n_wt.arrays(), n_w / np.maximum(word_sums(n_wt), np.float32(1e-20)), n_w)
 
     def topic_sizes(self, n_wt: SparseMatrix) -> np.ndarray:
-        return self._pipeline.kappa @ n_wt.own + self._pipeline.kappa @ n_wt.floor
+        return self._words.kappa @ n_wt.own + self._words.kappa @ n_wt.floor
 
     def next_phi(self, n_wt: SparseMatrix, phi: SparseMatrix, blocks: list[Block], done: int) -> Matrix:
         more = self._on_own_cells(phi, blocks)
         terms = [n_wt, more] if self._guidance is None else [n_wt, more, self._guidance]
         floor = np.array([term.floor for term in terms], np.float64).sum(0)
-        modalities = self._pipeline.modalities
+        modalities = self._words.modalities
         n_t = np.column_stack([sum(topic_sums(term, one.rows) for term in terms) for one in modalities])
         shift = np.zeros(len(floor))
         for rule in (rule for rule in self._rules if rule.active(done)):
@@ -110,7 +91,7 @@ class SparseForm:
     def _smoothing(self, rule: Rule, n_t: np.ndarray) -> np.ndarray:
         """r_wt of R_2, (words,). `n_t` is (topics, modalities)."""
         taus = []
-        for modality, sizes in zip(self._pipeline.modalities, n_t.T, strict=True):
+        for modality, sizes in zip(self._words.modalities, n_t.T, strict=True):
             kappa = modality.coefficient or 1.0
             taus.append(rule.coefficient(kappa * float(sizes.mean())) / kappa / (modality.stop - modality.start))
         return np.array(taus)[self._modality] * (1 if rule.kind == "phi_smoothing" else -1)
@@ -127,7 +108,7 @@ class SparseForm:
             slopes = rule.share * n_t / np.maximum(overlaps, 1e-12)
             limits = 0.5 * n_t
         else:
-            kappas = np.array([modality.coefficient or 1.0 for modality in self._pipeline.modalities])
+            kappas = np.array([modality.coefficient or 1.0 for modality in self._words.modalities])
             slopes = np.zeros_like(n_t) + rule.tau / kappas
             limits = np.full_like(n_t, np.inf)
         in_ranges(lambda first, last: _subtract(cells, first, last, of_words, slopes, limits, more), self._topics)
@@ -145,7 +126,7 @@ class SparseForm:
 
     def _normalized(self, own: Cells, floor: np.ndarray) -> Matrix:
         """The floor has the same share in every topic: that which it has in the mean topic."""
-        modalities = [modality.rows for modality in self._pipeline.modalities]
+        modalities = [modality.rows for modality in self._words.modalities]
         phi = SparseMatrix(own.matrix(len(floor)), floor.astype(np.float32))
         sums = word_sums(phi)
         for rows in modalities:

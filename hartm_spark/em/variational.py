@@ -13,20 +13,23 @@ import numpy as np
 from scipy.special import digamma
 
 from hartm_spark.corpus.batch import Batch
-from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.corpus.modalities import WordRows
 from hartm_spark.corpus.sums import SharedMatrix
 from hartm_spark.em.kernels.base import TINY, ThetaUpdate
-from hartm_spark.em.level import PLATEAU_PASSES, Problem, Start, converged, most_passes, pass_record
+from hartm_spark.em.level import converged, pass_record
 from hartm_spark.em.matrices import dense
+from hartm_spark.em.plan import LevelPlan
+from hartm_spark.em.problem import Problem, Start
 from hartm_spark.em.regularizers.terms import column_sums
 from hartm_spark.em.snapshots import NO_SNAPSHOTS, Expected, Snapshot, Snapshots
 from hartm_spark.em.steps import EStep, Inference, exact_sum
-from hartm_spark.settings import LevelSettings
 
 _CELLS = 2_000_000  # documents x super-topics x sub-topics at a time
-_LEAST_PRIOR = 1e-3
-_FIRST_TOPIC_PRIOR, _FIRST_ROOT_PRIOR, _FIRST_WORD_PRIOR = 5.0, 1.0, 0.1  # The first two are sums over topics.
-_PRIOR_PASSES = 5  # The priors move slowly, and perplexity does not show it.
+_LEAST_PRIOR = 1e-3  # The digamma function has a pole at 0.
+# The priors are learned, so these only start them. The first two are sums over topics.
+_FIRST_TOPIC_PRIOR = 5.0
+_FIRST_ROOT_PRIOR = 1.0
+_FIRST_WORD_PRIOR = 0.1
 
 
 @dataclass(frozen=True)
@@ -93,48 +96,48 @@ class Posterior:
 
 def train_variational(
     problem: Problem,
-    settings: LevelSettings,
+    plan: LevelPlan,
     supers: int,
-    start: Callable[[], Start],
+    start: Start,
     on_pass: Callable[[dict[str, Any]], None],
     snapshots: Snapshots = NO_SNAPSHOTS,
 ) -> Posterior:
     """Run variational EM. The columns of the start's `psi`, (K, S), begin the super-topics; without it this is LDA."""
-    pipeline = problem.pipeline
-    topics = settings.topics
+    words = problem.words
+    topics = plan.topics
     history: list[dict[str, Any]] = []
-    if snapshot := snapshots.latest(_carried(pipeline, supers, topics)):
+    if snapshot := snapshots.latest(_carried(words, supers, topics)):
         history = snapshot.history
         state = {name: dense(array) for name, array in snapshot.arrays.items()}
-        phi, geometric = _word_posterior(pipeline, state["n_wt"], state["etas"])
+        phi, geometric = _word_posterior(words, state["n_wt"], state["etas"])
         del snapshot  # Its n_wt is freed with the first new one.
     else:
-        phi, state = _first_state(pipeline, settings, start())
+        phi, state = _first_state(words, plan, start)
         geometric = phi
+    del start  # Its Φ is freed with the first new one.
     for record in history:
         on_pass(record)
     zeros = np.zeros(topics, np.float32)
-    mean = Variational(phi, pipeline.kappa, zeros, settings.document_passes, 0.0, state["alpha"], state["root"])
-    wait = PLATEAU_PASSES if settings.init == "random" else _PRIOR_PASSES
+    mean = Variational(phi, words.kappa, zeros, plan.document_passes, 0.0, state["alpha"], state["root"])
     while (left := int(state["passes_left"])) > 0:
         started = time.perf_counter()
         step = _Step(
-            mean, problem.scale, pipeline.main.stop, problem.unigram, "all" if left == 1 else "training",
+            mean, problem.scale, words.main.stop, problem.unigram, "all" if left == 1 else "training",
             geometric=replace(mean, phi=geometric),
         )  # fmt: skip
         sums = problem.corpus.run(step)
         n_wt = sums.matrix * np.float32(1 / problem.scale)
         totals = sums.totals
-        old_etas = zip(pipeline.modalities, state["etas"].tolist(), strict=True)
+        old_etas = zip(words.modalities, state["etas"].tolist(), strict=True)
         etas = np.array([_word_prior(n_wt[modality.rows], eta) for modality, eta in old_etas])
-        phi, geometric = _word_posterior(pipeline, n_wt, etas)
+        phi, geometric = _word_posterior(words, n_wt, etas)
         priors = {
             name: np.maximum(totals[name] / np.maximum(totals[f"{name}_norm"], 1e-9), _LEAST_PRIOR)
             for name in ("alpha", "root")
         }
         mean = replace(mean, phi=phi, **priors)
         left -= 1
-        if converged(settings, history, totals, wait):
+        if converged(plan, history, totals):
             left = min(left, 1)  # One more pass learns from the held-out documents too.
         history.append(pass_record(started, totals) | {"word_prior": float(etas[0])})
         state = priors | {"n_wt": n_wt, "n_sk": totals["n_sk"], "etas": etas, "passes_left": np.array(left)}
@@ -143,35 +146,35 @@ def train_variational(
     return Posterior(mean, state["n_wt"], state["n_sk"], history)
 
 
-def _carried(pipeline: Pipeline, supers: int, topics: int) -> Expected:
+def _carried(words: WordRows, supers: int, topics: int) -> Expected:
     """The arrays that one pass hands to the next. Φ follows from them."""
     return {
-        "n_wt": ((len(pipeline), topics), np.float32),
+        "n_wt": ((len(words), topics), np.float32),
         "n_sk": ((supers, topics), np.floating),
         "alpha": ((supers, topics), np.floating),
         "root": ((supers,), np.floating),
-        "etas": ((len(pipeline.modalities),), np.floating),
+        "etas": ((len(words.modalities),), np.floating),
         "passes_left": ((), np.integer),
     }
 
 
-def _first_state(pipeline: Pipeline, settings: LevelSettings, start: Start) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def _first_state(words: WordRows, plan: LevelPlan, start: Start) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The first Φ, and those of the `_carried` arrays that the first pass reads."""
-    topics = settings.topics
+    topics = plan.topics
     alpha = _FIRST_TOPIC_PRIOR * (np.full((1, topics), 1 / topics) if start.psi is None else start.psi.T) + _LEAST_PRIOR
     return dense(start.phi), {
         "alpha": alpha,
         "root": np.full(len(alpha), _FIRST_ROOT_PRIOR / len(alpha)),
-        "etas": np.full(len(pipeline.modalities), _FIRST_WORD_PRIOR),
-        "passes_left": np.array(most_passes(settings, 1)),
+        "etas": np.full(len(words.modalities), _FIRST_WORD_PRIOR),
+        "passes_left": np.array(plan.passes),
     }
 
 
-def _word_posterior(pipeline: Pipeline, n_wt: np.ndarray, etas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _word_posterior(words: WordRows, n_wt: np.ndarray, etas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """E[φ] and exp E[ln φ], each (words, topics). `etas` holds each modality's prior."""
     phi = np.empty_like(n_wt)
     geometric = np.empty_like(n_wt)
-    for modality, eta in zip(pipeline.modalities, etas, strict=True):
+    for modality, eta in zip(words.modalities, etas, strict=True):
         dirichlet = n_wt[modality.rows] + np.float32(eta)
         whole = column_sums(dirichlet)
         phi[modality.rows] = dirichlet / whole

@@ -70,7 +70,7 @@ def import_model(path: Path, dictionary: Path | None, settings: Settings) -> Hie
         n_wt *= (n_w / np.maximum(n_wt.sum(1), 1e-20))[:, None]  # A child's counts include its pseudodocuments.
         inference = Inference(phi, pipeline.kappa, np.zeros(phi.shape[1], np.float32), passes, 0.0)
         trained = Trained(inference, n_wt, _psi(inference, above) if above else None, [])
-        level = assemble(pipeline, LevelSettings(topics=phi.shape[1]), trained, above, reorder=False)
+        level = assemble(pipeline, trained, above)
         names = [name if not re.fullmatch(r"topic_?\d+", name) else None for name in matrix.topics]
         topics = [replace(topic, name=name or topic.name) for topic, name in zip(level.topics, names, strict=True)]
         levels.append(replace(level, topics=topics))

@@ -15,20 +15,21 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import SharedMatrix
-from hartm_spark.em.level import Problem
 from hartm_spark.em.matrices import Matrix, SparseMatrix
+from hartm_spark.em.problem import Problem
 from hartm_spark.em.snapshots import NO_SNAPSHOTS, Expected, Snapshot, Snapshots
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import LevelState, Topic
 from hartm_spark.paths import Location
-from hartm_spark.settings import LevelSettings
 from hartm_spark.storage import model_folder
 from hartm_spark.storage.arrays import Load, plain_arrays, read_array, read_sparse
 from hartm_spark.storage.outputs import replacing
 from hartm_spark.storage.schema import StoredLevel
 from hartm_spark.text.tokens import scramble, string_hashes
-from hartm_spark.training.levels import Checkpoints
+from hartm_spark.training.checkpoints import Checkpoints
+from hartm_spark.training.plan import Plan
 
 log = logging.getLogger(__name__)
 
@@ -49,17 +50,17 @@ class StoredCheckpoints(Checkpoints):
         except OSError as error:
             raise InputError(f"cannot write {output}: {error}") from None
 
-    def begin(self, problem: Problem, plans: list[LevelSettings], more: Any, arrays: list[np.ndarray]) -> None:
-        if any(rule.python or rule.edges for plan in plans for rule in plan.regularizers):
+    def begin(self, problem: Problem, pipeline: Pipeline, plan: Plan, more: Any, arrays: list[np.ndarray]) -> None:
+        if any(rule.python or rule.edges for level in plan.asked for rule in level.regularizers):
             return  # A change in a user's code or graph would go unnoticed, so such a run keeps no checkpoints.
-        self._pipeline = problem.pipeline
+        self._pipeline = pipeline
         documents = problem.corpus.run(_DocumentDigest()).totals["digest"] % 2**64
-        settings = [plan.model_dump(mode="json") for plan in plans]
-        layout = asdict(problem.corpus.layout)
-        described = [model_folder.release(), settings, more, documents, layout, problem.kernel_name]
+        asked = [level.model_dump(mode="json") for level in plan.asked]
+        kernels = [level.kernel for level in plan.levels]
+        described = [model_folder.release(), asked, kernels, asdict(plan.layout), more, documents]
         digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
-        words = string_hashes(problem.pipeline.vocabulary["token"].combine_chunks())
-        for array in (words, problem.pipeline.kappa, problem.n_w, problem.held_out_n_w, *arrays):
+        words = string_hashes(pipeline.vocabulary["token"].combine_chunks())
+        for array in (words, pipeline.kappa, problem.n_w, problem.held_out_n_w, *arrays):
             digest.update(np.ascontiguousarray(array).ravel().view(np.uint8).data)
         self._digest = digest.hexdigest()[:32]
         stale = [name for name in self._folder.children() or () if self._digest not in name]
@@ -68,29 +69,30 @@ class StoredCheckpoints(Checkpoints):
         for name in stale:
             (self._folder / name).delete()
 
-    def level(self, number: int, train: Callable[[Snapshots], LevelState]) -> LevelState:
-        if self._digest is None:
-            return train(NO_SNAPSHOTS)
+    def finished(self, number: int) -> LevelState | None:
         file = self._file("level", number)
-        if file.exists():
-            try:
-                level = self._read(file)
-            except _DAMAGE as error:
-                log.warning("Level %d is trained again, since its checkpoint is damaged: %s", number, error)
-            else:
-                log.info("Level %d: resumed from its checkpoint", number)
-                self.resumed.append(number)
-                return level
-        level = train(self.snapshots(number))
+        if self._digest is None or not file.exists():
+            return None
+        try:
+            level = self._read(file)
+        except _DAMAGE as error:
+            log.warning("Level %d is trained again, since its checkpoint is damaged: %s", number, error)
+            return None
+        log.info("Level %d: resumed from its checkpoint", number)
+        self.resumed.append(number)
+        return level
+
+    def keep(self, number: int, level: LevelState) -> None:
+        if self._digest is None:
+            return
         entry = model_folder.level_manifest(level) | {"topics": [asdict(topic) for topic in level.topics]}
         try:
-            _write(entry, model_folder.level_arrays(level), file)
+            _write(entry, model_folder.level_arrays(level), self._file("level", number))
         except InputError as error:
             log.warning("Level %d has no checkpoint: %s", number, error)
         else:
             with suppress(OSError):
                 self._file("passes", number).delete()
-        return level
 
     def snapshots(self, *numbers: int) -> Snapshots:
         if self._digest is None:

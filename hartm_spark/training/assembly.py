@@ -7,29 +7,29 @@ import numpy as np
 
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.level import Trained
+from hartm_spark.em.plan import LevelPlan
 from hartm_spark.em.regularizers.interlevel import parent_probabilities
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.topic_sums import topic_sums
 from hartm_spark.model.edits import Binding
 from hartm_spark.model.hierarchy import LevelState, Topic, connecting_threshold, cut_edges
-from hartm_spark.settings import LevelSettings
 
 _DEAD = 0.02  # of a level's mean topic
 
 
 def assemble(
     pipeline: Pipeline,
-    settings: LevelSettings,
     trained: Trained,
     above: LevelState | None,
-    reorder: bool = True,
+    plan: LevelPlan | None = None,
     seeded: Sequence[Binding] = (),
 ) -> LevelState:
     """Number the topics by main parent and then by size, so that siblings stand together.
 
+    Without a `plan`, as for an imported level, all topics are subjects and keep their order.
     `seeded` describes the first columns. Only those topics get names here; `analysis.naming` gives the others theirs.
     """
-    count = settings.topics
+    count = len(trained.inference.prior) - (plan.background_topics if plan else 0)
     n_t = topic_sums(trained.n_wt, pipeline.main.rows) + 1e-12
     shares = np.concatenate([n_t[:count] / n_t[:count].sum(), n_t[count:] / n_t.sum()])
     if above is None or trained.psi is None:
@@ -37,10 +37,9 @@ def assemble(
     else:
         psi = trained.psi
         parents = parent_probabilities(psi, np.array([topic.share for topic in above.subjects]))
-    threshold = settings.edge_threshold or connecting_threshold(psi)
+    threshold = (plan and plan.edge_threshold) or connecting_threshold(psi)
     homes = np.where(cut_edges(psi, threshold), parents, -1).argmax(1)
-    reorder &= not any(rule.topics for rule in settings.regularizers)  # A topic keeps the number that a user gave it.
-    order = np.lexsort((-shares[:count], homes)) if reorder else np.arange(count)
+    order = np.lexsort((-shares[:count], homes)) if plan and not plan.keeps_order else np.arange(count)
     columns = np.concatenate([order, np.arange(count, len(shares))])
     psi, parents, shares = psi[order], parents[order], shares[columns]
     inference = trained.inference.take(columns)
@@ -61,13 +60,13 @@ def assemble(
 
 
 def without_dead(
-    pipeline: Pipeline, settings: LevelSettings, trained: Trained, spared: Sequence[int] = ()
-) -> tuple[LevelSettings, Trained, np.ndarray]:
+    pipeline: Pipeline, topics: int, trained: Trained, spared: Sequence[int]
+) -> tuple[Trained, np.ndarray]:
     """Drop the subject topics that have almost no tokens, but for the `spared`. Also returns the columns that stay."""
-    n_t = topic_sums(trained.n_wt, pipeline.main.rows)[: settings.topics]
+    n_t = topic_sums(trained.n_wt, pipeline.main.rows)[:topics]
     alive = np.flatnonzero((n_t >= _DEAD * n_t.mean()) | np.isin(np.arange(len(n_t)), spared))
     if len(alive) == len(n_t):
-        return settings, trained, alive
+        return trained, alive
     inference, columns = trained.inference, np.concatenate([alive, np.arange(len(n_t), trained.n_wt.shape[1])])
     kept = replace(
         trained,
@@ -75,4 +74,4 @@ def without_dead(
         n_wt=trained.n_wt.take(columns, 1),
         psi=None if trained.psi is None else normalize(trained.psi[alive]),
     )
-    return settings.model_copy(update={"topics": len(alive)}), kept, alive
+    return kept, alive

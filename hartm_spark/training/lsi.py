@@ -18,7 +18,7 @@ from hartm_spark.model.record import ReadCounts, TrainingRecord
 from hartm_spark.settings import Settings
 from hartm_spark.training.progress import Progress
 
-_RANK = 100
+_RANK = 100  # when `levels` gives none; the customary size in the literature on LSI
 
 
 def train(collection: Collection, settings: Settings, progress: Progress, pipeline: Pipeline | None = None) -> Lsi:

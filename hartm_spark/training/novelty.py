@@ -21,7 +21,7 @@ def new_subjects(starter: Starter, ceiling: np.ndarray, topic_size: float, least
     to a level that merely lumps it with others. Sizes are in tokens. Groups of a topic's size are tried first,
     then smaller ones. Each subject found raises the ceiling, so that it is found once.
     """
-    problem, main = starter.problem, starter.problem.pipeline.main.rows
+    problem, main = starter.problem, starter.problem.words.main.rows
     tokens = float((problem.n_w + problem.held_out_n_w)[main].sum(dtype=np.float64))
     subjects: list[np.ndarray] = []
     groups = min(max(1, round(tokens / topic_size)), _MOST_GROUPS)
@@ -32,7 +32,7 @@ def new_subjects(starter: Starter, ceiling: np.ndarray, topic_size: float, least
             ceiling = np.maximum(ceiling, counts[main] / counts[main].sum())
             if len(subjects) == most:
                 break
-    return np.array(subjects, np.float32).reshape(-1, len(problem.pipeline)).T
+    return np.array(subjects, np.float32).reshape(-1, len(problem.words)).T
 
 
 def novelty(counts: np.ndarray, documents: np.ndarray, ceiling: np.ndarray) -> float:
@@ -61,7 +61,7 @@ def _groups(starter: Starter, scales: list[int], least_share: float) -> Iterator
     if not scales:
         return
     counts, random = starter.counts, np.random.default_rng(starter.seed)
-    lengths, present = counts[:, starter.problem.pipeline.main.rows].sum(1), (counts > 0).astype(np.float32)
+    lengths, present = counts[:, starter.problem.words.main.rows].sum(1), (counts > 0).astype(np.float32)
     ones = np.ones(len(lengths))
     for groups in sorted({min(scale, len(lengths) // _LEAST_DOCUMENTS) for scale in scales} - {0}):
         labels = cluster(starter.points(groups), ones, groups, random) if groups > 1 else np.zeros(len(ones), int)

@@ -7,24 +7,23 @@ from dataclasses import replace
 import pyarrow as pa
 
 from hartm_spark.analysis.documents.relabelling import Relabelling, step_between
+from hartm_spark.analysis.naming import with_names
 from hartm_spark.engines.base import StoredTable
 from hartm_spark.engines.choice import choose_engine
 from hartm_spark.engines.tables import MemoryTable
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.model.edits import Edit
-from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.paths import Location
 from hartm_spark.settings import parse_yaml
 from hartm_spark.storage.documents import write_rejects
 from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, PASSAGES, REJECTS
 from hartm_spark.training.editing.apply import apply_edit, check_edits
-from hartm_spark.training.levels import Checkpoints
-from hartm_spark.training.progress import Progress
 from hartm_spark.workflows.documents import known_tokens
 from hartm_spark.workflows.models import OpenModel, as_allowed, in_folder, model_output, write_with_report
 from hartm_spark.workflows.request import Request, is_private
 from hartm_spark.workflows.summary import Summary, level_scores
-from hartm_spark.workflows.train import Target, TrainingInput, build, described, next_version
+from hartm_spark.workflows.train import diagnosis, next_version
+from hartm_spark.workflows.training_run import Target, logged, training_run
 
 log = logging.getLogger(__name__)
 
@@ -40,46 +39,46 @@ def edit(source: OpenModel, request: Request, edits: Sequence[Edit], target: Tar
     check_edits(old, edits, has_documents, made_private=not request.settings.keep_text)
     if not has_documents:
         return _without_input(source, request, edits, target)
-
-    def learn(read: TrainingInput, _: Progress, __: Checkpoints) -> Hierarchy:
-        known_tokens(old, read.documents)
-        given = read.whole.census.documents
+    with training_run("edit", request, target, source) as run:
+        known_tokens(old, run.documents)
+        given = run.read.documents.census.documents
         if given < (before := old.record.read.documents or 0):
             log.warning(
                 "The new documents table has the %s documents given, not the model's %s", f"{given:,}", f"{before:,}"
             )
-        model = next_version(old, read.private)
+        model = next_version(old, run.read.private)
         for step in edits:
-            model = apply_edit(model, step, read.documents)
-        return described(model)
-
-    return build("edit", request, target, source, learn, counted=False)
+            model = apply_edit(model, step, run.documents)
+        model = with_names(model)
+        return run.finish(model, warnings=diagnosis(model), counted=False)
 
 
 def read_edits(file: Location, source: OpenModel) -> list[Edit]:
     """One edit or a list of them from a YAML file, or the edits that a model or its model.json records."""
     if (file / MANIFEST).exists():
         file /= MANIFEST
-    found = parse_yaml(contents_of(file, "--edits"), str(file))
+    found = parse_yaml(contents_of(file, Option("edits")), str(file))
     if isinstance(found, Mapping) and ("edits" in found or file.name == MANIFEST):
         theirs = found.get("earlier_versions")
         if theirs and {source.model.version, *source.model.record.earlier_versions}.isdisjoint(theirs):
-            raise InputError(f"--edits {file} comes from another training, in which the same ids mean other topics")
+            raise InputError(
+                "the edits come from another training, in which the same ids mean other topics", place=file
+            )
         found = found.get("edits")
         if not found:
-            raise InputError(f"--edits {file} records no edits")
+            raise InputError("it records no edits", place=file)
     if not isinstance(found, list):
         return [Edit.parse(found or {}, str(file))]
     return [Edit.parse(step, f"{file}, step {number}") for number, step in enumerate(found, 1)]
 
 
-def contents_of(file: Location, flag: str) -> bytes:
+def contents_of(file: Location, option: Option) -> bytes:
     if not file.exists():
-        raise InputError(f"{flag} {file} is not found")
+        raise InputError(Message(option, f" {file} is not found"))
     try:
         return file.read_bytes()
     except OSError as error:
-        raise InputError(f"cannot read {flag} {file}: {error.strerror or error}") from None
+        raise InputError(Message("cannot read ", option, f" {file}: {error.strerror or error}")) from None
 
 
 def _without_input(source: OpenModel, request: Request, edits: Sequence[Edit], target: Target) -> OpenModel:
@@ -93,9 +92,9 @@ def _without_input(source: OpenModel, request: Request, edits: Sequence[Edit], t
             edited = apply_edit(model, step)
             steps = (*model.steps, step_between(model, edited))
             model = replace(edited, unedited_levels=old.unedited.levels, steps=steps)
-        model = described(model)
-        for warning in model.record.warnings:
-            log.warning(warning)
+        model = with_names(model)
+        warnings = logged([*model.record.warnings, *diagnosis(model)])
+        model = replace(model, record=model.record.changed(warnings=warnings))
         summary.done("edit")
         relabel = Relabelling.between(old, model)
         found = {DOCUMENTS: source.documents(), PASSAGES: source.passages()}
@@ -112,7 +111,7 @@ def _without_input(source: OpenModel, request: Request, edits: Sequence[Edit], t
             summary.done("label")
             write_with_report(model, staging, local, request, output.folder.name)
             engine, _ = choose_engine(request.settings.engine, request.master, 0, [output.folder])
-            summary.write(local, engine, read=model.record.read.model_dump(), levels=level_scores(model, []))
+            summary.write(local, engine, read=model.record.read.model_dump(), levels=level_scores(model, []), plan=None)
     log.info("Wrote the model to %s", output.folder)
     return in_folder(model, output.folder, request)
 

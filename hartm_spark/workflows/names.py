@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Option
 from hartm_spark.inputs.names import NameRow, plain_name, read_names
 from hartm_spark.model.edits import NamedBy
 from hartm_spark.model.hierarchy import Hierarchy
@@ -59,7 +59,7 @@ def store_names(opened: OpenModel, sheet: Location | None = None) -> None:
 def rename_from_sheet(opened: OpenModel, file: Location, encoding: str) -> dict[str, str]:
     """Store the names that someone has written into a spreadsheet, and return them by topic id."""
     model = opened.model.with_topics("rename")
-    data = contents_of(file, "--file")
+    data = contents_of(file, Option("file"))
     rows = read_names(str(file), data, encoding)
     _check_origin(model, rows, file)
     sheets = model_folder.read_topics(opened.source())[1]

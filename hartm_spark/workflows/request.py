@@ -14,7 +14,7 @@ from hartm_spark.analysis.documents.labelling import Labeller, labeller
 from hartm_spark.em.kernels import KERNEL_OF_DEVICE, cards
 from hartm_spark.engines.base import Documents, Engine
 from hartm_spark.engines.choice import choose_engine, is_spark_frame, locate
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.inputs.finding.find import Inputs, find_inputs, input_weights, vocabulary_of
 from hartm_spark.inputs.rows import wanted_columns
 from hartm_spark.model.hierarchy import Hierarchy
@@ -189,4 +189,4 @@ def _optional_columns(settings: Settings, given: Settings) -> set[str]:
 def _refuse_inputs_inside(folder: Location, inputs: Inputs) -> None:
     for path in inputs.paths:
         if path.startswith("/") == folder.is_local and folder.holds(replace(folder, path=path)):
-            raise InputError(f"the input {path} is inside --out, which would be replaced")
+            raise InputError(Message(f"the input {path} is inside ", Option("out"), ", which would be replaced"))

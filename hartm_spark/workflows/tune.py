@@ -17,7 +17,7 @@ from hartm_spark.training import hierarchy as training
 from hartm_spark.training.progress import Progress
 from hartm_spark.workflows.evaluate import score, with_label
 from hartm_spark.workflows.request import Request, reading
-from hartm_spark.workflows.train import TrainingInput
+from hartm_spark.workflows.training_run import to_learn_from
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def tune(request: Request, objective: str, trials: int, label_column: str | None
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     with reading(with_label(request, label_column), name="tune") as read:
         collection, settings = read.documents, read.settings
-        learnt_from = TrainingInput.of(read).documents
+        learnt_from = to_learn_from(read)
         pipeline = fit_pipeline(learnt_from, settings, whole=collection)
         reused = _EncodedOnce(learnt_from)
         space = {key: bounds for key, bounds in _SPACE.items() if key not in settings.model_fields_set}
@@ -66,7 +66,7 @@ def tune(request: Request, objective: str, trials: int, label_column: str | None
             )
             logging.disable(logging.WARNING if number else logging.NOTSET)  # Every trial would say the same.
             try:
-                model = training.train(reused, parse_settings(fixed, chosen), Progress(), pipeline)
+                model = training.train(reused, parse_settings(fixed, chosen), Progress(), pipeline).model
             finally:
                 logging.disable(logging.NOTSET)
             fixed["levels"] = fixed.get("levels") or [len(level.psi) for level in model.levels]

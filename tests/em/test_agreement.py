@@ -6,12 +6,14 @@ import pytest
 from hartm_spark.corpus.collection import MemoryCollection
 from hartm_spark.corpus.sums import Fingerprint, Layout, MemoryCorpus
 from hartm_spark.corpus.vocabulary import fit_pipeline
-from hartm_spark.em.level import Problem, Start, train_level
+from hartm_spark.em.level import train_level
+from hartm_spark.em.problem import Problem, Start
 from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.engines.spark.corpus import RddCorpus
 from hartm_spark.inputs.objects import from_documents
 from hartm_spark.settings import LevelSettings, parse_settings
 from tests.em import reference
+from tests.em.planned import planned
 from tests.planted import plant
 
 TAU = {
@@ -48,7 +50,8 @@ def through(corpus, pipeline):
         plan = LevelSettings(topics=phi.shape[1], passes=6, tolerance=0, document_tolerance=0, **taus)
         start = Start(phi, parent and np.full((plan.topics, 2), 1 / plan.topics))
         pseudodocuments = parent and Pseudodocuments(parent[0], pipeline.kappa, *parent[1:])
-        trained = train_level(Problem.of(corpus, pipeline), plan, start, pseudodocuments, lambda record: None)
+        problem = Problem.of(corpus, pipeline)
+        trained = train_level(problem, planned(problem, plan), start, pseudodocuments)
         return trained.inference.phi, trained.psi, trained.n_wt
 
     return two_levels(pipeline, train)

@@ -68,9 +68,11 @@ def test_theta_updates_are_the_gradients_of_their_criteria():
     rules = [{"kind": "theta_sparsing", "tau": 2, "topics": {1: 1, 3: 3}}, {"kind": "topic_selection", "tau": 2}]
     plan = LevelSettings(topics=3, regularizers=rules)
     wanted = scaled_gradient(lambda theta: -2 * (np.log(theta) @ [0.25, 0, 0.75]).sum(), theta)
-    np.testing.assert_allclose(np.tile(theta_prior(plan, 1.0, 0), (5, 1)), wanted, atol=1e-5)
+    np.testing.assert_allclose(np.tile(theta_prior(plan.rules(), 3, 0, 1.0, 0), (5, 1)), wanted, atol=1e-5)
     wanted = scaled_gradient(lambda theta: -2 * np.log(n_d @ theta).sum(), theta)
-    np.testing.assert_allclose((theta_gain(plan, n_d @ theta, 0) - 1) * n_d[:, None] * theta, wanted, atol=1e-5)
+    np.testing.assert_allclose(
+        (theta_gain(plan.rules(), 3, n_d @ theta, 0) - 1) * n_d[:, None] * theta, wanted, atol=1e-5
+    )
 
 
 def test_the_theta_interlevel_step_is_the_gradient_of_r4():

@@ -14,12 +14,12 @@ from hartm_spark.corpus.collection import MemoryCollection
 from hartm_spark.corpus.sparse_sums import Cells, SparseSums
 from hartm_spark.corpus.sums import Fingerprint, Layout, MemoryCorpus
 from hartm_spark.corpus.vocabulary import fit_pipeline
-from hartm_spark.em import sparse_form
 from hartm_spark.em.init.start import Starter
 from hartm_spark.em.kernels import sparse as sparse_kernel
 from hartm_spark.em.kernels.sparse import SHORT_LIST
-from hartm_spark.em.level import Problem, Start, most_passes, train_level
+from hartm_spark.em.level import train_level
 from hartm_spark.em.matrices import SparseMatrix, dense, word_sums
+from hartm_spark.em.problem import Problem, Start
 from hartm_spark.em.regularizers import pseudodocuments
 from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.em.steps import Inference
@@ -29,7 +29,8 @@ from hartm_spark.engines.spark.corpus import RddCorpus
 from hartm_spark.inputs.objects import from_documents
 from hartm_spark.settings import LevelSettings, parse_settings
 from hartm_spark.text.vectors import quantized
-from hartm_spark.training import levels
+from hartm_spark.training.planning import plan_layout
+from tests.em.planned import planned
 from tests.planted import plant
 
 WORDS, TOPICS, PARENTS = 3000, 300, 6
@@ -164,15 +165,16 @@ def starting(collection):
     pipeline, batch = collection
     problem = Problem.of(MemoryCorpus([batch], Layout()), pipeline)
     starter = Starter(problem, 4 * PARENTS, 1)
-    top = LevelSettings(topics=PARENTS, passes=3)
-    above = train_level(problem, top, starter.start(top), None, lambda record: None)
+    top = planned(problem, LevelSettings(topics=PARENTS, passes=3))
+    above = train_level(problem, top, starter.start(top))
     parent = Pseudodocuments(above.n_wt, pipeline.kappa, np.full(PARENTS, 1 / PARENTS), 0.5)
-    return parent, starter.start(LevelSettings(topics=4 * PARENTS), above.inference, PARENTS, sparse=True)
+    return parent, starter.start(planned(problem, LevelSettings(topics=4 * PARENTS), True), above.inference, PARENTS)
 
 
 def trained(corpus, pipeline, parent, start, **settings):
     plan = LevelSettings(topics=4 * PARENTS, **{"passes": 3, "tolerance": 0} | settings)
-    return train_level(Problem.of(corpus, pipeline), plan, start, parent, lambda record: None)
+    problem = Problem.of(corpus, pipeline)
+    return train_level(problem, planned(problem, plan, isinstance(start.phi, SparseMatrix)), start, parent)
 
 
 @pytest.mark.parametrize(
@@ -262,25 +264,6 @@ def test_the_pseudodocuments_are_broadcast_once_and_each_block_is_done_by_one_ta
     assert np.array_equal(found.psi, expected.psi)
 
 
-@pytest.mark.parametrize(
-    ("settings", "sparse"),
-    [
-        ({}, True),
-        ({"theta_sparsing": 0.1, "phi_sparsing": 0.1}, True),
-        ({"topics": sparse_form.LEAST_TOPICS - 1}, False),
-        ({"document_tolerance": 0}, False),
-        ({"init": "random"}, False),
-        ({"background_topics": 1}, False),
-        ({"theta_smoothing": 0.1}, False),
-        ({"interlevel": "theta"}, False),
-        ({"regularizers": [{"kind": "coherence", "share": 0.1}]}, False),
-        ({"regularizers": [{"kind": "phi_smoothing", "share": 0.1, "words": {"a": 1}}]}, False),
-    ],
-)
-def test_a_level_is_sparse_only_if_its_settings_allow(settings, sparse):
-    assert sparse_form.trains_sparse(LevelSettings(**{"topics": 1000} | settings), "dense") is sparse
-
-
 def test_ten_thousand_sparse_topics_fit_where_dense_ones_do_not():
     documents = 10_000_000 / np.arange(30, 100_030)
     cells = expected_cells(documents, 10_000)
@@ -289,17 +272,18 @@ def test_ten_thousand_sparse_topics_fit_where_dense_ones_do_not():
 
 
 @pytest.mark.parametrize(("documents", "passes"), [(300_000, 2), (1_999_999, 2), (2_000_000, 1), (131_000_000, 1)])
-def test_the_online_updates_do_not_grow_with_the_collection(documents, passes):
-    minibatches = levels._layout(documents, parse_settings({"levels": [5]})).minibatches
-    assert most_passes(LevelSettings(topics=5), minibatches) == passes
-    assert minibatches * passes == 16
+def test_the_online_updates_do_not_grow_with_the_collection(collection, documents, passes):
+    pipeline, batch = collection
+    layout = plan_layout(documents, parse_settings({"levels": [5]}))
+    assert planned(Problem.of(MemoryCorpus([batch], layout), pipeline), LevelSettings(topics=5)).passes == passes
+    assert layout.minibatches * passes == 16
 
 
 def test_an_only_online_pass_scores_what_it_has_learnt(collection):
     pipeline, batch = collection
     problem = Problem.of(MemoryCorpus([batch], Layout(1, 0.1, 16)), pipeline)
-    plan = LevelSettings(topics=PARENTS, init="random")
+    plan = planned(problem, LevelSettings(topics=PARENTS, init="random"))
     start = Starter(problem, PARENTS, 1).start(plan)
-    (only,) = train_level(problem, plan, start, None, lambda record: None).history
-    first = train_level(problem, plan.model_copy(update={"passes": 2}), start, None, lambda record: None).history[0]
+    (only,) = train_level(problem, plan, start).history
+    first = train_level(problem, replace(plan, passes=2), start).history[0]
     assert only["held_out_perplexity"] < 0.7 * first["held_out_perplexity"]

@@ -9,6 +9,7 @@ from hartm_spark.em.init.start import Starter
 from hartm_spark.em.init.word_clustering import _divide_largest, cluster_by_words
 from hartm_spark.em.matrices import dense
 from hartm_spark.settings import LevelSettings
+from tests.em.planned import planned
 
 
 def starter_of(monkeypatch, documents, **settings):
@@ -27,10 +28,11 @@ def test_a_sparse_start_is_the_dense_one_and_fills_a_modality_that_a_cluster_lac
             words = " ".join(f"w{word}" for word in number % 3 * 40 + random.integers(40, size=30))
             print(f"d{number} |text {words}", f"|tag t{number % 4}" if number % 3 else "", file=file)
     starter = starter_of(monkeypatch, tmp_path / "in.vw")
-    plan = LevelSettings(topics=3)
-    sparse, full = starter.start(plan, sparse=True).phi, starter.start(plan).phi
+    sparse, full = (
+        starter.start(planned(starter.problem, LevelSettings(topics=3), form)).phi for form in (True, False)
+    )
 
-    text, tags = (modality.rows for modality in starter.problem.pipeline.modalities)
+    text, tags = (modality.rows for modality in starter.problem.words.modalities)
     assert sparse.own[text].nnz == 120
     assert dense(sparse)[text] == pytest.approx(full[text], rel=1e-5)
     assert dense(sparse)[tags] == pytest.approx(full[tags], rel=1e-5)

@@ -12,7 +12,7 @@ from pyspark import SparkConf
 
 import hartm_spark
 from hartm_spark.corpus.budget import MemoryEstimate
-from hartm_spark.em.init.start import Starter, start_bytes
+from hartm_spark.em.init.start import Starter
 from hartm_spark.engines.spark import hadoop
 from hartm_spark.engines.spark.cluster import checks, executors
 from hartm_spark.engines.spark.session import Slots
@@ -88,9 +88,10 @@ def test_the_estimate_covers_what_the_seeded_start_takes(monkeypatch):
     columns = np.random.default_rng(0).integers(words, size=30 * documents)
     counts = sp.csr_array((np.ones(len(columns)), (np.repeat(np.arange(documents), 30), columns)))
     hartm_spark.fit(counts[:500], [2], passes=1)  # so that no compiling is measured
-    start, peaks = Starter.start, []
+    start, peaks, estimates = Starter.start, [], []
 
     def measured(*arguments, **keywords):
+        estimates.append(arguments[0].memory(topics))
         tracemalloc.start()
         try:
             return start(*arguments, **keywords)
@@ -100,12 +101,12 @@ def test_the_estimate_covers_what_the_seeded_start_takes(monkeypatch):
 
     monkeypatch.setattr(Starter, "start", measured)
     hartm_spark.fit(counts, [topics], passes=1, holdout=0)
-    assert start_bytes(documents, counts.nnz, words, topics) == pytest.approx(peaks[0], rel=0.3)
+    assert estimates[0] == pytest.approx(peaks[0], rel=0.3)
 
 
 def test_a_seeded_start_that_cannot_fit_is_refused_with_the_way_round():
     need = MemoryEstimate(100_000, [2500], start=6e9)
-    with pytest.raises(InputError, match=r"Use fewer topics in --levels, --set init=random \(the seeded start takes 6"):
+    with pytest.raises(InputError, match=r"use fewer topics in levels, init='random' \(the seeded start takes 6"):
         need.check("here", need.driver, 6e9, "a larger driver")
 
 

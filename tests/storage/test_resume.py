@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hartm_spark.corpus.collection import MemoryCollection
-from hartm_spark.em import kernels, sparse_form
+from hartm_spark.em import kernels
 from hartm_spark.em.matrices import SparseMatrix
 from hartm_spark.em.snapshots import Snapshot
 from hartm_spark.errors import InputError
@@ -16,7 +16,7 @@ from hartm_spark.settings import parse_settings
 from hartm_spark.storage import checkpoints as stored
 from hartm_spark.storage.checkpoints import StoredCheckpoints
 from hartm_spark.training import hierarchy as training
-from hartm_spark.training import updating
+from hartm_spark.training import planning, updating
 from hartm_spark.training.progress import Progress
 from tests.workflows.helpers import assert_same_model, planted_rows, summary, write_rows
 
@@ -40,8 +40,8 @@ def run(folder, rows=ROWS, progress=None, old=None, **settings):
     if old:
         return updating.update(
             old, collection, parsed, updating.UpdateLimits(), progress, checkpoints
-        ), checkpoints.resumed
-    return training.train(collection, parsed, progress, None, checkpoints), checkpoints.resumed
+        ).model, checkpoints.resumed
+    return training.train(collection, parsed, progress, None, checkpoints).model, checkpoints.resumed
 
 
 @pytest.fixture
@@ -182,7 +182,7 @@ def test_a_run_goes_on_from_its_last_pass(every_pass, tmp_path, passes, settings
 
 @pytest.mark.parametrize("case", ["offline", "online", "update"])
 def test_sparse_levels_go_on_from_a_finished_level_and_a_pass(every_pass, monkeypatch, tmp_path, case):
-    monkeypatch.setattr(sparse_form, "LEAST_TOPICS", 2)
+    monkeypatch.setattr(planning, "SPARSE_FROM", 2)
     settings = {"tolerance": 0}
     settings |= {"old": run(tmp_path / "old", ROWS[:200])[0]} if case == "update" else {"algorithm": case}
     kill(tmp_path / "killed", 4, **settings)

@@ -11,9 +11,11 @@ import scipy.sparse as sp
 from hartm_spark.corpus.collection import MemoryCollection
 from hartm_spark.corpus.sums import Layout
 from hartm_spark.corpus.vocabulary import fit_pipeline, in_column_order
-from hartm_spark.em.level import Problem, Start, train_level
+from hartm_spark.em.level import train_level
+from hartm_spark.em.problem import Problem, Start
 from hartm_spark.inputs import objects as in_memory
 from hartm_spark.settings import parse_settings
+from tests.em.planned import planned
 from tests.planted import hellinger, plant
 
 pytestmark = pytest.mark.skipif(
@@ -75,7 +77,7 @@ def test_phi_matches_after_ten_passes(name, taus, tmp_path):
     held = MemoryCollection(in_memory.from_matrix(counts, tokens))
     pipeline = in_column_order(fit_pipeline(held, settings), tokens, settings)
     problem, start = Problem.of(held.encode(pipeline, Layout()), pipeline), Start(np.load(tmp_path / "start.npy"))
-    trained = train_level(problem, settings.resolve(settings.levels[0]), start, None, lambda record: None)
+    trained = train_level(problem, planned(problem, settings.resolve(settings.levels[0])), start)
     distance = hellinger(trained.inference.phi, np.load(tmp_path / "end.npy")).max()
     print(f"largest Hellinger distance: {distance:.1e}")
     assert distance < 1e-4

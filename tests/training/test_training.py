@@ -134,7 +134,7 @@ def test_function_words_of_another_language_get_a_warning_with_the_fix():
 
 
 def test_chinese_without_a_segmenter_gets_a_warning():
-    assert "segmenter=zh" in warnings_of(hartm_spark.fit(["我们喜欢自然语言处理", "oak"], 1))
+    assert "segmenter='zh'" in warnings_of(hartm_spark.fit(["我们喜欢自然语言处理", "oak"], 1))
     assert "喜欢" in hartm_spark.fit(["我们喜欢自然语言处理"], 1, segmenter="zh").tokens()
 
 
@@ -161,9 +161,9 @@ def test_bad_documents_are_refused(documents, message):
 
 def test_a_model_that_cannot_fit_is_refused_with_a_vocabulary_that_would():
     need = budget.MemoryEstimate(5_000_000, [100, 5000])
-    with pytest.raises(hartm_spark.InputError, match=r"--max-words (\d+)") as error:
+    with pytest.raises(hartm_spark.InputError, match=r"max_words=(\d+)") as error:
         need.check("here", need.driver, 16e9, "a larger driver")
-    words = int(str(error.value).split("--max-words ")[1].split(",")[0])
+    words = int(str(error.value).split("max_words=")[1].split(",")[0])
     assert 8e9 < budget.MemoryEstimate(words, need.sizes).driver < 16e9
 
 
@@ -172,7 +172,7 @@ def test_the_memory_check_counts_what_is_dense_and_gives_no_advice_that_makes_it
     assert need.driver > 4e9 + 8 * 100_000 * 4000
     with pytest.raises(hartm_spark.InputError, match="fewer topics") as error:
         need.check("here", need.driver, 2e9, "a larger driver")
-    assert "init=random" not in str(error.value)
+    assert "random" not in str(error.value)
 
 
 def test_the_memory_check_sees_the_levels_that_the_settings_enlarge(monkeypatch):

@@ -7,9 +7,9 @@ import pytest
 import requests
 
 import hartm_spark
-from hartm_spark.em import sparse_form
 from hartm_spark.em.matrices import SparseMatrix
 from hartm_spark.serve.server import running
+from hartm_spark.training import planning
 from hartm_spark.training.growth import on_shared_words
 from tests.cli.helpers import manifest
 from tests.planted import plant
@@ -21,7 +21,7 @@ ROWS = list(plant(documents=600).rows())
 @pytest.fixture(scope="module", autouse=True)
 def sparse_from_six_topics():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sparse_form, "LEAST_TOPICS", 6)
+        patch.setattr(planning, "SPARSE_FROM", 6)
         yield
 
 

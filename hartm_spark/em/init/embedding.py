@@ -7,12 +7,12 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.corpus.modalities import WordRows
 from hartm_spark.em.kernels.products import sparse_product
 from hartm_spark.runtime import in_threads
 
 MOST_FEATURES = 30_000
-_OVERSAMPLING = 24
+OVERSAMPLING = 24
 _POWER_ITERATIONS = 3
 _BLOCK = 2048  # Fixed, so that products do not depend on the number of threads.
 
@@ -31,11 +31,11 @@ class Features:
         return self.matrix.T.tocsr()
 
 
-def features(counts: sp.csr_array, pipeline: Pipeline) -> Features:
+def features(counts: sp.csr_array, words: WordRows) -> Features:
     """`counts` is (documents, words)."""
     df = document_frequencies(counts)
-    weight = np.log((counts.shape[0] + 1) / np.maximum(df, 1)) * np.sqrt(np.minimum(pipeline.kappa, 1))
-    weight[pipeline.weak] *= 0.3
+    weight = np.log((counts.shape[0] + 1) / np.maximum(df, 1)) * np.sqrt(np.minimum(words.kappa, 1))
+    weight[words.weak] *= 0.3
     usable = np.flatnonzero((df >= (2 if counts.shape[0] > 200 else 1)) & (weight > 0))
     columns = np.sort(usable[np.argsort(-df[usable], kind="stable")[:MOST_FEATURES]])
     matrix = counts[:, columns]
@@ -70,7 +70,7 @@ def truncated_svd(features: Features, rank: int, random: np.random.Generator) ->
     """U and the singular values, by subspace iteration. Small or low-rank data gives fewer than asked."""
     matrix = features.matrix
     transposed = features.by_word
-    width = max(1, min(rank + _OVERSAMPLING, *matrix.shape))
+    width = max(1, min(rank + OVERSAMPLING, *matrix.shape))
     basis = sparse_product(matrix, random.standard_normal((matrix.shape[1], width), np.float32))
     for _ in range(_POWER_ITERATIONS):
         basis = _orthonormal(sparse_product(matrix, sparse_product(transposed, basis)))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.corpus.modalities import WordRows
 from hartm_spark.em import topic_sums
 from hartm_spark.em.matrices import SparseMatrix
 from hartm_spark.runtime import in_threads
@@ -14,23 +14,23 @@ _UNIGRAM_SHARE = 0.2  # of each topic
 _BLOCK = 32  # clusters that a thread takes at a time
 
 
-def dense_phi(members: sp.csr_array, counts: sp.csr_array, unigram: np.ndarray, pipeline: Pipeline) -> np.ndarray:
+def dense_phi(members: sp.csr_array, counts: sp.csr_array, unigram: np.ndarray, words: WordRows) -> np.ndarray:
     """(words, topics), from `members`, (topics, documents), and `counts`, (documents, words)."""
-    phi = normalized(_cluster_counts(members, counts).T.toarray(order="C"), pipeline)
+    phi = normalized(_cluster_counts(members, counts).T.toarray(order="C"), words)
     phi *= np.float32(1 - _UNIGRAM_SHARE)
     phi += np.float32(_UNIGRAM_SHARE) * unigram[:, None]
     return phi
 
 
-def sparse_phi(members: sp.csr_array, counts: sp.csr_array, unigram: np.ndarray, pipeline: Pipeline) -> SparseMatrix:
+def sparse_phi(members: sp.csr_array, counts: sp.csr_array, unigram: np.ndarray, words: WordRows) -> SparseMatrix:
     """As `dense_phi`. The collection's part is the floor."""
     own = SparseMatrix.of(_cluster_counts(members, counts).T, np.float32(_UNIGRAM_SHARE) * unigram)
-    return normalized(own, pipeline)
+    return normalized(own, words)
 
 
-def normalized(phi: Any, pipeline: Pipeline) -> Any:
+def normalized(phi: Any, words: WordRows) -> Any:
     """Make each topic of a `Matrix` sum to 1 within each modality. An array is changed in place."""
-    return topic_sums.normalized(phi, [modality.rows for modality in pipeline.modalities])
+    return topic_sums.normalized(phi, [modality.rows for modality in words.modalities])
 
 
 def _cluster_counts(members: sp.csr_array, counts: sp.csr_array) -> sp.csr_array:

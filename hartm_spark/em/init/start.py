@@ -16,13 +16,13 @@ from hartm_spark.em.init.first_phi import dense_phi, normalized, sparse_phi
 from hartm_spark.em.init.smoothing import rounds_for, smoothed, trust
 from hartm_spark.em.init.word_clustering import cluster_by_words
 from hartm_spark.em.kernels.products import RightFactor, sparse_product
-from hartm_spark.em.level import Problem, Start
 from hartm_spark.em.matrices import dense
+from hartm_spark.em.plan import LevelPlan
+from hartm_spark.em.problem import Problem, Start
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.steps import Inference
 from hartm_spark.em.vector_modality import from_words
 from hartm_spark.runtime import in_threads
-from hartm_spark.settings import LevelSettings
 
 _SAMPLE_DOCUMENTS = 20_000
 _DOCUMENTS_PER_TOPIC = 40  # The sample grows to this for many topics.
@@ -40,18 +40,6 @@ _PARENT_PULL = 0.3  # the length of a document's parent mixture, beside its unit
 _SHORT_TOKENS = 200  # In a longer mean document, a vector made from the words would not move the mixture.
 _WORD_DIMENSIONS = 100  # the most that such a vector has
 _LEAST_WORD_PULL = 0.4  # the length of a short document's LSI vector beside its embedding; a long one's is 1
-
-
-def start_bytes(documents: int, entries: int, words: int, topics: int, embedded: bool = False) -> float:
-    """About the most memory that the seeded start of a level takes, beside the Φ that it returns."""
-    sampled = min(documents, _sample_size(documents, entries, topics))
-    beyond_lsi = _beyond_lsi(topics, documents, entries, embedded)
-    width = _rank(topics, beyond_lsi) + 24
-    vectors = 4 * width * (5 * sampled + 2 * min(words, embedding.MOST_FEATURES))  # Smoothing holds five copies.
-    if beyond_lsi:  # The clusters' words are a further copy of the sample.
-        return vectors + 34 * sampled * entries / documents
-    merging = 64 * topics**2  # the costs of joining any two of twice as many clusters
-    return vectors + merging + 28 * sampled * entries / documents
 
 
 def _beyond_lsi(topics: int, documents: int, entries: int, embedded: bool) -> bool:
@@ -121,7 +109,7 @@ class Starter:
     @cached_property
     def counts(self) -> sp.csr_array:
         """The sample's n_dw, (documents, words)."""
-        return self.sample.matrix(len(self.problem.pipeline))
+        return self.sample.matrix(len(self.problem.words))
 
     @cached_property
     def spectrum(self) -> tuple[np.ndarray, np.ndarray]:
@@ -137,39 +125,45 @@ class Starter:
         """Whether the LSI has too few dimensions for a level of so many topics."""
         return self._beyond_lsi and topics > _LEAST_RANK
 
-    def start(
-        self, settings: LevelSettings, parent: Inference | None = None, parents: int = 0, sparse: bool = False
-    ) -> Start:
-        """The first Φ and Ψ of a level. `parent` is the level above, whose first `parents` topics are subjects.
+    def memory(self, topics: int) -> float:
+        """About the most bytes that starting a level of so many topics takes, beside the Φ that it returns."""
+        documents = self.problem.documents
+        entries = self.problem.entries
+        sampled = min(documents, _sample_size(documents, entries, self.most_topics))
+        width = _rank(self.most_topics, self._beyond_lsi) + embedding.OVERSAMPLING
+        features = min(len(self.problem.words), embedding.MOST_FEATURES)
+        vectors = 4 * width * (5 * sampled + 2 * features)  # Smoothing holds five copies.
+        if self._beyond_lsi:  # The clusters' words are a further copy of the sample.
+            return vectors + 34 * sampled * entries / documents
+        merging = 64 * topics**2  # the costs of joining any two of twice as many clusters
+        return vectors + merging + 28 * sampled * entries / documents
 
-        With `sparse`, Φ is a `SparseMatrix`. That needs a seeded start without background topics.
-        """
+    def start(self, plan: LevelPlan, parent: Inference | None = None, parents: int = 0) -> Start:
+        """The first Φ and Ψ of a level. `parent` is the level above, whose first `parents` topics are subjects."""
         problem = self.problem
-        topics = settings.topics
+        topics = plan.topics
         random = np.random.default_rng([self.seed, topics])
-        if sparse:
-            assert settings.init != "random"
-            assert not settings.background_topics
-            return self._from_clusters(topics, parent, parents, random, sparse)
-        if settings.init == "random":
-            phi = normalized(random.random((len(problem.pipeline), topics), np.float32), problem.pipeline)
+        if plan.sparse:
+            return self._from_clusters(topics, parent, parents, random, sparse=True)
+        if plan.start == "random":
+            phi = normalized(random.random((len(problem.words), topics), np.float32), problem.words)
             start = Start(phi, np.full((topics, parents), 1 / topics) if parent else None)
         else:
             start = self._from_clusters(topics, parent, parents, random)
-        if settings.background_topics:
-            start = self._with_background(start, settings.background_topics, random)
-        normalized(start.phi, problem.pipeline)
+        if plan.background_topics:
+            start = self._with_background(start, plan.background_topics, random)
+        normalized(start.phi, problem.words)
         return start
 
     @cached_property
     def features(self) -> Features:
         """The sample's log tf-idf."""
-        return embedding.features(self.counts, self.problem.pipeline)
+        return embedding.features(self.counts, self.problem.words)
 
     @cached_property
     def _lengths(self) -> np.ndarray:
         """Each sampled document's tokens, weighted by their modalities' κ_m."""
-        return self.counts @ self.problem.pipeline.kappa
+        return self.counts @ self.problem.words.kappa
 
     @cached_property
     def _embeddings(self) -> np.ndarray:
@@ -240,7 +234,7 @@ class Starter:
             labels = cluster(_under_parents(space.points, theta), weights, topics, random)
         members = self._members(labels, topics, random)
         first_phi = sparse_phi if sparse else dense_phi
-        phi = first_phi(members, self.counts, self.problem.unigram, self.problem.pipeline)
+        phi = first_phi(members, self.counts, self.problem.unigram, self.problem.words)
         psi = None
         if theta is not None:
             theta *= self._lengths[:, None]
@@ -266,7 +260,7 @@ class Starter:
         vectors = self.sample.vectors
         if not problem.dimensions and problem.mean_length < _SHORT_TOKENS:
             words = (space or self._whole_word_space).words[:, :_WORD_DIMENSIONS]
-            word_vectors = np.zeros((len(problem.pipeline), words.shape[1]), np.float32)
+            word_vectors = np.zeros((len(problem.words), words.shape[1]), np.float32)
             word_vectors[self.features.words] = words * self.features.idf[:, None]
             start = replace(start, word_vectors=word_vectors)
             vectors = from_words(self.sample, RightFactor(word_vectors))

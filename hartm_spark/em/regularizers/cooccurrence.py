@@ -7,18 +7,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch
-from hartm_spark.corpus.pipeline import Modality, Pipeline
+from hartm_spark.corpus.modalities import Modality, WordRows
 from hartm_spark.corpus.sums import Corpus, SharedMatrix
 
 _TOKENS = 3000
 _LEAST_LIFT, _LEAST_DOCUMENTS = 2.0, 2
 
 
-def companions(corpus: Corpus, pipeline: Pipeline, modality: Modality) -> sp.csr_array:
+def companions(corpus: Corpus, words: WordRows, modality: Modality) -> sp.csr_array:
     """(words, words), symmetric: the number of documents of each pair that meets twice as often as by chance."""
-    df = pipeline.vocabulary["documents"].to_numpy()[modality.rows]
+    df = words.vocabulary["documents"].to_numpy()[modality.rows]
     chosen = np.sort(np.argsort(-df, kind="stable")[:_TOKENS])
-    together = corpus.run(_Pairs(modality.start + chosen, len(pipeline))).matrix.astype(np.float64)
+    together = corpus.run(_Pairs(modality.start + chosen, len(words))).matrix.astype(np.float64)
     np.fill_diagonal(together, 0)
     margins = together.sum(1)
     often = together * margins.sum() >= _LEAST_LIFT * np.outer(margins, margins)

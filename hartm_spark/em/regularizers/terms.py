@@ -1,18 +1,43 @@
 """The M-step for Φ, and how a regularizer's strength turns into r_wt or r_td."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from hartm_spark.corpus.pipeline import Modality
+from hartm_spark.corpus.modalities import Modality
 from hartm_spark.em.kernels.base import TINY
-from hartm_spark.settings import LevelSettings, Rule
 
 Formula = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Given one modality's Φ and its n_wt, κ included: φ_wt ∂R/∂φ_wt."""
 
 _BACKGROUND_SHARE = 0.1  # of a mean document, promised to the background topics
+
+
+class Strength(Protocol):
+    def active(self, done: int) -> bool:
+        """Whether the regularizer acts once `done` passes are over."""
+
+    def coefficient(self, mass: float) -> float:
+        """τ, given the mass that a share of 1 stands for."""
+
+
+class Rule(Strength, Protocol):
+    """One regularizer of a level. docs/regularizers.md explains the fields."""
+
+    share: float
+    tau: float | None
+    keep: int | None
+
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def topics(self) -> Mapping[int, float]: ...
+
+    @property
+    def of_theta(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -95,28 +120,31 @@ def _cut_factors(n_wt: np.ndarray, term: PhiTerm) -> np.ndarray:
     return factors
 
 
-def theta_prior(settings: LevelSettings, mean_length: float, done: int) -> np.ndarray:
-    """r_td = ±τ α_t, (topics,): R_1, equation (4). α sums to 1, and a share of 1 weighs as the mean document."""
-    prior = np.zeros(settings.topics + settings.background_topics)
-    prior[settings.topics :] = _BACKGROUND_SHARE * mean_length / max(settings.background_topics, 1)
-    for rule in settings.rules():
+def theta_prior(rules: Sequence[Rule], topics: int, background: int, mean_length: float, done: int) -> np.ndarray:
+    """r_td = ±τ α_t, (topics + background,): R_1, equation (4).
+
+    α sums to 1, and a share of 1 weighs as the mean document.
+    """
+    prior = np.zeros(topics + background)
+    prior[topics:] = _BACKGROUND_SHARE * mean_length / max(background, 1)
+    for rule in rules:
         if (sign := {"theta_smoothing": 1, "theta_sparsing": -1}.get(rule.kind)) and rule.active(done):
-            alpha = _topic_weights(rule, settings.topics)
-            prior[: settings.topics] += sign * rule.coefficient(mean_length) * alpha / alpha.sum()
+            alpha = _topic_weights(rule, topics)
+            prior[:topics] += sign * rule.coefficient(mean_length) * alpha / alpha.sum()
     return prior.astype(np.float32)
 
 
-def theta_gain(settings: LevelSettings, n_t: np.ndarray, done: int) -> np.ndarray:
-    """Topic selection, R = -Σ_t ln p(t): r_td = -τ n_td / n_t, as a factor on n_td, (topics,).
+def theta_gain(rules: Sequence[Rule], topics: int, n_t: np.ndarray, done: int) -> np.ndarray:
+    """Topic selection, R = -Σ_t ln p(t): r_td = -τ n_td / n_t, as a factor on n_td, (topics + background,).
 
     A share of 1 removes every topic that is smaller than the mean.
     """
     gain = np.ones(len(n_t))
-    n_t = n_t[: settings.topics]
-    for rule in settings.rules():
+    n_t = n_t[:topics]
+    for rule in rules:
         if rule.kind == "topic_selection" and rule.active(done):
-            tau = rule.coefficient(n_t.mean()) * _topic_weights(rule, settings.topics)
-            gain[: settings.topics] -= tau / np.maximum(n_t, 1e-30)
+            tau = rule.coefficient(n_t.mean()) * _topic_weights(rule, topics)
+            gain[:topics] -= tau / np.maximum(n_t, 1e-30)
     gain[n_t.argmax()] = max(gain[n_t.argmax()], 1e-3)  # One topic always stays.
     return np.maximum(gain, 0)
 

@@ -11,7 +11,8 @@ from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Layout
 from hartm_spark.em import matrices
 from hartm_spark.em.init.start import Starter
-from hartm_spark.em.level import Problem, train_level
+from hartm_spark.em.level import train_level
+from hartm_spark.em.problem import Problem
 from hartm_spark.em.steps import Inference
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy
@@ -19,6 +20,7 @@ from hartm_spark.settings import LevelSettings
 from hartm_spark.text.tokens import TokenBatch
 from hartm_spark.training.editing.operations import divide
 from hartm_spark.training.editing.tree import Tree
+from hartm_spark.training.planning import plan_trial
 
 _LEAST_THETA = 0.25  # A document that merely touches on a topic says little about the topic's parts.
 _EVEN_COUNT = 0.1  # of each word, dealt out by the parts' sizes, so that no part rules a word out
@@ -55,8 +57,8 @@ def _fit_parts(
     starter = Starter(problem, parts, seed)
     if (found := problem.documents and len(starter.sample)) < parts:
         raise InputError(f"cannot split {topic_id} into {parts}: only {found} distinct documents given are about it")
-    plan = LevelSettings(topics=parts)
-    trained = train_level(problem, plan, starter.start(plan), None, lambda record: None)
+    plan = plan_trial(problem, pipeline, LevelSettings(topics=parts))
+    trained = train_level(problem, plan, starter.start(plan))
     n_wt = matrices.dense(trained.n_wt)
     sizes = n_wt[pipeline.main.rows].sum(0, dtype=np.float64) + 1e-9
     counts = n_wt + (_EVEN_COUNT * sizes / sizes.sum()).astype(np.float32)

@@ -164,5 +164,5 @@ def _classify(starter: Starter, categories: list[Category], support: np.ndarray)
         known.append(np.full(rows[-1].shape[0], column))
     labels = np.concatenate(known)
     support = np.vstack([support, labels[len(keys) :, None] == np.arange(support.shape[1])], dtype=np.float32)
-    matrix = features(sp.vstack(rows, format="csr"), starter.problem.pipeline).matrix
+    matrix = features(sp.vstack(rows, format="csr"), starter.problem.words).matrix
     return classifier.self_train(matrix, support, labels)[: len(keys)]

@@ -8,10 +8,10 @@ import scipy.sparse as sp
 from hartm_spark.em.init.embedding import unit_rows
 from hartm_spark.em.init.first_phi import normalized
 from hartm_spark.em.init.start import Starter
-from hartm_spark.em.level import Problem, Start
+from hartm_spark.em.plan import LevelPlan
+from hartm_spark.em.problem import Problem, Start
 from hartm_spark.em.regularizers.terms import column_sums, normalize
 from hartm_spark.model.hierarchy import LevelState
-from hartm_spark.settings import LevelSettings
 from hartm_spark.training.taxonomy.categories import Category
 from hartm_spark.training.taxonomy.grouping import Branches, Groups, form_groups
 
@@ -26,17 +26,17 @@ _SEED_WORDS_SHARE = 0.01  # of a seeded topic goes to its seed words
 
 
 def grouped_start(
-    starter: Starter, plan: LevelSettings, categories: list[Category], above: LevelState | None, single: int = 0
+    starter: Starter, plan: LevelPlan, categories: list[Category], above: LevelState | None, single: int = 0
 ) -> Start:
     """Start each topic from a group of the sample's documents. The categories' topics come first.
 
     The last `single` topics of the level above get exactly one child each.
     """
     problem = starter.problem
-    pipeline = problem.pipeline
+    words = problem.words
     branches = _branches(starter, plan, categories, above, single)
     groups = form_groups(starter, plan.topics, categories, branches)
-    lengths = np.maximum(starter.counts @ pipeline.kappa, 1e-6)
+    lengths = np.maximum(starter.counts @ words.kappa, 1e-6)
     # No long document rules its group.
     counts = (groups.members @ sp.diags_array(lengths**-0.5, dtype=np.float32) @ starter.counts).T.toarray(order="C")
 
@@ -44,14 +44,14 @@ def grouped_start(
     random = np.random.default_rng([starter.seed, plan.topics])
     for empty in seeded + np.flatnonzero(~counts[:, seeded:].any(0)):  # More topics than the data holds.
         counts[:, empty] = starter.counts[[random.integers(len(lengths))]].toarray()[0]
-    phi = normalized(counts, pipeline)
+    phi = normalized(counts, words)
     common = np.where(np.arange(plan.topics) < seeded, _SEEDED_UNIGRAM_SHARE, _UNIGRAM_SHARE).astype(np.float32)
     phi *= 1 - common
     phi += np.outer(problem.unigram, common)
     for column, category in enumerate(categories):
         phi[category.rows, column] += _SEED_WORDS_SHARE / max(len(category.rows), 1)
     noise = random.random((len(phi), plan.background_topics), np.float32) + np.float32(0.5)
-    phi = normalized(np.hstack([phi, problem.unigram[:, None] * noise]), pipeline)
+    phi = normalized(np.hstack([phi, problem.unigram[:, None] * noise]), words)
 
     shares = groups.members[:seeded] @ lengths / lengths.sum()
     guidance = anchor_counts(problem, phi[:, :seeded], shares) if seeded else None
@@ -73,13 +73,13 @@ def _with_vectors(start: Start, starter: Starter, groups: Groups, seeded: int) -
 def anchor_counts(problem: Problem, phi: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Words x topics: what holds topics with these words and these shares of the collection in place."""
     counts = phi * (ANCHOR * np.maximum(shares, 0.01)).astype(np.float32)
-    for modality in problem.pipeline.modalities:
+    for modality in problem.words.modalities:
         counts[modality.rows] *= column_sums(problem.n_w[modality.rows, None]).astype(np.float32)
     return counts
 
 
 def _branches(
-    starter: Starter, plan: LevelSettings, categories: list[Category], above: LevelState | None, single: int
+    starter: Starter, plan: LevelPlan, categories: list[Category], above: LevelState | None, single: int
 ) -> Branches:
     if above is None:
         root = np.ones((len(starter.sample), 1), np.float32)

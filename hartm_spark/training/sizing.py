@@ -11,23 +11,28 @@ from typing import Any
 
 import numpy as np
 
+from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Layout, MemoryCorpus
 from hartm_spark.em.init.start import Starter
-from hartm_spark.em.level import Problem, train_level
+from hartm_spark.em.level import train_level
+from hartm_spark.em.problem import Problem
+from hartm_spark.errors import Option
 from hartm_spark.settings import LevelSettings
+from hartm_spark.training.planning import plan_trial
 
 log = logging.getLogger(__name__)
 
-MOST_TOPICS = 200
+MOST_TOPICS = 200  # Each size that is tried is a dense model, trained on the driver.
 _LEAST_DOCUMENTS = 100  # Fewer cannot spare any to be held out.
 _GAIN = 0.003  # More topics must lower the perplexity by this share.
-_STEP = math.sqrt(2)
-_DROP, _FLOOR_DROP = 1.3, 1.03
+_STEP = math.sqrt(2)  # between the sizes that are tried; two rounds of halving refine it
+_DROP = 1.3  # the ratio of two singular values that marks a level
+_FLOOR_DROP = 1.03  # The last drop stands out against flat noise, so it may be slighter.
 _FLAT = 0.012  # Noise falls by less than this share from one singular value to the next.
 _LEAST_RATIO = 1.8  # between the sizes of two levels
 
 
-def choose_levels(starter: Starter) -> tuple[list[int], dict[str, Any]]:
+def choose_levels(starter: Starter, pipeline: Pipeline) -> tuple[list[int], dict[str, Any]]:
     """The sizes from the top down, and the evidence for them."""
     values, sample = starter.spectrum[1], len(starter.sample)
     # With no floor to the spectrum, more topics help almost without end; past this many they are too thin to browse.
@@ -36,12 +41,12 @@ def choose_levels(starter: Starter) -> tuple[list[int], dict[str, Any]]:
     curve: dict[int, float] = {}
     leaves = most
     if drops:
-        leaves = _grow(_scorer(starter), curve, drops[-1], min(MOST_TOPICS, max(sample // 20, drops[-1])))
+        leaves = _grow(_scorer(starter, pipeline), curve, drops[-1], min(MOST_TOPICS, max(sample // 20, drops[-1])))
     elif sample >= _LEAST_DOCUMENTS:
-        leaves = _grow(_scorer(starter), curve, max(2, most // 4), most)
+        leaves = _grow(_scorer(starter, pipeline), curve, max(2, most // 4), most)
     sizes = [*(size for size in drops if size * _LEAST_RATIO <= leaves), leaves] if drops else _even_steps(leaves)
 
-    log.info("Chose --levels %s", ",".join(map(str, sizes)))
+    log.info("Chose %s", Option("levels", sizes))
     if curve:
         log.info("  held-out perplexity by topics: %s", ", ".join(f"{k}: {p:.5g}" for k, p in sorted(curve.items())))
     found = ", ".join(f"after {k} (by {values[k - 1] / values[k]:.2f} times)" for k in drops)
@@ -66,15 +71,15 @@ def _drops(values: np.ndarray) -> list[int]:
     return sorted(drops)
 
 
-def _scorer(starter: Starter) -> Callable[[int], float]:
+def _scorer(starter: Starter, pipeline: Pipeline) -> Callable[[int], float]:
     """The held-out perplexity of a flat model, trained briefly on the sample."""
     corpus = MemoryCorpus([starter.sample], Layout(starter.seed + 1, holdout=0.15))
-    problem = Problem.of(corpus, starter.problem.pipeline)
+    problem = Problem.of(corpus, pipeline)
     trial = Starter(problem, starter.most_topics, starter.seed)
 
     def score(topics: int) -> float:
-        plan = LevelSettings(topics=topics, passes=4, tolerance=0)
-        trained = train_level(problem, plan, trial.start(plan), None, lambda record: None)
+        plan = plan_trial(problem, pipeline, LevelSettings(topics=topics, passes=4, tolerance=0))
+        trained = train_level(problem, plan, trial.start(plan))
         return min(record["held_out_perplexity"] or 1.0 for record in trained.history)
 
     return score

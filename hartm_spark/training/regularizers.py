@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,16 +22,43 @@ from hartm_spark.settings import LevelSettings, Rule
 log = logging.getLogger(__name__)
 
 _ON_EVERY_MODALITY = ("phi_smoothing", "phi_sparsing", "decorrelation")
+_WITHOUT_FORMULA = (*_ON_EVERY_MODALITY, "specified_sparsity")  # `terms.PhiTerm` has their arithmetic.
 
 
-def phi_terms(corpus: Corpus, pipeline: Pipeline, settings: LevelSettings) -> list[PhiTerm]:
+class Use(NamedTuple):
+    """One regularizer on one modality."""
+
+    rule: Rule
+    corpus: Corpus
+    pipeline: Pipeline
+    modality: Modality
+    prior: np.ndarray | None  # the rule's `words`, as a distribution over the modality
+
+    @property
+    def tokens(self) -> list[str]:
+        return self.pipeline.tokens(self.modality).to_pylist()
+
+
+FORMULAS: dict[str, Callable[[Use], Formula]] = {
+    "labels": lambda use: partial(formulas.labels, wanted=_wanted_shares(use)),
+    "coherence": lambda use: partial(formulas.coherence, given=_given(_pairs(use))),
+    "biterms": lambda use: partial(formulas.biterms, pairs=_pairs(use)),
+    "time_smoothness": lambda use: partial(formulas.time_smoothness, order=_in_time(use.tokens)),
+    "graph": lambda use: partial(formulas.graph, edges=_graph(str(use.rule.edges), use.pipeline, use.modality)),
+    "custom": lambda use: partial(_checked, _custom_formula(use.rule, use.tokens), str(use.rule.python)),
+}
+"""For each kind, its function in `em.regularizers.formulas`, given the data that it needs beyond Φ and n_wt."""
+
+
+def phi_terms(corpus: Corpus, pipeline: Pipeline, level: LevelSettings) -> list[PhiTerm]:
     """One term for each regularizer of Φ and each modality that it applies to.
 
     Background topics, the last columns, are smoothed with the others and otherwise left alone.
     """
+    subjects = slice(-level.background_topics or None)
     terms = []
-    for rule in (rule for rule in settings.rules() if not rule.of_theta):
-        columns: slice | np.ndarray = slice(None if rule.kind == "phi_smoothing" else settings.topics)
+    for rule in (rule for rule in level.rules() if not rule.of_theta):
+        columns: slice | np.ndarray = slice(None) if rule.kind == "phi_smoothing" else subjects
         emphasis = None
         if rule.topics:
             columns = np.array(list(rule.topics)) - 1
@@ -39,30 +67,24 @@ def phi_terms(corpus: Corpus, pipeline: Pipeline, settings: LevelSettings) -> li
         usual = pipeline.modalities if everywhere else [pipeline.main]
         for modality in [pipeline.modality(name) for name in rule.modalities] or usual:
             prior = _word_prior(rule, pipeline, modality) if rule.words else None
-            formula = _formula(rule, corpus, pipeline, modality, prior)
+            use = Use(rule, corpus, pipeline, modality, prior)
+            formula = None if rule.kind in _WITHOUT_FORMULA else FORMULAS[rule.kind](use)
             terms.append(PhiTerm(rule, modality, columns, emphasis, prior, formula))
     return terms
 
 
-def _formula(
-    rule: Rule, corpus: Corpus, pipeline: Pipeline, modality: Modality, prior: np.ndarray | None
-) -> Formula | None:
-    tokens = pipeline.tokens(modality)
-    match rule.kind:
-        case "labels":
-            return partial(formulas.labels, wanted=np.full(len(tokens), 1 / len(tokens)) if prior is None else prior)
-        case "coherence":
-            pairs = companions(corpus, pipeline, modality)
-            return partial(formulas.coherence, given=pairs @ sp.diags_array(1 / np.maximum(pairs.sum(0), 1)))
-        case "biterms":
-            return partial(formulas.biterms, pairs=companions(corpus, pipeline, modality))
-        case "time_smoothness":
-            return partial(formulas.time_smoothness, order=_in_time(tokens.to_pylist()))
-        case "graph":
-            return partial(formulas.graph, edges=_graph(str(rule.edges), pipeline, modality))
-        case "custom":
-            return partial(_checked, _custom_formula(rule, tokens.to_pylist()), str(rule.python))
-    return None
+def _wanted_shares(use: Use) -> np.ndarray:
+    words = use.modality.stop - use.modality.start
+    return np.full(words, 1 / words) if use.prior is None else use.prior
+
+
+def _pairs(use: Use) -> sp.csr_array:
+    return companions(use.corpus, use.pipeline, use.modality)
+
+
+def _given(pairs: sp.csr_array) -> sp.csr_array:
+    """p(w|u), from the counts of pairs."""
+    return pairs @ sp.diags_array(1 / np.maximum(pairs.sum(0), 1))
 
 
 def _word_prior(rule: Rule, pipeline: Pipeline, modality: Modality) -> np.ndarray:

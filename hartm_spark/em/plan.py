@@ -1,0 +1,39 @@
+"""How one level is trained. `training.planning` makes every choice; EM only reads them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from hartm_spark.em.regularizers.terms import PhiTerm, Rule, Strength
+
+StartKind = Literal["clusters", "groups", "random", "model"]
+
+
+@dataclass(frozen=True)
+class LevelPlan:
+    topics: int  # subject topics. An update may add some.
+    background_topics: int  # further columns, after those
+    start: StartKind  # clusters of a sample; groups that seeds or a shape require; noise; the old model's level
+    sparse: bool  # the form of Φ and n_wt
+    cells: float | None  # about how many a sparse Φ will keep
+    kernel: str  # of the passes over the corpus. Work on the driver always uses the CPU.
+    online: bool  # whether Φ is updated after each minibatch, and not once a pass
+    passes: int  # the most
+    least_passes: int  # Training does not count as converged before so many.
+    tolerance: float  # It has converged once a pass lowers the perplexity by less than this share.
+    document_passes: int
+    document_tolerance: float
+    rules: tuple[Rule, ...]  # the regularizers of Φ and Θ that are switched on
+    phi_terms: tuple[PhiTerm, ...]  # those of Φ, bound to the vocabulary
+    interlevel: Literal["phi", "theta"]  # R_3 or R_4
+    parent_weight: float
+    hierarchy_sparsing: Strength
+    edge_threshold: float | None
+    min_children: int
+    keeps_order: bool  # Regularizers name topics by their numbers, so those are not sorted afterwards.
+    drops_dead: bool  # whether topics with almost no tokens are left out afterwards
+    reasons: Mapping[str, str]  # by field, in words that follow "since"
+
+    @property
+    def selects_topics(self) -> bool:
+        return any(rule.kind == "topic_selection" for rule in self.rules)
