@@ -12,7 +12,7 @@ from hartm_spark.corpus.batch import writable
 from hartm_spark.corpus.sparse_sums import Cells
 
 ALL = slice(None)
-_ROW_BLOCK = 4096
+_ROW_BLOCK = 4096  # words at a time, so that no whole copy is made
 _MOSTLY_ZEROS = 0.15  # A factor with a smaller share of cells above zero is multiplied a column at a time.
 
 

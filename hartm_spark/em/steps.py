@@ -21,7 +21,8 @@ from hartm_spark.text.tokens import scramble
 
 _SCORING_PRIOR = 2.0  # tokens, spread over the topics of a half document
 _SCORING_UNIGRAM = 0.01  # the unigram model's share in a held-out p(w|d)
-_FIRST_OTHERS, _OTHERS_PASSES = 0.2, 2
+_FIRST_OTHERS = 0.2  # the share of a document that topics off its short list start with
+_OTHERS_PASSES = 2  # One number is fitted, and only for a score.
 VECTORS_OF = "vectors of "
 
 

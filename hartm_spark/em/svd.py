@@ -15,7 +15,7 @@ from hartm_spark.em.kernels import kernel_class
 from hartm_spark.em.kernels.base import TwoStepKernel
 from hartm_spark.em.steps import exact_scale
 
-PASSES = 30
+PASSES = 30  # a bound; the singular values usually settle first
 _SETTLED = 5e-5  # the largest relative change of a singular value in the last pass
 _RANK_FLOOR = 1e-3  # Smaller singular values, relative to the first, are lost in float32's rounding of their squares.
 

@@ -20,7 +20,7 @@ from hartm_spark.text.vectors import LENGTH, quantized
 TOKENS = 8.0
 """How many tokens a vector counts as. It decides a title, and barely moves an article."""
 _CONCENTRATION = 15.0  # κ, for topics that point in unrelated directions
-_LEAST_SPREAD = 0.01
+_LEAST_SPREAD = 0.01  # keeps κ finite when all topics point one way
 _LEAST_EXPONENT = -25.0  # keeps the kernel's products clear of slow denormal numbers
 _SEARCHED_AT_ONCE = 256  # documents, among all the topics of a sparse level
 
@@ -48,7 +48,7 @@ class VectorModality:
         return replace(self, sums=self.sums[topics])
 
     def cosines(self, vectors: np.ndarray, lists: np.ndarray | None = None) -> np.ndarray:
-        """μ_t·x_d for a batch's `vectors`: (documents, topics), or for the topics of `lists`, (documents, seats).
+        """μ_t·x_d for a batch's `vectors`: (documents, topics), or for the topics of `lists`, (documents, slots).
 
         Whole numbers make it the same in any batch.
         """
@@ -95,7 +95,7 @@ class _EvidenceOnDemand(Evidence):
     def among(self, documents: slice, lists: np.ndarray) -> np.ndarray:
         return self.modality.likelihoods(self.vectors[documents], lists)
 
-    def favourites(self, documents: slice, count: int) -> np.ndarray:
+    def nearest(self, documents: slice, count: int) -> np.ndarray:
         vectors = self.vectors[documents]
         if self.of_words:  # The words vote themselves.
             return np.zeros((len(vectors), 0), np.intp)
@@ -125,11 +125,11 @@ def _sparse_vector_sums(batch: Batch, theta: sp.csr_array, evidence: Evidence | 
     assert batch.vectors is not None
     shares = theta.tocoo()
     if evidence is not None:  # Without it, only documents that have words have a mixture.
-        seats = np.arange(theta.nnz) - theta.indptr[shares.row]
-        lists = np.zeros((len(batch), seats.max(initial=0) + 1), np.intp)
-        lists[shares.row] = theta.indices[theta.indptr[shares.row], None]  # Spare seats repeat the first.
-        lists[shares.row, seats] = shares.col
-        shares.data = shares.data * evidence.among(slice(None), lists)[shares.row, seats]
+        slots = np.arange(theta.nnz) - theta.indptr[shares.row]
+        lists = np.zeros((len(batch), slots.max(initial=0) + 1), np.intp)
+        lists[shares.row] = theta.indices[theta.indptr[shares.row], None]  # Spare slots repeat the first.
+        lists[shares.row, slots] = shares.col
+        shares.data = shares.data * evidence.among(slice(None), lists)[shares.row, slots]
     sums = np.bincount(shares.row, shares.data, len(batch))
     units = batch.weights.astype(np.float64) * scale / np.maximum(sums, 1e-37)
     shares.data = np.rint(shares.data * units[shares.row])

@@ -10,8 +10,9 @@ from hartm_spark.em.init.start import Starter
 _LIFT = 4.0  # A word is unexpected in a group of documents if it is this much likelier there than in any topic.
 _NOVELTY = 0.04  # the share of a group's tokens that must be unexpected; known subjects stay near 0.01
 _ONE_WORD = 0.0125  # the most that a word adds to that share: one or two new words are not a subject
-_KINSHIP = 0.25  # by so much, a subject must be nearer to one topic than to the usual other to belong under it
-_LEAST_DOCUMENTS, _MOST_GROUPS = 10, 500
+_BRANCH_MARGIN = 0.25  # by so much, a subject must be nearer to one topic than to the usual other to belong under it
+_LEAST_DOCUMENTS = 10  # What fewer share may be chance.
+_MOST_GROUPS = 500  # It bounds the time of each clustering.
 
 
 def new_subjects(starter: Starter, ceiling: np.ndarray, topic_size: float, least_size: float, most: int) -> np.ndarray:
@@ -53,7 +54,7 @@ def within_a_branch(subjects: np.ndarray, phi: np.ndarray, shares: np.ndarray) -
     elsewhere = ((phi @ shares)[:, None] - phi * shares) / np.maximum(1 - shares, 1e-6)
     own = (phi > _LIFT * elsewhere).astype(np.float32)
     kinship = np.sort((subjects / subjects.sum(0)).T @ own / np.maximum((phi * own).sum(0), 0.05), axis=1)
-    return kinship[:, -1] - np.median(kinship[:, :-1], axis=1) >= _KINSHIP
+    return kinship[:, -1] - np.median(kinship[:, :-1], axis=1) >= _BRANCH_MARGIN
 
 
 def _groups(starter: Starter, scales: list[int], least_share: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:

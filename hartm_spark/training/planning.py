@@ -17,7 +17,7 @@ from hartm_spark.training.plan import Plan
 from hartm_spark.training.regularizers import phi_terms
 
 SPARSE_FROM = 200  # topics. With fewer, a dense pass is about as fast, and exact.
-_HOLDOUT_SHARE = 0.05
+_HOLDOUT_SHARE = 0.05  # They join the last pass, so little is lost.
 _HOLDOUT_DOCUMENTS = 5000  # So many tell when to stop, however large the collection.
 _HOLDOUT_FROM = 500  # documents. Fewer would hold out too few to judge by.
 _ONLINE_FROM = 300_000  # documents. Each minibatch then has enough for a good update.

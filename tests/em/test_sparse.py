@@ -124,7 +124,7 @@ def test_the_score_of_a_pass_stays_near_the_full_one_when_documents_stray_from_t
 def test_a_level_with_a_topic_for_every_few_documents_is_warned_of(caplog):
     hartm_spark.fit(plant(documents=300).counts, [200], passes=1)
     assert "200 topics for 300 documents will describe single documents" in caplog.text
-    assert "Ask for about 15 with --levels" in caplog.text
+    assert "Ask for about 15 in levels" in caplog.text
 
 
 def test_topics_that_have_lost_all_their_words_do_not_make_phi_dense():

@@ -11,9 +11,9 @@ from hartm_spark.corpus.modalities import WordRows
 from hartm_spark.em.kernels.products import sparse_product
 from hartm_spark.runtime import in_threads
 
-MOST_FEATURES = 30_000
-OVERSAMPLING = 24
-_POWER_ITERATIONS = 3
+MOST_FEATURES = 30_000  # the commonest words. It bounds the SVD's memory; rarer ones link few documents.
+OVERSAMPLING = 24  # further dimensions, without which a randomized SVD gets the last ones wrong
+_POWER_ITERATIONS = 3  # Text's spectrum falls slowly, so one projection is not enough.
 _BLOCK = 2048  # Fixed, so that products do not depend on the number of threads.
 
 

@@ -8,7 +8,7 @@ from hartm_spark.em.kernels.products import sparse_product
 
 _MOST_ROUNDS = 6  # Many more would leave only the few broadest subjects.
 _ONE_ROUND_TOKENS = 40  # Documents of this length need one round, and those of half of it two.
-_HALF_TRUSTED_TOKENS = 20
+_HALF_TRUSTED_TOKENS = 20  # about a sentence: a title is mostly smoothed, and an abstract hardly
 
 
 def smoothed(

@@ -24,16 +24,16 @@ from hartm_spark.em.steps import Inference
 from hartm_spark.em.vector_modality import from_words
 from hartm_spark.runtime import in_threads
 
-_SAMPLE_DOCUMENTS = 20_000
+_SAMPLE_DOCUMENTS = 20_000  # It bounds the start's time and memory, which are the driver's.
 _DOCUMENTS_PER_TOPIC = 40  # The sample grows to this for many topics.
 _SAMPLE_ENTRIES = 6_000_000  # It shrinks to this for long documents.
 _ANSWER_ENTRIES = 8  # People give so short an answer by themselves. A longer text that repeats was copied.
 _ANSWER_SHARE = 0.01  # of the sample. A text that is rarer is more often a thread's title than a subject.
 _MOST_REPEATS = 0.1  # of the sample. More would be its mean, which smoothing takes out of every vector.
-_LEAST_RANK = 100
+_LEAST_RANK = 100  # Small levels share one LSI, and use its first dimensions.
 _MOST_RANK = 500  # With more topics, the LSI has the least rank, and larger levels are clustered by their words.
 _MOST_NEEDED_RANK = 2500  # the same for short, few or embedded documents, whose own words place them badly
-_FEW_ENTRIES = 30
+_FEW_ENTRIES = 30  # distinct words. A document with fewer counts as short.
 _FEW_PER_TOPIC = 20  # documents. The key words of a smaller cluster are mostly chance.
 _SHARED_RANK = 0.8  # A level that wants this much of a large LSI takes it all, which is smoothed once for all levels.
 _PARENT_PULL = 0.3  # the length of a document's parent mixture, beside its unit vector

@@ -38,10 +38,10 @@ class Evidence:
     counts: np.ndarray  # (documents,): how many tokens it weighs; 0 leaves the document as it is
 
     def among(self, documents: slice, lists: np.ndarray) -> np.ndarray:
-        """For the sparse kernel: `rows` for some topics of each of these documents, (documents, seats)."""
+        """For the sparse kernel: `rows` for some topics of each of these documents, (documents, slots)."""
         return np.take_along_axis(self.rows[documents], lists, 1)
 
-    def favourites(self, documents: slice, count: int) -> np.ndarray:
+    def nearest(self, documents: slice, count: int) -> np.ndarray:
         """For the sparse kernel: (documents, up to `count`), the topics that it wants on their short lists."""
         return np.argsort(-self.rows[documents], axis=1, kind="stable")[:, :count]
 

@@ -10,10 +10,10 @@ from hartm_spark.em.kernels import kernel_class
 from hartm_spark.em.kernels.base import Kernel, ThetaUpdate
 from hartm_spark.errors import InputError
 
-_CHECKED_DOCUMENTS = 32
-_CHECKED_PASSES = 5
+_CHECKED_DOCUMENTS = 32  # A wrong kernel shows on a few, and the check must be quick.
+_CHECKED_PASSES = 5  # enough that an error in the iteration shows
 _AGREEMENT = 1e-3  # Rounding stays below 1e-5, so a larger difference is a fault.
-_SCALE = 2.0**20
+_SCALE = 2.0**20  # Rounding to whole units then stays under the check's tolerance.
 
 _assigned = "0"
 

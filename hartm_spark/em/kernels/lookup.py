@@ -33,7 +33,7 @@ class Lookup(NamedTuple):
     def copy(self, batch: Batch, topics: np.ndarray, places: np.ndarray, target: np.ndarray) -> None:
         """For some topics of each document, write φ_wt of its words into `target`, from the topic's place on.
 
-        `topics` and `places` are (documents, seats). A negative topic is skipped. The batch must be widened.
+        `topics` and `places` are (documents, slots). A negative topic is skipped. The batch must be widened.
         """
         wanted = topics >= 0
         chosen = topics[wanted].astype(np.uint16)  # NumPy sorts these by radix.

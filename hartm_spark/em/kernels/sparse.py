@@ -1,6 +1,6 @@
 """The sparse kernel: each document works on a short list of topics, so its cost hardly grows with their number.
 
-A document's words vote for the list. They may name any topic, in any branch of the tree.
+A document's words choose the list. They may name any topic, in any branch of the tree.
 """
 
 import threading
@@ -16,14 +16,14 @@ from hartm_spark.corpus.sparse_sums import Cells, SparseSums
 from hartm_spark.em.kernels.base import LEAST_Z, Evidence, ThetaUpdate
 from hartm_spark.em.kernels.lookup import Lookup
 from hartm_spark.em.kernels.mixture import Scratch, iterate, mix, scratch_for
+from hartm_spark.em.kernels.short_lists import StrongestTopics
 from hartm_spark.em.kernels.simd import LANES, aligned, lanes_above, load, prefetch, splat, store, times
-from hartm_spark.em.kernels.votes import Ballots
 from hartm_spark.em.matrices import SparseMatrix
 from hartm_spark.runtime import jit
 
 SHORT_LIST = 12
-"""The most topics that a document has. A stored model's answers depend on it, and on how the lists are elected."""
-_FAVOURITES = 4  # the seats that a document's vector fills
+"""The most topics that a document has. A stored model's answers depend on it, and on how the lists are chosen."""
+_NEAREST = 4  # the slots that a document's vector fills
 _LEAST_TERM = 0.02  # A smaller p(t|d,w) is not counted for its topic, and goes to the word's floor.
 _RUN_CELLS = 20_000_000  # of Φ that one thread holds for its documents at a time
 _working = threading.local()
@@ -40,7 +40,7 @@ class SparseKernel:
         self.shape = len(phi), self._topics + 1
         self._kappa = kappa if (kappa != 1).any() else None
         self._lookup = Lookup.of(phi)
-        self._ballots = Ballots.of(phi)
+        self._strongest = StrongestTopics.of(phi)
 
     def load(self, batch: Batch) -> Batch:
         return batch.widened()
@@ -78,14 +78,14 @@ class SparseKernel:
             some = batch.span(rows)
             counts = some.counts if self._kappa is None else some.counts * self._kappa.take(some.words)
             if short:
-                lists = self._ballots.elect(replace(some, counts=counts), _favourites(evidence, rows), SHORT_LIST)
+                lists = self._strongest.short_lists(replace(some, counts=counts), _nearest(evidence, rows), SHORT_LIST)
                 theta = lists >= 0
             else:
                 lists = np.tile(np.arange(self._topics, dtype=np.int32), (len(some), 1))
                 theta = lists >= 0 if start is None else start[rows, : self._topics]
             group = _Group(self._lookup, some, lists, np.array(theta, np.float32))
-            seated = np.where(lists >= 0, lists, np.maximum(lists[:, :1], 0))
-            group.fit(counts, update, evidence and Evidence(evidence.among(rows, seated), evidence.counts[rows]))
+            filled_slots = np.where(lists >= 0, lists, np.maximum(lists[:, :1], 0))
+            group.fit(counts, update, evidence and Evidence(evidence.among(rows, filled_slots), evidence.counts[rows]))
             yield group
 
     def _joined(self, found: list[tuple[sp.csr_array, np.ndarray]]) -> tuple[sp.csr_array, np.ndarray]:
@@ -97,17 +97,17 @@ class SparseKernel:
         return sp.vstack(thetas, format="csr"), np.concatenate(zs)
 
 
-def _favourites(evidence: Evidence | None, documents: slice) -> np.ndarray:
-    """(documents, some seats): the topics that are on the lists whatever the words say, or -1."""
+def _nearest(evidence: Evidence | None, documents: slice) -> np.ndarray:
+    """(documents, some slots): the topics that are on the lists whatever the words say, or -1."""
     if evidence is None:
         return np.zeros((documents.stop - documents.start, 0), np.int32)
-    return np.where(evidence.counts[documents, None] > 0, evidence.favourites(documents, _FAVOURITES), -1)
+    return np.where(evidence.counts[documents, None] > 0, evidence.nearest(documents, _NEAREST), -1)
 
 
-def _spans(batch: Batch, seats: int) -> Iterator[slice]:
+def _spans(batch: Batch, slots: int) -> Iterator[slice]:
     """Consecutive documents whose runs fit in a thread's memory, in spans of even size."""
     padded = batch.indptr + LANES * np.arange(len(batch) + 1)
-    size = padded[-1] / max(np.ceil(padded[-1] * seats / _RUN_CELLS), 1)
+    size = padded[-1] / max(np.ceil(padded[-1] * slots / _RUN_CELLS), 1)
     first = 0
     while first < len(batch):
         last = min(int(np.searchsorted(padded, padded[first] + size)), len(batch))
@@ -118,7 +118,7 @@ def _spans(batch: Batch, seats: int) -> Iterator[slice]:
 class _Group:
     """Some documents, each with a run for every topic on its list: φ of its words, its evidence, and zeros.
 
-    `lists` has those topics, or -1 for an empty seat, and `theta` their first weights. Both are (documents, seats).
+    `lists` has those topics, or -1 for an empty slot, and `theta` their first weights. Both are (documents, slots).
     """
 
     def __init__(self, lookup: Lookup, batch: Batch, lists: np.ndarray, theta: np.ndarray) -> None:
@@ -127,14 +127,14 @@ class _Group:
         self._lists = lists
         self._theta = theta
         self._topics = len(lookup.bitmap)
-        seats = lists.shape[1]
+        slots = lists.shape[1]
         strides = (np.diff(batch.indptr) + LANES) // LANES * LANES
-        self._places = (np.cumsum(strides) - strides)[:, None] * seats + strides[:, None] * np.arange(seats)
-        self._runs = _memory(int(strides.sum()) * seats)
+        self._places = (np.cumsum(strides) - strides)[:, None] * slots + strides[:, None] * np.arange(slots)
+        self._runs = _memory(int(strides.sum()) * slots)
         lookup.copy(batch, np.where(theta > 0, lists, -1), self._places, self._runs)
 
     def fit(self, counts: np.ndarray, update: ThetaUpdate, evidence: Evidence | None) -> None:
-        """`counts` has κ_m n_dw of each entry. The evidence has a column for each seat."""
+        """`counts` has κ_m n_dw of each entry. The evidence has a column for each slot."""
         indptr = self._batch.indptr
         prior = writable(update.prior, np.float32)
         gain = np.ones_like(prior) if update.gain is None else writable(update.gain, np.float32)
@@ -189,7 +189,7 @@ def _fit(
     theta: np.ndarray,
     z: np.ndarray,
 ) -> None:
-    """Iterate each document's mixture over the seats where `theta` is above zero. The rest is as in `dense.infer`."""
+    """Iterate each document's mixture over the slots where `theta` is above zero. The rest is as in `dense.infer`."""
     indptr, counts = batch
     lists, places, all_runs = gathered
     prior, gain, passes, tolerance = update
@@ -209,34 +209,34 @@ def _fit(
             mass += n[i]
         store(n, length, splat(zero))
         n[length] = evidence_counts[d]
-        seated = 0
+        filled_slots = 0
         start_total = zero
-        for seat in range(width):
-            if theta[d, seat] > 0:
-                topic = lists[d, seat]
-                live[seated] = seat
-                weights[seated] = theta[d, seat]
-                priors[seated] = prior[topic]
-                gains[seated] = gain[topic]
+        for slot in range(width):
+            if theta[d, slot] > 0:
+                topic = lists[d, slot]
+                live[filled_slots] = slot
+                weights[filled_slots] = theta[d, slot]
+                priors[filled_slots] = prior[topic]
+                gains[filled_slots] = gain[topic]
                 for i in range(length, stride):
-                    runs[np.uint64(seat * stride + i)] = 0
+                    runs[np.uint64(slot * stride + i)] = 0
                 if evidence_counts[d] > 0:
-                    runs[seat * stride + length] = evidence_rows[d, seat]
-                start_total += theta[d, seat]
-                theta[d, seat] = 0
-                seated += 1
-        if not seated:
+                    runs[slot * stride + length] = evidence_rows[d, slot]
+                start_total += theta[d, slot]
+                theta[d, slot] = 0
+                filled_slots += 1
+        if not filled_slots:
             for i in range(length):
                 z[np.uint64(first + i)] = 0
             continue
-        for k in range(seated):
+        for k in range(filled_slots):
             weights[k] /= start_total
-        for k in range(seated, seated + 4):  # The padding has no weight, but its runs must hold numbers.
+        for k in range(filled_slots, filled_slots + 4):  # The padding has no weight, but its runs must hold numbers.
             live[k] = live[0]
             weights[k] = priors[k] = 0
-        mix(runs, stride, live, weights, seated, sums)
+        mix(runs, stride, live, weights, filled_slots, sums)
         own = (runs, starts, n, ratio, sums, live, weights, n_td, priors, gains)
-        alive, total = iterate(own, stride, seated, mass, passes, tolerance)
+        alive, total = iterate(own, stride, filled_slots, mass, passes, tolerance)
         for k in range(alive):
             theta[d, live[k]] = weights[k] / total
         for i in range(length):

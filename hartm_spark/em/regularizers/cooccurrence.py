@@ -10,8 +10,9 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.modalities import Modality, WordRows
 from hartm_spark.corpus.sums import Corpus, SharedMatrix
 
-_TOKENS = 3000
-_LEAST_LIFT, _LEAST_DOCUMENTS = 2.0, 2
+_TOKENS = 3000  # the commonest. Every task holds the square of this in float64, 72 MB.
+_LEAST_LIFT = 2.0  # Common words meet often by chance alone.
+_LEAST_DOCUMENTS = 2  # One meeting of two rare words has any lift.
 
 
 def companions(corpus: Corpus, words: WordRows, modality: Modality) -> sp.csr_array:

@@ -14,7 +14,7 @@ from hartm_spark.em.kernels.base import TINY
 from hartm_spark.em.matrices import dense
 from hartm_spark.em.steps import Inference
 
-_LEAST_THETA = 1e-4
+_LEAST_THETA = 1e-4  # Smaller parts would only make every document longer.
 
 
 @dataclass(frozen=True)

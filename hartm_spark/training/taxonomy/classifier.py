@@ -11,17 +11,17 @@ from scipy.special import softmax
 from hartm_spark.em.init.embedding import sparse_product
 from hartm_spark.runtime import in_threads
 
-_NEIGHBOURS = 15
+_NEIGHBOURS = 15  # few enough to lie within one small category
 _BLOCK = 256  # Fixed, so that the products do not depend on the number of threads.
 _FROM_NEIGHBOURS = 0.8  # the share of a document's evidence that is its neighbours'
-_SPREADING_ROUNDS = 15
+_SPREADING_ROUNDS = 15  # What is left to spread shrinks to 0.8 of itself in each, so to 4% in all.
 _FULL_EVIDENCE = 4.0  # about one use of a rare seed word
-_FOLDS = 8
-_ROUNDS = 6
+_FOLDS = 8  # A document is judged by the other folds, or it would confirm its own label.
+_ROUNDS = 6  # of self-training
 _COMMON_SHARE = 0.3  # of a group's word distribution is the collection's
 _WORD_WEIGHT = 2.0  # of a document's words, against the evidence that was spread to it
-_LEAST_PRIOR = 0.02
-_MOST_EXAMPLE_WEIGHT = 10
+_LEAST_PRIOR = 0.02  # so that strong words can overrule the neighbours
+_MOST_EXAMPLE_WEIGHT = 10  # One example must not be its whole category.
 
 
 def votes(scores: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ from hartm_spark.text.tokens import TokenBatch, random_by_content
 log = logging.getLogger(__name__)
 
 _MOST_EXAMPLES = 20_000  # of all labels together; they are collected on the driver
-_LEAST_PER_LABEL = 20
+_LEAST_PER_LABEL = 20  # however many labels share that limit
 _DRAW = 17  # Keeps this draw of documents independent of the hold-out's and the sample's.
 
 

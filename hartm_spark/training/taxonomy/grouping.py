@@ -16,7 +16,7 @@ from hartm_spark.training.taxonomy.examples import Examples
 
 _COVERED = 0.35  # Below this coverage, a document is taken to be outside the taxonomy.
 _LEAST_DOCUMENTS = 5  # for each free group
-_FREE_VOTE = 0.5
+_FREE_VOTE = 0.5  # A cluster is weaker evidence than a seed word or an example.
 _EXAMPLE_WORDS = 10  # So many words of a seed's examples serve as seed words.
 _FEW_EXAMPLES = 5  # for each seed
 _EXAMPLE_LIFT = 8  # They must be this much commoner there than in the other seeds' examples.

@@ -21,7 +21,7 @@ ANCHOR = 3.0
 The likelihood alone would turn a small category into one more part of a large one.
 """
 _UNIGRAM_SHARE = 0.2  # of a free topic's start
-_SEEDED_UNIGRAM_SHARE = 0.05
+_SEEDED_UNIGRAM_SHARE = 0.05  # less, since this start is also the topic's anchor
 _SEED_WORDS_SHARE = 0.01  # of a seeded topic goes to its seed words
 
 

@@ -1,4 +1,4 @@
-"""Find the few topics that a document may have, by letting its words vote for their strongest topics."""
+"""Find the few topics that a document may have: each of its words adds a score to its own strongest topics."""
 
 import math
 from typing import NamedTuple, Self
@@ -10,17 +10,17 @@ from hartm_spark.em.kernels.simd import LANES, aligned, prefetch
 from hartm_spark.em.matrices import SparseMatrix, word_sums
 from hartm_spark.runtime import in_ranges, inlined, jit
 
-_SHARE = 0.1  # A vote is what the word's log likelihood gains if the topic takes about this share of the document.
-_LEAST_VOTE = np.float32(1e-6)
-_TOPIC_BITS = 0xFFFF
-_AHEAD = 8  # entries between asking for a word's ballot and reading it
-_WIDTH = 0.7  # places on a ballot, per root of the number of topics
+_SHARE = 0.1  # A score is what the word's log likelihood gains if the topic takes about this share of the document.
+_LEAST_SCORE = np.float32(1e-6)  # A topic with a score of 0 would stay off the list.
+_TOPIC_BITS = 0xFFFF  # enough for the most topics that a level may have
+_AHEAD = 8  # entries between asking for a word's row of the table and reading it
+_WIDTH = 0.7  # places in a word's row, per root of the number of topics
 
 
-class Ballots(NamedTuple):
+class StrongestTopics(NamedTuple):
     """Each word's strongest topics. There are more places for more topics, as their square root."""
 
-    table: np.ndarray  # (words, places), uint32: the bits of a float32 vote, with the topic in the lower half
+    table: np.ndarray  # (words, places), uint32: the bits of a float32 score, with the topic in the lower half
     topics: int
 
     @classmethod
@@ -31,33 +31,33 @@ class Ballots(NamedTuple):
         places = min(LANES * math.ceil(_WIDTH * math.sqrt(topics) / LANES), topics)
         per_value = np.float32(_SHARE * topics) / np.maximum(word_sums(phi), np.float32(1e-30))
         best = np.empty((places, words), np.uint32)
-        vote_bits = ~np.uint32(_TOPIC_BITS)
+        score_bits = ~np.uint32(_TOPIC_BITS)
 
         def fill(first: int, last: int) -> None:
             for place in range(first, last):
                 row = best[place]
                 row[:] = place  # so that a word which no topic has still names some
                 _keep_strongest(starts, rows, values.view(np.uint32), place, places, row)
-                votes = np.log1p((row & vote_bits).view(np.float32) * per_value) + _LEAST_VOTE
-                row[:] = votes.view(np.uint32) & vote_bits | row & ~vote_bits
+                scores = np.log1p((row & score_bits).view(np.float32) * per_value) + _LEAST_SCORE
+                row[:] = scores.view(np.uint32) & score_bits | row & ~score_bits
 
         in_ranges(fill, places)
         table = aligned(words * places).view(np.uint32).reshape(words, places)
         table[:] = best.T
         return cls(table, topics)
 
-    def elect(self, batch: Batch, favourites: np.ndarray, seats: int) -> np.ndarray:
-        """(documents, seats): the topics with the most votes, or -1 where too few got any.
+    def short_lists(self, batch: Batch, nearest: np.ndarray, slots: int) -> np.ndarray:
+        """(documents, slots): the topics with the highest sums of scores, or -1 where too few got any.
 
-        Each token of the widened batch casts its word's ballot. A document's `favourites`, or -1, win in any case.
+        The batch is widened. A document's `nearest` topics, or -1, are on its list in any case.
         """
-        lists = np.empty((len(batch), seats), np.int32)
-        _elect(
+        lists = np.empty((len(batch), slots), np.int32)
+        _fill_lists(
             (batch.indptr, batch.words, batch.counts),
             (self.table, self.table.view(np.float32)),
-            writable(favourites, np.int32),
+            writable(nearest, np.int32),
             np.empty(self.topics, np.float32),
-            np.empty(seats, np.float32),
+            np.empty(slots, np.float32),
             lists,
         )
         return lists
@@ -75,24 +75,24 @@ def _keep_strongest(
 
 
 @jit
-def _elect(
+def _fill_lists(
     batch: tuple[np.ndarray, np.ndarray, np.ndarray],
-    ballots: tuple[np.ndarray, np.ndarray],
-    favourites: np.ndarray,
+    strongest: tuple[np.ndarray, np.ndarray],
+    nearest: np.ndarray,
     scores: np.ndarray,
-    winning: np.ndarray,
+    best: np.ndarray,
     lists: np.ndarray,
 ) -> None:
-    """`ballots` is the table as uint32 and as float32. `scores`, (topics,), and `winning`, (seats,), are scratch."""
+    """`strongest` is the table as uint32 and as float32. `scores`, (topics,), and `best`, (slots,), are scratch."""
     indptr, words, counts = batch
-    table, votes = ballots
+    table, word_scores = strongest
     places = table.shape[1]
     for d in range(len(indptr) - 1):
         for topic in range(len(scores)):
             scores[topic] = 0
-        for seat in range(favourites.shape[1]):
-            if favourites[d, seat] >= 0:
-                scores[favourites[d, seat]] = np.inf
+        for slot in range(nearest.shape[1]):
+            if nearest[d, slot] >= 0:
+                scores[nearest[d, slot]] = np.inf
         for entry in range(indptr[d], indptr[d + 1]):
             soon = np.intp(words[np.uint64(min(entry + _AHEAD, len(words) - 1))])
             for place in range(0, places, LANES):
@@ -100,26 +100,26 @@ def _elect(
             count = counts[np.uint64(entry)]
             word = np.uint64(words[np.uint64(entry)])
             for place in range(places):
-                scores[np.uint64(table[word, place] & _TOPIC_BITS)] += count * votes[word, place]
-        _largest(scores, winning, lists, d)
+                scores[np.uint64(table[word, place] & _TOPIC_BITS)] += count * word_scores[word, place]
+        _largest(scores, best, lists, d)
 
 
 @inlined
-def _largest(scores: np.ndarray, winning: np.ndarray, lists: np.ndarray, d: int) -> None:
+def _largest(scores: np.ndarray, best: np.ndarray, lists: np.ndarray, d: int) -> None:
     """An insertion sort of the best scores above zero, into ``lists[d]``. Ties go to the earlier topic."""
-    last = len(winning) - 1
-    for seat in range(len(winning)):
-        winning[seat] = 0
-        lists[d, seat] = -1
+    last = len(best) - 1
+    for slot in range(len(best)):
+        best[slot] = 0
+        lists[d, slot] = -1
     least = np.float32(0)
     for topic in range(len(scores)):
         score = scores[topic]
         if score > least:
-            seat = last
-            while seat > 0 and winning[np.uint64(seat - 1)] < score:
-                winning[np.uint64(seat)] = winning[np.uint64(seat - 1)]
-                lists[d, np.uint64(seat)] = lists[d, np.uint64(seat - 1)]
-                seat -= 1
-            winning[np.uint64(seat)] = score
-            lists[d, np.uint64(seat)] = topic
-            least = winning[np.uint64(last)]
+            slot = last
+            while slot > 0 and best[np.uint64(slot - 1)] < score:
+                best[np.uint64(slot)] = best[np.uint64(slot - 1)]
+                lists[d, np.uint64(slot)] = lists[d, np.uint64(slot - 1)]
+                slot -= 1
+            best[np.uint64(slot)] = score
+            lists[d, np.uint64(slot)] = topic
+            least = best[np.uint64(last)]
