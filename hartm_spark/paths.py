@@ -84,8 +84,7 @@ class Location:
 
     @property
     def uri(self) -> str:
-        """The path as Spark is to be given it."""
-        return f"file://{self.path}" if self.is_local else self.path
+        return as_uri(self.path)
 
     def resolved(self) -> Self:
         """With links followed."""
@@ -144,6 +143,11 @@ class Location:
             for name in set(self.children() or ()) - {without}:
                 self.fs.get_file((self / name).path, os.path.join(scratch, name))
             yield Path(scratch)
+
+
+def as_uri(path: str) -> str:
+    """An absolute path or a URL, as Spark is to be given it."""
+    return f"file://{path}" if path.startswith("/") else path
 
 
 def current(folder: Location) -> Location:

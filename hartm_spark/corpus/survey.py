@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from hartm_spark.corpus.census import Census
 from hartm_spark.corpus.sums import Fingerprint
-from hartm_spark.errors import InputError, NoDocumentsError, listing
+from hartm_spark.errors import InputError, Message, NoDocumentsError, Option, listing
 from hartm_spark.inputs.columns import check_columns
 from hartm_spark.inputs.records import Parsed, Reject
 from hartm_spark.inputs.values.date_order import DateOrders
@@ -21,20 +21,19 @@ from hartm_spark.text.tokens import WEIGHT
 
 log = logging.getLogger(__name__)
 
-_EXAMPLES = 5
+_EXAMPLES = 5  # of repeated ids, in a warning
 
 
 @dataclass
 class Survey:
     census: Census = field(default_factory=Census)
     spellings: int = 0  # distinct tokens, summed over batches
-    contents: Fingerprint = field(
-        default_factory=Fingerprint
-    )  # Neither the documents' order nor their files' names count.
+    # Neither the documents' order nor their files' names count.
+    contents: Fingerprint = field(default_factory=Fingerprint)
     columns: dict[str, set[str]] = field(default_factory=dict)  # by file
     rejected: int = 0
     first_reject: Reject | None = None
-    failure: str | None = None
+    failure: InputError | None = None
     suggested: dict[str, str] = field(default_factory=dict)  # by file: the likeliest text column, if it has none
     hidden: Counter[str] = field(default_factory=Counter)  # by file: the rows that their sheets hide
     date_orders: DateOrders = field(default_factory=DateOrders)
@@ -70,7 +69,7 @@ class Survey:
         self.date_orders.merge(other.date_orders)
         self.rejected += other.rejected
         self.first_reject = min(filter(None, [self.first_reject, other.first_reject]), default=None)
-        self.failure = min(filter(None, [self.failure, other.failure]), default=None)
+        self.failure = min(filter(None, [self.failure, other.failure]), key=str, default=None)
         return self
 
     @property
@@ -82,29 +81,30 @@ class Survey:
         """Refuse an input that is broken or empty, and log what the others hold. `optional` columns may be absent."""
         census = self.census
         if self.failure:
-            raise InputError(self.failure)
+            raise self.failure
         if self.first_reject and settings.bad_records == "stop":
             first = self.first_reject if settings.keep_text else replace(self.first_reject, record="")
-            raise InputError(f"{first} (to set such records aside, --set bad_records=skip)")
+            raise first.error(Message("to set such records aside, ", Option("bad_records", "skip")))
         check_columns(self.columns, settings, optional, self.suggested)
         if not census.documents:
             empty = "the collection is empty: the input holds no documents"
-            if self.rejected:
-                raise InputError(f"{empty}, and {self.rejected:,} broken records, such as {self.first_reject}")
+            if self.first_reject:
+                broken = f", and {self.rejected:,} broken records, such as "
+                raise InputError(Message(empty, broken, self.first_reject.error()))
             raise NoDocumentsError(empty)
         if settings.weight_column not in (None, *optional) and WEIGHT not in census.columns.names:
-            raise InputError("weight_column: this input has no columns; weigh whole inputs with input_weights")
+            cure = Message("weigh whole inputs with ", Option("input_weights"))
+            raise InputError(Message(Option("weight_column"), ": this input has no columns"), cure=cure)
         log.info("Read %s documents, %s of them empty", f"{census.documents:,}", f"{census.empty:,}")
         if self.hidden:
             rows = f"{self.hidden.total():,}"
             log.warning(
                 "Read %s hidden rows of %s; delete them to leave them out", rows, listing(sorted(self.hidden), 5)
             )
-        if self.rejected:
-            assert self.first_reject
+        if reject := self.first_reject:
             # Warnings are stored with the output, and a reason may quote the record.
-            place = self.first_reject if settings.keep_text else f"{self.first_reject.file}, {self.first_reject.place}"
-            log.warning("Skipped %s broken records. The first: %s", f"{self.rejected:,}", place)
+            shown = reject.error() if settings.keep_text else reject.error().place
+            log.warning("Skipped %s broken records. The first: %s", f"{self.rejected:,}", shown)
 
 
 def repeats(ids: Iterable[pa.Array]) -> tuple[int, list[str]]:

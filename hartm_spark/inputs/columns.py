@@ -1,22 +1,23 @@
 """Match the column names in the settings to those in the input, and explain it when they do not match."""
 
 import re
-import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from hartm_spark.errors import InputError, listing
+from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.settings import Settings
 
 ABSENT = object()
 """What `cell_at` gives for a path that a row does not have. None is a cell that is there and empty."""
 
+SAMPLE_ROWS = 50  # from which a missing text column is suggested
+
 _USUAL_TEXT_NAMES = re.compile(r"text|body|content|abstract|comment|message|review|description|summary|answer|tweet")
 _WORD = re.compile(r"(?<!\S)[^\W\d_]{2,}|[\u3040-\u9fff]")
-_MAX_DEPTH = 6
+_MAX_DEPTH = 6  # of the nested names that a message lists
 
 
 class MissingColumnError(InputError):
@@ -102,23 +103,25 @@ def check_columns(
     """
     for file, present in sorted(columns.items()):
         if not has_text(settings, present):
-            raise InputError(missing_text_column(file, settings, sorted(present), (suggested or {}).get(file)))
+            raise missing_text_column(file, settings, sorted(present), (suggested or {}).get(file))
     everywhere = sorted(set().union(*columns.values()))
     for name in wanted_columns(settings):
         if columns and name not in optional and not find_column(name, everywhere):
             raise InputError(f"no column {name!r} in the input; found {listing(everywhere)}")
 
 
-def missing_text_column(file: str, settings: Settings, found: Iterable[str], likeliest: str | None = None) -> str:
-    """The message for a file with no text column. Without `likeliest`, the names alone suggest one."""
+def missing_text_column(
+    file: str, settings: Settings, found: Iterable[str], likeliest: str | None
+) -> MissingColumnError:
+    """Without `likeliest`, the names alone suggest one."""
     names = [" ".join(str(name).split()) for name in found]
     likeliest = likeliest or next((name for name in names if _USUAL_TEXT_NAMES.search(name.lower())), None)
-    problem = f"{file} has no column {settings.text_column[0]!r}; found {listing(name[:60] for name in names)}."
-    if likeliest is None:
-        return f"{problem} Name one with --text-column."
-    # The flag would split a name at its commas, and names match without them.
-    typed = " ".join(likeliest.replace(",", " ").split())
-    return f"{problem} Name one, probably --text-column {shlex.quote(typed)}"
+    cause = f"no column {settings.text_column[0]!r}; found {listing(name[:60] for name in names)}"
+    cure = Message("name one with ", Option("text_column"))
+    if likeliest is not None:
+        # The option would split a name at its commas, and names match without them.
+        cure = Message("name one, probably ", Option("text_column", " ".join(likeliest.replace(",", " ").split())))
+    return MissingColumnError(cause, place=file, cure=cure)
 
 
 @lru_cache(maxsize=4096)

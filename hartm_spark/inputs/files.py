@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any, BinaryIO
 
 from hartm_spark.errors import InputError
-from hartm_spark.inputs.archives import local_archive
-from hartm_spark.inputs.compression import compression_of, decompressed
-from hartm_spark.inputs.records import Parsed, Record, Source, chunks, guarded
+from hartm_spark.inputs.opening.archives import local_archive
+from hartm_spark.inputs.opening.compression import decompressed
+from hartm_spark.inputs.records import Parsed, Record, Source, chunks
 from hartm_spark.inputs.registry import READERS
 from hartm_spark.settings import Settings
 
@@ -18,15 +18,15 @@ Parse = Callable[[list[Record], Settings], Parsed]
 def local_chunks(sources: list[Source], settings: Settings) -> tuple[Iterator[list[Record]], Parse]:
     """The records of local files of one format, in chunks, and the function that parses a chunk."""
     reader = READERS[sources[0].format]
-    files = (guarded(reader, partial(open_local, source), source, settings) for source in sources)
+    files = (reader.read(partial(open_local, source), source, settings) for source in sources)
     return chunks(record for file in files for record in file), reader.parse
 
 
 def open_local(source: Source) -> BinaryIO:
     """A file's contents, unpacked."""
     if source.archive:
-        return decompressed(local_archive(source.archive).open(source.member), compression_of(source.path))
-    return decompressed(open(source.path, "rb", 2**16), compression_of(source.path))
+        return decompressed(local_archive(source.archive).open(source.member), source.path)
+    return decompressed(open(source.path, "rb", 2**16), source.path)
 
 
 def until_failure(items: Iterator[Any]) -> Iterator[Any]:
@@ -34,7 +34,7 @@ def until_failure(items: Iterator[Any]) -> Iterator[Any]:
     try:
         yield from items
     except InputError as error:
-        yield Parsed(failure=str(error))
+        yield Parsed(failure=error.with_traceback(None))
 
 
 def parsed(parse: Parse, settings: Settings, items: Iterable[Any]) -> Iterator[Parsed]:

@@ -7,9 +7,11 @@ from functools import partial
 from typing import NamedTuple
 
 from hartm_spark.errors import InputError
-from hartm_spark.inputs.records import BadRecord, Reject, Source, guarded
-from hartm_spark.inputs.registry import READERS, format_of
-from hartm_spark.inputs.rows import find_column
+from hartm_spark.inputs.columns import find_column
+from hartm_spark.inputs.opening.decoding import EncodingError
+from hartm_spark.inputs.records import BadRecord
+from hartm_spark.inputs.registry import format_of
+from hartm_spark.inputs.side_tables import for_each_row
 from hartm_spark.settings import parse_settings
 
 # A CSV export puts an apostrophe before whatever a spreadsheet would compute.
@@ -30,19 +32,16 @@ def read_names(path: str, data: bytes, encoding: str = "utf-8") -> dict[str, Nam
     settings = parse_settings({"text_column": "topic", "keep_columns": "name", "encoding": encoding})
     format = "excel" if format_of(path) == "excel" else "csv"
     names: dict[str, NameRow] = {}
+    add = partial(_add_name, names=names, has_guards=format == "csv")
     try:
-        for record in guarded(READERS[format], partial(io.BytesIO, data), Source(path, path, format), settings):
-            try:
-                _add_name(record.value, names, has_guards=format == "csv")
-            except BadRecord as reason:
-                raise InputError(str(Reject.of(record, reason))) from None
-    except InputError as error:
-        if "--encoding" in str(error):
-            raise
-        cause = str(error).partition(" Name ")[0]  # The other flags that it names are for documents.
-        raise InputError(f"{cause} (expected a CSV file or a workbook with the columns topic and name)") from None
+        for_each_row(path, format, partial(io.BytesIO, data), settings, add)
+    except EncodingError:
+        raise
+    except InputError as error:  # The options in its own cure are for documents.
+        cure = "give a CSV file or a workbook with the columns topic and name"
+        raise InputError(error.cause, place=error.place, cure=cure) from None
     if not names:
-        raise InputError(f"{path} gives no topic a name")
+        raise InputError("it gives no topic a name", place=path)
     return names
 
 
@@ -51,9 +50,7 @@ def plain_name(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.split()))
 
 
-def _add_name(row: dict[str, str] | BadRecord, names: dict[str, NameRow], has_guards: bool) -> None:
-    if isinstance(row, BadRecord):
-        raise row
+def _add_name(row: dict[str, str], names: dict[str, NameRow], has_guards: bool) -> None:
     if not find_column("name", row):
         raise BadRecord("it has no column 'name'")
 

@@ -10,16 +10,17 @@ import scipy.sparse as sp
 
 from hartm_spark.errors import InputError
 from hartm_spark.inputs.columns import check_columns
+from hartm_spark.inputs.documents import Document, batch_of
 from hartm_spark.inputs.records import MAX_COUNT, Parsed, Record, Source, chunks
-from hartm_spark.inputs.rows import Document, batch_of, parse_rows
+from hartm_spark.inputs.rows import parse_rows
 from hartm_spark.inputs.values.cells import as_string
 from hartm_spark.runtime import in_threads
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import MAIN, Field, TokenBatch
 
 _SOURCE = Source("the documents", "document", "memory")
-_BATCH_ROWS = 10_000
-_SHORT_TEXT = 10_000  # characters
+_BATCH_ROWS = 10_000  # of a matrix or a table, converted at a time
+_SHORT_TEXT = 10_000  # characters; far below the limit on a record, so it needs no check
 
 
 class CountMatrix(NamedTuple):
@@ -45,7 +46,7 @@ def from_documents(
         return list(filter(None, [batch_of([Document({"id": "1"}, as_string(documents[0]) or "", {})], settings)]))
     parsed = parse_objects(documents, settings, vocabulary)
     if rejects := [reject for one in parsed for reject in one.rejects]:
-        raise InputError(str(rejects[0]))
+        raise rejects[0].error()
     columns = set().union(*(names for one in parsed for names in one.columns.values()))
     if any(one.columns for one in parsed):
         check_columns({_SOURCE.path: columns}, settings, optional, parsed[0].suggested)
@@ -80,7 +81,7 @@ def _is_one_short_text(documents: Any) -> bool:
 def _items(documents: Any) -> Iterator[Any]:
     """One item for each document. Plain iteration over a table would give its columns or their names."""
     if isinstance(documents, str | bytes | Mapping):
-        raise InputError("expected a list of documents; put a single one in a list, and a file's name in a Path")
+        raise InputError("expected a list of documents", cure="put a single one in a list, and a file's name in a Path")
     if hasattr(documents, "iloc") and hasattr(documents, "columns"):  # pandas, whose columns may mix types
         # An index with a name, as after set_index("id"), is a column too.
         named = [name for name in documents.index.names if name is not None and name not in documents.columns]
@@ -91,7 +92,7 @@ def _items(documents: Any) -> Iterator[Any]:
         batches = pa.table(documents).to_batches(_BATCH_ROWS)
         return (row for batch in batches for row in batch.to_pylist())
     if not hasattr(documents, "__iter__"):
-        raise InputError(f"cannot take documents from a {type(documents).__name__}; give a list or a table")
+        raise InputError(f"cannot take documents from a {type(documents).__name__}", cure="give a list or a table")
     return iter(documents)
 
 

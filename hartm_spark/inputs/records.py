@@ -1,20 +1,25 @@
 """What the readers have in common: a reader cuts a file into records, then parses a chunk of them at a time."""
 
-import io
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, NamedTuple
 
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Words
+from hartm_spark.inputs.opening.decoding import refuse_utf16, text_lines
+from hartm_spark.inputs.opening.streams import errors_at
 from hartm_spark.inputs.values.date_order import Column, DateOrders, swapped
+from hartm_spark.paths import as_uri
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import TokenBatch
 
 MAX_RECORD = 50_000_000  # characters
 MAX_TOKEN = 2000  # characters, where the input gives the tokens
 MAX_COUNT = 1e9
-_CHUNK_CHARACTERS, _CHUNK_RECORDS = 8_000_000, 40_000
+# A chunk is one task of parsing, and becomes one batch. It ends at whichever of these comes first.
+_CHUNK_CHARACTERS = 8_000_000
+_CHUNK_RECORDS = 40_000
+_EXCERPT = 120  # characters of a broken record that a message shows
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,41 +46,78 @@ class Source:
         """Its name inside its archive."""
         return self.path.removeprefix(f"{self.archive}/")
 
+    @property
+    def is_local(self) -> bool:
+        return self.path.startswith("/")
+
+    @property
+    def uri(self) -> str:
+        return as_uri(self.file)
+
 
 class Record(NamedTuple):
     source: Source
     number: int  # from 1: its line in a line-based format, and otherwise its place among the file's records
     text: str  # as in the file
     value: Any = None  # what the reader has parsed already, or a BadRecord
-    line: int = 0  # where it starts, if `number` is not that
+    line: int = 0  # where it starts, in a format that has lines
     hidden: bool = False  # whether its sheet hides it
 
     @property
     def derived_id(self) -> str:
         return f"{self.source.name}:{self.number}" if self.number else self.source.name
 
+    @property
+    def position(self) -> str:
+        return f"line {self.line}" if self.line else f"record {self.number or 1}"
+
+    @property
+    def place(self) -> str:
+        return f"{self.source.path}, {self.position}"
+
 
 class BadRecord(Exception):
-    """One record cannot be read, though its neighbours can."""
+    """One record cannot be read, though its neighbours can. The arguments are the words of its reason."""
+
+    @property
+    def reason(self) -> Words:
+        return self.args[0] if len(self.args) == 1 else Message(*self.args)
+
+    def __str__(self) -> str:
+        return str(self.reason)
 
 
-@dataclass(frozen=True, order=True)
+def too_long() -> BadRecord:
+    return BadRecord(f"it is over the limit of {MAX_RECORD:,} characters")
+
+
+@dataclass(frozen=True)
 class Reject:
+    """A broken record. They sort in the order of the input."""
+
     file: str
     number: int
     place: str
-    reason: str
+    reason: Words
     record: str
 
     @classmethod
-    def of(cls, record: Record, reason: object) -> "Reject":
-        by_line = record.line or record.source.format in ("jsonl", "vw", "lines", "mallet")
-        place = f"line {record.line or record.number}" if by_line else f"record {record.number or 1}"
-        return cls(record.source.path, record.number, place, str(reason), record.text)
+    def of(cls, record: Record, reason: Words) -> "Reject":
+        return cls(record.source.path, record.number, record.position, reason, record.text)
 
-    def __str__(self) -> str:
-        excerpt = " ".join(self.record[:120].split()) + "..." * (len(self.record) > 120)
-        return f"{self.file}, {self.place}: {self.reason}" + (f": {excerpt}" if excerpt else "")
+    def error(self, cure: Words | None = None) -> InputError:
+        excerpt = " ".join(self.record[:_EXCERPT].split()) + "..." * (len(self.record) > _EXCERPT)
+        cause = Message(self.reason, f": {excerpt}") if excerpt else self.reason
+        return InputError(cause, place=f"{self.file}, {self.place}", cure=cure)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Its line of rejects.jsonl."""
+        return vars(self) | {"reason": str(self.reason)}
+
+    def __lt__(self, other: "Reject") -> bool:
+        if (self.file, self.number) != (other.file, other.number):
+            return (self.file, self.number) < (other.file, other.number)
+        return (str(self.reason), self.record) < (str(other.reason), other.record)  # A table's rows have no numbers.
 
 
 @dataclass
@@ -83,7 +125,7 @@ class Parsed:
     batch: TokenBatch | None = None
     rejects: list[Reject] = field(default_factory=list)
     columns: dict[str, set[str]] = field(default_factory=dict)  # the names seen in each file that has columns
-    failure: str | None = None  # a fault that no setting skips
+    failure: InputError | None = None  # a fault that no setting skips
     suggested: dict[str, str] = field(default_factory=dict)  # the likeliest text column of each file that has none
     hidden: Counter[str] = field(default_factory=Counter)  # by file, the records that their sheets hide
     date_orders: DateOrders = field(default_factory=DateOrders)
@@ -99,68 +141,41 @@ class Parsed:
 
 @dataclass(frozen=True)
 class Reader:
+    """A file format. `registry.READERS` gives each its name."""
+
     records: Callable[[BinaryIO, Source, Settings], Iterator[Record]]
-    parse: Callable[[list[Record], Settings], Parsed]
+    parse: Callable[[list[Record], Settings], Parsed]  # `rows.parse_rows`, if each record's value is a row
+    names: str = ""  # a pattern for the whole of a file's name, in lower case and without .gz and the like
+    signature: str = ""  # a pattern for the start of a file that is in this format despite its name
+    named_as: tuple[str | None, ...] = (None, "text")  # the formats that such a name may give
     by_line: bool = False  # whether a file may be cut at any line's end
     binary: bool = False
+    compressed: bool = False  # whether the format itself packs its text
+    numbers_words: bool = False  # whether a vocabulary lies beside each file
+
+    def read(self, stream: Callable[[], BinaryIO], source: Source, settings: Settings) -> Iterator[Record]:
+        """A file's records. Whatever stops the reading becomes an InputError that names the file."""
+        with errors_at(source.path), stream() as opened:
+            for record in self.records(opened, source, settings):
+                yield record._replace(value=too_long()) if len(record.text) > MAX_RECORD else record
 
 
-def decoded(stream: BinaryIO, settings: Settings, newline: str | None = "") -> io.TextIOWrapper:
-    return io.TextIOWrapper(stream, "utf-8-sig" if settings.encoding == "utf-8" else settings.encoding, newline=newline)
-
-
-def text_lines(stream: BinaryIO, settings: Settings, cut_long: bool = True) -> Iterator[str]:
+def limited_lines(stream: BinaryIO, settings: Settings) -> Iterator[str]:
     """Lines with their ends. Of a line that is over the limit, only enough is kept to show that it is."""
-    text = decoded(stream, settings)
-    longest = MAX_RECORD + 3 if cut_long else -1
-    read = text.readline
-    while line := read(longest):
-        yield line
-        while len(line) == longest and not line.endswith(("\n", "\r")):
-            line = read(longest)
-
-
-def refuse_utf16(text: str) -> None:
-    """UTF-16 without a byte order mark decodes as UTF-8 with no error, but with a zero beside each letter."""
-    if 4 * text.count("\0") > len(text) > 1:
-        raise UnicodeError("it is full of zero bytes, as UTF-16 is")
+    return text_lines(stream, settings.encoding, MAX_RECORD + len("\ufeff\r\n") + 1)
 
 
 def lines(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
     """A record per line that is not blank."""
-    return line_records(text_lines(stream, settings), source)
+    return line_records(limited_lines(stream, settings), source)
 
 
 def line_records(found: Iterable[str], source: Source) -> Iterator[Record]:
     for number, line in enumerate(found, 1):
-        if "\0" in line and len(line) > 4:
+        if "\0" in line and len(line) > 4:  # A first line that is not in Latin letters has too few zeros to tell.
             refuse_utf16(line)
-        # Files that were joined end to end keep their byte order marks.
-        if (text := line.rstrip("\r\n").lstrip("\ufeff")) and not text.isspace():
-            yield Record(source, number, text)
-
-
-def guarded(reader: Reader, stream: Callable[[], BinaryIO], source: Source, settings: Settings) -> Iterator[Record]:
-    """A file's records. Whatever stops the reading becomes an InputError that names the file."""
-    try:
-        with stream() as opened:
-            for record in reader.records(opened, source, settings):
-                if len(record.text) > MAX_RECORD:
-                    yield record._replace(value=BadRecord(f"it is over the limit of {MAX_RECORD:,} characters"))
-                else:
-                    yield record
-    except UnicodeError as error:
-        detail = (
-            f"byte 0x{error.object[error.start]:02x} is invalid" if isinstance(error, UnicodeDecodeError) else error
-        )
-        raise InputError(
-            f"{source.path} is not {settings.encoding} text: {detail}. "
-            "Name its encoding, for example --encoding cp1251, --encoding cp1252 or --encoding utf-16."
-        ) from None
-    except (OSError, InputError) as error:
-        if isinstance(error, InputError) and source.path in str(error):
-            raise
-        raise InputError(f"cannot read {source.path}: {error}") from None
+        if (text := line.rstrip("\r\n")) and not text.isspace():
+            yield Record(source, number, text, None, number)
 
 
 def chunks(records: Iterable[Record], most: int = _CHUNK_RECORDS) -> Iterator[list[Record]]:

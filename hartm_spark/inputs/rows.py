@@ -1,34 +1,36 @@
 """From rows with named columns, whichever format they came in, to tokenised documents."""
 
-import unicodedata
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache, partial
-from itertools import chain, groupby, islice
-from typing import Any, NamedTuple
+from functools import lru_cache
+from itertools import groupby, islice
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from hartm_spark.errors import InputError
-from hartm_spark.inputs.columns import ABSENT, cell_at, find_column, has_text, leaves, likeliest_text, wanted_columns
-from hartm_spark.inputs.records import MAX_COUNT, MAX_RECORD, MAX_TOKEN, BadRecord, Parsed, Record, Reject
+from hartm_spark.errors import InputError, Message, Option
+from hartm_spark.inputs.columns import (
+    ABSENT,
+    SAMPLE_ROWS,
+    cell_at,
+    find_column,
+    has_text,
+    leaves,
+    likeliest_text,
+    wanted_columns,
+)
+from hartm_spark.inputs.documents import Bag, Document, batch_of, checked
+from hartm_spark.inputs.records import MAX_RECORD, BadRecord, Parsed, Record, Reject, too_long
 from hartm_spark.inputs.values import embeddings
 from hartm_spark.inputs.values.cells import are_paragraphs, as_string, as_tokens, as_weight
-from hartm_spark.inputs.values.date_order import table_of
-from hartm_spark.inputs.values.dates import Numbers, ambiguous_order, as_date, numbers_of
+from hartm_spark.inputs.values.date_order import Doubt, table_of
+from hartm_spark.inputs.values.dates import Numbers, as_date, numbers_of
 from hartm_spark.settings import Settings
 from hartm_spark.settings.encoder_files import EncoderFiles
 from hartm_spark.text import vectors
-from hartm_spark.text.tokenizer import Tokenizer
-from hartm_spark.text.tokens import MAIN, TAGS, WEIGHT, WHOLE_TEXT, Field, TokenBatch, compact
+from hartm_spark.text.tokens import MAIN, TAGS, WEIGHT, WHOLE_TEXT
 
-_SNIPPET = 280
-_SAMPLE_ROWS = 50
-_BLOCK_ROWS = 200
+_SNIPPET = 280  # characters
+_BLOCK_ROWS = 200  # whose lists decide whether a column holds paragraphs
 _LIST = (list, tuple)
 _NESTED = (list, tuple, dict)
-_TYPES = {"date": pa.date32(), WEIGHT: pa.float32(), vectors.COLUMN: pa.binary()}
 _RESERVED = (
     "id",
     "status",
@@ -46,21 +48,6 @@ _RESERVED = (
 )
 
 _Picked = Iterator[tuple[Record, dict[str, Any]]]  # records with their wanted cells
-
-
-class Bag(NamedTuple):
-    """Tokens that come ready-made, with their counts."""
-
-    tokens: list[str]
-    counts: list[float] | None = None
-
-
-class Document(NamedTuple):
-    columns: dict[str, Any]
-    text: str
-    bags: dict[str, Bag]
-    other_texts: Mapping[str, str] = {}  # by modality
-    title: str = ""  # words that count as text, unless the documents are lists of tokens
 
 
 def parse_rows(
@@ -90,15 +77,19 @@ def parse_rows(
             if record.hidden:
                 parsed.hidden[record.source.path] += 1
             documents.append(document)
-        except BadRecord as reason:
-            parsed.rejects.append(_reject(record, reason))
+        except BadRecord as broken:
+            parsed.rejects.append(_reject(record, broken))
         except InputError as error:
-            raise InputError(str(Reject.of(record._replace(text=""), error))) from None
+            raise error.at(record.place) from None
     parsed.rejects.sort()
     if settings.embedding_model:
         _encode(documents, settings.embedding_model)
     parsed.batch = batch_of(documents, settings)
     return parsed
+
+
+def parse_titled_rows(records: list[Record], settings: Settings) -> Parsed:
+    return parse_rows(records, settings, own_title="title")
 
 
 def _note_date_order(parsed: Parsed, record: Record, cell: Any, numbers: Numbers, row: int) -> None:
@@ -111,8 +102,7 @@ def _note_date_order(parsed: Parsed, record: Record, cell: Any, numbers: Numbers
     elif numbers.first != numbers.second:
         parsed.doubtful_dates.setdefault(column, []).append(row)
         if column not in orders.doubts:
-            doubt = Reject.of(record._replace(text=""), ambiguous_order(as_string(cell) or "", numbers.mark))
-            orders.doubts[column] = doubt.file, doubt.number, str(doubt)
+            orders.doubts[column] = Doubt(record.source.path, record.number, record.place, as_string(cell) or "")
 
 
 def _picked_cells(
@@ -132,10 +122,10 @@ def _picked_cells(
                 if isinstance(record.value, BadRecord):
                     raise record.value
                 row = row_of(record)
-            except BadRecord as reason:
-                parsed.rejects.append(_reject(record, reason))
+            except BadRecord as broken:
+                parsed.rejects.append(_reject(record, broken))
                 continue
-            if len(sample) < _SAMPLE_ROWS:
+            if len(sample) < SAMPLE_ROWS:
                 sample.append(row)
             if tuple(row) != names:
                 names = tuple(row)
@@ -178,53 +168,17 @@ def _encode(documents: list[Document], encoder: str | EncoderFiles) -> None:
     """Give the encoder's vector to each document that `embedding_column` gave none, in place."""
     waiting = [one for one in documents if one.columns.get(vectors.COLUMN) is None]
     if any(MAIN in one.bags for one in waiting):
-        raise InputError("embedding_model needs running text, but the text column holds tokens; use embedding_column")
+        raise InputError(
+            Message(Option("embedding_model"), " needs running text, but the text column holds tokens"),
+            cure=Message("use ", Option("embedding_column")),
+        )
     texts = ["\n".join([one.title, one.text, *one.other_texts.values()]) for one in waiting]
     for document, vector in zip(waiting, embeddings.from_texts(texts, encoder), strict=True):
         document.columns[vectors.COLUMN] = vector
 
 
-def _reject(record: Record, reason: BadRecord) -> Reject:
-    return Reject.of(record._replace(text=record.text or _spelled(record.value)), reason)
-
-
-def batch_of(documents: list[Document], settings: Settings) -> TokenBatch | None:
-    if not documents:
-        return None
-    fields = {}
-    for name in dict.fromkeys(name for document in documents for name in document.bags):
-        fields[name] = _bag_field([document.bags.get(name, Bag([])) for document in documents])
-    texts = [document.text for document in documents]
-    if any(texts) and MAIN in fields:
-        raise InputError("the text column holds both text and lists of tokens; give it one or the other")
-    if MAIN not in fields:
-        texts = [f"{one.title}\n\n{one.text}" if one.title else one.text for one in documents]
-    if any(texts) or not fields:
-        fields[MAIN] = _whole(Tokenizer.of(settings), texts)
-    for name in dict.fromkeys(name for document in documents for name in document.other_texts):
-        fields[name] = _whole(Tokenizer.of(settings, name), [one.other_texts.get(name, "") for one in documents])
-    columns = {
-        name: _whole(
-            partial(pa.array, type=_TYPES.get(name, pa.string())), [one.columns.get(name) for one in documents]
-        )
-        for name in dict.fromkeys(name for document in documents for name in document.columns)
-    }
-    return TokenBatch.of(pa.table(columns), fields)
-
-
-def composed(tokens: pa.Array) -> pa.Array:
-    """NFC, so that composed and decomposed accents spell the same token."""
-    foreign = pc.invert(pc.string_is_ascii(tokens))
-    normal = [unicodedata.normalize("NFC", token) for token in tokens.filter(foreign).to_pylist()]
-    return pc.replace_with_mask(tokens, foreign, pa.array(normal, tokens.type))
-
-
-def checked(bag: Bag) -> Bag:
-    if max(map(len, bag.tokens), default=0) > MAX_TOKEN:
-        raise BadRecord(f"a token is over the limit of {MAX_TOKEN:,} characters")
-    if bag.counts is not None and not all(0 <= count <= MAX_COUNT for count in bag.counts):
-        raise BadRecord(f"a count is not a number from 0 to {MAX_COUNT:,.0f}")
-    return bag
+def _reject(record: Record, broken: BadRecord) -> Reject:
+    return Reject.of(record._replace(text=record.text or _spelled(record.value)), broken.reason)
 
 
 def _document(
@@ -252,7 +206,7 @@ def _document(
             texts.append(text)
     text = ".\n".join(texts)
     if len(text) + sum(map(len, other_texts.values())) > MAX_RECORD:
-        raise BadRecord(f"it is over the limit of {MAX_RECORD:,} characters")
+        raise too_long()
 
     given = as_string(cells.get(settings.id_column or "id"))
     columns: dict[str, Any] = {"id": given or record.derived_id}
@@ -293,7 +247,8 @@ def carried_name(column: str) -> str:
 def _vector(vector: dict[str, Any], record: Record, vocabularies: dict[int, list[str]]) -> Bag:
     """A Spark ML count vector, sparse or dense."""
     if not record.source.vocabulary:
-        raise InputError("the text column holds count vectors; name their words with --set vocabulary_file=FILE")
+        cure = Message("name their words with ", Option("vocabulary_file", "FILE"))
+        raise InputError("the text column holds count vectors", cure=cure)
     if id(record.source) not in vocabularies:
         vocabularies[id(record.source)] = record.source.vocabulary.decode().split("\n")
     words = vocabularies[id(record.source)]
@@ -304,30 +259,14 @@ def _vector(vector: dict[str, Any], record: Record, vocabularies: dict[int, list
     except (TypeError, ValueError, OverflowError):
         raise BadRecord("its count vector holds something other than numbers") from None
     if size != len(words):
-        raise InputError(f"its count vector has {size:,} places, but vocabulary_file has {len(words):,} words")
+        raise InputError(
+            Message(
+                f"its count vector has {size:,} places, but ", Option("vocabulary_file"), f" has {len(words):,} words"
+            )
+        )
     if len(indices) != len(counts) or not all(0 <= index < size for index in indices):
         raise BadRecord("the indices of its count vector do not match its size and values")
     return Bag([words[index] for index in indices], counts)
-
-
-def _bag_field(bags: list[Bag]) -> Field:
-    tokens = pc.dictionary_encode(_whole(_strings, list(chain.from_iterable(bag.tokens for bag in bags))))
-    offsets = np.cumsum([0, *(len(bag.tokens) for bag in bags)])
-    counts = np.fromiter(chain.from_iterable(bag.counts or [1.0] * len(bag.tokens) for bag in bags), np.float32)
-    field = Field.of(composed(tokens.dictionary), offsets, tokens.indices.to_numpy(), counts=compact(counts))
-    return field if counts.all() else field.keep(counts > 0)
-
-
-def _strings(values: list[Any]) -> pa.Array:
-    return pa.array(values, pa.string())
-
-
-def _whole(convert: Callable[[list[Any]], Any], values: list[Any]) -> Any:
-    """JSON can spell half an emoji, which UTF-8 cannot hold; it becomes a question mark."""
-    try:
-        return convert(values)
-    except UnicodeEncodeError:
-        return convert([value and value.encode(errors="replace").decode() for value in values])
 
 
 def _spelled(value: Any) -> str:

@@ -95,6 +95,13 @@ def test_hadoop_paths_carry_archives_and_workbooks(tmp_path, viewfs):  # noqa: F
     assert read_all(*(f"{viewfs}/{name}" for name in names)) == sorted(TREES * len(names))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_a_members_name_is_read_as_macos_and_windows_write_it(tmp_path, encoding):
+    name = "café.txt".encode(encoding)
+    unmarked = zipped({"?" * len(name): "oak"}).replace(b"?" * len(name), name)
+    assert read_all(write(tmp_path / "a.zip", unmarked), format="text") == [("café.txt", ["oak"])]
+
+
 def test_csv_that_spark_wrote(spark, tmp_path):
     texts = ['a "b", c', '6"', 'x "y"\nz', "C:\\new", "end, \\", '"', 'p \\"q', "plain"]
     # In one file, since only an escaped quote shows that doubled backslashes are escapes too.
@@ -123,7 +130,7 @@ def test_nested_fields_and_printed_tags(read, tmp_path):
     found = read(tmp_path, text_column="post.body", modalities={"marks.list.tag": None})
     assert [tokens for _, tokens in found] == [["oak", "red wine", "tea"]] * 4
     for name in ("a.jsonl", "b.parquet"):
-        with pytest.raises(InputError, match=r"post\.body.*--text-column (post\.body|marks\.list\.tag)$"):
+        with pytest.raises(InputError, match=r"post\.body.*text_column='(post\.body|marks\.list\.tag)'$"):
             read(tmp_path / name, text_column="post.bdoy" if name == "a.jsonl" else "text")
 
 
@@ -131,9 +138,9 @@ def test_formats_that_need_a_setting(read, tmp_path):
     assert read(write(tmp_path / "a.txt", "1 tree old oak\n2 tree elm\n"), format="mallet") == TREES
     stray = write(tmp_path / "a.tsv", 'id\ttext\n1\t"old oak\n2\telm"\n')
     assert read(stray, quoting=False) == TREES
-    with pytest.raises(InputError, match="quoting=false"):
+    with pytest.raises(InputError, match="quoting=False"):
         read(stray)
-    with pytest.raises(InputError, match=r"found id, sort, body\..*--text-column body"):
+    with pytest.raises(InputError, match=r"found id, sort, body;.*text_column='body'"):
         read(write(tmp_path / "a.csv", "id,sort,body\n1,text,old oak\n2,film,red elm\n"))
     [(_, bag)] = read(write(tmp_path / "b.txt", CITATIONS["wos"]), view=bags, modalities={"keywords": None})
     assert bag["keywords", "red wine"] == 1
@@ -143,7 +150,7 @@ def test_a_matrix_in_an_archive_finds_its_vocabulary_and_checks_its_size(read, t
     matrix = {"c/docword.c.txt": "1\n2\n2\n1 1 1\n1 2 1\n"}
     assert read(write(tmp_path / "a.zip", zipped(matrix | {"c/vocab.c.txt": "oak\nelm\n"})))[0][1] == ["elm", "oak"]
     write(tmp_path / "c/vocab.c.txt", "term\noak\nelm\n")
-    with pytest.raises(InputError, match=r"docword\.c\.txt has 2 words, but .*vocab\.c\.txt names 3"):
+    with pytest.raises(InputError, match=r"docword\.c\.txt: it has 2 words, but .*vocab\.c\.txt names 3"):
         read(write(tmp_path / "c/docword.c.txt", matrix["c/docword.c.txt"]))
 
 
@@ -184,7 +191,7 @@ def test_a_metadata_file_that_names_no_texts_holds_documents_itself(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.jsonl.gz", "a.csv.zst", "a.zip", "a.xlsx"])
 def test_an_archive_that_unpacks_to_something_huge_is_refused_in_little_memory(name, tmp_path, monkeypatch):
-    monkeypatch.setattr("hartm_spark.inputs.compression.FREE_BYTES", 2**22)
+    monkeypatch.setattr("hartm_spark.inputs.opening.compression.FREE_BYTES", 2**22)
     block = b'{"text": "a"}\n' * 2**20
     if name.endswith(("zip", "xlsx")):
         data = zipped({"a.jsonl": block})

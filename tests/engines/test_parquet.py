@@ -61,7 +61,7 @@ def test_times_of_every_type_and_files_of_several_schemas(read, tmp_path):
 def test_a_file_without_the_text_column_is_named(read, tmp_path):
     save(tmp_path / "a.parquet", ["2024"])
     pq.write_table(pa.table({"id": ["b"], "body": ["old elm"]}), tmp_path / "b.parquet")
-    with pytest.raises(InputError, match=r"b\.parquet has no column 'text'.*--text-column body"):
+    with pytest.raises(InputError, match=r"b\.parquet: no column 'text'.*text_column='body'"):
         read(tmp_path)
 
 

@@ -78,7 +78,7 @@ def test_hadoop_paths_carry_any_bytes(tmp_path, viewfs):
     write(tmp_path / "wide.csv", text.encode("utf-16-be"))
     assert read_all(f"{viewfs}/a b[1].csv.gz", encoding="cp1251") == [("007", ["вяз", "дуб"])]
     assert read_all(f"{viewfs}/w*", encoding="utf-16-be") == [("007", ["вяз", "дуб"])]
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="encoding='cp1251'"):
         read_all(f"{viewfs}/a b[1].csv.gz")
 
 

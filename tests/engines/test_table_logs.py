@@ -178,7 +178,7 @@ def test_a_job_gives_the_rows_that_it_committed(tmp_path, caplog):
     assert part(4, "failed") in caplog.text
     assert ids(tmp_path / "out" / part(4, "failed")) == ids(tmp_path / "out/_temporary/*/*.json") == ["yew"]
     write(tmp_path / "out/_committed_5", '{"added": [')
-    with pytest.raises(InputError, match=r"cannot read .*_committed_5"):
+    with pytest.raises(InputError, match=r"_committed_5: cannot read"):
         read_all(tmp_path / "out")
 
 

@@ -1,7 +1,7 @@
 import io
 from collections import Counter
 
-from hartm_spark.inputs.records import Source, guarded
+from hartm_spark.inputs.records import Source
 from hartm_spark.inputs.registry import READERS
 from hartm_spark.settings import parse_settings
 
@@ -11,7 +11,7 @@ def parse(data, format, vocabulary="", **settings):
     settings, reader = parse_settings(settings), READERS[format]
     source = Source(f"in.{format}", f"in.{format}", format, 0, vocabulary.encode())
     data = data if isinstance(data, bytes) else data.encode()
-    parsed = reader.parse(list(guarded(reader, lambda: io.BytesIO(data), source, settings)), settings)
+    parsed = reader.parse(list(reader.read(lambda: io.BytesIO(data), source, settings)), settings)
     return parsed.with_dates_settled(parsed.date_orders.to_swap())
 
 

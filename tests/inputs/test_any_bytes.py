@@ -77,7 +77,7 @@ def test_csv_lines_are_read_again_only_a_bounded_number_of_times(line, monkeypat
         return reader((counts.append(len(text)) or text for text in lines), **dialect)
 
     monkeypatch.setattr(csv, "reader", counting)
-    monkeypatch.setattr("hartm_spark.inputs.formats.delimited._SAMPLE_LINES", 10)
+    monkeypatch.setattr("hartm_spark.inputs.formats.spreadsheets.delimited._SAMPLE_LINES", 10)
     text = "id,text\n" + line.replace("b", "b" * 500) * 2000
     with suppress(InputError):
         parse(text, "csv")

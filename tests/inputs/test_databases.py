@@ -110,7 +110,7 @@ def test_an_empty_metadata_table_leaves_the_texts(tmp_path, caplog, table):
 
 
 def test_a_survey_without_the_text_column_suggests_its_question():
-    with pytest.raises(hartm_spark.InputError, match="--text-column Opinion"):
+    with pytest.raises(hartm_spark.InputError, match="text_column='Opinion'"):
         parse("id,Opinion,Pick,\n,Open-Ended Response,Red,Blue\n1,old oak,Red,\n2,young elm,,Blue\n", "csv")
 
 

@@ -38,7 +38,7 @@ def test_json_layouts_give_the_same_documents(text):
 
 def test_records_under_two_keys_need_a_choice():
     text = json.dumps({"train": ROWS, "test": ROWS[:1]})
-    with pytest.raises(InputError, match=r"train, test.*--text-column train\.text"):
+    with pytest.raises(InputError, match=r"train, test.*text_column='train\.text'"):
         parse(text, "json")
     assert words(parse(text, "json", text_column="train.text").batch) == TREES
 
@@ -46,7 +46,7 @@ def test_records_under_two_keys_need_a_choice():
 @pytest.mark.parametrize("post", [{"id": 1, "body": "an oak"}, {"body": "an old oak fell in the night"}])
 def test_a_post_without_the_text_column_is_not_a_wrapper_of_its_hashtags(post):
     parsed = parse(f"{json.dumps(post | {'hashtags': [{'text': 'tree'}]})}\n" * 2, "json")
-    with pytest.raises(InputError, match="--text-column body"):
+    with pytest.raises(InputError, match="text_column='body'"):
         check_columns(parsed.columns, parse_settings({}), suggested=parsed.suggested)
 
 
@@ -66,7 +66,7 @@ def test_a_dotted_path_goes_through_objects_and_lists():
 @pytest.mark.parametrize("settings", [{}, {"text_column": "replies.bdoy"}])
 def test_a_missing_column_lists_the_nested_names_and_suggests_one(settings):
     parsed = parse(json.dumps({"posts": NESTED}), "json", **settings)
-    with pytest.raises(InputError, match=r"meta\.key.*--text-column replies\.Body$"):
+    with pytest.raises(InputError, match=r"meta\.key.*text_column='replies\.Body'$"):
         check_columns(parsed.columns, parse_settings(settings), suggested=parsed.suggested)
 
 
@@ -101,7 +101,7 @@ def test_a_citation_gives_its_title_abstract_and_columns(name, end):
 def test_a_record_that_is_cut_short_is_a_reject(format, text):
     parsed = parse(text, format)
     assert [found for _, found in words(parsed.batch)] == [["oak"]]
-    assert ["cut short" in reject.reason for reject in parsed.rejects] == [True]
+    assert ["cut short" in str(reject.reason) for reject in parsed.rejects] == [True]
 
 
 def test_a_wikipedia_title_may_hold_quotes():

@@ -42,8 +42,13 @@ def test_csv_dialects_give_the_same_documents(text):
 def test_another_encoding_is_read_when_named_and_refused_when_not(format, encoding):
     text = {"csv": "id,text\r\n1,дуб\r\n", "jsonl": '{"text": "дуб"}\n', "vw": "d oak дуб\n"}.get(format, "an oak, дуб")
     assert "дуб" in words(parse(text.encode(encoding), format, encoding=encoding).batch)[0][1]
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="encoding='cp1251'"):
         parse(text.encode(encoding), format)
+
+
+def test_utf_16_is_refused_though_only_a_later_line_shows_it():
+    with pytest.raises(InputError, match="zero bytes"):
+        parse("старый дуб\nyoung elm\n".encode("utf-16-le"), "lines")
 
 
 @pytest.mark.parametrize(("row", "reason"), [("2,elm, ash", "3 cells"), ("2", "1 cells"), ('2,"elm" ash', "quoting")])
@@ -51,7 +56,7 @@ def test_a_broken_csv_row_is_kept_as_a_reject(row, reason):
     parsed = parse(f'id,text\n1,"oak\noak"\n{row}\n3,fir\n', "csv")
     assert words(parsed.batch) == [("1", ["oak"]), ("3", ["fir"])]
     assert [(reject.place, reject.record) for reject in parsed.rejects] == [("line 4", row)]
-    assert reason in parsed.rejects[0].reason
+    assert reason in str(parsed.rejects[0].reason)
 
 
 def test_quotes_can_be_plain_text():
@@ -133,7 +138,7 @@ def test_an_ambiguous_date_needs_its_format_and_nonsense_is_rejected():
         date_of("05/03/2024")
     assert date_of("05/03/2024", date_format="%d/%m/%Y").batch.columns["date"][0].as_py() == datetime.date(2024, 3, 5)
     for value in ("soon", "March 5", 45000):
-        assert "is not a date" in date_of(value).rejects[0].reason
+        assert "is not a date" in str(date_of(value).rejects[0].reason)
 
 
 def test_a_record_over_the_limit_is_refused(monkeypatch):
@@ -141,7 +146,7 @@ def test_a_record_over_the_limit_is_refused(monkeypatch):
     for format, line in [("jsonl", '{"text": "%s"}'), ("vw", "d %s"), ("lines", "%s")]:
         parsed = parse(f"{line % 'oak'}\n{line % ('elm ' * 10)}\n", format)
         assert len(parsed.batch) == 1
-        assert "over the limit" in parsed.rejects[0].reason
+        assert "over the limit" in str(parsed.rejects[0].reason)
 
 
 CELL = st.text("ab é,;\t|\"\n\r\\'", max_size=12)

@@ -48,7 +48,7 @@ def test_only_the_rows_of_the_table_are_documents(text):
     ],
 )
 def test_a_cell_that_says_text_is_not_a_header(text):
-    with pytest.raises(InputError, match=r"found key, sort, body\. .* --text-column body$"):
+    with pytest.raises(InputError, match=r"found key, sort, body; .* text_column='body'$"):
         parse(text, "csv")
 
 
@@ -60,7 +60,7 @@ def test_a_table_of_one_column_may_hold_other_delimiters(title):
 
 def test_the_suggested_flag_finds_a_name_with_a_comma_and_a_line_break():
     text = 'id,"If so,\nwhy?"\n1,oak\n2,elm\n'
-    with pytest.raises(InputError, match=r"--text-column 'If so why\?'"):
+    with pytest.raises(InputError, match=r"text_column='If so why\?'"):
         parse(text, "csv")
     assert words(parse(text, "csv", text_column="If so why?").batch) == TREES
 
@@ -83,7 +83,7 @@ def test_an_unclosed_quote_costs_one_row(last):
 )
 def test_a_quote_that_swallows_rows_is_refused(format, text):
     parsed = parse(text, format)
-    assert ["quoting=false" in reject.reason for reject in parsed.rejects] == [True]
+    assert ["quoting=False" in str(reject.reason) for reject in parsed.rejects] == [True]
     assert len(parsed.batch) == 2
     assert len(parse(text, format, quoting=False).batch) == 3
     assert parse(text, format, quoting=True).rejects == []
@@ -150,7 +150,7 @@ def test_every_visible_sheet_with_the_text_column_is_read():
 
 
 def test_a_workbook_without_the_text_column_suggests_one():
-    with pytest.raises(InputError, match=r"found key, Answer\. .*--text-column Answer"):
+    with pytest.raises(InputError, match=r"found key, Answer; .*text_column='Answer'"):
         parse(saved(workbook(one=[["Survey"], ["key", "Answer"], [1, "an oak"], [2, "an elm"]])), "excel")
 
 
@@ -196,7 +196,7 @@ def test_a_formula_without_a_saved_value_breaks_its_row_if_its_column_is_read(li
     pd.DataFrame(rows, columns=["id", "text", "unused"]).to_excel(file, index=False, engine=library)
     parsed = parse(file.getvalue(), "excel")
     assert words(parsed.batch) == TREES[:1]
-    assert [(one.place, "no saved value" in one.reason) for one in parsed.rejects] == [
+    assert [(one.place, "no saved value" in str(one.reason)) for one in parsed.rejects] == [
         ("line 3", True),
         ("line 4", True),
     ]

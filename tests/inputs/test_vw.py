@@ -42,9 +42,9 @@ def test_a_bad_field_rejects_its_document_and_no_other(field):
     parsed = parse(f"p oak\nq ash {field}\nr fir\n", "vw")
     assert [name for name, _ in bags(parsed.batch)] == ["p", "r"]
     [reject] = parsed.rejects
-    assert str(reject).startswith("in.vw, line 2: in document q, ")
+    assert str(reject.error()).startswith("in.vw, line 2: in document q, ")
     assert reject.record == f"q ash {field}"
-    assert field in reject.reason or "limit" in reject.reason
+    assert field in str(reject.reason) or "limit" in str(reject.reason)
 
 
 def test_a_line_may_have_more_distinct_tokens_than_the_first_table_holds():

@@ -12,10 +12,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import BinaryIO
 from urllib.parse import unquote
 
 from hartm_spark.errors import InputError, listing
 from hartm_spark.inputs.finding.listing import File
+from hartm_spark.inputs.opening.streams import as_input_error, errors_at
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +47,7 @@ def committed(files: list[File], top: str) -> list[File]:
         kept |= _job_files(folder, inside) if stream is None else {file.path for file in inside} & stream
     for root, paths in streams.items():
         if gone := sorted(path for path in paths - kept if path.startswith(f"{top}/")):
-            raise InputError(f"the output of the stream in {root} is incomplete: {gone[0]} is missing")
+            raise InputError(f"the stream's output is incomplete: {gone[0]} is missing", place=root)
     if others := [file.name for file in files if file.path not in kept]:
         log.warning("Not read, since they were never committed or have been replaced: %s", listing(others, 5))
     return [file for file in files if file.path in kept]
@@ -75,8 +77,8 @@ def _stream_files(root: str, near: File, top: str) -> set[str] | None:
     paths = set()
     for number in range(first, max(batches, default=-1) + 1):
         if number not in batches:
-            raise InputError(f"the log of the stream in {root} is incomplete: batch {number} is missing")
-        with _damage_named(batches[number]), batches[number].open() as lines:
+            raise InputError(f"the stream's log is incomplete: batch {number} is missing", place=root)
+        with _opened_log(batches[number]) as lines:
             if (version := lines.readline().strip()) != b"v1":
                 raise ValueError(f"it starts with {version[:20]!r}")
             for entry in map(json.loads, lines):
@@ -100,7 +102,7 @@ def _job_files(folder: str, files: list[File]) -> set[str]:
     removed: set[str] = set()
     for name, marker in markers.items():
         if name.startswith("_committed_"):
-            with _damage_named(marker), marker.open() as stream:
+            with _opened_log(marker) as stream:
                 if data := stream.read():  # An empty marker is still being written.
                     changes = json.loads(data)
                     added[name.removeprefix("_committed_")] = set(changes["added"])
@@ -121,8 +123,6 @@ def _children(folder: str, near: File) -> dict[str, File] | None:
 
 
 @contextmanager
-def _damage_named(file: File) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"cannot read {file.path}, which says what files were committed: {error}") from None
+def _opened_log(file: File) -> Iterator[BinaryIO]:
+    with errors_at(file.path), as_input_error("cannot read this list of committed files"), file.open() as stream:
+        yield stream

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO
 
 from hartm_spark.errors import InputError, listing
-from hartm_spark.inputs.archives import Archive, is_archive, local_archive
-from hartm_spark.inputs.compression import compression_of, decompressed
+from hartm_spark.inputs.opening.archives import Archive, is_archive, local_archive
+from hartm_spark.inputs.opening.compression import compression_of, decompressed
+from hartm_spark.inputs.opening.decoding import BOM
 from hartm_spark.inputs.registry import format_of
 from hartm_spark.paths import Location
 
@@ -23,7 +24,7 @@ _BOOKKEEPING_FOLDERS = {"_spark_metadata", "_delta_log", "__MACOSX", "__pycache_
 _BOOKKEEPING_FILES = {"_rejects.jsonl", "_run.json", "Thumbs.db", "desktop.ini"}
 # Beside a Hugging Face dataset. Its cache files hold the same rows again.
 _DATASET_FILES = re.compile(r"(dataset_infos?|dataset_dict|state)\.json|cache-.*\.arrow")
-_HEAD_BYTES = 2000
+_HEAD_BYTES = 2000  # A signature or a header spans only a few lines.
 _PACKED_HEAD_BYTES = 2 * 2**20  # bzip2 gives nothing until it has a whole block
 
 
@@ -47,14 +48,14 @@ class File:
     def open(self, most: int | None = None) -> BinaryIO:
         """Its contents, unpacked. For small files: it loads them whole, or the first `most` bytes."""
         packed = self.archive.open(self.member) if self.archive else io.BytesIO(self.place.read_bytes(most))
-        return decompressed(packed, compression_of(self.path))
+        return decompressed(packed, self.path)
 
-    def head(self) -> bytes:
-        """Its first bytes. A fault is left for the reader to report."""
+    def start(self, encoding: str) -> str:
+        """Its first lines, as far as they can be made out. A fault, UTF-16's zeros too, is the reader's to report."""
         most = _PACKED_HEAD_BYTES if compression_of(self.path) else _HEAD_BYTES
         with suppress(OSError, InputError), self.open(most) as stream:
-            return stream.read(_HEAD_BYTES)
-        return b""
+            return stream.read(_HEAD_BYTES).decode(encoding, "ignore").replace("\0", "").lstrip(BOM)
+        return ""
 
 
 def files_below(place: Location) -> list[File]:
@@ -78,7 +79,7 @@ def data_files(files: list[File], top: str) -> list[File]:
         archive = local_archive(file.path) if file.place.is_local else Archive(file.path, file.place.read_bytes())
         members = [File(file.place, size, archive, name) for name, size in sorted(archive.sizes().items())]
         if any(re.search(r"(^|/)_delta_log/|metadata/.*\.metadata\.json$", member.member) for member in members):
-            raise InputError(f"{file.path} holds a Delta or Iceberg table; unpack it first")
+            raise InputError("it holds a Delta or Iceberg table", place=file.path, cure="unpack it first")
         found += _visible(members, file.path)
     return found
 

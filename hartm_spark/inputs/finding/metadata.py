@@ -5,16 +5,16 @@ import posixpath
 import re
 import unicodedata
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from hartm_spark.errors import InputError, listing
 from hartm_spark.inputs.columns import MissingColumnError
-from hartm_spark.inputs.compression import uncompressed
 from hartm_spark.inputs.finding.listing import File
-from hartm_spark.inputs.formats import json_rows
-from hartm_spark.inputs.records import BadRecord, Reject, Source, guarded
-from hartm_spark.inputs.registry import READERS, format_of
+from hartm_spark.inputs.opening.compression import uncompressed
+from hartm_spark.inputs.registry import format_of
+from hartm_spark.inputs.side_tables import for_each_row
 from hartm_spark.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ def _rows_by_file(table: File, rows: list[dict[str, Any]], texts: list[str], fol
         if (path := _path(row.get(key), paths)) is None:
             unmatched.append(row.get(key))
         elif joined.setdefault(path, row) != row:
-            raise InputError(f"{table.path} has two different rows for {row[key]}")
+            raise InputError(f"it has two different rows for {row[key]}", place=table.path)
     if unmatched:
         log.warning("%d rows of %s name no file: %s", len(unmatched), table.path, listing(unmatched, 5))
     if without := [path.removeprefix(folder) for path in texts if path not in joined]:
@@ -72,21 +72,13 @@ def _rows_by_file(table: File, rows: list[dict[str, Any]], texts: list[str], fol
 def _rows(table: File, settings: Settings) -> list[dict[str, Any]] | None:
     """None if no header is found."""
     format = format_of(table.name) or "csv"
-    first_cell = re.split(r"[,;\t\r\n]", table.head().decode(settings.encoding, "replace"))[0].strip('\ufeff" ')
+    first_cell = re.split(r"[,;\t\r\n]", table.start(settings.encoding))[0].strip('" ')
     for keys in (_USUAL_KEYS, (first_cell,)):
         looking = settings.model_copy(update={"text_column": keys, "modalities": {}})
-        rows = []
-        try:
-            for record in guarded(READERS[format], table.open, Source(table.path, table.name, format), looking):
-                try:
-                    if isinstance(record.value, BadRecord):
-                        raise record.value
-                    rows.append(record.value or json_rows.row_of(record))
-                except BadRecord as reason:
-                    raise InputError(str(Reject.of(record, reason))) from None
-        except MissingColumnError:
-            continue
-        return rows
+        rows: list[dict[str, Any]] = []
+        with suppress(MissingColumnError):
+            for_each_row(table.path, format, table.open, looking, rows.append)
+            return rows
     return None
 
 

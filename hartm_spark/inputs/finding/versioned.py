@@ -18,16 +18,16 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message
 from hartm_spark.inputs.finding import iceberg
 from hartm_spark.inputs.finding.listing import File
 from hartm_spark.inputs.finding.snapshot import NeedsConnector, Snapshot
+from hartm_spark.inputs.formats.parquet import through_connector
 from hartm_spark.inputs.registry import format_of
 from hartm_spark.paths import Location
 
 log = logging.getLogger(__name__)
 
-_CONNECTORS = {"Delta": "delta-spark", "Iceberg": "iceberg-spark-runtime", "Hudi": "hudi-spark-bundle"}
 # A folder with the signs of two kinds is of the later one: UniForm adds Iceberg's log to Delta's, as a copy that lags.
 _SIGNS = {"Iceberg": rf"/metadata/{iceberg.METADATA_FILE}$", "Delta": r"/_delta_log/", "Hudi": r"/\.hoodie/"}
 # Delta's features that leave the meaning of a data file as it is.
@@ -67,7 +67,7 @@ class VersionedTables:
             listed = {file.path for file in files}
             expected = () if top.path in listed else (path for path in current if path.startswith(f"{top.path}/"))
             if gone := [path for path in expected if path not in listed]:
-                raise InputError(f"the {kind} table {root} is incomplete: {gone[0]} is missing")
+                raise InputError(f"the {kind} table is incomplete: {gone[0]} is missing", place=root)
             kept = [file for file in files if file.path in current or not file.path.startswith(f"{root}/")]
             files = [
                 replace(file, cells=current[file.path], field_names=field_names) if file.path in current else file
@@ -99,22 +99,19 @@ def _kind_of(folder: Location) -> str | None:
 
 def _read_log(root: Location, kind: str) -> Snapshot:
     readers: dict[str, Callable[[Location], Snapshot]] = {"Delta": _delta_snapshot, "Iceberg": iceberg.current_snapshot}
-    connector = f"read it through Spark's catalog with --format table and the {_CONNECTORS[kind]} connector"
+    connector = through_connector(kind)
     if kind not in readers:
-        raise InputError(f"{root} is a {kind} table, whose files also hold old rows; {connector}")
+        raise InputError(f"it is a {kind} table, whose files also hold old rows", place=root, cure=connector)
     try:
         return readers[kind](root)
     except ImportError as error:
-        raise InputError(
-            f"{root} is a table ({kind}), whose files also hold deleted rows, and {error.name} is not installed "
-            f"to read its log: pip install 'hartm-spark[{kind.lower()}]', or {connector}"
-        ) from None
+        cause = f"this {kind} table's files also hold deleted rows, and {error.name} is not installed to read its log"
+        cure = Message(f"pip install 'hartm-spark[{kind.lower()}]', or ", connector)
     except NeedsConnector as reason:
-        raise InputError(f"the {kind} table {root} {reason}; {connector}") from None
+        cause, cure = f"the {kind} table {reason}", connector
     except Exception as error:  # Each library has errors of its own for a damaged log.
-        raise InputError(
-            f"cannot read the log of the {kind} table {root}: {error}; if it is sound, {connector}"
-        ) from None
+        cause, cure = f"cannot read the log of the {kind} table: {error}", Message("if it is sound, ", connector)
+    raise InputError(cause, place=root, cure=cure)
 
 
 def _delta_snapshot(root: Location) -> Snapshot:
@@ -144,7 +141,7 @@ def _has_deletion_vectors(table: Any) -> bool:
     """Databricks turns the feature on for every new table, though many never use it."""
     try:
         return any(batch.num_rows for batch in table.deletion_vectors())
-    except Exception:  # An older library cannot tell, and a copy of the log lacks the vectors' files.
+    except Exception:  # A copy of the log lacks the vectors' files.
         return True
 
 

@@ -10,8 +10,8 @@ from itertools import chain
 from typing import Any, BinaryIO
 
 from hartm_spark.errors import InputError
-from hartm_spark.inputs.records import MAX_RECORD, BadRecord, Parsed, Record, Source, lines
-from hartm_spark.inputs.rows import parse_rows
+from hartm_spark.inputs.records import MAX_RECORD, BadRecord, Reader, Record, Source, lines
+from hartm_spark.inputs.rows import parse_titled_rows
 from hartm_spark.settings import Settings
 
 
@@ -57,10 +57,6 @@ _LISTS = ("authors", "keywords", "subjects")
 _FILE_TAGS = ("FN", "VR", "EF")  # Web of Science's first and last lines
 
 
-def parse(records: list[Record], settings: Settings) -> Parsed:
-    return parse_rows(records, settings, own_title="title")
-
-
 def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
     style = _STYLES[source.format]
     found = lines(stream, source, settings)
@@ -75,6 +71,15 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
         yield Record(source, number, text, _read_entry(entry, style), entry[0].number)
     if not number and not first.text.startswith(_FILE_TAGS):
         raise InputError(f"it is not a {style.name} export: no line starts with {style.first}")
+
+
+WEB_OF_SCIENCE = Reader(
+    records, parse_titled_rows, names=r".*\.(ciw|isi)", signature=r"FN .*\nVR |PT [A-Z]\s*\n[A-Z]{2} |PT\tAU\t"
+)
+PUBMED = Reader(records, parse_titled_rows, names=r".*\.(nbib|medline)", signature=r"PMID- ?\d")
+RIS = Reader(
+    records, parse_titled_rows, names=r".*\.ris", signature=r"(?:.*\n){0,6}TY  - [A-Za-z]+\s*\n[A-Z][A-Z0-9]  - "
+)
 
 
 def _entries(found: Iterable[Record], style: _Style) -> Iterator[list[Record]]:

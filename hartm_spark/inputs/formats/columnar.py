@@ -10,12 +10,19 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 
 from hartm_spark.errors import InputError
-from hartm_spark.inputs.columns import leaves, likeliest_text, missing_text_column, top_column, wanted_columns
-from hartm_spark.inputs.records import Record, Source
+from hartm_spark.inputs.columns import (
+    SAMPLE_ROWS,
+    leaves,
+    likeliest_text,
+    missing_text_column,
+    top_column,
+    wanted_columns,
+)
+from hartm_spark.inputs.records import Reader, Record, Source
+from hartm_spark.inputs.rows import parse_rows
 from hartm_spark.settings import Settings
 
-SAMPLE_ROWS = 50
-BATCH_ROWS = 2000
+BATCH_ROWS = 2000  # made Python objects at a time
 _ARROW_FILE = b"ARROW1"
 
 
@@ -26,7 +33,7 @@ def chosen_columns(
     if not any(top_column(name, [*present, *source.cells]) for name in (*settings.text_column, *settings.other_texts)):
         rows = first_rows()
         names = dict.fromkeys(chain(present, source.cells, (name for row in rows for name, _ in leaves(row))))
-        raise InputError(missing_text_column(source.path, settings, names, likeliest_text(rows)))
+        raise missing_text_column(source.path, settings, names, likeliest_text(rows))
     found = (top_column(name, present) for name in ("id", *wanted_columns(settings)))
     return [name for name in dict.fromkeys(found) if name]
 
@@ -44,6 +51,9 @@ def arrow_records(stream: BinaryIO, source: Source, settings: Settings) -> Itera
         columns = chosen_columns(reader.schema.names, source, settings, lambda: sample(batches))
         chosen = (batch.select(columns) for batch in batches)
         yield from _records(chosen, reader.schema.names, source, _class_names(reader.schema))
+
+
+ARROW = Reader(arrow_records, parse_rows, names=r".*\.(arrow|feather)", binary=True)
 
 
 def _records(

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any, BinaryIO
 
-from hartm_spark.errors import InputError, listing
+from hartm_spark.errors import InputError, Message, Option, Words, listing
 from hartm_spark.inputs.columns import ABSENT, Gathered, cell_at, find_column
-from hartm_spark.inputs.records import BadRecord, Parsed, Record, Source, line_records, refuse_utf16, text_lines
+from hartm_spark.inputs.opening.decoding import text_lines
+from hartm_spark.inputs.records import BadRecord, Parsed, Reader, Record, Source, line_records, lines
 from hartm_spark.inputs.rows import parse_rows
 from hartm_spark.settings import Settings
 
@@ -24,21 +25,26 @@ def parse(records: list[Record], settings: Settings) -> Parsed:
 
 def json_records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
     """JSON Lines under this name, as Spark writes them, are streamed. Any other layout is read whole."""
-    lines = text_lines(stream, settings, cut_long=False)
+    rest = text_lines(stream, settings.encoding)
     head: list[str] = []
     filled: list[str] = []
-    while len(filled) < 2 and (line := next(lines, "")):
+    while len(filled) < 2 and (line := next(rest, "")):
         head.append(line)
         filled += [line] if line.strip() else []
-    refuse_utf16("".join(filled[:1]))
     if len(filled) == 2 and _is_one_document(filled[0], settings):
-        for record in line_records(chain(head, lines), source):
-            yield record._replace(line=record.number)
+        yield from line_records(chain(head, rest), source)
         return
-    values = list(_values("".join(chain(head, lines))))
+    values = list(_values("".join(chain(head, rest))))
     items = chain.from_iterable(_documents(value, settings, alone=len(values) == 1) for value in values)
     for number, item in enumerate(items, 1):
         yield Record(source, number, "", item) if isinstance(item, dict) else Record(source, number, json.dumps(item))
+
+
+# WikiExtractor writes JSON Lines under its usual names, and people save any JSON as .jsonl.
+JSON_LINES = Reader(
+    lines, parse, names=r".*\.(jsonl|ndjson)", signature=r"\{", named_as=("wikiextractor",), by_line=True
+)
+JSON = Reader(json_records, parse, names=r".*\.json", signature=r"\[\s*\{|\{\s*\n", named_as=("jsonl",))
 
 
 def _is_one_document(line: str, settings: Settings) -> bool:
@@ -84,8 +90,8 @@ def _documents(value: Any, settings: Settings, alone: bool) -> list[Any]:
     with_text = [path for path, rows in lists.items() if any(_text_of(row, settings) is not ABSENT for row in rows)]
     shallowest = [path for path in with_text if path.count(".") == min(other.count(".") for other in with_text)]
     if len(shallowest) > 1:
-        example = f"{shallowest[0]}.{settings.text_column[0]}"
-        raise InputError(f"it has records under {listing(shallowest)}; choose one, as in --text-column {example}")
+        cure = Message("choose one, as in ", Option("text_column", f"{shallowest[0]}.{settings.text_column[0]}"))
+        raise InputError(f"it has records under {listing(shallowest)}", cure=cure)
     if shallowest:
         rows = lists[shallowest[0]]
         own_words = max((len(cell.split()) for cell in value.values() if isinstance(cell, str)), default=0)
@@ -149,12 +155,12 @@ def row_of(record: Record) -> dict[str, Any]:
     try:
         row = _DECODER.decode(record.text) if record.value is None else record.value
     except (ValueError, RecursionError) as error:
-        raise BadRecord(f"broken JSON ({error}){_layout_hint(record)}") from None
+        raise BadRecord(f"broken JSON ({error})", *_layout_hint(record)) from None
     if not isinstance(row, dict):
-        raise BadRecord(f"it is not a JSON object{_layout_hint(record)}")
+        raise BadRecord("it is not a JSON object", *_layout_hint(record))
     return row
 
 
-def _layout_hint(record: Record) -> str:
+def _layout_hint(record: Record) -> list[Words]:
     is_whole_file = record.source.format == "jsonl" and (record.text.startswith("[") or record.text.strip() == "{")
-    return "; for one array, or objects of several lines, use --format json" if is_whole_file else ""
+    return ["; for one array, or objects of several lines, use ", Option("format", "json")] if is_whole_file else []

@@ -10,8 +10,9 @@ import scipy.io
 import scipy.sparse as sp
 
 from hartm_spark.errors import InputError
-from hartm_spark.inputs.records import BadRecord, Parsed, Record, Reject, Source, decoded, refuse_utf16
-from hartm_spark.inputs.rows import Bag, Document, batch_of, checked
+from hartm_spark.inputs.documents import Bag, Document, batch_of, checked
+from hartm_spark.inputs.opening.decoding import whole_text
+from hartm_spark.inputs.records import BadRecord, Parsed, Reader, Record, Reject, Source
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import DEFAULT_CLASS
 
@@ -20,23 +21,24 @@ _MAX_EMPTY_ROWS = 100_000  # beyond one per character of the file; more means a 
 
 def uci_records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
     """After its three header numbers, a UCI file has Matrix Market's body."""
-    text = decoded(stream, settings, newline=None)
+    body = whole_text(stream, settings.encoding)
     header: list[str] = []
-    while len(header) < 3 and (line := text.readline()):
-        refuse_utf16(line)
-        header += [] if line.startswith("%") else line.split()
+    for line in re.finditer(r"(?m)^[^%\n].*", body):
+        header += line[0].split()
+        if len(header) >= 3:
+            break
     if len(header) != 3 or not all(re.fullmatch("[0-9]{1,18}", number) for number in header):
-        raise InputError(f"{source.path} is not a UCI matrix: it does not start with three whole numbers")
+        raise InputError("it is not a UCI matrix: it does not start with three whole numbers")
     documents, words, promised = map(int, header)
-    body = text.read().strip()
+    body = body[line.end() :].strip()
     if "\n\n" in body:
         body = re.sub(r"\n\n+", "\n", body)
     entries = body.count("\n") + 1 if body else 0
-    matrix = _matrix(f"%%MatrixMarket matrix coordinate real general\n{documents} {words} {entries}\n{body}", source)
+    matrix = _matrix(f"%%MatrixMarket matrix coordinate real general\n{documents} {words} {entries}\n{body}")
     # In some published collections the third number counts tokens, not lines.
     if promised not in (entries, matrix.sum().round()):
         raise InputError(
-            f"{source.path} is cut short or damaged: its header says {promised:,}, "
+            f"it is cut short or damaged: its header says {promised:,}, "
             f"but it has {entries:,} lines of counts that add up to {matrix.sum():,.0f}"
         )
     vocabulary = _uci_vocabulary(_vocabulary_lines(source), settings)
@@ -46,9 +48,7 @@ def uci_records(stream: BinaryIO, source: Source, settings: Settings) -> Iterato
 
 def mm_records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
     """The vocabulary is a word per line, or gensim's ``number<TAB>word<TAB>documents`` counted from 0."""
-    text = decoded(stream, settings, newline=None).read()
-    refuse_utf16(text[:100])
-    matrix = _matrix(text, source)
+    matrix = _matrix(whole_text(stream, settings.encoding))
     tokens = _vocabulary_lines(source)
     numbered = {int(line[1]): line[2] for token in tokens if (line := re.fullmatch(r"(\d{1,18})\t(.*)\t\d+\s*", token))}
     if numbered:
@@ -70,10 +70,14 @@ def parse_bags(records: list[Record], settings: Settings) -> Parsed:
         try:
             columns = {"id": record.value["id"] or record.derived_id}
             documents.append(Document(columns, "", {name: checked(bag) for name, bag in bags.items()}))
-        except BadRecord as reason:
-            parsed.rejects.append(Reject.of(record._replace(text=str(record.value)), reason))
+        except BadRecord as broken:
+            parsed.rejects.append(Reject.of(record._replace(text=str(record.value)), broken.reason))
     parsed.batch = batch_of(documents, settings)
     return parsed
+
+
+UCI = Reader(uci_records, parse_bags, names=r"docword\..*|.*\.uci", numbers_words=True)
+MATRIX_MARKET = Reader(mm_records, parse_bags, names=r".*\.(mm|mtx)", numbers_words=True)
 
 
 def _vocabulary_lines(source: Source) -> list[str]:
@@ -97,7 +101,7 @@ def _uci_vocabulary(lines: list[str], settings: Settings) -> list[tuple[str, str
     ]
 
 
-def _matrix(text: str, source: Source) -> sp.csr_array:
+def _matrix(text: str) -> sp.csr_array:
     data = text.strip().encode() + b"\n"
     try:
         if b"\0" in data:
@@ -110,16 +114,14 @@ def _matrix(text: str, source: Source) -> sp.csr_array:
             raise ValueError("its numbers are complex")
         return sp.csr_array(scipy.io.mmread(io.BytesIO(data)))
     except (ValueError, OverflowError, MemoryError, RuntimeError) as error:
-        raise InputError(f"{source.path} is cut short or is not a matrix of counts: {error}") from None
+        raise InputError(f"it is cut short or is not a matrix of counts: {error}") from None
 
 
 def _check_size(matrix: sp.csr_array, words: int, source: Source) -> None:
     """One line too many, such as a heading, would give every word its neighbour's counts."""
     if matrix.shape[1] != words:
-        advice = "; its rows seem to be the words, so transpose it" if matrix.shape[0] == words else ""
-        raise InputError(
-            f"{source.path} has {matrix.shape[1]:,} words, but {_vocabulary_name(source)} names {words:,}{advice}"
-        )
+        cure = "its rows seem to be the words, so transpose it" if matrix.shape[0] == words else None
+        raise InputError(f"it has {matrix.shape[1]:,} words, but {_vocabulary_name(source)} names {words:,}", cure=cure)
 
 
 def _vocabulary_name(source: Source) -> str:
@@ -129,7 +131,7 @@ def _vocabulary_name(source: Source) -> str:
 def _records(matrix: sp.csr_array, source: Source, words: list[tuple[str, str]]) -> Iterator[Record]:
     tokens, modalities = np.array(words, object).reshape(-1, 2).T
     if blank := [column for column in np.unique(matrix.indices).tolist() if not tokens[column]]:
-        raise InputError(f"{source.path} counts word {blank[0] + 1}, which is blank in {_vocabulary_name(source)}")
+        raise InputError(f"it counts word {blank[0] + 1}, which is blank in {_vocabulary_name(source)}")
     for row in range(matrix.shape[0]):
         span = slice(matrix.indptr[row], matrix.indptr[row + 1])
         columns = matrix.indices[span]

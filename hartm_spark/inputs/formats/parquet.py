@@ -9,12 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hartm_spark.errors import InputError
-from hartm_spark.inputs.columns import find_column
+from hartm_spark.errors import InputError, Message, Option
+from hartm_spark.inputs.columns import SAMPLE_ROWS, find_column
 from hartm_spark.inputs.formats import columnar
-from hartm_spark.inputs.records import Record, Source
+from hartm_spark.inputs.records import Reader, Record, Source
+from hartm_spark.inputs.rows import parse_rows
 from hartm_spark.settings import Settings
 
+_CONNECTORS = {"Delta": "delta-spark", "Iceberg": "iceberg-spark-runtime", "Hudi": "hudi-spark-bundle"}
 _TICKS_A_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6}
 # As days since 1970: 15 October 1582, and the Julian 1 March of the year 0.
 _FIRST_GREGORIAN_DAY = -141_427
@@ -24,13 +26,22 @@ _FIRST_JULIAN_MARCH = -719_470
 def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
     with columnar.damage_named("Parquet"), open_parquet(columnar.seekable(stream)) as file:
         layout = Layout(file, source)
-        first_rows = file.iter_batches(columnar.SAMPLE_ROWS, columns=layout.schema.names)
+        first_rows = file.iter_batches(SAMPLE_ROWS, columns=layout.schema.names)
         columns = layout.chosen_columns(settings, lambda: columnar.sample(first_rows))
         julian = _julian_columns(file)
         batches = (_in_gregorian(batch, julian) for batch in file.iter_batches(columnar.BATCH_ROWS, columns=columns))
         rows = (row for batch in batches for row in layout.converted(batch).to_pylist())
         for number, row in enumerate(rows, 1):
             yield layout.record(number, row)
+
+
+PARQUET = Reader(records, parse_rows, names=r".*\.(parquet|pq)", binary=True, compressed=True)
+
+
+def through_connector(kind: str) -> Message:
+    """The cure for a Delta, Iceberg or Hudi table that its Parquet files alone do not give."""
+    connector = f" and the {_CONNECTORS[kind]} connector"
+    return Message("read the table through Spark's catalog with ", Option("format", "table"), connector)
 
 
 def open_parquet(stream: BinaryIO) -> pq.ParquetFile:
@@ -84,10 +95,7 @@ def _as_read(fields: list[pa.Field], source: Source) -> list[pa.Field]:
             if number not in source.field_names:
                 continue
             if source.field_names[number] != field.name:
-                raise InputError(
-                    f"its column {field.name!r} has been renamed; read the table through Spark's catalog "
-                    "with --format table and the iceberg-spark-runtime connector"
-                )
+                raise InputError(f"its column {field.name!r} has been renamed", cure=through_connector("Iceberg"))
         kept.append(pa.field(field.name, _type_as_read(field.type, source)))
     return kept
 

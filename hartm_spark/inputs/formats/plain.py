@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from hartm_spark.inputs.columns import find_column
-from hartm_spark.inputs.records import MAX_RECORD, BadRecord, Parsed, Record, Source, decoded, refuse_utf16
+from hartm_spark.inputs.opening.decoding import whole_text
+from hartm_spark.inputs.records import MAX_RECORD, BadRecord, Parsed, Reader, Record, Source, lines
 from hartm_spark.inputs.rows import parse_rows
 from hartm_spark.inputs.values.escapes import decoded_line
 from hartm_spark.settings import Settings
@@ -14,9 +15,7 @@ _MALLET_GAP = re.compile(r"[\s,]+")
 
 
 def whole_file(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
-    text = decoded(stream, settings, newline=None).read(MAX_RECORD + 1)
-    refuse_utf16(text)
-    yield Record(source, 0, text)
+    yield Record(source, 0, whole_text(stream, settings.encoding, MAX_RECORD + 2))  # over the limit, even after a BOM
 
 
 def parse(records: list[Record], settings: Settings) -> Parsed:
@@ -33,6 +32,11 @@ def parse(records: list[Record], settings: Settings) -> Parsed:
 
 def parse_mallet(records: list[Record], settings: Settings) -> Parsed:
     return parse_rows(records, settings, _mallet_row)
+
+
+TEXT = Reader(whole_file, parse, names=r".*\.txt")
+LINES = Reader(lines, parse, by_line=True)
+MALLET = Reader(lines, parse_mallet, by_line=True)
 
 
 def _mallet_row(record: Record) -> dict[str, str]:

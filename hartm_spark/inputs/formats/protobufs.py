@@ -7,7 +7,9 @@ from typing import Any, BinaryIO
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
 from hartm_spark.errors import InputError
-from hartm_spark.inputs.records import Record, Source
+from hartm_spark.inputs.formats.matrices import parse_bags
+from hartm_spark.inputs.opening.streams import as_input_error
+from hartm_spark.inputs.records import Reader, Record, Source
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import DEFAULT_CLASS
 
@@ -29,7 +31,7 @@ def decode(kind: str, data: bytes, shown: str) -> Any:
     try:
         return message_factory.GetMessageClass(_pool().FindMessageTypeByName(kind)).FromString(data)
     except message.DecodeError:
-        raise InputError(f"{shown} is cut short, or is not a BigARTM {kind}") from None
+        raise InputError(f"it is cut short, or is not a BigARTM {kind}", place=shown) from None
 
 
 def keys_of(found: Any) -> list[tuple[str, str]]:
@@ -43,12 +45,14 @@ def batch_records(stream: BinaryIO, source: Source, settings: Settings) -> Itera
     if batch.description == _PSEUDODOCUMENTS:
         return
     if set(batch.transaction_typename) - {b"@default_transaction"}:
-        raise InputError(f"{source.path} holds transactions, which are not supported")
-    damaged = InputError(f"{source.path} is damaged: its tokens, modalities and weights do not match up")
+        raise InputError("it holds transactions, which are not supported")
+    damaged = InputError("it is damaged: its tokens, modalities and weights do not match up")
     if batch.class_id and len(batch.class_id) != len(batch.token):
         raise damaged
-    keys = keys_of(batch)
-    for number, item in enumerate(batch.item, 1):
+    with as_input_error("it holds a string that is not UTF-8"):
+        keys = keys_of(batch)
+        titles = [item.title.decode() for item in batch.item]
+    for number, (item, title) in enumerate(zip(batch.item, titles, strict=True), 1):
         ids, counts = list(item.token_id), list(item.token_weight)
         for legacy in item.field:
             ids += legacy.token_id
@@ -56,8 +60,11 @@ def batch_records(stream: BinaryIO, source: Source, settings: Settings) -> Itera
         if len(ids) != len(counts) or (ids and not 0 <= min(ids) <= max(ids) < len(keys)):
             raise damaged
         value = {"modalities": [keys[i][0] for i in ids], "tokens": [keys[i][1] for i in ids], "counts": counts}
-        title = item.title.decode() or (str(item.id) if item.HasField("id") else None)
+        title = title or (str(item.id) if item.HasField("id") else None)
         yield Record(source, number, "", value | {"id": title})
+
+
+BIGARTM = Reader(batch_records, parse_bags, names=r".*\.batch", binary=True)
 
 
 @cache

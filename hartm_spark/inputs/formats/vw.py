@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark.errors import Words
+from hartm_spark.inputs.documents import composed
 from hartm_spark.inputs.formats.vw_fields import Fields, split_fields
-from hartm_spark.inputs.records import MAX_COUNT, MAX_TOKEN, BadRecord, Parsed, Record, Reject, Source, lines
-from hartm_spark.inputs.rows import composed
+from hartm_spark.inputs.records import MAX_COUNT, MAX_TOKEN, BadRecord, Parsed, Reader, Record, Reject, Source, lines
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import DEFAULT_CLASS, Field, TokenBatch, compact
 
@@ -23,7 +24,7 @@ _LABEL = rf"{_VALUE}(?:[:,]{_VALUE})*+"  # also several classes, or a class with
 # Before VW's first bar: labels and an importance, then a tag that starts with a quote or touches the bar.
 _VW_HEAD = re.compile(rf"\s*+(?P<labels>(?:{_LABEL}\s++)*+)(?:'(?P<quoted>[^\s|]*+)\s*+|(?P<tag>[^\s|]*+))\|")
 _FIRST_FIELD = re.compile(r"^\S*", re.ASCII)
-_SAMPLE_LINES = 1000
+_SAMPLE_LINES = 1000  # that show whether a leading number is a label or an id
 
 
 def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
@@ -72,19 +73,22 @@ def parse(records: list[Record], settings: Settings) -> Parsed:
     if not records:
         return Parsed()
     if long := [record for record in records if isinstance(record.value, BadRecord)]:
-        return _without(records, {id(record): record.value for record in long}, settings)
+        return _without(records, {id(record): record.value.reason for record in long}, settings)
     texts = [(record.value or record.text).strip(" \t\v\f") for record in records]
     fields = split_fields(pa.array(texts, pa.large_string()))
     tokens, counts = _tokens_and_counts(fields.spellings)
     titles = [_title(text, length) for text, length in zip(texts, fields.title_lengths.tolist(), strict=True)]
     if faults := _faults(fields, tokens, counts):
-        reasons: dict[int, object] = {
+        reasons: dict[int, Words] = {
             id(records[line]): f"in document {titles[line] or _FIRST_FIELD.findall(texts[line])[0]}, {reason}"
             for line, reason in faults.items()
         }
         return _without(records, reasons, settings)
     given = [title or record.derived_id for record, title in zip(records, titles, strict=True)]
     return Parsed(TokenBatch.of(pa.table({"id": pa.array(given, pa.string())}), _modalities(fields, tokens, counts)))
+
+
+VW = Reader(records, parse, names=r".*\.vw(\.txt)?|vw\..*txt", by_line=True)
 
 
 def _title(line: str, length: int) -> str:
@@ -176,7 +180,7 @@ def _split_counts(spellings: pa.Array) -> tuple[pa.Array, np.ndarray]:
     return pc.if_else(counted, head, spellings), np.where(counted, values[which], 1)
 
 
-def _without(records: list[Record], reasons: dict[int, object], settings: Settings) -> Parsed:
+def _without(records: list[Record], reasons: dict[int, Words], settings: Settings) -> Parsed:
     sound = [record for record in records if id(record) not in reasons]
     parsed = parse(sound, settings)
     parsed.rejects += [Reject.of(record, reasons[id(record)]) for record in records if id(record) in reasons]

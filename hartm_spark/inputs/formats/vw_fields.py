@@ -10,7 +10,7 @@ from hartm_spark.text.interning import BLOCK, SLOT, SPREAD, as_strings, byte_at,
 from hartm_spark.text.tokens import string_buffers
 
 _BAR, _COLON, _ZERO, _SPACE, _TAB, _RETURN = b"|:0 \t\r"
-_MOST_REPEATS = 255
+_MOST_REPEATS = 255  # They are kept in a byte.
 
 
 class Fields(NamedTuple):
@@ -23,9 +23,8 @@ class Fields(NamedTuple):
     title_lengths: np.ndarray  # (lines,), in bytes; 0 if the line starts with a bar
     offsets: np.ndarray  # (lines + 1,): where each line's entries start
     ids: np.ndarray  # (entries,): places in `spellings`
-    repeats: (
-        np.ndarray
-    )  # (entries,): `oak:3` is the spelling `oak` 3 times. Any less usual count stays in the spelling.
+    # (entries,): `oak:3` is the spelling `oak` 3 times. Any less usual count stays in the spelling.
+    repeats: np.ndarray
     run_starts: np.ndarray  # (runs,): the first entry
     run_lines: np.ndarray  # (runs,)
     run_bars: np.ndarray  # (runs,): places in `spellings`, or -1 at a line's start

@@ -5,20 +5,19 @@ import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from hartm_spark.inputs.records import MAX_RECORD, BadRecord, Parsed, Record, Source, lines
-from hartm_spark.inputs.rows import parse_rows
+from hartm_spark.inputs.records import MAX_RECORD, BadRecord, Reader, Record, Source, lines
+from hartm_spark.inputs.rows import parse_titled_rows
 from hartm_spark.settings import Settings
 
 _ATTRIBUTE = re.compile(r' (id|url|revid)="([^"]*)"')
 
 
-def parse(records: list[Record], settings: Settings) -> Parsed:
-    return parse_rows(records, settings, own_title="title")
-
-
 def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
     for number, (line, article) in enumerate(_articles(stream, source, settings), 1):
         yield Record(source, number, "\n".join(article), _row(article), line)
+
+
+WIKIEXTRACTOR = Reader(records, parse_titled_rows, names=r"wiki_\d+", signature=r'<doc id="[^"]*" .*title="')
 
 
 def _articles(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[tuple[int, list[str]]]:

@@ -7,13 +7,22 @@ import posixpath
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import pyarrow as pa
 
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 
 Column = tuple[str, str]  # the table, and the mark between the numbers of its dates
+
+
+class Doubt(NamedTuple):
+    """A date that could be read both ways. They sort in the order of the input."""
+
+    file: str
+    number: int
+    place: str
+    text: str
 
 
 @dataclass
@@ -22,7 +31,7 @@ class DateOrders:
 
     day_first: set[Column] = field(default_factory=set)
     month_first: set[Column] = field(default_factory=set)
-    doubts: dict[Column, tuple[str, int, str]] = field(default_factory=dict)  # the first: file, number and message
+    doubts: dict[Column, Doubt] = field(default_factory=dict)  # the first of each column
 
     def merge(self, other: Self) -> None:
         self.day_first |= other.day_first
@@ -32,11 +41,20 @@ class DateOrders:
 
     def to_swap(self) -> set[Column]:
         """The columns whose doubtful dates are month first. Refuses one that shows neither order, or both."""
-        for column, (_, _, message) in sorted(self.doubts.items()):
+        for column, doubt in sorted(self.doubts.items()):
             shown = (column in self.day_first) + (column in self.month_first)
             if shown == 2 or (shown == 0 and column[1] != "."):  # With dots the day comes first, unless a row says no.
-                raise InputError(message)
+                raise ambiguous_order(doubt.text, column[1]).at(doubt.place)
         return self.doubts.keys() & self.month_first
+
+
+def ambiguous_order(text: str, mark: str = "/") -> InputError:
+    return ambiguous(text, f"%d{mark}%m{mark}%Y", f"%m{mark}%d{mark}%Y")
+
+
+def ambiguous(text: str, pattern: str, *others: str) -> InputError:
+    cure = Message("say which with ", Option("date_format", pattern), *(f" or {other}" for other in others))
+    return InputError(f"the date {text!r} is ambiguous", cure=cure)
 
 
 @lru_cache(maxsize=64)

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from dateutil import parser
 
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.inputs.records import BadRecord
 from hartm_spark.inputs.values.cells import MISSING, as_string
+from hartm_spark.inputs.values.date_order import ambiguous, ambiguous_order
 
 _UNIX_TIME = "%s"  # the date_format for it; strptime has none
-_LONGEST = 100  # characters
+_LONGEST = 100  # characters; no date is longer, and the cache keeps what it is given
 _LAST_LIKELY_YEAR = 2037  # A Unix time after it is more probably some other number.
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _NUMBER = re.compile(r"(-?\d+)(?:\.0*)?|(\d{9,10})\.\d+")  # pandas saves a column with gaps as floats
@@ -74,10 +75,10 @@ def _parse(text: str, spelling: str | None, day_first: bool) -> datetime.date | 
     except InputError:
         raise
     except (ValueError, ArithmeticError):
-        advice = f"like {spelling}" if spelling else "(see date_format)"
+        advice = [f"like {spelling}" if spelling else Message("(see ", Option("date_format"), ")")]
         if _SPREADSHEET_DAYS.fullmatch(text):
-            advice += "; if it is a spreadsheet's day number, format its column as dates and save again"
-        raise BadRecord(f"{text!r} is not a date {advice}") from None
+            advice.append("; if it is a spreadsheet's day number, format its column as dates and save again")
+        raise BadRecord(f"{text!r} is not a date ", *advice) from None
 
 
 def _as_spelled(text: str, spelling: str) -> datetime.date:
@@ -100,23 +101,21 @@ def _from_digits(digits: str) -> datetime.date:
         return compact
     if compact and 1900 <= compact.year < 2100:
         if len(digits) == 10:
-            raise _ambiguous(digits, f"%Y%m%d%H, or {_UNIX_TIME} for Unix time")
+            raise ambiguous(digits, "%Y%m%d%H", f"{_UNIX_TIME} for Unix time")
         if len(digits) in (12, 17):
             return compact
     if len(digits.lstrip("-")) not in _TICKS_PER_SECOND:
         raise ValueError
     date = _from_unix_time(digits)
     if date.year > _LAST_LIKELY_YEAR:
-        raise _ambiguous(digits, f"%y%m%d%H%M, or {_UNIX_TIME} for Unix time")
+        raise ambiguous(digits, "%y%m%d%H%M", f"{_UNIX_TIME} for Unix time")
     return date
 
 
 def _compact(digits: str) -> datetime.date | None:
     """The date, if the digits spell YYYYMMDD and then as much of HHMMSS as they have."""
     with suppress(ValueError):
-        month, day, *time = (int(digits[at : at + 2]) for at in range(4, min(len(digits), 14), 2))
-        hour, minute, second = (*time, 0, 0, 0)[:3]
-        return datetime.datetime(int(digits[:4]), month, day, hour, minute, second).date()
+        return datetime.datetime.fromisoformat(f"{digits[:8]}T{digits[8:14]:0<6}").date()
     return None
 
 
@@ -143,10 +142,6 @@ def _from_words(text: str, is_day_first: bool) -> datetime.date:
     raise ambiguous_order(text)
 
 
-def ambiguous_order(text: str, mark: str = "/") -> InputError:
-    return _ambiguous(text, "%d/%m/%Y or %m/%d/%Y".replace("/", mark))
-
-
 def _with_short_year(text: str, month_first: datetime.date, day_first: datetime.date) -> datetime.date:
     """Two digits leave open the century, and which number is the year. A weekday, as in old mail, settles both."""
     if text[:3].lower() in _WEEKDAYS and month_first == day_first:
@@ -155,8 +150,4 @@ def _with_short_year(text: str, month_first: datetime.date, day_first: datetime.
                 return month_first.replace(year=year)
     mark = next((mark for mark in "-/." if mark in text), " ")
     month = "%b" if re.search(r"[^\W\d]{3}", text) else "%m"
-    raise _ambiguous(text, f"%d{mark}{month}{mark}%y or %y{mark}{month}{mark}%d or {month}{mark}%d{mark}%y")
-
-
-def _ambiguous(text: str, spellings: str) -> InputError:
-    return InputError(f"the date {text!r} is ambiguous; say which with --set date_format={spellings}")
+    raise ambiguous(text, *map(mark.join, [("%d", month, "%y"), ("%y", month, "%d"), (month, "%d", "%y")]))

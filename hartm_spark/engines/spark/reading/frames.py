@@ -21,16 +21,16 @@ from hartm_spark.engines.spark.reading.scanning import from_frame, is_skipped_by
 from hartm_spark.engines.spark.session import Slots
 from hartm_spark.errors import InputError
 from hartm_spark.inputs import files
-from hartm_spark.inputs.columns import top_column
-from hartm_spark.inputs.finding.find import uri_of
-from hartm_spark.inputs.formats.columnar import BATCH_ROWS, SAMPLE_ROWS, chosen_columns
+from hartm_spark.inputs.columns import SAMPLE_ROWS, top_column
+from hartm_spark.inputs.formats.columnar import BATCH_ROWS, chosen_columns
 from hartm_spark.inputs.formats.parquet import Layout, open_parquet
 from hartm_spark.inputs.records import Parsed, Record, Source, chunks
 from hartm_spark.inputs.rows import parse_rows
 from hartm_spark.runtime import in_threads
 from hartm_spark.settings import Settings
 
-_FILE, _ROW = "_hartm_file", "_hartm_row"
+_FILE = "_hartm_file"
+_ROW = "_hartm_row"
 _LARGE_PARQUET = 32 * 2**20  # bytes. Spark cuts such a file up and skips its unused columns, which pays for its footer.
 _FOOTER_THREADS = 16  # They wait for the file system.
 _PARQUET_OPTIONS = {
@@ -46,7 +46,7 @@ _PARQUET_OPTIONS = {
 
 
 def table_chunks(frame: DataFrame, source: Source, settings: Settings) -> RDD:
-    """Rows have no lasting position, so without an id column a row's id is the SHA-256 of its text."""
+    """Rows have no fixed position, so without an id column a row's id is the SHA-256 of its text."""
 
     def sample() -> list[dict[str, Any]]:
         return [row.asDict(recursive=True) for row in frame.take(SAMPLE_ROWS)]
@@ -89,7 +89,7 @@ def _footer(spark: SparkSession, source: Source) -> tuple[tuple[pa.Field, ...], 
     """A file's stored fields and its layout. None for a file that Arrow must read, or name the fault of."""
     context = spark.sparkContext
     try:
-        path = context._jvm.org.apache.hadoop.fs.Path(uri_of(source))  # type: ignore[union-attr]
+        path = context._jvm.org.apache.hadoop.fs.Path(source.uri)  # type: ignore[union-attr]
         stream = path.getFileSystem(context._jsc.hadoopConfiguration()).open(path)
         try:
             stream.seek(source.size - 8)
@@ -113,7 +113,7 @@ def _alike_files(spark: SparkSession, layouts: list[Layout], settings: Settings)
     first = layouts[0]
     try:
         columns = first.chosen_columns(settings, list)
-        frame = spark.read.parquet(*(literal(uri_of(layout.source)) for layout in layouts))
+        frame = spark.read.parquet(*(literal(layout.source.uri) for layout in layouts))
         frame = frame.select(
             *map(_column, columns), F.col("_metadata.file_path").alias(_FILE), F.col("_metadata.row_index").alias(_ROW)
         )
@@ -123,7 +123,7 @@ def _alike_files(spark: SparkSession, layouts: list[Layout], settings: Settings)
         return None
     for layout in layouts:
         layout.schema = first.schema  # Pickled once, however many files there are.
-    by_path = {plain_uri(uri_of(layout.source)): layout for layout in layouts}
+    by_path = {plain_uri(layout.source.uri): layout for layout in layouts}
 
     def records(batch: pa.RecordBatch) -> Iterator[Record]:
         rows = _rows(first.converted(batch.select(columns)), first.source)
@@ -148,9 +148,9 @@ def _rows(batch: pa.RecordBatch, source: Source) -> list[dict[str, Any]]:
     try:
         return batch.to_pylist()
     except UnicodeDecodeError:
-        raise InputError(f"{source.path} holds a string that is not UTF-8") from None
+        raise InputError("it holds a string that is not UTF-8", place=source.path) from None
     except (OverflowError, ValueError) as error:
-        raise InputError(f"cannot read {source.path}: {error}") from None
+        raise InputError(f"cannot read it: {error}", place=source.path) from None
 
 
 def _parsed(

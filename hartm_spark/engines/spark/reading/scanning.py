@@ -21,15 +21,15 @@ from pyspark.sql import functions as F
 
 from hartm_spark.engines.spark.hadoop import literal, plain_uri
 from hartm_spark.errors import InputError
-from hartm_spark.inputs.archives import Archive
-from hartm_spark.inputs.compression import check_unpacked_size, compression_of, decompressed
 from hartm_spark.inputs.files import open_local
-from hartm_spark.inputs.finding.find import is_local
+from hartm_spark.inputs.opening.archives import Archive
+from hartm_spark.inputs.opening.compression import check_unpacked_size, compression_of, decompressed
+from hartm_spark.inputs.opening.streams import Blocks, stream_of
 from hartm_spark.inputs.records import Source
 from hartm_spark.inputs.registry import READERS
 from hartm_spark.settings import Settings
 
-_PIECE_BYTES = (8 * 2**20, 128 * 2**20)
+_PIECE_BYTES = (8 * 2**20, 128 * 2**20)  # the least that is worth a task, and the most, as in Spark
 _FILE_COST = 20_000  # bytes that take as long to read as a file takes to open
 _EXPANSION = 3  # of compressed text
 _LARGEST_WHOLE = 64 * 2**20  # bytes of a gzip or bzip2 file; Hadoop streams a larger one
@@ -49,7 +49,7 @@ Work = Callable[[Iterator[Piece]], Iterable[Any]]
 def is_unpacked_in_python(source: Source) -> bool:
     """Python knows the compressions that Hadoop does not, and names a file's damage."""
     compression = compression_of(source.path)
-    streams = compression in ("gzip", "bz2") and source.size > _LARGEST_WHOLE
+    streams = compression in ("gz", "bz2") and source.size > _LARGEST_WHOLE
     return bool(source.archive or (compression and not streams))
 
 
@@ -74,7 +74,7 @@ class Scan:
         self.partitions = int(np.ceil(total / self._target))
 
     def run(self, work: Work) -> RDD:
-        return self._local(work) if is_local(self._sources[0]) else self._through_spark(work)
+        return self._local(work) if self._sources[0].is_local else self._through_spark(work)
 
     def _pieces(self, source: Source) -> int:
         cuttable = self._by_line and not compression_of(source.path)
@@ -98,7 +98,9 @@ class Scan:
         sources: dict[str, list[Source]] = {}  # by file: an archive has several
         for source in self._sources:
             if is_skipped_by_spark(source):
-                raise InputError(f"Spark skips files whose names start with _ or a dot; rename {source.file}")
+                raise InputError(
+                    "Spark skips files whose names start with _ or a dot", place=source.file, cure="rename it"
+                )
             sources.setdefault(plain_uri(source.file), []).append(source)
         spark = own_session(self._spark)
         paths = [literal(inside[0].file) for inside in sources.values()]
@@ -151,7 +153,7 @@ def _weight(source: Source) -> int:
 def _open(source: Source, start: int, end: int | None) -> BinaryIO:
     if start == 0 and end is None:
         return open_local(source)
-    return io.BufferedReader(_Stream(_span(source.path, start, end)), 2**20)
+    return stream_of(_span(source.path, start, end))
 
 
 def _whole_pieces(sources: list[Source], data: bytes) -> Iterator[Piece]:
@@ -160,12 +162,12 @@ def _whole_pieces(sources: list[Source], data: bytes) -> Iterator[Piece]:
 
     def open_whole(source: Source) -> BinaryIO:
         packed = archive().open(source.member) if source.archive else io.BytesIO(data)
-        return decompressed(packed, compression_of(source.path))
+        return decompressed(packed, source.path)
 
     return (Piece(source, 0, partial(open_whole, source)) for source in sources)
 
 
-def _span(path: str, start: int, end: int | None) -> Iterator[bytes]:
+def _span(path: str, start: int, end: int | None) -> Blocks:
     with open(path, "rb") as file:
         if start:
             file.seek(start - 1)
@@ -186,7 +188,7 @@ def _runs(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[tuple[str, int], 
 
 
 def _rejoined(source: Source, runs: Iterator[list[bytes]]) -> BinaryIO:
-    def blocks() -> Iterator[bytes]:
+    def blocks() -> Blocks:
         size = 0
         for lines in runs:
             block = b"\n".join(lines) + b"\n"
@@ -194,20 +196,4 @@ def _rejoined(source: Source, runs: Iterator[list[bytes]]) -> BinaryIO:
             check_unpacked_size(size, source.size)  # Hadoop unpacks with no limit.
             yield block
 
-    return io.BufferedReader(_Stream(blocks()))
-
-
-class _Stream(io.RawIOBase):
-    """Blocks of bytes as a file."""
-
-    def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._blocks, self._rest = blocks, memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(self._blocks, b""))
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
-        return size
+    return stream_of(blocks())

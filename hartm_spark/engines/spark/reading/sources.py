@@ -15,9 +15,9 @@ from hartm_spark.engines.spark.session import Slots
 from hartm_spark.engines.spark.transport import dealt
 from hartm_spark.errors import InputError
 from hartm_spark.inputs import files
-from hartm_spark.inputs.compression import compression_of
-from hartm_spark.inputs.finding.find import Inputs, is_local
-from hartm_spark.inputs.records import Parsed, Record, Source, chunks, guarded
+from hartm_spark.inputs.finding.find import Inputs
+from hartm_spark.inputs.opening.compression import compression_of
+from hartm_spark.inputs.records import Parsed, Record, Source, chunks
 from hartm_spark.inputs.registry import READERS
 from hartm_spark.settings import Settings
 from hartm_spark.storage.prepared import BATCHES, Prepared
@@ -35,7 +35,7 @@ def parsed_chunks(spark: SparkSession, inputs: Inputs, corpora: list[Prepared], 
 
     def kind(source: Source) -> tuple[str, bool, bool, float, bool]:
         is_compressed = bool(compression_of(source.path))
-        return source.format, is_unpacked_in_python(source), is_compressed, source.weight, is_local(source)
+        return source.format, is_unpacked_in_python(source), is_compressed, source.weight, source.is_local
 
     for (format, is_unpacked, is_compressed, weight, _), group in groupby(sorted(inputs.sources, key=kind), key=kind):
         read: list[RDD] = []
@@ -69,9 +69,9 @@ def _files(spark: SparkSession, sources: list[Source], settings: Settings) -> RD
 
     def records(pieces: Iterator[Piece]) -> Iterator[Record]:
         for piece in pieces:
-            found = guarded(reader, piece.open, piece.source, settings)
+            found = reader.read(piece.open, piece.source, settings)
             if shift := before.get((piece.source.path, piece.start), 0):
-                found = (Record(one.source, one.number + shift, one.text, one.value) for one in found)
+                found = (Record(one.source, one.number + shift, one.text, one.value, one.line + shift) for one in found)
             yield from found
 
     def cut(pieces: Iterator[Piece]) -> Iterator[Any]:

@@ -11,10 +11,12 @@ from itertools import chain, islice
 from typing import Any, BinaryIO, TypeVar
 
 from hartm_spark.errors import InputError
-from hartm_spark.inputs.compression import check_unpacked_size
-from hartm_spark.inputs.headers import HEADER_WITHIN, Header, find_header, no_header
-from hartm_spark.inputs.records import BadRecord, Record, Source
-from hartm_spark.inputs.totals import Totals
+from hartm_spark.inputs.formats.spreadsheets.headers import HEADER_WITHIN, Header, find_header, no_header
+from hartm_spark.inputs.formats.spreadsheets.totals import Totals
+from hartm_spark.inputs.opening.compression import check_unpacked_size
+from hartm_spark.inputs.opening.streams import as_input_error
+from hartm_spark.inputs.records import BadRecord, Reader, Record, Source
+from hartm_spark.inputs.rows import parse_rows
 from hartm_spark.inputs.values.cells import as_string
 from hartm_spark.settings import Settings
 
@@ -68,14 +70,12 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
         raise InputError(f"each of its formulas {_UNSAVED}")
 
 
+EXCEL = Reader(records, parse_rows, names=r".*\.(xlsx|xlsm|xls|xlsb|ods)", binary=True, compressed=True)
+
+
 def _checked(items: Iterator[_T]) -> Iterator[_T]:
-    """The libraries raise errors of many types on a damaged file."""
-    try:
+    with as_input_error("it is not a workbook, or is damaged or has a password"):
         yield from items
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"it is not a workbook, or is damaged or has a password: {error}") from None
 
 
 def _open(data: bytes) -> Iterator[_Sheet]:
@@ -152,7 +152,8 @@ def _other_sheets(data: bytes) -> Iterator[_Sheet]:
     try:
         import python_calamine as calamine
     except ImportError:
-        raise InputError("only .xlsx is read without the excel extra: pip install 'hartm-spark[excel]'") from None
+        cure = "pip install 'hartm-spark[excel]'"
+        raise InputError("only .xlsx is read without the excel extra", cure=cure) from None
 
     workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
     for sheet in workbook.sheets_metadata:

@@ -8,16 +8,24 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, BinaryIO, TypeVar
 
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.inputs.columns import has_text
-from hartm_spark.inputs.headers import HEADER_WITHIN, Header, find_header, no_header, starts_a_table
-from hartm_spark.inputs.records import MAX_RECORD, BadRecord, Record, Source, refuse_utf16, text_lines
-from hartm_spark.inputs.totals import Totals
+from hartm_spark.inputs.formats.spreadsheets.headers import (
+    HEADER_WITHIN,
+    Header,
+    find_header,
+    no_header,
+    starts_a_table,
+)
+from hartm_spark.inputs.formats.spreadsheets.missing import Missing
+from hartm_spark.inputs.formats.spreadsheets.totals import Totals
+from hartm_spark.inputs.records import MAX_RECORD, BadRecord, Reader, Record, Source, limited_lines
+from hartm_spark.inputs.rows import parse_rows
 from hartm_spark.inputs.values import escapes
-from hartm_spark.inputs.values.missing import Missing
 from hartm_spark.settings import Settings
 
 _DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}
+# The dialect, missing values and escapes are judged on a sample, which ends at whichever of these comes first.
 _SAMPLE_LINES = 1000
 _SAMPLE_CHARACTERS = 2_000_000
 _SPARK_ESCAPE = re.compile(r'\\(["\\])')
@@ -25,7 +33,7 @@ _SPARK_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
 _SPARK_PART = re.compile(r"(^|/)part-\d+-[^/]*c\d{3}\.[^/]*$")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.|"")*+"')
 _ROW_COUNT = re.compile(r"\(\d+ rows?( affected)?\)")  # the last line from psql and sqlcmd
-_QUOTING_ADVICE = "if quotes here are plain text, --set quoting=false"
+_QUOTING_ADVICE = Message("if quotes here are plain text, ", Option("quoting", False))
 
 _T = TypeVar("_T")
 _Row = tuple[int, str, list[str] | BadRecord]  # the line where it starts, its text and its cells
@@ -33,11 +41,10 @@ _Row = tuple[int, str, list[str] | BadRecord]  # the line where it starts, its t
 
 def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
     csv.field_size_limit(MAX_RECORD)
-    lines = text_lines(stream, settings)
+    lines = limited_lines(stream, settings)
     head = _sample_of(lines, len)
     if not any(map(str.strip, head)):
         return
-    refuse_utf16(head[0])
     start, dialect, header = _find_table(head, source, settings)
     # Someone who has set quoting=true has looked at the file, and means every quote.
     doubt_quotes = "quoting" not in settings.model_fields_set
@@ -55,6 +62,10 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
         if value is not None:
             number += 1
             yield Record(source, number, text, value, start + line)
+
+
+CSV = Reader(records, parse_rows, names=r".*\.csv")
+TSV = Reader(records, parse_rows, names=r".*\.(tsv|tab)")
 
 
 def _as_meant(rows: Iterator[_Row], header: Header, delimiter: str, settings: Settings) -> Iterator[_Row]:
@@ -220,17 +231,16 @@ class _Splitter:
         try:
             return next(self._reader, None)
         except csv.Error as error:
-            return BadRecord(f"broken quoting ({error}; {_QUOTING_ADVICE})")
+            return BadRecord(f"broken quoting ({error}; ", _QUOTING_ADVICE, ")")
 
     def _checked(self, cells: list[str] | BadRecord) -> list[str] | BadRecord:
         """A second look at a row that is broken, has several lines or has an odd width."""
         if not self._is_sound(cells) and any('\\"' in text for text in self._taken):
             cells = self._with_other_escapes()
         if len(self._taken) > 1 and isinstance(cells, list) and self._swallowed_rows(cells):
-            cells = BadRecord(
-                f"a quote here swallows {len(self._taken) - 1} more lines that look like rows "
-                f"({_QUOTING_ADVICE}; if they are one cell, --set quoting=true)"
-            )
+            advice = Message(_QUOTING_ADVICE, "; if they are one cell, ", Option("quoting", True))
+            swallowed = len(self._taken) - 1
+            cells = BadRecord(f"a quote here swallows {swallowed} more lines that look like rows (", advice, ")")
         if isinstance(cells, BadRecord):
             self._put_back(keep=1)
         return cells
@@ -254,7 +264,7 @@ class _Splitter:
         self._longest = max(self._longest, size)
         self._allowance -= size
         if self._allowance + 10 * self._longest < 0:
-            raise InputError(f"too many of its quotes are never closed; {_QUOTING_ADVICE}")
+            raise InputError("too many of its quotes are never closed", cure=_QUOTING_ADVICE)
         self._again += reversed(self._taken[keep:])
         del self._taken[keep:]
         self._reader = csv.reader(self._feed(), **self._dialect)

@@ -13,9 +13,9 @@ _LABEL = re.compile(
     re.IGNORECASE,
 )
 _GROUP_LABEL = re.compile(r".+ Total")  # as Excel names a subtotal
-_LONGEST_LABEL = 60
+_LONGEST_LABEL = 60  # characters; a longer cell is a document's text
 _AMOUNT = re.compile(r"\W{0,4}(\d[\d.,'\s]*+)\W{0,3}")
-_SUMMED_ROWS = 1000
+_SUMMED_ROWS = 1000  # Only so many are kept. Below them, a total need only reach their sum.
 
 
 class Totals:

@@ -3,35 +3,34 @@
 import io
 import os
 import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from hartm_spark.errors import InputError
-from hartm_spark.inputs.compression import check_unpacked_size
+from hartm_spark.inputs.opening.compression import check_unpacked_size
+from hartm_spark.inputs.opening.streams import Blocks, as_input_error, blocks_of, errors_at, stream_of
 
-_UTF8_NAME = 0x800
+_DAMAGE = "it is cut short, damaged or not a zip archive"
+# Bits of a member's flags.
 _ENCRYPTED = 0x1
+_UTF8_NAME = 0x800
 
 
 class Archive:
     """`path` names it in messages. Without `data`, it is also where the archive lies on the local disk."""
 
     def __init__(self, path: str, data: bytes | None = None) -> None:
-        try:
-            with _damage_as_os_error():
+        with errors_at(path):
+            packed = os.path.getsize(path) if data is None else len(data)
+            with as_input_error(_DAMAGE):
                 self._zip = zipfile.ZipFile(path if data is None else io.BytesIO(data))
             members = [member for member in self._zip.infolist() if not member.filename.endswith(("/", "\\"))]
-            packed = os.path.getsize(path) if data is None else len(data)
             # A member never gives more bytes than it declares, so their sum is a safe bound.
             check_unpacked_size(sum(member.file_size for member in members), packed)
-        except (OSError, InputError) as error:
-            raise InputError(f"cannot read {path}: {error}") from None
         self._members = {_name(member): member for member in members}
         if len(self._members) < len(members):
-            raise InputError(f"cannot read {path}: it holds two files of one name")
+            raise InputError("it holds two files of one name", place=path)
 
     def sizes(self) -> dict[str, int]:
         """The unpacked size of each member, by name."""
@@ -40,12 +39,15 @@ class Archive:
     def open(self, name: str) -> BinaryIO:
         member = self._members[name]
         if member.flag_bits & _ENCRYPTED:
-            raise InputError("it has a password; unpack it first")
+            raise InputError("it has a password", cure="unpack it first")
         # zipfile cannot unpack the other methods in bounded memory.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise InputError("it was zipped with a method other than Deflate; unpack it first")
-        with _damage_as_os_error():
-            return io.BufferedReader(_Member(self._zip.open(member)), 2**16)
+            raise InputError("it was zipped with a method other than Deflate", cure="unpack it first")
+        return stream_of(self._blocks(member))
+
+    def _blocks(self, member: zipfile.ZipInfo) -> Blocks:
+        with as_input_error(_DAMAGE), self._zip.open(member) as stream:
+            yield from blocks_of(stream, 2**16)
 
 
 def is_archive(path: str) -> bool:
@@ -67,30 +69,7 @@ def _name(member: zipfile.ZipInfo) -> str:
     """A name that stays below the archive, with forward slashes."""
     name = member.filename
     if not member.flag_bits & _UTF8_NAME:
-        with suppress(UnicodeError):  # macOS writes UTF-8 without saying so.
+        # macOS writes UTF-8 without saying so. Told to expect that, zipfile would refuse the archives of Windows.
+        with suppress(UnicodeError):
             name = name.encode("cp437").decode()
     return "/".join(part for part in name.replace("\\", "/").split("/") if part not in ("", ".", ".."))
-
-
-@contextmanager
-def _damage_as_os_error() -> Iterator[None]:
-    try:
-        yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError) as error:
-        raise OSError(f"it is cut short, damaged or not a zip archive: {error}") from None
-
-
-class _Member(io.RawIOBase):
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        with _damage_as_os_error():
-            return self._stream.readinto(buffer)
-
-    def close(self) -> None:
-        self._stream.close()
-        super().close()

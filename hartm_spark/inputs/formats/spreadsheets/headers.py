@@ -6,7 +6,6 @@ from typing import Any
 
 from hartm_spark.errors import InputError
 from hartm_spark.inputs.columns import (
-    MissingColumnError,
     find_column,
     has_text,
     likeliest_text,
@@ -16,7 +15,7 @@ from hartm_spark.inputs.columns import (
 from hartm_spark.inputs.records import BadRecord, Source
 from hartm_spark.settings import Settings
 
-HEADER_WITHIN = 100  # rows
+HEADER_WITHIN = 100  # rows; titles and notes may stand above it
 
 Rows = Sequence[list[str]]
 
@@ -53,7 +52,7 @@ def no_header(rows: Rows, source: Source, settings: Settings) -> InputError:
     below = table[at + 1 :]
     data = below[len(_survey_rows(names, below)) :]
     likeliest = likeliest_text([dict(zip(names, row, strict=False)) for row in data])
-    return MissingColumnError(missing_text_column(source.path, settings, filter(None, names), likeliest))
+    return missing_text_column(source.path, settings, filter(None, names), likeliest)
 
 
 def starts_a_table(rows: Rows) -> bool:
@@ -73,7 +72,7 @@ class Header:
         for name in used:
             places = [place for place, other in enumerate(self.names) if other == name]
             if len(places) > 1 and name not in tags:
-                raise InputError(f"{source.path} has two columns named {name!r}")
+                raise InputError(f"it has two columns named {name!r}", place=source.path)
             if len(places) > 1:
                 self._spread[name] = places
         self.width = len(self.names)
@@ -81,7 +80,7 @@ class Header:
         self._needed = 1 + max(map(self.names.index, used))
         # Files that were joined end to end repeat these rows.
         self._heading = [self.names, *(_stripped(self._padded(row)) for row in _survey_rows(self.names, below))]
-        self._last_used = {"", *(mark + row[self._needed - 1] for row in self._heading for mark in ("", "\ufeff"))}
+        self._last_used = {"", *(row[self._needed - 1] for row in self._heading)}
 
     def fits(self, cells: Sequence[Any]) -> bool:
         """Spreadsheets may pad a row with empty cells, or leave out those at its end."""
@@ -167,7 +166,7 @@ def _is_answer_kinds(names: list[str], row: list[str]) -> bool:
 
 
 def _stripped(row: list[str]) -> list[str]:
-    return [cell.lstrip("\ufeff").strip() for cell in row]
+    return [cell.strip() for cell in row]
 
 
 def _filled(row: list[str]) -> int:

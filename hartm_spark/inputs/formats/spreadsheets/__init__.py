@@ -1,0 +1,1 @@
+"""Internal: CSV files and workbooks, and what people put around the table in them."""
