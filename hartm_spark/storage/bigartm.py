@@ -18,8 +18,8 @@ from hartm_spark.em.regularizers.interlevel import update_psi
 from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.em.steps import Inference
 from hartm_spark.errors import InputError, listing
+from hartm_spark.inputs.documents import composed
 from hartm_spark.inputs.formats.protobufs import decode, keys_of
-from hartm_spark.inputs.rows import composed
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.model.record import TrainingRecord
 from hartm_spark.settings import LevelSettings, Settings

@@ -5,7 +5,6 @@ import logging
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -81,7 +80,7 @@ def write_rejects(rejects: Iterable[Reject], file: Path, private: bool) -> None:
     """If there are none, no file is left. A `private` one says only where they are, since a reason may quote a cell."""
     keys = ("file", "number", "place") if private else tuple(Reject.__dataclass_fields__)
     with file.open("w", encoding="utf-8", errors="backslashreplace") as stream:
-        for reject in map(asdict, rejects):
+        for reject in map(Reject.as_dict, rejects):
             stream.write(json.dumps({key: reject[key] for key in keys}, ensure_ascii=False) + "\n")
     if not file.stat().st_size:
         file.unlink()

@@ -151,7 +151,7 @@ def test_every_document_gets_a_row_that_says_why_it_has_no_topics(hartm, tmp_pat
         ("in.jsonl", '{"text": "oak"}\n{"text": "el', (), ["in.jsonl, line 2", '{"text": "el', "bad_records=skip"]),
         ("in.vw", "p oak\nq elm:-3", (), ["in.vw", "document q", "elm:-3"]),
         ("in.csv", "text\nдуб".encode("cp1251"), (), ["in.csv", "--encoding"]),
-        ("in.csv.gz", gzip.compress(b"text\n" + b"oak\n" * 99, mtime=0)[:-12], (), ["cannot read", "in.csv.gz"]),
+        ("in.csv.gz", gzip.compress(b"text\n" + b"oak\n" * 99, mtime=0)[:-12], (), ["cut short", "in.csv.gz"]),
         ("in.parquet", "oak", (), ["in.parquet", "Parquet"]),
         ("in.dat", "oak", (), ["in.dat", "--format"]),
         ("in.txt", "oak", (), ["--format lines"]),

@@ -209,7 +209,7 @@ def test_a_users_class_is_a_regularizer(named, hartm, tmp_path):
     [
         ({"kind": "labels"}, "labels needs a share or a tau"),
         ({"kind": "graph", "share": 1, "modalities": "text"}, "graph needs edges"),
-        ({"kind": "graph", "share": 1, "modalities": "text", "edges": "absent.csv"}, "cannot read absent.csv"),
+        ({"kind": "graph", "share": 1, "modalities": "text", "edges": "absent.csv"}, "absent.csv: cannot read"),
         ({"kind": "biterms", "share": 1, "keep": 3}, "biterms takes no keep"),
         ({"kind": "biterms", "share": 1, "topics": 10}, "has no topic 10"),
         ({"kind": "biterms", "share": 1, "modalities": "tags"}, "no modality 'tags'"),

@@ -245,6 +245,6 @@ def test_pythons_errors_quote_a_users_text_as_it_is(tmp_path):
             hartm_spark.fit(file, 1, text_column="text")
         assert cell in str(raised.value)
     with pytest.raises(
-        hartm_spark.InputError, match=r"'git --out --set foo'.*\(to set such records aside, bad_records"
+        hartm_spark.InputError, match=r"'git --out --set foo'.*; to set such records aside, bad_records"
     ):
         hartm_spark.fit([{"text": "tea", "day": "git --out --set foo"}], 1, date_column="day")
