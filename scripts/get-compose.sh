@@ -11,8 +11,4 @@ for compose in "docker compose" "docker-compose"; do
         exit
     fi
 done
-conda=$(command -v micromamba || command -v mamba || command -v conda) || {
-    echo "Install Docker Compose 2 or later, or micromamba, and run this again." >&2
-    exit 1
-}
-"$conda" create --yes --quiet --prefix "$PWD/$folder" --override-channels --channel conda-forge "docker-compose>=2"
+sh "$(dirname "$0")/conda-create.sh" "$PWD/$folder" "docker-compose>=2" "Docker Compose 2 or later"

@@ -4,11 +4,7 @@ set -eu
 folder=$1
 python=$2
 
-conda=$(command -v micromamba || command -v mamba || command -v conda) || {
-    echo "Install micromamba, and run this again." >&2
-    exit 1
-}
-"$conda" create --yes --quiet --prefix "$PWD/$folder" --override-channels --channel conda-forge minio-server
+sh "$(dirname "$0")/conda-create.sh" "$PWD/$folder" minio-server
 
 # Amazon's package holds the connector's two jars, so no Maven is needed.
 "$python" -m pip install --quiet --no-deps --target "$folder/download" sagemaker-pyspark==1.4.5

@@ -15,11 +15,8 @@ elif recent java; then
     exec "$@"
 fi
 if ! recent "$jdk/lib/jvm/bin/java"; then
-    conda=$(command -v micromamba || command -v mamba || command -v conda) || {
-        echo "Install Java 17 or later (such as the package openjdk-17-jre-headless), or micromamba, and run this again." >&2
-        exit 1
-    }
-    "$conda" create --yes --quiet --prefix "$jdk" --override-channels --channel conda-forge "openjdk>=17,<22" >&2
+    sh "$(dirname "$0")/conda-create.sh" "$jdk" "openjdk>=17,<22" \
+        "Java 17 or later (such as the package openjdk-17-jre-headless)"
 fi
 export JAVA_HOME="$jdk/lib/jvm" PATH="$jdk/lib/jvm/bin:$PATH"
 exec "$@"
