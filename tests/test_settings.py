@@ -4,6 +4,8 @@ import pytest
 
 from hartm_spark import InputError
 from hartm_spark.cli.options import layers
+from hartm_spark.cli.spelling import with_flags
+from hartm_spark.errors import Message, Option
 from hartm_spark.settings import ModalitySettings, Settings, parse_assignments, parse_settings
 
 ROOT = Path(__file__).parent.parent
@@ -43,12 +45,29 @@ def test_a_level_inherits_what_it_does_not_override():
         ("modalities.tags=-1", "modalities.tags.weight"),
         ("stop_words=[a", "not valid YAML"),
         ("passes", "KEY=VALUE"),
+        ("seed=", "setting seed has no value"),
+        ("text_column=", "setting text_column has no value"),
     ],
 )
 def test_a_bad_setting_is_named(assignment, message):
     with pytest.raises(InputError) as error:
         parse_settings(*parse_assignments([assignment]))
     assert message in str(error.value)
+
+
+def test_a_bad_setting_names_its_option():
+    with pytest.raises(InputError) as error:
+        parse_settings({"max_df": 2})
+    assert error.value.cure == Message("correct ", Option("max_df"))
+    with pytest.raises(InputError) as error:
+        parse_settings({"levels": [20, 10]})
+    assert with_flags(error.value).startswith("setting --levels: each level needs more topics")
+
+
+@pytest.mark.parametrize("key", ["keep_columns", "stop_words", "input_weights", "levels", "regularizers"])
+def test_an_empty_value_clears_a_list(key):
+    given = {"regularizers": {"kind": "labels", "share": 1}}.get(key, "3")
+    assert getattr(parse_settings({key: given}, *parse_assignments([f"{key}="])), key) == ()
 
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("conf/*.yaml")), ids=lambda file: file.name)
@@ -58,4 +77,5 @@ def test_the_examples_are_valid(file):
 
 def test_every_key_is_documented():
     page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
-    assert [key for key in {*Settings.model_fields, *ModalitySettings.model_fields} if f"`{key}`" not in page] == []
+    keys = {*Settings.model_fields, *ModalitySettings.model_fields} - {"tokenizer"}
+    assert [key for key in keys if f"`{key}`" not in page] == []

@@ -1,4 +1,4 @@
-"""From a file, flags and --set to validated settings, with one clear message for a mistake."""
+"""From a file, flags and assignments to validated settings, with one clear message for a mistake."""
 
 import difflib
 from collections.abc import Iterable, Mapping
@@ -7,8 +7,11 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from hartm_spark.errors import InputError
-from hartm_spark.settings.schema import ModalitySettings, Rule, Seed, Settings, Training, as_list
+from hartm_spark.errors import InputError, Message, Option, Words
+from hartm_spark.settings.conflicts import refuse_conflicts
+from hartm_spark.settings.schema import ModalitySettings, Settings
+from hartm_spark.settings.training import Rule, Seed, Training
+from hartm_spark.settings.values import as_list
 
 
 def parse_settings(*layers: Mapping[str, Any]) -> Settings:
@@ -17,17 +20,26 @@ def parse_settings(*layers: Mapping[str, Any]) -> Settings:
     for layer in layers:
         merged = _merge(merged, layer)
     try:
-        return Settings.model_validate(merged)
+        settings = Settings.model_validate(merged)
     except ValidationError as error:
-        raise InputError(_explain(error.errors()[0])) from None
+        raise _mistake(error.errors()[0]) from None
+    refuse_conflicts(settings)
+    return settings
 
 
-def parse_yaml(text: str | bytes, origin: str) -> Any:
+def parse_given(*layers: Mapping[str, Any]) -> Settings:
+    """`parse_settings` for a user's own layers, which may not set what only a stored folder does."""
+    if any("tokenizer" in layer for layer in layers):
+        raise InputError("unknown setting tokenizer", cure="leave it out, since a model or a corpus brings its own")
+    return parse_settings(*layers)
+
+
+def parse_yaml(text: str | bytes, origin: Words) -> Any:
     """Read YAML with every scalar left as typed, so that the language `no` and the id `007` survive."""
     try:
         return _nulls(yaml.load(text, yaml.BaseLoader))
     except yaml.YAMLError as error:
-        raise InputError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from None
+        raise InputError(Message(origin, " is not valid YAML: ", " ".join(str(error).split()))) from None
 
 
 def parse_assignments(assignments: Iterable[str]) -> list[dict[str, Any]]:
@@ -36,8 +48,8 @@ def parse_assignments(assignments: Iterable[str]) -> list[dict[str, Any]]:
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals or not key.strip():
-            raise InputError(f"--set takes KEY=VALUE, not {assignment!r}")
-        value = parse_yaml(text, f"--set {key}") if text.startswith(("[", "{")) else _nulls(text)
+            raise InputError(Message(Option("set"), f" takes KEY=VALUE, not {assignment!r}"))
+        value = parse_yaml(text, Option("set", key)) if text.startswith(("[", "{")) else _nulls(text)
         for part in reversed(key.strip().split(".")):
             value = {part: value}
         layers.append(value)
@@ -55,7 +67,7 @@ def _merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in over.items():
         old = merged.get(key)
         if isinstance(value, Mapping) and key == "levels":
-            value = _merge_levels(list(as_list(old) or ()), value)
+            value = _merge_levels(list(as_list(old)), value)
         elif isinstance(value, Mapping) and old is not None:
             short = {"share": old} if key in Training.model_fields else {"weight": old}
             value = _merge(old if isinstance(old, Mapping) else short, value)
@@ -73,16 +85,27 @@ def _merge_levels(levels: list[Any], over: Mapping[str, Any]) -> list[Any]:
     return levels
 
 
-def _explain(error: Mapping[str, Any]) -> str:
-    place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in error["loc"])
+def _mistake(error: Mapping[str, Any]) -> InputError:
+    """From one of pydantic's errors."""
+    path = error["loc"]
+    name = ".".join(str(part + 1 if isinstance(part, int) else part) for part in path)
     if error["type"] == "extra_forbidden":
-        key = str(error["loc"][-1])
-        if error["loc"][0] == "levels" and key in Settings.model_fields:
-            return f"setting {place}: {key} applies to the whole run, so set it at the top level"
-        if "seeds" in error["loc"][:-2] and not difflib.get_close_matches(key, Seed.model_fields):
-            return f"unknown setting {place}; a seed has words, documents and children, so put {key} under children"
-        known = {name for kind in (Settings, ModalitySettings, Rule, Seed) for name in kind.model_fields}
-        close = difflib.get_close_matches(key, sorted(known - {key}), 1)
-        return f"unknown setting {place}" + (f"; did you mean {close[0]}?" if close else "")
-    message = error["msg"].removeprefix("Value error, ")
-    return f"setting {place} = {error['input']!r}: {message}" if place else f"setting {message}"
+        return _unknown(name, path)
+    if error["input"] is None:
+        cause = f"setting {name} has no value"
+    else:
+        cause = f"setting {name} = {error['input']!r}: {error['msg'].removeprefix('Value error, ')}"
+    return InputError(cause, cure=Message("correct ", Option(str(path[0]))))
+
+
+def _unknown(name: str, path: tuple[str | int, ...]) -> InputError:
+    key = str(path[-1])
+    if path[0] == "levels" and key in Settings.model_fields:
+        cure = Message("give it as ", Option(key), ", at the top level")
+        return InputError(f"setting {name}: {key} applies to the whole run", cure=cure)
+    if "seeds" in path[:-2] and not difflib.get_close_matches(key, Seed.model_fields):
+        advice = f"a seed has words, documents and children, so put {key} under children"
+        return InputError(f"unknown setting {name}", cure=advice)
+    known = {field for kind in (Settings, ModalitySettings, Rule, Seed) for field in kind.model_fields}
+    close = difflib.get_close_matches(key, sorted(known - {key, "tokenizer"}), 1)
+    return InputError(f"unknown setting {name}", cure=f"did you mean {close[0]}?" if close else None)
