@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.runtime import jit
-from hartm_spark.text import veils
+from hartm_spark.text import hashed_tokens
 
 MAIN = ""
 """The name of the field that holds a record's text, whatever its column is called."""
@@ -200,8 +200,8 @@ def random_by_content(keys: np.ndarray, seed: int, purpose: int) -> np.ndarray:
 @jit
 def _string_hashes(data: np.ndarray, starts: np.ndarray, hashes: np.ndarray) -> None:
     for i in range(len(hashes)):
-        if starts[i + 1] - starts[i] == veils.LENGTH and data[starts[i]] == veils.MARK:  # It spells its word's hash.
-            hashes[i] = 0
+        if starts[i + 1] - starts[i] == hashed_tokens.LENGTH and data[starts[i]] == hashed_tokens.MARK:
+            hashes[i] = 0  # The token spells its word's hash.
             for position in range(starts[i] + 1, starts[i + 1]):
                 hashes[i] = hashes[i] << np.uint64(4) | np.uint64(data[position] - ord("a"))
             continue

@@ -140,14 +140,14 @@ def test_a_form_of_a_word_that_one_document_has_is_not_stored(work):
 
 
 def test_a_private_corpus_gives_a_model_the_words_that_it_knows(hartm, tmp_path):
-    """In a few documents most words are in one only, and so are veiled."""
+    """In a few documents most words are in one only, and so are hashed."""
     rows = planted_rows()
     hartm_spark.fit(rows[:300], [2, 4], passes=2).save(tmp_path / "model")
     few = write_rows(tmp_path / "few.jsonl", rows[300:303])
     hartm("prepare", few, "--out", tmp_path / "corpus", *PRIVATE)
     model = hartm_spark.load(tmp_path / "model")
-    for veiled, plain in zip(model.transform(tmp_path / "corpus"), model.transform(few), strict=True):
-        assert np.array_equal(veiled, plain)
+    for hashed, plain in zip(model.transform(tmp_path / "corpus"), model.transform(few), strict=True):
+        assert np.array_equal(hashed, plain)
     hartm("train", tmp_path / "corpus", few, "--out", tmp_path / "both", "--levels", 1)
     assert all(token.isalpha() for _, token in vocabulary(tmp_path / "both"))
 
