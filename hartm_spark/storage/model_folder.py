@@ -45,7 +45,6 @@ from hartm_spark.storage.unedited import read_steps, step_arrays, unedited_entry
 from hartm_spark.text import tokenizer
 
 FORMAT_VERSION = 3
-_DENSE_VERSION = 2  # A model with no sparse level needs no more, so older releases still open it.
 MANIFEST = "model.json"
 TOPICS = "topics.parquet"
 DOCUMENTS = "documents"
@@ -77,7 +76,7 @@ def write_model(model: Hierarchy | Lsi, folder: Path) -> None:
     reading = write_encoder(model.reading, folder)
     files = [*sorted(folder.glob("parameters/*")), folder / "vocabulary.parquet", *folder.glob("edges.parquet")]
     manifest = {
-        "format_version": FORMAT_VERSION if any("sparse" in level for level in levels) else _DENSE_VERSION,
+        "format_version": FORMAT_VERSION,
         "kind": model.kind,
         **model.record.model_dump(mode="json", exclude=None if model.record.update else {"update"}),
         "reading": reading,

@@ -18,7 +18,6 @@ from hartm_spark.text import tokenizer
 from hartm_spark.text.tokens import TokenBatch
 
 FORMAT_VERSION = 3
-_PLAIN_VERSION = 2  # A corpus with no veiled tokens needs no more, so older releases still open it.
 MANIFEST = CORPUS_MANIFEST
 _EXPANSION = 3  # bytes of text for each byte of batches
 BATCHES = "batches"
@@ -45,7 +44,7 @@ class Prepared:
     def at(cls, folder: Location, weight: float) -> Self:
         manifest = read_manifest(CorpusManifest, (folder / MANIFEST).read_bytes(), folder / MANIFEST, FORMAT_VERSION)
         if manifest.tokenizer > tokenizer.VERSION:
-            raise InputError(f"{folder} uses tokeniser {manifest.tokenizer}; upgrade hartm-spark")
+            raise InputError(f"{folder} uses tokeniser {manifest.tokenizer}", cure="upgrade hartm-spark")
         sizes = _part_sizes(folder)
         for name in sorted(sizes.keys() | manifest.files.keys()):
             if sizes.get(name) != manifest.files.get(name):
@@ -92,7 +91,7 @@ def write_batches(batches: Iterable[TokenBatch], file: Path) -> None:
 def write_manifest(folder: Location, settings: Settings, read: dict[str, Any], local: Path) -> None:
     """For the batches that are now in `folder`."""
     manifest = CorpusManifest(
-        format_version=_PLAIN_VERSION if settings.keep_text else FORMAT_VERSION,
+        format_version=FORMAT_VERSION,
         tokenizer=settings.tokenizer,
         reading=write_encoder(settings.reading(), local),
         read=read,

@@ -49,7 +49,7 @@ def test_train_writes_a_whole_model_that_stands_alone(hartm, spark, tmp_path, in
     assert "Read 600 documents, 0 of them empty" in result.err
     assert "pass 2 of at most 2: perplexity" in result.err
     assert_same_model(model, in_memory)
-    assert manifest(model)["format_version"] == 2
+    assert manifest(model)["format_version"] == 3
     assert all(record["seconds"] > 0 < record["perplexity"] for record in manifest(model)["levels"][1]["history"])
 
     edges = {(edge["parent"], edge["child"]) for edge in pq.read_table(model / "edges.parquet").to_pylist()}

@@ -25,7 +25,7 @@ def sparse():
 def test_only_a_model_with_a_sparse_level_needs_format_3(sparse, tmp_path):
     as_model(sparse).save(tmp_path / "sparse")
     as_model(dense_model(sparse)).save(tmp_path / "dense")
-    assert [manifest(tmp_path / name)["format_version"] for name in ("sparse", "dense")] == [3, 2]
+    assert [manifest(tmp_path / name)["format_version"] for name in ("sparse", "dense")] == [3, 3]
     for ours, theirs in zip(opened(tmp_path / "sparse").levels, sparse.levels, strict=True):
         for found, stored in ((ours.inference.phi, theirs.inference.phi), (ours.n_wt, theirs.n_wt)):
             assert found.own.nnz == stored.own.nnz
