@@ -48,7 +48,7 @@ class InputError(ValueError):
     def __init__(self, cause: "Words", *, place: object = None, cure: "Words | None" = None) -> None:
         super().__init__(cause)
         self.cause = cause
-        self.place = None if place is None else str(place)
+        self.place = None if place is None else _shown(place)
         self.cure = cure
 
     def __str__(self) -> str:
@@ -62,7 +62,7 @@ class InputError(ValueError):
 
     def at(self, place: object) -> Self:
         """This error, placed there unless it has a place already."""
-        self.place = self.place or str(place)
+        self.place = self.place or _shown(place)
         return self
 
 
@@ -79,6 +79,11 @@ def spelled(words: Words, spelling: Spelling) -> str:
     if isinstance(words, Option):
         return spelling(words)
     return "".join(spelled(part, spelling) for part in words.parts)
+
+
+def _shown(place: object) -> str:
+    """Python's paths and Spark's travel as file: URLs, which the user never typed."""
+    return str(place).removeprefix("file://")
 
 
 def damaged(path: object, reason: object) -> InputError:

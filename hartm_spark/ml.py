@@ -26,7 +26,6 @@ from pyspark.ml.util import (
 from pyspark.sql import DataFrame
 
 from hartm_spark.analysis.documents.labelling import for_inference
-from hartm_spark.api.arguments import python_errors
 from hartm_spark.engines.spark.columns import quoted, topics_of
 from hartm_spark.engines.spark.hadoop import literal
 from hartm_spark.engines.spark.session import classic, session
@@ -37,6 +36,7 @@ from hartm_spark.model.columns import each_column, largest
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import Settings, parse_settings
 from hartm_spark.storage.model_folder import write_model
+from hartm_spark.storage.outputs import OutputExistsError
 from hartm_spark.workflows import train
 from hartm_spark.workflows.models import model_output, open_model
 from hartm_spark.workflows.request import Request
@@ -102,7 +102,8 @@ class _Labelling(HasInputCol):
         classic(dataset.sparkSession)
         names = [self.getTopicDistributionCol().lower(), self.getPathCol().lower()]
         if taken := [column for column in dataset.columns if column.lower() in names] or names[len(set(names)) :]:
-            raise InputError(f"the column {taken[0]!r} would be written twice; set topicDistributionCol or pathCol")
+            cure = "set topicDistributionCol or pathCol"
+            raise InputError(f"the column {taken[0]!r} would be written twice", cure=cure)
         if self.getOutputLevel() < 0 or (levels and self.getOutputLevel() > levels):
             raise InputError(f"outputLevel = {self.getOutputLevel()}: the model has no such level")
 
@@ -115,7 +116,7 @@ class HARTM(Estimator, _Labelling, DefaultParamsReadable, DefaultParamsWritable)
     levels = _param("levels", "the number of topics on each level, from the top", TypeConverters.toListInt)
     maxIter = _param("maxIter", "the most passes per level", TypeConverters.toInt)
     seed = _param("seed", "one seed gives one model", TypeConverters.toInt)
-    settings = _param("settings", "any other settings, keyed as in a --config file", dict)
+    settings = _param("settings", "any other settings, keyed as in a file of settings", dict)
 
     def __init__(
         self, *, levels: Sequence[int] | None = None, inputCol: str | None = None, maxIter: int | None = None,
@@ -172,10 +173,9 @@ class HARTM(Estimator, _Labelling, DefaultParamsReadable, DefaultParamsWritable)
         request = Request(layers=[self.getSettings(), given], documents=dataset)
         self._check_outputs(dataset, len(request.settings.levels))
         if request.settings.model == "lsi":
-            raise InputError("model=lsi gives no topics; it goes with hartm train and hartm_spark.fit only")
-        with python_errors():
-            words = self._words(dataset, request)
-            model = train.train(replace(request, vocabulary=_lines(words)), train.Target(label=False)).model
+            raise InputError("model=lsi gives no topics", cure="it goes with hartm train and hartm_spark.fit only")
+        words = self._words(dataset, request)
+        model = train.train(replace(request, vocabulary=_lines(words)), train.Target(label=False)).model
         stage = self._copyValues(HARTMModel(model.with_topics("HARTM")))
         return stage.setVocabulary(words) if words else stage
 
@@ -248,7 +248,7 @@ class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
         text = self._input_columns()
         words = self.getVocabulary()
         if not words and any(_holds_vectors(dataset, column) for column in text):
-            raise InputError("the input column holds count vectors; name their words with setVocabulary")
+            raise InputError("the input column holds count vectors", cure="name their words with setVocabulary")
         both = f"hartm_{uuid.uuid4().hex}"
         frame = dataset.withColumn(
             both, topics_of(dataset, model, self._shared[context], text, self.getOutputLevel() - 1, _lines(words))
@@ -267,7 +267,11 @@ class _Writer(MLWriter):
     def save(self, path: str) -> None:
         """MLWriter's own would delete the old folder before the new one is whole."""
         classic(self.sparkSession)
-        with model_output(Request(), os.fspath(path), self.shouldOverwrite).staged() as (staging, local):
+        try:
+            output = model_output(Request(), os.fspath(path), self.shouldOverwrite)
+        except OutputExistsError as error:
+            raise InputError(error.cause, cure="choose another path, or replace it with write().overwrite()") from None
+        with output.staged() as (staging, local):
             DefaultParamsWriter.saveMetadata(self._stage, staging.uri, self.sc)
             write_model(self._stage._hierarchy, local)
 
@@ -277,7 +281,8 @@ class _Reader(MLReader):
         classic(self.sparkSession)
         opened = open_model(os.fspath(path))
         stage = HARTMModel(opened.model.with_topics("HARTMModel"))
-        if (opened.source() / "metadata").exists():
-            metadata = DefaultParamsReader.loadMetadata(literal(opened.source().uri), self.sc)
+        folder = opened.source()
+        if (folder / "metadata").exists():
+            metadata = DefaultParamsReader.loadMetadata(literal(folder.uri), self.sc)
             DefaultParamsReader.getAndSetParams(stage._resetUid(metadata["uid"]), metadata)
         return stage

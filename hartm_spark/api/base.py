@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from hartm_spark.analysis.neighbours import DISTANCE
-from hartm_spark.api.arguments import Path, as_uri, is_matrix, python_errors, request_for
+from hartm_spark.api.arguments import Path, as_uri, is_matrix, request_for
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.engines.base import StoredTable
 from hartm_spark.errors import InputError
@@ -22,7 +22,7 @@ from hartm_spark.workflows.request import Request, reading
 if TYPE_CHECKING:
     import pandas
 
-_PIECE_ENTRIES = 200_000
+_PIECE_ENTRIES = 200_000  # A batch is cut into pieces of this size, so that every thread gets work.
 
 
 class BaseModel:
@@ -47,8 +47,7 @@ class BaseModel:
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
         """Write the model folder, with the documents table if the model has one."""
-        with python_errors():
-            models.save(self._opened, models.model_output(Request(), as_uri(path), overwrite))
+        models.save(self._opened, models.model_output(Request(), as_uri(path), overwrite))
 
     def similar(self, text: str | None = None, document: str | None = None, top: int = 10) -> "pandas.DataFrame":
         """The model's documents that are nearest to a text, or to the document with an id. The nearest comes first.
@@ -59,19 +58,18 @@ class BaseModel:
             raise InputError(f"text must be one string, not a {type(text).__name__}")
         if top < 1:
             raise InputError(f"top must be at least 1, not {top}")
-        with python_errors():
-            self._own_documents()
-            rows = browse.similar(self._opened, text, None if document is None else str(document), top)
+        self._own_documents()
+        rows = browse.similar(self._opened, text, None if document is None else str(document), top)
         named = self._named(rows).add_column(1, "distance", rows[DISTANCE])
         for name in rows.column_names:
             if name not in ("id", "status", "path", "topics", "vector", DISTANCE):
                 named = named.append_column(f"input_{name}" if name in named.column_names else name, rows[name])
         return named.to_pandas()
 
-    def _own_documents(self) -> StoredTable:
+    def _own_documents(self, cure: str = "`transform` takes any documents, and `fit` makes one") -> StoredTable:
         """The workflows' own message advises a command, which is no cure in Python."""
         if not (table := self._opened.documents()):
-            raise InputError("this model has no documents table; `transform` takes any documents, and `fit` makes one")
+            raise InputError("this model has no documents table", cure=cure)
         return table
 
     def _named(self, rows: pa.Table) -> pa.Table:
@@ -93,14 +91,13 @@ class BaseModel:
     ) -> list[np.ndarray]:
         """For each of `work`'s results, one array of documents x its width, in the documents' order."""
         model = self._opened.model
-        with python_errors():
-            request = self._request(documents, {"engine": "memory", "date_column": None})
-            if request.inputs:
-                with reading(request, model) as read:
-                    batches = list(read.documents.stream(model.pipeline.encode))
-            else:
-                tokenised = from_documents(request.documents, self._reading, wanted_columns(self._reading))
-                batches = [model.pipeline.encode(batch) for batch in tokenised]
+        request = self._request(documents, {"engine": "memory", "date_column": None})
+        if request.inputs:
+            with reading(request, model) as read:
+                batches = list(read.documents.stream(model.pipeline.encode))
+        else:
+            tokenised = from_documents(request.documents, self._reading, wanted_columns(self._reading))
+            batches = [model.pipeline.encode(batch) for batch in tokenised]
         pieces = [piece for batch in batches for piece in (batch.cut(_PIECE_ENTRIES) if len(batch) > 1 else [batch])]
         found = in_threads(lambda piece: work(piece.widened()), pieces)
         if len(found) == 1:

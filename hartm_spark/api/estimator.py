@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from hartm_spark.api.arguments import python_errors, request_for
+from hartm_spark.api.arguments import request_for
 from hartm_spark.api.model import Model
 from hartm_spark.errors import InputError
 from hartm_spark.workflows import train
@@ -54,8 +54,7 @@ class TopicHierarchy(TransformerMixin, BaseEstimator):
         X = self._counts(X, reset=True) if _is_counts(X) else _texts(X)
         given = {"levels": self.levels, "passes": self.passes, "seed": self.seed, "language": self.language}
         given = {key: np.asarray(value).tolist() for key, value in given.items() if value is not None}
-        with python_errors():
-            opened = train.train(request_for(X, {**(self.settings or {}), **given}), train.Target(label=False))
+        opened = train.train(request_for(X, {**(self.settings or {}), **given}), train.Target(label=False))
         depth = len(opened.model.with_topics("TopicHierarchy").levels)
         if self.output_level is not None and not 1 <= self.output_level <= depth:
             raise InputError(f"output_level={self.output_level}, but the model has levels 1 to {depth}")

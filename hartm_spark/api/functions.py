@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hartm_spark.api.arguments import Path, as_uri, pandas_index, python_errors, request_for
+from hartm_spark.api.arguments import Path, as_uri, pandas_index, request_for
 from hartm_spark.api.lsi import LSIModel
 from hartm_spark.api.model import Model
 from hartm_spark.views.progress import watched_progress
@@ -13,8 +13,7 @@ from hartm_spark.workflows.models import OpenModel, open_model
 
 def load(path: Path) -> Model | Any:
     """Open a model folder: a `Model`, or an `LSIModel` if it holds LSI. A local path needs no JVM."""
-    with python_errors():
-        return wrapped(open_model(as_uri(path)))
+    return wrapped(open_model(as_uri(path)))
 
 
 def fit(
@@ -36,10 +35,9 @@ def fit(
     Raises:
         InputError: The documents or the settings are at fault; the message says how.
     """
-    with python_errors():
-        request = request_for(documents, {**settings, "levels": () if levels is None else levels}, tokens)
-        opened = train.train(request, train.Target(progress=watched_progress()))
-        return wrapped(opened, pandas_index(request))
+    request = request_for(documents, {**settings, "levels": () if levels is None else levels}, tokens)
+    opened = train.train(request, train.Target(progress=watched_progress()))
+    return wrapped(opened, pandas_index(request))
 
 
 def wrapped(opened: OpenModel, index: Any = None) -> Model | LSIModel:

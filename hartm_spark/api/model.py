@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from hartm_spark.analysis.documents import prediction
 from hartm_spark.analysis.documents.named import named_paths
-from hartm_spark.api.arguments import Path, as_uri, pandas_index, python_errors
+from hartm_spark.api.arguments import Path, as_uri, pandas_index
 from hartm_spark.api.base import BaseModel
 from hartm_spark.api.level import Level
-from hartm_spark.errors import InputError, listing
+from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.model.edits import Edit
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.tables import edges_table, topics_table
@@ -52,11 +52,10 @@ class Model(BaseModel):
         The columns are `id`, `status`, then `topic_1`, `name_1`, `probability_1`, `topic_2` and so on.
         If the documents came from pandas, the result has their index, so it can be joined to them.
         """
-        with python_errors():
-            if documents is None:
-                return _indexed(self._named(self._documents()).to_pandas(), self._index)
-            request = self._request(documents, settings)
-            return _indexed(label(self._hierarchy, request).to_pandas(), pandas_index(request))
+        if documents is None:
+            return _indexed(self._named(self._documents()).to_pandas(), self._index)
+        request = self._request(documents, settings)
+        return _indexed(label(self._hierarchy, request).to_pandas(), pandas_index(request))
 
     def transform(self, documents: Any) -> list[np.ndarray]:
         """One documents x topics array per level. A document with no known token gets the topics' shares."""
@@ -92,17 +91,15 @@ class Model(BaseModel):
         The columns are `topic`, `name`, `group`, `documents` (in the group), `share`, and its 95% interval, `low` and
         `high`. `level` None means all levels. `attrs` has the lists `rising`, `falling` and `distinctive`.
         """
-        with python_errors():
-            self._own_documents()
-            found = browse.compare(self._opened, by, level)
+        self._own_documents()
+        found = browse.compare(self._opened, by, level)
         frame = found.as_table().to_pandas()
         frame.attrs = found.findings()
         return frame
 
     def evaluate(self, documents: Any, label_column: str | None = None, **settings: Any) -> dict[str, Any]:
         """The scores that `hartm evaluate --json` prints. `label_column` holds known classes to compare with."""
-        with python_errors():
-            return evaluate.evaluate(self._hierarchy, self._request(documents, settings), label_column)
+        return evaluate.evaluate(self._hierarchy, self._request(documents, settings), label_column)
 
     def update(
         self,
@@ -116,11 +113,10 @@ class Model(BaseModel):
 
         `fade` is the share of the old counts to forget, and `new_topics` the most topics that a level may gain.
         """
-        with python_errors():
-            request = self._request(documents, settings)
-            target = train.Target(progress=watched_progress())
-            opened = train.update(self._opened, request, UpdateLimits(fade, new_topics), target)
-            return Model(opened, pandas_index(request))
+        request = self._request(documents, settings)
+        target = train.Target(progress=watched_progress())
+        opened = train.update(self._opened, request, UpdateLimits(fade, new_topics), target)
+        return Model(opened, pandas_index(request))
 
     def edit(
         self,
@@ -137,23 +133,20 @@ class Model(BaseModel):
         For example ``merge=[["L2T3", "L2T9"]], split={"L2T4": 3}, hide=["L2T7"], move={"L2T5": "L1T2"}``.
         Only a split needs `documents`. If they are given, the new model's table holds them.
         """
-        with python_errors():
-            step = Edit.parse({"merge": merge, "split": split, "hide": hide, "move": move})
-            request = Request(layers=[settings]) if documents is None else self._request(documents, settings)
-            opened = edit.edit(self._opened, request, [step], train.Target())
-            return Model(opened, self._index if documents is None else pandas_index(request))
+        step = Edit.parse({"merge": merge, "split": split, "hide": hide, "move": move})
+        request = Request(layers=[settings]) if documents is None else self._request(documents, settings)
+        opened = edit.edit(self._opened, request, [step], train.Target())
+        return Model(opened, self._index if documents is None else pandas_index(request))
 
     def rename(self, names: Mapping[str, str]) -> "Model":
         """A new model with these names, by topic id: ``{"L2T17": "Gun control"}``."""
         if not hasattr(names, "items"):
             raise InputError('names must map topic ids to names, as in {"L2T17": "Gun control"}')
-        with python_errors():
-            return Model(renamed(self._opened, names), self._index)
+        return Model(renamed(self._opened, names), self._index)
 
     def report(self, path: Path, title: str | None = None) -> None:
         """Write the hierarchy browser: one HTML file that opens offline."""
-        with python_errors():
-            browse.write_report(self._opened, as_uri(path), title)
+        browse.write_report(self._opened, as_uri(path), title)
 
     def __repr__(self) -> str:
         return f"<hartm_spark.Model levels={[len(level.psi) for level in self._hierarchy.levels]}>"
@@ -166,12 +159,13 @@ class Model(BaseModel):
 
     def _passages(self) -> pa.Table:
         if not (table := self._opened.passages()):
-            raise InputError("this model has no table of passages; train with passage_length")
+            raise InputError(
+                "this model has no table of passages", cure=Message("train with ", Option("passage_length"))
+            )
         return pa.Table.from_batches(list(table.batches(table.columns)))
 
     def _documents(self) -> pa.Table:
-        if not (table := self._opened.documents()):
-            raise InputError("this model has no documents table; `label` gives the topics of any documents")
+        table = self._own_documents("`label` gives the topics of any documents")
         return pa.Table.from_batches(list(table.batches(table.columns)))
 
 

@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Sequence
 
 import typer
+from typer.main import get_group
 
 from hartm_spark.cli import bigartm, browsing, deployment, editing, evaluation, exploring, training
 from hartm_spark.cli.printing import print_any_character, show_error, show_log
@@ -29,10 +30,17 @@ for group in (training, browsing, exploring, evaluation, editing, deployment, bi
     for command in group.COMMANDS:
         app.command()(command)
 app.command(hidden=True)(deployment.scheduled)
+_COMMANDS = get_group(app)
+
+
+def flags_of(command: str) -> set[str]:
+    """Empty if there is no such command."""
+    found = _COMMANDS.commands.get(command)
+    return {flag for parameter in found.params for flag in parameter.opts} if found else set()
 
 
 def _collect_garbage_rarely() -> None:
-    """A run makes millions of lasting objects and few cycles. Searching them often, and at exit, is slow."""
+    """A run makes millions of long-lived objects and few cycles. Searching them often, and at exit, is slow."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 
@@ -40,21 +48,23 @@ def _collect_garbage_rarely() -> None:
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a `hartm` command, such as ``main(["show", "model"])``, and exit with its status."""
     print_any_character()
-    show_log()
+    arguments = sys.argv[1:] if arguments is None else arguments
+    flags = flags_of(arguments[0]) if arguments else set()
+    show_log(flags)
     _collect_garbage_rarely()
     warnings.filterwarnings("ignore", module="pyspark")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # Unwind, so that a partial folder is removed.
     try:
-        app(arguments, prog_name="hartm")
+        _COMMANDS(arguments, prog_name="hartm")
     except InputError as error:
         cure = error.__context__ and failures.explain(error.__context__)
-        show_error(with_flags(Message(error, "; ", cure) if cure else error))
+        show_error(with_flags(Message(error, "; ", cure) if cure else error, flags))
         sys.exit(2)
     except BaseException as error:  # typer turns Ctrl-C into SystemExit.
         if isinstance(error, SystemExit) and error.code != 130:
             raise
         if cure := failures.explain(error):
-            show_error(cure)
+            show_error(with_flags(cure, flags))
             sys.exit(130 if cure == failures.INTERRUPTED else 1)
         if not isinstance(error, OSError):
             raise

@@ -78,10 +78,10 @@ def opened_model(context: Context, *not_settings: str) -> "OpenModel":
 def layers(
     config: Path | str | None, assignments: Iterable[str], flags: dict[str, Any] | None = None
 ) -> list[dict[str, Any]]:
-    from hartm_spark.settings import parse_assignments, parse_settings
+    from hartm_spark.settings import parse_assignments, parse_given
 
     found = [_from_file(Path(config)) if config else {}, flags or {}, *parse_assignments(assignments)]
-    parse_settings(*found)
+    parse_given(*found)
     return found
 
 

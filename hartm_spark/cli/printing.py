@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from hartm_spark.cli.spelling import log_line
+from hartm_spark.cli.spelling import Flags, log_line
 
 if TYPE_CHECKING:
     from hartm_spark.model.hierarchy import Hierarchy
@@ -19,11 +19,15 @@ _YELLOW = "\x1b[33m{}\x1b[0m"
 
 
 class _Handler(logging.Handler):
+    def __init__(self, flags: Flags) -> None:
+        super().__init__()
+        self._flags = flags
+
     def emit(self, record: logging.LogRecord) -> None:
         from hartm_spark.views.tree import printable
 
         warning = record.levelno >= logging.WARNING
-        line = "Warning: " * warning + printable(log_line(record))
+        line = "Warning: " * warning + printable(log_line(record, self._flags))
         if sys.stderr.isatty():
             from tqdm import tqdm
 
@@ -40,9 +44,9 @@ def print_any_character() -> None:
             stream.reconfigure(encoding="utf-8" if is_ascii else None, errors="backslashreplace")
 
 
-def show_log() -> None:
+def show_log(flags: Flags) -> None:
     package = logging.getLogger("hartm_spark")
-    package.handlers = [_Handler()]
+    package.handlers = [_Handler(flags)]
     package.propagate = False
     package.setLevel(logging.INFO)
 

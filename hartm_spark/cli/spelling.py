@@ -3,42 +3,50 @@
 import copy
 import logging
 import shlex
+from collections.abc import Collection
+from functools import partial
 
 from hartm_spark.errors import InputError, Message, Option, Words, spelled
 
-# The settings that have a flag of their own. Any other is given with --set.
-_FLAGS = {
-    name: name.replace("_", "-")
+SETTING_FLAGS = {
+    name: "--" + name.replace("_", "-")
     for name in (
         *("levels", "passes", "seed", "engine", "format", "encoding", "language", "min_df", "max_df", "max_words"),
         *("id_column", "text_column", "title_column", "date_column"),
     )
-} | {"modalities": "modality"}
+} | {"modalities": "--modality"}
+"""The settings that have a flag of their own in `hartm train`. Any other is given with --set."""
+Flags = Collection[str]
+"""Those of the command that is running. Where it lacks a setting's flag, it takes the setting with --set."""
+_ALL: Flags = frozenset(SETTING_FLAGS.values())
 
 
-def with_flags(words: Words) -> str:
-    return spelled(words, _flag)
+def with_flags(words: Words, flags: Flags = _ALL) -> str:
+    return spelled(words, partial(_as_flag, flags=flags))
 
 
-def log_line(record: logging.LogRecord) -> str:
+def log_line(record: logging.LogRecord, flags: Flags = _ALL) -> str:
     """The record's message, with flags for the options among its arguments."""
+
+    def shown(value: object) -> object:
+        return with_flags(value, flags) if isinstance(value, Option | Message | InputError) else value
+
     record = copy.copy(record)
     if isinstance(record.args, tuple):
-        record.args = tuple(map(_argument, record.args))
-    record.msg = _argument(record.msg)
+        record.args = tuple(map(shown, record.args))
+    record.msg = shown(record.msg)
     return record.getMessage()
 
 
-def _argument(value: object) -> object:
-    return with_flags(value) if isinstance(value, Option | Message | InputError) else value
-
-
-def _flag(option: Option) -> str:
+def _as_flag(option: Option, flags: Flags) -> str:
     from hartm_spark.settings import Settings
 
-    if option.name in Settings.model_fields and option.name not in _FLAGS:
+    if option.name not in Settings.model_fields:
+        flag = "--" + option.name.replace("_", "-")
+    elif option == Option("levels") and "--topics" in flags:  # add-level sizes its one level so.
+        flag = "--topics"
+    elif (flag := SETTING_FLAGS.get(option.name, "")) not in flags:
         return option.name if option.value is None else f"--set {option.name}={_typed(option.value)}"
-    flag = "--" + _FLAGS.get(option.name, option.name.replace("_", "-"))
     return flag if option.value is None or option.value is True else f"{flag} {_typed(option.value)}"
 
 

@@ -17,7 +17,7 @@ from hartm_spark.em.level import Trained
 from hartm_spark.em.regularizers.interlevel import update_psi
 from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.em.steps import Inference
-from hartm_spark.errors import InputError, listing
+from hartm_spark.errors import InputError, damaged, listing
 from hartm_spark.inputs.formats.protobufs import decode, keys_of
 from hartm_spark.inputs.rows import composed
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
@@ -101,7 +101,7 @@ def _parameters(path: Path) -> dict[str, Any]:
     try:
         return json.loads(file.read_bytes()) if file.is_file() else {}
     except ValueError as error:
-        raise InputError(f"{file} is cut short or damaged: {error}") from None
+        raise damaged(file, error) from None
 
 
 def _coefficients(found: list[str], saved: dict[str, Any], settings: Settings) -> dict[str, float]:
@@ -139,18 +139,18 @@ def _psi(inference: Inference, above: LevelState) -> np.ndarray:
 def _chunks(file: Path, kind: str) -> Iterator[Any]:
     """A zero byte, then messages: a model's each behind its length in digits, a dictionary's behind an int32."""
     data, at = file.read_bytes(), 1
-    damaged = InputError(f"{file} is cut short, or is not a BigARTM {kind}")
+    unreadable = InputError(f"{file} is cut short, or is not a BigARTM {kind}")
     if len(data) < 2 or data[0]:
-        raise damaged
+        raise unreadable
     while at < len(data):
         if kind == "DictionaryData":
             size, at = int.from_bytes(data[at : at + 4], "little"), at + 4
         elif digits := re.match(rb"\d+", data[at : at + 12]):
             size, at = int(digits[0]), at + digits.end()
         else:
-            raise damaged
+            raise unreadable
         if at + size > len(data):
-            raise damaged
+            raise unreadable
         yield decode(kind, data[at : at + size], str(file))
         at += size
 

@@ -10,15 +10,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
-from hartm_spark.errors import InputError, listing
+from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.paths import Location, current
 from hartm_spark.storage.scratch import partial_folder, partial_name, touch
 
 log = logging.getLogger(__name__)
 
 _CLAIM = "_writing-"
-_SIGNATURE_BYTES = 4096
+_SIGNATURE_BYTES = 4096  # A report's signature lies in its <head>.
+ANOTHER_OUT = Message("choose another ", Option("out"))
+
+
+class OutputExistsError(InputError):
+    """An earlier output is in the way, and may be replaced."""
+
+    @classmethod
+    def of(cls, output: object) -> Self:
+        return cls(f"{output} exists", cure=Message(ANOTHER_OUT, ", or replace it with ", Option("overwrite", True)))
 
 
 @dataclass(frozen=True)
@@ -64,14 +74,13 @@ class Output:
         if self.kind.manifest(self.folder) is None:
             if any(name.startswith(_CLAIM) for name in names or ()):
                 raise self._claimed()
-            raise InputError(
-                f"{self.folder} exists and has no {self.kind.marker} that hartm wrote, so it is not replaced; "
-                "choose another --out"
-            )
+            cause = f"{self.folder} exists and has no {self.kind.marker} that hartm wrote, so it is not replaced"
+            raise InputError(cause, cure=ANOTHER_OUT)
         if not self.overwrite:
-            raise InputError(f"{self.folder} exists; choose another --out, or replace it with --overwrite")
+            raise OutputExistsError.of(self.folder)
         if not self.folder.fs.renames_atomically:
-            raise InputError(f"{self.folder} is on a store that cannot replace a folder atomically; choose a new --out")
+            cause = f"{self.folder} is on a store that cannot replace a folder atomically"
+            raise InputError(cause, cure=Message("choose a new ", Option("out")))
 
     def check_private(self) -> None:
         """A user's files move into the new folder. Those from one that kept its texts may be exports of them."""
@@ -80,8 +89,8 @@ class Output:
             return
         if files := [path for path in self.kind.foreign(self.folder) if not path.rpartition("/")[2].startswith(".")]:
             raise InputError(
-                f"{self.folder} holds {listing(files, 5)}, which may have its texts; "
-                "move them out before it is replaced with keep_text=false"
+                f"{self.folder} holds {listing(files, 5)}, which may have its texts",
+                cure=Message("move them out before it is replaced with ", Option("keep_text", False)),
             )
 
     @contextmanager
@@ -129,7 +138,9 @@ class Output:
         claim.delete()
 
     def _claimed(self) -> InputError:
-        return InputError(f"another run is writing {self.folder}, or was killed while it did; if none is, delete it")
+        return InputError(
+            f"another run is writing {self.folder}, or was killed while it did", cure="if none is, delete it"
+        )
 
     def _swap(self, staging: Location) -> None:
         """A kill between the two renames leaves the old folder as `previous`, where readers look for it."""
@@ -158,9 +169,9 @@ class Output:
                     return
                 (self.folder / path).parent.make_folder()
                 (old / path).rename(self.folder / path)
-            doomed = partial_name(self.folder)
-            old.rename(doomed)  # so that no reader and no other run meets it half deleted
-            doomed.delete()
+            hidden = partial_name(self.folder)
+            old.rename(hidden)  # so that no reader and no other run meets it half deleted
+            hidden.delete()
 
 
 def starts_as(file: Location, signature: bytes) -> bool:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.paths import Location
-from hartm_spark.storage.outputs import is_stream, replacing, starts_as
+from hartm_spark.storage.outputs import ANOTHER_OUT, is_stream, replacing, starts_as
 
 
 @contextmanager
@@ -18,7 +18,7 @@ def replacing_own(file: Location, signature: bytes | None = None) -> Iterator[Pa
     A file without a receipt is taken for hartm's if it equals the new one, or its start matches `signature`.
     """
     if file.children() is not None:
-        raise InputError(f"--out {file} is a folder; name a file")
+        raise InputError(f"{file} is a folder", cure=Message("name a file as ", Option("out")))
     with replacing(file) as local:
         yield local
         if is_stream(file):
@@ -27,15 +27,14 @@ def replacing_own(file: Location, signature: bytes | None = None) -> Iterator[Pa
         old = _checksum(file) if file.exists() and file.read_bytes(1) else new
         receipt = _receipt(file)
         if receipt.exists() and old not in (new, *receipt.read_bytes().decode("ascii", "replace").split()):
-            raise InputError(f"{file} has changed since hartm wrote it, so it is not replaced; choose another --out")
+            raise InputError(f"{file} has changed since hartm wrote it, so it is not replaced", cure=ANOTHER_OUT)
         if not receipt.exists() and old != new and not (signature and starts_as(file, signature)):
-            raise InputError(
-                f"{file} exists and is not known as an earlier output, so it is not replaced; choose another --out"
-            )
+            cause = f"{file} exists and is not known as an earlier output, so it is not replaced"
+            raise InputError(cause, cure=ANOTHER_OUT)
         _write_receipt(file, old, new)  # Both, in case the run is killed before the file is replaced.
 
 
-def release(file: Location, contents: bytes) -> None:
+def allow_replacing(file: Location, contents: bytes) -> None:
     """Let an export replace a file with these contents, since its edits are kept elsewhere now."""
     if _receipt(file).exists():
         _write_receipt(file, hashlib.sha256(contents).hexdigest())

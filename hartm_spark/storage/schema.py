@@ -176,7 +176,8 @@ def read_manifest(schema: type[_Schema], data: bytes, shown: object, newest: int
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(shown, error) from None
     if version > newest:
-        raise InputError(f"{shown} has format version {version}; this hartm-spark reads up to {newest}, so upgrade it")
+        cure = f"this hartm-spark reads up to {newest}, so upgrade it"
+        raise InputError(f"{shown} has format version {version}", cure=cure)
     return validated(schema, found, shown)
 
 

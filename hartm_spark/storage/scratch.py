@@ -15,7 +15,7 @@ from hartm_spark.paths import Location
 
 # The system frees a local lock when its process dies. Elsewhere only age shows that a run is over.
 _LONGEST_WRITE = 24 * 3600  # seconds
-_LONGEST_CHANGE = 3600
+_LONGEST_CHANGE = 3600  # seconds
 
 
 def partial_name(place: Location) -> Location:
@@ -53,7 +53,8 @@ def exclusively(folder: Location) -> Iterator[None]:
     try:
         others = [name for name in _named(folder.parent, prefix) if name != claim.name]
         if busy := [name for name in others if _age(name) < _LONGEST_CHANGE]:
-            raise InputError(f"another run is changing {folder}; try again, or if none is, delete {busy[0]} beside it")
+            cure = f"try again, or if none is, delete {busy[0]} beside it"
+            raise InputError(f"another run is changing {folder}", cure=cure)
         yield
     finally:
         claim.delete()

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from hartm_spark.errors import InputError
 from hartm_spark.settings.encoder_files import EncoderFiles
 from hartm_spark.text.encoder_options import FILES, WHOLE, Layer, Options, read_options
+from hartm_spark.text.extras import optional
 
 _NETWORKS = ("onnx/model.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
@@ -21,7 +22,6 @@ _MOST_TOKENS = 512  # where the encoder's files give no limit
 _CHARACTERS_PER_TOKEN = 32  # Generous. It only spares the tokeniser the rest of a very long text.
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _EXAMPLE = "Xenova/all-MiniLM-L6-v2"
-_NO_EXTRA = "embedding_model needs the embeddings extra: pip install 'hartm-spark[embeddings]'"
 
 Step = Callable[[np.ndarray], np.ndarray]
 _POOLINGS: dict[str, Step] = {  # Each takes (tokens, dimensions).
@@ -39,11 +39,8 @@ class Encoder:
     """It gives the direction that sentence-transformers gives. Several threads may call it at once."""
 
     def __init__(self, files: EncoderFiles) -> None:
-        try:
-            import onnxruntime
-            import tokenizers
-        except ImportError:
-            raise InputError(_NO_EXTRA) from None
+        onnxruntime = optional("onnxruntime", "embeddings")
+        tokenizers = optional("tokenizers", "embeddings")
         session = onnxruntime.SessionOptions()
         session.intra_op_num_threads = 1  # The callers run one thread per core.
         # A network may name other files that hold its weights. A model's folder must not make us read any.
@@ -145,12 +142,9 @@ def _label(name: str) -> str:
 def _downloaded(name: str) -> Path:
     if not _HUB_NAME.fullmatch(name):
         raise InputError(f"embedding_model: {name} is neither a folder nor a name like {_EXAMPLE}")
+    hub = optional("huggingface_hub", "embeddings")
     try:
-        from huggingface_hub import snapshot_download
-    except ImportError:
-        raise InputError(_NO_EXTRA) from None
-    try:
-        return Path(snapshot_download(name, allow_patterns=[*_NETWORKS, _TOKENIZER, *FILES]))
+        return Path(hub.snapshot_download(name, allow_patterns=[*_NETWORKS, _TOKENIZER, *FILES]))
     except Exception as error:  # The hub's errors and those of its HTTP client share no other base.
         raise InputError(
             f"embedding_model: {name} is no folder and cannot be downloaded: {_first_line(error)}"

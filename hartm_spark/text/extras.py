@@ -11,4 +11,6 @@ def optional(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise InputError(f"this needs {module}: install hartm-spark with its [{extra}] extra") from None
+        raise InputError(
+            f"this needs {module}", cure=f"install the {extra} extra: pip install 'hartm-spark[{extra}]'"
+        ) from None

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 
 import stopwordsiso
 
-from hartm_spark.errors import InputError, listing
+from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.text.extras import optional
 from hartm_spark.text.spelling import normalize
 from hartm_spark.text.tokenizer import Tokenizer
@@ -42,7 +42,9 @@ def check_languages(languages: Iterable[str]) -> None:
     for language in languages:
         if language != NO_LANGUAGE and not stopwordsiso.has_lang(language):
             known = listing([*sorted(stopwordsiso.langs()), NO_LANGUAGE], 100)
-            raise InputError(f"--language {language}: no stop words for it; the languages are {known}")
+            raise InputError(
+                Message(Option("language", language), ": no stop words for it"), cure=f"the languages are {known}"
+            )
 
 
 def stop_words(language: str, tokenizer: Tokenizer) -> frozenset[str]:

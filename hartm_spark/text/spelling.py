@@ -26,7 +26,7 @@ _SEPARATORS = (" ", "-", "'s ", "/")
 _RESPELL = str.maketrans("’ʼё", "''е", INVISIBLE)
 # Arabic's vowel marks and stretching, Hebrew's points, and the stress mark of Cyrillic, which composes with no vowel.
 _OPTIONAL_MARKS = re.compile("[\u0640\u064b-\u0652\u0670\u0591-\u05bd\u05c1\u05c2]|(?<=[а-яіїє])\u0301")
-_LONG_WORD = 200
+_LONG_WORD = 200  # characters; up to here, Python's quadratic sort of marks does no harm
 _WITHOUT_SPACES = re.compile(
     "(?<=[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]) (?=[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff])"
 )

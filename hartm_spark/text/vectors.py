@@ -49,9 +49,8 @@ def common_dimensions(sizes: Iterable[int]) -> int:
     """The one size that all the vectors have; 0 if there are none."""
     distinct = sorted(set(sizes))
     if len(distinct) > 1:
-        raise InputError(
-            f"some documents' vectors have {distinct[0]} numbers and others {distinct[-1]}; use one encoder for all"
-        )
+        cause = f"some documents' vectors have {distinct[0]} numbers and others {distinct[-1]}"
+        raise InputError(cause, cure="use one encoder for all")
     return distinct[0] if distinct else 0
 
 

@@ -7,11 +7,11 @@ import pyarrow as pa
 
 from hartm_spark.analysis import comparison, neighbours, typical
 from hartm_spark.analysis.queries import TopicAxis, as_records
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.paths import Location
 from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, PASSAGES, REJECTS
-from hartm_spark.storage.outputs import replacing
+from hartm_spark.storage.outputs import ANOTHER_OUT, replacing
 from hartm_spark.storage.receipts import replacing_own
 from hartm_spark.views import details
 from hartm_spark.views.graph import Graph, subject
@@ -21,13 +21,13 @@ from hartm_spark.workflows.models import REPORT_START, OpenModel
 
 log = logging.getLogger(__name__)
 
-_MOST_GROUPS = 1000
+_MOST_GROUPS = 1000  # A comparison has a row for each topic in each group, and a column may be as varied as an id.
 _NOT_CSV = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".parquet", ".tsv", ".gz", ".html", ".svg", ".png", ".pdf")
 
 
 def describe_topic(opened: OpenModel, topic_id: str, top: int) -> dict[str, Any]:
     """A topic with its `top` most typical documents."""
-    model = opened.model.with_topics("--topic")
+    model = opened.model.with_topics(Option("topic"))
     depth, column = model.find(topic_id)
     topic = model.levels[depth].topics[column]
     table = opened.documents()
@@ -36,7 +36,7 @@ def describe_topic(opened: OpenModel, topic_id: str, top: int) -> dict[str, Any]
 
 
 def describe_document(opened: OpenModel, document_id: str) -> dict[str, Any]:
-    model = opened.model.with_topics("--document")
+    model = opened.model.with_topics(Option("document"))
     row = _one_document(opened, document_id)
     TopicAxis.of(model).mixtures(row)  # Refuses another model's table.
     return details.document_record(Graph.of(model), as_records(row)[0])
@@ -52,11 +52,11 @@ def similar(
 ) -> pa.Table:
     """The rows of the documents nearest to a text or to a document, with a column `neighbours.DISTANCE`."""
     if (text is None) == (document is None):
-        raise InputError("give either --text or --document")
-    within = None if topic is None else subject(opened.model.with_topics("--topic"), topic).id
+        raise InputError(Message("give either ", Option("text"), " or ", Option("document")))
+    within = None if topic is None else subject(opened.model.with_topics(Option("topic")), topic).id
     table = opened.needed_documents()
     if document is None:
-        row = neighbours.label_text(opened.model, _encodable(text or "", "--text"), modality)
+        row = neighbours.label_text(opened.model, _encodable(text or "", Option("text")), modality)
     else:
         row = _one_document(opened, document)
         if (status := row["status"][0].as_py()) != "ok":
@@ -68,7 +68,7 @@ def similar(
 
 
 def neighbour_records(opened: OpenModel, rows: pa.Table) -> tuple[Graph | None, list[dict[str, Any]]]:
-    """The rows from `similar` as `--json` prints them, and the graph that names their topics if there is one."""
+    """The rows from `similar` as records for JSON, and the graph that names their topics if there is one."""
     graph = Graph.of(opened.model) if isinstance(opened.model, Hierarchy) else None
     records = as_records(rows.drop_columns(neighbours.DISTANCE))
     records = [details.document_record(graph, record) for record in records] if graph else records
@@ -80,9 +80,9 @@ def similar_words(
     opened: OpenModel, word: str, top: int, modality: str | None, topic: str | None
 ) -> list[dict[str, Any]]:
     if isinstance(opened.model, Hierarchy):
-        raise InputError("--word goes with an LSI model; here, use --text")
+        raise InputError(Message(Option("word"), " goes with an LSI model"), cure=Message("here, use ", Option("text")))
     if topic is not None:
-        opened.model.with_topics("--topic")
+        opened.model.with_topics(Option("topic"))
     return [{"word": other, "cosine": cosine} for other, cosine in opened.model.similar_words(word, top, modality)]
 
 
@@ -95,7 +95,7 @@ def write_report(opened: OpenModel, out: str | None, title: str | None = None) -
     is_own = out is None or (opened.folder and file == opened.folder / REPORT)
     with replacing(file) if is_own else replacing_own(file, REPORT_START) as local:
         local.write_bytes(page)
-    log.info("Wrote the report to %s", out or file)
+    log.info("Wrote the report to %s", file)
 
 
 def compare(
@@ -104,7 +104,8 @@ def compare(
     """`unit` is the length of a period. The comparison's table is also written to `out`, as CSV, if that is given."""
     model = opened.model.with_topics("compare")
     if out and out.lower().endswith(_NOT_CSV):
-        raise InputError(f"--out writes CSV, which {out} does not look like; end the name in .csv, or use --json")
+        cause = Message(Option("out"), f" writes CSV, which {out} does not look like")
+        raise InputError(cause, cure=Message("end the name in .csv, or use ", Option("json")))
     file = writable(opened, out) if out else None
     found = comparison.compare(model, opened.needed_documents(), by, level, unit, _MOST_GROUPS)
     if found.other_groups:
@@ -124,19 +125,19 @@ def writable(opened: OpenModel, out: str) -> Location:
     if opened.folder and opened.folder != file and opened.folder.holds(file):
         top = file.path.removeprefix(f"{opened.folder}/").partition("/")[0]
         if top in (MANIFEST, DOCUMENTS, PASSAGES, REJECTS, "parameters") or file.name.endswith(".parquet"):
-            raise InputError(f"--out {out} would change the model's own files; choose another")
+            raise InputError(f"writing {file} would change the model's own files", cure=ANOTHER_OUT)
     return file
 
 
 def _one_document(opened: OpenModel, document_id: str) -> pa.Table:
-    rows = neighbours.find_document(opened.needed_documents(), _encodable(document_id, "--document"))
+    rows = neighbours.find_document(opened.needed_documents(), _encodable(document_id, Option("document")))
     if len(rows) > 1:
         log.warning("Several documents have the id %r; this is one of them", document_id)
     return rows[:1]
 
 
-def _encodable(text: str, flag: str) -> str:
+def _encodable(text: str, option: Option) -> str:
     try:
         return text.encode().decode()
     except UnicodeError:
-        raise InputError(f"{flag} is not valid UTF-8") from None
+        raise InputError(Message(option, " is not valid UTF-8")) from None

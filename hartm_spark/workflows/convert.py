@@ -12,7 +12,7 @@ from hartm_spark.analysis.naming import with_names
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.engines.base import Documents
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.storage import count_files as writers
 from hartm_spark.storage.bigartm import import_model
@@ -38,7 +38,7 @@ def from_bigartm(saved: Path, dictionary: Path | None, request: Request, out: st
 def convert(request: Request, to: str, out: str, overwrite: bool) -> None:
     """Write the counts that training would see. Each format is one file, so this process writes it, part by part."""
     if to not in ("vw", "uci"):
-        raise InputError(f"--to takes vw or uci, not {to!r}")
+        raise InputError(Message(Option("to"), f" takes vw or uci, not {to!r}"))
     output = request.output(out, _CONVERTED, overwrite)
     with reading(request, output=output, name="convert") as read, output.staged() as (_, local):
         pipeline = fit_pipeline(read.documents, read.settings)

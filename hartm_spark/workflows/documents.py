@@ -10,6 +10,7 @@ from hartm_spark.analysis.documents.named import named_paths
 from hartm_spark.corpus.privacy import veil_of
 from hartm_spark.corpus.vocabulary import modality_names
 from hartm_spark.engines.base import Documents
+from hartm_spark.errors import Option
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.storage import prepared
@@ -36,20 +37,21 @@ def prepare(request: Request, out: str, overwrite: bool) -> None:
         for name, count in tokens.items():
             log.info("%s: %s tokens kept, 0 dropped", name, f"{count:,.0f}")
         counts = read.counts() | {"tokens": tokens}
-        (_veiled(read) if read.private else read.documents).write_batches(staging / prepared.BATCHES)
+        stored = _without_private_words(read) if read.private else read.documents
+        stored.write_batches(staging / prepared.BATCHES)
         prepared.write_manifest(staging, read.settings, counts, local)
         read.write_rejects(local / REJECTS)
         summary.write(local, read.engine, read=counts)
     log.info("Wrote the corpus to %s", out)
 
 
-def _veiled(read: Reading) -> Documents:
-    veil = veil_of(read.documents)
+def _without_private_words(read: Reading) -> Documents:
+    hash_rare_words = veil_of(read.documents)
     settings = read.settings
 
     def change(batch: TokenBatch) -> TokenBatch:
         hidden = revealing_columns(batch.columns.column_names, settings)
-        return replace(veil(batch), columns=batch.columns.drop_columns(hidden))
+        return replace(hash_rare_words(batch), columns=batch.columns.drop_columns(hidden))
 
     return read.documents.mapped(change)
 
@@ -57,7 +59,7 @@ def _veiled(read: Reading) -> Documents:
 def transform(model: Hierarchy | Lsi, request: Request, out: str, overwrite: bool, predict: str | None = None) -> None:
     """Write the documents table of new documents. `predict` is a modality to guess from the others."""
     if predict is not None:
-        model.with_topics("--predict").pipeline.modality(predict)
+        model.with_topics(Option("predict")).pipeline.modality(predict)
     output = request.output(out, TABLE_FOLDER, overwrite)
     with (
         Summary("transform", request.inputs) as summary,

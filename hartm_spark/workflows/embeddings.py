@@ -46,7 +46,8 @@ def _check_same(first: EncoderFiles, other: EncoderFiles) -> None:
     if Encoder(other).options != Encoder(first).options:
         raise InputError(
             f"embedding_model: the corpus was prepared with another length limit or pooling of {other} than the stored "
-            "vectors were; give the documents themselves in its place"
+            "vectors were",
+            cure="give the documents themselves in its place",
         )
 
 
@@ -66,6 +67,8 @@ def check_vectors(settings: Settings, census: Census, has_model: bool) -> None:
     if census.vectors or has_model:
         log.warning("%s documents have no embedding, so only their words place them", f"{missing:,}")
     elif settings.embedding_model:
-        raise InputError("embedding_model needs running text; give it to hartm prepare too, if you prepare a corpus")
+        raise InputError(
+            "embedding_model needs running text", cure="give it to hartm prepare too, if you prepare a corpus"
+        )
     else:
         raise InputError(f"embedding_column: no document has a vector in {settings.embedding_column!r}")

@@ -5,7 +5,7 @@ from typing import Any
 from hartm_spark.analysis.documents.labelling import for_inference
 from hartm_spark.analysis.scores import Scorer, add_into
 from hartm_spark.engines.base import Documents
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.inputs.rows import carried_name
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.workflows.request import Request, reading
@@ -23,7 +23,8 @@ def with_label(request: Request, label_column: str | None) -> Request:
 def score(model: Hierarchy, collection: Documents, label_column: str | None) -> dict[str, Any]:
     label = label_column and carried_name(label_column)
     if label and label not in collection.census.columns.names:
-        raise InputError(f"the input has no column {label_column!r}; a prepared corpus keeps only its keep_columns")
+        cure = Message("a prepared corpus keeps only its ", Option("keep_columns"))
+        raise InputError(f"the input has no column {label_column!r}", cure=cure)
     scorer = Scorer.of(for_inference(model), label)
     sums = collection.reduce(scorer.add, add_into)
     main = model.pipeline.main.name

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from hartm_spark.errors import InputError, listing
+from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.storage.receipts import replacing_own
 from hartm_spark.views import documents, exports, spreadsheets
@@ -27,10 +27,11 @@ def export(opened: OpenModel, out: str | BinaryIO, format: str | None, branch: s
     name = out.lower() if isinstance(out, str) else ""
     format = format or next((found for end, found in _ENDINGS.items() if name.endswith(end)), None)
     if format not in _FORMATS:
-        fault = f"no format {format!r}" if format else "choose a --format"
-        raise InputError(f"{fault}; there are {listing(_FORMATS)}")
+        fault = f"no format {format!r}" if format else Message("choose a ", Option("format"))
+        raise InputError(fault, cure=f"there are {listing(_FORMATS)}")
     if (branch if format == "pyldavis" else level) is not None:
-        raise InputError("--level goes with --format pyldavis, and --branch with the other formats")
+        for_level = Message(Option("level"), " goes with ", Option("format", "pyldavis"))
+        raise InputError(Message(for_level, ", and ", Option("branch"), " with the other formats"))
     if not isinstance(out, str):
         _write(opened, out, format, branch, level)
         return
@@ -51,7 +52,9 @@ def _write(opened: OpenModel, stream: BinaryIO, format: str, branch: str | None,
             if opened.documents():
                 sheets.append(_documents(opened, model, branch))
             else:
-                log.warning("The workbook has no documents; make a table with hartm transform, and add --table")
+                log.warning(
+                    "The workbook has no documents; make a table with hartm transform, and add %s", Option("table")
+                )
             spreadsheets.write_workbook(sheets, stream)
         case _:
             stream.write(exports.GRAPH_FORMATS[format](Graph.of(model, branch)))

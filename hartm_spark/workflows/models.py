@@ -12,7 +12,7 @@ from hartm_spark.analysis.documents.fields import revealing_columns
 from hartm_spark.engines.base import StoredTable
 from hartm_spark.engines.choice import choose_engine
 from hartm_spark.engines.tables import WithoutColumns
-from hartm_spark.errors import InputError, listing
+from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.inputs.records import Reject
 from hartm_spark.model.hierarchy import Hierarchy, Topic
 from hartm_spark.model.lsi import Lsi
@@ -41,6 +41,10 @@ REPORT_START = rb"<!doctype html>.*Content-Security-Policy\" content=\"default-s
 """How a report starts when hartm has written it."""
 
 
+class ModelReplacedError(InputError):
+    """The folder that a model came from now holds another model, or none."""
+
+
 @dataclass(frozen=True)
 class OpenModel:
     """A model, and where its documents table is: in a folder, in memory, or nowhere."""
@@ -57,23 +61,19 @@ class OpenModel:
     def documents(self) -> StoredTable | None:
         if self.table or not self.folder:
             return self.table
-        folder = self.source()
-        return _open_table(self.model, folder / DOCUMENTS, self.request) if (folder / DOCUMENTS).exists() else None
+        return _table_if_any(self.model, self.source() / DOCUMENTS, self.request)
 
     def passages(self) -> StoredTable | None:
         """The table of passages, if the model was trained with `passage_length`."""
         if self.passage_table or not self.folder:
             return self.passage_table
-        folder = self.source() / PASSAGES
-        return _open_table(self.model, folder, self.request) if folder.exists() else None
+        return _table_if_any(self.model, self.source() / PASSAGES, self.request)
 
     def needed_documents(self) -> StoredTable:
         if table := self.documents():
             return table
-        raise InputError(
-            f"{self.folder or 'this model'} has no documents table; "
-            "make one with hartm transform, and name it with --table"
-        )
+        cure = Message("make one with hartm transform, and name it with ", Option("table"))
+        raise InputError(f"{self.folder or 'this model'} has no documents table", cure=cure)
 
     def with_table(self, path: str | None) -> "OpenModel":
         """The model with other documents: a table from `transform`, or the folder of a copy of the model."""
@@ -82,11 +82,13 @@ class OpenModel:
         folder = current(self.request.locate(path))
         folder = folder / DOCUMENTS if (folder / MANIFEST).exists() else folder
         if not folder.exists():
-            raise InputError(f"--table {path} is not found")
+            raise InputError(Message(Option("table", path), " is not found"))
         table = _open_table(self.model, folder, self.request)
         if table_manifest(folder).model is None:
             if not (folder.parent / MANIFEST).exists():
-                raise InputError(f"{folder} does not say which model labelled it; make it again with hartm transform")
+                raise InputError(
+                    f"{folder} does not say which model labelled it", cure="make it again with hartm transform"
+                )
             if model_folder.read_model(folder.parent).version != self.model.version:
                 raise _another_models(folder)
         return replace(self, table=table)
@@ -94,16 +96,14 @@ class OpenModel:
     def all_rejects(self) -> list[Reject]:
         return list(read_rejects(self.source() / REJECTS)) if self.folder else self.rejects
 
-    def is_stale(self) -> bool:
-        """Whether the folder that the model came from now holds another model, or none."""
-        return self.folder is not None and _checksums(current(self.folder)) != self.checksums
-
     def source(self) -> Location:
-        """The folder that the model came from, if it still holds this model."""
+        """The folder that the model came from, if it still holds this model. Each call reads its manifest."""
         assert self.folder
-        if self.is_stale():
-            raise InputError(f"{self.folder} has been replaced or removed since the model was loaded; load it again")
-        return current(self.folder)
+        folder = current(self.folder)
+        if _checksums(folder) != self.checksums:
+            cause = f"{self.folder} has been replaced or removed since the model was loaded"
+            raise ModelReplacedError(cause, cure="load it again")
+        return folder
 
 
 def open_model(path: str, request: Request | None = None) -> OpenModel:
@@ -121,7 +121,7 @@ def write_with_report(model: Hierarchy | Lsi, staging: Location, local: Path, re
     """Complete a model folder, in `Output.staged`, whose tables have been written. `name` is its final one."""
     _write_with_tables(model, staging, local)
     if isinstance(model, Hierarchy):
-        table = _open_table(model, staging / DOCUMENTS, request) if (staging / DOCUMENTS).exists() else None
+        table = _table_if_any(model, staging / DOCUMENTS, request)
         (local / REPORT).write_bytes(report(model, table, name=name))
 
 
@@ -129,28 +129,42 @@ def save(opened: OpenModel, output: Output) -> None:
     """Write the model with all that it has: its documents, and the other files of the folder that it came from."""
     in_place = opened.folder == output.folder
     with exclusively(output.folder) if in_place and output.folder.exists() else nullcontext():
-        if opened.is_stale():
+        try:
+            source = opened.source() if opened.folder else None
+        except ModelReplacedError:
             log.warning("%s has been replaced or removed, so the model is saved without its documents", opened.folder)
-            opened = replace(opened, folder=None)
-        elif in_place and isinstance(opened.model, Hierarchy):
-            opened = replace(opened, model=with_stored_names(opened, model_folder.read_topics(opened.source())[0]))
-        _save(opened, output)
+            source = None
+        if source:
+            opened = _with_contents(opened, source)
+            if in_place and isinstance(opened.model, Hierarchy):
+                opened = replace(opened, model=with_stored_names(opened, model_folder.read_topics(source)[0]))
+        _save(opened, source, output)
 
 
-def _save(opened: OpenModel, output: Output) -> None:
+def _with_contents(opened: OpenModel, source: Location) -> OpenModel:
+    """The model with the tables and the skipped records of its folder."""
+    return replace(
+        opened,
+        table=opened.table or _table_if_any(opened.model, source / DOCUMENTS, opened.request),
+        passage_table=opened.passage_table or _table_if_any(opened.model, source / PASSAGES, opened.request),
+        rejects=list(read_rejects(source / REJECTS)),
+    )
+
+
+def _save(opened: OpenModel, source: Location | None, output: Output) -> None:
     private = not opened.model.reading.get("keep_text", True)
     if private:
         output.check_private()
     with output.staged() as (staging, local):
-        for name, table in {DOCUMENTS: opened.documents(), PASSAGES: opened.passages()}.items():
+        if source:  # Before the tables, which may take long enough for another run to replace the source.
+            _copy_extras(source, local)
+            if page := report_again(opened, source, output.folder.name):
+                (local / REPORT).write_bytes(page)
+        for name, table in {DOCUMENTS: opened.table, PASSAGES: opened.passage_table}.items():
             if table:
                 table.write(lambda rows: rows, staging / name)
         _write_with_tables(opened.model, staging, local)
-        write_rejects(opened.all_rejects(), local / REJECTS, private)
-        if opened.folder:
-            _copy_extras(opened.source(), local)
-            if page := report_again(opened, output.folder.name):
-                (local / REPORT).write_bytes(page)
+        write_rejects(opened.rejects, local / REJECTS, private)
 
 
 def _write_with_tables(model: Hierarchy | Lsi, staging: Location, local: Path) -> None:
@@ -171,14 +185,15 @@ def _copy_extras(source: Location, local: Path) -> None:
             (local / name).write_bytes((source / name).read_bytes())
 
 
-def report_again(opened: OpenModel, name: str) -> bytes | None:
-    """The folder's report with the present names, if it has one that hartm wrote. `name` is the new folder's."""
-    file = opened.source() / REPORT
+def report_again(opened: OpenModel, source: Location, name: str) -> bytes | None:
+    """The report of `source` with the present names, if it has one that hartm wrote. `name` is the new folder's."""
+    file = source / REPORT
     if not (file.exists() and starts_as(file, REPORT_START)):
         return None
     title = title_of(file.read_bytes())
     chosen = title if opened.folder and title != opened.folder.name else None
-    return report(opened.model.with_topics("a report"), opened.documents(), chosen, name)
+    table = opened.table or _table_if_any(opened.model, source / DOCUMENTS, opened.request)
+    return report(opened.model.with_topics("a report"), table, chosen, name)
 
 
 def with_stored_names(opened: OpenModel, stored: Mapping[str, Topic]) -> Hierarchy:
@@ -209,8 +224,13 @@ def model_output(request: Request, out: str, overwrite: bool, source: OpenModel 
     """Where a new model goes. The one that it is made from is never changed."""
     folder = request.locate(out)
     if source and source.folder and (source.folder.holds(folder) or folder.holds(source.folder)):
-        raise InputError(f"--out {out} would change the model that it is made from; choose a folder outside it")
+        cause = Message(Option("out", out), " would change the model that it is made from")
+        raise InputError(cause, cure="choose a folder outside it")
     return request.output(out, MODEL_FOLDER, overwrite)
+
+
+def _table_if_any(model: Hierarchy | Lsi, folder: Location, request: Request) -> StoredTable | None:
+    return _open_table(model, folder, request) if folder.exists() else None
 
 
 def _open_table(model: Hierarchy | Lsi, folder: Location, request: Request) -> StoredTable:
@@ -227,8 +247,8 @@ def _open_table(model: Hierarchy | Lsi, folder: Location, request: Request) -> S
 
 def _another_models(table: Location) -> InputError:
     return InputError(
-        f"{table} was labelled by another model, or another version of this one, whose topics are not these; "
-        "label its documents again with hartm transform"
+        f"{table} was labelled by another model, or another version of this one, whose topics are not these",
+        cure="label its documents again with hartm transform",
     )
 
 

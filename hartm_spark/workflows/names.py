@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Option
 from hartm_spark.inputs.names import NameRow, plain_name, read_names
 from hartm_spark.model.edits import NamedBy
 from hartm_spark.model.hierarchy import Hierarchy
@@ -46,7 +46,7 @@ def store_names(opened: OpenModel, sheet: Location | None = None) -> None:
         changed = [one.id for level in model.levels for one in level.topics if one.name != stored[one.id].name]
         sheets = {topic: path for topic, path in sheets.items() if topic not in changed}
         sheets |= dict.fromkeys(changed, _digest(sheet)) if sheet else {}
-        page = report_again(replace(opened, model=model), folder.name)
+        page = report_again(replace(opened, model=model), folder, folder.name)
         with replacing(folder / TOPICS) as file:
             model_folder.write_topics(model, file, sheets)
         if page:
@@ -59,7 +59,7 @@ def store_names(opened: OpenModel, sheet: Location | None = None) -> None:
 def rename_from_sheet(opened: OpenModel, file: Location, encoding: str) -> dict[str, str]:
     """Store the names that someone has written into a spreadsheet, and return them by topic id."""
     model = opened.model.with_topics("rename")
-    data = contents_of(file, "--file")
+    data = contents_of(file, Option("file"))
     rows = read_names(str(file), data, encoding)
     _check_origin(model, rows, file)
     sheets = model_folder.read_topics(opened.source())[1]
@@ -73,14 +73,14 @@ def rename_from_sheet(opened: OpenModel, file: Location, encoding: str) -> dict[
             continue
         if row.exported_name not in (None, now) and sheets.get(topic_id) != _digest(file):
             raise InputError(
-                f"{topic_id} has been renamed to {now!r} since {file} was exported, so nothing is renamed. "
-                "Empty its name in the sheet to keep that, or its exported_name to replace it"
+                f"{topic_id} has been renamed to {now!r} since {file} was exported, so nothing is renamed",
+                cure="empty its name in the sheet to keep that, or its exported_name to replace it",
             )
         names[topic_id] = row.name
     if names:
         store_names(renamed(opened, names), file)
     if exports.differs_in_names_alone(data, encoding, Graph.of(model)):
-        receipts.release(file.resolved(), data)
+        receipts.allow_replacing(file.resolved(), data)
     return names
 
 
@@ -95,7 +95,7 @@ def _check_origin(model: Hierarchy, rows: Mapping[str, NameRow], file: Location)
             is_own = row.top_words in (None, words.get(topic_id))
         if not is_own:
             raise InputError(
-                f"{file} was exported from another model, whose {topic_id} is not this one's; export again"
+                f"{file} was exported from another model, whose {topic_id} is not this one's", cure="export again"
             )
 
 

@@ -10,7 +10,7 @@ from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Corpus, Layout
 from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.engines.base import Documents
-from hartm_spark.errors import InputError, listing
+from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.settings import parse_settings
 from hartm_spark.text.extras import optional
 from hartm_spark.training import hierarchy as training
@@ -21,6 +21,7 @@ from hartm_spark.workflows.train import TrainingInput
 
 log = logging.getLogger(__name__)
 
+# The lowest and highest value of each, searched on a log scale.
 _SPACE = {
     "parent_weight": (0.03, 3.0),
     "hierarchy_sparsing": (0.003, 0.5),
@@ -41,9 +42,9 @@ OBJECTIVES: dict[str, Callable[[dict[str, Any]], float]] = {
 def tune(request: Request, objective: str, trials: int, label_column: str | None) -> dict[str, Any]:
     """The best settings found. The first trial is the settings as given, and keys that the user set stay fixed."""
     if objective not in OBJECTIVES:
-        raise InputError(f"no objective {objective!r}; choose from {listing(OBJECTIVES)}")
+        raise InputError(f"no objective {objective!r}", cure=f"choose from {listing(OBJECTIVES)}")
     if objective == "nmi" and not label_column:
-        raise InputError("--objective nmi needs --label-column")
+        raise InputError(Message(Option("objective", "nmi"), " needs ", Option("label_column")))
     if (kind := request.settings.model) not in ("hartm", "plsa"):
         raise InputError(f"tune searches the strengths of regularizers, and model={kind} has none")
     optuna = optional("optuna", "tune")
@@ -74,7 +75,8 @@ def tune(request: Request, objective: str, trials: int, label_column: str | None
             for scores, level in zip(levels, model.levels, strict=True):
                 scores["held_out_perplexity"] = level.history[-1]["held_out_perplexity"]
                 if objective == "perplexity" and not scores["held_out_perplexity"]:
-                    raise InputError("--objective perplexity needs held-out documents; --set holdout=0.1")
+                    cause = Message(Option("objective", objective), " needs held-out documents")
+                    raise InputError(cause, cure=Option("holdout", 0.1))
             value = float(np.mean([OBJECTIVES[objective](scores) for scores in levels]))
             if trial:
                 study.tell(trial, value)

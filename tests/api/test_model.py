@@ -92,7 +92,7 @@ def test_rename_gives_a_new_model_whose_names_last(model):
 
 def test_broken_rows_and_input_weights_are_obeyed(tmp_path):
     rows = [{"text": "oak elm", "w": 1}, {"text": "oak ash", "w": "heavy"}]
-    with pytest.raises(InputError, match=r"record 2.*aside, bad_records=skip"):
+    with pytest.raises(InputError, match=r"record 2.*aside, bad_records='skip'"):
         hartm_spark.fit(rows, 1, weight_column="w")
     model = hartm_spark.fit(rows, 1, weight_column="w", bad_records="skip", input_weights=[4])
     assert model.table("documents")["document_weight"].tolist() == [4]
@@ -109,10 +109,10 @@ def test_broken_rows_and_input_weights_are_obeyed(tmp_path):
         (lambda model, _: hartm_spark.fit([{"full text": "oak"}]), "text_column='full text'$"),
         (lambda model, _: model.similar(["oak"]), "one string"),
         (lambda model, _: model.rename("L1T1"), "map topic ids"),
-        (lambda model, _: hartm_spark.fit(["oak"], language="xx"), "language=xx"),
+        (lambda model, _: hartm_spark.fit(["oak"], language="xx"), "language='xx'"),
         (
             lambda model, folder: hartm_spark.fit(write(folder / "a.csv", "text\nдуб".encode("cp1251"))),
-            "encoding=cp1251",
+            "encoding='cp1251'",
         ),
         (lambda model, folder: model.save(write(folder / "a/b", "").parent), "another path"),
         (lambda model, _: model.similar(), "either text or document"),
@@ -125,6 +125,28 @@ def test_errors_name_arguments_not_flags(model, tmp_path, call, said):
     with pytest.raises(InputError, match=said) as caught:
         call(model, tmp_path)
     assert "--" not in str(caught.value).replace(str(tmp_path), "")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model, folder: hartm_spark.load(folder),
+        lambda model, folder: hartm_spark.fit(folder / "absent.csv"),
+        lambda model, folder: hartm_spark.fit(write(folder / "empty/_SUCCESS", "").parent),
+        lambda model, folder: hartm_spark.fit(write(folder / "a.jsonl", "{broken")),
+        lambda model, folder: model.save(write(folder / "a/b", "").parent),
+        lambda model, folder: model.report(folder),
+        lambda model, folder: (
+            model.save(folder / "m") or hartm_spark.load(folder / "m").report(folder / "m/model.json")
+        ),
+    ],
+    ids=["load", "absent", "empty", "broken", "save", "report", "report into the model"],
+)
+def test_errors_show_paths_not_urls(model, tmp_path, call):
+    with pytest.raises(InputError) as caught:
+        call(model, tmp_path)
+    assert str(tmp_path) in str(caught.value)
+    assert "file:/" not in str(caught.value)
 
 
 @pytest.mark.parametrize("watched", [True, False])

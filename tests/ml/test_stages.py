@@ -114,7 +114,7 @@ def test_a_pipeline_is_saved_and_loaded_before_and_after_fitting(frame, tmp_path
 def test_a_saved_stage_is_a_model_folder_and_any_model_folder_is_a_stage(model, expected, tmp_path):
     expected.save(tmp_path / "model")
     assert HARTMModel.load(str(tmp_path / "model")).setOutputLevel(1).topicIds() == expected.levels[0].topic_ids
-    with pytest.raises(InputError, match="exists"):
+    with pytest.raises(InputError, match=r"exists; choose another path, or replace it with write\(\)\.overwrite\(\)$"):
         model.save(str(tmp_path / "model"))
     model.write().overwrite().save(str(tmp_path / "model"))
     assert_same_model(opened(tmp_path / "model"), expected._hierarchy)

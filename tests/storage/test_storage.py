@@ -96,5 +96,5 @@ def test_a_store_without_atomic_renames_takes_new_paths_only(model, tmp_path):
     with output.staged() as (_, local):
         storage.write_model(model._hierarchy, local)
     assert hartm_spark.load(output.folder.path).tokens() == model.tokens()
-    with pytest.raises(hartm_spark.InputError, match="choose a new --out"):
+    with pytest.raises(hartm_spark.InputError, match="choose a new path"):
         output.check()

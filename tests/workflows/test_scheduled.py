@@ -37,14 +37,14 @@ def test_the_gate_objects_only_past_a_threshold(candidate, unknown, earlier, obj
 def test_an_interval_without_documents_leaves_no_corpus_but_a_broken_one_is_an_error(tmp_path):
     corpus, day = tmp_path / "corpus", tmp_path / "day"
     file = write_rows(day / "in.jsonl", [{"text": "some words"}])
-    prepare_interval(Request([str(day)]), str(corpus))
+    prepare_interval(Request([str(day)]), str(corpus), published=None)
     assert summary(corpus)["read"]["documents"] == 1
     file.write_text("{broken")
     with pytest.raises(InputError, match="broken JSON"):
-        prepare_interval(Request([str(day)]), str(corpus))
+        prepare_interval(Request([str(day)]), str(corpus), published=None)
     for take_away in (lambda: file.write_text("\n"), file.unlink, day.rmdir):
         take_away()
-        prepare_interval(Request([str(day)]), str(corpus))
+        prepare_interval(Request([str(day)]), str(corpus), published=None)
         assert not corpus.exists()
 
 

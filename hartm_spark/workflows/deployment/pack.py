@@ -14,7 +14,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
+from hartm_spark.storage.outputs import OutputExistsError
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 # Every other extra is packed if it is installed.
@@ -46,9 +47,9 @@ def pack(out: Path, python: str | None, overwrite: bool, everything: bool = Fals
     `everything` adds the libraries that only a driver uses.
     """
     if not out.name.endswith((".tar.gz", ".tgz")):
-        raise InputError(f"--out {out} must end in .tar.gz, which tells Spark how to unpack it")
+        raise InputError(Message(Option("out", str(out)), " must end in .tar.gz, which tells Spark how to unpack it"))
     if out.exists() and not overwrite:
-        raise InputError(f"{out} exists; choose another --out, or replace it with --overwrite")
+        raise OutputExistsError.of(out)
     launcher = _LAUNCHER.format(python=shlex.quote(python or "python{}.{}".format(*sys.version_info)))
     distributions = _needed(everything)
     files = {name: file for distribution in distributions for name, file in _files(distribution)}
@@ -110,7 +111,7 @@ def _files(distribution: metadata.Distribution) -> Iterator[tuple[str, Path]]:
     A library may import any of its files: NumPy 2.2 imports from its own tests.
     """
     if distribution.files is None:
-        raise InputError(f"{distribution.name} was installed without a list of its files; install it with pip")
+        raise InputError(f"{distribution.name} was installed without a list of its files", cure="install it with pip")
     for name in distribution.files:
         file = Path(str(name.locate()))
         is_hook = len(name.parts) == 1 and name.suffix == ".pth"  # Deeper down, it may be PyTorch's weights.

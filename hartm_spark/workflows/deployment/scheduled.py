@@ -40,8 +40,8 @@ class Gate:
             if after > before * (1 + self.max_perplexity_rise):
                 yield f"{level}: perplexity on the reference set rose from {before:.1f} to {after:.1f}"
             # The reference set cannot judge a topic about a subject that is newer than itself.
-            lasting = old["topic_npmi"].keys() & new["topic_npmi"].keys()
-            before, after = (statistics.fmean([one["topic_npmi"][id] for id in lasting] or [0]) for one in (old, new))
+            common = old["topic_npmi"].keys() & new["topic_npmi"].keys()
+            before, after = (statistics.fmean([one["topic_npmi"][id] for id in common] or [0]) for one in (old, new))
             if after < before - self.max_npmi_drop:
                 yield f"{level}: NPMI on the reference set fell from {before:.3f} to {after:.3f}"
         usual = statistics.median(earlier_unknown or [scores["published"]["unknown_share"]])
@@ -49,7 +49,7 @@ class Gate:
             yield f"{unknown:.0%} of the interval's tokens are unknown to the published model; {usual:.0%} is usual"
 
 
-def prepare_interval(request: Request, out: str, published: str | None = None) -> None:
+def prepare_interval(request: Request, out: str, published: str | None) -> None:
     """Prepare a corpus. If the interval has no documents leave none, not even one of an earlier try."""
     if published:
         request = _for_model(request, open_model(published, request).model.reading)
@@ -61,7 +61,8 @@ def prepare_interval(request: Request, out: str, published: str | None = None) -
 
 
 def _for_model(request: Request, model_reading: dict[str, Any]) -> Request:
-    """A private model's corpus is private, whatever the settings say now. Its vectors are the model's own encoder's."""
+    """A private model's corpus is private, whatever the settings say now. Its tokeniser and encoder are the model's."""
+    request = replace(request, defaults={"tokenizer": model_reading["tokenizer"]})
     if not model_reading.get("keep_text", True):
         request = request.plus({"keep_text": False})
     settings = parse_settings({"embedding_model": model_reading.get("embedding_model")}, *request.layers)

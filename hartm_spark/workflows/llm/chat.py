@@ -22,7 +22,8 @@ RETRY = Retry(
     retry_after_max=120,
     raise_on_status=False,
 )
-_SHORT_REPLY, _LONG_REPLY = 24, 4000  # tokens
+_SHORT_REPLY = 24  # tokens: room for a label, and little else
+_LONG_REPLY = 4000  # for a model that reasons before it answers
 _BAD_REQUEST = (400, 422)
 _MAY_BE_FILTERED = (*_BAD_REQUEST, 403, 451)
 
@@ -101,8 +102,8 @@ class ChatServer:
             return
         answer = f"{self.address} answered {status} {response.reason}"
         if status in (401, 403):  # Its text is left out, since it may quote the key.
-            raise InputError(f"{answer}; put a valid key in {KEY_VARIABLE}")
+            raise InputError(answer, cure=f"put a valid key in {KEY_VARIABLE}")
         answer += f": {' '.join(response.text[:300].split())}" if response.text else ""
         if status in RETRY.status_forcelist or status >= 500:
             raise ServerError(answer)
-        raise InputError(f"{answer}. Check the address and the model's name")
+        raise InputError(answer, cure="check the address and the model's name")

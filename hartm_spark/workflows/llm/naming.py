@@ -56,7 +56,7 @@ class Questions:
         words = topic.top[self._model.pipeline.main.name]
         return prompts.question(words, parent, self._titles.get(topic.id, []))
 
-    def rivals(self, topic: Topic, new_names: dict[str, str]) -> Iterator[str]:
+    def taken_labels(self, topic: Topic, new_names: dict[str, str]) -> Iterator[str]:
         """The labels that this topic's must differ from: those on its level, and its parents' unless it is alone."""
         parents = {edge.parent for edge in self._graph.parents[topic.id] if len(self._graph.children[edge.parent]) > 1}
         for other in self.subjects:
@@ -94,9 +94,9 @@ def generate_labels(questions: Questions, server: ChatServer, on_topic: Callable
     labels = Labels()
     failures = 0
     for topic in questions.topics:
-        rivals = {name.casefold() for name in questions.rivals(topic, labels.names)}
+        taken = {name.casefold() for name in questions.taken_labels(topic, labels.names)}
         try:
-            label = _label(server, questions.about(topic, labels.names), rivals)
+            label = _label(server, questions.about(topic, labels.names), taken)
         except (ServerError, InputError) as error:
             labels.failure = error
             failures += 1
@@ -113,9 +113,9 @@ def generate_labels(questions: Questions, server: ChatServer, on_topic: Callable
     return labels
 
 
-def _label(server: ChatServer, question: str, rivals: set[str]) -> str | None:
+def _label(server: ChatServer, question: str, taken: set[str]) -> str | None:
     for asked in (question, prompts.words_alone(question)):
         label = prompts.label_in(server.ask(prompts.conversation(asked)), question)
-        if label and label.casefold() not in rivals:
+        if label and label.casefold() not in taken:
             return label
     return None

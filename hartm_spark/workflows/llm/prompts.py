@@ -9,7 +9,9 @@ WORDS = 12
 TITLES = 5
 _WORDS_LINE = "Words: "
 _TITLE_LENGTH = 150  # characters
-_USUAL_WORDS, _MOST_WORDS, _MOST_CHARACTERS = 5, 8, 70  # of a label
+_USUAL_WORDS = 5  # of a label, as the instruction asks
+_MOST_WORDS = 8  # A longer reply is a sentence.
+_MOST_CHARACTERS = 70
 _INSTRUCTION = (
     "You name the topics of a document collection. Reply with one label of one to five words, in the language of the "
     "topic's words, and nothing else. The label covers all the words, and is narrower than the parent topic. "
