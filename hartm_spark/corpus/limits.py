@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from hartm_spark.corpus.census import Census, by_frequency
 from hartm_spark.corpus.pipeline import among
 from hartm_spark.settings import Limits
+from hartm_spark.text.hashed_tokens import are_hashed
 from hartm_spark.text.tokenizer import Tokenizer
-from hartm_spark.text.veils import are_veiled
 
 MAX_VOCABULARY = 20_000_000
 TEXT_WORDS = 100_000  # the default `max_words` of running text
@@ -52,7 +52,7 @@ class TokenFilter:
         seeds = tally.filter(self.is_seed)
         documents = pc.field("documents")
         tally = tally.filter((documents >= self.min_df) & (documents <= self.max_df) & ~self.is_seed)
-        tally = tally.filter(~among(tally["token"], self.stop_words) & ~are_veiled(tally["token"]))
+        tally = tally.filter(~among(tally["token"], self.stop_words) & ~are_hashed(tally["token"]))
         if self.tokenizer:
             tally = tally.filter(self.tokenizer.are_words(tally["token"]))
         return pa.concat_tables([seeds, by_frequency(tally)[: max(self.max_words - len(seeds), 0)]])

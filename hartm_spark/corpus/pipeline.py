@@ -16,12 +16,12 @@ from hartm_spark.corpus.census import tally_of
 from hartm_spark.corpus.counting import Entries, summed
 from hartm_spark.corpus.tags import folded
 from hartm_spark.errors import InputError, listing
+from hartm_spark.text.hashed_tokens import are_hashed
 from hartm_spark.text.interning import StringIndex
 from hartm_spark.text.sequences import Matches, SequenceFinder, places_in
 from hartm_spark.text.tokenizer import VERSION, Tokenizer
 from hartm_spark.text.tokens import Field, TokenBatch, ranges, string_hashes
 from hartm_spark.text.vectors import unpacked
-from hartm_spark.text.veils import are_veiled
 
 _LOCAL_WEIGHTS: dict[str, Any] = {"frequency": np.asarray, "binary": np.ones_like, "sqrt": np.sqrt, "log": np.log1p}
 
@@ -210,7 +210,7 @@ class Pipeline:
         """The row of Φ for each token, or -1."""
         spellings, rows = self._spellings[modality.name]
         numbers = rows.take(spellings.places(folded(tokens) if modality.name in self.caseless else tokens))
-        if (hidden := are_veiled(tokens)).any():
+        if (hidden := are_hashed(tokens)).any():
             hashes, rows = self._hashes[modality.name]
             numbers[hidden] = rows.take(places_in(hashes, string_hashes(tokens.filter(hidden))))
         return numbers

@@ -12,9 +12,9 @@ import scipy.sparse as sp
 from hartm_spark.corpus.census import Tallies, tally_of
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.tags import folded
+from hartm_spark.text.hashed_tokens import hashed_tokens
 from hartm_spark.text.sequences import places_in
 from hartm_spark.text.tokens import MAIN, Field, TokenBatch, scramble, string_hashes
-from hartm_spark.text.veils import veiled
 
 
 def shared_rows(collection: Tallies, pipeline: Pipeline) -> np.ndarray:
@@ -47,7 +47,7 @@ def _compared(field: Field, batch: TokenBatch) -> pa.Array:
 
 def _veiled(field: Field, compared: pa.Array, shared: np.ndarray) -> Field:
     hashes = string_hashes(compared)
-    stand_ins = veiled(hashes)
+    stand_ins = hashed_tokens(hashes)
     if field.joined is not None:  # In running text any number is as good as another, and a hash of one is soon guessed.
         stand_ins = pc.if_else(pc.utf8_is_digit(field.tokens), pa.scalar("0", pa.large_string()), stand_ins)
     spellings = pc.if_else(places_in(shared, hashes) >= 0, field.tokens, stand_ins)

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from hartm_spark.errors import InputError
-from hartm_spark.settings.schema import MAX_TOPICS, Names
+from hartm_spark.settings import MAX_TOPICS
+from hartm_spark.settings.values import Names
 
 NamedBy = Literal["words", "user", "seed", "llm"]
 """Where a topic's name came from."""

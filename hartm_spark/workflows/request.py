@@ -14,13 +14,13 @@ from hartm_spark.analysis.documents.labelling import Labeller, labeller
 from hartm_spark.em.kernels import KERNEL_OF_DEVICE, cards
 from hartm_spark.engines.base import Documents, Engine
 from hartm_spark.engines.choice import choose_engine, is_spark_frame, locate
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.inputs.finding.find import Inputs, find_inputs, input_weights, vocabulary_of
 from hartm_spark.inputs.rows import wanted_columns
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.paths import Location
-from hartm_spark.settings import Settings, parse_settings
+from hartm_spark.settings import Settings, parse_given, parse_settings
 from hartm_spark.storage.documents import write_rejects
 from hartm_spark.storage.outputs import FolderKind, Output
 from hartm_spark.storage.prepared import Prepared
@@ -45,7 +45,7 @@ class Request:
     @property
     def settings(self) -> Settings:
         """Only what the user gave."""
-        return parse_settings(*self.layers)
+        return parse_given(*self.layers)
 
     def plus(self, layer: Mapping[str, Any]) -> Self:
         return replace(self, layers=[*self.layers, layer])
@@ -121,7 +121,7 @@ def reading(
     settings = parse_settings(*inherited, request.defaults or {}, *request.layers, private)
     if output and private:
         output.check_private()
-    _check_tokenizer(settings, model, corpora)
+    _check_tokenizer(settings, corpora)
     if model:
         embeddings.check_wanted(given, model.reading)
     settings = embeddings.with_encoder(settings, stored)
@@ -166,18 +166,17 @@ def _check_cuda(kind: str, engine: Engine) -> None:
     log.info("Device: cuda (experimental) for the E-step; reading, the start and the M-step stay on the CPU")
 
 
-def _check_tokenizer(settings: Settings, model: Hierarchy | Lsi | None, corpora: list[Prepared]) -> None:
-    """A model keeps its tokeniser. A corpus that was prepared with another version stays usable."""
-    if model and settings.tokenizer != (version := model.reading.get("tokenizer", settings.tokenizer)):
-        raise InputError(f"the model was trained with tokenizer={version}, which later runs must keep")
+def _check_tokenizer(settings: Settings, corpora: list[Prepared]) -> None:
+    """A corpus that was prepared with another version of the tokeniser stays usable."""
     wanted = Tokenizer.of(settings)
     for corpus in corpora:
         used = Tokenizer.of(parse_settings(corpus.manifest.reading))
         if used.segmenter != wanted.segmenter:
             raise InputError(f"{corpus.folder} was prepared with segmenter={used.segmenter}, not {wanted.segmenter}")
         if used != wanted:
-            cure = "--language" if used.version == wanted.version else f"--set tokenizer={wanted.version}"
-            log.warning("%s spells a few words another way; for exact results, prepare it with %s", corpus.folder, cure)
+            by_language = Message("prepare it with ", Option("language"))
+            cure = by_language if used.version == wanted.version else "give the documents themselves"
+            log.warning("%s spells a few words another way; for exact results, %s", corpus.folder, cure)
 
 
 def _optional_columns(settings: Settings, given: Settings) -> set[str]:

@@ -97,5 +97,4 @@ def test_a_title_counts_once():
     assert counts(rows, title_column="title") == expected
     assert counts(rows, title_column="title", keep_text=False) == {"oak": 2}  # No other word is in two documents.
     assert counts(rows[:1], title_column="title", text_column="Title,text") == {"oak": 1, "elm": 1}
-    assert "fir" not in counts(rows, title_column="title", tokenizer=1)
     assert counts([{"title": "Oak", "text": ["elm"]}, {"title": "Fir"}], title_column="title") == {"elm": 1}

@@ -14,7 +14,7 @@ from hartm_spark.errors import InputError, listing
 from hartm_spark.model.edits import Binding
 from hartm_spark.model.hierarchy import LevelState
 from hartm_spark.settings import Seed, SeedPath, Settings, parse_settings
-from hartm_spark.settings.schema import topics_needed
+from hartm_spark.settings.training import topics_needed
 from hartm_spark.training.taxonomy.examples import Examples, count_labels, find_examples, label_key
 
 log = logging.getLogger(__name__)
