@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,7 +18,6 @@ from tests.planted import hellinger, plant
 pytestmark = pytest.mark.skipif(
     "BIGARTM_PYTHON" not in os.environ, reason="set BIGARTM_PYTHON to a Python that has BigARTM"
 )
-KOS = Path(os.environ.get("KOS_DOCWORD", "absent"))
 TOPICS = 15
 TRAIN = """
 import sys, artm, numpy as np
@@ -40,19 +38,23 @@ for name, passes in (("start", 0), ("end", 10)):
 """
 
 
-def collection(name):
-    if name == "planted":
-        return plant(documents=500).counts
-    if not KOS.exists():
-        pytest.skip("set KOS_DOCWORD to the UCI file docword.kos.txt")
-    documents, words, counts = np.loadtxt(KOS, int, skiprows=3).T
-    return sp.csr_array((counts, (documents - 1, words - 1)))
+def planted():
+    return plant(documents=500).counts
+
+
+def long_tailed():
+    """Like real text: thousands of words, most of them rare, in documents of very unequal lengths."""
+    random = np.random.default_rng(0)
+    phi = random.gamma(0.2, size=(25, 6000)) / np.arange(20, 6020)
+    p_dw = random.dirichlet(np.full(len(phi), 0.1), 1500) @ (phi / phi.sum(1, keepdims=True))
+    lengths = 5 + random.lognormal(4.5, 0.8, len(p_dw)).astype(int)
+    return sp.csr_array(random.multinomial(lengths, p_dw))
 
 
 @pytest.mark.parametrize("taus", [(0, 0, 0), (0.05, 0.1, 1000)], ids=["plsa", "sparse and decorrelated"])
-@pytest.mark.parametrize("name", ["planted", "kos"])
-def test_phi_matches_after_ten_passes(name, taus, tmp_path):
-    counts = collection(name)
+@pytest.mark.parametrize("collection", [planted, long_tailed])
+def test_phi_matches_after_ten_passes(collection, taus, tmp_path):
+    counts = collection()
     counts = counts[:, np.flatnonzero(counts.sum(0))]
     cells = (
         " ".join(f"{word}:{n}" for word, n in zip(row.coords[-1], row.data, strict=True))
