@@ -3,7 +3,6 @@
 import argparse
 import gzip
 import json
-import os
 import subprocess
 import sys
 import time
@@ -29,35 +28,20 @@ class Run:
         return [record["seconds"] for record in self.manifest["levels"][level]["history"]]
 
 
-def arguments(description: str | None, bigartm: bool = False, baseline: bool = False) -> argparse.ArgumentParser:
+def arguments(description: str | None, bigartm: bool = False) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--work", type=Path, default=Path("out/benchmarks"), help="a scratch folder")
     if bigartm:
         parser.add_argument("--bigartm", required=True, metavar="PYTHON", help="a Python that has BigARTM")
-    if baseline:
-        parser.add_argument("--checkout", type=Path, help="measure the older version in this folder instead")
     return parser
 
 
-def train(
-    inputs: list[Path], out: Path, *flags: object, settings: tuple[str, ...] = (), checkout: Path | None = None
-) -> Run:
-    """Run `hartm train` as a user would. With `checkout`, the version in that folder runs."""
-    checkout = checkout and checkout.resolve()
-    program = [HARTM, "train"] if checkout is None else [sys.executable, checkout / "jobs/train.py"]
-    environment = os.environ | ({} if checkout is None else {"PYTHONPATH": str(checkout)})
-    command = [
-        *program,
-        *map(Path.resolve, inputs),
-        "--out",
-        out.resolve(),
-        "--overwrite",
-        *flags,
-        *(f"--set={one}" for one in settings),
-    ]
+def train(inputs: list[Path], out: Path, *flags: object, settings: tuple[str, ...] = ()) -> Run:
+    """Run `hartm train` as a user would."""
+    command = [HARTM, "train", *inputs, "--out", out, "--overwrite", *flags, *(f"--set={one}" for one in settings)]
     started, driver, total = time.perf_counter(), 0, 0
-    process = psutil.Popen([str(part) for part in command], stdout=subprocess.DEVNULL, env=environment, cwd=checkout)
+    process = psutil.Popen([str(part) for part in command], stdout=subprocess.DEVNULL)
     while process.poll() is None:
         try:
             sizes = [one.memory_info().rss for one in [process, *process.children(recursive=True)]]

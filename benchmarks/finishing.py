@@ -2,12 +2,10 @@
 
     python -m benchmarks.finishing [--words 100000] [--levels 50 10000] [--cells 10000] [--dense]
 
-Levels of 200 topics or more are sparse, unless --dense is given. The digests are of each step's result, so two
-versions can be seen to give the same.
+Levels of 200 topics or more are sparse, unless --dense is given.
 """
 
 import argparse
-import hashlib
 import io
 import resource
 import tempfile
@@ -161,11 +159,7 @@ def main() -> None:
         wall = time.perf_counter()
         processor = time.process_time()
         result = work()
-        seconds = time.perf_counter() - wall, time.process_time() - processor
-        shown = result
-        if isinstance(result, Hierarchy):
-            shown = [(level.topics, level.psi.tolist(), level.parents.tolist()) for level in result.levels]
-        rows.append((name, *seconds, "" if shown is None else hashlib.sha256(repr(shown).encode()).hexdigest()[:12]))
+        rows.append((name, time.perf_counter() - wall, time.process_time() - processor))
         return result
 
     pipeline = made_up_pipeline(args.words, np.random.default_rng(1))
@@ -185,10 +179,10 @@ def main() -> None:
         documents = made_up_table(model, args.documents)
         timed("Report, with scores", lambda: report(model, documents, name="made up"))
         timed("Printing the tree", lambda: printed(model))
-        rows.append(("All", sum(row[1] for row in rows), sum(row[2] for row in rows), ""))
+        rows.append(("All", sum(row[1] for row in rows), sum(row[2] for row in rows)))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         timed("Loading", lambda: open_model(scratch).model)
-    table(("Step", "Seconds", "Processor seconds", "Digest"), *rows)
+    table(("Step", "Seconds", "Processor seconds"), *rows)
     print(f"Cells of the last level: {cells:,}. Peak memory before loading: {peak:.1f} GB")
 
 

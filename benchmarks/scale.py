@@ -1,6 +1,6 @@
 """One whole job on Spark with default settings: its time, its memory, and the quality of its last level.
 
-    python -m benchmarks.scale DATA --levels 50,2000 [--files N] [--passes N] [--checkout FOLDER]
+    python -m benchmarks.scale DATA --levels 50,2000 [--files N] [--passes N]
 
 DATA is a folder of Vowpal Wabbit files, such as `benchmarks.planted` writes. The last file is held out, and the
 others, or the first N, train. If DATA has a topics.npy, the leaves are compared with those labels.
@@ -29,7 +29,7 @@ MOST_SCORED_CELLS = 300_000_000  # The scorer holds several dense copies of Φ.
 
 
 def as_counts(file: Path, folder: Path) -> Path:
-    """Texts as files of counts, so that versions with different tokenisers get the same words."""
+    """Texts as files of counts, the form in which held-out documents are scored."""
     rows = read_rows(file)
     folder.mkdir(parents=True, exist_ok=True)
     write_counts([row["text"] for row in rows], folder / "all.txt")
@@ -42,7 +42,7 @@ def as_counts(file: Path, folder: Path) -> Path:
 
 
 def perplexity(model: Hierarchy, file: Path) -> float | str:
-    """Of the last level's Φ, by the same exact inference for every version."""
+    """Of the last level's Φ, by exact inference over all its topics, even if the level is sparse."""
     phi = model.levels[-1].inference.phi
     if np.prod(phi.shape) > MOST_SCORED_CELLS:
         return ""
@@ -61,7 +61,7 @@ def nmi(folder: Path, labels: Path) -> str:
 
 
 def main() -> None:
-    parser = arguments(__doc__, baseline=True)
+    parser = arguments(__doc__)
     parser.add_argument("--levels", default="50,250")
     parser.add_argument("--files", type=int, default=sys.maxsize)
     parser.add_argument("--passes", type=int, help="exactly so many on each level")
@@ -71,7 +71,7 @@ def main() -> None:
     out = args.work / "model"
     settings = (f"passes={args.passes}", "tolerance=0") if args.passes else ()
     flags = "--levels", args.levels, "--master", "local[*]"
-    run = train(files[: args.files], out, *flags, settings=settings, checkout=args.checkout)
+    run = train(files[: args.files], out, *flags, settings=settings)
     started = time.perf_counter()
     model = open_model(str(out)).model.with_topics("a benchmark")
     loading = time.perf_counter() - started

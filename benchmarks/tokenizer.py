@@ -31,13 +31,13 @@ def seconds(tokenizer: Tokenizer, piece: str, characters: int) -> float:
 
 
 def main() -> None:
-    print(f"| Text | Version | {CHARACTERS:,} characters | Four times as many | Ratio |\n|---|---|---|---|---|")
+    tokenizer = Tokenizer()
+    print(f"| Text | {CHARACTERS:,} characters | Four times as many | Ratio |\n|---|---|---|---|")
     for name, piece in TEXTS.items():
-        for tokenizer in (Tokenizer(1), Tokenizer(2)):
-            seconds(tokenizer, piece, 100)  # Compile first.
-            small = seconds(tokenizer, piece, CHARACTERS)
-            large = seconds(tokenizer, piece, 4 * CHARACTERS)
-            print(f"| {name} | {tokenizer.version} | {small:.3f} s | {large:.3f} s | {large / small:.1f} |")
+        seconds(tokenizer, piece, 100)  # Compile first.
+        small = seconds(tokenizer, piece, CHARACTERS)
+        large = seconds(tokenizer, piece, 4 * CHARACTERS)
+        print(f"| {name} | {small:.3f} s | {large:.3f} s | {large / small:.1f} |")
 
 
 if __name__ == "__main__":
