@@ -27,18 +27,24 @@ def split(rows: Rows, key: str) -> tuple[Rows, Rows]:
 
 
 def twins(rows: Rows) -> None:
-    """Ranked by Hellinger distance over the levels, as in `hartm similar`. A tie counts against the twin."""
-    (train, test), found = split(rows, "source"), []
+    train, test = split(rows, "source")
+    found = []
     for levels in ([200], [20, 200], None):
-        model = hartm_spark.fit(train, levels, modalities={"text_de": {"language": "de"}})
-        german, english = (
-            np.sqrt(np.hstack(model.transform([{c: row[c]} for row in test]))) for c in ("text_de", "text")
-        )
-        likeness = german @ english.T
-        ranks = (likeness >= likeness.diagonal()[:, None]).sum(1)
-        sizes = ",".join(str(len(level.psi)) for level in model.levels) + (" (chosen)" if levels is None else "")
-        found.append((sizes, len(test), f"{np.mean(ranks <= 10):.1%}"))
-    table(("Levels", "Held-out packages", "Twin among the ten nearest"), *found)
+        models = [
+            hartm_spark.fit(train, levels, modalities={"text_de": {"language": "de"}}, **settings)
+            for settings in ({}, {"document_tolerance": 0})
+        ]
+        sizes = ",".join(str(len(level.psi)) for level in models[0].levels) + (" (chosen)" if levels is None else "")
+        found.append((sizes, len(test), *(f"{twins_found(model, test):.1%}" for model in models)))
+    table(("Levels", "Held-out packages", "Twin among the ten nearest", "With document_tolerance=0"), *found)
+
+
+def twins_found(model: Any, rows: Rows) -> float:
+    """Ranked by Hellinger distance over the levels, as in `hartm similar`. A tie counts against the twin."""
+    german, english = (np.sqrt(np.hstack(model.transform([{c: row[c]} for row in rows]))) for c in ("text_de", "text"))
+    likeness = german @ english.T
+    ranks = (likeness >= likeness.diagonal()[:, None]).sum(1)
+    return float(np.mean(ranks <= 10))
 
 
 def categories(rows: Rows) -> None:
