@@ -7,6 +7,7 @@ DATA is a folder with debian-en-de-ru.jsonl.gz (text, text_de, source) and arxiv
 
 import zlib
 from collections import Counter
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,8 @@ def twins(rows: Rows) -> None:
     train, test = split(rows, "source")
     found = []
     for levels in ([200], [20, 200], None):
-        models = [
-            hartm_spark.fit(train, levels, modalities={"text_de": {"language": "de"}}, **settings)
-            for settings in ({}, {"document_tolerance": 0})
-        ]
+        fit = partial(hartm_spark.fit, train, levels, modalities={"text_de": {"language": "de"}})
+        models = [fit(), fit(document_tolerance=0)]
         sizes = ",".join(str(len(level.psi)) for level in models[0].levels) + (" (chosen)" if levels is None else "")
         found.append((sizes, len(test), *(f"{twins_found(model, test):.1%}" for model in models)))
     table(("Levels", "Held-out packages", "Twin among the ten nearest", "With document_tolerance=0"), *found)
