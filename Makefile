@@ -9,7 +9,7 @@ demo: .venv-demo/installed | java
 	$(WITH_JAVA) .venv-demo/bin/hartm train out/sotu.jsonl --config conf/demo.yaml --out out/sotu-model --overwrite --engine spark
 
 docs: .venv/installed
-	.venv/bin/mkdocs build --quiet
+	.venv/bin/mkdocs build
 
 # The core, with no JVM, browser or notebook.
 test-quick: .venv/installed
