@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from hartm_spark.em.matrices import part
-from hartm_spark.model.columns import each_column
+from hartm_spark.em.topic_words import each_column
 from hartm_spark.model.hierarchy import Hierarchy, Topic
+from hartm_spark.tree.edges import edges_of, main_parents
 
 _DRIFT = 0.3  # Hellinger distance
 _MOVE = 0.2  # how far the new main parent must lead the old one, so that a near tie is not a move
@@ -57,5 +58,6 @@ def describe(change: dict[str, Any]) -> str:
 def _parents(model: Hierarchy, depth: int, column: int) -> tuple[str | None, dict[str | None, float]]:
     """A topic's main parent, and p(parent | topic) by id. The root is None."""
     ids: list[str | None] = [topic.id for topic in model.levels[depth - 1].subjects] if depth else [None]
-    chances = model.levels[depth].parents[column]
-    return ids[chances.argmax()], dict(zip(ids, chances.tolist(), strict=True))
+    level = model.levels[depth]
+    [main] = main_parents(edges_of(level)[[column]], level.parents[[column]])
+    return ids[main], dict(zip(ids, level.parents[column].tolist(), strict=True))

@@ -8,25 +8,26 @@ from hartm_spark.analysis.nearest_topics import nearest_topics
 from hartm_spark.analysis.templates import style_warnings
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em import matrices
-from hartm_spark.errors import listing
-from hartm_spark.model.columns import each_head, largest
+from hartm_spark.em.topic_words import each_head, largest
+from hartm_spark.errors import Message, Option, Words, listing
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.text import languages
 
 _DEAD_SHARE = 0.01  # of the mean topic's size
-_TWIN_HELLINGER = 0.1
+_DUPLICATE = 0.1  # Hellinger distance
 _POOLS = 1024  # groups of words, on which topics are compared first
-_ROUNDING = 1e-3
+_ROUNDING = 1e-3  # room for float32's error, so that pooling rules out no close pair
 _TELLING_WORDS = 100  # A seeded topic with no seed word among so many has drifted.
+_FEWER = Message("Ask for fewer with the ", Option("levels"), " setting.")
 
 
-def diagnose(model: Hierarchy, spoken: tuple[str, ...]) -> Iterator[str]:
+def diagnose(model: Hierarchy, spoken: tuple[str, ...]) -> Iterator[Words]:
     for level in model.levels:
         free = [topic for topic in level.subjects if not topic.binding.seed]
         if dead := [topic.id for topic in free if topic.share * len(level.subjects) < _DEAD_SHARE]:
-            yield f"dead topics, with almost no tokens: {listing(dead)}. Ask for fewer with --levels."
-        if twins := _twins(level, model.pipeline):
-            yield f"duplicate topics: {listing(twins)}. Ask for fewer with --levels."
+            yield Message(f"dead topics, with almost no tokens: {listing(dead)}. ", _FEWER)
+        if duplicates := _duplicates(level, model.pipeline):
+            yield Message(f"duplicate topics: {listing(duplicates)}. ", _FEWER)
         yield from _drifted(level, model.pipeline)
     yield from style_warnings(model)
     pipeline = model.pipeline
@@ -36,7 +37,8 @@ def diagnose(model: Hierarchy, spoken: tuple[str, ...]) -> Iterator[str]:
     function_words = languages.function_words(language)
     examples = dict.fromkeys(word for word in heads if word in function_words)
     if share > 0.25 and language not in spoken and len(examples) > 3:
-        yield f"the top words are function words ({listing(examples, 5)}). Drop them with --language {language}."
+        cure = Message("Drop them with ", Option("language", language), ".")
+        yield Message(f"the top words are function words ({listing(examples, 5)}). ", cure)
 
 
 def _drifted(level: LevelState, pipeline: Pipeline) -> Iterator[str]:
@@ -57,10 +59,10 @@ def _drifted(level: LevelState, pipeline: Pipeline) -> Iterator[str]:
             )
 
 
-def _twins(level: LevelState, pipeline: Pipeline) -> list[str]:
+def _duplicates(level: LevelState, pipeline: Pipeline) -> list[str]:
     """Each topic that repeats an earlier one."""
     phi = level.inference.phi
-    least = 1 - _TWIN_HELLINGER**2
+    least = 1 - _DUPLICATE**2
     if isinstance(phi, matrices.SparseMatrix):
         others, overlaps = nearest_topics(phi, pipeline.main.rows, len(level.psi))
         close = (overlaps > least) & (others < np.arange(len(others))[:, None])

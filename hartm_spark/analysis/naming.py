@@ -9,11 +9,12 @@ import numpy as np
 from hartm_spark.analysis.terms import WEAK_LIFT, Term, Wording, choose_names, distinctness
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.matrices import product, word_sums
-from hartm_spark.model.columns import each_head, parents_from_children
+from hartm_spark.em.topic_words import each_head, parents_from_children
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
+from hartm_spark.tree.edges import edges_of
 
 TOP_TOKENS = 20
-_CANDIDATES = 200
+_CANDIDATES = 200  # of a topic's likeliest tokens, which are ranked by how they set it apart
 
 
 def with_names(model: Hierarchy) -> Hierarchy:
@@ -29,8 +30,8 @@ def with_names(model: Hierarchy) -> Hierarchy:
 
 def _named_level(pipeline: Pipeline, wording: Wording, level: LevelState, above: LevelState | None) -> LevelState:
     tops, terms = zip(*_ranked_tokens(pipeline, wording, level), strict=True)
-    edges = np.zeros((len(level.topics), level.edges.shape[1]), np.float32)  # Only subjects have parents.
-    edges[: len(level.psi)] = level.edges
+    edges = np.zeros((len(level.topics), level.psi.shape[1]), np.float32)  # Only subjects have parents.
+    edges[: len(level.psi)] = edges_of(level)
     above_terms = [wording.stems_in(topic.name) for topic in above.subjects] if above else [set()]
     names = choose_names(
         {column: terms[column] for column, topic in enumerate(level.topics) if not topic.name},

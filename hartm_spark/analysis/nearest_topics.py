@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hartm_spark.em.matrices import SparseMatrix, word_sums
-from hartm_spark.model.columns import each_root, largest
+from hartm_spark.em.topic_words import each_root, largest
 from hartm_spark.runtime import in_ranges, jit
 
 _SKETCH = 1024  # numbers for each topic

@@ -13,13 +13,13 @@ from hartm_spark.analysis.documents import labelling as documents
 from hartm_spark.analysis.documents.fields import listed_columns
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis
 from hartm_spark.em.init.embedding import unit_rows
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.inputs import objects as in_memory
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.settings import parse_settings
 
-_MOST_NAMESAKES = 100
+_MOST_WITH_ONE_ID = 100  # They are brought to the driver.
 DISTANCE = "\0distance"  # No kept column has this name.
 
 
@@ -46,7 +46,7 @@ def label_text(model: Hierarchy | Lsi, text: str, modality: str | None = None) -
     for batch in in_memory.from_documents([{model.pipeline.main.name: "", name: text}], settings):
         if (row := labeller.label(batch))["status"][0].as_py() == "ok":
             return row
-    raise NoKnownWordsError("the model knows none of the words in --text")
+    raise NoKnownWordsError(Message("the model knows none of the words in ", Option("text")))
 
 
 def nearest(
@@ -84,7 +84,9 @@ def _by_cosine(vector: np.ndarray, rows: pa.Table) -> np.ndarray:
 def _vectors(rows: pa.Table, size: int) -> np.ndarray:
     values = rows["vector"].combine_chunks().flatten().to_numpy()
     if len(values) != size * len(rows):
-        raise InputError(f"the documents table's vectors are not of this model's size, {size}; use hartm transform")
+        raise InputError(
+            f"the documents table's vectors are not of this model's size, {size}", cure="use hartm transform"
+        )
     return unit_rows(values.reshape(-1, size).astype(np.float64))
 
 
@@ -98,10 +100,10 @@ class _WithId:
     id: str
 
     def part(self, rows: pa.Table) -> pa.Table:
-        return rows.filter(pc.field("id") == self.id)[:_MOST_NAMESAKES]
+        return rows.filter(pc.field("id") == self.id)[:_MOST_WITH_ONE_ID]
 
     def merge(self, one: pa.Table, other: pa.Table) -> pa.Table:
-        return pa.concat_tables([one, other])[:_MOST_NAMESAKES] if other else one
+        return pa.concat_tables([one, other])[:_MOST_WITH_ONE_ID] if other else one
 
 
 @dataclass(frozen=True)

@@ -73,10 +73,26 @@ class TopicAxis:
         found = pc.index_in(ids, pa.array(self.ids, ids.type))
         if found.null_count:
             raise InputError(
-                f"the documents table has topic {ids.filter(found.is_null())[0]}, which the model has not; "
-                "relabel the documents with hartm transform"
+                f"the documents table has topic {ids.filter(found.is_null())[0]}, which the model has not",
+                cure="relabel the documents with hartm transform",
             )
         return found.to_numpy()
+
+    def paths(self, rows: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+        """Both (documents, levels): the positions on each path, and their probabilities. Without a path, -1 and 0."""
+        paths = rows["path"].combine_chunks()
+        steps = self.positions(paths.flatten())
+        on_path = np.full((len(rows), self.levels), -1)
+        on_path[pc.list_parent_indices(paths).to_numpy(), self.depths[steps]] = steps
+
+        lists = rows["topics"].combine_chunks()
+        entries = lists.flatten()
+        row = pc.list_parent_indices(lists).to_numpy()
+        topic = self.positions(entries.field("topic"))
+        chosen = on_path[row, self.depths[topic]] == topic
+        probabilities = np.zeros(on_path.shape, np.float32)
+        probabilities[row[chosen], self.depths[topic[chosen]]] = entries.field("probability").to_numpy()[chosen]
+        return on_path, probabilities
 
     def mixtures(self, rows: pa.Table) -> sp.csr_array:
         """Documents x topics. The table leaves out small probabilities, so each level is scaled back to sum to 1."""

@@ -14,11 +14,13 @@ from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em import matrices
 from hartm_spark.em.matrices import SparseMatrix, dense, part
 from hartm_spark.em.steps import perplexity
-from hartm_spark.model.columns import each_head, parents_from_children
+from hartm_spark.em.topic_words import each_head, parents_from_children
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.text.tokens import TokenBatch
+from hartm_spark.tree.edges import edges_of
+from hartm_spark.tree.inference import dense_mixtures
 
-_TOP = 10
+_TOP = 10  # words of a topic, as coherence is usually reported
 _KERNEL = 0.1  # A topic's kernel holds the words with at least this p(t|w).
 _NEGLIGIBLE = 0.01  # of the uniform probability; sparsity counts what is below it
 
@@ -39,7 +41,7 @@ def structure_scores(model: Hierarchy) -> list[dict[str, float]]:
             parents = dense(part(above.inference.phi, rows, slice(len(above.psi))))
             from_children = parents_from_children(phi, level.psi.astype(np.float32))[0][rows]
             scores["hellinger_phi"] = hellinger(parents, from_children, 0).mean()
-            scores["parents_per_child"] = level.edges.sum(1).mean()
+            scores["parents_per_child"] = edges_of(level).sum(1).mean()
         found.append({name: float(value) for name, value in scores.items()})
     return found
 
@@ -97,7 +99,7 @@ class Scorer:
         tops, words = [_top_words(level, model.pipeline) for level in model.levels], len(model.pipeline)
         pairs = [pair for top in tops for topic in top for pair in product(topic, topic)]
         for above, below, level in zip(tops, tops[1:], model.levels[1:], strict=False):
-            pairs += [pair for t, a in np.argwhere(level.edges) for pair in product(above[a], below[t])]
+            pairs += [pair for t, a in np.argwhere(edges_of(level)) for pair in product(above[a], below[t])]
         return cls(model, label_column, tops, np.unique(np.array(pairs, np.int64) @ [words, 1]))
 
     def add(self, tokens: TokenBatch) -> dict[Any, Any]:
@@ -117,7 +119,7 @@ class Scorer:
 
     def _mixtures(self, batch: Batch, labels: list[str | None]) -> dict[Any, Any]:
         pipeline, sums = self.model.pipeline, dict[Any, Any]()
-        mixtures, known = self.model.mixtures(batch)
+        mixtures, known = dense_mixtures(self.model, batch)
         above = np.empty((0, 0))
         for depth, level in enumerate(self.model.levels):
             # Each half of a document is scored by the mixture of the other, so every token is scored once.
@@ -135,7 +137,7 @@ class Scorer:
             sums[depth, "labels"] = Counter((label, topic) for label, topic, ok in pairs if ok and label)
             if depth:
                 sums[depth, "hellinger_theta"] = hellinger(above, theta @ level.parents, 1)[known].sum()
-                sums[depth, "path"] = level.edges[main, above.argmax(1)][known].sum()
+                sums[depth, "path"] = edges_of(level)[main, above.argmax(1)][known].sum()
             above = theta
         return sums
 
@@ -158,7 +160,7 @@ class Scorer:
                 scores |= _agreement(labels)
             scores["topic_npmi"] = {topic.id: npmi for topic, npmi in zip(level.subjects, coherence, strict=True)}
             if depth:
-                scores["edges"] = [self._edge(sums, depth, a, t) for a, t in np.argwhere(level.edges.T)]
+                scores["edges"] = [self._edge(sums, depth, a, t) for a, t in np.argwhere(edges_of(level).T)]
                 scores["edge_npmi"] = float(np.mean([edge["npmi"] for edge in scores["edges"]]))
             found.append(scores)
         return found

@@ -7,20 +7,20 @@ import numpy as np
 
 from hartm_spark.analysis.naming import candidates
 from hartm_spark.corpus.pipeline import Pipeline
-from hartm_spark.errors import listing
-from hartm_spark.model.columns import each_head
+from hartm_spark.em.topic_words import each_head
+from hartm_spark.errors import Message, Option, Words, listing
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.text.languages import filler_words
 
 _WORDS = 12  # of each topic, that are looked at
-_STYLE_WORDS = 8
-_TEMPLATE_WORDS = 6
+_STYLE_WORDS = 8  # With so many of those that say nothing, a topic is about a style.
+_TEMPLATE_WORDS = 6  # With half of them always together, it is about a template.
 _NAMED = 8  # topics in one warning
 _ONCE = 1.25  # the most repeats in a document, on average, of a template's word
 _ALWAYS = 0.8  # A word that stands in one phrase so often has no use outside it.
 
 
-def style_warnings(model: Hierarchy) -> Iterator[str]:
+def style_warnings(model: Hierarchy) -> Iterator[Words]:
     pipeline = model.pipeline
     if not pipeline.running_text:
         return
@@ -46,12 +46,18 @@ def style_warnings(model: Hierarchy) -> Iterator[str]:
     # Where half the topics are fixed sentences, as in forms and logs, those are the subjects.
     if 0 < 2 * len(templates) < len(model.subject_ids):
         keeps_repeats = pipeline.tokenizer > 1 and model.reading.get("drop_boilerplate") is False
-        cure = "leave drop_boilerplate on" if keeps_repeats else "put its words or phrases in stop_words"
-        yield f"topics about a template or a signature: {_described(templates)}. If that is no subject, {cure}."
+        cure = (
+            Message("leave ", Option("drop_boilerplate"), " on")
+            if keeps_repeats
+            else Message("put its words or phrases in ", Option("stop_words"))
+        )
+        found = f"topics about a template or a signature: {_described(templates)}."
+        yield Message(found, " If that is no subject, ", cure, ".")
     if styles:
-        yield (
-            f"topics about a style of writing, not a subject: {_described(styles)}. Let a background topic take such "
-            "words with --set background_topics=1, put them in stop_words, or use hartm edit --hide."
+        yield Message(
+            f"topics about a style of writing, not a subject: {_described(styles)}. ",
+            Message("Let a background topic take such words with ", Option("background_topics", 1)),
+            Message(", put them in ", Option("stop_words"), ", or hide the topics with hartm edit."),
         )
 
 

@@ -13,19 +13,26 @@ from hartm_spark.text import grammar
 from hartm_spark.text.languages import filler_words
 
 WEAK_LIFT = 8.0  # A weak word must be this much likelier in a topic than elsewhere to count in full.
-_NAME_TERMS, _NAME_LENGTH = 3, 52
-_SHORTLIST = 40
+_NAME_TERMS = 3
+_NAME_LENGTH = 52  # characters
+_SHORTLIST = 40  # terms of a topic, among which its name is chosen
 _USUAL_REPEATS = 3.0  # in one document; a word with more is frequent because of a few documents
-_ONCE, _LONG_TEXTS = 1.2, 1.4  # mean repeats in a document: of one token, and of all
+_ONCE = 1.2  # A token with fewer repeats in a document, on average, is said once.
+_LONG_TEXTS = 1.4  # That tells something only in texts whose tokens have more repeats than this.
 _MINOR = 0.2  # of the probability of the topic's likeliest term
 _GERMAN_CAPITALS = 0.35  # of the running words; with more, a capital does not mark a proper name
 _NOT_PROSE = re.compile(r"^<.*>$|^[.,;:!?()\"'«»-]+$|/.*/")  # a placeholder, punctuation or a path
 
 # Factors of a term's score.
-_PHRASE = 1.5
-_MODIFIER, _NOT_A_SUBJECT, _FILLER = 0.55, 0.5, 0.15
-_IN_PARENT, _IN_SIBLING, _SHARED_WORD = 0.8, 0.5, 0.7
-_CORRESPONDENT, _THIRD_PROPER_NAME = 0.3, 0.7
+_PHRASE = 1.5  # A phrase says more than its words.
+_MODIFIER = 0.55  # An adjective or a verb does not stand alone.
+_NOT_A_SUBJECT = 0.5  # an author, a symbol or a stock phrase
+_FILLER = 0.15  # a word that says nothing, or no word at all
+_IN_PARENT = 0.8  # The parent's name says it already.
+_IN_SIBLING = 0.5  # It would not tell two siblings apart.
+_SHARED_WORD = 0.7  # a phrase that repeats a word of the name so far
+_CORRESPONDENT = 0.3  # the name of someone who writes the messages
+_THIRD_PROPER_NAME = 0.7  # Proper names alone do not say what a topic is about.
 _WORTH_SHOWING = 0.2  # of the first term's score
 
 

@@ -63,6 +63,12 @@ def members(model: Hierarchy, table: DocumentTable, count: int, only: str | None
     }
 
 
+def fullness(snippets: pa.ChunkedArray | pa.Array, without: float) -> np.ndarray:
+    """From 0 to 1, the factor by which a short snippet lowers a document's score. `without` is for a null one."""
+    lengths = pc.utf8_length(snippets).to_numpy(zero_copy_only=False)
+    return np.nan_to_num(np.sqrt(np.minimum(lengths / _FULL_SNIPPET, 1)), nan=without)
+
+
 def _has_words(snippet: str | None, pipeline: Pipeline) -> bool:
     """Whether a document may have a word of the vocabulary. Only a short snippet shows all of its words."""
     if not snippet:
@@ -103,8 +109,7 @@ class _Candidates:
         probability = entries.field("probability").to_numpy()
         score = probability.astype(np.float64)
         if self.has_snippets:
-            lengths = pc.utf8_length(rows["snippet"]).fill_null(0).to_numpy()
-            score *= np.sqrt(np.minimum(lengths / _FULL_SNIPPET, 1))[row]
+            score *= fullness(rows["snippet"], without=0)[row]
         kept = np.flatnonzero(score >= self.bars[topic])
         kept = kept[self._within_reach(topic[kept], score[kept])]
         found = rows.take(row[kept])

@@ -1,9 +1,10 @@
-"""A user's corrections to a tree, and what a topic remembers of them."""
+"""A user's corrections to a tree, and what a model remembers of them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from hartm_spark.errors import InputError
@@ -36,7 +37,7 @@ class Edit(BaseModel):
     def parse(cls, given: Any, origin: str = "edit") -> Self:
         """Validate what a user wrote. `origin` names it in an error."""
         if not isinstance(given, Mapping):
-            raise InputError(f"{origin}: expected the keys merge, move, hide or split, not {given!r}")
+            raise InputError(f"expected the keys merge, move, hide or split, not {given!r}", place=origin)
         try:
             return cls.model_validate({key: value for key, value in given.items() if value is not None})
         except ValidationError as error:
@@ -45,7 +46,7 @@ class Edit(BaseModel):
                 message = f"unknown edit {first['loc'][0]!r}; there are merge, move, hide and split"
             else:
                 message = f"{' '.join(map(str, first['loc']))} = {first['input']!r}: {first['msg']}"
-            raise InputError(f"{origin}: {message}") from None
+            raise InputError(message, place=origin) from None
 
     def __bool__(self) -> bool:
         return bool(self.merge or self.move or self.hide or self.split)
@@ -59,3 +60,21 @@ class Binding:
     seed: tuple[str, ...] = ()  # the names of its seed's ancestors and then of its seed; empty for a free topic
     seed_words: tuple[str, ...] = ()  # the tokens of that seed
     smallest_part: Annotated[float, Field(gt=0, le=1)] = 1.0  # the share of the smallest topic merged into it
+
+
+class LevelStep(NamedTuple):
+    """What one edit did to one level's subject topics."""
+
+    targets: np.ndarray  # (old topics,): the topic that takes each one's probability
+    weights: np.ndarray  # (old topics,): how much of it; less than all for a topic that was hidden
+    newly_fixed: np.ndarray  # (topics,): which have just been given their parents
+    shares: np.ndarray  # (topics,)
+    edges: np.ndarray  # (topics, parents)
+    parents: np.ndarray  # (topics, parents): p(a|t)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One edit that read no documents. It holds no Φ, so it is cheap to send to the executors."""
+
+    levels: Sequence[LevelStep]

@@ -9,7 +9,7 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em import svd
 from hartm_spark.em.init.embedding import unit_rows
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Words
 from hartm_spark.model.record import TrainingRecord, version_of
 
 
@@ -23,11 +23,9 @@ class Lsi:
     record: TrainingRecord = field(default_factory=TrainingRecord)
     kind = "lsi"
 
-    def with_topics(self, needed_by: str) -> NoReturn:
-        raise InputError(
-            f"{needed_by} needs a topic model; this is an LSI model, which has components and no topics. "
-            "It goes with show, similar and transform only"
-        )
+    def with_topics(self, needed_by: Words) -> NoReturn:
+        cause = Message(needed_by, " needs a topic model; this is an LSI model, which has components and no topics")
+        raise InputError(cause, cure="it goes with show, similar and transform only")
 
     @property
     def version(self) -> str:

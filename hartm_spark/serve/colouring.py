@@ -8,7 +8,7 @@ import numpy as np
 
 from hartm_spark.em.matrices import dense, part
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.serve.words import UNSPACED
+from hartm_spark.views.search import UNSPACED
 
 Span = tuple[str, list[str | None] | None]
 _MARKS = "\u00ad\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0dff\u200c\u200d"  # \w leaves them out.

@@ -16,10 +16,10 @@ from hartm_spark.em.topic_sums import summed_rows
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.serve.colouring import spans
+from hartm_spark.serve.full_text import split_terms
 from hartm_spark.serve.index import Index
 from hartm_spark.serve.indexing import NO_DATE
 from hartm_spark.serve.selection import Selection, Selector
-from hartm_spark.serve.words import split_terms
 from hartm_spark.views.documents import LABELS, carried_columns, documents_sheet
 from hartm_spark.views.graph import Graph
 from hartm_spark.views.spreadsheets import csv_chunks
@@ -157,7 +157,7 @@ class Explorer:
 
     def _compare(self, by: str, level: int | None, unit: str | None) -> comparison.Comparison:
         if not self._is_current():  # Only comparisons read the table itself.
-            raise InputError("the documents table has changed since the server started; restart it")
+            raise InputError("the documents table has changed since the server started", cure="restart it")
         return comparison.compare(self.model, self.table, by, level, unit)
 
     def _table_rows(self, keys: np.ndarray, carried: list[str]) -> pa.Table:

@@ -41,7 +41,9 @@ class Index:
             self._roots = sp.csr_array((arrays["roots"], arrays["topics"], offsets), (self.size, len(axis.ids)))
             self.has_whole_texts = self._one("SELECT EXISTS (SELECT 1 FROM texts)") == 1
         except (OSError, ValueError, sqlite3.DatabaseError) as error:
-            raise InputError(f"the index {folder} is damaged ({error}); delete it, and it is built again") from None
+            raise InputError(
+                f"the index is damaged ({error})", place=folder, cure="delete it, and it is built again"
+            ) from None
         self._probabilities = arrays["probabilities"]
         self.status = arrays["status"]
         self.day = arrays["day"]

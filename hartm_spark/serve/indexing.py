@@ -20,9 +20,10 @@ import pyarrow.compute as pc
 
 from hartm_spark.analysis.documents.fields import WHOLE_TEXT, Field, fields_of, kept_columns
 from hartm_spark.analysis.queries import TopicAxis
-from hartm_spark.errors import InputError
+from hartm_spark.analysis.typical import fullness
+from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.serve.words import FTS_TOKENIZER, searchable
+from hartm_spark.serve.full_text import FTS_TOKENIZER, searchable
 
 DATABASE = "documents.sqlite"
 STATUSES = ("ok", "empty", "no_known_words")
@@ -41,7 +42,6 @@ ARRAYS = {
     "by_title": np.int32,  # the keys in order of title, those without one last
 }
 _LAYOUT = 3  # Raise it when the files change, and older indexes are rebuilt.
-_FULL_SNIPPET = 200  # characters
 _DERIVED_ID = re.compile(r":\d+$")  # "news.csv:17", which a search for "news" should not find
 _SCHEMA = f"""
 PRAGMA journal_mode = OFF;
@@ -90,7 +90,8 @@ def ensure_index(
             if not folder.exists():  # Another server may have built it meanwhile.
                 Path(partial).rename(folder)
     except (OSError, sqlite3.OperationalError) as error:
-        raise InputError(f"cannot write the index in {parent}: {error}. Choose another folder with --index") from None
+        cure = Message("choose another folder with ", Option("index"))
+        raise InputError(f"cannot write the index: {error}", place=parent, cure=cure) from None
     return folder
 
 
@@ -129,24 +130,12 @@ def _append(folder: Path, name: str, values: np.ndarray) -> None:
 def _numbers(axis: TopicAxis, rows: pa.Table) -> dict[str, np.ndarray]:
     """A batch's part of each array."""
     theta = axis.mixtures(rows)
-    paths = rows["path"].combine_chunks()
-    steps = axis.positions(paths.flatten())
-    owners = pc.list_parent_indices(paths).to_numpy()
-    path = np.full((len(rows), axis.levels), -1)
-    path[owners, axis.depths[steps]] = steps
-
+    path, path_probability = axis.paths(rows)
     probabilities = rows["topics"].combine_chunks().flatten().field("probability").to_numpy()
-    entry_rows = np.repeat(np.arange(len(rows)), np.diff(theta.indptr))
-    entry_depths = axis.depths[theta.indices]
-    on_path = path[entry_rows, entry_depths] == theta.indices
-    path_probability = np.zeros(path.shape)
-    path_probability[entry_rows[on_path], entry_depths[on_path]] = probabilities[on_path]
-
-    snippet_lengths = pc.utf8_length(_column(rows, "snippet")).fill_null(_FULL_SNIPPET).to_numpy()
     return {
         "status": pc.index_in(rows["status"], pa.array(STATUSES)).fill_null(len(STATUSES) - 1).to_numpy(),
         "day": _column(rows, "date", pa.date32()).cast(pa.int32()).fill_null(NO_DATE).to_numpy(),
-        "fullness": np.sqrt(np.minimum(snippet_lengths / _FULL_SNIPPET, 1)),
+        "fullness": fullness(_column(rows, "snippet"), without=1),
         "path": path,
         "path_probability": path_probability,
         "lengths": np.diff(theta.indptr),

@@ -11,9 +11,9 @@ from hartm_spark.analysis.documents.fields import Field
 from hartm_spark.analysis.queries import TopicAxis
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.serve.full_text import Matcher, split_terms
 from hartm_spark.serve.index import Index
 from hartm_spark.serve.indexing import NO_DATE, STATUSES
-from hartm_spark.serve.words import Matcher, split_terms
 from hartm_spark.views.graph import subject
 
 Sort = Literal["typical", "relevance", "newest", "oldest", "title", "id"]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import uvicorn
 
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.serve.guards import Guard
 from hartm_spark.serve.routes import create_app
 from hartm_spark.serve.site import Site, open_site
@@ -24,7 +24,8 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError, UnicodeError) as error:
-        raise InputError(f"cannot listen on {host}, port {port}: {error}. Choose another --host or --port") from None
+        cure = Message("choose another ", Option("host"), " or ", Option("port"))
+        raise InputError(f"cannot listen on {host}, port {port}: {error}", cure=cure) from None
     if not _is_private(listener):
         log.warning("Listening on %s with no password: anyone who can reach this port can read every document", host)
     return listener

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from tqdm import tqdm
 
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis
-from hartm_spark.errors import InputError, damaged
+from hartm_spark.errors import InputError, Message, Option, damaged
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.paths import LOCAL, Location, current
 from hartm_spark.serve.explorer import Explorer
@@ -51,7 +51,8 @@ def open_site(model_path: str, table_path: str | None, index_folder: Path | None
     version = _version(folder)
     with _index_place(index_folder) as parent:
         if opened.source().holds(parent) or folder.holds(parent):
-            raise InputError(f"the index would lie inside the model or the table; choose another --index than {parent}")
+            cure = Message("choose another ", Option("index"))
+            raise InputError("the index would lie inside the model or the table", place=parent, cure=cure)
         source = str(folder)
         built = ensure_index(model, Path(parent.path), source, version, lambda: _with_progress(table, folder))
         index = Index(built, TopicAxis.of(model))
@@ -69,7 +70,7 @@ def _index_place(chosen: Path | None) -> AbstractContextManager[Location]:
     """
     if chosen:
         return nullcontext(Location(LOCAL, os.path.abspath(chosen)))
-    log.info("To keep the index for the next start, name a folder with --index")
+    log.info("To keep the index for the next start, name a folder with %s", Option("index"))
     return partial_folder(Location(LOCAL, str(platformdirs.user_cache_path("hartm-spark") / "index")))
 
 

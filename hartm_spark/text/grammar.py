@@ -1,10 +1,21 @@
-"""What a word's spelling says of its grammar. This is for names only, where a wrong guess costs little."""
+"""What a word's spelling says of its grammar. This is for names and searches, where a wrong guess costs little."""
 
 import re
 from functools import lru_cache
 
 _CYRILLIC = re.compile("[а-я]")
 _ENGLISH_PLURALS = (("ies", "y"), ("ices", "ix"), ("sses", "ss"), ("men", "man"), ("children", "child"), ("ae", "a"))
+_TAKES_S = ".{2,}[^sui]"  # "loss", "virus" and "basis" are no plurals
+ENGLISH_WORD = "[a-zà-ÿ]{3,}"
+NUMBER_RULES = (
+    *((f"(.*){old}", new) for pair in _ENGLISH_PLURALS for old, new in (pair, pair[::-1])),
+    (f"({_TAKES_S})s", ""),
+    ("(.*[^s])", "s"),
+    ("(.*[sxzo]|.*[cs]h)es", ""),
+    ("(.*[xzo]|.*[cs]h|.*[sui]s|..s)", "es"),
+)
+"""A word that fits a pattern has its other number in the pattern's group plus the ending. Pages apply them too."""
+FALSE_PLURALS = ("new news", "oman omen", "prices prix")  # each pair in alphabetical order
 _RUSSIAN_ENDING = re.compile(
     "(?:[иь]?ями|ами|[ое]го|[ое]му|[ыи]ми|[иь]?я[хм]|а[хмя]|[оеыи][йемх]|[ое]в|[ую]ю|яя|[иь]?[яюи]|[аоеуыьй])$"
 )
@@ -29,9 +40,18 @@ def stem(word: str) -> str:
     for plural, singular in _ENGLISH_PLURALS:
         if word.endswith(plural):
             return word.removesuffix(plural) + singular
-    if word.endswith("s") and not word.endswith(("ss", "us", "is")):
+    if re.fullmatch(f"{_TAKES_S}s", word):
         word = word[:-1]
     return word.removesuffix("e") if len(word) > 3 else word
+
+
+def other_numbers(word: str) -> list[str]:
+    """What the plural of an English word in lower case may be, or its singular. Some guesses are no words."""
+    if not re.fullmatch(ENGLISH_WORD, word):
+        return []
+    guesses = (found[1] + ending for pattern, ending in NUMBER_RULES if (found := re.fullmatch(pattern, word)))
+    words = (guess for guess in dict.fromkeys(guesses) if re.fullmatch(ENGLISH_WORD, guess))
+    return [other for other in words if " ".join(sorted((word, other))) not in FALSE_PLURALS]
 
 
 def stems_of(text: str) -> set[str]:

@@ -11,10 +11,12 @@ from rich.text import Text
 from hartm_spark.analysis.documents.fields import TAGS, WHOLE_TEXT
 from hartm_spark.analysis.typical import Members
 from hartm_spark.model.hierarchy import Topic
-from hartm_spark.views.graph import Edge, Graph
+from hartm_spark.tree.edges import Edge
+from hartm_spark.views.graph import Graph
 from hartm_spark.views.tree import heading, printable
 
-_TOKENS, _TOPICS_PER_LEVEL = 12, 4
+_TOKENS = 12
+_TOPICS_PER_LEVEL = 4
 _LAID_OUT = {"id", "status", "path", "topics", "fit", "title", "date", "snippet", TAGS, WHOLE_TEXT}
 
 

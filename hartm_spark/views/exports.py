@@ -12,10 +12,11 @@ from typing import Any
 import pyarrow as pa
 
 from hartm_spark.em.matrices import part
+from hartm_spark.em.topic_words import each_column
 from hartm_spark.errors import InputError
-from hartm_spark.model.columns import each_column
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.views.graph import Edge, Graph
+from hartm_spark.tree.edges import Edge
+from hartm_spark.views.graph import Graph
 from hartm_spark.views.spreadsheets import Sheet, as_text
 from hartm_spark.views.tree import printable
 

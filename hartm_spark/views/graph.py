@@ -1,4 +1,4 @@
-"""The topics and their edges as plain records, which every view draws from."""
+"""What every view draws from: the graph of topics, with their hues, words and records."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,24 +7,15 @@ from typing import Any, Self
 
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy, Topic
-from hartm_spark.model.tables import edges_table
 from hartm_spark.text.grammar import stems_of
+from hartm_spark.tree.edges import each_edge
+from hartm_spark.tree.graph import TopicGraph
 
 _HUES = (212, 28, 145, 348, 268, 48, 184, 312, 92, 8, 236, 165)
 
 
 @dataclass(frozen=True)
-class Edge:
-    parent: str
-    child: str
-    child_given_parent: float
-    parent_given_child: float
-
-
-@dataclass(frozen=True)
-class Graph:
-    topics: dict[str, Topic]  # by id, from the top level down
-    edges: list[Edge]
+class Graph(TopicGraph):
     modalities: list[str]  # the main one first
     version: str  # the model's
 
@@ -32,35 +23,9 @@ class Graph:
     def of(cls, model: Hierarchy, branch: str | None = None) -> Self:
         """The whole hierarchy, or one topic and all below it."""
         topics = {topic.id: topic for level in model.levels for topic in level.topics}
-        edges = [Edge(**row) for row in edges_table(model).to_pylist()]
-        if branch is not None:
-            inside = {subject(model, branch).id}
-            for edge in edges:  # They come level by level.
-                if edge.parent in inside:
-                    inside.add(edge.child)
-            topics = {key: topic for key, topic in topics.items() if key in inside}
-            edges = [edge for edge in edges if edge.parent in inside]
-        return cls(topics, edges, [modality.name for modality in model.pipeline.modalities], model.version)
-
-    @cached_property
-    def parents(self) -> dict[str, list[Edge]]:
-        """The edges above each topic, the likeliest parent's first."""
-        found: dict[str, list[Edge]] = {key: [] for key in self.topics}
-        for edge in sorted(self.edges, key=lambda edge: -edge.parent_given_child):
-            found[edge.child].append(edge)
-        return found
-
-    @cached_property
-    def children(self) -> dict[str, list[Edge]]:
-        """The edges below each topic, those of which it is the likeliest parent first."""
-        found: dict[str, list[Edge]] = {key: [] for key in self.topics}
-        for edge in sorted(self.edges, key=lambda edge: not self.is_main(edge)):
-            found[edge.parent].append(edge)
-        return found
-
-    @property
-    def roots(self) -> list[Topic]:
-        return [topic for topic in self.topics.values() if topic.role == "subject" and not self.parents[topic.id]]
+        modalities = [modality.name for modality in model.pipeline.modalities]
+        whole = cls(topics, list(each_edge(model)), modalities, model.version)
+        return whole if branch is None else whole.branch(subject(model, branch).id)
 
     @cached_property
     def hues(self) -> dict[str, int]:
@@ -73,13 +38,9 @@ class Graph:
                 hues[key] = hues[above[0].parent]
         return hues
 
-    def is_main(self, edge: Edge) -> bool:
-        return self.parents[edge.child][0] is edge
-
     def more_words(self, topic: Topic, count: int) -> list[str]:
         """Top words that the name does not show."""
-        named = stems_of(topic.name)
-        return list(islice((word for word in topic.top[self.modalities[0]] if not stems_of(word) <= named), count))
+        return words_beyond(topic.name, topic.top[self.modalities[0]], count)
 
     def record(self, topic: Topic) -> dict[str, Any]:
         """The topic's row of topics.parquet."""
@@ -97,8 +58,14 @@ def subject(model: Hierarchy, topic_id: str) -> Topic:
     depth, column = model.find(topic_id)
     topic = model.levels[depth].topics[column]
     if topic.role != "subject":
-        raise InputError(f"{topic.id} is a background topic, which has no subtopics and no documents")
+        raise InputError(f"{topic.id} is a {topic.role} topic, which has no subtopics and no documents")
     return topic
+
+
+def words_beyond(label: str, words: list[str], count: int) -> list[str]:
+    """The first words that a label does not show already, in any form."""
+    shown = stems_of(label)
+    return list(islice((word for word in words if not stems_of(word) <= shown), count))
 
 
 def is_generated(topic: Topic) -> bool:

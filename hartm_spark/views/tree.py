@@ -6,7 +6,8 @@ from rich.tree import Tree
 from hartm_spark.model.hierarchy import Hierarchy, Topic
 from hartm_spark.views.graph import Graph, is_generated, sizes
 
-_MORE_WORDS, _OTHER_TOKENS = 6, 2
+_MORE_WORDS = 6
+_OTHER_TOKENS = 2
 
 
 def tree(model: Hierarchy, branch: str | None = None) -> Tree:

@@ -9,7 +9,7 @@ import numpy as np
 from hartm_spark.analysis.nearest_topics import nearest_topics
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em import matrices
-from hartm_spark.model.columns import each_head, largest, root_products
+from hartm_spark.em.topic_words import each_head, largest, root_products
 from hartm_spark.model.hierarchy import LevelState
 
 _SHOWN = 15

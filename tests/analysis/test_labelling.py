@@ -7,17 +7,17 @@ import pyarrow as pa
 import pytest
 
 from hartm_spark.analysis.documents import labelling
-from hartm_spark.analysis.documents.paths import choose
 from hartm_spark.analysis.typical import members
 from hartm_spark.corpus.counting import Entries, summed
 from hartm_spark.engines.tables import MemoryTable
 from hartm_spark.inputs.objects import from_documents
-from hartm_spark.model.agreement import agreeing_mixtures
-from hartm_spark.model.hierarchy import cut_edges
-from hartm_spark.model.mixtures import Mixtures, Rows
-from hartm_spark.model.tree import Tree
 from hartm_spark.settings import parse_settings
 from hartm_spark.text.interning import StringIndex
+from hartm_spark.tree.agreeing_mixtures import agreeing_mixtures
+from hartm_spark.tree.edges import cut_edges
+from hartm_spark.tree.flat import FlatTree
+from hartm_spark.tree.mixtures import Mixtures, Rows
+from hartm_spark.tree.paths import choose
 from tests.sparse_models import dense_model, sparse_model
 from tests.views import handmade
 
@@ -59,7 +59,7 @@ def plain_agreement(thetas, shares, weights):
 @pytest.mark.parametrize("sizes", [(1, 5), (6, 300), (3, 8, 40), (2, 4, 9, 30)])
 def test_agreement_follows_its_formulas_in_any_batch(sizes):
     shares, edges, parents, thetas = random_model(sizes)
-    tree = Tree.of(shares, edges, parents)
+    tree = FlatTree.of(shares, edges, parents)
     weights = [linked * np.maximum(one, 1e-6) for linked, one in zip(edges, parents, strict=True)]
     found = np.hstack(agreeing_mixtures(as_mixtures(thetas), tree).by_level(tree.level_starts))
     for d, row in enumerate(found):
@@ -72,7 +72,7 @@ def test_agreement_follows_its_formulas_in_any_batch(sizes):
 @pytest.mark.parametrize("sizes", [(7,), (4, 30), (3, 6, 12)])
 def test_the_path_is_the_best_of_all_chains_and_is_listed_with_the_likely_topics(sizes):
     shares, edges, parents, thetas = random_model(sizes)
-    tree = Tree.of(shares, edges, parents)
+    tree = FlatTree.of(shares, edges, parents)
     known = np.arange(DOCUMENTS) != 7
     paths, listed = choose(as_mixtures(thetas), tree, known)
     chains = [

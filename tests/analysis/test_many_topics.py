@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from hartm_spark.analysis.diagnosis import _twins
+from hartm_spark.analysis.diagnosis import _duplicates
 from hartm_spark.analysis.terms import Term, choose_names
-from hartm_spark.model.columns import each_column, largest
+from hartm_spark.em.topic_words import each_column, largest
 
 
 @pytest.mark.parametrize("count", [0, 1, 7, 50, 60])
@@ -27,7 +27,7 @@ def test_topics_that_are_alike_only_when_their_words_are_pooled_are_not_twins():
     before = phi.copy()
     topics = [SimpleNamespace(id=name) for name in "abcde"]
     level = SimpleNamespace(inference=SimpleNamespace(phi=phi), psi=np.ones((5, 1)), topics=topics)
-    assert _twins(level, SimpleNamespace(main=SimpleNamespace(rows=slice(0, 3000)))) == ["e = b"]
+    assert _duplicates(level, SimpleNamespace(main=SimpleNamespace(rows=slice(0, 3000)))) == ["e = b"]
     assert np.array_equal(phi, before)
 
 

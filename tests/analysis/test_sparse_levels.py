@@ -13,14 +13,16 @@ from hartm_spark.analysis.naming import with_names
 from hartm_spark.analysis.scores import structure_scores
 from hartm_spark.em.matrices import ALL, SparseMatrix, dense
 from hartm_spark.em.topic_sums import normalized
-from hartm_spark.model.columns import HEAD, each_head
+from hartm_spark.em.topic_words import HEAD, each_head
 from hartm_spark.model.edits import Edit
 from hartm_spark.settings import LevelSettings
-from hartm_spark.training.agreement import with_agreement
 from hartm_spark.training.editing.apply import apply_edit
+from hartm_spark.training.editing.draft import Draft
 from hartm_spark.training.editing.operations import divide
-from hartm_spark.training.editing.tree import Tree
 from hartm_spark.training.growth import Grown
+from hartm_spark.tree.agreeing_levels import with_agreement
+from hartm_spark.tree.edges import edges_of
+from hartm_spark.tree.hidden import visible_targets
 from hartm_spark.views.exports import for_pyldavis
 from hartm_spark.views.page.contents import contents
 from tests.sparse_models import dense_model, sparse_model, with_matrices
@@ -55,7 +57,7 @@ def test_names_scores_and_edges_are_the_same(both):
     sparse, plain = (with_names(with_agreement(unnamed(one), [None, LevelSettings(topics=12)])) for one in both)
     for ours, theirs in zip(sparse.levels, plain.levels, strict=True):
         assert ours.topics == theirs.topics
-        assert np.array_equal(ours.edges, theirs.edges)
+        assert np.array_equal(edges_of(ours), edges_of(theirs))
     for ours, theirs in zip(structure_scores(sparse), structure_scores(plain), strict=True):
         assert ours == pytest.approx(theirs, abs=1e-3)
 
@@ -81,7 +83,7 @@ def test_twins_and_drift_are_found(both):
 
     sparse, plain = (with_matrices(one, first_twice, first_twice) for one in both)
     assert list(diagnose(sparse, ())) == list(diagnose(plain, ()))
-    assert any("L2T3 = L2T1" in warning for warning in diagnose(sparse, ()))
+    assert any("L2T3 = L2T1" in str(warning) for warning in diagnose(sparse, ()))
     changes = list(list_changes(both[0], sparse))
     assert changes == list(list_changes(both[1], plain))
     assert changes[0]["topic"] == "L1T3"
@@ -107,13 +109,13 @@ def test_edits_keep_a_level_sparse_and_its_other_topics_as_they_were(both):
         assert isinstance(ours.n_wt, SparseMatrix)
         assert np.allclose(dense(ours.inference.phi), theirs.inference.phi, atol=1e-4)
         assert np.allclose(dense(ours.n_wt).sum(1), theirs.n_wt.sum(1), rtol=1e-4)
-        assert np.array_equal(ours.heirs, theirs.heirs)
-        assert np.array_equal(ours.edges, theirs.edges)
+        assert np.array_equal(visible_targets(ours)[0], visible_targets(theirs)[0])
+        assert np.array_equal(edges_of(ours), edges_of(theirs))
     assert np.array_equal(dense(sparse.levels[1].inference.phi)[:, 1], both[1].levels[1].inference.phi[:, 2])
 
 
 def test_the_parts_of_a_sparse_topic_are_distributions_with_no_more_cells(both):
-    tree = Tree(both[0])
+    tree = Draft(both[0])
     before = both[0].levels[1].inference.phi.own
     divide(tree, tree.by_id()["L2T1"], np.random.default_rng(1).dirichlet([1, 1], before.shape[0]).astype(np.float32))
     phi = tree.hierarchy().levels[1].inference.phi

@@ -6,7 +6,8 @@ import pytest
 import requests
 
 from hartm_spark.serve import selection
-from hartm_spark.serve.words import Matcher
+from hartm_spark.serve.full_text import Matcher
+from hartm_spark.text.grammar import other_numbers, stem
 from tests.serve.conftest import LONG_TEXT
 from tests.views.handmade import MARKUP_ID, MARKUP_TEXT
 
@@ -90,6 +91,12 @@ def test_a_word_matches_its_plural_and_the_forms_of_its_lemma():
     for one, other in [("galaxy", "galaxies"), ("box", "boxes"), ("virus", "viruses"), ("civil war", "civil wars")]:
         assert (other in matcher.forms(one), one in matcher.forms(other)) == (True, True)
     assert ("new" in matcher.forms("news"), "war" in matcher.forms("wares")) == (False, False)
+
+
+@pytest.mark.parametrize("pair", ["matrix matrices", "woman women", "child children", "class classes", "hero heroes"])
+def test_what_a_search_takes_for_one_word_a_name_does_too(pair):
+    one, other = pair.split()
+    assert (other in other_numbers(one), one in other_numbers(other), stem(one)) == (True, True, stem(other))
 
 
 @pytest.mark.parametrize("most_scored", [50_000, 0])

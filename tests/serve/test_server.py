@@ -134,12 +134,12 @@ def test_what_cannot_be_served_is_refused(hartm, folder, tmp_path):
         return hartm("serve", folder, "--port", 0, "--index", tmp_path / "index", *more, code=2).err
 
     with server.listen("127.0.0.1", 0) as busy:
-        assert "Choose another --host or --port" in refusal("--port", busy.getsockname()[1])
+        assert "choose another --host or --port" in refusal("--port", busy.getsockname()[1])
     assert "inside the model" in refusal("--index", folder / "index")
     (tmp_path / "file").touch()
     assert "cannot write the index" in refusal("--index", tmp_path / "file")
     (folder / "documents/part-1.parquet").write_bytes(b"PAR1")
-    assert "part-1.parquet is cut short" in refusal()
+    assert "part-1.parquet: the file is cut short" in refusal()
     shutil.rmtree(folder / "documents")
     assert "has no documents table" in refusal()
 

@@ -8,6 +8,8 @@ import pytest
 
 from hartm_spark.analysis.typical import members
 from hartm_spark.engines import tables
+from hartm_spark.tree.thresholds import Ties
+from hartm_spark.views.graph import Graph
 from hartm_spark.views.page import catalogue
 from hartm_spark.views.report import contents
 from hartm_spark.workflows.models import open_model
@@ -62,14 +64,23 @@ def test_a_document_with_only_tags_is_counted_but_never_typical(hierarchy, table
     assert ([row["id"] for row in found.typical], found.count) == (["real"], 42)
 
 
-def test_no_edge_holds_more_than_its_parent_or_its_child(hierarchy):
+def test_the_page_has_each_edges_figures_at_every_threshold(hierarchy):
     top, level = hierarchy.levels
-    shares = [0.05, 0.1, 0.15, 0.4, 0.3]  # ψ says that the first is a quarter of the text.
-    topics = [replace(topic, share=share) for topic, share in zip(level.topics, shares, strict=True)]
-    found = contents(replace(hierarchy, levels=[top, replace(level, topics=topics)]), None)
-    for topic in found["topics"]:
-        held = sum(overlap for *ends, _, overlap, _ in found["edges"] if topic["id"] in ends)
-        assert 0.4 * topic["share"] < held <= topic["share"] + 1e-12
+    ties = Ties.of(level, top)
+    sent = {(parent, child): states for parent, child, states in contents(hierarchy, None)["levels"][1]["edges"]}
+    assert len(sent) == np.count_nonzero(level.psi)
+    for place, cut in enumerate(ties.cuts()):
+        for child, tie in np.argwhere(ties.up_to > 0):
+            states = sent[top.topics[ties.parents[child, tie]].id, level.topics[child].id]
+            *_, (_, *figures) = (state for state in states if state[0] <= place)
+            assert figures == pytest.approx([float(one[child, tie]) for one in cut], abs=1e-5)
+
+
+def test_the_page_and_the_terminal_show_the_same_words_beside_a_name(hierarchy):
+    graph = Graph.of(hierarchy)
+    more = {topic["id"]: topic["more"] for topic in contents(hierarchy, None)["topics"]}
+    assert more == {key: graph.more_words(topic, 10) for key, topic in graph.topics.items()}
+    assert more["L2T4"] == ["route", "driver"]  # It is named "buses".
 
 
 def test_the_likeliest_tag_is_first_whatever_the_stored_order(hierarchy):

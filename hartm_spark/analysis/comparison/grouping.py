@@ -13,7 +13,7 @@ from hartm_spark.analysis.comparison.result import Comparison
 from hartm_spark.analysis.comparison.statistics import Moments, intervals
 from hartm_spark.analysis.documents.fields import Field, fields_of
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis
-from hartm_spark.errors import InputError, listing
+from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.model.hierarchy import Hierarchy
 
 DATE = "date"
@@ -92,8 +92,8 @@ def _find_field(model: Hierarchy, table: DocumentTable, by: str) -> Field | None
         return None
     setting = "date_column" if by == DATE else "keep_columns"
     raise InputError(
-        f"the documents table has no {by!r} to compare by; it has {listing(groupings(model, table))}. "
-        f"Train or transform with the {setting} setting to add it"
+        f"the documents table has no {by!r} to compare by; it has {listing(groupings(model, table))}",
+        cure=Message("train or transform with the ", Option(setting), " setting to add it"),
     )
 
 

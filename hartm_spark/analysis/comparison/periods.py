@@ -48,7 +48,8 @@ def period_starts(dates: np.ndarray, unit: str) -> np.ndarray:
     if len(starts) > _MOST_PERIODS:
         raise InputError(
             f"{dates.min()} to {dates.max()} makes {len(starts):,} periods of a {unit}, "
-            f"and the limit is {_MOST_PERIODS:,}; choose a longer period"
+            f"and the limit is {_MOST_PERIODS:,}",
+            cure="choose a longer period",
         )
     return starts
 

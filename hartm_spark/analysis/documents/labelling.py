@@ -10,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from hartm_spark.analysis.documents import fields, fit, prediction
-from hartm_spark.analysis.documents.paths import Choice, choice_of
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Modality
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
-from hartm_spark.model.tree import Tree
 from hartm_spark.text.tokens import TokenBatch
+from hartm_spark.tree.flat import FlatTree, flat_tree
+from hartm_spark.tree.inference import unedited_mixtures
+from hartm_spark.tree.paths import Choice, choice_of
 
 _TOPIC = pa.struct({"level": pa.int32(), "topic": pa.string(), "probability": pa.float32()})
 _LABELS = {"id": pa.string(), "status": pa.string(), "path": pa.list_(pa.string()), "topics": pa.list_(_TOPIC)}
@@ -108,13 +109,14 @@ def _pieces(model: Hierarchy, batch: Batch) -> list[slice]:
 
 def _label(model: Hierarchy, batch: Batch, known_shares: np.ndarray) -> tuple[np.ndarray, pa.Array, pa.Array, pa.Array]:
     """Which documents the model knows, and their `path`, `topics` and `fit`."""
-    mixtures, known = model.unedited.sparse_mixtures(batch)
+    mixtures, known = unedited_mixtures(model, batch)
     choice = choice_of(model, mixtures, known)
-    fits = fit.fit_of(model, batch, choice.paths - model.tree.level_starts[:-1], known_shares)
-    return known, *topic_columns(model.subject_ids, model.tree, choice, known), pa.array(fits, mask=~known)
+    tree = flat_tree(model)
+    fits = fit.fit_of(model, batch, choice.paths - tree.level_starts[:-1], known_shares)
+    return known, *topic_columns(model.subject_ids, tree, choice, known), pa.array(fits, mask=~known)
 
 
-def topic_columns(ids: pa.Array, tree: Tree, choice: Choice, known: np.ndarray) -> tuple[pa.Array, pa.Array]:
+def topic_columns(ids: pa.Array, tree: FlatTree, choice: Choice, known: np.ndarray) -> tuple[pa.Array, pa.Array]:
     """The table's `path` and `topics`. Documents that are not `known` get empty lists."""
     paths, listed = choice
     path = pa.ListArray.from_arrays(_offsets(known * paths.shape[1]), ids.take(paths[known].ravel()))

@@ -9,9 +9,11 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Modality
 from hartm_spark.em.matrices import SparseMatrix
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.tree.inference import own_mixtures
 
 COLUMN = pa.list_(pa.struct({"token": pa.string(), "probability": pa.float32()}))
-_SHOWN, _CELLS = 5, 4_000_000
+_SHOWN = 5  # tokens for each document
+_CELLS = 4_000_000  # documents x tokens at a time
 
 
 def predict(model: Hierarchy, batch: Batch, modality: Modality) -> tuple[np.ndarray, np.ndarray]:
@@ -19,7 +21,7 @@ def predict(model: Hierarchy, batch: Batch, modality: Modality) -> tuple[np.ndar
     level, shown = model.levels[-1], (batch.words < modality.start) | (batch.words >= modality.stop)
     indptr = np.concatenate([[0], np.cumsum(shown)])[batch.indptr]
     others = replace(batch, indptr=indptr, words=batch.words[shown], counts=batch.counts[shown])
-    theta, known = level.sparse_mixtures(others)
+    theta, known = own_mixtures(level, others)
     phi = level.inference.phi
     count = len(level.psi)
     if isinstance(phi, SparseMatrix):

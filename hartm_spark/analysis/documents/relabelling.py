@@ -1,19 +1,18 @@
-"""Carry a documents table over a merge, a move or a hiding, without reading the documents again."""
+"""Rewrite a documents table after a merge, a move or a hiding, without reading the documents again."""
 
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from hartm_spark.analysis.documents.labelling import topic_columns
-from hartm_spark.analysis.documents.paths import carried
 from hartm_spark.analysis.queries import TopicAxis
-from hartm_spark.model.carrying import LevelStep, Step
-from hartm_spark.model.hierarchy import Hierarchy, LevelState
-from hartm_spark.model.mixtures import LIKELY
+from hartm_spark.model.edits import Step
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.tree.flat import tree_after
+from hartm_spark.tree.paths import choice_after
 
 _CELLS = 4_000_000  # documents x topics at a time
 
@@ -48,24 +47,4 @@ class Relabelling:
         cells = pc.list_parent_indices(lists).to_numpy(), self.old_axis.positions(entries.field("topic"))
         stored = sp.csc_array((entries.field("probability").to_numpy(), cells), (len(lists), len(self.old_axis.ids)))
         known = lists.value_lengths().fill_null(0).to_numpy() > 0
-        return topic_columns(self.ids, self.steps[-1].tree, carried(stored, self.steps, known), known)
-
-
-def step_between(old: Hierarchy, new: Hierarchy) -> Step:
-    """`new` is `old` after one edit that splits nothing."""
-    merged: dict[str, str] = {}
-    for first, *others in new.record.edits[-1].merge:
-        merged = {gone: first if kept in others else kept for gone, kept in merged.items()}
-        merged |= dict.fromkeys(others, first)
-    return Step([_level_step(before, after, merged) for before, after in zip(old.levels, new.levels, strict=True)])
-
-
-def _level_step(before: LevelState, after: LevelState, merged: dict[str, str]) -> LevelStep:
-    columns = {topic.id: column for column, topic in enumerate(after.topics)}
-    targets = np.array([columns[merged.get(topic.id, topic.id)] for topic in before.subjects], np.int64)
-    hidden = targets >= len(after.psi)
-    targets[hidden] = after.heirs[targets[hidden] - len(after.psi)]
-    old_parents = {topic.id: topic.binding.parents for topic in before.subjects}
-    newly_fixed = np.array([topic.binding.parents != old_parents[topic.id] for topic in after.subjects])
-    weights = np.where(hidden, LIKELY, 1).astype(np.float32)
-    return LevelStep(targets, weights, newly_fixed, after.shares, after.edges, after.parents)
+        return topic_columns(self.ids, tree_after(self.steps[-1]), choice_after(self.steps, stored, known), known)

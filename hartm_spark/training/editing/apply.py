@@ -11,8 +11,8 @@ from hartm_spark.errors import InputError, listing
 from hartm_spark.model.edits import Edit
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.training.editing import operations
+from hartm_spark.training.editing.draft import Draft, TopicNode
 from hartm_spark.training.editing.splitting import check_children, split_topic
-from hartm_spark.training.editing.tree import Node, Tree
 
 log = logging.getLogger(__name__)
 
@@ -22,22 +22,22 @@ def check_edits(model: Hierarchy, edits: Sequence[Edit], has_documents: bool, ma
     if model.kind not in ("hartm", "plsa"):
         raise InputError(f"a model of kind {model.kind} cannot be edited, only renamed")
     if not (any(edits) or made_private):
-        raise InputError("nothing to edit: give topics to merge, split, hide or move")
+        raise InputError("nothing to edit", cure="give topics to merge, split, hide or move")
     for step, edit in enumerate(edits, 1):
-        tree = Tree(model)
-        edit = _rearrange(tree, edit)[0]
+        draft = Draft(model)
+        edit = _rearrange(draft, edit)[0]
         for topic_id, parts in edit.split.items():
-            _rehearse_split(tree, tree.by_id()[topic_id], parts)
+            _rehearse_split(draft, draft.by_id()[topic_id], parts)
             if not has_documents:
-                raise InputError(f"cannot split {topic_id} without documents: give the model's input again")
+                raise InputError(f"cannot split {topic_id} without documents", cure="give the model's input again")
         if step < len(edits):
-            model = tree.hierarchy()
+            model = draft.hierarchy()
 
 
 def apply_edit(model: Hierarchy, edit: Edit, collection: Collection | None = None) -> Hierarchy:
     """The edit must have passed `check_edits`. Merged and new topics have no top words yet, and most have no name."""
-    tree = Tree(model)
-    edit, orphans = _rearrange(tree, edit)
+    draft = Draft(model)
+    edit, orphans = _rearrange(draft, edit)
     for first, *others in edit.merge:
         log.info("Merged %s into %s", listing(others), first)
     for topic_id, parent_id in edit.move.items():
@@ -47,7 +47,7 @@ def apply_edit(model: Hierarchy, edit: Edit, collection: Collection | None = Non
     if orphans:
         homes = listing(f"{node.id} under {node.main_parent.id}" for node in orphans)
         log.warning("These topics lost their parent and now stand under the most similar one: %s", homes)
-    model = tree.hierarchy()
+    model = draft.hierarchy()
     for topic_id, parts in edit.split.items():
         assert collection is not None
         model, new_ids = split_topic(model, topic_id, parts, collection)
@@ -55,14 +55,14 @@ def apply_edit(model: Hierarchy, edit: Edit, collection: Collection | None = Non
     return replace(model, record=model.record.changed(edits=[*model.record.edits, edit], update=None, warnings=[]))
 
 
-def _rearrange(tree: Tree, edit: Edit) -> tuple[Edit, list[Node]]:
+def _rearrange(draft: Draft, edit: Edit) -> tuple[Edit, list[TopicNode]]:
     """Merge, move and hide. Returns the edit with its ids as the model spells them, and the orphans of the hiding."""
-    topics = _Topics(tree)
+    topics = _Topics(draft)
     groups = []
     for group in edit.merge:
         nodes = topics.find_all(group, "merge")
         _check_merge(nodes, group)
-        operations.merge(tree, nodes)
+        operations.merge(draft, nodes)
         topics.merged |= dict.fromkeys(nodes[1:], nodes[0])
         groups.append(tuple(node.id for node in nodes))
 
@@ -74,23 +74,23 @@ def _rearrange(tree: Tree, edit: Edit) -> tuple[Edit, list[Node]]:
             raise InputError(f"cannot move {node.id}: it is on the top level, which has no parents")
         if parent.depth != node.depth - 1:
             raise InputError(f"cannot move {node.id} under {parent.id}: its parent must be on level {node.depth}")
-        tree.set_parents(node, {parent: 1.0})
+        node.set_parents({parent: 1.0})
         moves[node.id] = parent.id
 
     hidden = topics.find_all(edit.hide, "hide")
     for node in hidden:
-        if set(tree.subjects(node.depth)) <= set(hidden):
+        if set(draft.subjects(node.depth)) <= set(hidden):
             raise InputError(f"cannot hide {node.id}: level {node.depth + 1} would have no topic left")
         if node.id in moves.values():
             raise InputError(f"cannot hide {node.id}: the same edit moves a topic under it")
-    orphans = operations.hide(tree, hidden)
-    if childless := tree.childless():
+    orphans = operations.hide(draft, hidden)
+    if childless := draft.childless():
         causes = [
             topic_id for topic_id in (*moves, *(node.id for node in hidden)) if topics.was_under(topic_id, childless)
         ]
         raise InputError(
-            f"{listing(node.id for node in childless)} would have no subtopics without {listing(causes)}; "
-            "hide or merge it in the same edit"
+            f"{listing(node.id for node in childless)} would have no subtopics without {listing(causes)}",
+            cure="hide or merge it in the same edit",
         )
 
     splits = {topics.find(topic_id, "split"): parts for topic_id, parts in edit.split.items()}
@@ -102,13 +102,13 @@ def _rearrange(tree: Tree, edit: Edit) -> tuple[Edit, list[Node]]:
 class _Topics:
     """Finds the topics that an edit names, and says why one cannot be used."""
 
-    def __init__(self, tree: Tree) -> None:
-        self._model = tree.model
-        self._nodes = tree.by_id()
+    def __init__(self, draft: Draft) -> None:
+        self._model = draft.model
+        self._nodes = draft.by_id()
         self._first_parents = {node.id: list(node.edges) for node in self._nodes.values()}
-        self.merged: dict[Node, Node] = {}
+        self.merged: dict[TopicNode, TopicNode] = {}
 
-    def find(self, topic_id: str, verb: str) -> Node:
+    def find(self, topic_id: str, verb: str) -> TopicNode:
         depth, column = self._model.find(topic_id)
         node = self._nodes[self._model.levels[depth].topics[column].id]
         if node in self.merged:
@@ -117,27 +117,27 @@ class _Topics:
             raise InputError(f"cannot {verb} {node.id}: it is a {node.topic.role} topic, outside the tree")
         return node
 
-    def find_all(self, topic_ids: Iterable[str], verb: str) -> list[Node]:
+    def find_all(self, topic_ids: Iterable[str], verb: str) -> list[TopicNode]:
         return list(dict.fromkeys(self.find(topic_id, verb) for topic_id in topic_ids))
 
-    def was_under(self, topic_id: str, parents: list[Node]) -> bool:
+    def was_under(self, topic_id: str, parents: list[TopicNode]) -> bool:
         return any(self.merged.get(parent, parent) in parents for parent in self._first_parents[topic_id])
 
 
-def _check_merge(nodes: list[Node], given: Sequence[str]) -> None:
+def _check_merge(nodes: list[TopicNode], given: Sequence[str]) -> None:
     if len(nodes) < 2:
         raise InputError(f"cannot merge {listing(given)}: a merge takes two or more different topics")
-    if strangers := [node for node in nodes if node.depth != nodes[0].depth]:
-        raise InputError(f"cannot merge {nodes[0].id} and {strangers[0].id}: they are on different levels")
+    if elsewhere := [node for node in nodes if node.depth != nodes[0].depth]:
+        raise InputError(f"cannot merge {nodes[0].id} and {elsewhere[0].id}: they are on different levels")
 
 
-def _rehearse_split(tree: Tree, node: Node, count: int) -> None:
+def _rehearse_split(draft: Draft, node: TopicNode, count: int) -> None:
     """Every part gets all the children, since it is not known yet how they will be dealt."""
-    check_children(tree, node.id, count)
-    if count > (words := len(tree.model.pipeline)):
+    check_children(draft, node.id, count)
+    if count > (words := len(draft.model.pipeline)):
         raise InputError(f"cannot split {node.id} into {count}: the model has only {words} words")
-    children = tree.children(node)
-    parts = operations.divide(tree, node, np.full((words, count), 1 / count, np.float32))
+    children = draft.children(node)
+    parts = operations.divide(draft, node, np.full((words, count), 1 / count, np.float32))
     for child in children:
         child.edges += [part for part in parts if part not in child.edges]
-        child.mass |= dict.fromkeys(parts, child.share / count)
+        child.joint |= dict.fromkeys(parts, child.share / count)

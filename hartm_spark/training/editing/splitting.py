@@ -17,8 +17,8 @@ from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import LevelSettings
 from hartm_spark.text.tokens import TokenBatch
+from hartm_spark.training.editing.draft import Draft
 from hartm_spark.training.editing.operations import divide
-from hartm_spark.training.editing.tree import Tree
 
 _LEAST_THETA = 0.25  # A document that merely touches on a topic says little about the topic's parts.
 _EVEN_COUNT = 0.1  # of each word, dealt out by the parts' sizes, so that no part rules a word out
@@ -26,20 +26,20 @@ _EVEN_COUNT = 0.1  # of each word, dealt out by the parts' sizes, so that no par
 
 def split_topic(model: Hierarchy, topic_id: str, parts: int, collection: Collection) -> tuple[Hierarchy, list[str]]:
     """Also returns the parts' ids, the largest first."""
-    tree = Tree(model)
-    check_children(tree, topic_id, parts)
+    draft = Draft(model)
+    check_children(draft, topic_id, parts)
     with threadpool_limits(1):  # BLAS rounds differently on different numbers of threads.
         part_given_word, vectors = _fit_parts(model, topic_id, parts, collection, model.record.settings.get("seed", 1))
-    nodes = divide(tree, tree.by_id()[topic_id], part_given_word, vectors)
-    return tree.hierarchy(), [node.id for node in nodes]
+    nodes = divide(draft, draft.by_id()[topic_id], part_given_word, vectors)
+    return draft.hierarchy(), [node.id for node in nodes]
 
 
-def check_children(tree: Tree, topic_id: str, parts: int) -> None:
-    node = tree.by_id()[topic_id]
-    if node.depth + 1 < len(tree.levels) and (children := len(tree.children(node))) < parts:
+def check_children(draft: Draft, topic_id: str, parts: int) -> None:
+    node = draft.by_id()[topic_id]
+    if node.depth + 1 < len(draft.levels) and (children := len(draft.children(node))) < parts:
         raise InputError(
-            f"cannot split {topic_id} into {parts}: each part needs a subtopic, and it has {children}; "
-            "split a subtopic in the same edit"
+            f"cannot split {topic_id} into {parts}: each part needs a subtopic, and it has {children}",
+            cure="split a subtopic in the same edit",
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis.queries import DocumentTable, as_records
+from hartm_spark.analysis.queries import DocumentTable, TopicAxis, as_records
 
 MOST_DOCUMENTS = 25_000
 _ALL_SNIPPETS = 2_500_000  # characters; in a larger collection each snippet is cut shorter
@@ -27,12 +27,13 @@ def extent(table: DocumentTable) -> Extent:
     return table.ask(_Extent(), [name for name in ("status", "date") if name in table.columns]) or Extent()
 
 
-def catalogue(table: DocumentTable, documents: int, places: dict[str, int]) -> list[list[Any]] | None:
+def catalogue(table: DocumentTable, documents: int, axis: TopicAxis, places: dict[str, int]) -> list[list[Any]] | None:
     """For each document: id, title, date, snippet, then its path's topics (by place) and their percentages."""
     if not 0 < documents <= MOST_DOCUMENTS:
         return None
     texts = [name for name in ("id", "title", "date", "snippet") if name in table.columns]
-    rows = table.ask(_AllRows(places, _ALL_SNIPPETS // documents), [*texts, "path", "topics"])
+    query = _AllRows(axis, np.array([places[topic] for topic in axis.ids]), _ALL_SNIPPETS // documents)
+    rows = table.ask(query, [*texts, "path", "topics"])
     return sorted(rows or [])
 
 
@@ -73,35 +74,22 @@ class _Extent:
 
 @dataclass(frozen=True)
 class _AllRows:
-    places: dict[str, int]
+    axis: TopicAxis
+    places: np.ndarray  # in the page's list of topics, for each position on the axis
     snippet_length: int
 
     def part(self, rows: pa.Table) -> list[list[Any]]:
         texts = as_records(rows.drop_columns(["path", "topics"]))
-        places, percentages = self._paths(rows)
-        return [self._line(*parts) for parts in zip(texts, places, percentages, strict=True)]
+        paths, probabilities = self.axis.paths(rows)
+        places = self.places[paths].tolist()
+        percentages = np.rint(100 * probabilities.astype(np.float64)).astype(int).tolist()
+        return [
+            self._line(text, places[at], percentages[at]) if labelled else self._line(text, [], [])
+            for at, (text, labelled) in enumerate(zip(texts, paths[:, 0] >= 0, strict=True))
+        ]
 
     def merge(self, one: list[list[Any]], other: list[list[Any]]) -> list[list[Any]]:
         return one + other
-
-    def _paths(self, rows: pa.Table) -> tuple[list[list[int]], list[list[int]]]:
-        """Each row's path as places and as percentages. Arrays spare making a dict of every topic of every row."""
-        ids = pa.array(list(self.places), pa.string())
-        paths = rows["path"].combine_chunks()
-        lists = rows["topics"].combine_chunks()
-        on_path = pc.index_in(paths.flatten(), ids).to_numpy()
-        listed = pc.index_in(lists.flatten().field("topic"), ids).to_numpy()
-        # A document and one of its topics make one number.
-        wanted = pc.list_parent_indices(paths).to_numpy() * len(ids) + on_path
-        present = pc.list_parent_indices(lists).to_numpy() * len(ids) + listed
-        probabilities = lists.flatten().field("probability").take(pc.index_in(wanted, pa.array(present))).fill_null(0)
-        percentages = np.rint(100 * probabilities.to_numpy().astype(np.float64)).astype(int)
-        places = np.array(list(self.places.values()))[on_path]
-        offsets = np.concatenate([[0], np.cumsum(paths.value_lengths().fill_null(0))]).astype(np.int32)
-        return (
-            pa.ListArray.from_arrays(offsets, places).to_pylist(),
-            pa.ListArray.from_arrays(offsets, percentages).to_pylist(),
-        )
 
     def _line(self, row: dict[str, Any], places: list[int], percentages: list[int]) -> list[Any]:
         return [

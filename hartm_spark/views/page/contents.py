@@ -1,17 +1,20 @@
 """The data that is embedded in the page. assets/model.js reads it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from hartm_spark.analysis.comparison import compare, groupings
-from hartm_spark.analysis.queries import DocumentTable
+from hartm_spark.analysis.queries import DocumentTable, TopicAxis
 from hartm_spark.analysis.scores import structure_scores
 from hartm_spark.analysis.typical import Members, members
 from hartm_spark.errors import InputError
-from hartm_spark.model.hierarchy import Hierarchy, LevelState, cut_edges
-from hartm_spark.views.graph import Graph, is_generated
+from hartm_spark.model.hierarchy import Hierarchy, LevelState
+from hartm_spark.tree.thresholds import Ties
+from hartm_spark.views import search
+from hartm_spark.views.graph import Graph, is_generated, words_beyond
 from hartm_spark.views.page.catalogue import Extent, catalogue, extent, typical_document
 from hartm_spark.views.page.quality import weak_topics
 from hartm_spark.views.page.word_index import word_index
@@ -20,9 +23,8 @@ from hartm_spark.views.words import Likeness, rounded, word_lists
 TYPICAL = 8
 _LEAST_TYPICAL = 3
 _ALL_TYPICAL = 7000  # A large model lists fewer documents for each topic.
-# The weakest edges that the page's slider can bring in.
-_LEAST_PSI = 0.001
-_MOST_PARENTS = 6
+_DECIMALS = 5  # of an edge's figures, so that those of a thousand children still add up to a whole percent
+_MORE_WORDS = 10
 _MOST_TAG_SHARES = 30_000  # topics x tags, in one embedded comparison
 
 
@@ -54,10 +56,9 @@ def contents(
         "levels": list(_levels(model)),
         "topics": topics,
         "hidden": [(topic.id, topic.name) for topic in graph.topics.values() if topic.role == "hidden"],
-        "edges": list(_edges(model)),
-        "leastPsi": _LEAST_PSI,
+        "search": search.RULES,
         "index": word_index(model, places),
-        "catalogue": catalogue(table, size.documents, places) if table and not served else None,
+        "catalogue": catalogue(table, size.documents, TopicAxis.of(model), places) if table and not served else None,
         "comparisons": list(_comparisons(model, table, by_tags=not served)) if table else [],
         "warnings": model.record.warnings,
         "weakTopics": weak_topics(model, graph, likeness, found),
@@ -71,6 +72,8 @@ def _topics(
         if topic.role == "hidden":
             continue
         own = found.get(topic.id)
+        balanced = [words["words"][place][0] for place in words["orders"]["balanced"]]
+        label = ", ".join(balanced[:3]) if is_generated(topic) else topic.name  # A generated name has these beside it.
         related = alike.nearest(column) if topic.role == "subject" else []
         yield {
             "id": topic.id,
@@ -81,6 +84,7 @@ def _topics(
             "hue": graph.hues.get(topic.id),
             "background": topic.role != "subject",
             **words,
+            "more": words_beyond(label, balanced, _MORE_WORDS),
             "related": [(level.topics[other].id, rounded(distance)) for other, distance in related],
             "count": own.count if own else None,
             "documents": [typical_document(row) for row in own.typical] if own else [],
@@ -88,35 +92,29 @@ def _topics(
 
 
 def _levels(model: Hierarchy) -> Iterator[dict[str, Any]]:
-    for level, scores in zip(model.levels, structure_scores(model), strict=True):
-        history = [_numbers(one_pass) for one_pass in level.history]
-        yield {"threshold": level.edge_threshold, "scores": _numbers(scores), "history": history}
+    for above, level, scores in zip([None, *model.levels], model.levels, structure_scores(model), strict=False):
+        ties = Ties.of(level, above) if above else None
+        yield {
+            "threshold": level.edge_threshold,
+            "thresholds": ties.thresholds if ties else [level.edge_threshold],
+            "edges": list(_edges(ties)) if ties else [],
+            "scores": _numbers(scores),
+            "history": [_numbers(one_pass) for one_pass in level.history],
+        }
 
 
-def _edges(model: Hierarchy) -> Iterator[tuple[str, str, float, float, bool]]:
-    """Parent, child, p(child|parent), the share of the text that lies in both, and whether no threshold cuts it."""
-    for above, level in zip(model.levels, model.levels[1:], strict=False):
-        fixed = cut_edges(level.psi, np.inf)
-        overlaps = _overlaps(above, level)
-        ranks = (-overlaps).argsort(1, kind="stable").argsort(1)
-        within_reach = (level.psi >= _LEAST_PSI) & (ranks < _MOST_PARENTS)
-        for child, parent in np.argwhere(level.edges | fixed | within_reach):
-            at = child, parent
-            yield above.topics[parent].id, level.topics[child].id, float(level.psi[at]), overlaps[at], bool(fixed[at])
-
-
-def _overlaps(above: LevelState, level: LevelState) -> np.ndarray:
-    """Children x parents: the share of the whole text that lies in both.
-
-    A child is divided by p(parent|child), and scaled down where the parts would overfill a parent.
-
-    In a level that agrees with the one above, the edges hold the whole of every topic and p(parent|child) is zero off
-    them. A weaker tie then gets p(child|parent) p(parent), and the page makes room for it when the slider brings it in.
-    """
-    parts = level.parents.astype(np.float64) * np.array([[topic.share] for topic in level.subjects])
-    room = np.array([topic.share for topic in above.subjects])
-    parts *= np.minimum(1, room / np.maximum(parts.sum(0), 1e-30))
-    return np.where(level.edges, parts, level.psi * room) if level.agrees else parts
+def _edges(ties: Ties) -> Iterator[tuple[str, str, list[list[float]]]]:
+    """Parent, child, and the edge's states: a threshold's place and the fields of its `Cut`, wherever those change."""
+    states: dict[tuple[int, int], list[list[float]]] = defaultdict(list)
+    before = np.zeros(1)
+    for place, cut in enumerate(ties.cuts()):
+        figures = np.dstack(cut).round(_DECIMALS)
+        changed = (figures != before).any(2)
+        for (child, tie), state in zip(np.argwhere(changed).tolist(), figures[changed].tolist(), strict=True):
+            states[child, tie].append([place, *(value if value % 1 else int(value) for value in state)])
+        before = figures
+    for (child, tie), own in states.items():
+        yield ties.above.topics[ties.parents[child, tie]].id, ties.level.topics[child].id, own
 
 
 def _comparisons(model: Hierarchy, table: DocumentTable, by_tags: bool) -> Iterator[dict[str, Any]]:

@@ -41,7 +41,7 @@ def weak_topics(
         found += _of_words(level, alike)
         found += _of_size(level, alike, members)
     if model.kind in ("lda", "pachinko"):
-        cure = f"A model of kind {model.kind} cannot be edited, so train again with other --levels."
+        cure = f"A model of kind {model.kind} cannot be edited, so train again with other numbers of topics."
         found = [replace(weakness, cure=cure, command=None) for weakness in found]
     by_topic: dict[str, list[dict[str, Any]]] = {}
     for weakness in sorted(found, key=lambda weakness: -weakness.severity):
@@ -53,13 +53,13 @@ def weak_topics(
 def _of_words(level: LevelState, alike: Likeness) -> Iterator[Weakness]:
     for column, topic in enumerate(level.subjects):
         for nearest, distance in alike.nearest(column, 1):
-            twin = level.topics[nearest]
-            is_smaller = (topic.share, nearest) < (twin.share, column)
+            copy = level.topics[nearest]
+            is_smaller = (topic.share, nearest) < (copy.share, column)
             if distance < _DUPLICATE and is_smaller:
-                reason = f"Its words are nearly those of {twin.id} (distance {distance:.2f})."
-                command = _edit("--merge", f"{twin.id},{topic.id}")
+                reason = f"Its words are nearly those of {copy.id} (distance {distance:.2f})."
+                command = _edit("--merge", f"{copy.id},{topic.id}")
                 severity = 7 - distance / _DUPLICATE
-                yield Weakness(topic.id, "Near-duplicate", severity, reason, "Merge the two.", command, twin.id)
+                yield Weakness(topic.id, "Near-duplicate", severity, reason, "Merge the two.", command, copy.id)
         distance = float(alike.to_collection[column])
         if len(level.subjects) > 2 and distance < _VAGUE:
             reason = f"Its words are close to those of the whole collection (distance {distance:.2f})."

@@ -2,11 +2,13 @@
 
 import csv
 from dataclasses import replace
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
 
-from hartm_spark.training.agreement import with_agreeing_shares
+from hartm_spark.serve.server import running
+from hartm_spark.tree.agreeing_levels import with_agreeing_shares
 from hartm_spark.views.page import catalogue
 from tests.views import handmade
 from tests.views.browser.reader import library_rows, write_report
@@ -83,6 +85,49 @@ def test_search_finds_whole_words_plurals_phrases_and_tags(read, url):
     assert {query: reader.go(f"search={query}").texts(".results .what > a .id") for query in expected} == expected
     reader.go('search="On coffee 2004"')
     assert sorted(reader.texts(".matches a.document")) == ["On coffee 2004 0", "On coffee 2004 1"]
+
+
+def test_the_report_and_the_server_find_the_same_documents(read, tmp_path, hierarchy):
+    texts = [
+        "the news",
+        "new wares",
+        "civil wars",
+        "Matrices, 1,000",
+        "a woman's café",
+        "prices",
+        "поезда",
+        "電車が来る",
+    ]
+    rows = [{"id": f"d{at}", "title": "", "text": text, "date": "2001"} for at, text in enumerate(texts)]
+    model = replace(hierarchy, pipeline=replace(hierarchy.pipeline, lemmas={"поезда": "поезд", "поезду": "поезд"}))
+    folder = handmade.write(tmp_path / "model", model, rows)
+    expected = {
+        "new": ["d1"],
+        "war": ["d2"],
+        '"civil war"': ["d2"],
+        "wars,civil": ["d2"],
+        "matrix 1,000": ["d3"],
+        "women CAFE": ["d4"],
+        "prix": [],
+        "pri*": ["d5"],
+        "поезду": ["d6"],
+        "電車": ["d7"],
+        "d1 ?": ["d1"],
+        "?": [],
+    }
+    with running(folder, index_folder=tmp_path / "index") as served:
+        for url in (write_report(folder), served):
+            reader = read(url)
+            found = {query: reader.go(f"search={quote(query)}").texts(".matches a.document") for query in expected}
+            assert found == expected, url
+
+
+def test_a_topic_stands_under_its_likeliest_parent_even_if_that_is_overfull(read, tmp_path, hierarchy):
+    top, level = hierarchy.levels
+    topics = [replace(topic, share=share) for topic, share in zip(top.topics, (0.1, 0.9), strict=True)]
+    reader = read(write_report(tmp_path, replace(hierarchy, levels=[replace(top, topics=topics), level])), "L2T3")
+    assert reader.texts(".parents .id") == ["L1T2", "L1T1"]
+    assert reader.texts(".crumbs .id") == ["L1T1"]
 
 
 def test_a_topics_documents_are_paged_sorted_and_filtered(read, url):

@@ -1,7 +1,7 @@
 // Addresses and history. An address is #place?options, and holds all that a copied link needs to give the same view.
 // What only Back has to restore (scroll, focus, unfolded lists) is kept in the `memory` of the history entry.
 
-import { MODEL_THRESHOLDS } from "./model.js";
+import { DATA } from "./model.js";
 
 const memories = new Map();
 let memoryKey;
@@ -22,7 +22,7 @@ export function countOption(name, most, otherwise) {
 /** An edge threshold for each level. The `edges` option lists those below the top level. */
 export function currentThresholds() {
   const given = ["", ...(option("edges") ?? "").split("_")].map(Number);
-  return MODEL_THRESHOLDS.map((threshold, depth) => (given[depth] > 0 ? given[depth] : threshold));
+  return DATA.levels.map(({ threshold }, depth) => (given[depth] > 0 ? given[depth] : threshold));
 }
 
 /** Options that are empty are left out, and a list repeats its name. */

@@ -2,8 +2,8 @@
 // in the same shapes, from the catalogue that it holds. Views use `collection`, which is null if there is neither.
 
 import { queryString } from "./address.js";
-import { keyOf, termsOf } from "./lookup.js";
 import { DATA } from "./model.js";
+import { keyOf, matcherOf, searchableText, termsOf } from "./terms.js";
 
 /** A request that failed, with a sentence for the reader. */
 export class Refusal extends Error {}
@@ -45,7 +45,10 @@ function embeddedCollection() {
   const keys = new Map();
   const searchable = (entry) => {
     if (!keys.has(entry))
-      keys.set(entry, { heading: ` ${keyOf(entry.id)} | ${keyOf(entry.title)} `, text: ` ${keyOf(entry.snippet)} ` });
+      keys.set(entry, {
+        heading: [entry.id, entry.title].map(searchableText).join("|"),
+        text: searchableText(entry.snippet),
+      });
     return keys.get(entry);
   };
   const { compare } = new Intl.Collator("en", { numeric: true });
@@ -59,14 +62,18 @@ function embeddedCollection() {
   };
 
   function list({ topic, q, from, to, sort, offset = 0, limit }) {
-    const terms = termsOf(q ?? "").map((term) => ` ${keyOf(term)} `);
+    const terms = termsOf(q ?? "")
+      .filter(keyOf)
+      .map(matcherOf);
+    const query = q?.trim();
+    const matches = (entry) =>
+      entry.id === query || (terms.length && terms.every((isIn) => Object.values(searchable(entry)).some(isIn)));
     const found = [];
     for (const entry of documents) {
       if (topic && !entry.path.includes(topic)) continue;
       if ((from || to) && (!entry.date || (from && entry.date < from) || (to && entry.date > to))) continue;
-      if (!terms.every((term) => term.trim() && Object.values(searchable(entry)).some((key) => key.includes(term))))
-        continue;
-      const relevance = terms.filter((term) => searchable(entry).heading.includes(term)).length;
+      if (query && !matches(entry)) continue;
+      const relevance = (entry.id === query) + terms.filter((isIn) => isIn(searchable(entry).heading)).length;
       const probability = (entry.topics.find((one) => one.topic === topic) ?? entry.topics.at(-1))?.probability;
       found.push({ ...entry, relevance, probability });
     }

@@ -2,8 +2,8 @@
 
 import { addressOf, adjust, countOption, option } from "./address.js";
 import { card, choices, h, joined, percent, tint, topicLink, topicRow, topicText } from "./elements.js";
-import { keyOf, stemsOf } from "./lookup.js";
 import { DATA, LEVELS, TOPICS, topWords } from "./model.js";
+import { keyOf, keysOf, plainWords } from "./terms.js";
 
 const LONG_SNIPPET = 200; // A snippet of this many characters was probably cut.
 const COLOURS = [212, 30, 140, 330, 265, 55]; // Siblings share a hue in the tree, so a text needs hues of its own.
@@ -15,9 +15,9 @@ export const shownDate = (date) => (ONLY_YEARS ? date?.replace(/-01-01$/, "") : 
 export const documentName = (entry) => entry.title || entry.id || "(no id)";
 export const documentAddress = (entry) => addressOf("document", { key: entry.key });
 
-/** Text in which the given words, and their plurals, are marked. */
+/** Text in which the given words, in any form, are marked. */
 export function markedText(text, words) {
-  const wanted = new Set(words.flatMap(stemsOf));
+  const wanted = new Set(words.flatMap(plainWords).flatMap(keysOf));
   return text
     .split(/([\p{L}\p{M}\p{N}]+)/u)
     .map((part, at) => (at % 2 && wanted.has(keyOf(part)) ? h("mark", part) : part));

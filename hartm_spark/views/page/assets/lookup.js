@@ -1,37 +1,13 @@
 // Search: from a query to tokens of the vocabulary, and from those to topics. page/word_index.py makes the index.
 
 import { DATA } from "./model.js";
+import { keyOf, keysOf, plainWords, termsOf } from "./terms.js";
 
-const WORD = /[\p{L}\p{M}\p{N}]+/gu;
 const LEAST_STEM = 4;
 const MOST_GUESSES = 40;
 const PART_OF_TOKEN = 0.3; // What a word counts for where it is only a part of a phrase or a tag.
 const OTHER_FORM = 0.7;
 let tables;
-
-export const plain = (text) =>
-  text
-    .normalize("NFKD")
-    .replace(/[\u0300-\u036f]/g, "")
-    .toLowerCase();
-
-/** One key for an English word and its plural. It need not be a word: "city" and "cities" both give "citi". */
-function stem(word) {
-  if (word.length < 4 || /(ss|us|is)$/.test(word)) return word;
-  const singular = word.replace(/s$/, "");
-  return singular.length < 4 ? singular : singular.replace(/e$/, "").replace(/y$/, "i");
-}
-
-export const stemsOf = (text) => (plain(text).match(WORD) ?? []).map(stem);
-export const keyOf = (text) => stemsOf(text).join(" ");
-
-/** The words of a query, and its quoted phrases. */
-export function termsOf(query) {
-  const pieces = [...query.matchAll(/["“„«]([^"“”„«»]*)["”“»]?|[^\s,"“„«]+/g)].map(([whole, quoted]) =>
-    (quoted ?? whole).trim(),
-  );
-  return [...new Set(pieces.filter(Boolean))];
-}
 
 /** Rows of the vocabulary by their exact spelling, by their key, and by each word inside them. Built on first use. */
 function lookupTables() {
@@ -39,12 +15,11 @@ function lookupTables() {
   tables = { exact: new Map(), whole: new Map(), inside: new Map(), shownBy: new Map() };
   const add = (table, key, row) => (table.has(key) ? table.get(key).push(row) : table.set(key, [row]));
   DATA.index.tokens.forEach((token, row) => {
-    const stems = stemsOf(token);
+    const words = plainWords(token);
     add(tables.exact, token.toLowerCase(), row);
-    if (stems.length) add(tables.whole, stems.join(" "), row);
-    if (stems.length > 1) for (const word of new Set(stems)) add(tables.inside, word, row);
+    if (words.length) add(tables.whole, words.join(" "), row);
+    if (words.length > 1) for (const word of new Set(words)) add(tables.inside, word, row);
   });
-  for (const [form, row] of DATA.index.forms) add(tables.whole, keyOf(form), row);
   // The index keeps only a token's best topics, and a topic should also be found by each token that its page shows.
   for (const topic of DATA.topics) {
     for (const [token, probability] of [...topic.words, ...topic.tokens.flatMap(([, tokens]) => tokens)]) {
@@ -57,12 +32,12 @@ function lookupTables() {
 /** The tokens that a term stands for, as a map from row to weight. */
 function tokensFor(term) {
   const { exact, whole, inside } = lookupTables();
-  const key = keyOf(term);
-  const weighted = (rows, weight) => (rows ?? []).map((row) => [row, weight]);
+  const keys = keysOf(term);
+  const weighted = (table, wanted, weight) => wanted.flatMap((key) => table.get(key) ?? []).map((row) => [row, weight]);
   return new Map([
-    ...weighted(inside.get(key), PART_OF_TOKEN),
-    ...weighted(whole.get(key), OTHER_FORM),
-    ...weighted(exact.get(term.toLowerCase()), 1),
+    ...weighted(inside, keys, PART_OF_TOKEN),
+    ...weighted(whole, keys, OTHER_FORM),
+    ...weighted(exact, [term.toLowerCase()], 1),
   ]);
 }
 
@@ -84,7 +59,8 @@ function guessesFor(term) {
 }
 
 /** A name that only lists top words is found through those words, and ranked by their probabilities. */
-const isWordList = (name) => name.split(", ").every((term) => lookupTables().whole.has(keyOf(term)));
+const isWordList = (name) =>
+  name.split(", ").every((term) => keysOf(term).some((key) => lookupTables().whole.has(key)));
 
 /** For each topic that has the term: its best p(w|t), and the tokens that matched. A name or an id counts for more. */
 function hitsFor(term, mayGuess) {
@@ -94,14 +70,14 @@ function hitsFor(term, mayGuess) {
     const tokens = score > before.score ? [token, ...before.tokens] : [...before.tokens, token];
     hits.set(topic, { score: Math.max(score, before.score), tokens: tokens.filter(Boolean) });
   };
-  const key = keyOf(term);
+  const keys = keysOf(term);
   for (const topic of DATA.topics) {
     if (topic.id.toLowerCase() === term.toLowerCase()) hit(topic, 100);
     topic.nameKey ??= isWordList(topic.name) ? "" : ` ${keyOf(topic.name)} `;
-    if (key && topic.nameKey.includes(` ${key} `)) hit(topic, 1);
+    if (keys.some((key) => topic.nameKey.includes(` ${key} `))) hit(topic, 1);
   }
   let tokens = tokensFor(term);
-  if (!tokens.size && mayGuess && key.length > 1) tokens = guessesFor(term);
+  if (!tokens.size && mayGuess && keyOf(term).length > 1) tokens = guessesFor(term);
   for (const [row, weight] of tokens) {
     const token = DATA.index.tokens[row];
     const pairs = DATA.index.topics[row];

@@ -2,11 +2,10 @@
 
 import { adjust, currentThresholds, topicAddress } from "./address.js";
 import { NARROW, h, number, percent, present, tint, topicLabel, topicText } from "./elements.js";
-import { DATA, LEVELS, MODEL_THRESHOLDS, ancestors, isShared, otherParents, partUnder, subjectsOf } from "./model.js";
+import { DATA, LEVELS, ancestors, isShared, otherParents, placeOfThreshold, subjectsOf } from "./model.js";
 
 export const outline = document.getElementById("outline");
 export const unfolded = new Set(); // topic ids
-const SLIDER_STEPS = 60;
 let shownTopic = null;
 
 /** Mark a topic, and unfold every way down to it. What the reader has unfolded stays so. */
@@ -71,7 +70,7 @@ function outlineItem(topic, above, edge, part) {
       h(
         "ul",
         { role: "group" },
-        topic.children.map((below) => outlineItem(below.child, path, below, part * partUnder(below))),
+        topic.children.map((below) => outlineItem(below.child, path, below, part * below.part)),
       ),
   );
 }
@@ -101,21 +100,20 @@ outline.addEventListener("keydown", (event) => {
   action?.();
 });
 
-/** A slider for the edges above a level. It runs over the logarithm of p(child|parent). */
+/** A slider for the edges above a level. */
 function thresholdControl(level) {
-  const initial = MODEL_THRESHOLDS[level - 1];
-  const least = Math.log10(Math.max(1e-6, Math.min(DATA.leastPsi, initial)));
+  const { threshold: initial, thresholds } = DATA.levels[level - 1];
   const choose = (threshold) => {
     const chosen = currentThresholds().with(level - 1, threshold);
-    const changed = chosen.map((value, depth) => (value === MODEL_THRESHOLDS[depth] ? "" : value));
+    const changed = chosen.map((value, depth) => (value === DATA.levels[depth].threshold ? "" : value));
     adjust({ edges: changed.some(Boolean) && changed.slice(1).join("_") });
   };
   const slider = h("input", {
     type: "range",
     min: 0,
-    max: SLIDER_STEPS,
+    max: thresholds.length - 1,
     "aria-label": `Edge threshold of level ${level}`,
-    oninput: () => choose(Number((10 ** (least * (1 - slider.value / SLIDER_STEPS))).toPrecision(3))),
+    oninput: () => choose(thresholds[slider.value]),
   });
   const output = h("output");
   const reset = h("button.more", { type: "button", "aria-label": `Reset level ${level}` }, "Reset");
@@ -123,9 +121,10 @@ function thresholdControl(level) {
     slider.focus(); // The button is about to be hidden.
     choose(initial);
   });
-  const show = (threshold) => {
+  const show = (wanted) => {
+    slider.value = placeOfThreshold(level, wanted);
+    const threshold = thresholds[slider.value];
     output.textContent = `≥ ${percent(threshold)} · ${number(subjectsOf(level).filter(isShared).length)} shared`;
-    slider.value = SLIDER_STEPS * (1 - Math.log10(threshold) / least);
     slider.setAttribute("aria-valuetext", output.textContent);
     reset.disabled = threshold === initial;
   };

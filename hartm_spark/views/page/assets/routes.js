@@ -46,5 +46,5 @@ export function route() {
   if (!topic)
     return { draw: () => messagePage("Not in this report", "There is nothing at ", h("bdi.id", decoded(place)), ".") };
   if (topic.documents[rank - 1]) return { tab: "", topic, up: topic, draw: () => typicalPage(topic, Number(rank)) };
-  return { tab: "", topic, up: topic.parents[0]?.parent, draw: () => topicPage(topic) };
+  return { tab: "", topic, up: topic.mainParent, draw: () => topicPage(topic) };
 }

@@ -2,7 +2,7 @@
 
 import { topicAddress } from "./address.js";
 import { h, percent, tint, topicName, topicText } from "./elements.js";
-import { lineage, moreWords, partUnder, subjectsOf, sum } from "./model.js";
+import { moreWords, subjectsOf, sum } from "./model.js";
 
 const HEADING = 26; // pixels, at the top of a top topic's frame
 const BORDER = 4;
@@ -13,7 +13,7 @@ const ROUNDS = 12;
 /** How a topic's share divides among the top topics that it lies under. */
 function partsByRoot(topic, share = topic.share, parts = new Map()) {
   if (!topic.parents.length) return parts.set(topic, (parts.get(topic) ?? 0) + share);
-  for (const edge of topic.parents) partsByRoot(edge.parent, share * partUnder(edge), parts);
+  for (const edge of topic.parents) partsByRoot(edge.parent, share * edge.part, parts);
   return parts;
 }
 
@@ -39,8 +39,8 @@ function tile(topic, share, isPart) {
 /** A frame for each top topic, around its tiles of one level. */
 function framesOf(level) {
   const inside = new Map(subjectsOf(1).map((root) => [root, []]));
-  const mainParent = (topic) => lineage(topic).at(-2)?.share ?? 0;
-  for (const topic of subjectsOf(level).sort((a, b) => mainParent(b) - mainParent(a) || b.share - a.share)) {
+  const above = (topic) => topic.mainParent?.share ?? 0;
+  for (const topic of subjectsOf(level).sort((a, b) => above(b) - above(a) || b.share - a.share)) {
     const parts = partsByRoot(topic);
     for (const [root, share] of parts) inside.get(root).push(tile(topic, share, parts.size > 1));
   }

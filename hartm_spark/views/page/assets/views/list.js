@@ -4,8 +4,8 @@ import { addressOf, addressWith, countOption, currentAddress, go } from "../addr
 import { collection } from "../collection.js";
 import { documentRow } from "../documents.js";
 import { counted, crumbs, h, menu, number, percent, topicText } from "../elements.js";
-import { termsOf } from "../lookup.js";
 import { DATA, findTopic, lineage } from "../model.js";
+import { termsOf } from "../terms.js";
 
 const PAGE_SIZE = 25;
 

@@ -4,8 +4,9 @@ import { addressOf } from "../address.js";
 import { Refusal, collection } from "../collection.js";
 import { documentRow } from "../documents.js";
 import { card, counted, h, joined, percent, shortList, topicLink, topicRow } from "../elements.js";
-import { findTopics, termsOf } from "../lookup.js";
+import { findTopics } from "../lookup.js";
 import { TOPICS, moreWords } from "../model.js";
+import { termsOf } from "../terms.js";
 
 // What a search covers, by how much text the model kept.
 const SEARCHED = { full: "by title, id and text", snippets: "by title, id and first words", none: "by title and id" };

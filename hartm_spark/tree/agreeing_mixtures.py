@@ -13,14 +13,14 @@ Most leaves are absent from a document, and send up the same as in any other. On
 
 import numpy as np
 
-from hartm_spark.model.mixtures import Mixtures, Rows
-from hartm_spark.model.tree import Tree
 from hartm_spark.runtime import inlined, jit
+from hartm_spark.tree.flat import FlatTree
+from hartm_spark.tree.mixtures import Mixtures, Rows
 
 _DOUBT = 1e-3  # No level is taken to be surer than this that a topic is absent.
 
 
-def agreeing_mixtures(own: Mixtures, tree: Tree) -> Mixtures:
+def agreeing_mixtures(own: Mixtures, tree: FlatTree) -> Mixtures:
     """For two levels or more. Mixtures that agree already come back almost unchanged."""
     documents, upper = own.upper.shape
     topics = len(tree.shares)
@@ -37,7 +37,7 @@ def agreeing_mixtures(own: Mixtures, tree: Tree) -> Mixtures:
 def _agree(
     own_upper: np.ndarray,
     own_leaves: Rows,
-    tree: Tree,
+    tree: FlatTree,
     numbers: np.ndarray,
     lists: np.ndarray,
     upper: np.ndarray,
@@ -133,7 +133,7 @@ def _visit(leaf: int, visits: np.ndarray, count: int, listed: np.ndarray, stamp:
 
 
 @inlined
-def _over_parents(topic: int, tree: Tree, values: np.ndarray) -> float:
+def _over_parents(topic: int, tree: FlatTree, values: np.ndarray) -> float:
     """Σ p(parent | topic) values[parent]."""
     total = 0.0
     for edge in range(tree.edge_starts[topic], tree.edge_starts[topic + 1]):

@@ -14,12 +14,13 @@ from hartm_spark.corpus.collection import Collection
 from hartm_spark.em.regularizers.interlevel import parent_probabilities
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.topic_sums import topic_sums
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Option
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.settings import LevelSettings
 from hartm_spark.training.editing import operations
+from hartm_spark.training.editing.draft import Draft, TopicNode
 from hartm_spark.training.editing.splitting import split_topic
-from hartm_spark.training.editing.tree import Node, Tree
+from hartm_spark.tree.edges import edges_of
 
 log = logging.getLogger(__name__)
 
@@ -60,29 +61,27 @@ def with_decisions(
     fixed = any(topic.binding.parents for level in model.levels for topic in level.subjects)
     if not (fixed or hidden or any(plan and (plan.single_parent or plan.min_children > 1) for plan in plans[1:])):
         return model
-    tree = Tree(model)
-    nodes = tree.by_id()
+    draft = Draft(model)
+    nodes = draft.by_id()
     for node in nodes.values():
         if parents := [nodes[parent] for parent in node.topic.binding.parents if parent in nodes]:
-            masses = np.array([node.mass.get(parent, 0) + 0.01 * node.share for parent in parents])
-            tree.set_parents(node, dict(zip(parents, (masses / masses.sum()).tolist(), strict=True)))
-    operations.hide(tree, [node for node in nodes.values() if node.id in hidden])
+            node.restore_parents(parents)
+    operations.hide(draft, [node for node in nodes.values() if node.id in hidden])
 
-    for depth in range(len(tree.levels) - 1, 0, -1):
+    for depth in range(len(draft.levels) - 1, 0, -1):
         plan = plans[depth]
         if plan and plan.single_parent:
-            for node in tree.subjects(depth):
-                node.edges = [node.main_parent]
-                node.mass = {node.main_parent: node.share}
-        least = dict.fromkeys(tree.subjects(depth - 1), plan.min_children if plan else 1)
+            for node in draft.subjects(depth):
+                node.keep_main_parent_only()
+        least = dict.fromkeys(draft.subjects(depth - 1), plan.min_children if plan else 1)
         if families is not None:
             least = {parent: min(count, families.get(parent.id, 1)) for parent, count in least.items()}
         for parent in least:
-            _fill_family(tree, parent, least)
-        if empty := [parent for parent in least if not tree.children(parent)]:
+            _fill_family(draft, parent, least)
+        if empty := [parent for parent in least if not draft.children(parent)]:
             log.warning("No topic could go under %s, so it is hidden", ", ".join(node.id for node in empty))
-            operations.hide(tree, empty)
-    return tree.hierarchy()
+            operations.hide(draft, empty)
+    return draft.hierarchy()
 
 
 def hidden_ids(model: Hierarchy) -> set[str]:
@@ -103,7 +102,7 @@ def with_enough_children(
             try:
                 model = split_topic(model, largest, lacking + 1, collection)[0]
             except InputError as error:
-                log.warning("The new topic %s has fewer subtopics than min_children: %s", topic_id, error)
+                log.warning("The new topic %s has fewer subtopics than %s: %s", topic_id, Option("min_children"), error)
     return model
 
 
@@ -112,15 +111,15 @@ def family_sizes(model: Hierarchy) -> dict[str, int]:
     return {
         topic.id: children
         for above, level in zip(model.levels, model.levels[1:], strict=False)
-        for topic, children in zip(above.subjects, level.edges.sum(0).tolist(), strict=True)
+        for topic, children in zip(above.subjects, edges_of(level).sum(0).tolist(), strict=True)
     }
 
 
-def _fill_family(tree: Tree, parent: Node, least: dict[Node, int]) -> None:
+def _fill_family(draft: Draft, parent: TopicNode, least: dict[TopicNode, int]) -> None:
     """Give a parent that lacks children the likeliest of those that other parents can spare."""
-    while len(tree.children(parent)) < least[parent]:
-        spare = {other for other in least if len(tree.children(other)) > least[other]}
-        free = [node for node in tree.subjects(parent.depth + 1) if not node.fixed and spare.issuperset(node.edges)]
+    while len(draft.children(parent)) < least[parent]:
+        spare = {other for other in least if len(draft.children(other)) > least[other]}
+        free = [node for node in draft.subjects(parent.depth + 1) if not node.fixed and spare.issuperset(node.edges)]
         if not free:
             return
-        tree.set_parents(max(free, key=lambda node: tree.likeness(node, parent)), {parent: 1.0})
+        max(free, key=lambda node: draft.likeness(node, parent)).set_parents({parent: 1.0})

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 import hartm_spark
-from hartm_spark.model.agreement import agreeing_mixtures
-from hartm_spark.model.mixtures import Mixtures, Rows
-from hartm_spark.model.tree import Tree
+from hartm_spark.tree.agreeing_mixtures import agreeing_mixtures
+from hartm_spark.tree.flat import FlatTree
+from hartm_spark.tree.mixtures import Mixtures, Rows
 from tests.planted import plant
 
 EDGES = np.array([[1, 0], [1, 0], [1, 1], [0, 1]], bool)  # The third child has both parents.
 SHARES = [np.float32([0.625, 0.375]), np.float32([0.25, 0.25, 0.25, 0.25])]
-TREE = Tree.of(SHARES, [EDGES], [EDGES / EDGES.sum(1, keepdims=True)])
+TREE = FlatTree.of(SHARES, [EDGES], [EDGES / EDGES.sum(1, keepdims=True)])
 
 
 def agreed(top, below):

@@ -7,12 +7,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hartm_spark.em.matrices import dense, part
-from hartm_spark.model.columns import HEAD, each_head
-from hartm_spark.model.hierarchy import Hierarchy, LevelState, connecting_threshold
+from hartm_spark.em.topic_words import HEAD, each_head
+from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.settings import LevelSettings, Training
+from hartm_spark.tree.edges import connecting_threshold, edges_of
 
 _SECOND_PARENT = 0.1  # A parent that accounts for so much of a child's words gets an edge to it.
-_PASSES = 20
+_PASSES = 20  # of EM, for a child's mixture of parents; it is only compared with _SECOND_PARENT
 
 
 def with_agreement(model: Hierarchy, plans: Sequence[LevelSettings | None]) -> Hierarchy:
@@ -41,22 +42,22 @@ def _with_second_parents(level: LevelState, above: LevelState, main: slice) -> L
     behind_the_main = level.parents.max(1, keepdims=True) / 2
     wanted = np.maximum(level.parents, np.minimum(_parents_by_words(level, above, main), behind_the_main))
     free = np.array([[not topic.binding.parents] for topic in level.subjects])  # A user chose the others' parents.
-    added = (wanted >= _SECOND_PARENT) & ~level.edges & free
+    added = (wanted >= _SECOND_PARENT) & ~edges_of(level) & free
     if not added.any():
         return level
     parents = np.where(added, wanted, level.parents)
     parents /= parents.sum(1, keepdims=True)
-    psi = np.where(added, np.maximum(level.psi, parents * _shares(level)[:, None] / _shares(above)), level.psi)
+    psi = np.where(added, np.maximum(level.psi, parents * level.shares[:, None] / above.shares), level.psi)
     psi /= psi.sum(0)
-    threshold = min(connecting_threshold(psi), float(psi[added | level.edges].min()))
+    threshold = min(connecting_threshold(psi), float(psi[added | edges_of(level)].min()))
     return replace(level, psi=psi, parents=parents, edge_threshold=threshold)
 
 
 def with_agreeing_shares(level: LevelState, above: LevelState) -> LevelState:
     """Divide each parent's share among the children that it has edges to, in proportion to their tokens."""
-    parents = np.where(level.edges, np.maximum(level.parents, 1e-9), 0)
-    joint = _shares(level)[:, None] * parents / parents.sum(1, keepdims=True)
-    joint *= _shares(above) / joint.sum(0)
+    parents = np.where(edges_of(level), np.maximum(level.parents, 1e-9), 0)
+    joint = level.shares[:, None] * parents / parents.sum(1, keepdims=True)
+    joint *= above.shares / joint.sum(0)
     shares = joint.sum(1)
     subjects = [replace(topic, share=share) for topic, share in zip(level.subjects, shares.tolist(), strict=True)]
     return replace(level, topics=subjects + level.topics[len(subjects) :], parents=joint / shares[:, None], agrees=True)
@@ -74,7 +75,3 @@ def _parents_by_words(level: LevelState, above: LevelState, main: slice) -> np.n
             mixture *= (counts / (rows @ mixture)) @ rows
             mixture /= max(mixture.sum(), 1e-300)
     return found
-
-
-def _shares(level: LevelState) -> np.ndarray:
-    return np.maximum([topic.share for topic in level.subjects], 1e-12)

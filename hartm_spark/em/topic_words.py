@@ -9,7 +9,7 @@ from hartm_spark.em.matrices import ALL, Matrix, SparseMatrix, column, each_own,
 HEAD = 500
 """So many of a topic's likeliest words are all that names, warnings and pages look at."""
 
-_BLOCK = 32
+_BLOCK = 32  # topics that are transposed at a time
 _LOST_WEIGHT = 1e-3  # the most of a parent that `parents_from_children` leaves out
 
 

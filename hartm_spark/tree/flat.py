@@ -5,8 +5,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from hartm_spark.model.edits import Step
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.tree.caching import cached_on_argument
+from hartm_spark.tree.edges import edges_of
 
-class Tree(NamedTuple):
+
+class FlatTree(NamedTuple):
     """Topics are numbered through all levels from the top down. The "upper" ones are those above the lowest level."""
 
     level_starts: np.ndarray  # (levels + 1,): the number of each level's first topic
@@ -27,10 +32,13 @@ class Tree(NamedTuple):
 
     @classmethod
     def of(cls, shares: Sequence[np.ndarray], edges: Sequence[np.ndarray], parents: Sequence[np.ndarray]) -> Self:
-        """`shares` has an array for each level. The others have one, children x parents, for each but the top."""
+        """`shares` has an array for each level. The others have one, children x parents, for each but the top.
+
+        Shares are rounded to float32, as an edit's step stores them.
+        """
         level_starts = np.cumsum([0, *map(len, shares)])
         upper, topics = level_starts[-2:]
-        share = np.concatenate(shares).astype(np.float64)
+        share = np.concatenate(shares).astype(np.float32).astype(np.float64)
         child = parent = np.zeros(0, np.int64)
         weight = np.zeros(0)
         for depth, (linked, probabilities) in enumerate(zip(edges, parents, strict=True)):
@@ -61,3 +69,17 @@ class Tree(NamedTuple):
             parent[shared].searchsorted(np.arange(upper + 1)),
             child[shared],
         )
+
+
+@cached_on_argument
+def flat_tree(model: Hierarchy) -> FlatTree:
+    below = model.levels[1:]
+    return FlatTree.of([one.shares for one in model.levels], [*map(edges_of, below)], [one.parents for one in below])
+
+
+@cached_on_argument
+def tree_after(step: Step) -> FlatTree:
+    below = step.levels[1:]
+    return FlatTree.of(
+        [one.shares for one in step.levels], [one.edges for one in below], [one.parents for one in below]
+    )

@@ -6,17 +6,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from hartm_spark.errors import InputError
+from hartm_spark.text.grammar import other_numbers
+from hartm_spark.views.search import TERM, UNSPACED
 
 # There is no stemmer, which would find "universe" for "university". Marks count as letters, or Hindi words would
 # be cut at their vowels.
 FTS_TOKENIZER = "unicode61 remove_diacritics 2 categories 'L* N* M* Co'"
-UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
-"""The characters of Thai, Lao, Burmese, Khmer, Japanese and Chinese, which put no spaces between words."""
 _UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
-_TERM = re.compile(r'["“”«„]([^"“”«»„]*)["“”»]|([^\s"“”«»„]+)')
 _LAST_WORD = re.compile(r"(.*[\s-]|)(.*)", re.DOTALL)
-_HISSING = ("s", "x", "z", "ch", "sh", "o")  # The plural adds "es".
-_NOT_PLURAL = ("ss", "us", "is", "news")
 _MOST_TERMS = 64
 
 
@@ -30,10 +27,12 @@ def searchable(text: str | None) -> str:
 
 def split_terms(query: str) -> list[str]:
     """The query's words and quoted phrases. Those with no letter or digit cannot be searched for."""
-    terms = (phrase or word for phrase, word in _TERM.findall(query.replace("\0", " ")))
+    terms = (phrase or word for phrase, word in re.findall(TERM, query.replace("\0", " ")))
     found = list(dict.fromkeys(term.strip() for term in terms if any(map(str.isalnum, term))))
     if len(found) > _MOST_TERMS:
-        raise InputError(f"a search takes up to {_MOST_TERMS} words; label a longer text to find documents like it")
+        raise InputError(
+            f"a search takes up to {_MOST_TERMS} words", cure="label a longer text to find documents like it"
+        )
     return found
 
 
@@ -51,26 +50,11 @@ class Matcher:
         start, word = _LAST_WORD.fullmatch(term).groups()  # type: ignore[union-attr]
         word = searchable(word).lower()
         lemma = self._lemmas.get(word, word)
-        others = [lemma, *self._forms[lemma]] if lemma in self._forms else _english_numbers(word)
+        others = [lemma, *self._forms[lemma]] if lemma in self._forms else other_numbers(word)
         return list(dict.fromkeys([term, *(start + other for other in others if other != word)]))
 
     def all_of(self, terms: list[str]) -> str:
         return " AND ".join(f"({' OR '.join(map(_quoted, self.forms(term)))})" for term in terms)
-
-
-def _english_numbers(word: str) -> list[str]:
-    """What the singular and the plural may be. A guess that is no word matches nothing."""
-    if len(word) < 3 or not re.fullmatch("[a-zà-ÿ]+", word):
-        return []
-    if word.endswith("s") and not word.endswith(_NOT_PLURAL) and len(word) > 3:
-        if word.endswith("ies"):
-            return [word[:-1], word[:-3] + "y"]
-        return [word[:-1], word[:-2]] if word.endswith("es") and word[:-2].endswith(_HISSING) else [word[:-1]]
-    if word.endswith("y"):
-        return [word + "s", word[:-1] + "ies"]
-    if word.endswith(_HISSING):
-        return [word + "s", word + "es"]
-    return [] if word == "new" else [word + "s"]
 
 
 def _quoted(term: str) -> str:

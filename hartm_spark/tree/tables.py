@@ -1,9 +1,9 @@
 """A hierarchy's topics and edges as Arrow tables."""
 
-import numpy as np
 import pyarrow as pa
 
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.tree.edges import each_edge
 
 _WORDS = pa.list_(pa.string())
 _TOPICS = pa.schema(
@@ -33,11 +33,4 @@ def topics_table(model: Hierarchy) -> pa.Table:
 
 
 def edges_table(model: Hierarchy) -> pa.Table:
-    rows = []
-    for above, level in zip(model.levels, model.levels[1:], strict=False):
-        for a, t in np.argwhere(level.edges.T):
-            parent, child = above.topics[a], level.topics[t]
-            # Ψ also gives a little to children without an edge, so it does not add up over the edges.
-            part = child.share * level.parents[t, a] / parent.share if level.agrees else level.psi[t, a]
-            rows.append((parent.id, child.id, part, level.parents[t, a]))
-    return pa.Table.from_pylist([dict(zip(_EDGES.names, row, strict=True)) for row in rows], _EDGES)
+    return pa.Table.from_pylist(list(map(vars, each_edge(model))), _EDGES)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from hartm_spark.model.carrying import Step
+from hartm_spark.model.edits import Step
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.model.mixtures import LIKELY, Mixtures, Rows
-from hartm_spark.model.tree import Tree
 from hartm_spark.runtime import inlined, jit
+from hartm_spark.tree.edit_steps import listed_after
+from hartm_spark.tree.flat import FlatTree, flat_tree, tree_after
+from hartm_spark.tree.mixtures import LIKELY, Mixtures, Rows
 
 _FLOOR = np.float32(1e-6)  # It is added to each probability, so that a path may go through an absent topic.
 _ABSENT = np.log(_FLOOR)
@@ -18,13 +19,13 @@ _LIKELY = np.float32(LIKELY)
 
 
 class Choice(NamedTuple):
-    """Topics are numbered as in `Tree`."""
+    """Topics are numbered as in `FlatTree`."""
 
     paths: np.ndarray  # (documents, levels): the chain along edges with the largest product of probabilities
     listed: Rows  # the likely topics and those on the path, by level and then by falling probability
 
 
-def choose(mixtures: Mixtures, tree: Tree, known: np.ndarray) -> Choice:
+def choose(mixtures: Mixtures, tree: FlatTree, known: np.ndarray) -> Choice:
     """A document that is not `known` has a path, and no topics listed."""
     upper, leaves = mixtures
     paths = np.empty((len(upper), len(tree.level_starts) - 1), np.int64)
@@ -37,21 +38,23 @@ def choose(mixtures: Mixtures, tree: Tree, known: np.ndarray) -> Choice:
 
 
 def choice_of(model: Hierarchy, unedited: Mixtures, known: np.ndarray) -> Choice:
-    """The choice as the model's own table would hold it, given the mixtures of `model.unedited`."""
-    choice = choose(unedited, model.unedited.tree, known)
-    return carried(choice.listed.sparse(model.steps[0].old_topics), model.steps, known) if model.steps else choice
+    """The choice as the model's own table would hold it, given its `unedited_mixtures`."""
+    tree = flat_tree(model.unedited)
+    choice = choose(unedited, tree, known)
+    return choice_after(model.steps, choice.listed.sparse(len(tree.shares)), known) if model.steps else choice
 
 
-def carried(listed: sp.sparray, steps: Sequence[Step], known: np.ndarray) -> Choice:
+def choice_after(steps: Sequence[Step], listed: sp.sparray, known: np.ndarray) -> Choice:
     """The choice after one or more edits, from the topics that were listed before: (documents, topics)."""
     for step in steps:
-        choice = choose(step.carry(listed), step.tree, known)
-        listed = choice.listed.sparse(len(step.tree.shares))
+        tree = tree_after(step)
+        choice = choose(listed_after(step, listed), tree, known)
+        listed = choice.listed.sparse(len(tree.shares))
     return choice
 
 
 @jit
-def _find_paths(scores: np.ndarray, leaves: Rows, leaf_logs: np.ndarray, tree: Tree, paths: np.ndarray) -> None:
+def _find_paths(scores: np.ndarray, leaves: Rows, leaf_logs: np.ndarray, tree: FlatTree, paths: np.ndarray) -> None:
     """Fills `paths`. Of equal chains, that with the earlier topic is chosen.
 
     `scores` holds the upper topics' logarithms, and is overwritten with those of the best chain down to each.
@@ -82,7 +85,7 @@ def _find_paths(scores: np.ndarray, leaves: Rows, leaf_logs: np.ndarray, tree: T
 
 
 @inlined
-def _best_parent(topic: int, tree: Tree, score: np.ndarray) -> int:
+def _best_parent(topic: int, tree: FlatTree, score: np.ndarray) -> int:
     best = tree.parents[tree.edge_starts[topic]]
     for edge in range(tree.edge_starts[topic] + 1, tree.edge_starts[topic + 1]):
         if score[tree.parents[edge]] > score[best]:
