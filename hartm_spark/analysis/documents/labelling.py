@@ -15,6 +15,7 @@ from hartm_spark.corpus.pipeline import Modality
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.text.tokens import TokenBatch
+from hartm_spark.tree.caching import cached_on_argument
 from hartm_spark.tree.flat import FlatTree, flat_tree
 from hartm_spark.tree.inference import unedited_mixtures
 from hartm_spark.tree.paths import Choice, choice_of
@@ -63,8 +64,9 @@ def _vectors(model: Lsi, columns: pa.Schema, batch: TokenBatch) -> pa.Table:
     return rows_of(batch, known, {"vector": column}, columns)
 
 
+@cached_on_argument
 def for_inference(model: Hierarchy) -> Hierarchy:
-    """The model without what labelling does not need, to be sent to the executors."""
+    """The model without what labelling does not need, to be sent to the executors. Its tree is built once."""
     bare = model.with_levels(lambda one: replace(one, n_wt=np.zeros((0, len(one.topics)), np.float32), history=[]))
     return Hierarchy(model.pipeline, bare.levels, unedited_levels=bare.unedited_levels, steps=model.steps)
 
