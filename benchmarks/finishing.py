@@ -35,9 +35,9 @@ from hartm_spark.engines.tables import MemoryTable
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.settings import LevelSettings, parse_settings
 from hartm_spark.storage import model_folder
-from hartm_spark.training.agreement import with_agreement
 from hartm_spark.training.assembly import assemble
-from hartm_spark.training.editing.lasting import with_decisions
+from hartm_spark.training.editing.decisions import with_decisions
+from hartm_spark.tree.agreeing_levels import with_agreement
 from hartm_spark.views.tree import tree
 from hartm_spark.workflows.models import open_model, report
 

@@ -27,6 +27,8 @@ from hartm_spark.model.hierarchy import LevelState
 from hartm_spark.settings import LevelSettings, parse_settings
 from hartm_spark.training.levels import new_level, prepare_problem
 from hartm_spark.training.progress import Progress
+from hartm_spark.tree.edges import edges_of
+from hartm_spark.tree.inference import dense_own_mixtures
 
 PLAIN = {
     "init": "random",
@@ -54,7 +56,7 @@ class Lab:
         return new_level(Starter(self.problem, topics, seed), plan, above, [], (1, 1), Progress())
 
     def theta(self, level: LevelState) -> np.ndarray:
-        return level.mixtures(self.batch)[0]
+        return dense_own_mixtures(level, self.batch)[0]
 
 
 def figure_3(texts: list[str], axes: Axes) -> None:
@@ -88,7 +90,7 @@ def figure_4(path: Path, means: Axes, spreads: Axes) -> None:
     )
     top = lab.level(10)
     runs = (lab.level(30, top, seed, hierarchy_sparsing={"tau": tau}) for tau in TAUS for seed in range(RESTARTS))
-    children = np.reshape([level.edges.sum(0) for level in runs], (len(TAUS), RESTARTS, 10))
+    children = np.reshape([edges_of(level).sum(0) for level in runs], (len(TAUS), RESTARTS, 10))
     mean, spread = children.mean(1), children.std(1, ddof=1)
     rows = zip(map("{:g}".format, TAUS), mean.mean(1), spread.mean(1), mean.mean(1) / 3, strict=True)
     table(("τ5", "Children per topic", "Their spread", "Parents per child"), *rows)

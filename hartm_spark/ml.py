@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 from pyspark import SparkContext
 from pyspark.ml import Estimator, Model
 from pyspark.ml.functions import array_to_vector
@@ -27,16 +26,17 @@ from pyspark.sql import DataFrame
 
 from hartm_spark.analysis.documents.labelling import for_inference
 from hartm_spark.api.arguments import python_errors
+from hartm_spark.em.topic_words import each_column, largest
 from hartm_spark.engines.spark.columns import quoted, topics_of
 from hartm_spark.engines.spark.hadoop import literal
 from hartm_spark.engines.spark.session import classic, session
 from hartm_spark.engines.spark.sharing import Shared
 from hartm_spark.errors import InputError
 from hartm_spark.inputs.finding.find import vocabulary_of
-from hartm_spark.model.columns import each_column, largest
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import Settings, parse_settings
 from hartm_spark.storage.model_folder import write_model
+from hartm_spark.tree.edges import edges_of, main_parents
 from hartm_spark.workflows import train
 from hartm_spark.workflows.models import model_output, open_model
 from hartm_spark.workflows.request import Request
@@ -216,13 +216,13 @@ class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
         model, rows = self._hierarchy, []
         words = model.pipeline.tokens(model.pipeline.main)
         for above, level in zip([None, *model.levels], model.levels, strict=False):
+            mains = main_parents(edges_of(level), level.parents)
             for column, (topic, values) in enumerate(
                 zip(level.subjects, each_column(level.inference.phi), strict=False)
             ):
                 phi = values[model.pipeline.main.rows]
                 top = largest(phi, maxTermsPerTopic)
-                likeliest = np.where(level.edges[column], level.parents[column], -1).argmax()
-                parent = above.topics[likeliest].id if above else None
+                parent = above.topics[mains[column]].id if above else None
                 terms = words.take(top).to_pylist(), phi[top].tolist()
                 rows.append((topic.id, topic.level, topic.name, parent, topic.share, *terms))
         return session().createDataFrame(rows, _DESCRIPTION)

@@ -15,8 +15,9 @@ from hartm_spark.api.level import Level
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.edits import Edit
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.model.tables import edges_table, topics_table
 from hartm_spark.training.updating import UpdateLimits
+from hartm_spark.tree.inference import dense_mixtures
+from hartm_spark.tree.tables import edges_table, topics_table
 from hartm_spark.views.notebook import html_tree
 from hartm_spark.views.progress import watched_progress
 from hartm_spark.workflows import browse, edit, evaluate, train
@@ -62,7 +63,7 @@ class Model(BaseModel):
         """One documents x topics array per level. A document with no known token gets the topics' shares."""
         levels = self._hierarchy.levels
         sizes = [len(level.psi) for level in levels]
-        return self._stacked(documents, lambda batch: self._hierarchy.mixtures(batch)[0], sizes)
+        return self._stacked(documents, lambda batch: dense_mixtures(self._hierarchy, batch)[0], sizes)
 
     def predict(self, documents: Any, modality: str) -> np.ndarray:
         """Documents x `tokens(modality)`: p(token | document), from the documents' other modalities."""

@@ -25,7 +25,6 @@ from hartm_spark.model.edits import Binding
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.model.record import TrainingRecord
-from hartm_spark.model.tables import edges_table, topics_table
 from hartm_spark.paths import Location, current
 from hartm_spark.storage.arrays import Load, plain_arrays, read_array, read_sparse
 from hartm_spark.storage.encoder_copy import read_encoder, write_encoder
@@ -43,6 +42,7 @@ from hartm_spark.storage.schema import (
 )
 from hartm_spark.storage.unedited import read_steps, step_arrays, unedited_entry, unedited_topics
 from hartm_spark.text import tokenizer
+from hartm_spark.tree.tables import edges_table, topics_table
 
 FORMAT_VERSION = 3
 _DENSE_VERSION = 2  # A model with no sparse level needs no more, so older releases still open it.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hartm_spark.model.carrying import LevelStep, Step
+from hartm_spark.model.edits import LevelStep, Step
 from hartm_spark.model.hierarchy import LevelState, Topic
 from hartm_spark.storage.arrays import Load, read_array
 from hartm_spark.storage.schema import StoredUneditedLevel

@@ -11,8 +11,9 @@ from hartm_spark.em.regularizers.interlevel import parent_probabilities
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.topic_sums import topic_sums
 from hartm_spark.model.edits import Binding
-from hartm_spark.model.hierarchy import LevelState, Topic, connecting_threshold, cut_edges
+from hartm_spark.model.hierarchy import LevelState, Topic
 from hartm_spark.settings import LevelSettings
+from hartm_spark.tree.edges import connecting_threshold, cut_edges, main_parents
 
 _DEAD = 0.02  # of a level's mean topic
 
@@ -38,7 +39,7 @@ def assemble(
         psi = trained.psi
         parents = parent_probabilities(psi, np.array([topic.share for topic in above.subjects]))
     threshold = settings.edge_threshold or connecting_threshold(psi)
-    homes = np.where(cut_edges(psi, threshold), parents, -1).argmax(1)
+    homes = main_parents(cut_edges(psi, threshold), parents)
     reorder &= not any(rule.topics for rule in settings.regularizers)  # A topic keeps the number that a user gave it.
     order = np.lexsort((-shares[:count], homes)) if reorder else np.arange(count)
     columns = np.concatenate([order, np.arange(count, len(shares))])

@@ -12,12 +12,12 @@ from hartm_spark.em.topic_sums import topic_sums
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.settings import LevelSettings, Settings
-from hartm_spark.training.agreement import with_agreement
-from hartm_spark.training.editing import lasting
+from hartm_spark.training.editing import decisions
 from hartm_spark.training.levels import first_cells, new_level, prepare_problem
 from hartm_spark.training.progress import Progress
 from hartm_spark.training.taxonomy.categories import categories_by_level, with_labels_as_seeds
 from hartm_spark.training.taxonomy.checks import unfilled_seeds
+from hartm_spark.tree.agreeing_levels import with_agreement
 
 
 def kept_levels(old: Hierarchy, plan: LevelSettings, replace_last: bool) -> int:
@@ -42,7 +42,7 @@ def add_level(old: Hierarchy, kept: int, collection: Collection, settings: Setti
         raise InputError(f"setting {min(changed)}: a new level takes it from the model")
     settings = with_labels_as_seeds(collection, settings)
     plan = settings.resolve(settings.levels[0])
-    levels = lasting.revealed(old).levels[:kept]
+    levels = decisions.revealed(old).levels[:kept]
     # A hidden topic gets a child of its own, which is hidden too. Otherwise its words would come back below it.
     hidden_parents = len(old.levels[kept - 1].hidden) if kept else 0
     wider = plan.model_copy(update={"topics": plan.topics + hidden_parents})
@@ -62,8 +62,8 @@ def add_level(old: Hierarchy, kept: int, collection: Collection, settings: Setti
     numbers = old.last_numbers()
     level = _numbered_from(level, [*numbers, 0][kept] + 1)
     under_hidden = np.flatnonzero(level.psi[:, level.psi.shape[1] - hidden_parents :].any(1))
-    hidden = lasting.hidden_ids(old) | {level.topics[column].id for column in under_hidden}
-    model = lasting.with_decisions(replace(old, levels=[*levels, level]), [*[None] * kept, plan], hidden)
+    hidden = decisions.hidden_ids(old) | {level.topics[column].id for column in under_hidden}
+    model = decisions.with_decisions(replace(old, levels=[*levels, level]), [*[None] * kept, plan], hidden)
     # The shares above change only if they counted a move on the level that is now replaced.
     if not any(topic.binding.parents for replaced in old.levels[kept:] for topic in replaced.subjects):
         model = replace(model, levels=[*old.levels[:kept], model.levels[-1]])

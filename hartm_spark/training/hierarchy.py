@@ -17,12 +17,12 @@ from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.model.record import ReadCounts, TrainingRecord
 from hartm_spark.settings import LevelSettings, Settings
 from hartm_spark.training import classics
-from hartm_spark.training.agreement import with_agreement
-from hartm_spark.training.editing.lasting import with_decisions
+from hartm_spark.training.editing.decisions import with_decisions
 from hartm_spark.training.levels import Checkpoints, check_memory, first_cells, new_level, prepare_problem
 from hartm_spark.training.progress import Progress
 from hartm_spark.training.taxonomy.categories import Category, categories_by_level, with_labels_as_seeds, with_room
 from hartm_spark.training.taxonomy.checks import unfilled_seeds
+from hartm_spark.tree.agreeing_levels import with_agreement
 
 
 def train(

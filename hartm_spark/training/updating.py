@@ -26,13 +26,13 @@ from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.record import ReadCounts, UpdateRecord
 from hartm_spark.settings import LevelSettings, Settings, Training, parse_settings
-from hartm_spark.training.agreement import with_agreement
-from hartm_spark.training.editing import lasting
+from hartm_spark.training.editing import decisions
 from hartm_spark.training.growth import Grown, grow
 from hartm_spark.training.levels import Checkpoints, fit_level, prepare_problem, pseudodocuments
 from hartm_spark.training.novelty import new_subjects, within_a_branch
 from hartm_spark.training.progress import Progress
 from hartm_spark.training.taxonomy.start import anchor_counts
+from hartm_spark.tree.agreeing_levels import with_agreement
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def update(
     """
     old.check_trainable()
     edited = old
-    old = lasting.revealed(edited)
+    old = decisions.revealed(edited)
     plans = level_plans(old, settings)
     checkpoints = checkpoints or Checkpoints()
     grown = grow(old.pipeline, _word_use(old, limits.fade), collection, settings, whole)
@@ -111,8 +111,8 @@ def update(
         warnings=[],
     )
     model = replace(old, pipeline=grown.with_old_counts(old.pipeline), levels=levels, record=record)
-    model = lasting.with_decisions(model, plans, lasting.hidden_ids(edited), lasting.family_sizes(edited))
-    return with_agreement(lasting.with_enough_children(model, edited, plans, collection), plans)
+    model = decisions.with_decisions(model, plans, decisions.hidden_ids(edited), decisions.family_sizes(edited))
+    return with_agreement(decisions.with_enough_children(model, edited, plans, collection), plans)
 
 
 def _arrays_of(matrix: Matrix) -> list[np.ndarray]:
@@ -195,7 +195,7 @@ class _Update:
         if born.size and before is not self.old.levels[-1]:
             main = problem.pipeline.main.rows
             known_phi = dense(part(carried, main, slice(known)))
-            born = born[:, ~within_a_branch(born[main], known_phi, before.shares)]
+            born = born[:, ~within_a_branch(born[main], known_phi, before.shares.astype(np.float32))]
         plan = plan.model_copy(update={"topics": known + born.shape[1]})
 
         if not _stays_sparse(before, plan, problem.kernel_name):

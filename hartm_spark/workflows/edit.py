@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from hartm_spark.analysis.documents.relabelling import Relabelling, step_between
+from hartm_spark.analysis.documents.relabelling import Relabelling
 from hartm_spark.engines.base import StoredTable
 from hartm_spark.engines.choice import choose_engine
 from hartm_spark.engines.tables import MemoryTable
@@ -20,6 +20,7 @@ from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, PASSAGES, REJE
 from hartm_spark.training.editing.apply import apply_edit, check_edits
 from hartm_spark.training.levels import Checkpoints
 from hartm_spark.training.progress import Progress
+from hartm_spark.tree.edit_steps import step_between
 from hartm_spark.workflows.documents import known_tokens
 from hartm_spark.workflows.models import OpenModel, as_allowed, in_folder, model_output, write_with_report
 from hartm_spark.workflows.request import Request, is_private

@@ -3,6 +3,7 @@ import pytest
 
 import hartm_spark
 from hartm_spark.em.regularizers.interlevel import parent_probabilities, update_psi
+from hartm_spark.tree.edges import edges_of
 from tests.planted import hellinger, plant
 
 PLANTED = plant((3, 3), documents=400)
@@ -56,8 +57,8 @@ def test_very_strong_sparsing_leaves_a_sound_connected_model(setting):
     for level, theta, state in zip(model.levels, model.transform(PLANTED.counts), model._hierarchy.levels, strict=True):
         for sums in (level.phi().sum(0), level.psi.sum(0), level.parents.sum(1), theta.sum(1)):
             np.testing.assert_allclose(sums, 1, rtol=1e-4)
-        assert state.edges.any(0).all()
-        assert state.edges.any(1).all()
+        assert edges_of(state).any(0).all()
+        assert edges_of(state).any(1).all()
 
 
 def test_a_regularizer_waits_for_its_pass():

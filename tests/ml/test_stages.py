@@ -11,6 +11,7 @@ from pyspark.ml.feature import CountVectorizer, StringIndexer, Tokenizer
 
 import hartm_spark
 from hartm_spark import HARTM, HARTMModel, InputError
+from hartm_spark.tree.edges import edges_of
 from tests.workflows.helpers import assert_same_model, opened, planted_rows, write_rows
 
 ROWS = planted_rows()[:300]
@@ -71,7 +72,7 @@ def test_count_vectors_give_the_model_of_their_tokens(frame, tmp_path):
 
 def test_a_described_parent_has_an_edge(spark, expected):
     top, lower = expected._hierarchy.levels
-    unconnected = np.where(lower.edges, 0.1, 0.9)  # The likeliest parent of each topic is one without an edge.
+    unconnected = np.where(edges_of(lower), 0.1, 0.9)  # The likeliest parent of each topic is one without an edge.
     model = replace(expected._hierarchy, levels=[top, replace(lower, parents=unconnected)])
     edges = set(map(tuple, expected.table("edges")[["parent", "child"]].to_numpy()))
     assert {(row.parent, row.topic) for row in HARTMModel(model).describeTopics().collect()[3:]} <= edges

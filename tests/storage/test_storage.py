@@ -10,6 +10,7 @@ import hartm_spark
 from hartm_spark.paths import LocalDisk, Location
 from hartm_spark.storage import model_folder as storage
 from hartm_spark.storage.outputs import Output
+from hartm_spark.tree.edges import edges_of
 from tests.planted import plant
 
 ROWS = list(plant(documents=200).rows())
@@ -34,7 +35,7 @@ def test_a_loaded_model_gives_the_same_answers(model, saved):
     for found, expected in zip(loaded._hierarchy.levels, model._hierarchy.levels, strict=True):
         assert found.topics == expected.topics
         assert np.array_equal(found.n_wt, expected.n_wt)
-        assert np.array_equal(found.edges, expected.edges)
+        assert np.array_equal(edges_of(found), edges_of(expected))
 
 
 def test_loading_and_transforming_never_import_spark(saved):

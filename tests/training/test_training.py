@@ -4,7 +4,7 @@ import scipy.sparse as sp
 
 import hartm_spark
 from hartm_spark.corpus import budget
-from hartm_spark.model.hierarchy import cut_edges
+from hartm_spark.tree.edges import cut_edges, edges_of
 from tests.planted import hellinger, plant, spelled
 
 
@@ -36,18 +36,18 @@ def test_any_number_of_levels_each_connected_to_the_next():
     model = hartm_spark.fit(plant((2, 2, 2)).counts, [1, 2, 4, 8])
     assert [level.psi.shape for level in model.levels] == [(1, 1), (2, 1), (4, 2), (8, 4)]
     assert model.levels[3].topic_ids == [f"L4T{number}" for number in range(1, 9)]
-    assert [state.edges.sum(0).tolist() for state in model._hierarchy.levels[1:]] == [[2], [2] * 2, [2] * 4]
+    assert [edges_of(state).sum(0).tolist() for state in model._hierarchy.levels[1:]] == [[2], [2] * 2, [2] * 4]
 
 
 def test_the_edge_threshold_is_the_largest_that_connects_unless_the_user_sets_one():
     counts = plant(documents=3000, shared=True, purity=0.55).counts
     level = hartm_spark.fit(counts, [3, 10])._hierarchy.levels[1]
-    assert np.array_equal(level.edges, level.psi >= level.edge_threshold)
-    assert level.edges.sum() == 11  # The shared topic's second parent lowers the threshold.
+    assert np.array_equal(edges_of(level), level.psi >= level.edge_threshold)
+    assert edges_of(level).sum() == 11  # The shared topic's second parent lowers the threshold.
     tree = hartm_spark.fit(plant().counts, [3, 9])._hierarchy.levels[1]
     higher = tree.psi > tree.edge_threshold
     assert not (higher.any(0).all() and higher.any(1).all())
-    assert hartm_spark.fit(counts, [3, 10], edge_threshold=0.02)._hierarchy.levels[1].edges.sum() == 11
+    assert edges_of(hartm_spark.fit(counts, [3, 10], edge_threshold=0.02)._hierarchy.levels[1]).sum() == 11
     assert cut_edges(np.array([[0.6, 0.3], [0.4, 0.7]]), 0.9).tolist() == [[True, False], [False, True]]
 
 

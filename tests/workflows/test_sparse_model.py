@@ -11,6 +11,7 @@ from hartm_spark.em import sparse_form
 from hartm_spark.em.matrices import SparseMatrix
 from hartm_spark.serve.server import running
 from hartm_spark.training.growth import on_shared_words
+from hartm_spark.tree.edges import edges_of
 from tests.cli.helpers import manifest
 from tests.planted import plant
 from tests.workflows.helpers import as_model, nonsense, opened, write_rows
@@ -87,7 +88,7 @@ def test_a_level_goes_under_it(hartm, folder, tmp_path):
     hartm("add-level", folder, write_rows(tmp_path / "in.jsonl", ROWS), "--topics", 14, "--out", tmp_path / "new")
     deeper = opened(tmp_path / "new")
     assert forms(deeper) == ["dense", "sparse", "sparse"]
-    assert deeper.levels[2].edges.any(0).all()
+    assert edges_of(deeper.levels[2]).any(0).all()
     assert forms(hartm_spark.load(tmp_path / "new").update(nonsense(150))._hierarchy) == forms(deeper)
 
 

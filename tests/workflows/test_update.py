@@ -11,6 +11,7 @@ from hartm_spark.analysis.changes import describe, list_changes
 from hartm_spark.inputs import objects as in_memory
 from hartm_spark.settings import parse_settings
 from hartm_spark.training.growth import on_shared_words
+from hartm_spark.tree.edges import edges_of
 from tests.workflows.helpers import as_model, assert_same_model, contents, opened, planted_rows, summary, write_rows
 
 ROWS = planted_rows()
@@ -78,7 +79,8 @@ def test_without_new_topics_the_nearest_one_drifts(old):
 @pytest.mark.parametrize(("chances", "moves"), [([0.1, 0, 0.9], 1), ([0.45, 0, 0.55], 0)])
 def test_a_topic_has_moved_once_another_parent_clearly_leads(old, chances, moves):
     top, lower = old.levels
-    new = replace(old, levels=[top, replace(lower, parents=np.vstack([chances, lower.parents[1:]]))])
+    moved = replace(lower, parents=np.vstack([chances, lower.parents[1:]]), edge_threshold=0)  # Every tie is an edge.
+    new = replace(old, levels=[top, moved])
     found = list_changes(old, new)
     assert list(map(describe, found)) == [f"L2T1 ({lower.topics[0].name}) moved from L1T1 to L1T3"] * moves
 
@@ -101,7 +103,7 @@ def test_a_subject_that_fades_away_dies_and_its_id_is_never_used_again():
     without = updated(old, others, fade=0.999)
     assert "L2T9" in {change["topic"] for change in changes(without, "died")}
     assert [len(level.psi) for level in without.levels] == [2, 6]
-    assert all(np.allclose(level.psi.sum(0), 1) and level.edges.any(1).all() for level in without.levels)
+    assert all(np.allclose(level.psi.sum(0), 1) and edges_of(level).any(1).all() for level in without.levels)
     again = updated(without, about(last))
     assert topic_of(again, about(last)) == "L2T10"
     assert set(changes(again, "appeared")[-1]["words"]) <= words

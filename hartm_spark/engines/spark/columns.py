@@ -13,7 +13,6 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from hartm_spark.analysis.documents.paths import choice_of
 from hartm_spark.em.kernels.base import Kernel
 from hartm_spark.engines.spark.sharing import Shared
 from hartm_spark.errors import InputError, listing
@@ -21,6 +20,10 @@ from hartm_spark.inputs import objects as in_memory
 from hartm_spark.inputs.columns import top_column, wanted_columns
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import Settings, parse_settings
+from hartm_spark.tree.edit_steps import mixtures_after
+from hartm_spark.tree.flat import flat_tree
+from hartm_spark.tree.inference import unedited_mixtures
+from hartm_spark.tree.paths import choice_of
 
 _JSON_OPTIONS = {
     "ignoreNullFields": "false",
@@ -95,10 +98,11 @@ def _labels(
     found = []
     for batch in in_memory.from_documents(documents, settings, wanted_columns(settings), words):
         counts = model.pipeline.encode(batch)
-        mixtures, knowns = model.unedited.sparse_mixtures(counts)
+        mixtures, knowns = unedited_mixtures(model, counts)
         paths = choice_of(model, mixtures, knowns).paths
-        mixtures = model.after_steps(mixtures)
+        mixtures = mixtures_after(model.steps, mixtures)
         ids = model.subject_ids.take(paths.ravel()).to_numpy(zero_copy_only=False).reshape(paths.shape).tolist()
-        for mixture, path, known in zip(mixtures.by_level(model.tree.level_starts)[depth], ids, knowns, strict=True):
+        thetas = mixtures.by_level(flat_tree(model).level_starts)[depth]
+        for mixture, path, known in zip(thetas, ids, knowns, strict=True):
             found.append((mixture.astype(np.float64), path if known else []))
     return found

@@ -8,6 +8,7 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.em.init.start import Starter
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.training.taxonomy.categories import Category
+from hartm_spark.tree.inference import dense_mixtures
 
 
 def unfilled_seeds(model: Hierarchy, categories: list[list[Category]], starter: Starter) -> Iterator[str]:
@@ -30,4 +31,4 @@ def unfilled_seeds(model: Hierarchy, categories: list[list[Category]], starter: 
 
 
 def _leading_topics(model: Hierarchy, depth: int, documents: Batch) -> np.ndarray:
-    return np.concatenate([model.mixtures(batch)[0][depth].argmax(1) for batch in documents.cut(200_000)])
+    return np.concatenate([dense_mixtures(model, batch)[0][depth].argmax(1) for batch in documents.cut(200_000)])

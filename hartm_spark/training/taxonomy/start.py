@@ -14,6 +14,7 @@ from hartm_spark.model.hierarchy import LevelState
 from hartm_spark.settings import LevelSettings
 from hartm_spark.training.taxonomy.categories import Category
 from hartm_spark.training.taxonomy.grouping import Branches, Groups, form_groups
+from hartm_spark.tree.inference import dense_own_mixtures
 
 ANCHOR = 3.0
 """In every M-step a seeded topic gets so many times its expected count of the words that it started with.
@@ -84,7 +85,7 @@ def _branches(
     if above is None:
         root = np.ones((len(starter.sample), 1), np.float32)
         return Branches(root, [None] * len(categories), np.zeros(1), np.full(1, plan.topics))
-    theta = np.vstack([above.mixtures(batch)[0] for batch in starter.sample.cut(100_000)])
+    theta = np.vstack([dense_own_mixtures(above, batch)[0] for batch in starter.sample.cut(100_000)])
     columns = {topic.binding.seed: column for column, topic in enumerate(above.subjects) if topic.binding.seed}
     ordinary = np.arange(len(above.psi)) < len(above.psi) - single
     return Branches(
