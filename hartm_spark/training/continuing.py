@@ -99,7 +99,9 @@ class Continuing:
         usual = float(topic_sums(before.n_wt, self.old.pipeline.main.rows).sum()) / known
         born = new_subjects(self.starter, self.ceiling, max(usual, 2 * least), least, self.new_topics)
         if born.size and not is_last:  # A new subtopic of a known branch is left to the levels below.
-            return born[:, ~within_a_branch(born[main], dense(part(phi, main, slice(known))), before.shares)]
+            return born[
+                :, ~within_a_branch(born[main], dense(part(phi, main, slice(known))), before.shares.astype(np.float32))
+            ]
         return born
 
     def _start(self, depth: int, plan: LevelPlan, above: LevelState | None, phi: Matrix, faded: Matrix) -> Start:

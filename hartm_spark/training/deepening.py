@@ -13,14 +13,14 @@ from hartm_spark.em.topic_sums import topic_sums
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.settings import LevelSettings, Settings
-from hartm_spark.training.agreement import with_agreement
-from hartm_spark.training.editing import lasting
+from hartm_spark.training.editing import decisions
 from hartm_spark.training.levels import Learnt, accept, count_documents, new_level
 from hartm_spark.training.plan import Plan
 from hartm_spark.training.planning import plan_new_levels
 from hartm_spark.training.progress import Progress
 from hartm_spark.training.taxonomy.categories import categories_by_level, with_labels_as_seeds
 from hartm_spark.training.taxonomy.checks import unfilled_seeds
+from hartm_spark.tree.agreeing_levels import with_agreement
 
 
 def kept_levels(old: Hierarchy, level: LevelSettings, replace_last: bool) -> int:
@@ -45,7 +45,7 @@ def add_level(old: Hierarchy, kept: int, collection: Collection, settings: Setti
     if changed := settings.model_fields_set & {"model", "local_weight", "global_weight", "repeat_limit"}:
         raise InputError(Message("setting ", Option(min(changed)), ": a new level takes it from the model"))
     settings = with_labels_as_seeds(collection, settings)
-    levels = lasting.revealed(old).levels[:kept]
+    levels = decisions.revealed(old).levels[:kept]
     # A hidden topic gets a child of its own, which is hidden too. Otherwise its words would come back below it.
     hidden_parents = len(old.levels[kept - 1].hidden) if kept else 0
     problem = count_documents(collection, old.pipeline, settings)
@@ -83,9 +83,9 @@ def _joined(old: Hierarchy, levels: list[LevelState], level: LevelState, plan: P
     kept = plan.kept
     level = _numbered_from(level, [*old.last_numbers(), 0][kept] + 1)
     under_hidden = np.flatnonzero(level.psi[:, level.psi.shape[1] - hidden_parents :].any(1))
-    hidden = lasting.hidden_ids(old) | {level.topics[column].id for column in under_hidden}
+    hidden = decisions.hidden_ids(old) | {level.topics[column].id for column in under_hidden}
     asked = [*[None] * kept, *plan.asked]
-    model = lasting.with_decisions(replace(old, levels=[*levels, level]), asked, hidden)
+    model = decisions.with_decisions(replace(old, levels=[*levels, level]), asked, hidden)
     # The shares above change only if they counted a move on the level that is now replaced.
     if not any(topic.binding.parents for replaced in old.levels[kept:] for topic in replaced.subjects):
         model = replace(model, levels=[*old.levels[:kept], model.levels[-1]])

@@ -15,15 +15,15 @@ from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.model.record import ReadCounts, TrainingRecord
 from hartm_spark.settings import Settings
 from hartm_spark.training import classics, sizing
-from hartm_spark.training.agreement import with_agreement
 from hartm_spark.training.checkpoints import Checkpoints
-from hartm_spark.training.editing.lasting import with_decisions
+from hartm_spark.training.editing.decisions import with_decisions
 from hartm_spark.training.levels import Learnt, accept, count_documents, new_level
 from hartm_spark.training.plan import Plan
 from hartm_spark.training.planning import VARIATIONAL, plan_new_levels
 from hartm_spark.training.progress import Progress
 from hartm_spark.training.taxonomy.categories import Category, categories_by_level, with_labels_as_seeds, with_room
 from hartm_spark.training.taxonomy.checks import unfilled_seeds
+from hartm_spark.tree.agreeing_levels import with_agreement
 
 
 def train(

@@ -16,14 +16,14 @@ from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.model.record import ReadCounts, UpdateRecord
 from hartm_spark.settings import LevelSettings, Settings, Training, parse_settings
-from hartm_spark.training.agreement import with_agreement
 from hartm_spark.training.checkpoints import Checkpoints
 from hartm_spark.training.continuing import Continuing
-from hartm_spark.training.editing import lasting
+from hartm_spark.training.editing import decisions
 from hartm_spark.training.growth import grow
 from hartm_spark.training.levels import Learnt, accept, count_documents
 from hartm_spark.training.planning import plan_update
 from hartm_spark.training.progress import Progress
+from hartm_spark.tree.agreeing_levels import with_agreement
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def update(
     """
     old.check_trainable()
     edited = old
-    old = lasting.revealed(edited)
+    old = decisions.revealed(edited)
     asked = asked_levels(old, settings)
     grown = grow(old.pipeline, _word_use(old, limits.fade), collection, settings, whole)
     added = int((grown.origin < 0).sum())
@@ -92,8 +92,8 @@ def update(
         warnings=[],
     )
     model = replace(old, pipeline=grown.with_old_counts(old.pipeline), levels=levels, record=record)
-    model = lasting.with_decisions(model, asked, lasting.hidden_ids(edited), lasting.family_sizes(edited))
-    return Learnt(with_agreement(lasting.with_enough_children(model, edited, asked, collection), asked), plan)
+    model = decisions.with_decisions(model, asked, decisions.hidden_ids(edited), decisions.family_sizes(edited))
+    return Learnt(with_agreement(decisions.with_enough_children(model, edited, asked, collection), asked), plan)
 
 
 def _names(model: Hierarchy) -> list[Any]:

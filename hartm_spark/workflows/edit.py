@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from hartm_spark.analysis.documents.relabelling import Relabelling, step_between
+from hartm_spark.analysis.documents.relabelling import Relabelling
 from hartm_spark.analysis.naming import with_names
 from hartm_spark.engines.base import StoredTable
 from hartm_spark.engines.choice import choose_engine
@@ -18,6 +18,7 @@ from hartm_spark.settings import parse_yaml
 from hartm_spark.storage.documents import write_rejects
 from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, PASSAGES, REJECTS
 from hartm_spark.training.editing.apply import apply_edit, check_edits
+from hartm_spark.tree.edit_steps import step_between
 from hartm_spark.workflows.documents import known_tokens
 from hartm_spark.workflows.models import OpenModel, as_allowed, in_folder, model_output, write_with_report
 from hartm_spark.workflows.request import Request, is_private
