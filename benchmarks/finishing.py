@@ -26,6 +26,7 @@ from hartm_spark.analysis.naming import with_names
 from hartm_spark.corpus.pipeline import Modality, Pipeline
 from hartm_spark.em.level import Trained
 from hartm_spark.em.matrices import Matrix, SparseMatrix, column, dense
+from hartm_spark.em.plan import Shape
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.steps import Inference
 from hartm_spark.em.topic_sums import normalized
@@ -164,6 +165,7 @@ def main() -> None:
 
     pipeline = made_up_pipeline(args.words, np.random.default_rng(1))
     pipeline.tokenize.terms(["compiled once, and not timed"])
+    shapes = [Shape()] * len(plans)
     trained = made_up_levels(pipeline, plans, args.cells, args.dense)
     n_wt = trained[-1].n_wt
     cells = n_wt.own.nnz if isinstance(n_wt, SparseMatrix) else n_wt.size
@@ -172,7 +174,7 @@ def main() -> None:
         folder = Path(scratch)
         first = timed("Assembly", lambda: assembled(pipeline, trained))
         timed("Level checkpoint", lambda: write_checkpoint(first.levels[-1], folder / "level.npz"))
-        agreed = timed("Agreement", lambda: with_agreement(with_decisions(first, plans), plans))
+        agreed = timed("Agreement", lambda: with_agreement(with_decisions(first, shapes), shapes))
         model = timed("Names", lambda: with_names(agreed))
         timed("Diagnosis", lambda: list(diagnose(model, ())))
         timed("Saving", lambda: model_folder.write_model(model, folder))

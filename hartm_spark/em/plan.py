@@ -10,6 +10,16 @@ StartKind = Literal["clusters", "groups", "random", "model"]
 
 
 @dataclass(frozen=True)
+class Shape:
+    """How a level's topics hang under those of the level above."""
+
+    edge_threshold: float | None = None  # the least ψ_ta of an edge. None takes the largest that connects all topics.
+    min_children: int = 1
+    single_parent: bool = False
+    finds_second_parents: bool = True  # whether a child's words may give it further edges
+
+
+@dataclass(frozen=True)
 class LevelPlan:
     topics: int  # subject topics. An update may add some.
     background_topics: int  # further columns, after those
@@ -28,8 +38,7 @@ class LevelPlan:
     interlevel: Literal["phi", "theta"]  # R_3 or R_4
     parent_weight: float
     hierarchy_sparsing: Strength
-    edge_threshold: float | None
-    min_children: int
+    shape: Shape
     keeps_order: bool  # Regularizers name topics by their numbers, so those are not sorted afterwards.
     drops_dead: bool  # whether topics with almost no tokens are left out afterwards
     reasons: Mapping[str, str]  # by field, in words that follow "since"

@@ -38,7 +38,7 @@ def assemble(
     else:
         psi = trained.psi
         parents = parent_probabilities(psi, np.array([topic.share for topic in above.subjects]))
-    threshold = (plan and plan.edge_threshold) or connecting_threshold(psi)
+    threshold = (plan and plan.shape.edge_threshold) or connecting_threshold(psi)
     homes = main_parents(cut_edges(psi, threshold), parents)
     order = np.lexsort((-shares[:count], homes)) if plan and not plan.keeps_order else np.arange(count)
     columns = np.concatenate([order, np.arange(count, len(shares))])

@@ -84,12 +84,11 @@ def _joined(old: Hierarchy, levels: list[LevelState], level: LevelState, plan: P
     level = _numbered_from(level, [*old.last_numbers(), 0][kept] + 1)
     under_hidden = np.flatnonzero(level.psi[:, level.psi.shape[1] - hidden_parents :].any(1))
     hidden = decisions.hidden_ids(old) | {level.topics[column].id for column in under_hidden}
-    asked = [*[None] * kept, *plan.asked]
-    model = decisions.with_decisions(replace(old, levels=[*levels, level]), asked, hidden)
+    model = decisions.with_decisions(replace(old, levels=[*levels, level]), plan.shapes, hidden)
     # The shares above change only if they counted a move on the level that is now replaced.
     if not any(topic.binding.parents for replaced in old.levels[kept:] for topic in replaced.subjects):
         model = replace(model, levels=[*old.levels[:kept], model.levels[-1]])
-    return with_agreement(model, asked)
+    return with_agreement(model, plan.shapes)
 
 
 def _numbered_from(level: LevelState, first: int) -> LevelState:

@@ -63,9 +63,9 @@ def train(
     language = spoken_languages(settings, pipeline.running_text)
     used = settings.model_copy(update={"levels": plan.asked, "language": language, "holdout": plan.layout.holdout})
     record = TrainingRecord(settings=used.model_dump(mode="json"), read=read, sizing=evidence)
-    model = with_decisions(Hierarchy(pipeline, levels, settings.reading(), record, settings.model), plan.asked)
+    model = with_decisions(Hierarchy(pipeline, levels, settings.reading(), record, settings.model), plan.shapes)
     if model.kind == "hartm":
-        model = with_agreement(model, plan.asked)
+        model = with_agreement(model, plan.shapes)
     record = model.record.changed(warnings=list(unfilled_seeds(model, categories, starter)))
     return Learnt(replace(model, record=record), plan)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.corpus.sums import Layout
-from hartm_spark.em.plan import LevelPlan
+from hartm_spark.em.plan import LevelPlan, Shape
 from hartm_spark.settings import LevelSettings
 
 _STARTS = {"clusters": "clusters", "groups": "groups", "random": "noise", "model": "the old level"}
@@ -23,6 +23,11 @@ class Plan:
     @property
     def depth(self) -> int:
         return self.kept + len(self.levels)
+
+    @property
+    def shapes(self) -> list[Shape | None]:
+        """Of every level; None for one that is kept."""
+        return [*[None] * self.kept, *(level.shape for level in self.levels)]
 
     def numbered(self) -> Iterator[tuple[int, LevelPlan]]:
         return enumerate(self.levels, self.kept + 1)

@@ -8,11 +8,11 @@ from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Layout
 from hartm_spark.em.init.start import Starter
 from hartm_spark.em.kernels import KERNEL_OF_DEVICE
-from hartm_spark.em.plan import LevelPlan, StartKind
+from hartm_spark.em.plan import LevelPlan, Shape, StartKind
 from hartm_spark.em.problem import Problem
 from hartm_spark.em.sparse_form import SPARSE_KINDS
 from hartm_spark.model.hierarchy import LevelState
-from hartm_spark.settings import LevelSettings, Settings
+from hartm_spark.settings import LevelSettings, Settings, Training
 from hartm_spark.training.plan import Plan
 from hartm_spark.training.regularizers import phi_terms
 
@@ -142,8 +142,7 @@ def plan_level(
         interlevel=level.interlevel,
         parent_weight=level.parent_weight,
         hierarchy_sparsing=level.hierarchy_sparsing,
-        edge_threshold=level.edge_threshold,
-        min_children=level.min_children,
+        shape=_shape(level),
         keeps_order=any(rule.topics for rule in level.regularizers),
         drops_dead=any(rule.kind == "topic_selection" for rule in level.regularizers),
         reasons=reasons,
@@ -205,6 +204,14 @@ def _least_passes(level: LevelSettings, sparse: bool, online: bool) -> int:
         waits.append(2)
     selects = any(rule.kind == "topic_selection" for rule in level.rules())
     return max(waits) + _PLATEAU_PASSES * selects
+
+
+def _shape(level: LevelSettings) -> Shape:
+    """A user who has asked for fewer edges gets no more than Ψ gives."""
+    sparsing = level.hierarchy_sparsing
+    stronger = bool(sparsing.tau) or sparsing.share > Training().hierarchy_sparsing.share
+    user_decides = bool(level.edge_threshold) or level.single_parent or stronger
+    return Shape(level.edge_threshold, level.min_children, level.single_parent, finds_second_parents=not user_decides)
 
 
 def _cells(pipeline: Pipeline, topics: int) -> float:

@@ -92,8 +92,9 @@ def update(
         warnings=[],
     )
     model = replace(old, pipeline=grown.with_old_counts(old.pipeline), levels=levels, record=record)
-    model = decisions.with_decisions(model, asked, decisions.hidden_ids(edited), decisions.family_sizes(edited))
-    return Learnt(with_agreement(decisions.with_enough_children(model, edited, asked, collection), asked), plan)
+    model = decisions.with_decisions(model, plan.shapes, decisions.hidden_ids(edited), decisions.family_sizes(edited))
+    model = decisions.with_enough_children(model, edited, plan.shapes, collection)
+    return Learnt(with_agreement(model, plan.shapes), plan)
 
 
 def _names(model: Hierarchy) -> list[Any]:

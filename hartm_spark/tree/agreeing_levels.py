@@ -7,30 +7,24 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hartm_spark.em.matrices import dense, part
+from hartm_spark.em.plan import Shape
 from hartm_spark.em.topic_words import HEAD, each_head
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
-from hartm_spark.settings import LevelSettings, Training
 from hartm_spark.tree.edges import connecting_threshold, edges_of
 
 _SECOND_PARENT = 0.1  # A parent that accounts for so much of a child's words gets an edge to it.
 _PASSES = 20  # of EM, for a child's mixture of parents; it is only compared with _SECOND_PARENT
 
 
-def with_agreement(model: Hierarchy, plans: Sequence[LevelSettings | None]) -> Hierarchy:
-    """Finish newly trained levels, from the top down. A level whose plan is None is left as it is."""
+def with_agreement(model: Hierarchy, shapes: Sequence[Shape | None]) -> Hierarchy:
+    """Finish newly trained levels, from the top down. A level whose shape is None is left as it is."""
     levels = model.levels[:1]
-    for level, plan in zip(model.levels[1:], plans[1:], strict=True):
-        if plan and not _user_decides_edges(plan):
+    for level, shape in zip(model.levels[1:], shapes[1:], strict=True):
+        if shape and shape.finds_second_parents:
             with threadpool_limits(1):
                 level = _with_second_parents(level, levels[-1], model.pipeline.main.rows)
-        levels.append(with_agreeing_shares(level, levels[-1]) if plan else level)
+        levels.append(with_agreeing_shares(level, levels[-1]) if shape else level)
     return replace(model, levels=levels)
-
-
-def _user_decides_edges(plan: LevelSettings) -> bool:
-    sparsing = plan.hierarchy_sparsing
-    stronger = bool(sparsing.tau) or sparsing.share > Training().hierarchy_sparsing.share
-    return bool(plan.edge_threshold) or plan.single_parent or stronger
 
 
 def _with_second_parents(level: LevelState, above: LevelState, main: slice) -> LevelState:

@@ -12,10 +12,10 @@ from hartm_spark.analysis.diagnosis import diagnose
 from hartm_spark.analysis.naming import with_names
 from hartm_spark.analysis.scores import structure_scores
 from hartm_spark.em.matrices import ALL, SparseMatrix, dense
+from hartm_spark.em.plan import Shape
 from hartm_spark.em.topic_sums import normalized
 from hartm_spark.em.topic_words import HEAD, each_head
 from hartm_spark.model.edits import Edit
-from hartm_spark.settings import LevelSettings
 from hartm_spark.training.editing.apply import apply_edit
 from hartm_spark.training.editing.draft import Draft
 from hartm_spark.training.editing.operations import divide
@@ -54,7 +54,7 @@ def test_a_head_holds_the_likeliest_words_even_those_that_have_only_the_floor(ro
 
 
 def test_names_scores_and_edges_are_the_same(both):
-    sparse, plain = (with_names(with_agreement(unnamed(one), [None, LevelSettings(topics=12)])) for one in both)
+    sparse, plain = (with_names(with_agreement(unnamed(one), [None, Shape()])) for one in both)
     for ours, theirs in zip(sparse.levels, plain.levels, strict=True):
         assert ours.topics == theirs.topics
         assert np.array_equal(edges_of(ours), edges_of(theirs))

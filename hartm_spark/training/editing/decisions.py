@@ -11,12 +11,12 @@ from dataclasses import replace
 import numpy as np
 
 from hartm_spark.corpus.collection import Collection
+from hartm_spark.em.plan import Shape
 from hartm_spark.em.regularizers.interlevel import parent_probabilities
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.topic_sums import topic_sums
 from hartm_spark.errors import InputError, Option
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
-from hartm_spark.settings import LevelSettings
 from hartm_spark.training.editing import operations
 from hartm_spark.training.editing.draft import Draft, TopicNode
 from hartm_spark.training.editing.splitting import split_topic
@@ -49,17 +49,17 @@ def revealed(model: Hierarchy) -> Hierarchy:
 
 def with_decisions(
     model: Hierarchy,
-    plans: Sequence[LevelSettings | None],
+    shapes: Sequence[Shape | None],
     hidden: Container[str] = (),
     families: Mapping[str, int] | None = None,
 ) -> Hierarchy:
-    """Put topics under their fixed parents, hide the `hidden` ones, and give each level its plan's shape.
+    """Put topics under their fixed parents, hide the `hidden` ones, and give each level its shape.
 
-    A level whose plan is None keeps its shape. `families` has the number of children that each topic had before an
+    A level whose shape is None stays as it is. `families` has the number of children that each topic had before an
     update, which is the most that it may take back from other parents.
     """
     fixed = any(topic.binding.parents for level in model.levels for topic in level.subjects)
-    if not (fixed or hidden or any(plan and (plan.single_parent or plan.min_children > 1) for plan in plans[1:])):
+    if not (fixed or hidden or any(shape and (shape.single_parent or shape.min_children > 1) for shape in shapes[1:])):
         return model
     draft = Draft(model)
     nodes = draft.by_id()
@@ -69,11 +69,11 @@ def with_decisions(
     operations.hide(draft, [node for node in nodes.values() if node.id in hidden])
 
     for depth in range(len(draft.levels) - 1, 0, -1):
-        plan = plans[depth]
-        if plan and plan.single_parent:
+        shape = shapes[depth]
+        if shape and shape.single_parent:
             for node in draft.subjects(depth):
                 node.keep_main_parent_only()
-        least = dict.fromkeys(draft.subjects(depth - 1), plan.min_children if plan else 1)
+        least = dict.fromkeys(draft.subjects(depth - 1), shape.min_children if shape else 1)
         if families is not None:
             least = {parent: min(count, families.get(parent.id, 1)) for parent, count in least.items()}
         for parent in least:
@@ -89,13 +89,13 @@ def hidden_ids(model: Hierarchy) -> set[str]:
 
 
 def with_enough_children(
-    model: Hierarchy, old: Hierarchy, plans: Sequence[LevelSettings], collection: Collection
+    model: Hierarchy, old: Hierarchy, shapes: Sequence[Shape | None], collection: Collection
 ) -> Hierarchy:
     """Split the largest child of each topic that an update has added, if the topic has fewer than `min_children`."""
     known = family_sizes(old)
     for topic_id, children in reversed(family_sizes(model).items()):
         depth, column = model.find(topic_id)
-        lacking = plans[depth + 1].min_children - children
+        lacking = (shapes[depth + 1] or Shape()).min_children - children
         if lacking > 0 and topic_id not in known:
             below = model.levels[depth + 1]
             largest = below.topics[below.psi[:, column].argmax()].id

@@ -91,7 +91,7 @@ def _branches(
     return Branches(
         theta,
         [columns.get(category.path[:-1]) for category in categories],
-        least=np.where(ordinary, plan.min_children, 1),
+        least=np.where(ordinary, plan.shape.min_children, 1),
         most=np.where(ordinary, plan.topics + 1, 1),
     )
 
