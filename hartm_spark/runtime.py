@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 _T = TypeVar("_T")
 _END = object()
-_RANGES = 16
+_RANGES = 16  # fixed, since sums of floats depend on where they are cut
 _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 _NUMBA_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -136,6 +136,9 @@ def _numbers(*files: Path) -> list[int]:
 
 def in_order(work: Callable[[Any], _T], items: Iterable[Any], threads: int) -> Iterator[_T]:
     """``map(work, items)``, on threads that keep a few items ahead of whoever takes the results."""
+    if threads == 1:
+        yield from map(work, items)
+        return
     with ThreadPoolExecutor(threads) as pool:
         started: deque[Future[_T]] = deque()
         for item in items:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from hartm_spark.corpus.census import Census
 from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.errors import Option
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ def what_was_read(census: Census, pipeline: Pipeline) -> dict[str, Any]:
         )  # fmt: skip
     passages = pipeline.boilerplate.passages
     if pipeline.boilerplate:
-        log.info("Repeated passages are left out as boilerplate; to keep them, --set drop_boilerplate=false")
+        log.info("Repeated passages are left out as boilerplate; to keep them, %s", Option("drop_boilerplate", False))
     for passage, documents in list(passages.items())[:_LOGGED_PASSAGES]:
         log.info("  in about %s documents: %s", f"{documents:,}", textwrap.shorten(passage, 90, placeholder=" ..."))
     return {"documents": census.documents, "empty": census.empty, "modalities": modalities, "boilerplate": passages}

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
+from hartm_spark.numeric import compact, scramble
 from hartm_spark.runtime import jit
-from hartm_spark.text.tokens import compact, scramble
-from hartm_spark.text.vectors import common_dimensions, vector_hashes
+from hartm_spark.vectors import common_dimensions, vector_hashes
 
 _MOST_DOCUMENTS = 16_384  # keeps a batch's Θ small when documents are short
 

@@ -8,12 +8,12 @@ from typing import Protocol, Self
 import numpy as np
 import pyarrow as pa
 
-from hartm_spark.text import vectors
+from hartm_spark import vectors
 from hartm_spark.text.segmenters import unspaced_characters
 from hartm_spark.text.tokens import TokenBatch
 
 TALLY = pa.schema({"modality": pa.string(), "token": pa.large_string(), "count": pa.float64(), "documents": pa.int64()})
-_MERGE_ROWS = 2_000_000
+_MERGE_ROWS = 2_000_000  # that wait to be summed, which bounds a task's memory
 
 
 @dataclass

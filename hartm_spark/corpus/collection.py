@@ -1,38 +1,144 @@
-"""Tokenised documents as training sees them, and the in-memory way to hold them."""
+"""Tokenised documents on any engine: count their tokens, encode them, or apply a function to each batch."""
 
-from collections.abc import Callable, Iterable
-from functools import reduce
-from typing import Protocol
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial, reduce
+from typing import Any, Protocol
 
+import numpy as np
 import pyarrow as pa
 
+from hartm_spark.corpus.bag import Bag, MemoryBag, Sent, T, Task
 from hartm_spark.corpus.budget import MemoryEstimate
-from hartm_spark.corpus.census import Census, summed
+from hartm_spark.corpus.census import TALLY, Tallies, partly_summed, summed
 from hartm_spark.corpus.pipeline import Pipeline
-from hartm_spark.corpus.sums import Corpus, Layout, MemoryCorpus
-from hartm_spark.corpus.vocabulary import Tallies
-from hartm_spark.runtime import in_threads, machine_memory
-from hartm_spark.text.tokens import TokenBatch
+from hartm_spark.corpus.sums import Corpus, Layout
+from hartm_spark.corpus.survey import Survey, repeats, warn_of_repeats
+from hartm_spark.inputs.records import Parsed
+from hartm_spark.runtime import machine_memory
+from hartm_spark.text.tokens import TokenBatch, string_hashes
+
+_SHARD_ROWS = 4_000_000  # tokens or ids that one task sums, so that no process holds all the distinct ones
+_ROW_BYTES = 60  # of a tally, about
+
+Count = Callable[[TokenBatch], Iterable[pa.Table]]
+Select = Callable[[pa.Table], pa.Table]
 
 
 class Collection(Tallies, Protocol):
+    """Tokenised documents as training sees them."""
+
     def encode(self, pipeline: Pipeline, layout: Layout) -> Corpus: ...
 
     def check_memory(self, need: MemoryEstimate) -> None: ...
 
 
-class MemoryCollection:
-    def __init__(self, batches: list[TokenBatch]) -> None:
-        self._batches = batches
-        self.census = reduce(Census.merge, map(Census.of, batches), Census())
+class ParsedCollection:
+    """Parsed chunks in any engine's bag. A function that is passed in is pickled once for each executor."""
 
-    def tally(
-        self, count: Callable[[TokenBatch], Iterable[pa.Table]], select: Callable[[pa.Table], pa.Table]
-    ) -> pa.Table:
-        return select(summed(in_threads(lambda batch: pa.concat_tables([summed([]), *count(batch)]), self._batches)))
+    def __init__(self, chunks: Bag[Parsed], survey: Survey) -> None:
+        self.chunks = chunks
+        self.survey = survey
+        self.census = survey.census
+        self._host = chunks.host
+
+    @property
+    def batches(self) -> Bag[TokenBatch]:
+        return self.chunks.map(_batches)
+
+    def tally(self, count: Count, select: Select) -> pa.Table:
+        with (
+            self._host.phase("count tokens"),
+            self._host.send((count, select)) as sent,
+            self._host.checked(self.batches, self.survey.contents, "counting tokens") as batches,
+        ):
+            tallies = batches.each(lambda batch: pa.concat_tables([TALLY.empty_table(), *sent.value[0](batch)]))
+            if self._host.in_process:
+                return select(summed(tallies.collect()))
+            shards = self._shards(self.survey.spellings)
+            chosen = tallies.map(partial(_sharded_tallies, shards)).shuffle(shards).map(partial(_selected, sent))
+            return select(pa.concat_tables(chosen.collect(_ROW_BYTES * self.survey.spellings / shards)))
 
     def encode(self, pipeline: Pipeline, layout: Layout) -> Corpus:
-        return MemoryCorpus(in_threads(pipeline.encode, self._batches), layout)
+        sent = self._host.enter_context(self._host.send(pipeline))  # A lost partition is encoded again with it.
+        entries = int(pipeline.vocabulary["documents"].to_numpy().sum())
+        return Corpus(self.batches.each(lambda batch: sent.value.encode(batch)), layout, entries, self.survey.contents)
 
     def check_memory(self, need: MemoryEstimate) -> None:
-        need.check("on this machine", need.driver + need.task, machine_memory(), "a larger machine")
+        check_this_machine(need)
+
+    def stream(self, work: Callable[[TokenBatch], T]) -> Iterator[T]:
+        """Each batch's result, brought to this process a few at a time."""
+        with self._applied(work, "labelling", self.chunks) as results:
+            yield from results.collect(math.inf)
+
+    def reduce(self, work: Callable[[TokenBatch], T], merge: Callable[[T, T], T]) -> T:
+        """The batches' results, merged in no set order."""
+        with self._applied(work, "a pass", self.chunks) as results:
+            return results.reduce(merge)
+
+    def count_repeated_ids(self) -> int:
+        """How many ids belong to more than one document, with a warning. All such documents are kept."""
+        shards = self._shards(self.census.documents)
+        with self._host.phase("check ids"):
+            ids = self.batches.map(partial(_sharded_ids, shards)).shuffle(shards)
+            return warn_of_repeats(list(ids.map(lambda _, some: [repeats(some)]).collect()))
+
+    @contextmanager
+    def _applied(
+        self, work: Callable[[TokenBatch], T], stage: str, chunks: Bag[Parsed], threads: int = 1
+    ) -> Iterator[Bag[T]]:
+        """The results of work that may hold a model, for one scan."""
+        checked = self._host.checked(chunks.map(_batches), self.survey.contents, stage)
+        with self._host.send(work) as sent, checked as batches:
+            yield batches.each(lambda batch: sent.value(batch), threads).map(partial(_then_released, sent))
+
+    def _shards(self, rows: int) -> int:
+        return 1 if self._host.in_process else max(1, math.ceil(rows / _SHARD_ROWS))
+
+
+class MemoryCollection(ParsedCollection):
+    """Batches that this process holds."""
+
+    def __init__(self, batches: list[TokenBatch]) -> None:
+        chunks = [Parsed(batch) for batch in batches]
+        super().__init__(MemoryBag.of(chunks), Survey.of(chunks))
+
+
+def surveyed(chunks: Bag[Parsed]) -> Survey:
+    return reduce(Survey.merge, chunks.map(lambda _, some: [Survey.of(some)]).collect(), Survey())
+
+
+def check_this_machine(need: MemoryEstimate) -> None:
+    need.check("on this machine", need.driver + need.task, machine_memory(), "a larger machine")
+
+
+def _batches(_: Task, chunks: Iterator[Parsed]) -> Iterator[TokenBatch]:
+    return (chunk.batch for chunk in chunks if chunk.batch)
+
+
+def _then_released(sent: Sent, _: Task, results: Iterator[T]) -> Iterator[T]:
+    yield from results
+    sent.release()  # An idle worker would go on holding the model.
+
+
+def _sharded_tallies(shards: int, _: Task, tallies: Iterator[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
+    for tally in partly_summed(tallies):
+        yield from _by_hash(tally, tally["token"].combine_chunks(), shards)
+
+
+def _sharded_ids(shards: int, _: Task, batches: Iterator[TokenBatch]) -> Iterator[tuple[int, pa.Array]]:
+    for ids in (batch.columns["id"].combine_chunks() for batch in batches):
+        yield from _by_hash(ids, ids, shards)
+
+
+def _by_hash(rows: Any, keys: pa.Array, shards: int) -> Iterator[tuple[int, Any]]:
+    """A table or an array, by shard."""
+    shard = string_hashes(keys) % np.uint64(shards) if shards > 1 else np.zeros(len(keys))
+    return ((number, rows.filter(shard == number)) for number in range(shards))
+
+
+def _selected(sent: Sent, _: Task, tallies: Iterator[pa.Table]) -> list[pa.Table]:
+    chosen = sent.value[1](summed(partly_summed(tallies)))
+    return [chosen.take(np.arange(len(chosen)))]  # A slice would pickle with all of its buffers.

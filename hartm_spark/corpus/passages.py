@@ -8,7 +8,7 @@ from hartm_spark.text.tokens import MAIN, Field, TokenBatch
 
 PASSAGE_COLUMNS = pa.schema({"passage": pa.int32(), "first_word": pa.int64()})
 """What a passage carries besides its document's columns. Both count from 1."""
-_SNIPPET_WORDS = 45
+_SNIPPET_WORDS = 45  # about as long as a document's own snippet
 
 
 def cut(batch: TokenBatch, length: int) -> TokenBatch:

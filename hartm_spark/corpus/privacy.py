@@ -12,8 +12,9 @@ import scipy.sparse as sp
 from hartm_spark.corpus.census import Tallies, tally_of
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.tags import folded
+from hartm_spark.numeric import scramble
 from hartm_spark.text.sequences import places_in
-from hartm_spark.text.tokens import MAIN, Field, TokenBatch, scramble, string_hashes
+from hartm_spark.text.tokens import MAIN, Field, TokenBatch, string_hashes
 from hartm_spark.text.veils import veiled
 
 
@@ -29,13 +30,15 @@ def shared_tokens(collection: Tallies, among: list[str] | None = None) -> pa.Arr
     return collection.tally(partial(_count_tokens, wanted=wanted), _shared)["token"].combine_chunks()
 
 
-def veil_of(collection: Tallies) -> Callable[[TokenBatch], TokenBatch]:
+def rare_word_hasher(collection: Tallies) -> Callable[[TokenBatch], TokenBatch]:
     """What makes a batch fit for a private corpus. Its rare words may be known to a model, so they are not dropped."""
-    return partial(_with_veils, shared=np.unique(string_hashes(shared_tokens(collection))))
+    return partial(_with_rare_words_hashed, shared=np.unique(string_hashes(shared_tokens(collection))))
 
 
-def _with_veils(batch: TokenBatch, shared: np.ndarray) -> TokenBatch:
-    fields = {name: _veiled(field, _compared(field, batch), shared) for name, field in batch.fields.items()}
+def _with_rare_words_hashed(batch: TokenBatch, shared: np.ndarray) -> TokenBatch:
+    fields = {
+        name: _hashed_unless_shared(field, _compared(field, batch), shared) for name, field in batch.fields.items()
+    }
     return replace(batch, fields=fields)
 
 
@@ -45,7 +48,7 @@ def _compared(field: Field, batch: TokenBatch) -> pa.Array:
     return folded(field.tokens) if is_tags else field.tokens
 
 
-def _veiled(field: Field, compared: pa.Array, shared: np.ndarray) -> Field:
+def _hashed_unless_shared(field: Field, compared: pa.Array, shared: np.ndarray) -> Field:
     hashes = string_hashes(compared)
     stand_ins = veiled(hashes)
     if field.joined is not None:  # In running text any number is as good as another, and a hash of one is soon guessed.

@@ -1,23 +1,33 @@
-"""The seam between training and the engine: a corpus sums a step's statistics over its batches."""
+"""A pass, on any engine: a corpus sums a step's statistics over its batches."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, Protocol
+from functools import cache, cached_property, partial
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
+from hartm_spark.corpus.aggregation import Extra, tree_sum
+from hartm_spark.corpus.bag import Bag, MemoryBag, Sent, Task
 from hartm_spark.corpus.batch import Batch, evened
+from hartm_spark.corpus.fingerprint import Fingerprint
 from hartm_spark.corpus.sparse_sums import Cells, SparseSums
-from hartm_spark.errors import InputError
-from hartm_spark.runtime import cores, in_threads
-from hartm_spark.text.tokens import random_by_content, scramble
+from hartm_spark.numeric import random_by_content
+from hartm_spark.runtime import in_threads
 
-_HOLDOUT, _MINIBATCH, _SAMPLE, _PARTITION = 1, 2, 3, 4  # Each choice draws its own random number per document.
-_LEAST_ENTRIES, _MOST_ENTRIES = 50_000, 2_000_000  # of a batch
+_HOLDOUT, _MINIBATCH, _SAMPLE, _PARTITION = range(1, 5)  # Each choice draws its own random number per document.
+_LEAST_ENTRIES = 50_000  # of a batch, to spread the cost of visiting n_wt's rows
+_MOST_ENTRIES = 2_000_000  # of a batch, since each thread holds one
+_BATCHES_PER_THREAD = 6  # so that no thread waits long for the others
+_LEAST_TASK_ENTRIES = 100_000  # Fewer do not pay for another copy of Φ.
+_ENTRY_BYTES = 5  # as cached: a word's number and a small count
+
+_thread_pools = cache(ThreadpoolController)  # Finding them takes longer than a small minibatch.
 
 
 @dataclass
@@ -34,35 +44,6 @@ class Statistics:
     def add_totals(self, totals: dict[str, Any]) -> None:
         for name, value in totals.items():
             self.totals[name] = self.totals.get(name, 0) + value
-
-
-@dataclass(frozen=True)
-class Fingerprint:
-    """Identifies some documents whatever their order, so that a lost, doubled or changed one shows."""
-
-    documents: int = 0
-    hashes: int = 0  # their sum, modulo 2**64
-
-    @classmethod
-    def of(cls, keys: np.ndarray) -> "Fingerprint":
-        # A key is linear in the counts. Unscrambled, the sum would miss a word that moved to another document.
-        return cls(len(keys), int(scramble(keys).sum(dtype=np.uint64)))
-
-    def __add__(self, other: "Fingerprint") -> "Fingerprint":
-        return Fingerprint(self.documents + other.documents, (self.hashes + other.hashes) % 2**64)
-
-    def check(self, read: "Fingerprint", stage: str) -> None:
-        """Stop unless these are the documents that were read."""
-        if self == read:
-            return
-        seen = (
-            "other documents than the" if self.documents == read.documents else f"{self.documents:,} documents, not the"
-        )
-        raise InputError(
-            f"{stage} saw {seen} {read.documents:,} that were read. Spark reads lost data again, and the input gave "
-            "other rows the second time. Leave the files alone during the run; "
-            "save a DataFrame that uses rand, sample or limit before training on it."
-        )
 
 
 class SharedMatrix:
@@ -103,7 +84,8 @@ class SharedMatrix:
 class Step(Protocol):
     """The model's arrays and a function of one batch. It is pickled to the executors.
 
-    A step with a true attribute `sparse` adds into `SparseSums`, and any other into a `SharedMatrix`.
+    A step with a true attribute `sparse` adds into `SparseSums`, and tells in `cells` how many its Φ keeps. Any other
+    adds into a `SharedMatrix`.
     """
 
     @property
@@ -127,17 +109,9 @@ class SideWork(Protocol):
         """One part's result. All parts together may be about as large as the step's matrix."""
 
 
-class Corpus(Protocol):
-    layout: "Layout"
-
-    def sent(self, work: SideWork) -> AbstractContextManager[Any]:
-        """Send the work to the tasks once, for any number of runs. Gives what `run` takes as `side`."""
-
-    def run(self, step: Step, minibatch: int | None = None, side: Any = None) -> Statistics:
-        """Sum the step over one minibatch, or over all the documents, and do the side work."""
-
-    def sample(self, share: float) -> Batch | None:
-        """A share of the training documents, on the driver, as `Layout.sampled` picks them."""
+class SentWork(NamedTuple):
+    work: Sent
+    parts: int
 
 
 @dataclass(frozen=True)
@@ -174,7 +148,110 @@ class Layout:
         return np.isin(batch.keys, np.array(list(self.common_texts), np.uint64))
 
 
-def by_content(batch: Batch, partitions: int) -> Iterator[tuple[int, Batch]]:
+class Corpus:
+    """Documents that are kept for many passes, with minibatch m in partitions ``m * tasks`` to ``(m + 1) * tasks - 1``.
+
+    `entries` is about how many non-zero counts the batches have. Every pass is checked against `read`.
+    """
+
+    def __init__(self, batches: Bag[Batch], layout: Layout, entries: int, read: Fingerprint) -> None:
+        self.layout = layout
+        self._host = batches.host
+        self._entries = entries
+        self._read = read
+        minibatch_entries = entries / layout.minibatches
+        self._tasks, self._threads = self._host.training_tasks(max(1, int(minibatch_entries / _LEAST_TASK_ENTRIES)))
+
+        numbered = batches.map(partial(_numbered, layout, self._tasks))
+        grouped = numbered.shuffle(self._tasks * layout.minibatches, spread=self._tasks)
+        task_entries = None if self._host.in_process else minibatch_entries / self._tasks
+        self.batches = grouped.map(partial(_sized, task_entries, self._threads)).keep(_ENTRY_BYTES * entries)
+
+    @contextmanager
+    def sent(self, work: SideWork) -> Iterator[SentWork]:
+        """Send the work to the tasks once, for any number of runs. Gives what `run` takes as `side`."""
+        with self._host.send(work) as sent:
+            yield SentWork(sent, work.parts)
+
+    def run(self, step: Step, minibatch: int | None = None, side: SentWork | None = None) -> Statistics:
+        """Sum the step over one minibatch, or over all the documents, and do the side work."""
+        expected = self._expected(minibatch)
+        batches = self._minibatch(minibatch)
+        entries = self._entries / (1 if minibatch is None else self.layout.minibatches)
+        # A sparse sum has up to a cell for each entry. The side work has a float32 for each cell of Φ.
+        cells = entries + step.shape[0] if _is_sparse(step) else None
+        phi_cells = cast(Any, step).cells if _is_sparse(step) else math.prod(step.shape)
+        parts, side_bytes = (side.parts, 4 * phi_cells) if side else (0, 0)
+
+        with self._host.phase(type(step).__name__), self._host.send(step) as sent:
+            results = batches.map(partial(_task_results, sent, side, batches.partitions), self._threads)
+            matrix, extras = tree_sum(results, step.shape, cells, parts, side_bytes)
+
+        sums = Statistics(matrix)
+        seen = Fingerprint()
+        for _, value in sorted(extras, key=lambda extra: extra.number):
+            if isinstance(value, _TaskTotals):
+                seen += value.seen
+                sums.add_totals(value.totals)
+            else:
+                sums.parts.append(value)
+        seen.check(expected, "a pass")
+        return sums
+
+    def sample(self, share: float) -> Batch | None:
+        """A share of the training documents, on the driver, as `Layout.sampled` picks them."""
+        layout = self.layout
+        size = 8 * min(share, 1) * self._entries
+        with self._host.phase("sample"):
+            picked: Bag[Batch] = self.batches.map(lambda _, batches: filter(None, [layout.sampled(batches, share)]))
+            if size > (budget := self._host.result_budget()):
+                parts = math.ceil(4 * size / budget)
+                pieces = picked.map(lambda _, some: (piece for batch in some for piece in _by_content(batch, parts)))
+                picked = pieces.shuffle(parts)
+            return layout.sampled(picked.collect(size / picked.partitions), 1)
+
+    def _minibatch(self, number: int | None) -> Bag[Batch]:
+        if self.layout.minibatches == 1:
+            return self.batches
+        if number is None:
+            return self.batches.coalesce(self._tasks)
+        return self.batches.only(range(number * self._tasks, (number + 1) * self._tasks))
+
+    def _expected(self, minibatch: int | None) -> Fingerprint:
+        if self.layout.minibatches == 1:
+            return self._read
+        # Also for a whole pass: this job caches each partition on its own executor, which a coalesced one would not.
+        minibatches = self._minibatch_fingerprints
+        return self._read if minibatch is None else minibatches[minibatch]
+
+    @cached_property
+    def _minibatch_fingerprints(self) -> list[Fingerprint]:
+        found = [Fingerprint()] * self.layout.minibatches
+        with self._host.phase("cache the minibatches"):
+            for partition, seen in self.batches.map(lambda task, some: [(task.partition, _seen(some))]).collect():
+                found[partition // self._tasks] += seen
+        sum(found, Fingerprint()).check(self._read, "a pass")
+        return found
+
+
+class MemoryCorpus(Corpus):
+    """Batches that this process holds."""
+
+    def __init__(self, batches: Iterable[Batch], layout: Layout, threads: int | None = None) -> None:
+        held = list(batches)
+        super().__init__(MemoryBag.of(held, threads), layout, sum(len(batch.words) for batch in held), _seen(held))
+
+
+def _numbered(layout: Layout, tasks: int, _: Task, batches: Iterable[Batch]) -> Iterator[tuple[int, Batch]]:
+    """Pieces of the batches, each with the number of its partition."""
+    # Small batches are joined first, or each partition's piece would be tiny.
+    for batch in evened(batches, _MOST_ENTRIES) if tasks > 1 else batches:
+        for minibatch, part in layout.split(batch):
+            for task, piece in _by_content(part, tasks):
+                yield minibatch * tasks + task, piece
+
+
+def _by_content(batch: Batch, partitions: int) -> Iterator[tuple[int, Batch]]:
     """The batch by partition. A document's partition depends on its tokens alone, never on when it arrives."""
     if partitions == 1:
         yield 0, batch
@@ -184,50 +261,49 @@ def by_content(batch: Batch, partitions: int) -> Iterator[tuple[int, Batch]]:
         yield number, batch.take(np.flatnonzero(partition == number), batch.held_out)
 
 
-class MemoryCorpus:
-    def __init__(self, batches: Iterable[Batch], layout: Layout, threads: int | None = None) -> None:
-        self.layout, self._threads = layout, threads or cores()
-        parts: list[list[Batch]] = [[] for _ in range(layout.minibatches)]
-        for batch in batches:
-            for number, piece in layout.split(batch):
-                parts[number].append(piece)
-        self._parts = [
-            list(evened(part, batch_entries(sum(len(batch.words) for batch in part), self._threads))) for part in parts
-        ]
-
-    def sent(self, work: SideWork) -> AbstractContextManager[SideWork]:
-        return nullcontext(work)
-
-    def run(self, step: Step, minibatch: int | None = None, side: SideWork | None = None) -> Statistics:
-        parts = self._parts if minibatch is None else [self._parts[minibatch]]
-        sums = fold(step, (batch for part in parts for batch in part), self._threads)
-        sums.matrix = sums.matrix.astype(np.float32)
-        if side:
-            sums.parts = in_threads(partial(side.part, step), range(side.parts), self._threads)
-        return sums
-
-    def sample(self, share: float) -> Batch | None:
-        return self.layout.sampled((batch for part in self._parts for batch in part), share)
+def _sized(entries: float | None, threads: int, _: Task, batches: Iterable[Batch]) -> Iterator[Batch]:
+    """A partition of about `entries` entries, in batches that suit its threads. With None, they are counted first."""
+    if entries is None:
+        batches = list(batches)
+        entries = sum(len(batch.words) for batch in batches)
+    return evened(batches, int(np.clip(entries / (_BATCHES_PER_THREAD * threads), _LEAST_ENTRIES, _MOST_ENTRIES)))
 
 
-def fold(step: Step, batches: Iterable[Batch], threads: int) -> Statistics:
-    """One task's work: add the step's statistics of all these batches into one matrix."""
-    shared = (SparseSums if is_sparse(step) else SharedMatrix)(step.begin(), threads)
-    all_totals = in_threads(lambda batch: step.add(batch, shared), _tapered(batches, threads), threads)
+def _seen(batches: Iterable[Batch]) -> Fingerprint:
+    return sum((Fingerprint.of(batch.keys) for batch in batches), Fingerprint())
+
+
+class _TaskTotals(NamedTuple):
+    seen: Fingerprint
+    totals: dict[str, Any]
+
+
+def _task_results(step: Sent, side: SentWork | None, tasks: int, task: Task, batches: Iterable[Batch]) -> Iterator[Any]:
+    """One task of a pass: its totals, its matrix, and then its share of the side work."""
+    sums, seen = _fold(step.value, batches, task.threads)
+    yield Extra(task.partition, _TaskTotals(seen, sums.totals))
+    yield sums.matrix
+    del sums
+    if side and (numbers := range(task.partition, side.parts, tasks)):
+        with _thread_pools().limit(limits=1):  # BLAS rounds differently on different numbers of threads.
+            parts = in_threads(partial(side.work.value.part, step.value), numbers, task.threads)
+        yield from map(Extra, numbers, parts)
+    step.release()  # An idle worker would hold Φ until its next task.
+
+
+def _fold(step: Step, batches: Iterable[Batch], threads: int) -> tuple[Statistics, Fingerprint]:
+    """Add the step's statistics of all these batches into one matrix."""
+    shared = (SparseSums if _is_sparse(step) else SharedMatrix)(step.begin(), threads)
+    results = in_threads(lambda batch: (step.add(batch, shared), _seen([batch])), _tapered(batches, threads), threads)
     shared.finish()
     sums = Statistics(shared.values if isinstance(shared.values, Cells) else shared.values[:, : step.shape[1]])
-    for totals in all_totals:
+    for totals, _ in results:
         sums.add_totals(totals)
-    return sums
+    return sums, sum((seen for _, seen in results), Fingerprint())
 
 
-def is_sparse(step: Step) -> bool:
+def _is_sparse(step: Step) -> bool:
     return getattr(step, "sparse", False)
-
-
-def batch_entries(total: float, threads: int) -> int:
-    """A batch size that gives every thread several batches, yet spreads the cost of visiting n_wt's rows."""
-    return int(np.clip(total / (6 * threads), _LEAST_ENTRIES, _MOST_ENTRIES))
 
 
 def _tapered(batches: Iterable[Batch], threads: int) -> Iterator[Batch]:

@@ -11,19 +11,18 @@ import pyarrow.compute as pc
 
 from hartm_spark.corpus.advice import unspaced_scripts
 from hartm_spark.corpus.boilerplate import Boilerplate
-from hartm_spark.corpus.census import TALLY, Census, by_frequency, summed, tally_of
-from hartm_spark.corpus.census import Tallies as Tallies
-from hartm_spark.corpus.census import everything as everything
+from hartm_spark.corpus.census import TALLY, Census, Tallies, by_frequency, everything, summed, tally_of
+from hartm_spark.corpus.discovery.chance import LEAST_DOCUMENTS
 from hartm_spark.corpus.discovery.phrases import find_phrases
 from hartm_spark.corpus.discovery.repeats import find_boilerplate
-from hartm_spark.corpus.discovery.sample import LEAST_DOCUMENTS, Sample
+from hartm_spark.corpus.discovery.sample import Sample
 from hartm_spark.corpus.discovery.subjects import are_uninformative
 from hartm_spark.corpus.discovery.usage import with_usage
 from hartm_spark.corpus.limits import MAX_VOCABULARY, TokenFilter
 from hartm_spark.corpus.pipeline import Modality, Pipeline, among
 from hartm_spark.corpus.privacy import shared_rows, shared_tokens
 from hartm_spark.corpus.tags import with_usual_spellings
-from hartm_spark.errors import InputError, listing
+from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.settings import Limits, ModalitySettings, Settings
 from hartm_spark.text import languages
 from hartm_spark.text.tokenizer import Tokenizer
@@ -66,7 +65,8 @@ def fit_pipeline(
     if not _of(tally, main):
         raise InputError(_why_no_words(main, limits, census, settings))
     if len(tally) > MAX_VOCABULARY:
-        raise InputError(f"the vocabulary is over the limit of {MAX_VOCABULARY:,} tokens; set --min-df or --max-words")
+        cure = Message("set ", Option("min_df"), " or ", Option("max_words"))
+        raise InputError(f"the vocabulary is over the limit of {MAX_VOCABULARY:,} tokens", cure=cure)
     tally = with_usual_spellings(tally, collection, pipeline.caseless)
 
     # A word over max_df gets no row, but from tokeniser 2 it may be part of a phrase: "quantum dot".
@@ -223,12 +223,13 @@ def _lemma_languages(settings: Settings, running_text: bool) -> tuple[str, ...]:
         return ()
     spoken = _real(spoken_languages(settings.model_copy(update={"segmenter": None}), running_text))
     if not spoken:
-        raise InputError("lemmatize needs --language")
+        raise InputError(Message(Option("lemmatize"), " needs ", Option("language")))
     try:
         for language in spoken:
             languages.lemma("unheardofword", (language,))
     except ValueError as error:
-        raise InputError(f"lemmatize: {error}") from None
+        reason = error if isinstance(error, InputError) else str(error)
+        raise InputError(Message(Option("lemmatize"), ": ", reason)) from None
     return spoken
 
 
@@ -304,14 +305,16 @@ def with_shares(pipeline: Pipeline, settings: Settings, counts: np.ndarray) -> P
     return replace(pipeline, modalities=tuple(modalities))
 
 
-def _why_no_words(main: str, limits: TokenFilter, census: Census, settings: Settings) -> str:
+def _why_no_words(main: str, limits: TokenFilter, census: Census, settings: Settings) -> Message:
+    none_left = f"no words are left in {main!r}: "
     if unspaced := list(unspaced_scripts(census, settings)):
-        return f"no words are left in {main!r}: {unspaced[0]}"
-    private = "" if settings.keep_text else "or is in one document only (keep_text=false), "
-    return (
-        f"no words are left in {main!r}: in {census.documents:,} documents, every token is a stop word or a number, "
-        f"{private}"
-        f"or is in fewer than {limits.min_df} (--min-df) or more than {int(limits.max_df)} (--max-df) of them"
+        return Message(none_left, unspaced[0])
+    private = "" if settings.keep_text else Message("or is in one document only (", Option("keep_text", False), "), ")
+    return Message(
+        f"{none_left}in {census.documents:,} documents, every token is a stop word or a number, ",
+        private,
+        Message(f"or is in fewer than {limits.min_df} (", Option("min_df"), ") "),
+        Message(f"or more than {int(limits.max_df)} (", Option("max_df"), ") of them"),
     )
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from hartm_spark.corpus.census import Tallies, everything, tally_of
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.vocabulary import with_shares
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import TokenBatch
 
@@ -29,7 +29,10 @@ def with_term_weights(collection: Tallies, pipeline: Pipeline, settings: Setting
     if settings.model != "lsi":
         weights = np.maximum(weights, 0)
     if not weights[pipeline.main.rows].any():
-        raise InputError(f"global_weight={overall} gives every word a weight of 0 in these documents; choose another")
+        raise InputError(
+            Message(Option("global_weight", overall), " gives every word a weight of 0 in these documents"),
+            cure="choose another",
+        )
     return with_shares(replace(pipeline, global_weights=weights), settings, np.abs(weights) * totals)
 
 

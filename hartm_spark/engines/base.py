@@ -1,48 +1,29 @@
-"""The engine seam: what a workflow may ask of wherever the documents are held."""
+"""What a workflow may ask of an engine, and the documents that any engine gives it.
 
+An engine reads inputs into a `Bag` (corpus/bag.py), and writes bags out. All that lies between is written once.
+"""
+
+import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
-from typing import Any, Protocol, TypeVar
+from contextlib import AbstractContextManager, contextmanager
+from copy import copy
+from functools import partial
+from typing import Any, Protocol, Self
 
 import pyarrow as pa
 
 from hartm_spark.analysis.documents.labelling import Labeller
 from hartm_spark.analysis.queries import DocumentTable
-from hartm_spark.corpus.collection import Collection
+from hartm_spark.corpus.bag import Bag, Task
+from hartm_spark.corpus.budget import MemoryEstimate
+from hartm_spark.corpus.collection import ParsedCollection, surveyed
 from hartm_spark.corpus.survey import Survey
 from hartm_spark.inputs.finding.find import Inputs
-from hartm_spark.inputs.records import Reject
+from hartm_spark.inputs.records import Parsed, Reject
 from hartm_spark.paths import Location
 from hartm_spark.settings import Settings
 from hartm_spark.storage.prepared import Prepared
 from hartm_spark.text.tokens import TokenBatch
-
-T = TypeVar("T")
-
-
-class Documents(Collection, Protocol):
-    """Inputs that have been read and tokenised. A function that is passed in is pickled once for each executor."""
-
-    survey: Survey
-    repeated_ids: int
-
-    def stream(self, work: Callable[[TokenBatch], T]) -> Iterator[T]:
-        """Each batch's result, brought to this process a few at a time."""
-
-    def reduce(self, work: Callable[[TokenBatch], T], merge: Callable[[T, T], T]) -> T:
-        """The batches' results, merged in no set order."""
-
-    def mapped(self, change: Callable[[TokenBatch], TokenBatch]) -> "Documents":
-        """The changed batches, with a census of their own. They last as long as these."""
-
-    def rejects(self) -> Iterator[Reject]:
-        """The records that were skipped."""
-
-    def write_table(self, labeller: Labeller, folder: Location) -> None:
-        """Write the documents table."""
-
-    def write_batches(self, folder: Location) -> None:
-        """Write a prepared corpus's sequence files."""
 
 
 class StoredTable(DocumentTable, Protocol):
@@ -58,15 +39,24 @@ class Engine(Protocol):
     def check_output(self, folder: Location) -> None:
         """Refuse, before any work, a folder that the engine's workers cannot write to."""
 
+    def check_memory(self, need: MemoryEstimate, partitions: int | None) -> None:
+        """Refuse a model that would not fit. `partitions` is the setting."""
+
     def read(
         self, inputs: Inputs, corpora: list[Prepared], settings: Settings, optional: Iterable[str]
-    ) -> AbstractContextManager[Documents]:
+    ) -> AbstractContextManager["Documents"]:
         """Read files, tables and prepared corpora. The `optional` columns may be absent."""
 
     def read_object(
         self, documents: Any, weight: float, vocabulary: bytes, settings: Settings, optional: Iterable[str]
-    ) -> AbstractContextManager[Documents]:
+    ) -> AbstractContextManager["Documents"]:
         """Read a Python object, such as a list or a DataFrame. `vocabulary` has the words of its count vectors."""
+
+    def write_table(self, parts: Bag[pa.Table], schema: pa.Schema, folder: Location) -> None:
+        """Write a table's Parquet files."""
+
+    def write_batches(self, batches: Bag[TokenBatch], folder: Location) -> None:
+        """Write a prepared corpus's sequence files."""
 
     def open_table(self, folder: Location) -> StoredTable: ...
 
@@ -75,3 +65,63 @@ class Engine(Protocol):
 
     def describe(self) -> dict[str, Any]:
         """The `spark` entry of _run.json."""
+
+
+class Documents(ParsedCollection):
+    """Inputs that an engine has read and tokenised."""
+
+    def __init__(self, engine: Engine, chunks: Bag[Parsed], survey: Survey, partitions: int | None) -> None:
+        super().__init__(chunks, survey)
+        self._engine = engine
+        self._partitions = partitions
+        self._rejects = chunks.map(_rejects) if survey.rejected else None
+        self.repeated_ids = self.count_repeated_ids()
+
+    @classmethod
+    @contextmanager
+    def read(cls, engine: Engine, chunks: Bag[Parsed], settings: Settings, optional: Iterable[str]) -> Iterator[Self]:
+        """Go through the input once, and refuse it if it is unfit. On exit, all that was kept of it is freed."""
+        with chunks.host as host:
+            with host.phase("read and tokenise"):
+                chunks = chunks.keep()
+                survey = surveyed(chunks)
+            survey.check(settings, optional)
+            if to_swap := survey.date_orders.to_swap():
+                chunks = _derived(chunks.each(partial(Parsed.with_dates_settled, to_swap=to_swap)))
+            yield cls(engine, chunks, survey, settings.partitions)
+
+    def mapped(self, change: Callable[[TokenBatch], TokenBatch]) -> Self:
+        """The changed batches, with a census of their own. They last as long as these."""
+        changed = copy(self)
+        changed.chunks = _derived(self.batches.each(lambda batch: Parsed(change(batch))))
+        changed.survey = surveyed(changed.chunks)
+        changed.census = changed.survey.census
+        return changed
+
+    def rejects(self) -> Iterator[Reject]:
+        """The records that were skipped."""
+        return self._rejects.collect(math.inf) if self._rejects else iter(())
+
+    def check_memory(self, need: MemoryEstimate) -> None:
+        self._engine.check_memory(need, self._partitions)
+
+    def write_table(self, labeller: Labeller, folder: Location) -> None:
+        """Label every level in one scan, and write the documents table."""
+        tasks = self._host.labelling_tasks()
+        labelled = self._applied(labeller.label, "labelling", self.chunks.coalesce(tasks.partitions), tasks.threads)
+        with self._host.phase("label documents"), labelled as parts:
+            self._engine.write_table(parts, labeller.schema, folder)
+
+    def write_batches(self, folder: Location) -> None:
+        checked = self._host.checked(self.batches, self.survey.contents, "writing the corpus")
+        with self._host.phase("write the corpus"), checked as batches:
+            self._engine.write_batches(batches, folder)
+
+
+def _rejects(_: Task, chunks: Iterator[Parsed]) -> Iterator[Reject]:
+    return (reject for chunk in chunks for reject in chunk.rejects)
+
+
+def _derived(chunks: Bag[Parsed]) -> Bag[Parsed]:
+    """Here they share most arrays with their originals. Elsewhere a second copy costs more than making them again."""
+    return chunks.keep() if chunks.host.in_process else chunks

@@ -8,7 +8,7 @@ from typing import Any
 
 from hartm_spark.engines.base import Engine
 from hartm_spark.engines.memory import MemoryEngine
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option, Words
 from hartm_spark.paths import Location, on_local_disk
 from hartm_spark.runtime import machine_memory
 
@@ -27,19 +27,21 @@ def locate(path: str, master: str | None = None) -> Location:
 
 
 def choose_engine(
-    wanted: str, master: str | None, size: int = 0, places: Iterable[Location] = (), why_spark: str | None = None
-) -> tuple[Engine, str]:
+    wanted: str, master: str | None, size: int = 0, places: Iterable[Location] = (), why_spark: Words | None = None
+) -> tuple[Engine, Words]:
     """The engine, and the reason for it.
 
     `wanted` is the engine setting, `size` the input's bytes, and `places` the job's other paths. `why_spark` is
     a reason why the input needs Spark.
     """
     needed = why_spark or next((f"{place} is not on the local disk" for place in places if not place.is_local), None)
-    needed = "--master is given" if master else needed
+    needed = Message(Option("master"), " is given") if master else needed
     if wanted == "memory":
         if needed:
-            raise InputError(f"engine=memory cannot do this job, since {needed}; leave the engine at auto")
+            cause = Message(Option("engine", "memory"), " cannot do this job, since ", needed)
+            raise InputError(cause, cure="leave the engine at auto")
         return MemoryEngine(), "it was asked for"
+    reason: Words
     if wanted == "spark":
         reason = "it was asked for"
     elif needed:

@@ -13,6 +13,7 @@ from pyspark import SparkConf
 import hartm_spark
 from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.em.init.start import Starter, start_bytes
+from hartm_spark.engines.base import Documents
 from hartm_spark.engines.spark import hadoop
 from hartm_spark.engines.spark.cluster import checks, executors
 from hartm_spark.engines.spark.session import Slots
@@ -110,18 +111,16 @@ def test_a_seeded_start_that_cannot_fit_is_refused_with_the_way_round():
 
 
 def test_an_input_that_changes_before_labelling_leaves_no_table(spark, hartm, tmp_path, monkeypatch):
-    from hartm_spark.engines.spark.collection import SparkCollection
-
     source = write_rows(tmp_path / "in.jsonl", planted_rows()[:200])
     hartm("train", source, "--out", tmp_path / "model", "--levels", 2, "--passes", 1)
-    write_table = SparkCollection.write_table
+    write_table = Documents.write_table
 
     def after_losing_the_cache(self, *arguments):
-        self._parsed.unpersist(True)
+        self.chunks.rdd.unpersist(True)
         write_rows(source, planted_rows()[:150])
         write_table(self, *arguments)
 
-    monkeypatch.setattr(SparkCollection, "write_table", after_losing_the_cache)
+    monkeypatch.setattr(Documents, "write_table", after_losing_the_cache)
     said = hartm("transform", tmp_path / "model", source, "--out", tmp_path / "table", "--engine", "spark", code=2).err
     assert "labelling saw 150 documents, not the 200 that were read" in said
     assert sorted(os.listdir(tmp_path)) == ["in.jsonl", "model"]

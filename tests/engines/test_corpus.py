@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from hartm_spark.corpus.batch import Batch
-from hartm_spark.corpus.sums import Fingerprint, Layout, MemoryCorpus
+from hartm_spark.corpus.sums import Layout, MemoryCorpus
 from hartm_spark.em.steps import WordTotals
-from hartm_spark.engines.spark.corpus import RddCorpus
 from hartm_spark.errors import InputError
+from tests.engines.helpers import on_spark
 from tests.planted import plant
 
 COUNTS = plant(documents=2000).counts
@@ -21,18 +21,17 @@ def corpus_of(spark):
 
     def make(layout, partitions):
         lopsided = spark.sparkContext.parallelize([[BATCH], [], []], 3).flatMap(list)
-        made.append(RddCorpus(lopsided, layout, len(BATCH.words), partitions, Fingerprint.of(BATCH.keys)))
+        made.append(on_spark(lopsided, layout, BATCH, partitions))
         return made[-1]
 
     yield make
     for corpus in made:
-        corpus.close()
+        corpus.batches.host.close()
 
 
 @pytest.mark.parametrize("partitions", [1, 5])
 def test_a_sum_too_large_for_one_job_comes_back_by_blocks(corpus_of, monkeypatch, partitions):
-    for module in ("corpus", "aggregation", "transport"):
-        monkeypatch.setattr(f"hartm_spark.engines.spark.{module}.result_budget", lambda context: 4000)
+    monkeypatch.setattr("hartm_spark.engines.spark.transport.result_budget", lambda context: 4000)
     layout = Layout(1, 0.2, 2)
     corpus, memory = corpus_of(layout, partitions), MemoryCorpus([BATCH], layout)
     for minibatch in (None, 1):
@@ -43,7 +42,9 @@ def test_a_sum_too_large_for_one_job_comes_back_by_blocks(corpus_of, monkeypatch
 
 
 def test_tasks_are_balanced_whatever_the_input_partitions(corpus_of):
-    sizes = corpus_of(Layout(), 4)._rdd.mapPartitions(lambda batches: [sum(len(b.words) for b in batches)]).collect()
+    sizes = (
+        corpus_of(Layout(), 4).batches.rdd.mapPartitions(lambda batches: [sum(len(b.words) for b in batches)]).collect()
+    )
     assert sum(sizes) == len(BATCH.words)
     assert max(sizes) < 1.2 * min(sizes)
 
@@ -51,9 +52,9 @@ def test_tasks_are_balanced_whatever_the_input_partitions(corpus_of):
 def test_a_documents_partition_does_not_depend_on_the_order_of_arrival(spark):
     def partitions(pieces):
         batches = spark.sparkContext.parallelize([BATCH.take(piece) for piece in pieces], 2)
-        corpus = RddCorpus(batches, Layout(1, 0.2, 2), len(BATCH.words), 2, Fingerprint.of(BATCH.keys))
-        keys = corpus._rdd.map(lambda batch: batch.keys.tolist()).flatMap(list).glom().collect()
-        corpus.close()
+        corpus = on_spark(batches, Layout(1, 0.2, 2), BATCH, 2)
+        keys = corpus.batches.rdd.map(lambda batch: batch.keys.tolist()).flatMap(list).glom().collect()
+        corpus.batches.host.close()
         return [sorted(one) for one in keys]
 
     shuffled = np.random.default_rng(1).permutation(2000)
@@ -67,19 +68,19 @@ def test_a_documents_partition_does_not_depend_on_the_order_of_arrival(spark):
 def test_a_pass_stops_if_it_sees_other_documents_than_were_read(spark, documents, minibatch, complaint):
     source = spark.sparkContext.parallelize([BATCH.take(np.array(documents))], 1)
     layout = Layout(minibatches=1 if minibatch is None else 2)
-    corpus = RddCorpus(source, layout, len(BATCH.words), 1, Fingerprint.of(BATCH.keys))
+    corpus = on_spark(source, layout, BATCH, 1)
     with pytest.raises(InputError, match=complaint):
         corpus.run(STEP, minibatch)
-    corpus.close()
+    corpus.batches.host.close()
 
 
 def test_passes_leave_no_files_and_no_lineage_behind(corpus_of, spark):
     corpus = corpus_of(Layout(), 1)
     corpus.run(STEP)
-    before = os.listdir(spark.sparkContext._temp_dir), corpus._rdd.toDebugString()
+    before = os.listdir(spark.sparkContext._temp_dir), corpus.batches.rdd.toDebugString()
     for _ in range(5):
         corpus.run(STEP)
-    assert (os.listdir(spark.sparkContext._temp_dir), corpus._rdd.toDebugString()) == before
+    assert (os.listdir(spark.sparkContext._temp_dir), corpus.batches.rdd.toDebugString()) == before
 
 
 def test_documents_that_would_crowd_the_heap_are_cached_on_disk(corpus_of, monkeypatch):
@@ -87,5 +88,5 @@ def test_documents_that_would_crowd_the_heap_are_cached_on_disk(corpus_of, monke
     for heap in (2**31, 2**30 + 10 * len(BATCH.words), 2**30):
         monkeypatch.setattr("hartm_spark.engines.spark.transport.executor_heap", lambda context, heap=heap: heap)
         corpora.append(corpus_of(Layout(), 2))
-    assert [corpus._rdd.getStorageLevel().useMemory for corpus in corpora] == [True, False, False]
+    assert [corpus.batches.rdd.getStorageLevel().useMemory for corpus in corpora] == [True, False, False]
     assert np.array_equal(corpora[0].run(STEP).matrix, corpora[1].run(STEP).matrix)

@@ -4,12 +4,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from hartm_spark.analysis.documents.labelling import Labeller
 from hartm_spark.engines.spark import hadoop, outputs
 from hartm_spark.engines.spark.engine import SparkEngine
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Option
 from hartm_spark.paths import on_local_disk
 from hartm_spark.views.page.catalogue import Extent, extent
+from tests.engines.helpers import bag_of
 
 SCHEMA = pa.schema({"id": pa.string(), "status": pa.string()})
 
@@ -19,10 +19,10 @@ def write(spark, folder, before=lambda number: None):
 
     def row(number):
         before(number)
-        return {"id": [f"d{number}"], "status": ["ok" if number else "empty"]}
+        return pa.table({"id": [f"d{number}"], "status": ["ok" if number else "empty"]})
 
-    batches = spark.sparkContext.parallelize([range(3), [], range(3, 7)], 3).flatMap(lambda numbers: map(row, numbers))
-    outputs.write_table(batches, Labeller(SCHEMA, pa.table), folder)
+    numbers = spark.sparkContext.parallelize([range(3), [], range(3, 7)], 3).flatMap(list)
+    outputs.write_table(bag_of(numbers).each(row), SCHEMA, folder)
 
 
 @pytest.mark.parametrize("remote", [False, True])
@@ -33,6 +33,19 @@ def test_every_row_is_written_and_read_once(spark, tmp_path, remote):
     assert sorted(pq.read_table(tmp_path / "out")["id"].to_pylist()) == [f"d{number}" for number in range(7)]
     assert extent(SparkEngine(None).open_table(folder)) == Extent(7, 6)
     assert type(spark).getActiveSession()._jsparkSession.equals(spark._jsparkSession)
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_a_tasks_refusal_stops_the_writing_as_itself(spark, tmp_path, remote):
+    def refuse(number):
+        if number == 4:
+            raise InputError("no card", cure=Option("device", "cpu"))
+
+    spark.sparkContext._jsc.hadoopConfiguration().set("fs.viewfs.mounttable.refusal.link./d", tmp_path.as_uri())
+    folder = hadoop.locate(spark, "viewfs://refusal/d/out") if remote else on_local_disk(tmp_path / "out")
+    with pytest.raises(InputError) as refusal:
+        write(spark, folder, refuse)
+    assert refusal.value.cure == Option("device", "cpu")
 
 
 def test_the_files_of_a_lost_attempt_stay_out_of_the_table(spark, tmp_path):

@@ -1,19 +1,19 @@
 import gc
 
-from hartm_spark.engines.spark.workers import settle
+from hartm_spark.engines.spark.workers import freeze_imports
 
 
-def test_a_settled_worker_still_frees_the_cycles_of_later_tasks(spark):
+def test_a_freeze_importsd_worker_still_frees_the_cycles_of_later_tasks(spark):
     def task(_):
         import weakref
 
         class Node:
             pass
 
-        settle()
+        freeze_imports()
         frozen, node = gc.get_freeze_count(), Node()
         node.self, alive = node, weakref.ref(node)
-        settle()
+        freeze_imports()
         del node
         gc.collect()
         return frozen > 0, alive() is None

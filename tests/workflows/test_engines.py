@@ -118,7 +118,7 @@ def test_tune_refuses_a_model_without_regularizers_before_it_reads(hartm, kind):
 
 def test_auto_is_memory_for_small_local_work(hartm, model):
     assert summary(model)["engine"] == "memory"
-    with pytest.raises(InputError, match="--master is given"):
+    with pytest.raises(InputError, match="master is given"):
         choice.choose_engine("memory", "yarn")
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.corpus.census import Tallies, tally_of
-from hartm_spark.corpus.discovery.sample import many
+from hartm_spark.corpus.discovery.chance import many
 from hartm_spark.text.tokens import TokenBatch
 
 _SHARE = 0.002  # of the documents

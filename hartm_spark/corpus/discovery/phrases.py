@@ -9,13 +9,15 @@ import pyarrow.compute as pc
 
 from hartm_spark.corpus.census import TALLY, Tallies, by_frequency, tally_of
 from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.numeric import random_by_content
 from hartm_spark.text.sequences import SequenceFinder
-from hartm_spark.text.tokens import Field, TokenBatch, random_by_content
+from hartm_spark.text.tokens import Field, TokenBatch
 
-_SAMPLE_DOCUMENTS = 50_000
-_LEAST_NPMI = 0.45
+_SAMPLE_DOCUMENTS = 50_000  # Every pair in them is tallied, and pairs far outnumber words.
+_LEAST_NPMI = 0.45  # on a scale from 0, for words that meet by chance, to 1, for words that are never apart
 # A pair that holds this share of its rarer word's documents needs less NPMI, which a very common word pulls down.
-_BOUND_SHARE, _BOUND_NPMI = 0.5, 0.25
+_BOUND_SHARE = 0.5
+_BOUND_NPMI = 0.25
 _LINKS = ("of", "de", "del", "di", "da", "du", "van", "von")  # stop words that may stand inside a phrase
 _LONGER_SHARE = 0.3  # of the rarer of its two pairs, that a longer phrase needs
 _FRAGMENT_SHARE = 0.7  # A pair that is found so often inside one longer phrase is only a fragment of it.

@@ -15,7 +15,8 @@ import scipy.sparse as sp
 from scipy.special import pdtrc
 
 from hartm_spark.corpus.boilerplate import WINDOW, Boilerplate, edge_hashes, whole_hashes, window_hashes
-from hartm_spark.corpus.discovery.sample import Sample, as_field, many
+from hartm_spark.corpus.discovery.chance import many
+from hartm_spark.corpus.discovery.sample import Sample, as_field
 from hartm_spark.corpus.discovery.subjects import Passage, are_boilerplate
 from hartm_spark.text.languages import is_placeholder
 from hartm_spark.text.sequences import places_in
@@ -28,7 +29,7 @@ _LONG_WORD = r"[\pL\pM]{4}|[\p{Han}\p{Hangul}]"  # A window needs one.
 _SHORTEST_EDGE = 3  # words
 _SURE_EDGE = 5  # A shorter edge may be the name of a subject.
 _COMMONER = 1.25  # The parts of one passage differ by less in their numbers of documents, for typos and cuts.
-_LISTED = 100
+_LISTED = 100  # passages that the model keeps as text, for people to read
 
 
 class _Repeat(NamedTuple):

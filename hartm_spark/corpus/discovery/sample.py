@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 
 from hartm_spark.corpus.boilerplate import LONGEST_PLACEHOLDER, without_numbers
 from hartm_spark.corpus.census import Tallies, tally_of
-from hartm_spark.text.tokens import MAIN, Field, TokenBatch, random_by_content, ranges
+from hartm_spark.corpus.discovery.chance import many
+from hartm_spark.numeric import random_by_content
+from hartm_spark.text.tokens import MAIN, Field, TokenBatch, ranges
 
-LEAST_DOCUMENTS = 10
-"""What fewer documents share may be chance."""
-
-_SAMPLE_WORDS = 1_000_000
-_SAMPLE_DOCUMENTS = (2000, 50_000)
+_SAMPLE_WORDS = 1_000_000  # The driver holds them all, and compares their windows.
+_SAMPLE_DOCUMENTS = (2000, 50_000)  # the fewest and the most; long documents are cut to keep to the words
 _SHORT_SHARE = 0.01  # of the documents, that must be copies of a short one
-_SAMPLE, _SHORT = "sample", "short"
+_SAMPLE = "sample"
+_SHORT = "short"
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,6 @@ class Sample:
         return cls(
             as_field(sampled["token"].combine_chunks()), sampled["documents"].to_numpy(), wanted / documents, copied
         )
-
-
-def many(documents: int, share: float) -> float:
-    """This share of the documents, if that is enough to rule out chance."""
-    return max(LEAST_DOCUMENTS, share * documents)
 
 
 def as_field(texts: pa.Array) -> Field:

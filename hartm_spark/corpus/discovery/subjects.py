@@ -12,7 +12,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import bdtr, bdtrc
 
-from hartm_spark.corpus.discovery.sample import LEAST_DOCUMENTS, Sample, many
+from hartm_spark.corpus.discovery.chance import LEAST_DOCUMENTS, many
+from hartm_spark.corpus.discovery.sample import Sample
 from hartm_spark.corpus.pipeline import among
 from hartm_spark.text.sequences import MULTIPLIER
 from hartm_spark.text.tokens import Field, ranges, string_hashes

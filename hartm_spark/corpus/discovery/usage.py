@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 
 from hartm_spark.corpus.census import Tallies, everything, tally_of
 from hartm_spark.corpus.pipeline import Pipeline, among
+from hartm_spark.numeric import random_by_content
 from hartm_spark.text.grammar import in_nominative
 from hartm_spark.text.sequences import MULTIPLIER
 from hartm_spark.text.spelling import CAPITAL_BITS, CAPITALS, SHAPE_BITS, as_written
-from hartm_spark.text.tokens import MAIN, Field, TokenBatch, random_by_content, ranges
+from hartm_spark.text.tokens import MAIN, Field, TokenBatch, ranges
 
-_SAMPLE_WORDS = (1_000_000, 20_000_000)
-_SAMPLE_SHARE = 0.02
+_SAMPLE_WORDS = (1_000_000, 20_000_000)  # the fewest and the most; the scan's cost stays bounded
+_SAMPLE_SHARE = 0.02  # of the words, within those bounds
 _FIRST_WORD = 0.125  # the weight of a capital after punctuation, which says little
 _LOWER_CASE = 2.5  # Headlines capitalise any word, so capitals must outnumber lower case by this much.
 _DICTIONARY_FORM = 8.0  # the weight of each word that is its own lemma: "черная дыра" beats "черных дыр"
@@ -37,10 +38,14 @@ _BEFORE_VERBS = (
     "be",
     "been",
 )
-_MODIFIER_SHARE, _VERB_SHARE, _LEAST_USES = 0.72, 0.3, 5
+_MODIFIER_SHARE = 0.72  # of an adjective's uses, that stand before another word; a noun more often ends its phrase
+_VERB_SHARE = 0.3  # of a verb's uses, that follow one of those words, which are only some of its cues
+_LEAST_USES = 5  # A share of fewer says little.
 # A reply to a message opens with "So-and-so wrote:".
 _QUOTING = ("writes", "wrote", "schrieb", "escribió", "écrit", "пишет", "писал", "написал")
-_NAME_WORDS, _QUOTED_SHARE, _LEAST_QUOTES = 3, 0.2, 3
+_NAME_WORDS = 3  # a first, a middle and a last name
+_QUOTED_SHARE = 0.2  # of a word's uses; one that is mostly used elsewhere is more than a name
+_LEAST_QUOTES = 3
 
 
 def with_usage(collection: Tallies, pipeline: Pipeline) -> Pipeline:

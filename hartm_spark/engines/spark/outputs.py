@@ -2,8 +2,7 @@
 
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -13,43 +12,33 @@ from pyspark import RDD, StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from hartm_spark.analysis.documents.labelling import Labeller
+from hartm_spark.corpus.bag import Bag
 from hartm_spark.engines.spark.hadoop import literal
+from hartm_spark.engines.spark.rdd import plain_rdd
 from hartm_spark.engines.spark.reading.scanning import own_session
-from hartm_spark.engines.spark.session import Slots, named, session
-from hartm_spark.engines.spark.sharing import broadcast
+from hartm_spark.engines.spark.session import session
 from hartm_spark.paths import Location
-from hartm_spark.runtime import cores, in_order
 from hartm_spark.text.tokens import TokenBatch
 
-_FILE_ROWS = 1_000_000
-
-Labelled = Callable[[Iterable[TokenBatch]], Iterator[pa.Table]]
+_FILE_ROWS = 1_000_000  # One task labels an executor's share, and readers need smaller files to work side by side.
 
 
-def write_table(batches: RDD, labeller: Labeller, folder: Location) -> None:
-    """Label every level in one scan. With a partition for each executor, each holds one copy of the model."""
-    context = batches.context
-    threads = Slots.of(context).cores
-    with named(context, "label documents"), broadcast(context, labeller.label) as shared:
-
-        def labelled(batches: Iterable[TokenBatch]) -> Iterator[pa.Table]:
-            yield from in_order(lambda batch: shared.value(batch), batches, min(threads, cores()))
-            shared.release()  # An idle worker would go on holding the model.
-
-        write = _write_with_arrow if folder.is_local else _write_with_spark
-        write(batches, labelled, labeller.schema, folder)
+def write_table(parts: Bag[pa.Table], schema: pa.Schema, folder: Location) -> None:
+    if folder.is_local:
+        _write_with_arrow(parts, schema, folder)
+        return
+    with plain_rdd(parts) as rdd:
+        _write_with_spark(rdd, schema, folder)
 
 
-def _write_with_arrow(batches: RDD, labelled: Labelled, schema: pa.Schema, folder: Location) -> None:
+def _write_with_arrow(parts: Bag[pa.Table], schema: pa.Schema, folder: Location) -> None:
     """For a disk that the executors can open themselves, which spares Spark turning every list into rows.
 
     Spark may run a task twice. It returns one attempt's result, and only that attempt's files enter the table.
     """
     scratch = Path(folder.path, "_temporary")
     scratch.mkdir(parents=True)
-    write = partial(_write_files, scratch, schema)
-    files = batches.mapPartitions(lambda some: write(labelled(some))).collect()
+    files = list(parts.map(lambda _, tables: _write_files(scratch, schema, tables)).collect())
     for number, (name, _) in enumerate(files):
         if (scratch / name).exists():  # If not, the count below says why.
             (scratch / name).rename(Path(folder.path, f"part-{number:05}.snappy.parquet"))
@@ -75,15 +64,15 @@ def _write_files(scratch: Path, schema: pa.Schema, tables: Iterator[pa.Table]) -
         yield name, rows
 
 
-def _write_with_spark(batches: RDD, labelled: Labelled, schema: pa.Schema, folder: Location) -> None:
+def _write_with_spark(parts: RDD, schema: pa.Schema, folder: Location) -> None:
     users = session()
     spark = own_session(users)
     spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 4)
     # Spark counts each task of a job's last stage once, however often it runs.
-    written = batches.context.accumulator(0)
+    written = parts.context.accumulator(0)
 
-    def packed(batches: Iterable[TokenBatch]) -> Iterator[tuple[bytes]]:
-        for table in labelled(batches):
+    def packed(tables: Iterable[pa.Table]) -> Iterator[tuple[bytes]]:
+        for table in tables:
             written.add(len(table))
             yield (_serialized(table),)
 
@@ -91,7 +80,7 @@ def _write_with_spark(batches: RDD, labelled: Labelled, schema: pa.Schema, folde
         for blob in (blob for batch in rows for blob in batch.column(0)):
             yield from pa.ipc.open_stream(blob.as_buffer())
 
-    frame = spark.createDataFrame(batches.mapPartitions(packed), "labels binary", verifySchema=False)
+    frame = spark.createDataFrame(parts.mapPartitions(packed), "labels binary", verifySchema=False)
     users.createDataFrame([], "unused int")  # That call makes a session the active one, so give the user's back.
     write_frame(frame.mapInArrow(unpacked, from_arrow_schema(schema)), folder)
     check_rows(spark, folder, written.value)
@@ -121,9 +110,8 @@ def _check_count(folder: Location, what: str, found: int, written: int) -> None:
         )
 
 
-def write_batches(batches: RDD, folder: Location) -> None:
-    with named(batches.context, "write the corpus"):
-        blobs = batches.map(lambda batch: (len(batch), bytearray(batch.to_bytes())))
+def write_batches(batches: Bag[TokenBatch], folder: Location) -> None:
+    with plain_rdd(batches.each(lambda batch: (len(batch), bytearray(batch.to_bytes())))) as blobs:
         # Spark peeks at the first record before it writes, which would end a Python worker in mid-task.
         try:
             blobs.persist(StorageLevel.DISK_ONLY)._jrdd.count()

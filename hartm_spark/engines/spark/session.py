@@ -19,7 +19,7 @@ from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
 from hartm_spark.engines.spark.cluster.failures import jvm_logs
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.runtime import cores, machine_memory
 
 # Dense floats and packed counts gain little from compression, and every pass would pay for it.
@@ -31,16 +31,12 @@ _DEFAULTS = {
     "spark.buffer.size": str(2**20),
     "spark.ui.showConsoleProgress": "false",
 }
-_NO_CONNECT = (
-    "Spark Connect has no RDDs or broadcasts, which training needs. "
-    "Use spark-submit or --master with a classic session; on Databricks, use dedicated compute."
-)
 
 
 def session(master: str | None = None) -> SparkSession:
     """The running session if there is one. Settings made through spark-submit are never overridden."""
     if (master or "").startswith("sc://") or os.environ.keys() & {"SPARK_REMOTE", "SPARK_CONNECT_MODE_ENABLED"}:
-        raise InputError(_NO_CONNECT)
+        raise _no_connect()
     if active := SparkSession.getActiveSession():
         return classic(active)
     if SparkContext._active_spark_context is None:
@@ -56,8 +52,15 @@ def session(master: str | None = None) -> SparkSession:
 def classic(spark: SparkSession) -> SparkSession:
     """The session, unless it is one of Spark Connect."""
     if ".connect." in type(spark).__module__:
-        raise InputError(_NO_CONNECT)
+        raise _no_connect()
     return spark
+
+
+def _no_connect() -> InputError:
+    cure = Message(
+        "use spark-submit or ", Option("master"), " with a classic session, and on Databricks dedicated compute"
+    )
+    return InputError("Spark Connect has no RDDs or broadcasts, which training needs", cure=cure)
 
 
 def _join(master: str | None) -> None:
@@ -65,9 +68,10 @@ def _join(master: str | None) -> None:
     SparkContext._ensure_initialized()
     conf = SparkConf()
     if conf.get("spark.api.mode", "classic").lower() == "connect":
-        raise InputError(_NO_CONNECT)
+        raise _no_connect()
     if master and master != conf.get("spark.master"):
-        raise InputError(f"--master {master} differs from spark-submit's {conf.get('spark.master')}; set it only there")
+        cause = Message(Option("master", master), f" differs from spark-submit's {conf.get('spark.master')}")
+        raise InputError(cause, cure="set it only there")
     for key, value in _DEFAULTS.items():
         conf.setIfMissing(key, value)
     if not any(hint in key + value for key, value in conf.getAll() for hint in ("spark.log.level", "log4j")):
@@ -103,7 +107,8 @@ def _launch(master: str) -> None:
             log.seek(0)
             said = log.read().decode(errors="replace").strip().splitlines()
             if java := getattr(error, "java_exception", None):
-                raise InputError(f"Spark did not start on --master {master}: {java.getMessage()}") from None
+                cause = Message("Spark did not start on ", Option("master", master), f": {java.getMessage()}")
+                raise InputError(cause) from None
             raise InputError(
                 f"Spark did not start; it needs Java 17 or later. {' '.join(said[-3:]) or error}"
             ) from None
@@ -114,13 +119,13 @@ def _check_spark_home() -> None:
     if not (home := os.environ.get("SPARK_HOME")):
         return
     if not Path(home, "bin", "spark-submit").exists():
-        raise InputError(f"SPARK_HOME is {home}, which holds no Spark; unset it to use PySpark's own")
+        raise InputError(f"SPARK_HOME is {home}, which holds no Spark", cure="unset it to use PySpark's own")
     for jar in Path(home, "jars").glob("spark-core_*.jar"):
         version = jar.stem.split("-")[2]  # spark-core_2.13-4.0.1
         if version.split(".")[:2] != pyspark.__version__.split(".")[:2]:
             raise InputError(
-                f"SPARK_HOME has Spark {version}, but this Python has PySpark {pyspark.__version__}; "
-                f"unset SPARK_HOME, or pip install pyspark=={version}"
+                f"SPARK_HOME has Spark {version}, but this Python has PySpark {pyspark.__version__}",
+                cure=f"unset SPARK_HOME, or pip install pyspark=={version}",
             )
 
 

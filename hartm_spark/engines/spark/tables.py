@@ -4,23 +4,21 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import groupby
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from hartm_spark.analysis.queries import BATCH_ROWS, Answer, Query, fold, merged
+from hartm_spark.corpus.bag import Bag
 from hartm_spark.engines.spark.cluster.checks import check_executors_write
 from hartm_spark.engines.spark.hadoop import literal
 from hartm_spark.engines.spark.outputs import check_rows, write_frame
+from hartm_spark.engines.spark.rdd import RddBag, SparkHost
 from hartm_spark.engines.spark.reading.scanning import from_frame, own_session
-from hartm_spark.engines.spark.session import named
-from hartm_spark.engines.spark.transport import by_number
 from hartm_spark.engines.tables import LocalTable, file_batches, reading
 from hartm_spark.errors import InputError, damaged
 from hartm_spark.paths import Location
@@ -43,8 +41,15 @@ class SparkTable:
     def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
         context = self._frame.sparkSession.sparkContext
         frame = self._only(columns).coalesce(max(context.defaultParallelism, 2))
+
+        def folded(batches: Iterator[pa.RecordBatch]) -> Iterator[Answer | InputError | None]:
+            try:
+                yield fold(query, batches)
+            except InputError as error:  # as a task of an `RddBag` would
+                yield error
+
         with self._reading():
-            return _answer(query, from_frame(frame, partial(_folded, query)))
+            return _merged(query, RddBag(SparkHost(context), from_frame(frame, folded)))
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         with self._reading():
@@ -96,8 +101,8 @@ class SharedDiskTable(LocalTable):
 
         context = self._spark.sparkContext
         tasks = min(max(context.defaultParallelism, 2), max(len(self._row_groups), 1))
-        groups = context.parallelize(self._row_groups, tasks)
-        return _answer(query, groups.mapPartitions(lambda some: _folded(query, batches(some))))
+        groups: Bag[tuple[str, int]] = RddBag(SparkHost(context), context.parallelize(self._row_groups, tasks))
+        return _merged(query, groups.map(lambda _, some: [fold(query, batches(some))]))
 
     def write(self, change: Callable[[pa.Table], pa.Table], folder: Location) -> None:
         SparkTable(self._spark, self._folder, self._files).write(change, folder)
@@ -111,27 +116,9 @@ class SharedDiskTable(LocalTable):
         return groups
 
 
-def _folded(query: Query[Answer], batches: Iterator[pa.RecordBatch]) -> Iterator[Any]:
-    try:
-        yield fold(query, batches)
-    except InputError as error:  # Spark would bury it in a Java trace.
-        yield error
-
-
-def _answer(query: Query[Answer], parts: RDD) -> Answer | None:
+def _merged(query: Query[Answer], answers: Bag[Answer | None]) -> Answer | None:
     """Each core has folded its share of the rows. One task merges their answers, and only that reaches the driver."""
-
-    def merge(pairs: Iterable[tuple[int, Any]]) -> Iterator[Any]:
-        try:
-            yield merged(query, (_raised(part) for _, part in pairs if part is not None))
-        except InputError as error:
-            yield error
-
-    with named(parts.context, "read the documents table"):
-        return _raised(by_number(parts.map(lambda part: (0, part)), 1).mapPartitions(merge).collect()[0])
-
-
-def _raised(part: Any) -> Any:
-    if isinstance(part, InputError):
-        raise part
-    return part
+    together = answers.map(lambda _, some: ((0, answer) for answer in some if answer is not None)).shuffle(1)
+    with answers.host.phase("read the documents table"):
+        (answer,) = together.map(lambda _, some: [merged(query, some)]).collect()
+    return answer

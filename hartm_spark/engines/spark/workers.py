@@ -9,7 +9,7 @@ from pyspark import TaskContext
 from hartm_spark.em.kernels import cards
 
 
-def settle() -> None:
+def freeze_imports() -> None:
     """Hide what the libraries have loaded from the garbage collector. Only tasks call this, once they are warm.
 
     PySpark collects garbage after every task, and with numba loaded that delays the next task by 0.1 s or more.

@@ -20,9 +20,9 @@ from hartm_spark.runtime import machine_memory
 
 log = logging.getLogger(__name__)
 
-_LEAST_OVERHEAD = 384 * 2**20  # Spark's
-_SHARED = "Use a file system that all hosts share, such as hdfs:// or s3a://, or mount one at the same path on each"
-_ALLOWED = "Choose a folder that is mounted for writing on every host, and where the executors' user may write"
+_LEAST_OVERHEAD = 384 * 2**20  # Spark's own least memoryOverhead
+_SHARED = "use a file system that all hosts share, such as hdfs:// or s3a://, or mount one at the same path on each"
+_ALLOWED = "choose a folder that is mounted for writing on every host, and where the executors' user may write"
 
 
 def check_memory(context: SparkContext, need: MemoryEstimate, partitions: int | None) -> None:
@@ -113,9 +113,9 @@ def _write_as_python(context: SparkContext, probe: Location, out: Location) -> N
 
     for answer in on_each_executor(context, write):
         if isinstance(answer, FileNotFoundError):
-            raise InputError(f"{out} is on the driver's own disk, which the executors cannot write to. {_SHARED}")
+            raise InputError(f"{out} is on the driver's own disk, which the executors cannot write to", cure=_SHARED)
         if isinstance(answer, OSError):
-            raise InputError(f"an executor cannot write to {out}: {answer.strerror}. {_ALLOWED}")
+            raise InputError(f"an executor cannot write to {out}: {answer.strerror}", cure=_ALLOWED)
         try:
             (probe / answer).read_bytes()
         except OSError as error:
@@ -148,4 +148,4 @@ def check_executors_read(context: SparkContext, sizes: Mapping[str, int | None])
     with named(context, "check the disk"):
         missing = next(filter(None, on_each_executor(context, first_missing)), None)
     if missing:
-        raise InputError(f"{missing} is on the driver's own disk, which the executors cannot read. {_SHARED}")
+        raise InputError(f"{missing} is on the driver's own disk, which the executors cannot read", cure=_SHARED)

@@ -31,7 +31,7 @@ def spread(rdd: RDD, tasks: int) -> RDD:
     there. The setting against that is fixed when a session starts, and the session may be the user's.
     """
     context = rdd.context
-    locations = executor_locations(context)[:tasks]
+    locations = executor_locations(context)[:tasks] if tasks > 1 else []
     if len(locations) < 2:
         return rdd
     # Python cannot state a preference. A product with one-item partitions that have one inherits it.

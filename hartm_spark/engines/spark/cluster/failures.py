@@ -8,14 +8,17 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
+from hartm_spark.errors import Message, Option, Words
+
 INTERRUPTED = "interrupted; run the same command again, and training goes on from its last finished level"
-_LOG_TAIL_BYTES = 200_000
+_LOG_TAIL_BYTES = 200_000  # The reason stands before long stack traces.
 
 # The first that matches wins, so causes stand before their consequences.
-_CURES = {
-    r"No space left on device|Disk quota exceeded|DSQuotaExceededException": (
-        "a disk is full; free some space where --out is and in the scratch folder, "
-        "or name a larger scratch folder in SPARK_LOCAL_DIRS and TMPDIR"
+_CURES: dict[str, Words] = {
+    r"No space left on device|Disk quota exceeded|DSQuotaExceededException": Message(
+        "a disk is full; free some space where ",
+        Option("out"),
+        " is and in the scratch folder, or name a larger scratch folder in SPARK_LOCAL_DIRS and TMPDIR",
     ),
     r"OutOfMemoryError": (
         "Spark's JVM ran out of memory; use spark-submit with a larger --driver-memory, "
@@ -37,8 +40,8 @@ _CURES = {
         "Python ran out of memory; use fewer words or topics, or more memory. "
         "If spark.executor.pyspark.memory is set, use spark.executor.memoryOverhead in its place"
     ),
-    r"Relative path in absolute URI": (
-        "Hadoop cannot open a file or folder with a colon in its name; rename it, or use --engine memory"
+    r"Relative path in absolute URI": Message(
+        "Hadoop cannot open a file or folder with a colon in its name; rename it, or use ", Option("engine", "memory")
     ),
 }
 _JVM_GONE = r"Py4JNetworkError|Answer from Java side is empty|SparkContext was shut down|stopped SparkContext"
@@ -47,7 +50,7 @@ jvm_logs: list[IO[bytes]] = []
 """The output of each JVM that this process started. A JVM that has died can give its reason only there."""
 
 
-def explain(error: BaseException) -> str | None:
+def explain(error: BaseException) -> Words | None:
     """None for a failure that is not known, which keeps its traceback."""
     chain = list(_chain(error))
     if any(isinstance(one, KeyboardInterrupt) for one in chain):
@@ -56,8 +59,6 @@ def explain(error: BaseException) -> str | None:
     jvm_gone = re.search(_JVM_GONE, said)
     if jvm_gone:
         said += "".join(map(_tail, jvm_logs))
-    if card_fault := re.search(r"InputError: (device=cuda.*)", said):  # An executor has already put it in one line.
-        return card_fault[1]
     for pattern, cure in _CURES.items():
         if re.search(pattern, said):
             return cure

@@ -38,7 +38,7 @@ def topics_of(frame: DataFrame, model: Hierarchy, shared: Shared, text_column: A
     others = dict.fromkeys(("id_column", "date_column"))
     settings = parse_settings(model.reading, others, {"text_column": text_column, "modalities": tags})
     if not any(top_column(name, frame.columns) for name in (*settings.text_column, *settings.other_texts)):
-        raise InputError(f"no column {settings.text_column[0]!r}; found {listing(frame.columns)}. Set inputCol.")
+        raise InputError(f"no column {settings.text_column[0]!r}; found {listing(frame.columns)}", cure="set inputCol")
     present = dict.fromkeys(top_column(name, frame.columns) for name in wanted_columns(settings))
     cells = [quoted(column).alias(column) for column in present if column]
 

@@ -1,0 +1,12 @@
+from hartm_spark.corpus.fingerprint import Fingerprint
+from hartm_spark.corpus.sums import Corpus
+from hartm_spark.engines.spark.rdd import RddBag, SparkHost
+
+
+def bag_of(rdd, partitions=None):
+    return RddBag(SparkHost(rdd.context, partitions), rdd)
+
+
+def on_spark(rdd, layout, whole, partitions):
+    """The corpus of an RDD of batches, which should hold the documents of the batch `whole`."""
+    return Corpus(bag_of(rdd, partitions), layout, len(whole.words), Fingerprint.of(whole.keys))
