@@ -41,7 +41,7 @@ def main() -> None:
     seen, hidden = held_out(args.data, tokens)
 
     with on_spark(files) as spark:
-        memory = MemoryCollection(spark.batches.collect())
+        memory = MemoryCollection(list(spark.batches.collect()))
         pipeline = timed(memory, levels=2, passes=1)[0].pipeline  # Loads the compiled code.
         unigram = pipeline.unigram[[pipeline.rows[pipeline.main.name][token] for token in tokens]]
 

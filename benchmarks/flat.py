@@ -89,7 +89,7 @@ def main() -> None:
     }
     ours = []
     with on_spark(files) as spark:
-        memory = MemoryCollection(spark.batches.collect())
+        memory = MemoryCollection(list(spark.batches.collect()))
         for passes in (1, 1, 2, 3, 5):  # The first loads the compiled code.
             (model, near), (_, far) = (timed(held, levels=TOPICS, passes=passes, holdout=0) for held in (memory, spark))
             ours.append((scored(phi_of(model, 0, words)), near, far, passes))

@@ -47,7 +47,7 @@ def main() -> None:
 
     files = sorted(args.data.glob("*.vw"))[: args.files]
     with reading(Request([str(file) for file in files], [{"engine": "memory"}])) as read:
-        batches = read.documents._batches  # type: ignore[attr-defined]
+        batches = list(read.documents.batches.collect())
         timed(MemoryCollection(batches[:1]), levels=2, passes=1)  # Loads the compiled code.
         start.Starter.start = measured  # type: ignore[method-assign, assignment]
         model = timed(read.documents, levels=args.levels, passes=args.passes)[0]

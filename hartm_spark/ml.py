@@ -27,10 +27,10 @@ from pyspark.sql import DataFrame
 
 from hartm_spark.analysis.documents.labelling import for_inference
 from hartm_spark.api.arguments import python_errors
-from hartm_spark.engines.spark.columns import quoted, topics_of
 from hartm_spark.engines.spark.hadoop import literal
 from hartm_spark.engines.spark.session import classic, session
 from hartm_spark.engines.spark.sharing import Shared
+from hartm_spark.engines.spark.topics_udf import quoted, topics_of
 from hartm_spark.errors import InputError
 from hartm_spark.inputs.finding.find import vocabulary_of
 from hartm_spark.model.columns import each_column, largest

@@ -47,14 +47,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="hartm")
     except InputError as error:
-        cure = error.__context__ and failures.explain(error.__context__)
+        cure = failures.explain(error.__context__) if error.__context__ else None
         show_error(with_flags(Message(error, "; ", cure) if cure else error))
         sys.exit(2)
     except BaseException as error:  # typer turns Ctrl-C into SystemExit.
         if isinstance(error, SystemExit) and error.code != 130:
             raise
         if cure := failures.explain(error):
-            show_error(cure)
+            show_error(with_flags(cure))
             sys.exit(130 if cure == failures.INTERRUPTED else 1)
         if not isinstance(error, OSError):
             raise

@@ -20,8 +20,8 @@ from hartm_spark.text.interning import StringIndex
 from hartm_spark.text.sequences import Matches, SequenceFinder, places_in
 from hartm_spark.text.tokenizer import VERSION, Tokenizer
 from hartm_spark.text.tokens import Field, TokenBatch, ranges, string_hashes
-from hartm_spark.text.vectors import unpacked
 from hartm_spark.text.veils import are_veiled
+from hartm_spark.vectors import unpacked
 
 _LOCAL_WEIGHTS: dict[str, Any] = {"frequency": np.asarray, "binary": np.ones_like, "sqrt": np.sqrt, "log": np.log1p}
 

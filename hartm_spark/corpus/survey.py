@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.corpus.census import Census
-from hartm_spark.corpus.sums import Fingerprint
+from hartm_spark.corpus.fingerprint import Fingerprint
 from hartm_spark.errors import InputError, NoDocumentsError, listing
 from hartm_spark.inputs.columns import check_columns
 from hartm_spark.inputs.records import Parsed, Reject

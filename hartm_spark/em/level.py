@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from hartm_spark import vectors
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Corpus
 from hartm_spark.em import dense_form, sparse_form
@@ -25,7 +26,6 @@ from hartm_spark.em.snapshots import NO_SNAPSHOTS, Expected, Snapshot, Snapshots
 from hartm_spark.em.steps import VECTORS_OF, EStep, Inference, WordTotals, exact_scale, perplexity
 from hartm_spark.em.vector_modality import VectorModality
 from hartm_spark.settings import LevelSettings
-from hartm_spark.text import vectors
 
 _OFFLINE_PASSES = 40
 ONLINE_UPDATES = 16  # of a level, unless `passes` says otherwise

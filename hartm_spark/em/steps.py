@@ -17,7 +17,7 @@ from hartm_spark.em.kernels.base import LEAST_Z, Evidence, ThetaUpdate
 from hartm_spark.em.kernels.products import RightFactor
 from hartm_spark.em.matrices import Matrix, SparseMatrix
 from hartm_spark.em.vector_modality import VectorModality, from_words, vector_sums
-from hartm_spark.text.tokens import scramble
+from hartm_spark.numeric import scramble
 
 _SCORING_PRIOR = 2.0  # tokens, spread over the topics of a half document
 _SCORING_UNIGRAM = 0.01  # the unigram model's share in a held-out p(w|d)
@@ -185,6 +185,10 @@ class EStep:
     @property
     def sparse(self) -> bool:
         return self.inference.sparse
+
+    @property
+    def cells(self) -> int | None:
+        return self.inference.cells
 
     @property
     def shape(self) -> tuple[int, int]:

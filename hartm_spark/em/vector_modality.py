@@ -15,7 +15,7 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.em.kernels.base import Evidence
 from hartm_spark.em.kernels.products import RightFactor
 from hartm_spark.errors import InputError
-from hartm_spark.text.vectors import LENGTH, quantized
+from hartm_spark.vectors import LENGTH, quantized
 
 TOKENS = 8.0
 """How many tokens a vector counts as. It decides a title, and barely moves an article."""

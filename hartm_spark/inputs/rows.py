@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark import vectors
 from hartm_spark.errors import InputError
 from hartm_spark.inputs.columns import ABSENT, cell_at, find_column, has_text, leaves, likeliest_text, wanted_columns
 from hartm_spark.inputs.records import MAX_COUNT, MAX_RECORD, MAX_TOKEN, BadRecord, Parsed, Record, Reject
@@ -17,11 +18,11 @@ from hartm_spark.inputs.values import embeddings
 from hartm_spark.inputs.values.cells import are_paragraphs, as_string, as_tokens, as_weight
 from hartm_spark.inputs.values.date_order import table_of
 from hartm_spark.inputs.values.dates import Numbers, ambiguous_order, as_date, numbers_of
+from hartm_spark.numeric import compact
 from hartm_spark.settings import Settings
 from hartm_spark.settings.encoder_files import EncoderFiles
-from hartm_spark.text import vectors
 from hartm_spark.text.tokenizer import Tokenizer
-from hartm_spark.text.tokens import MAIN, TAGS, WEIGHT, WHOLE_TEXT, Field, TokenBatch, compact
+from hartm_spark.text.tokens import MAIN, TAGS, WEIGHT, WHOLE_TEXT, Field, TokenBatch
 
 _SNIPPET = 280
 _SAMPLE_ROWS = 50

@@ -21,13 +21,14 @@ from hartm_spark.em.matrices import Matrix, SparseMatrix
 from hartm_spark.em.snapshots import NO_SNAPSHOTS, Expected, Snapshot, Snapshots
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import LevelState, Topic
+from hartm_spark.numeric import scramble
 from hartm_spark.paths import Location
 from hartm_spark.settings import LevelSettings
 from hartm_spark.storage import model_folder
 from hartm_spark.storage.arrays import Load, plain_arrays, read_array, read_sparse
 from hartm_spark.storage.outputs import replacing
 from hartm_spark.storage.schema import StoredLevel
-from hartm_spark.text.tokens import scramble, string_hashes
+from hartm_spark.text.tokens import string_hashes
 from hartm_spark.training.levels import Checkpoints
 
 log = logging.getLogger(__name__)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark.numeric import scramble
 from hartm_spark.runtime import jit
 from hartm_spark.text import veils
 
@@ -155,14 +156,6 @@ def ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     return np.repeat(stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
 
 
-def compact(counts: np.ndarray) -> np.ndarray:
-    """The counts in the smallest type that holds them exactly, since Spark sends them to Python in every pass."""
-    for kind in (np.uint8, np.uint16):
-        if counts.max(initial=0) <= np.iinfo(kind).max and np.array_equal(small := counts.astype(kind), counts):
-            return small
-    return counts.astype(np.float32, copy=False)
-
-
 def string_buffers(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """The UTF-8 bytes of an array without nulls, and where each string starts."""
     if strings.type != _LARGE_STRING:
@@ -178,23 +171,6 @@ def string_hashes(strings: pa.Array) -> np.ndarray:
     hashes = np.empty(len(strings), np.uint64)
     _string_hashes(*string_buffers(strings), hashes)
     return hashes
-
-
-@jit
-def scramble(value: np.ndarray) -> np.ndarray:
-    """SplitMix64's finaliser, for a uint64 or an array of them."""
-    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return value ^ (value >> np.uint64(31))
-
-
-def random_by_content(keys: np.ndarray, seed: int, purpose: int) -> np.ndarray:
-    """A random number in [0, 1) for each document, fixed by its content and the seed, never by its position.
-
-    Draws for different purposes are independent.
-    """
-    salt = np.random.SeedSequence([seed, purpose]).generate_state(1, np.uint64)
-    return (scramble(keys ^ salt) >> np.uint64(11)) / 2.0**53
 
 
 @jit

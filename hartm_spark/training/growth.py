@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from hartm_spark.corpus.census import tally_of
+from hartm_spark.corpus.census import Tallies, tally_of
 from hartm_spark.corpus.limits import MAX_VOCABULARY, TEXT_WORDS
 from hartm_spark.corpus.pipeline import Pipeline
-from hartm_spark.corpus.vocabulary import Tallies, fit_pipeline
+from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.corpus.weighting import global_weights
 from hartm_spark.em.matrices import Matrix, SparseMatrix, part
 from hartm_spark.em.topic_sums import normalized

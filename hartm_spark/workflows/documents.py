@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from hartm_spark.analysis.documents.fields import revealing_columns
 from hartm_spark.analysis.documents.named import named_paths
-from hartm_spark.corpus.privacy import veil_of
+from hartm_spark.corpus.privacy import rare_word_hasher
 from hartm_spark.corpus.vocabulary import modality_names
 from hartm_spark.engines.base import Documents
 from hartm_spark.model.hierarchy import Hierarchy
@@ -44,7 +44,7 @@ def prepare(request: Request, out: str, overwrite: bool) -> None:
 
 
 def _veiled(read: Reading) -> Documents:
-    veil = veil_of(read.documents)
+    veil = rare_word_hasher(read.documents)
     settings = read.settings
 
     def change(batch: TokenBatch) -> TokenBatch:

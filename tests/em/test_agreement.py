@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from hartm_spark.corpus.collection import MemoryCollection
-from hartm_spark.corpus.sums import Fingerprint, Layout, MemoryCorpus
+from hartm_spark.corpus.sums import Layout, MemoryCorpus
 from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.em.level import Problem, Start, train_level
 from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
-from hartm_spark.engines.spark.corpus import RddCorpus
 from hartm_spark.inputs.objects import from_documents
 from hartm_spark.settings import LevelSettings, parse_settings
 from tests.em import reference
+from tests.engines.helpers import on_spark
 from tests.planted import plant
 
 TAU = {
@@ -70,8 +70,8 @@ def test_memory_matches_the_dense_reference(collection):
 def test_spark_matches_memory_to_the_last_bit(collection, spark, partitions):
     pipeline, batch = collection
     pieces = spark.sparkContext.parallelize(list(batch.cut(200)), 3)
-    corpus = RddCorpus(pieces, Layout(), len(batch.words), partitions, Fingerprint.of(batch.keys))
+    corpus = on_spark(pieces, Layout(), batch, partitions)
     found = through(corpus, pipeline)
-    corpus.close()
+    corpus.batches.host.close()
     for array, wanted in zip(found, through(MemoryCorpus([batch], Layout()), pipeline), strict=True):
         assert np.array_equal(array, wanted)

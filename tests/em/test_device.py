@@ -9,7 +9,6 @@ from pyspark.resource import ResourceInformation
 
 import hartm_spark
 from hartm_spark.em.kernels import cards
-from hartm_spark.engines.spark.cluster.failures import explain
 from hartm_spark.engines.spark.workers import use_assigned_card
 
 TEXTS = ["green tea", "black hole"]
@@ -34,8 +33,3 @@ def test_a_task_takes_the_card_that_spark_assigned(given, card, monkeypatch):
     monkeypatch.setattr(TaskContext, "get", lambda: SimpleNamespace(resources=lambda: given))
     use_assigned_card()
     assert cards.assigned() == card
-
-
-def test_an_executors_refusal_reaches_the_user_as_one_line():
-    failure = RuntimeError("Job aborted\nhartm_spark.errors.InputError: device=cuda: no card\n\tat org.apache.spark")
-    assert explain(failure) == "device=cuda: no card"

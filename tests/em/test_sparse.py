@@ -12,7 +12,7 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.budget import MemoryEstimate, expected_cells
 from hartm_spark.corpus.collection import MemoryCollection
 from hartm_spark.corpus.sparse_sums import Cells, SparseSums
-from hartm_spark.corpus.sums import Fingerprint, Layout, MemoryCorpus
+from hartm_spark.corpus.sums import Corpus, Layout, MemoryCorpus
 from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.em import sparse_form
 from hartm_spark.em.init.start import Starter
@@ -25,11 +25,11 @@ from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.em.steps import Inference
 from hartm_spark.em.topic_sums import normalized, topic_sums
 from hartm_spark.em.vector_modality import VectorModality, vector_sums
-from hartm_spark.engines.spark.corpus import RddCorpus
 from hartm_spark.inputs.objects import from_documents
 from hartm_spark.settings import LevelSettings, parse_settings
-from hartm_spark.text.vectors import quantized
 from hartm_spark.training import levels
+from hartm_spark.vectors import quantized
+from tests.engines.helpers import on_spark
 from tests.planted import plant
 
 WORDS, TOPICS, PARENTS = 3000, 300, 6
@@ -220,14 +220,13 @@ def test_spark_matches_memory_to_the_last_bit(
     collection, starting, spark, monkeypatch, partitions, minibatches, budget
 ):
     if budget:
-        for module in ("aggregation", "transport"):
-            monkeypatch.setattr(f"hartm_spark.engines.spark.{module}.result_budget", lambda context: budget)
+        monkeypatch.setattr("hartm_spark.engines.spark.transport.result_budget", lambda context: budget)
     pipeline, batch = collection
     layout = Layout(1, 0.1, minibatches)
     pieces = spark.sparkContext.parallelize(list(batch.cut(5000)), 3)
-    corpus = RddCorpus(pieces, layout, len(batch.words), partitions, Fingerprint.of(batch.keys))
+    corpus = on_spark(pieces, layout, batch, partitions)
     found = trained(corpus, pipeline, *starting, passes=2)
-    corpus.close()
+    corpus.batches.host.close()
     expected = trained(MemoryCorpus([batch], layout, threads=5), pipeline, *starting, passes=2)
     assert np.array_equal(dense(found.inference.phi), dense(expected.inference.phi))
     assert np.array_equal(dense(found.n_wt), dense(expected.n_wt))
@@ -249,14 +248,12 @@ def test_the_pseudodocuments_are_broadcast_once_and_each_block_is_done_by_one_ta
     expected = trained(MemoryCorpus([batch], Layout()), pipeline, parent, start)
 
     sent = []
-    send = RddCorpus.sent
-    monkeypatch.setattr(RddCorpus, "sent", lambda corpus, work: sent.append(work) or send(corpus, work))
+    send = Corpus.sent
+    monkeypatch.setattr(Corpus, "sent", lambda corpus, work: sent.append(work) or send(corpus, work))
     monkeypatch.setattr(Pseudodocuments, "_block", None)  # Only the tasks' processes still have it.
-    corpus = RddCorpus(
-        spark.sparkContext.parallelize([batch]), Layout(), len(batch.words), 4, Fingerprint.of(batch.keys)
-    )
+    corpus = on_spark(spark.sparkContext.parallelize([batch]), Layout(), batch, 4)
     found = trained(corpus, pipeline, parent, start)
-    corpus.close()
+    corpus.batches.host.close()
     assert len(sent) == 1
     assert np.array_equal(found.inference.phi, expected.inference.phi)
     assert np.array_equal(found.psi, expected.psi)

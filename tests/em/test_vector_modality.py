@@ -11,7 +11,7 @@ from hartm_spark.em.init.smoothing import smoothed
 from hartm_spark.em.steps import EStep, Inference
 from hartm_spark.em.vector_modality import VectorModality
 from hartm_spark.errors import InputError
-from hartm_spark.text.vectors import LENGTH, MAX_DIMENSIONS, quantized
+from hartm_spark.vectors import LENGTH, MAX_DIMENSIONS, quantized
 
 DOCUMENTS, WORDS, TOPICS, DIMENSIONS = 300, 40, 5, 24
 SCALE = 2.0**24

@@ -55,7 +55,7 @@ def test_the_edge_threshold_is_the_largest_that_connects_unless_the_user_sets_on
 def test_one_seed_gives_one_model_in_any_order_on_any_number_of_cores(monkeypatch, settings):
     counts = plant(documents=1500).counts
     first = hartm_spark.fit(counts, [4, 12], **settings)
-    monkeypatch.setattr("hartm_spark.corpus.sums.cores", lambda: 1)
+    monkeypatch.setattr("hartm_spark.corpus.bag.cores", lambda: 1)
     second = hartm_spark.fit(counts[np.random.default_rng(0).permutation(1500)], [4, 12], **settings)
     assert np.array_equal(first.levels[1].phi(), second.levels[1].phi())
     other = hartm_spark.fit(counts, [4, 12], seed=2, **settings)

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch
-from hartm_spark.corpus.discovery.sample import LEAST_DOCUMENTS, many
+from hartm_spark.corpus.discovery.chance import LEAST_DOCUMENTS, many
 from hartm_spark.corpus.sums import Layout
 from hartm_spark.em.init import embedding, encoded
 from hartm_spark.em.init.clustering import cluster, membership

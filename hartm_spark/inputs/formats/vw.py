@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from hartm_spark.inputs.formats.vw_fields import Fields, split_fields
 from hartm_spark.inputs.records import MAX_COUNT, MAX_TOKEN, BadRecord, Parsed, Record, Reject, Source, lines
 from hartm_spark.inputs.rows import composed
+from hartm_spark.numeric import compact
 from hartm_spark.settings import Settings
-from hartm_spark.text.tokens import DEFAULT_CLASS, Field, TokenBatch, compact
+from hartm_spark.text.tokens import DEFAULT_CLASS, Field, TokenBatch
 
 _NUMBER = r"(?i)^[+-]?(\d+\.?\d*(e[+-]?\d+)?|\.\d+(e[+-]?\d+)?|nan|inf|infinity)$"
 

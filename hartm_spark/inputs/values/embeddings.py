@@ -11,7 +11,7 @@ from hartm_spark.inputs.records import BadRecord
 from hartm_spark.runtime import cores, in_threads
 from hartm_spark.settings.encoder_files import EncoderFiles
 from hartm_spark.text.encoder import find_encoder, load_encoder
-from hartm_spark.text.vectors import MAX_DIMENSIONS, packed
+from hartm_spark.vectors import MAX_DIMENSIONS, packed
 
 _SEPARATORS = re.compile(r"[\s,;]+")
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from hartm_spark.corpus.census import Tallies
 from hartm_spark.corpus.pipeline import Pipeline
-from hartm_spark.corpus.vocabulary import Tallies
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.edits import Binding
 from hartm_spark.model.hierarchy import LevelState

@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from hartm_spark.corpus.census import tally_of
+from hartm_spark.corpus.census import Tallies, everything, tally_of
 from hartm_spark.corpus.pipeline import Pipeline
-from hartm_spark.corpus.vocabulary import Tallies, everything
 from hartm_spark.errors import InputError, listing
 from hartm_spark.inputs.rows import carried_name
+from hartm_spark.numeric import random_by_content
 from hartm_spark.settings import Seed, SeedPath
-from hartm_spark.text.tokens import TokenBatch, random_by_content
+from hartm_spark.text.tokens import TokenBatch
 
 log = logging.getLogger(__name__)
 
