@@ -57,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         _COMMANDS(arguments, prog_name="hartm")
     except InputError as error:
-        cure = error.__context__ and failures.explain(error.__context__)
+        cure = failures.explain(error.__context__) if error.__context__ else None
         show_error(with_flags(Message(error, "; ", cure) if cure else error, flags))
         sys.exit(2)
     except BaseException as error:  # typer turns Ctrl-C into SystemExit.

@@ -22,7 +22,7 @@ from hartm_spark.text.interning import StringIndex
 from hartm_spark.text.sequences import Matches, SequenceFinder, places_in
 from hartm_spark.text.tokenizer import VERSION, Tokenizer
 from hartm_spark.text.tokens import Field, TokenBatch, ranges, string_hashes
-from hartm_spark.text.vectors import unpacked
+from hartm_spark.vectors import unpacked
 
 _LOCAL_WEIGHTS: dict[str, Any] = {"frequency": np.asarray, "binary": np.ones_like, "sqrt": np.sqrt, "log": np.log1p}
 
@@ -209,7 +209,7 @@ class Pipeline:
         """Like `_spellings`, with the spellings' hashes in ascending order."""
         found = {}
         for name, rows in self.rows.items():
-            if self.running_text and name != self.main.name:  # Beside running text, tags are veiled in lower case.
+            if self.running_text and name != self.main.name:  # Beside running text, tags are hashed in lower case.
                 rows = {token.casefold(): row for token, row in rows.items()} | rows
             hashes = string_hashes(pa.array(list(rows), pa.large_string()))
             order = np.argsort(hashes)

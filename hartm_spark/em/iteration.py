@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from hartm_spark import vectors
 from hartm_spark.em.dense_form import DenseForm
 from hartm_spark.em.matrices import Matrix
 from hartm_spark.em.plan import LevelPlan
@@ -15,7 +16,6 @@ from hartm_spark.em.regularizers.terms import theta_gain, theta_prior
 from hartm_spark.em.sparse_form import SparseForm
 from hartm_spark.em.steps import EStep, Inference
 from hartm_spark.em.vector_modality import VectorModality
-from hartm_spark.text import vectors
 
 Parent = Pseudodocuments | ParentTopics | None
 NO_COUNTS = np.empty((0, 0), np.float32)

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from hartm_spark import vectors
 from hartm_spark.corpus.modalities import WordRows
 from hartm_spark.corpus.sums import Corpus
 from hartm_spark.em.matrices import Matrix
 from hartm_spark.em.steps import VECTORS_OF, WordTotals, exact_scale
-from hartm_spark.text import vectors
 
 
 @dataclass(frozen=True)

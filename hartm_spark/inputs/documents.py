@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark import vectors
 from hartm_spark.errors import InputError
 from hartm_spark.inputs.records import MAX_COUNT, MAX_TOKEN, BadRecord
+from hartm_spark.numeric import compact
 from hartm_spark.settings import Settings
-from hartm_spark.text import vectors
 from hartm_spark.text.tokenizer import Tokenizer
-from hartm_spark.text.tokens import MAIN, WEIGHT, Field, TokenBatch, compact
+from hartm_spark.text.tokens import MAIN, WEIGHT, Field, TokenBatch
 
 _TYPES = {"date": pa.date32(), WEIGHT: pa.float32(), vectors.COLUMN: pa.binary()}
 

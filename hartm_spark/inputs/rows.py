@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import groupby, islice
 from typing import Any
 
+from hartm_spark import vectors
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.inputs.columns import (
     ABSENT,
@@ -24,7 +25,6 @@ from hartm_spark.inputs.values.date_order import Doubt, table_of
 from hartm_spark.inputs.values.dates import Numbers, as_date, numbers_of
 from hartm_spark.settings import Settings
 from hartm_spark.settings.encoder_files import EncoderFiles
-from hartm_spark.text import vectors
 from hartm_spark.text.tokens import MAIN, TAGS, WEIGHT, WHOLE_TEXT
 
 _SNIPPET = 280  # characters

@@ -22,12 +22,13 @@ from hartm_spark.em.problem import Problem
 from hartm_spark.em.snapshots import NO_SNAPSHOTS, Expected, Snapshot, Snapshots
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import LevelState, Topic
+from hartm_spark.numeric import scramble
 from hartm_spark.paths import Location
 from hartm_spark.storage import model_folder
 from hartm_spark.storage.arrays import Load, plain_arrays, read_array, read_sparse
 from hartm_spark.storage.outputs import replacing
 from hartm_spark.storage.schema import StoredLevel
-from hartm_spark.text.tokens import scramble, string_hashes
+from hartm_spark.text.tokens import string_hashes
 from hartm_spark.training.checkpoints import Checkpoints
 from hartm_spark.training.plan import Plan
 
