@@ -16,7 +16,7 @@ import numpy as np
 
 from hartm_spark.corpus import sparse_sums
 from hartm_spark.corpus.bag import Bag, Task
-from hartm_spark.corpus.sparse_sums import Cells
+from hartm_spark.corpus.csr import Csr
 
 _BLOCK_BYTES = 8 * 2**20  # Spark holds a record whole, and copies it several times.
 _WAITING_COPIES = 4  # of a block, before a reducer adds them up: its memory must not grow with the tasks
@@ -69,14 +69,14 @@ class _SparseBlocks:
     shape: tuple[int, int]
     size: int
 
-    def cut(self, matrix: Cells, kind: type) -> Iterator[Cells]:
+    def cut(self, matrix: Csr, kind: type) -> Iterator[Csr]:
         for first in range(0, self.shape[1], self.size):
-            yield matrix.columns(first, min(first + self.size, self.shape[1])).astype(kind)
+            yield matrix.span(first, min(first + self.size, self.shape[1])).astype(kind)
 
-    def add(self, blocks: list[Cells], kind: type) -> Cells:
+    def add(self, blocks: list[Csr], kind: type) -> Csr:
         return sparse_sums.summed(blocks, self.shape[0], kind, threads=1)
 
-    def join(self, blocks: Iterable[_Block]) -> Cells:
+    def join(self, blocks: Iterable[_Block]) -> Csr:
         return sparse_sums.side_by_side([block.value for block in sorted(blocks, key=lambda block: block.number)])
 
 

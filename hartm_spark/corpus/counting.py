@@ -2,43 +2,34 @@
 
 import operator
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from hartm_spark.corpus.batch import writable
+from hartm_spark.corpus.csr import Csr
 from hartm_spark.runtime import jit
 
 
-class Entries(NamedTuple):
-    """Some tokens of every document. A document may repeat a word."""
-
-    offsets: np.ndarray  # (documents + 1,)
-    words: np.ndarray  # rows of Φ, or -1 for a token that has none
-    counts: np.ndarray  # float32
-
-
-def summed(parts: list[Entries], shape: tuple[int, int]) -> sp.csr_array:
+def summed(parts: list[Csr], shape: tuple[int, int]) -> sp.csr_array:
+    """Each part has some tokens of every document, as rows of Φ, or -1 for a token that has none."""
     if not parts:
         return sp.csr_array(shape, dtype=np.float32)
     if shape[0] > 1:
         return reduce(operator.add, (_matrix(part, shape) for part in parts))
     # One document, as when texts are labelled one at a time: each SciPy call would take longer than all of this.
-    words = np.concatenate([part.words for part in parts])
-    counts = np.concatenate([part.counts for part in parts])
-    return _matrix(Entries(np.array([0, len(words)]), words, counts), shape)
+    words = np.concatenate([part.indices for part in parts])
+    counts = np.concatenate([part.values for part in parts])
+    return _matrix(Csr(np.array([0, len(words)]), words, counts), shape)
 
 
-def _matrix(entries: Entries, shape: tuple[int, int]) -> sp.csr_array:
-    given = writable(entries.offsets, np.int64), writable(entries.words, np.int32), writable(entries.counts, np.float32)
+def _matrix(entries: Csr, shape: tuple[int, int]) -> sp.csr_array:
     indptr = np.zeros(shape[0] + 1, np.int32)
-    words = np.empty(len(entries.words), np.int32)
-    counts = np.empty(len(entries.words), np.float32)
+    words = np.empty(len(entries.indices), np.int32)
+    counts = np.empty(len(entries.indices), np.float32)
     seen = np.zeros(shape[1] // 64 + 1, np.uint64)
     groups = np.zeros(len(seen) // 64 + 1, np.uint64)
-    _sort(*given, np.empty(shape[1], np.float32), seen, groups, indptr, words, counts)
+    _sort(*entries.widened(), np.empty(shape[1], np.float32), seen, groups, indptr, words, counts)
     return sp.csr_array((counts[: indptr[-1]], words[: indptr[-1]], indptr), shape=shape)
 
 

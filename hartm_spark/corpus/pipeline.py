@@ -13,7 +13,8 @@ import scipy.sparse as sp
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.boilerplate import Boilerplate
 from hartm_spark.corpus.census import tally_of
-from hartm_spark.corpus.counting import Entries, summed
+from hartm_spark.corpus.counting import summed
+from hartm_spark.corpus.csr import Csr
 from hartm_spark.corpus.modalities import Modality
 from hartm_spark.corpus.tags import folded
 from hartm_spark.errors import InputError, listing
@@ -150,10 +151,10 @@ class Pipeline:
             if found is None:
                 continue
             words = self.numbers(found, modality).take(found.ids)
-            parts.append(Entries(found.offsets, words, found.weights()))
+            parts.append(Csr(found.offsets, words, found.weights()))
             if self.phrases and modality is self.main and found.joined is not None:
                 starts, _, rows = self.phrase_matches(found)
-                parts.append(Entries(np.searchsorted(starts, found.offsets), rows, np.ones(len(rows), np.float32)))
+                parts.append(Csr(np.searchsorted(starts, found.offsets), rows, np.ones(len(rows), np.float32)))
         return summed(parts, (len(batch), len(self)))
 
     def text_of(self, batch: TokenBatch, documents: np.ndarray | None = None) -> Field | None:

@@ -15,8 +15,9 @@ from threadpoolctl import ThreadpoolController
 from hartm_spark.corpus.aggregation import Extra, tree_sum
 from hartm_spark.corpus.bag import Bag, MemoryBag, Sent, Task
 from hartm_spark.corpus.batch import Batch, evened
+from hartm_spark.corpus.csr import Csr
 from hartm_spark.corpus.fingerprint import Fingerprint
-from hartm_spark.corpus.sparse_sums import Cells, SparseSums
+from hartm_spark.corpus.sparse_sums import SparseSums
 from hartm_spark.numeric import random_by_content
 from hartm_spark.runtime import in_threads
 
@@ -37,7 +38,7 @@ class Statistics:
     A step adds whole numbers into a float64 matrix. A corpus hands the finished sum back as float32.
     """
 
-    matrix: Any  # an array, or the `Cells` of a sparse step
+    matrix: Any  # an array, or the `Csr` of a sparse step
     totals: dict[str, Any] = field(default_factory=dict)
     parts: list[Any] = field(default_factory=list)  # the results of the `SideWork`, in their order
 
@@ -296,7 +297,7 @@ def _fold(step: Step, batches: Iterable[Batch], threads: int) -> tuple[Statistic
     shared = (SparseSums if _is_sparse(step) else SharedMatrix)(step.begin(), threads)
     results = in_threads(lambda batch: (step.add(batch, shared), _seen([batch])), _tapered(batches, threads), threads)
     shared.finish()
-    sums = Statistics(shared.values if isinstance(shared.values, Cells) else shared.values[:, : step.shape[1]])
+    sums = Statistics(shared.values if isinstance(shared.values, Csr) else shared.values[:, : step.shape[1]])
     for totals, _ in results:
         sums.add_totals(totals)
     return sums, sum((seen for _, seen in results), Fingerprint())

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import writable
-from hartm_spark.corpus.sparse_sums import Cells
+from hartm_spark.corpus.csr import Csr
 
 ALL = slice(None)
 _ROW_BLOCK = 4096  # words at a time, so that no whole copy is made
@@ -41,10 +41,10 @@ class SparseMatrix:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def arrays(self) -> Cells:
+    def arrays(self) -> Csr:
         """`own`, as compiled functions take it."""
         own = self.own
-        return Cells(writable(own.indptr, np.int64), writable(own.indices, np.int32), writable(own.data, np.float32))
+        return Csr(writable(own.indptr, np.int64), writable(own.indices, np.int32), writable(own.data, np.float32))
 
     def take(self, topics: np.ndarray, axis: int) -> Self:
         """Only these topics, in this order. `axis` is 1, as for an array."""

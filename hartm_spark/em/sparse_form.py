@@ -5,7 +5,8 @@ A count that is too small to keep apart goes to its word's floor, where all topi
 
 import numpy as np
 
-from hartm_spark.corpus.sparse_sums import Cells, side_by_side, summed
+from hartm_spark.corpus.csr import Csr
+from hartm_spark.corpus.sparse_sums import side_by_side, summed
 from hartm_spark.em.matrices import Matrix, SparseMatrix, sparse, word_sums
 from hartm_spark.em.plan import LevelPlan
 from hartm_spark.em.problem import Problem
@@ -35,15 +36,15 @@ class SparseForm:
         self._mean_entry = float(problem.n_w.sum(dtype=np.float64)) / problem.entries
         self._least = self._least_counts(problem.n_w)
 
-    def counts(self, units: Cells, scale: float) -> SparseMatrix:
-        totals = units.columns(self._topics, self._topics + 1)
-        n_w = np.bincount(totals.rows, totals.values, len(self._least)) / scale
-        return self._pruned(units.columns(0, self._topics), np.full(len(n_w), 1 / scale, np.float32), n_w)
+    def counts(self, units: Csr, scale: float) -> SparseMatrix:
+        totals = units.span(self._topics, self._topics + 1)
+        n_w = np.bincount(totals.indices, totals.values, len(self._least)) / scale
+        return self._pruned(units.span(0, self._topics), np.full(len(n_w), 1 / scale, np.float32), n_w)
 
     def add(self, n_wt: SparseMatrix, more: SparseMatrix, weight: float = 1.0) -> SparseMatrix:
         n_wt.own.data *= np.float32(weight)
         own = summed([n_wt.arrays(), more.arrays()], len(n_wt), np.float32)
-        return SparseMatrix(own.matrix(len(n_wt)), np.float32(weight) * n_wt.floor + more.floor)
+        return SparseMatrix(own.transposed(len(n_wt)), np.float32(weight) * n_wt.floor + more.floor)
 
     def first_counts(self, phi: SparseMatrix, n_w: np.ndarray) -> SparseMatrix:
         return self.with_totals(phi, n_w, phi)
@@ -72,7 +73,7 @@ class SparseForm:
         del counts
         floor = np.maximum(floor, 0) + dropped / self._topics + shift
         if (floor < 0).any():  # Sparsing has taken the whole floor of some words, and goes on to their own cells.
-            own.values[:] += np.minimum(floor, 0)[own.rows]
+            own.values[:] += np.minimum(floor, 0)[own.indices]
             own = _without_small(own, ones, np.zeros_like(ones))[0]
         return self._normalized(own, np.maximum(floor, 0))
 
@@ -86,7 +87,7 @@ class SparseForm:
             _append(block.counts, block.lengths, ends, counts)
             floor[block.rows] = block.rest / self._topics
         blocks.clear()
-        return SparseMatrix(Cells(starts, rows, counts).matrix(len(phi)), floor)
+        return SparseMatrix(Csr(starts, rows, counts).transposed(len(phi)), floor)
 
     def _smoothing(self, rule: Rule, n_t: np.ndarray) -> np.ndarray:
         """r_wt of R_2, (words,). `n_t` is (topics, modalities)."""
@@ -119,30 +120,32 @@ class SparseForm:
         least = np.maximum(_LEAST_OF_ENTRY * self._mean_entry, _LEAST_OF_MEAN * n_w / self._topics)
         return np.minimum(least, n_w / 4).astype(np.float32)
 
-    def _pruned(self, cells: Cells, factors: np.ndarray, n_w: np.ndarray) -> SparseMatrix:
+    def _pruned(self, cells: Csr, factors: np.ndarray, n_w: np.ndarray) -> SparseMatrix:
         """Each row times its factor, with a floor that brings it to its total `n_w`."""
         own, sums = _without_small(cells, factors.astype(np.float32), self._least_counts(n_w))
-        return SparseMatrix(own.matrix(len(n_w)), (np.maximum(n_w - sums[0], 0) / self._topics).astype(np.float32))
+        return SparseMatrix(own.transposed(len(n_w)), (np.maximum(n_w - sums[0], 0) / self._topics).astype(np.float32))
 
-    def _normalized(self, own: Cells, floor: np.ndarray) -> Matrix:
+    def _normalized(self, own: Csr, floor: np.ndarray) -> Matrix:
         """The floor has the same share in every topic: that which it has in the mean topic."""
         modalities = [modality.rows for modality in self._words.modalities]
-        phi = SparseMatrix(own.matrix(len(floor)), floor.astype(np.float32))
+        phi = SparseMatrix(own.transposed(len(floor)), floor.astype(np.float32))
         sums = word_sums(phi)
         for rows in modalities:
             phi.floor[rows] *= self._topics / max(sums[rows].sum(dtype=np.float64), 1e-30)
         return normalized(phi, modalities)
 
 
-def _without_small(cells: Cells, factors: np.ndarray, least: np.ndarray) -> tuple[Cells, np.ndarray]:
+def _without_small(cells: Csr, factors: np.ndarray, least: np.ndarray) -> tuple[Csr, np.ndarray]:
     """The cells that are above `least` when multiplied by `factors`, both (words,).
 
     Also returns (2, words): each word's sum of the cells that stay, and of those that go.
     """
 
-    def prune(first: int, last: int) -> tuple[Cells, np.ndarray]:
-        given = cells.columns(first, last)
-        kept = Cells(given.starts.copy(), np.empty(len(given.rows), np.int32), np.empty(len(given.rows), np.float32))
+    def prune(first: int, last: int) -> tuple[Csr, np.ndarray]:
+        given = cells.span(first, last)
+        kept = Csr(
+            given.starts.copy(), np.empty(len(given.indices), np.int32), np.empty(len(given.indices), np.float32)
+        )
         sums = np.zeros((len(least), 2), np.float32)
         _keep_large(given, factors, least, kept, sums)
         return kept.trimmed(), sums
@@ -152,14 +155,14 @@ def _without_small(cells: Cells, factors: np.ndarray, least: np.ndarray) -> tupl
 
 
 @jit
-def _keep_large(cells: Cells, factors: np.ndarray, least: np.ndarray, kept: Cells, sums: np.ndarray) -> None:
+def _keep_large(cells: Csr, factors: np.ndarray, least: np.ndarray, kept: Csr, sums: np.ndarray) -> None:
     filled = np.uint64(0)
     for topic in range(len(cells.starts) - 1):
         for cell in range(cells.starts[topic], cells.starts[topic + 1]):
-            word = np.uint64(cells.rows[np.uint64(cell)])
+            word = np.uint64(cells.indices[np.uint64(cell)])
             value = cells.values[np.uint64(cell)] * factors[word]
             stays = np.uint64(value > least[word])
-            kept.rows[filled] = word
+            kept.indices[filled] = word
             kept.values[filled] = value
             sums[word, np.uint64(1) - stays] += value
             filled += stays
@@ -178,19 +181,19 @@ def _append(values: np.ndarray, lengths: np.ndarray, ends: np.ndarray, target: n
 
 
 @jit
-def _add_overlaps(phi: Cells, first: int, last: int, of_words: tuple[np.ndarray, ...], overlaps: np.ndarray) -> None:
+def _add_overlaps(phi: Csr, first: int, last: int, of_words: tuple[np.ndarray, ...], overlaps: np.ndarray) -> None:
     """What the own cells add to Σ_w φ_wt Σ_{s≠t} φ_ws. `of_words` has Φ's floor, its row sums and the modalities."""
     floor, sums, modality = of_words
     for topic in range(first, last):
         for cell in range(phi.starts[topic], phi.starts[topic + 1]):
-            word = np.uint64(phi.rows[np.uint64(cell)])
+            word = np.uint64(phi.indices[np.uint64(cell)])
             own = phi.values[np.uint64(cell)]
             overlaps[topic, np.uint64(modality[word])] += own * (sums[word] - own - 2 * floor[word])
 
 
 @jit
 def _subtract(
-    phi: Cells,
+    phi: Csr,
     first: int,
     last: int,
     of_words: tuple[np.ndarray, ...],
@@ -202,7 +205,7 @@ def _subtract(
     floor, sums, modality = of_words
     for topic in range(first, last):
         for cell in range(phi.starts[topic], phi.starts[topic + 1]):
-            word = np.uint64(phi.rows[np.uint64(cell)])
+            word = np.uint64(phi.indices[np.uint64(cell)])
             own = phi.values[np.uint64(cell)]
             at = topic, np.uint64(modality[word])
             counts[np.uint64(cell)] -= own * min(slopes[at] * (sums[word] - own - floor[word]), limits[at])

@@ -21,7 +21,7 @@ from hartm_spark.text.tokens import MAIN, WEIGHT, Field, TokenBatch
 _TYPES = {"date": pa.date32(), WEIGHT: pa.float32(), vectors.COLUMN: pa.binary()}
 
 
-class Bag(NamedTuple):
+class BagOfWords(NamedTuple):
     """Tokens that come ready-made, with their counts."""
 
     tokens: list[str]
@@ -31,7 +31,7 @@ class Bag(NamedTuple):
 class Document(NamedTuple):
     columns: dict[str, Any]
     text: str
-    bags: dict[str, Bag]
+    bags: dict[str, BagOfWords]
     other_texts: Mapping[str, str] = {}  # by modality
     title: str = ""  # words that count as text, unless the documents are lists of tokens
 
@@ -41,7 +41,7 @@ def batch_of(documents: list[Document], settings: Settings) -> TokenBatch | None
         return None
     fields = {}
     for name in dict.fromkeys(name for document in documents for name in document.bags):
-        fields[name] = _bag_field([document.bags.get(name, Bag([])) for document in documents])
+        fields[name] = _bag_field([document.bags.get(name, BagOfWords([])) for document in documents])
     texts = [document.text for document in documents]
     if any(texts) and MAIN in fields:
         raise InputError("the text column holds both text and lists of tokens", cure="give it one or the other")
@@ -67,7 +67,7 @@ def composed(tokens: pa.Array) -> pa.Array:
     return pc.replace_with_mask(tokens, foreign, pa.array(normal, tokens.type))
 
 
-def checked(bag: Bag) -> Bag:
+def checked(bag: BagOfWords) -> BagOfWords:
     if max(map(len, bag.tokens), default=0) > MAX_TOKEN:
         raise BadRecord(f"a token is over the limit of {MAX_TOKEN:,} characters")
     if bag.counts is not None and not all(0 <= count <= MAX_COUNT for count in bag.counts):
@@ -75,7 +75,7 @@ def checked(bag: Bag) -> Bag:
     return bag
 
 
-def _bag_field(bags: list[Bag]) -> Field:
+def _bag_field(bags: list[BagOfWords]) -> Field:
     tokens = pc.dictionary_encode(_encodable(_strings, list(chain.from_iterable(bag.tokens for bag in bags))))
     offsets = np.cumsum([0, *(len(bag.tokens) for bag in bags)])
     counts = np.fromiter(chain.from_iterable(bag.counts or [1.0] * len(bag.tokens) for bag in bags), np.float32)

@@ -17,7 +17,7 @@ from hartm_spark.inputs.columns import (
     likeliest_text,
     wanted_columns,
 )
-from hartm_spark.inputs.documents import Bag, Document, batch_of, checked
+from hartm_spark.inputs.documents import BagOfWords, Document, batch_of, checked
 from hartm_spark.inputs.records import MAX_RECORD, BadRecord, Parsed, Record, Reject, too_long
 from hartm_spark.inputs.values import embeddings
 from hartm_spark.inputs.values.cells import are_paragraphs, as_string, as_tokens, as_weight
@@ -192,7 +192,7 @@ def _document(
             parts = cells[name] if isinstance(cells[name], list) else [cells[name]]
             other_texts[name] = ".\n".join(as_string(part) or "" for part in parts)
         else:
-            bags[name] = checked(Bag(as_tokens(cells[name], modality.separator, name)))
+            bags[name] = checked(BagOfWords(as_tokens(cells[name], modality.separator, name)))
     for name in settings.text_column:
         value = cells.get(name)
         if isinstance(value, _NESTED):
@@ -201,7 +201,7 @@ def _document(
             if isinstance(value, dict) and "values" in value:
                 bags[MAIN] = checked(_vector(value, record, vocabularies))
             else:
-                bags[MAIN] = checked(Bag(as_tokens(value, None, name)))
+                bags[MAIN] = checked(BagOfWords(as_tokens(value, None, name)))
         elif text := as_string(value):
             texts.append(text)
     text = ".\n".join(texts)
@@ -244,7 +244,7 @@ def carried_name(column: str) -> str:
     return f"input_{column}" if column.lower() in _RESERVED else column
 
 
-def _vector(vector: dict[str, Any], record: Record, vocabularies: dict[int, list[str]]) -> Bag:
+def _vector(vector: dict[str, Any], record: Record, vocabularies: dict[int, list[str]]) -> BagOfWords:
     """A Spark ML count vector, sparse or dense."""
     if not record.source.vocabulary:
         cure = Message("name their words with ", Option("vocabulary_file", "FILE"))
@@ -266,7 +266,7 @@ def _vector(vector: dict[str, Any], record: Record, vocabularies: dict[int, list
         )
     if len(indices) != len(counts) or not all(0 <= index < size for index in indices):
         raise BadRecord("the indices of its count vector do not match its size and values")
-    return Bag([words[index] for index in indices], counts)
+    return BagOfWords([words[index] for index in indices], counts)
 
 
 def _spelled(value: Any) -> str:

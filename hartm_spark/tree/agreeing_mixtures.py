@@ -13,9 +13,10 @@ Most leaves are absent from a document, and send up the same as in any other. On
 
 import numpy as np
 
+from hartm_spark.corpus.csr import Csr
 from hartm_spark.runtime import inlined, jit
 from hartm_spark.tree.flat import FlatTree
-from hartm_spark.tree.mixtures import Mixtures, Rows
+from hartm_spark.tree.mixtures import Mixtures
 
 _DOUBT = 1e-3  # No level is taken to be surer than this that a topic is absent.
 
@@ -25,23 +26,23 @@ def agreeing_mixtures(own: Mixtures, tree: FlatTree) -> Mixtures:
     documents, upper = own.upper.shape
     topics = len(tree.shares)
     # A leaf that a document did not have comes in only with a probability of _DOUBT or more.
-    room = len(own.leaves.topics) + documents * min(topics - upper, round(1 / _DOUBT))
-    leaves = Rows(np.zeros(documents + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
+    room = len(own.leaves.indices) + documents * min(topics - upper, round(1 / _DOUBT))
+    leaves = Csr(np.zeros(documents + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
     agreed = np.empty_like(own.upper)
     _agree(own.upper, own.leaves, tree, np.zeros((5, topics)), np.full((2, topics), -1), agreed, leaves)
     used = leaves.starts[-1]
-    return Mixtures(agreed, Rows(leaves.starts, leaves.topics[:used], leaves.values[:used]))
+    return Mixtures(agreed, Csr(leaves.starts, leaves.indices[:used], leaves.values[:used]))
 
 
 @jit
 def _agree(
     own_upper: np.ndarray,
-    own_leaves: Rows,
+    own_leaves: Csr,
     tree: FlatTree,
     numbers: np.ndarray,
     lists: np.ndarray,
     upper: np.ndarray,
-    leaves: Rows,
+    leaves: Csr,
 ) -> None:
     """Fills `upper` and `leaves`. `numbers` and `lists` are working space, with a column for each topic."""
     theta = numbers[0]
@@ -59,7 +60,7 @@ def _agree(
     for d in range(len(upper)):
         present = 0
         for i in range(own_leaves.starts[d], own_leaves.starts[d + 1]):
-            leaf = first_leaf + own_leaves.topics[i]
+            leaf = first_leaf + own_leaves.indices[i]
             theta[leaf] = own_leaves.values[i]
             present = _visit(leaf, visits, present, listed, 2 * d)
         count = present
@@ -113,7 +114,7 @@ def _agree(
             t = visits[i]
             agreed = (theta[t] + _DOUBT * shares[t]) * _over_parents(t, tree, gain) / _over_parents(t, tree, pull)
             if theta[t] > 0 or agreed >= _DOUBT:
-                leaves.topics[written] = t - first_leaf
+                leaves.indices[written] = t - first_leaf
                 leaves.values[written] = agreed
                 kept += agreed
                 written += 1

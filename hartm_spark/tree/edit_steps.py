@@ -10,12 +10,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import row_sums
+from hartm_spark.corpus.csr import Csr
 from hartm_spark.model.edits import LevelStep, Step
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.tree.edges import edges_of
 from hartm_spark.tree.fixed_parents import under_fixed_parents
 from hartm_spark.tree.hidden import visible_targets
-from hartm_spark.tree.mixtures import LIKELY, Mixtures, Rows
+from hartm_spark.tree.mixtures import LIKELY, Mixtures
 
 
 def step_between(old: Hierarchy, new: Hierarchy) -> Step:
@@ -44,7 +45,7 @@ def listed_after(step: Step, listed: sp.sparray) -> Mixtures:
         mixtures.append(after if level is step.levels[-1] else after.toarray())
     parents = [level.parents for level in step.levels]
     *upper, leaves = under_fixed_parents(mixtures, parents, [level.newly_fixed for level in step.levels])
-    return Mixtures.of(upper, Rows.of(leaves))
+    return Mixtures.of(upper, Csr.of(leaves))
 
 
 def mixtures_after(steps: Sequence[Step], mixtures: Mixtures) -> Mixtures:
@@ -52,7 +53,7 @@ def mixtures_after(steps: Sequence[Step], mixtures: Mixtures) -> Mixtures:
     for step in steps:
         sizes = [len(level.targets) for level in step.levels]
         upper = np.split(mixtures.upper, np.cumsum(sizes[:-1]), axis=1)[:-1]
-        thetas = map(_as_listed_if_hidden, [*map(Rows.of, upper), mixtures.leaves], step.levels)
+        thetas = map(_as_listed_if_hidden, [*map(Csr.of, upper), mixtures.leaves], step.levels)
         side_by_side = sp.hstack([theta.sparse(size) for theta, size in zip(thetas, sizes, strict=True)])
         mixtures = listed_after(step, side_by_side)
     return mixtures
@@ -68,10 +69,10 @@ def _level_step(before: LevelState, after: LevelState, merged: dict[str, str]) -
     return LevelStep(targets[became], weights[became], newly_fixed, shares, edges_of(after), after.parents)
 
 
-def _as_listed_if_hidden(theta: Rows, level: LevelStep) -> Rows:
+def _as_listed_if_hidden(theta: Csr, level: LevelStep) -> Csr:
     """Hiding a document's main topic would magnify its smallest probabilities, which the table does not have."""
     if (level.weights == 1).all():
         return theta
-    hidden = row_sums(theta.values * (level.weights[theta.topics] < 1), theta.starts) > 0.5
-    kept = (theta.values >= LIKELY) | (level.weights[theta.topics] < 1) | ~hidden.repeat(theta.lengths)
+    hidden = row_sums(theta.values * (level.weights[theta.indices] < 1), theta.starts) > 0.5
+    kept = (theta.values >= LIKELY) | (level.weights[theta.indices] < 1) | ~hidden.repeat(theta.lengths)
     return theta.only(kept).normalised()

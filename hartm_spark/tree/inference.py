@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch, row_sums
+from hartm_spark.corpus.csr import Csr
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.tree.agreeing_mixtures import agreeing_mixtures
 from hartm_spark.tree.caching import cached_on_argument
@@ -11,7 +12,7 @@ from hartm_spark.tree.edit_steps import mixtures_after
 from hartm_spark.tree.fixed_parents import under_fixed_parents
 from hartm_spark.tree.flat import flat_tree
 from hartm_spark.tree.hidden import visible_targets
-from hartm_spark.tree.mixtures import Mixtures, Rows
+from hartm_spark.tree.mixtures import Mixtures
 
 
 def dense_mixtures(model: Hierarchy, batch: Batch) -> tuple[list[np.ndarray], np.ndarray]:
@@ -45,17 +46,17 @@ def dense_own_mixtures(level: LevelState, batch: Batch) -> tuple[np.ndarray, np.
     return theta.dense(len(level.psi)), known
 
 
-def own_mixtures(level: LevelState, batch: Batch) -> tuple[Rows, np.ndarray]:
+def own_mixtures(level: LevelState, batch: Batch) -> tuple[Csr, np.ndarray]:
     """p(t|d) over one level's subject topics by its own words, and whether it knew anything of the document.
 
     A document that it knows nothing of gets the topics' shares of the collection.
     """
     inference = level.inference
     fitted, z = inference.sparse_theta(batch) if inference.sparse else inference(batch)
-    theta = Rows.of(fitted)
+    theta = Csr.of(fitted)
     if level.hidden:
-        theta = Rows.of(theta.sparse(len(level.topics)) @ _to_visible(level))
-    theta = theta.only((theta.topics < len(level.psi)) & (theta.values > 0))
+        theta = Csr.of(theta.sparse(len(level.topics)) @ _to_visible(level))
+    theta = theta.only((theta.indices < len(level.psi)) & (theta.values > 0))
     telling = z > 0
     if _has_muted_words(level):
         telling &= inference.kappa[batch.words] > 0

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from hartm_spark.corpus.csr import Csr
 from hartm_spark.model.edits import Step
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.runtime import inlined, jit
 from hartm_spark.tree.edit_steps import listed_after
 from hartm_spark.tree.flat import FlatTree, flat_tree, tree_after
-from hartm_spark.tree.mixtures import LIKELY, Mixtures, Rows
+from hartm_spark.tree.mixtures import LIKELY, Mixtures
 
 _FLOOR = np.float32(1e-6)  # It is added to each probability, so that a path may go through an absent topic.
 _ABSENT = np.log(_FLOOR)
@@ -22,7 +23,7 @@ class Choice(NamedTuple):
     """Topics are numbered as in `FlatTree`."""
 
     paths: np.ndarray  # (documents, levels): the chain along edges with the largest product of probabilities
-    listed: Rows  # the likely topics and those on the path, by level and then by falling probability
+    listed: Csr  # the likely topics and those on the path, by level and then by falling probability
 
 
 def choose(mixtures: Mixtures, tree: FlatTree, known: np.ndarray) -> Choice:
@@ -30,11 +31,10 @@ def choose(mixtures: Mixtures, tree: FlatTree, known: np.ndarray) -> Choice:
     upper, leaves = mixtures
     paths = np.empty((len(upper), len(tree.level_starts) - 1), np.int64)
     room = np.count_nonzero(upper >= _LIKELY) + np.count_nonzero(leaves.values >= _LIKELY) + paths.size
-    listed = Rows(np.zeros(len(upper) + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
+    listed = Csr(np.zeros(len(upper) + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
     _find_paths(np.log(upper + _FLOOR), leaves, np.log(leaves.values + _FLOOR), tree, paths)
     _list_topics(upper, leaves, tree.level_starts, paths, known, listed)
-    used = listed.starts[-1]
-    return Choice(paths, Rows(listed.starts, listed.topics[:used], listed.values[:used]))
+    return Choice(paths, listed.trimmed())
 
 
 def choice_of(model: Hierarchy, unedited: Mixtures, known: np.ndarray) -> Choice:
@@ -54,7 +54,7 @@ def choice_after(steps: Sequence[Step], listed: sp.sparray, known: np.ndarray) -
 
 
 @jit
-def _find_paths(scores: np.ndarray, leaves: Rows, leaf_logs: np.ndarray, tree: FlatTree, paths: np.ndarray) -> None:
+def _find_paths(scores: np.ndarray, leaves: Csr, leaf_logs: np.ndarray, tree: FlatTree, paths: np.ndarray) -> None:
     """Fills `paths`. Of equal chains, that with the earlier topic is chosen.
 
     `scores` holds the upper topics' logarithms, and is overwritten with those of the best chain down to each.
@@ -68,7 +68,7 @@ def _find_paths(scores: np.ndarray, leaves: Rows, leaf_logs: np.ndarray, tree: F
         best = np.float32(-np.inf)
         chosen = first_leaf
         for i in range(leaves.starts[d], leaves.starts[d + 1]):
-            leaf = first_leaf + leaves.topics[i]
+            leaf = first_leaf + leaves.indices[i]
             value = leaf_logs[i] + score[_best_parent(leaf, tree, score)] if levels > 1 else leaf_logs[i]
             if value > best or (value == best and leaf < chosen):
                 best = value
@@ -95,7 +95,7 @@ def _best_parent(topic: int, tree: FlatTree, score: np.ndarray) -> int:
 
 @jit
 def _list_topics(
-    upper: np.ndarray, leaves: Rows, level_starts: np.ndarray, paths: np.ndarray, known: np.ndarray, listed: Rows
+    upper: np.ndarray, leaves: Csr, level_starts: np.ndarray, paths: np.ndarray, known: np.ndarray, listed: Csr
 ) -> None:
     """Fills `listed`."""
     levels = paths.shape[1]
@@ -108,7 +108,7 @@ def _list_topics(
             first = level_starts[level] if is_upper else leaves.starts[d]
             last = level_starts[level + 1] if is_upper else leaves.starts[d + 1]
             for i in range(first, last):
-                topic = i if is_upper else level_starts[level] + leaves.topics[i]
+                topic = i if is_upper else level_starts[level] + leaves.indices[i]
                 probability = upper[d, i] if is_upper else leaves.values[i]
                 if topic == paths[d, level]:
                     on_path = probability
@@ -121,9 +121,9 @@ def _list_topics(
 
 
 @inlined
-def _insert(topic: int, probability: np.float32, listed: Rows, start: int, end: int) -> None:
+def _insert(topic: int, probability: np.float32, listed: Csr, start: int, end: int) -> None:
     """Put a topic in its place among the entries `start` to `end`: by falling probability, then by number."""
-    topics = listed.topics
+    topics = listed.indices
     values = listed.values
     while end > start and (
         values[end - 1] < probability or (values[end - 1] == probability and topics[end - 1] > topic)

@@ -8,7 +8,8 @@ import pytest
 
 from hartm_spark.analysis.documents import labelling
 from hartm_spark.analysis.typical import members
-from hartm_spark.corpus.counting import Entries, summed
+from hartm_spark.corpus.counting import summed
+from hartm_spark.corpus.csr import Csr
 from hartm_spark.engines.tables import MemoryTable
 from hartm_spark.inputs.objects import from_documents
 from hartm_spark.settings import parse_settings
@@ -16,7 +17,7 @@ from hartm_spark.text.interning import StringIndex
 from hartm_spark.tree.agreeing_mixtures import agreeing_mixtures
 from hartm_spark.tree.edges import cut_edges
 from hartm_spark.tree.flat import FlatTree
-from hartm_spark.tree.mixtures import Mixtures, Rows
+from hartm_spark.tree.mixtures import Mixtures
 from hartm_spark.tree.paths import choose
 from tests.sparse_models import dense_model, sparse_model
 from tests.views import handmade
@@ -36,7 +37,7 @@ def random_model(sizes):
 
 
 def as_mixtures(thetas):
-    return Mixtures.of(thetas[:-1], Rows.of(thetas[-1]))
+    return Mixtures.of(thetas[:-1], Csr.of(thetas[-1]))
 
 
 def plain_agreement(thetas, shares, weights):
@@ -97,7 +98,7 @@ def test_counts_are_summed_and_sorted(offsets):
     counts = rng.integers(1, 5, 900).astype(np.float32)
     expected = np.zeros((len(offsets) - 1, 8193))
     np.add.at(expected, (np.repeat(range(len(expected)), np.diff(offsets)), words), 2 * counts)
-    found = summed([Entries(np.array(offsets), words, counts)] * 2, (len(expected), 8192))
+    found = summed([Csr(np.array(offsets), words, counts)] * 2, (len(expected), 8192))
     assert found.has_canonical_format
     assert np.array_equal(found.toarray(), expected[:, :-1])
 

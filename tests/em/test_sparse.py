@@ -11,7 +11,8 @@ from hartm_spark.corpus import sparse_sums
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.budget import MemoryEstimate, expected_cells
 from hartm_spark.corpus.collection import MemoryCollection
-from hartm_spark.corpus.sparse_sums import Cells, SparseSums
+from hartm_spark.corpus.csr import Csr
+from hartm_spark.corpus.sparse_sums import SparseSums
 from hartm_spark.corpus.sums import Corpus, Layout, MemoryCorpus
 from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.em.init.start import Starter
@@ -145,10 +146,10 @@ def test_sparse_sums_are_exact_however_often_they_are_added_up(monkeypatch):
         rows = random.choice([0, 63, 64, 129, *range(10)], 40).astype(np.int32)
         values = random.integers(0, 2**40, 40).astype(np.float32)
         np.add.at(expected, (rows, columns), values)
-        sums.add(Cells(np.searchsorted(columns, np.arange(10)), rows, values))
+        sums.add(Csr(np.searchsorted(columns, np.arange(10)), rows, values))
     sums.finish()
-    assert sums.values.matrix(130).has_canonical_format
-    assert np.array_equal(sums.values.matrix(130).toarray(), expected)
+    assert sums.values.transposed(130).has_canonical_format
+    assert np.array_equal(sums.values.transposed(130).toarray(), expected)
 
 
 @pytest.fixture(scope="module")

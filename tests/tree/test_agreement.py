@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import hartm_spark
+from hartm_spark.corpus.csr import Csr
 from hartm_spark.tree.agreeing_mixtures import agreeing_mixtures
 from hartm_spark.tree.flat import FlatTree
-from hartm_spark.tree.mixtures import Mixtures, Rows
+from hartm_spark.tree.mixtures import Mixtures
 from tests.planted import plant
 
 EDGES = np.array([[1, 0], [1, 0], [1, 1], [0, 1]], bool)  # The third child has both parents.
@@ -15,7 +16,7 @@ TREE = FlatTree.of(SHARES, [EDGES], [EDGES / EDGES.sum(1, keepdims=True)])
 
 
 def agreed(top, below):
-    own = Mixtures.of([np.float32([top])], Rows.of(np.float32([below])))
+    own = Mixtures.of([np.float32([top])], Csr.of(np.float32([below])))
     return [one[0] for one in agreeing_mixtures(own, TREE).by_level(TREE.level_starts)]
 
 

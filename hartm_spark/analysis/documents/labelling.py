@@ -123,7 +123,7 @@ def topic_columns(ids: pa.Array, tree: FlatTree, choice: Choice, known: np.ndarr
     paths, listed = choice
     path = pa.ListArray.from_arrays(_offsets(known * paths.shape[1]), ids.take(paths[known].ravel()))
     levels = np.arange(1, paths.shape[1] + 1, dtype=np.int32).repeat(np.diff(tree.level_starts))
-    parts = [levels[listed.topics], ids.take(listed.topics), listed.values]
+    parts = [levels[listed.indices], ids.take(listed.indices), listed.values]
     entries = pa.StructArray.from_arrays(parts, fields=list(_TOPIC))
     return path, pa.ListArray.from_arrays(listed.starts.astype(np.int32), entries)
 

@@ -12,7 +12,8 @@ import scipy.sparse as sp
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hartm_spark.corpus.batch import Batch, writable
-from hartm_spark.corpus.sparse_sums import Cells, SparseSums
+from hartm_spark.corpus.csr import Csr
+from hartm_spark.corpus.sparse_sums import SparseSums
 from hartm_spark.em.kernels.base import LEAST_Z, Evidence, ThetaUpdate
 from hartm_spark.em.kernels.lookup import Lookup
 from hartm_spark.em.kernels.mixture import Scratch, iterate, mix, scratch_for
@@ -59,7 +60,7 @@ class SparseKernel:
             n_wt.add(group.terms(scale, _LEAST_TERM if update.tolerance else 0.0, totals))
             found.append((group.mixtures(), group.z))
         words = np.flatnonzero(totals).astype(np.int32)
-        n_wt.add(Cells(np.append(np.zeros(self.shape[1], np.int64), len(words)), words, totals[words]))
+        n_wt.add(Csr(np.append(np.zeros(self.shape[1], np.int64), len(words)), words, totals[words]))
         return self._joined(found)
 
     def of_topic(self, batch: Batch, topics: np.ndarray) -> np.ndarray:
@@ -154,7 +155,7 @@ class _Group:
         indptr = np.append(0, np.cumsum(held.sum(1))).astype(np.int32)
         return sp.csr_array((self._theta[held], self._lists[held], indptr), shape=(len(held), self._topics))
 
-    def terms(self, scale: float, least: float, totals: np.ndarray) -> Cells:
+    def terms(self, scale: float, least: float, totals: np.ndarray) -> Csr:
         """Each n_dw p(t|d,w) whose p is above `least`, in whole units. The words' counts are added to `totals`."""
         batch = self._batch
         held = self._theta > 0
@@ -163,7 +164,7 @@ class _Group:
         pairs = np.nonzero(held)[0][order], self._places[held][order], self._theta[held][order]
         pair_starts = np.append(0, np.cumsum(np.bincount(topics, minlength=self._topics + 1)))
         room = int(np.diff(batch.indptr) @ held.sum(1))
-        cells = Cells(np.empty_like(pair_starts), np.empty(room, np.int32), np.empty(room, np.float32))
+        cells = Csr(np.empty_like(pair_starts), np.empty(room, np.int32), np.empty(room, np.float32))
         units = batch.weighted() * np.float32(scale)
         inverse = np.zeros(len(self.z) + LANES, np.float32)
         np.divide(1, self.z, out=inverse[:-LANES], where=self.z > LEAST_Z)
@@ -250,7 +251,7 @@ def _list_terms(
     pairs: tuple[np.ndarray, np.ndarray, np.ndarray],
     runs: np.ndarray,
     least: np.float32,
-    cells: Cells,
+    cells: Csr,
     totals: np.ndarray,
 ) -> None:
     """See `_Group.terms`.
@@ -288,7 +289,7 @@ def _list_terms(
                 while large:
                     i = np.uint64(base) + trailing_zeros(large)
                     large &= large - np.uint64(1)
-                    cells.rows[filled] = words[i]
+                    cells.indices[filled] = words[i]
                     cells.values[filled] = np.rint(runs[np.uint64(shift + np.intp(i))] * share * inverse[i] * units[i])
                     filled += np.uint64(1)
     cells.starts[-1] = filled

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import writable
-from hartm_spark.corpus.sparse_sums import Cells
+from hartm_spark.corpus.csr import Csr
 from hartm_spark.em.kernels.base import LEAST_Z
 from hartm_spark.em.matrices import Matrix, SparseMatrix, word_sums
 from hartm_spark.em.regularizers.interlevel import parent_probabilities
@@ -101,44 +101,44 @@ class Pseudodocuments:
 
 def _sparse_block(phi: SparseMatrix, ties: sp.csr_array, rows: slice, n_wa: np.ndarray, kappa: np.ndarray) -> Block:
     cells = phi.arrays()
-    edges = Cells(writable(ties.indptr, np.int64), writable(ties.indices, np.int32), writable(ties.data, np.float32))
+    edges = Csr(writable(ties.indptr, np.int64), writable(ties.indices, np.int32), writable(ties.data, np.float32))
     floor = phi.floor[rows]
     spans = np.empty((2, phi.shape[1]), np.int64)
-    z = np.outer(np.bincount(edges.rows, edges.values, ties.shape[1]).astype(np.float32), floor)
+    z = np.outer(np.bincount(edges.indices, edges.values, ties.shape[1]).astype(np.float32), floor)
     _mix_children(cells, edges, rows.start, spans, z)
     z[z <= LEAST_Z] = np.inf
     ratio = np.ascontiguousarray(n_wa.T / z)
     lengths = spans[1] - spans[0]
     counts = np.zeros(lengths.sum(), np.float32)
-    pulls = (ratio * (floor * kappa)).sum(1)[edges.rows]
+    pulls = (ratio * (floor * kappa)).sum(1)[edges.indices]
     rest = n_wa.sum(1, dtype=np.float64)
     _share_words(cells, edges, rows.start, spans, (ratio, floor, kappa), counts, pulls, rest)
     return Block(rows, counts, pulls, lengths.astype(np.int32), np.maximum(rest, 0).astype(np.float32))
 
 
 @jit
-def _mix_children(phi: Cells, edges: Cells, first_word: int, spans: np.ndarray, z: np.ndarray) -> None:
+def _mix_children(phi: Csr, edges: Csr, first_word: int, spans: np.ndarray, z: np.ndarray) -> None:
     """z_aw += Σ_t own_wt ψ_ta, (parents, words). `spans`, (2, topics), gets where each topic's cells of those lie."""
     for topic in range(len(phi.starts) - 1):
         first, end = phi.starts[topic], phi.starts[topic + 1]
         last = end
         while first < last:  # a binary search
             middle = (first + last) // 2
-            first, last = (middle + 1, last) if phi.rows[middle] < first_word else (first, middle)
-        while last < end and phi.rows[np.uint64(last)] < first_word + z.shape[1]:
+            first, last = (middle + 1, last) if phi.indices[middle] < first_word else (first, middle)
+        while last < end and phi.indices[np.uint64(last)] < first_word + z.shape[1]:
             last += 1
         spans[0, topic], spans[1, topic] = first, last
         for edge in range(edges.starts[topic], edges.starts[topic + 1]):
-            of_parent = z[edges.rows[edge]]
+            of_parent = z[edges.indices[edge]]
             psi = edges.values[edge]
             for cell in range(first, last):
-                of_parent[np.uint64(phi.rows[np.uint64(cell)] - first_word)] += psi * phi.values[np.uint64(cell)]
+                of_parent[np.uint64(phi.indices[np.uint64(cell)] - first_word)] += psi * phi.values[np.uint64(cell)]
 
 
 @jit
 def _share_words(
-    phi: Cells,
-    edges: Cells,
+    phi: Csr,
+    edges: Csr,
     first_word: int,
     spans: np.ndarray,
     of_words: tuple[np.ndarray, np.ndarray, np.ndarray],
@@ -156,16 +156,16 @@ def _share_words(
         first, last = spans[0, topic], spans[1, topic]
         shift = filled - first
         for edge in range(edges.starts[topic], edges.starts[topic + 1]):
-            of_parent = ratio[edges.rows[edge]]
+            of_parent = ratio[edges.indices[edge]]
             psi = edges.values[edge]
             pull = np.float32(0)
             for cell in range(first, last):
-                word = np.uint64(phi.rows[np.uint64(cell)] - first_word)
+                word = np.uint64(phi.indices[np.uint64(cell)] - first_word)
                 counts[np.uint64(shift + cell)] += psi * of_parent[word]
                 pull += phi.values[np.uint64(cell)] * kappa[word] * of_parent[word]
             pulls[edge] += pull
         for cell in range(first, last):
-            word = np.uint64(phi.rows[np.uint64(cell)] - first_word)
+            word = np.uint64(phi.indices[np.uint64(cell)] - first_word)
             counts[np.uint64(shift + cell)] *= phi.values[np.uint64(cell)] + floor[word]
             rest[word] -= counts[np.uint64(shift + cell)]
         filled += last - first

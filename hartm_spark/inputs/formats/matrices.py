@@ -10,7 +10,7 @@ import scipy.io
 import scipy.sparse as sp
 
 from hartm_spark.errors import InputError
-from hartm_spark.inputs.documents import Bag, Document, batch_of, checked
+from hartm_spark.inputs.documents import BagOfWords, Document, batch_of, checked
 from hartm_spark.inputs.opening.decoding import whole_text
 from hartm_spark.inputs.records import BadRecord, Parsed, Reader, Record, Reject, Source
 from hartm_spark.settings import Settings
@@ -62,9 +62,9 @@ def parse_bags(records: list[Record], settings: Settings) -> Parsed:
     """Each record's value holds its `id`, and its `tokens`, `modalities` and `counts` side by side."""
     parsed, documents = Parsed(), []
     for record in records:
-        bags: dict[str, Bag] = {}
+        bags: dict[str, BagOfWords] = {}
         for token, modality, count in zip(*map(record.value.get, ("tokens", "modalities", "counts")), strict=True):
-            bag = bags.get(modality) or bags.setdefault(modality, Bag([], []))
+            bag = bags.get(modality) or bags.setdefault(modality, BagOfWords([], []))
             bag.tokens.append(token)
             bag.counts.append(count)  # type: ignore[union-attr]
         try:
