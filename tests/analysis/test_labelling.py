@@ -88,7 +88,7 @@ def test_the_path_is_the_best_of_all_chains_and_is_listed_with_the_likely_topics
         assert paths[d].tolist() == best.tolist()
         shown = sorted({*np.flatnonzero(theta >= 0.01), *best}, key=lambda t: (depths[t], -theta[t], t)) * int(known[d])
         mine = slice(*listed.starts[d : d + 2])
-        assert (listed.topics[mine].tolist(), listed.values[mine].tolist()) == (shown, theta[shown].tolist())
+        assert (listed.indices[mine].tolist(), listed.values[mine].tolist()) == (shown, theta[shown].tolist())
 
 
 @pytest.mark.parametrize("offsets", [[0, 900], [0, 0, 500, 500, 900, 900]])

@@ -105,7 +105,7 @@ def test_broken_rows_and_input_weights_are_obeyed(tmp_path):
 @pytest.mark.parametrize(
     ("call", "said"),
     [
-        (lambda model, _: hartm_spark.fit([{"body": "oak"}]), "documents have no .* text_column='body'$"),
+        (lambda model, _: hartm_spark.fit([{"body": "oak"}]), "^the documents: no column .* text_column='body'$"),
         (lambda model, _: hartm_spark.fit([{"full text": "oak"}]), "text_column='full text'$"),
         (lambda model, _: model.similar(["oak"]), "one string"),
         (lambda model, _: model.rename("L1T1"), "map topic ids"),

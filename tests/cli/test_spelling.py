@@ -21,7 +21,7 @@ PACKAGE = Path(hartm_spark.__file__).parent
 COMMANDS = sorted(get_group(app).commands)
 ALL_FLAGS = {flag for command in COMMANDS for flag in flags_of(command) if flag.startswith("--")}
 # These speak only on the command line, or suggest whole commands in a page.
-MAY_HOLD_FLAGS = ("cli/", "serve/", "views/page/")
+MAY_HOLD_FLAGS = ("cli/", "serve/", "views/comparison.py", "views/page/")
 # Python has no call that reaches the messages that name these.
 ONLY_IN_COMMANDS = {
     *("allow_host", "branch", "edits", "file", "host", "index", "json", "master", "objective", "period", "port"),

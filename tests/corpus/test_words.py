@@ -49,7 +49,7 @@ def test_a_segmenter_is_asked_for_and_brings_its_stop_words(segmenter, text, wor
     assert stop_word not in found
     assert "needs a segmenter" not in caplog.text
     counts([text, "tea"])
-    assert f"segmenter={segmenter}" in caplog.text
+    assert f"segmenter={segmenter!r}" in caplog.text
 
 
 def test_a_script_without_a_segmenter_is_named_even_if_none_of_it_is_kept(caplog):

@@ -72,7 +72,7 @@ def random_inference(kernel, topics, prior=0.0, passes=10, tolerance=0.0):
 def n_wt_of(infer, batches, threads=1):
     step = EStep(infer, exact_scale(1e5), MAIN_WORDS, np.full(WORDS, 1 / WORDS, np.float32))
     sums = MemoryCorpus(batches, Layout(), threads).run(step).matrix
-    return (sums.matrix(WORDS).toarray()[:, :-1] if infer.sparse else sums) / step.scale
+    return (sums.transposed(WORDS).toarray()[:, :-1] if infer.sparse else sums) / step.scale
 
 
 def without_short_lists(kernel):

@@ -13,4 +13,4 @@ def test_warnings_are_printed_unless_the_caller_handles_the_log(handlers, monkey
     monkeypatch.setattr(package, "handlers", list(handlers))
     monkeypatch.setattr(package, "propagate", False)  # away from pytest's own handlers
     hartm_spark.fit(["我们喜欢自然语言处理", "oak"], 1)
-    assert capsys.readouterr().err.count("segmenter=zh") == (0 if handlers else 1)
+    assert capsys.readouterr().err.count("segmenter='zh'") == (0 if handlers else 1)

@@ -8,7 +8,7 @@ import pytest
 
 import hartm_spark
 from hartm_spark.corpus.budget import MemoryEstimate
-from hartm_spark.settings.schema import Kind
+from hartm_spark.settings.training import Kind
 from hartm_spark.training import planning, regularizers
 from tests.planted import plant, spelled
 from tests.workflows.helpers import summary, write_rows

@@ -129,7 +129,7 @@ def test_more_topics_than_the_data_holds_are_named_in_a_warning():
 
 def test_function_words_of_another_language_get_a_warning_with_the_fix():
     texts = [f"{row['text']} {'и не на что это как по но ' * 4}" for row in plant(documents=90).rows()]
-    assert "--language ru" in warnings_of(hartm_spark.fit(texts, 3))
+    assert "language='ru'" in warnings_of(hartm_spark.fit(texts, 3))
     assert warnings_of(hartm_spark.fit(texts, 3, language="ru")) == ""
 
 
