@@ -5,7 +5,6 @@ import hashlib
 import json
 import re
 from importlib.resources import files
-from string import Template
 from typing import Any
 
 from hartm_spark.analysis.queries import DocumentTable
@@ -41,15 +40,17 @@ def _html(data: dict[str, Any]) -> bytes:
     script = _joined("app.js", set())
     library = files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
     encoded = json.dumps(data, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
-    page = Template(_asset("page.html")).substitute(
-        style=_asset("page.css"),
-        script=script,
-        library=library,
-        data=encoded.replace("<", "\\u003c"),  # Without "<", nothing in it can end its element or open a comment.
-        scripts=f"{_digest(script)} {_digest(library)}",
-        connections="'self'" if data["served"] else "'none'",
-    )
-    return page.encode(errors="replace")
+    parts = {
+        "style": _asset("page.css"),
+        "script": script,
+        "library": library,
+        "data": encoded.replace("<", "\\u003c"),  # Without "<", nothing in it can end its element or open a comment.
+        "scripts": f"{_digest(script)} {_digest(library)}",
+        "connections": "'self'" if data["served"] else "'none'",
+    }
+    # Joined as bytes: in a string, one emoji would make every character of the page take four bytes.
+    page = _asset("page.html").encode()
+    return re.sub(rb"\$(\w+)", lambda name: parts[name[1].decode()].encode(errors="replace"), page)
 
 
 def _joined(module: str, seen: set[str]) -> str:
