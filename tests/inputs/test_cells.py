@@ -39,6 +39,11 @@ def test_a_date_that_is_certain_is_read(value, spelling, date):
     assert as_date(value, spelling) == datetime.date.fromisoformat(date)
 
 
+@pytest.mark.parametrize("value", ["２０２４０３０５", "٢٠٢٤٠٣٠٥", "２０２４０３０５１２３０"])
+def test_a_date_without_separators_is_read_in_any_digits(value):
+    assert as_date(value, None) == datetime.date(2024, 3, 5)
+
+
 @pytest.mark.parametrize(
     "value", ["09-Mar-61", "23-11-09", "13.11.23", "11/13/23", "Mar-61", "2023110918", "2311091845"]
 )

@@ -114,8 +114,10 @@ def _from_digits(digits: str) -> datetime.date:
 
 def _compact(digits: str) -> datetime.date | None:
     """The date, if the digits spell YYYYMMDD and then as much of HHMMSS as they have."""
-    with suppress(ValueError):
-        return datetime.datetime.fromisoformat(f"{digits[:8]}T{digits[8:14]:0<6}").date()
+    with suppress(ValueError):  # Not fromisoformat, which takes neither full-width nor Arabic digits.
+        month, day, *time = (int(digits[at : at + 2]) for at in range(4, min(len(digits), 14), 2))
+        hour, minute, second = (*time, 0, 0, 0)[:3]
+        return datetime.datetime(int(digits[:4]), month, day, hour, minute, second).date()
     return None
 
 
