@@ -12,8 +12,9 @@ from functools import partial, reduce
 from itertools import chain
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.corpus.fingerprint import Fingerprint
-from hartm_spark.runtime import cores, in_order
+from hartm_spark.runtime import cores, in_order, machine_memory
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -60,6 +61,10 @@ class Host(ExitStack, ABC):
 
     @abstractmethod
     def labelling_tasks(self) -> Tasks: ...
+
+    def check_memory(self, need: MemoryEstimate) -> None:
+        """Refuse a model that would not fit."""
+        need.check("on this machine", need.driver + need.task, machine_memory(), "a larger machine")
 
     def phase(self, name: str) -> AbstractContextManager[object]:
         """Name the work that is done inside, for whoever monitors the engine."""

@@ -1,5 +1,6 @@
 """Tokenised documents on any engine: count their tokens, encode them, or apply a function to each batch."""
 
+import logging
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -8,19 +9,23 @@ from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hartm_spark.corpus.bag import Bag, MemoryBag, Sent, T, Task
 from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.corpus.census import TALLY, Tallies, partly_summed, summed
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Corpus, Layout
-from hartm_spark.corpus.survey import Survey, repeats, warn_of_repeats
+from hartm_spark.corpus.survey import Survey
+from hartm_spark.errors import listing
 from hartm_spark.inputs.records import Parsed
-from hartm_spark.runtime import machine_memory
 from hartm_spark.text.tokens import TokenBatch, string_hashes
+
+log = logging.getLogger(__name__)
 
 _SHARD_ROWS = 4_000_000  # tokens or ids that one task sums, so that no process holds all the distinct ones
 _ROW_BYTES = 60  # of a tally, about
+_EXAMPLES = 5  # of repeated ids, in a warning
 
 Count = Callable[[TokenBatch], Iterable[pa.Table]]
 Select = Callable[[pa.Table], pa.Table]
@@ -66,7 +71,7 @@ class ParsedCollection:
         return Corpus(self.batches.each(lambda batch: sent.value.encode(batch)), layout, entries, self.survey.contents)
 
     def check_memory(self, need: MemoryEstimate) -> None:
-        check_this_machine(need)
+        self._host.check_memory(need)
 
     def stream(self, work: Callable[[TokenBatch], T]) -> Iterator[T]:
         """Each batch's result, brought to this process a few at a time."""
@@ -83,7 +88,11 @@ class ParsedCollection:
         shards = self._shards(self.census.documents)
         with self._host.phase("check ids"):
             ids = self.batches.map(partial(_sharded_ids, shards)).shuffle(shards)
-            return warn_of_repeats(list(ids.map(lambda _, some: [repeats(some)]).collect()))
+            found = list(ids.map(_repeated_ids).collect())
+        if total := sum(count for count, _ in found):
+            examples = listing(sorted(name for _, names in found for name in names), _EXAMPLES)
+            log.warning("%s ids are repeated (%s). Every document is kept.", f"{total:,}", examples)
+        return total
 
     @contextmanager
     def _applied(
@@ -110,10 +119,6 @@ def surveyed(chunks: Bag[Parsed]) -> Survey:
     return reduce(Survey.merge, chunks.map(lambda _, some: [Survey.of(some)]).collect(), Survey())
 
 
-def check_this_machine(need: MemoryEstimate) -> None:
-    need.check("on this machine", need.driver + need.task, machine_memory(), "a larger machine")
-
-
 def _batches(_: Task, chunks: Iterator[Parsed]) -> Iterator[TokenBatch]:
     return (chunk.batch for chunk in chunks if chunk.batch)
 
@@ -131,6 +136,13 @@ def _sharded_tallies(shards: int, _: Task, tallies: Iterator[pa.Table]) -> Itera
 def _sharded_ids(shards: int, _: Task, batches: Iterator[TokenBatch]) -> Iterator[tuple[int, pa.Array]]:
     for ids in (batch.columns["id"].combine_chunks() for batch in batches):
         yield from _by_hash(ids, ids, shards)
+
+
+def _repeated_ids(_: Task, ids: Iterator[pa.Array]) -> Iterator[tuple[int, list[str]]]:
+    """How many of a shard's ids occur more than once, and the first few of them."""
+    values, counts = pc.value_counts(pa.chunked_array(list(ids), pa.string()).cast(pa.large_string())).flatten()
+    twice = values.filter(pc.greater(counts, 1))
+    yield len(twice), twice.sort()[:_EXAMPLES].to_pylist()
 
 
 def _by_hash(rows: Any, keys: pa.Array, shards: int) -> Iterator[tuple[int, Any]]:

@@ -7,9 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Self
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from hartm_spark.corpus.census import Census
 from hartm_spark.corpus.fingerprint import Fingerprint
 from hartm_spark.errors import InputError, Message, NoDocumentsError, Option, listing
@@ -20,8 +17,6 @@ from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import WEIGHT
 
 log = logging.getLogger(__name__)
-
-_EXAMPLES = 5  # of repeated ids, in a warning
 
 
 @dataclass
@@ -105,18 +100,3 @@ class Survey:
             # Warnings are stored with the output, and a reason may quote the record.
             shown = reject.error() if settings.keep_text else reject.error().place
             log.warning("Skipped %s broken records. The first: %s", f"{self.rejected:,}", shown)
-
-
-def repeats(ids: Iterable[pa.Array]) -> tuple[int, list[str]]:
-    """How many of these ids occur more than once, and the first few of them."""
-    values, counts = pc.value_counts(pa.chunked_array(list(ids), pa.string()).cast(pa.large_string())).flatten()
-    twice = values.filter(pc.greater(counts, 1))
-    return len(twice), twice.sort()[:_EXAMPLES].to_pylist()
-
-
-def warn_of_repeats(shards: list[tuple[int, list[str]]]) -> int:
-    """Given `repeats` of disjoint shards of the ids, say how many there are in all."""
-    if total := sum(count for count, _ in shards):
-        examples = listing(sorted(name for _, names in shards for name in names), _EXAMPLES)
-        log.warning("%s ids are repeated (%s). Every document is kept.", f"{total:,}", examples)
-    return total

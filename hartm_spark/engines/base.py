@@ -15,7 +15,6 @@ import pyarrow as pa
 from hartm_spark.analysis.documents.labelling import Labeller
 from hartm_spark.analysis.queries import DocumentTable
 from hartm_spark.corpus.bag import Bag, Task
-from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.corpus.collection import ParsedCollection, surveyed
 from hartm_spark.corpus.survey import Survey
 from hartm_spark.inputs.finding.find import Inputs
@@ -38,9 +37,6 @@ class Engine(Protocol):
 
     def check_output(self, folder: Location) -> None:
         """Refuse, before any work, a folder that the engine's workers cannot write to."""
-
-    def check_memory(self, need: MemoryEstimate, partitions: int | None) -> None:
-        """Refuse a model that would not fit. `partitions` is the setting."""
 
     def read(
         self, inputs: Inputs, corpora: list[Prepared], settings: Settings, optional: Iterable[str]
@@ -70,10 +66,9 @@ class Engine(Protocol):
 class Documents(ParsedCollection):
     """Inputs that an engine has read and tokenised."""
 
-    def __init__(self, engine: Engine, chunks: Bag[Parsed], survey: Survey, partitions: int | None) -> None:
+    def __init__(self, engine: Engine, chunks: Bag[Parsed], survey: Survey) -> None:
         super().__init__(chunks, survey)
         self._engine = engine
-        self._partitions = partitions
         self._rejects = chunks.map(_rejects) if survey.rejected else None
         self.repeated_ids = self.count_repeated_ids()
 
@@ -88,7 +83,7 @@ class Documents(ParsedCollection):
             survey.check(settings, optional)
             if to_swap := survey.date_orders.to_swap():
                 chunks = _derived(chunks.each(partial(Parsed.with_dates_settled, to_swap=to_swap)))
-            yield cls(engine, chunks, survey, settings.partitions)
+            yield cls(engine, chunks, survey)
 
     def mapped(self, change: Callable[[TokenBatch], TokenBatch]) -> Self:
         """The changed batches, with a census of their own. They last as long as these."""
@@ -101,9 +96,6 @@ class Documents(ParsedCollection):
     def rejects(self) -> Iterator[Reject]:
         """The records that were skipped."""
         return self._rejects.collect(math.inf) if self._rejects else iter(())
-
-    def check_memory(self, need: MemoryEstimate) -> None:
-        self._engine.check_memory(need, self._partitions)
 
     def write_table(self, labeller: Labeller, folder: Location) -> None:
         """Label every level in one scan, and write the documents table."""

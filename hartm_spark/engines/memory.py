@@ -2,21 +2,19 @@
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
-from itertools import groupby, takewhile
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from hartm_spark.corpus.bag import Bag, MemoryBag
-from hartm_spark.corpus.budget import MemoryEstimate
-from hartm_spark.corpus.collection import check_this_machine
 from hartm_spark.engines.base import Documents, StoredTable
 from hartm_spark.engines.tables import LocalTable
 from hartm_spark.inputs import files
 from hartm_spark.inputs.finding.find import Inputs
 from hartm_spark.inputs.objects import parse_objects
-from hartm_spark.inputs.records import Parsed, Source
+from hartm_spark.inputs.records import Parsed
 from hartm_spark.paths import Location
 from hartm_spark.runtime import cores, in_threads
 from hartm_spark.settings import Settings
@@ -32,9 +30,6 @@ class MemoryEngine:
     def check_output(self, folder: Location) -> None:
         pass  # This process writes it.
 
-    def check_memory(self, need: MemoryEstimate, partitions: int | None) -> None:
-        check_this_machine(need)
-
     def read(
         self, inputs: Inputs, corpora: list[Prepared], settings: Settings, optional: Iterable[str]
     ) -> AbstractContextManager[Documents]:
@@ -43,7 +38,7 @@ class MemoryEngine:
             batches = in_threads(TokenBatch.from_bytes, corpus.batches())
             chunks += [files.weighted(Parsed(batch), corpus.weight) for batch in batches]
         for (_, weight), sources in groupby(inputs.sources, key=lambda source: (source.format, source.weight)):
-            chunks += [files.weighted(chunk, weight) for chunk in _parsed_files(list(sources), settings)]
+            chunks += [files.weighted(chunk, weight) for chunk in files.parse_local(list(sources), settings)]
         return Documents.read(self, self.bag(chunks), settings, optional)
 
     def read_object(
@@ -72,17 +67,3 @@ class MemoryEngine:
 
     def describe(self) -> dict[str, Any]:
         return {"version": None, "master": None, "application": None, "executors": 1, "cores": cores()}
-
-
-def _parsed_files(sources: list[Source], settings: Settings) -> list[Parsed]:
-    """The threads take turns to read a chunk of records, and parse their chunks side by side."""
-    chunks, parse = files.local_chunks(sources, settings)
-    faults: list[Parsed] = []
-
-    def work(chunk: Any) -> Parsed:
-        parsed = next(files.parsed(parse, settings, [chunk]))
-        if files.ends_the_run(parsed, settings):
-            faults.append(parsed)
-        return parsed
-
-    return in_threads(work, takewhile(lambda _: not faults, files.until_failure(chunks)))

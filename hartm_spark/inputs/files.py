@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from typing import Any, BinaryIO
 
 from hartm_spark.errors import InputError
@@ -10,16 +11,25 @@ from hartm_spark.inputs.opening.archives import local_archive
 from hartm_spark.inputs.opening.compression import decompressed
 from hartm_spark.inputs.records import Parsed, Record, Source, chunks
 from hartm_spark.inputs.registry import READERS
+from hartm_spark.runtime import in_threads
 from hartm_spark.settings import Settings
 
 Parse = Callable[[list[Record], Settings], Parsed]
 
 
-def local_chunks(sources: list[Source], settings: Settings) -> tuple[Iterator[list[Record]], Parse]:
-    """The records of local files of one format, in chunks, and the function that parses a chunk."""
+def parse_local(sources: list[Source], settings: Settings) -> list[Parsed]:
+    """Local files of one format. The threads take turns to read a chunk of records, and parse theirs side by side."""
     reader = READERS[sources[0].format]
-    files = (reader.read(partial(open_local, source), source, settings) for source in sources)
-    return chunks(record for file in files for record in file), reader.parse
+    records = (record for source in sources for record in reader.read(partial(open_local, source), source, settings))
+    faults: list[Parsed] = []
+
+    def work(chunk: Any) -> Parsed:
+        one = next(parsed(reader.parse, settings, [chunk]))
+        if _ends_the_run(one, settings):
+            faults.append(one)
+        return one
+
+    return in_threads(work, takewhile(lambda _: not faults, until_failure(chunks(records))))
 
 
 def open_local(source: Source) -> BinaryIO:
@@ -41,7 +51,7 @@ def parsed(parse: Parse, settings: Settings, items: Iterable[Any]) -> Iterator[P
     """Parse each chunk, up to the first fault that ends the run."""
     for one in until_failure(item if isinstance(item, Parsed) else parse(item, settings) for item in items):
         yield one
-        if ends_the_run(one, settings):
+        if _ends_the_run(one, settings):
             return
 
 
@@ -49,5 +59,5 @@ def weighted(chunk: Parsed, weight: float) -> Parsed:
     return replace(chunk, batch=chunk.batch.times(weight)) if chunk.batch and weight != 1 else chunk
 
 
-def ends_the_run(chunk: Parsed, settings: Settings) -> bool:
+def _ends_the_run(chunk: Parsed, settings: Settings) -> bool:
     return bool(chunk.failure or (chunk.rejects and settings.bad_records == "stop"))

@@ -28,8 +28,7 @@ SETTINGS = parse_settings({})
 )
 def test_a_fault_comes_back_from_an_executor_for_each_face_to_spell(tmp_path, data, place, flag, argument):
     inputs = find_inputs(on_local_disk, [str(write(tmp_path / "a.csv", data))], SETTINGS)
-    chunks, parse = files.local_chunks(inputs.sources, SETTINGS)
-    survey = Survey.of(files.parsed(parse, SETTINGS, files.until_failure(chunks)))
+    survey = Survey.of(files.parse_local(inputs.sources, SETTINGS))
     with pytest.raises(InputError) as raised:
         pickle.loads(pickle.dumps(survey)).check(SETTINGS, ())
     assert raised.value.place == f"{tmp_path}/{place}"

@@ -8,7 +8,6 @@ import pyarrow as pa
 from pyspark import RDD
 
 from hartm_spark.corpus.bag import Bag
-from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.engines.base import Documents, StoredTable
 from hartm_spark.engines.spark import outputs
 from hartm_spark.engines.spark.cluster import checks
@@ -34,9 +33,6 @@ class SparkEngine:
 
     def check_output(self, folder: Location) -> None:
         checks.check_executors_write(self._spark.sparkContext, folder)
-
-    def check_memory(self, need: MemoryEstimate, partitions: int | None) -> None:
-        checks.check_memory(self._spark.sparkContext, need, partitions)
 
     def read(
         self, inputs: Inputs, corpora: list[Prepared], settings: Settings, optional: Iterable[str]

@@ -9,9 +9,10 @@ from typing import Any, cast
 from pyspark import RDD, AccumulatorParam, SparkContext, StorageLevel
 
 from hartm_spark.corpus.bag import Bag, Host, Sent, T, Task, Tasks, U
+from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.corpus.fingerprint import Fingerprint
 from hartm_spark.engines.spark import transport
-from hartm_spark.engines.spark.cluster import executors
+from hartm_spark.engines.spark.cluster import checks, executors
 from hartm_spark.engines.spark.session import Slots, named
 from hartm_spark.engines.spark.sharing import broadcast
 from hartm_spark.engines.spark.workers import freeze_imports
@@ -43,6 +44,9 @@ class SparkHost(Host):
     def labelling_tasks(self) -> Tasks:
         slots = Slots.of(self._context)
         return Tasks(max(self._first_executors, slots.executors), slots.cores)  # A lost one may be on its way back.
+
+    def check_memory(self, need: MemoryEstimate) -> None:
+        checks.check_memory(self._context, need, self._partitions)
 
     def phase(self, name: str) -> AbstractContextManager[object]:
         return named(self._context, name)
