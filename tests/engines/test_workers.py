@@ -3,7 +3,7 @@ import gc
 from hartm_spark.engines.spark.workers import freeze_imports
 
 
-def test_a_freeze_importsd_worker_still_frees_the_cycles_of_later_tasks(spark):
+def test_a_frozen_worker_still_frees_the_cycles_of_later_tasks(spark):
     def task(_):
         import weakref
 

@@ -74,11 +74,11 @@ def _write_with_spark(parts: RDD, schema: pa.Schema, folder: Location) -> None:
     def packed(tables: Iterable[pa.Table]) -> Iterator[tuple[bytes]]:
         for table in tables:
             written.add(len(table))
-            yield (_serialized(table),)
+            yield from ((batch.serialize().to_pybytes(),) for batch in table.to_batches())
 
     def unpacked(rows: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for blob in (blob for batch in rows for blob in batch.column(0)):
-            yield from pa.ipc.open_stream(blob.as_buffer())
+            yield pa.ipc.read_record_batch(blob.as_buffer(), schema)
 
     frame = spark.createDataFrame(parts.mapPartitions(packed), "labels binary", verifySchema=False)
     users.createDataFrame([], "unused int")  # That call makes a session the active one, so give the user's back.
@@ -120,10 +120,3 @@ def write_batches(batches: Bag[TokenBatch], folder: Location) -> None:
             blobs.unpersist()
     parts = [name for name in folder.children() or () if name.startswith("part-")]
     _check_count(folder, "files", len(parts), blobs.getNumPartitions())
-
-
-def _serialized(table: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    return sink.getvalue().to_pybytes()

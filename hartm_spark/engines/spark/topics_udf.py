@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from hartm_spark.em.kernels.base import Kernel
+from hartm_spark.engines.spark.reading.frames import quoted
 from hartm_spark.engines.spark.sharing import Shared
 from hartm_spark.errors import InputError, listing
 from hartm_spark.inputs import objects as in_memory
@@ -54,10 +55,6 @@ def topics_of(frame: DataFrame, model: Hierarchy, shared: Shared, text_column: A
     # As JSON, a cell of any type reaches Python in one form, whatever the versions of pandas and Arrow.
     rows = F.to_json(F.struct(*cells), _JSON_OPTIONS)
     return F.pandas_udf(label, "mixture array<double>, path array<string>")(rows)  # type: ignore[call-overload]
-
-
-def quoted(name: str) -> Column:
-    return F.col(f"`{name.replace('`', '``')}`")
 
 
 def _from_json(value: Any, kind: T.DataType) -> Any:

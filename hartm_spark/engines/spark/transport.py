@@ -7,10 +7,6 @@ from typing import Any
 from pyspark import RDD, SparkContext
 
 
-def size_setting(context: SparkContext, key: str, default: str) -> int:
-    return context._jsc.sc().conf().getSizeAsBytes(key, default)
-
-
 def driver_heap(context: SparkContext) -> int:
     return context._jvm.Runtime.getRuntime().maxMemory()  # type: ignore[union-attr]
 
@@ -34,7 +30,8 @@ def result_budget(context: SparkContext) -> int:
     """The bytes that one job may return. Spark copies a result several times, and full storage takes half a heap."""
     heap = min(driver_heap(context), executor_heap(context))
     free = int(heap * (1 - _storage_used(context) / 2))
-    return min((size_setting(context, "spark.driver.maxResultSize", "1g") or heap) // 2, free // 10)
+    limit = context._jsc.sc().conf().getSizeAsBytes("spark.driver.maxResultSize", "1g")
+    return min((limit or heap) // 2, free // 10)
 
 
 def _storage_used(context: SparkContext) -> float:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from py4j.protocol import Py4JJavaError
 from pyspark import RDD
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from hartm_spark.engines.spark.hadoop import literal, plain_uri
@@ -51,10 +51,10 @@ def table_chunks(frame: DataFrame, source: Source, settings: Settings) -> RDD:
     def sample() -> list[dict[str, Any]]:
         return [row.asDict(recursive=True) for row in frame.take(SAMPLE_ROWS)]
 
-    selected = frame.select(*map(_column, chosen_columns(frame.columns, source, settings, sample)))
+    selected = frame.select(*map(quoted, chosen_columns(frame.columns, source, settings, sample)))
     if not top_column(settings.id_column or "id", selected.columns):
         texts = [
-            _column(column).cast("string")
+            quoted(column).cast("string")
             for name in (*settings.text_column, *settings.other_texts)
             if (column := top_column(name, frame.columns))
         ]
@@ -115,7 +115,7 @@ def _alike_files(spark: SparkSession, layouts: list[Layout], settings: Settings)
         columns = first.chosen_columns(settings, list)
         frame = spark.read.parquet(*(literal(layout.source.uri) for layout in layouts))
         frame = frame.select(
-            *map(_column, columns), F.col("_metadata.file_path").alias(_FILE), F.col("_metadata.row_index").alias(_ROW)
+            *map(quoted, columns), F.col("_metadata.file_path").alias(_FILE), F.col("_metadata.row_index").alias(_ROW)
         )
     except (Py4JJavaError, PySparkException, InputError):
         return None
@@ -140,7 +140,7 @@ def _is_ordinary(kind: pa.DataType) -> bool:
     return bool(re.match(r"(large_)?(string|binary)$|u?int|float|double|bool|decimal128|date32|timestamp", str(kind)))
 
 
-def _column(name: str) -> Any:
+def quoted(name: str) -> Column:
     return F.col(f"`{name.replace('`', '``')}`")
 
 
