@@ -52,9 +52,7 @@ def batch_of(documents: list[Document], settings: Settings) -> TokenBatch | None
     for name in dict.fromkeys(name for document in documents for name in document.other_texts):
         fields[name] = _encodable(Tokenizer.of(settings, name), [one.other_texts.get(name, "") for one in documents])
     columns = {
-        name: _encodable(
-            partial(pa.array, type=_TYPES.get(name, pa.string())), [one.columns.get(name) for one in documents]
-        )
+        name: _array([one.columns.get(name) for one in documents], _TYPES.get(name, pa.string()))
         for name in dict.fromkeys(name for document in documents for name in document.columns)
     }
     return TokenBatch.of(pa.table(columns), fields)
@@ -76,15 +74,15 @@ def checked(bag: BagOfWords) -> BagOfWords:
 
 
 def _bag_field(bags: list[BagOfWords]) -> Field:
-    tokens = pc.dictionary_encode(_encodable(_strings, list(chain.from_iterable(bag.tokens for bag in bags))))
+    tokens = pc.dictionary_encode(_array(list(chain.from_iterable(bag.tokens for bag in bags)), pa.string()))
     offsets = np.cumsum([0, *(len(bag.tokens) for bag in bags)])
     counts = np.fromiter(chain.from_iterable(bag.counts or [1.0] * len(bag.tokens) for bag in bags), np.float32)
     field = Field.of(composed(tokens.dictionary), offsets, tokens.indices.to_numpy(), counts=compact(counts))
     return field if counts.all() else field.keep(counts > 0)
 
 
-def _strings(values: list[Any]) -> pa.Array:
-    return pa.array(values, pa.string())
+def _array(values: list[Any], kind: pa.DataType) -> pa.Array:
+    return _encodable(partial(pa.array, type=kind), values)
 
 
 def _encodable(convert: Callable[[list[Any]], Any], values: list[Any]) -> Any:

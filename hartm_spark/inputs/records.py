@@ -110,10 +110,6 @@ class Reject:
         cause = Message(self.reason, f": {excerpt}") if excerpt else self.reason
         return InputError(cause, place=f"{self.file}, {self.place}", cure=cure)
 
-    def as_dict(self) -> dict[str, Any]:
-        """Its line of rejects.jsonl."""
-        return vars(self) | {"reason": str(self.reason)}
-
     def __lt__(self, other: "Reject") -> bool:
         if (self.file, self.number) != (other.file, other.number):
             return (self.file, self.number) < (other.file, other.number)

@@ -178,7 +178,9 @@ def _encode(documents: list[Document], encoder: str | EncoderFiles) -> None:
 
 
 def _reject(record: Record, broken: BadRecord) -> Reject:
-    return Reject.of(record._replace(text=record.text or _spelled(record.value)), broken.reason)
+    if not record.text and not isinstance(record.value, BadRecord):
+        record = record._replace(text=as_string(record.value) or "")
+    return Reject.of(record, broken.reason)
 
 
 def _document(
@@ -267,10 +269,6 @@ def _vector(vector: dict[str, Any], record: Record, vocabularies: dict[int, list
     if len(indices) != len(counts) or not all(0 <= index < size for index in indices):
         raise BadRecord("the indices of its count vector do not match its size and values")
     return BagOfWords([words[index] for index in indices], counts)
-
-
-def _spelled(value: Any) -> str:
-    return "" if isinstance(value, BadRecord) else as_string(value) or ""
 
 
 @lru_cache(maxsize=1024)

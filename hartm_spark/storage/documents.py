@@ -80,8 +80,9 @@ def write_rejects(rejects: Iterable[Reject], file: Path, private: bool) -> None:
     """If there are none, no file is left. A `private` one says only where they are, since a reason may quote a cell."""
     keys = ("file", "number", "place") if private else tuple(Reject.__dataclass_fields__)
     with file.open("w", encoding="utf-8", errors="backslashreplace") as stream:
-        for reject in map(Reject.as_dict, rejects):
-            stream.write(json.dumps({key: reject[key] for key in keys}, ensure_ascii=False) + "\n")
+        for reject in rejects:
+            line = json.dumps({key: getattr(reject, key) for key in keys}, ensure_ascii=False, default=str)
+            stream.write(line + "\n")
     if not file.stat().st_size:
         file.unlink()
 

@@ -63,7 +63,12 @@ def find_inputs(locate: Locate, names: list[str], settings: Settings) -> Inputs:
     """A file that is named twice is read once, with its last weight."""
     weighted = list(zip(names, input_weights(settings, len(names)), strict=True))
     if settings.format == "table":
-        return Inputs(tables=[_catalog_table(locate, name, weight, settings) for name, weight in weighted])
+        return Inputs(
+            tables=[
+                Source(name, name, "table", vocabulary=vocabulary_of(locate, name, settings), weight=weight)
+                for name, weight in weighted
+            ]
+        )
     vocabulary_file = locate(settings.vocabulary_file).path if settings.vocabulary_file else None
     tables = VersionedTables()
     corpora: list[tuple[Location, float]] = []
@@ -92,15 +97,9 @@ def input_weights(settings: Settings, inputs: int) -> tuple[float, ...]:
     return weights
 
 
-def vocabulary_of(locate: Locate, path: str, format: str, settings: Settings) -> bytes:
-    """The words of a matrix or of count vectors, as UTF-8 lines."""
-    if not _has_vocabulary(format, settings):
-        return b""
-    return read_vocabulary(find_vocabulary(locate, path, settings, {}), settings)
-
-
-def _catalog_table(locate: Locate, name: str, weight: float, settings: Settings) -> Source:
-    return Source(name, name, "table", vocabulary=vocabulary_of(locate, name, "table", settings), weight=weight)
+def vocabulary_of(locate: Locate, place: str, settings: Settings) -> bytes:
+    """The words of a table's count vectors, as UTF-8 lines. `place` names the table in a message."""
+    return read_vocabulary(find_vocabulary(locate, place, settings, {}), settings) if settings.vocabulary_file else b""
 
 
 def _list(place: Location, tables: VersionedTables) -> _Listing:
@@ -155,14 +154,10 @@ def _with_vocabularies(
     words: dict[str, bytes] = {}  # Sources that share a file share its bytes.
     found = []
     for source in sources:
-        if _has_vocabulary(source.format, settings):
+        if settings.vocabulary_file or READERS[source.format].numbers_words:
             file = find_vocabulary(locate, source.path, settings, members)
             if file.path not in words:
                 words[file.path] = read_vocabulary(file, settings)
             source = replace(source, vocabulary=words[file.path], vocabulary_path=file.path)
         found.append(source)
     return found
-
-
-def _has_vocabulary(format: str, settings: Settings) -> bool:
-    return bool(settings.vocabulary_file) or (format in READERS and READERS[format].numbers_words)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, BinaryIO
 
 from hartm_spark.inputs.columns import find_column
@@ -30,15 +31,6 @@ def parse(records: list[Record], settings: Settings) -> Parsed:
     return parse_rows(records, settings, row_of)
 
 
-def parse_mallet(records: list[Record], settings: Settings) -> Parsed:
-    return parse_rows(records, settings, _mallet_row)
-
-
-TEXT = Reader(whole_file, parse, names=r".*\.txt")
-LINES = Reader(lines, parse, by_line=True)
-MALLET = Reader(lines, parse_mallet, by_line=True)
-
-
 def _mallet_row(record: Record) -> dict[str, str]:
     """Between tabs, an id or a label may hold spaces."""
     fields = record.text.split("\t", 2)
@@ -47,3 +39,8 @@ def _mallet_row(record: Record) -> dict[str, str]:
     if len(fields) < 2:
         raise BadRecord("it needs an id, a label and a text")
     return {"id": fields[0].strip(), "label": fields[1].strip(), "text": "".join(fields[2:])}
+
+
+TEXT = Reader(whole_file, parse, names=r".*\.txt")
+LINES = Reader(lines, parse, by_line=True)
+MALLET = Reader(lines, partial(parse_rows, row_of=_mallet_row), by_line=True)

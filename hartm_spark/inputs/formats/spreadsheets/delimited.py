@@ -51,7 +51,7 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
     if doubt_quotes and dialect["delimiter"] == "\t" and _is_unquoted_dump(head[start:]):
         dialect["quoting"] = csv.QUOTE_NONE
     splitter = _Splitter(chain(head[start:], lines), dialect, header, doubt_quotes, _is_from_spark(source, head))
-    totals = Totals(header.names, settings)
+    totals = Totals(header, settings)
     number = 0
     for line, text, cells in _as_meant(iter(splitter), header, dialect["delimiter"], settings):
         if len(text) < 40 and _ROW_COUNT.fullmatch(text):
@@ -70,7 +70,7 @@ TSV = Reader(records, parse_rows, names=r".*\.(tsv|tab)")
 
 def _as_meant(rows: Iterator[_Row], header: Header, delimiter: str, settings: Settings) -> Iterator[_Row]:
     """The rows below the header, with missing values empty and a dump's escapes decoded."""
-    missing = Missing(next(rows)[1], header.names, delimiter, settings)
+    missing = Missing(next(rows)[1], header, delimiter, settings)
     backslashes = escapes.Backslashes(is_likely=delimiter == "\t")
     while block := _sample_of(rows, lambda row: len(row[1])):
         sound = [(text, cells) for _, text, cells in block if isinstance(cells, list)]

@@ -5,13 +5,13 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, BinaryIO, TypeVar
 
 from hartm_spark.errors import InputError
-from hartm_spark.inputs.formats.spreadsheets.headers import HEADER_WITHIN, Header, find_header, no_header
+from hartm_spark.inputs.formats.spreadsheets.headers import HEADER_WITHIN, Header, find_header, no_header, padded
 from hartm_spark.inputs.formats.spreadsheets.totals import Totals
 from hartm_spark.inputs.opening.compression import check_unpacked_size
 from hartm_spark.inputs.opening.streams import as_input_error
@@ -52,11 +52,11 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
             has_unsaved |= bool(sheet.unsaved)
             continue
         has_table = True
-        header = Header(_padded(head[place], max(map(len, head))), head[place + 1 :], source, settings)
-        totals = Totals(header.names, settings)
+        header = Header(padded(head[place], max(map(len, head))), head[place + 1 :], source, settings)
+        totals = Totals(header, settings)
         for line, cells in enumerate(chain(head[place + 1 :], rows), place + 2):
             # Cells cannot slip in a sheet as they can in CSV, so one beside the table is only a note.
-            cells = _padded(cells, header.width)
+            cells = padded(cells, header.width)
             if totals.is_row(cells):
                 continue
             unsaved = [header.names[column] for column in header.used if (line, column) in sheet.unsaved]
@@ -179,7 +179,3 @@ def _text(value: Any) -> str:
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
     return as_string(value) or ""
-
-
-def _padded(cells: Iterable[str], width: int) -> list[str]:
-    return list(islice(chain(cells, [""] * width), width))

@@ -77,9 +77,11 @@ class Header:
                 self._spread[name] = places
         self.width = len(self.names)
         self.used = [place for place, name in enumerate(self.names) if name in used]
+        id_column = find_column(settings.id_column or "id", self.names)
+        self.id_place = None if id_column is None else self.names.index(id_column)
         self._needed = 1 + max(map(self.names.index, used))
         # Files that were joined end to end repeat these rows.
-        self._heading = [self.names, *(_stripped(self._padded(row)) for row in _survey_rows(self.names, below))]
+        self._heading = [self.names, *(_stripped(padded(row, self.width)) for row in _survey_rows(self.names, below))]
         self._last_used = {"", *(row[self._needed - 1] for row in self._heading)}
 
     def fits(self, cells: Sequence[Any]) -> bool:
@@ -91,7 +93,7 @@ class Header:
         if len(cells) != self.width:
             if any(map(str.strip, cells)) and not self.fits(cells):
                 return BadRecord(f"it has {len(cells)} cells, but the header has {self.width}")
-            cells = self._padded(cells)
+            cells = padded(cells, self.width)
         # One cell tells nearly every row from a blank one and from the heading.
         if cells[self._needed - 1].strip() in self._last_used:
             stripped = _stripped(cells)
@@ -102,8 +104,9 @@ class Header:
             row[name] = [cells[place] for place in places]
         return row
 
-    def _padded(self, cells: list[str]) -> list[str]:
-        return (cells + [""] * self.width)[: self.width]
+
+def padded(cells: list[str], width: int) -> list[str]:
+    return (cells + [""] * width)[:width]
 
 
 def _is_title(row: list[str], below: Rows, settings: Settings) -> bool:

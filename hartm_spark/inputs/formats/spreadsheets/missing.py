@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from hartm_spark.inputs.columns import find_column
+from hartm_spark.inputs.formats.spreadsheets.headers import Header
 from hartm_spark.settings import Settings
 
 _NULLS = ("NULL", "\\N")
@@ -17,14 +18,14 @@ Row = tuple[str, list[str]]  # as in the file, and its cells
 class Missing:
     """Is shown the rows of one file, a block at a time. An id stays as it was typed."""
 
-    def __init__(self, header: str, names: list[str], delimiter: str, settings: Settings) -> None:
+    def __init__(self, first_line: str, header: Header, delimiter: str, settings: Settings) -> None:
         mark = re.escape(delimiter)
         self._field = re.compile(rf'(?:^|{mark}) *+("(?:[^"\\]|\\.|"")*+"|[^{mark}]*+)', re.DOTALL)
-        self._width = len(names)
-        id_column = find_column(settings.id_column or "id", names)
-        self._id = None if id_column is None else names.index(id_column)
+        names = header.names
+        self._width = header.width
+        self._id = header.id_place
         self._texts = {names.index(column) for name in settings.text_column if (column := find_column(name, names))}
-        self._quotes_text = all(field.startswith('"') for field in self._field.findall(header))
+        self._quotes_text = all(field.startswith('"') for field in self._field.findall(first_line))
         self._has_gaps = False  # whether NA has stood where it can be nothing else
         self._codes: set[int] = set()  # the columns of values such as EU and APAC
 

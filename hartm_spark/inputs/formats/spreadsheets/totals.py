@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 
 from hartm_spark.inputs.columns import find_column
+from hartm_spark.inputs.formats.spreadsheets.headers import Header
 from hartm_spark.settings import Settings
 
 _LABEL = re.compile(
@@ -21,11 +22,10 @@ _SUMMED_ROWS = 1000  # Only so many are kept. Below them, a total need only reac
 class Totals:
     """Is shown each row of one table, in order."""
 
-    def __init__(self, names: list[str], settings: Settings) -> None:
-        texts = (find_column(name, names) for name in (*settings.text_column, *settings.other_texts))
-        self._texts = [names.index(name) for name in texts if name is not None]
-        id_column = find_column(settings.id_column or "id", names)
-        self._id = None if id_column is None else names.index(id_column)
+    def __init__(self, header: Header, settings: Settings) -> None:
+        texts = (find_column(name, header.names) for name in (*settings.text_column, *settings.other_texts))
+        self._texts = [header.names.index(name) for name in texts if name is not None]
+        self._id = header.id_place
         self._above: list[dict[int, float | None]] = []  # the first rows' numbers
 
     def is_row(self, cells: list[str]) -> bool:
