@@ -150,7 +150,7 @@ class Pipeline:
             found = self.text_of(batch) if modality is self.main else fields.get(modality.name)
             if found is None:
                 continue
-            words = self.numbers(found, modality).take(found.ids)
+            words = self.rows_of(found.tokens, modality).take(found.ids)
             parts.append(Csr(found.offsets, words, found.weights()))
             if self.phrases and modality is self.main and found.joined is not None:
                 starts, _, rows = self.phrase_matches(found)
@@ -188,13 +188,9 @@ class Pipeline:
         for name, found in batch.named(self.main.name).fields.items():
             if name in self._spellings:
                 found = (self.text_of(batch) or found) if name == self.main.name else found
-                known = self.numbers(found, self.modality(name)).take(found.ids) >= 0
+                known = self.rows_of(found.tokens, self.modality(name)).take(found.ids) >= 0
                 count = found.weights()[known].sum(dtype=np.float64)
                 yield tally_of(name, pa.table({"token": [""], "count": [count], "documents": [len(batch)]}))
-
-    def numbers(self, found: Field, modality: Modality) -> np.ndarray:
-        """The row of Φ for each of a field's distinct tokens, or -1."""
-        return self.rows_of(found.tokens, modality)
 
     def rows_of(self, tokens: pa.Array, modality: Modality) -> np.ndarray:
         """The row of Φ for each token, or -1."""
@@ -221,7 +217,7 @@ class Pipeline:
         """Each known tag as the vocabulary spells it."""
         fields = dict(batch.fields)
         for name in fields.keys() & self.caseless:
-            rows = self.numbers(fields[name], self.modality(name))
+            rows = self.rows_of(fields[name].tokens, self.modality(name))
             known = self.vocabulary["token"].take(pa.array(rows, mask=rows < 0)).combine_chunks()
             spellings = pc.coalesce(known, fields[name].tokens)
             fields[name] = Field.of(spellings, fields[name].offsets, fields[name].ids, counts=fields[name].counts)

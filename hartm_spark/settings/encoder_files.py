@@ -1,8 +1,5 @@
 """What the setting `embedding_model` becomes once its name has been looked up."""
 
-import hashlib
-from functools import cached_property
-
 
 class EncoderFiles:
     """A sentence encoder's files, in memory. So they reach the executors, and a model's folder, with the settings."""
@@ -13,20 +10,15 @@ class EncoderFiles:
         self.tokenizer = tokenizer  # a tokenizer.json
         self.options = options  # JSON: how the network is used
 
-    @cached_property
-    def digest(self) -> bytes:
-        parts = (self.network, self.tokenizer, self.options)
-        return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).digest()
-
     def has_network_of(self, other: "EncoderFiles") -> bool:
         """Whether the two differ in their options at most."""
         return (self.network, self.tokenizer) == (other.network, other.tokenizer)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, EncoderFiles) and self.digest == other.digest
+        return isinstance(other, EncoderFiles) and self.has_network_of(other) and self.options == other.options
 
     def __hash__(self) -> int:
-        return hash(self.digest)
+        return hash(self.options)  # The network is too large to hash in every task.
 
     def __repr__(self) -> str:
         return self.name

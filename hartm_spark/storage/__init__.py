@@ -1,1 +1,1 @@
-"""Internal: paths, and the folders that are read and written."""
+"""Internal: the folders and files that are read and written."""

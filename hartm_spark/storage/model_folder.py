@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
-from functools import partial, singledispatch
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -26,6 +25,7 @@ from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.model.record import TrainingRecord
 from hartm_spark.paths import Location, current
+from hartm_spark.runtime import in_threads
 from hartm_spark.storage.arrays import Load, plain_arrays, read_array, read_sparse
 from hartm_spark.storage.encoder_copy import read_encoder, write_encoder
 from hartm_spark.storage.outputs import FolderKind
@@ -190,9 +190,11 @@ def level_from(
     return LevelState(own, inference, n_wt, psi, parent_shares, entry.edge_threshold, entry.history, entry.agrees)
 
 
-@singledispatch
-def _write_levels(model: Any, folder: Path) -> list[dict[str, Any]]:
+def _write_levels(model: Hierarchy | Lsi, folder: Path) -> list[dict[str, Any]]:
     """Write the files that depend on the model's kind, and return the manifest's `levels`."""
+    if isinstance(model, Lsi):
+        _write_arrays({"components": model.components, "singular_values": model.singular_values}, folder)
+        return [{"history": model.history}]
     for number, level in enumerate(model.levels, 1):
         _write_arrays({f"level-{number}-{name}": array for name, array in level_arrays(level).items()}, folder)
     if isinstance(lowest := model.levels[-1].inference, Variational):
@@ -210,12 +212,6 @@ def _write_unedited(model: Hierarchy, folder: Path) -> dict[str, Any]:
     _write_arrays(step_arrays(model.steps), folder)
     levels = [level_manifest(level) | unedited_entry(level) for level in model.unedited_levels]
     return {"levels": levels, "steps": len(model.steps)}
-
-
-@_write_levels.register
-def _write_components(model: Lsi, folder: Path) -> list[dict[str, Any]]:
-    _write_arrays({"components": model.components, "singular_values": model.singular_values}, folder)
-    return [{"history": model.history}]
 
 
 def _write_arrays(arrays: dict[str, np.ndarray], folder: Path) -> None:
@@ -298,5 +294,4 @@ def _load(folder: Path, prefix: str, name: str) -> np.ndarray:
 
 def _checksums(folder: Path, names: list[str]) -> dict[str, str]:
     """Several at a time, since a large level has gigabytes."""
-    with ThreadPoolExecutor(4) as threads:
-        return dict(zip(names, threads.map(sha256, (folder / name for name in names)), strict=True))
+    return dict(zip(names, in_threads(sha256, [folder / name for name in names], 4), strict=True))

@@ -18,11 +18,10 @@ from hartm_spark.text import tokenizer
 from hartm_spark.text.tokens import TokenBatch
 
 FORMAT_VERSION = 3
-MANIFEST = CORPUS_MANIFEST
 _EXPANSION = 3  # bytes of text for each byte of batches
 BATCHES = "batches"
 CORPUS_FOLDER = FolderKind(
-    MANIFEST,
+    CORPUS_MANIFEST,
     ("format_version", "files"),
     r"_run\.json|rejects\.jsonl|batches/(part-\d+\S*|_SUCCESS)|parameters/encoder[\w.-]+",
     (BATCHES, "parameters"),
@@ -42,13 +41,14 @@ class Prepared:
 
     @classmethod
     def at(cls, folder: Location, weight: float) -> Self:
-        manifest = read_manifest(CorpusManifest, (folder / MANIFEST).read_bytes(), folder / MANIFEST, FORMAT_VERSION)
+        file = folder / CORPUS_MANIFEST
+        manifest = read_manifest(CorpusManifest, file.read_bytes(), file, FORMAT_VERSION)
         if manifest.tokenizer > tokenizer.VERSION:
             raise InputError(f"{folder} uses tokeniser {manifest.tokenizer}", cure="upgrade hartm-spark")
         sizes = _part_sizes(folder)
         for name in sorted(sizes.keys() | manifest.files.keys()):
             if sizes.get(name) != manifest.files.get(name):
-                raise InputError(f"{folder / BATCHES / name} is missing, or its size is not the one in {MANIFEST}")
+                raise InputError(f"{folder / BATCHES / name} is missing, or its size is not the one in {file.name}")
         reading = read_encoder(manifest.reading, lambda name: (folder / name).read_bytes(), folder)
         return cls(folder, manifest.model_copy(update={"reading": reading}), weight)
 
@@ -97,7 +97,7 @@ def write_manifest(folder: Location, settings: Settings, read: dict[str, Any], l
         read=read,
         files=_part_sizes(folder),
     )
-    write_json(manifest.model_dump(mode="json"), local / MANIFEST)
+    write_json(manifest.model_dump(mode="json"), local / CORPUS_MANIFEST)
 
 
 def _part_sizes(folder: Location) -> dict[str, int]:

@@ -44,9 +44,9 @@ class Field:
         return cls(distinct.dictionary, offsets.astype(np.int64), numbers.take(ids), **rest)
 
     @classmethod
-    def from_lists(cls, lists: pa.Array, counts: np.ndarray | None = None) -> Self:
+    def from_lists(cls, lists: pa.Array) -> Self:
         tokens = lists.flatten()
-        return cls.of(tokens, lists.offsets.to_numpy(), np.arange(len(tokens)), counts=counts)
+        return cls.of(tokens, lists.offsets.to_numpy(), np.arange(len(tokens)))
 
     def respelled(self, spell: Callable[[str], str]) -> Self:
         spellings = pa.array([spell(token) for token in self.tokens.to_pylist()], pa.large_string())

@@ -62,7 +62,7 @@ def _count_pairs(batch: TokenBatch, pipeline: Pipeline, share: float, links: tup
     text = pipeline.text_of(batch, random_by_content(batch.keys, 0, 0) < share)
     if text is None or text.joined is None:
         return
-    words = pipeline.numbers(text, pipeline.main).take(text.ids)
+    words = pipeline.rows_of(text.tokens, pipeline.main).take(text.ids)
     follows = text.joined & (words >= 0)
     ends = np.flatnonzero(follows[1:] & (words[:-1] >= 0)) + 1
     yield _pair_tally(text, ends, words[ends - 1].astype(np.int64) << 32 | words[ends])

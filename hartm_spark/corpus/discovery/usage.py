@@ -85,7 +85,7 @@ def _count_uses(batch: TokenBatch, pipeline: Pipeline, share: float) -> Iterable
     text = pipeline.text_of(batch, random_by_content(batch.keys, 0, 0) < share)
     if text is None or text.shapes is None or text.joined is None:
         return
-    words = pipeline.numbers(text, pipeline.main).take(text.ids).astype(np.int64)
+    words = pipeline.rows_of(text.tokens, pipeline.main).take(text.ids).astype(np.int64)
     known = words >= 0
     capitals = text.shapes & CAPITALS
     weights = np.where((capitals == 1) & ~text.joined, _FIRST_WORD, 1.0)
