@@ -27,9 +27,10 @@ from pyspark.sql import DataFrame
 from hartm_spark.analysis.documents.labelling import for_inference
 from hartm_spark.em.topic_words import each_column, largest
 from hartm_spark.engines.spark.hadoop import literal
+from hartm_spark.engines.spark.reading.frames import quoted
 from hartm_spark.engines.spark.session import classic, session
 from hartm_spark.engines.spark.sharing import Shared
-from hartm_spark.engines.spark.topics_udf import quoted, topics_of
+from hartm_spark.engines.spark.topics_udf import topics_of
 from hartm_spark.errors import InputError
 from hartm_spark.inputs.finding.find import vocabulary_of
 from hartm_spark.model.hierarchy import Hierarchy
@@ -186,7 +187,7 @@ class HARTM(Estimator, _Labelling, DefaultParamsReadable, DefaultParamsWritable)
             return []
         if self.isSet(self.vocabulary):
             return self.getVocabulary()
-        if from_file := vocabulary_of(request.locate, column, "table", request.settings):
+        if from_file := vocabulary_of(request.locate, column, request.settings):
             return from_file.decode().split("\n")
         first = dataset.select(quoted(column)).dropna().first()
         return [str(place) for place in range(first[0].size if first else 0)]

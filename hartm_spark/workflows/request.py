@@ -141,7 +141,7 @@ def reading(
         if request.documents is None:
             opened = engine.read(inputs, corpora, settings, optional)
         else:
-            vocabulary = request.vocabulary or vocabulary_of(request.locate, "the documents", "table", settings)
+            vocabulary = request.vocabulary or vocabulary_of(request.locate, "the documents", settings)
             (weight,) = input_weights(settings, 1)
             opened = engine.read_object(request.documents, weight, vocabulary, settings, optional)
         with opened as documents:

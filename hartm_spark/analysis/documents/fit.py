@@ -47,7 +47,7 @@ def known_share(pipeline: Pipeline, batch: TokenBatch) -> np.ndarray:
     text = batch.named(pipeline.main.name).fields.get(pipeline.main.name)
     if text is None:
         return np.ones(len(batch))
-    known = pipeline.numbers(text, pipeline.main) >= 0
+    known = pipeline.rows_of(text.tokens, pipeline.main) >= 0
     others = np.flatnonzero(~known)
     strange = text.tokens.take(others)
     counted = ~among(strange, pipeline.stop_words)
