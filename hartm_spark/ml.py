@@ -40,6 +40,7 @@ from hartm_spark.tree.edges import edges_of, main_parents
 from hartm_spark.workflows import train
 from hartm_spark.workflows.models import model_output, open_model
 from hartm_spark.workflows.request import Request
+from hartm_spark.workflows.training_run import Target
 
 _DESCRIPTION = (
     "topic string, level int, name string, parent string, share double, terms array<string>, termWeights array<double>"
@@ -175,7 +176,7 @@ class HARTM(Estimator, _Labelling, DefaultParamsReadable, DefaultParamsWritable)
         if request.settings.model == "lsi":
             raise InputError("model=lsi gives no topics", cure="it goes with hartm train and hartm_spark.fit only")
         words = self._words(dataset, request)
-        model = train.train(replace(request, vocabulary=_lines(words)), train.Target(label=False)).model
+        model = train.train(replace(request, vocabulary=_lines(words)), Target(label=False)).model
         stage = self._copyValues(HARTMModel(model.with_topics("HARTM")))
         return stage.setVocabulary(words) if words else stage
 

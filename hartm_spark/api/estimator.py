@@ -13,6 +13,7 @@ from hartm_spark.api.arguments import request_for
 from hartm_spark.api.model import Model
 from hartm_spark.errors import InputError
 from hartm_spark.workflows import train
+from hartm_spark.workflows.training_run import Target
 
 
 class TopicHierarchy(TransformerMixin, BaseEstimator):
@@ -54,7 +55,7 @@ class TopicHierarchy(TransformerMixin, BaseEstimator):
         X = self._counts(X, reset=True) if _is_counts(X) else _texts(X)
         given = {"levels": self.levels, "passes": self.passes, "seed": self.seed, "language": self.language}
         given = {key: np.asarray(value).tolist() for key, value in given.items() if value is not None}
-        opened = train.train(request_for(X, {**(self.settings or {}), **given}), train.Target(label=False))
+        opened = train.train(request_for(X, {**(self.settings or {}), **given}), Target(label=False))
         depth = len(opened.model.with_topics("TopicHierarchy").levels)
         if self.output_level is not None and not 1 <= self.output_level <= depth:
             raise InputError(f"output_level={self.output_level}, but the model has levels 1 to {depth}")

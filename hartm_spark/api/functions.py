@@ -9,6 +9,7 @@ from hartm_spark.api.model import Model
 from hartm_spark.views.progress import watched_progress
 from hartm_spark.workflows import train
 from hartm_spark.workflows.models import OpenModel, open_model
+from hartm_spark.workflows.training_run import Target
 
 
 def load(path: Path) -> Model | Any:
@@ -36,7 +37,7 @@ def fit(
         InputError: The documents or the settings are at fault; the message says how.
     """
     request = request_for(documents, {**settings, "levels": () if levels is None else levels}, tokens)
-    opened = train.train(request, train.Target(progress=watched_progress()))
+    opened = train.train(request, Target(progress=watched_progress()))
     return wrapped(opened, pandas_index(request))
 
 

@@ -24,6 +24,7 @@ from hartm_spark.workflows import browse, edit, evaluate, train
 from hartm_spark.workflows.documents import label
 from hartm_spark.workflows.names import renamed
 from hartm_spark.workflows.request import Request
+from hartm_spark.workflows.training_run import Target
 
 if TYPE_CHECKING:
     import pandas
@@ -115,7 +116,7 @@ class Model(BaseModel):
         `fade` is the share of the old counts to forget, and `new_topics` the most topics that a level may gain.
         """
         request = self._request(documents, settings)
-        target = train.Target(progress=watched_progress())
+        target = Target(progress=watched_progress())
         opened = train.update(self._opened, request, UpdateLimits(fade, new_topics), target)
         return Model(opened, pandas_index(request))
 
@@ -136,7 +137,7 @@ class Model(BaseModel):
         """
         step = Edit.parse({"merge": merge, "split": split, "hide": hide, "move": move})
         request = Request(layers=[settings]) if documents is None else self._request(documents, settings)
-        opened = edit.edit(self._opened, request, [step], train.Target())
+        opened = edit.edit(self._opened, request, [step], Target())
         return Model(opened, self._index if documents is None else pandas_index(request))
 
     def rename(self, names: Mapping[str, str]) -> "Model":

@@ -33,7 +33,7 @@ def edit(
     """Merge, split, hide or move topics, into a new model. Each of these flags may be repeated."""
     from hartm_spark.model.edits import Edit
     from hartm_spark.workflows import edit as workflow
-    from hartm_spark.workflows.train import Target
+    from hartm_spark.workflows.training_run import Target
 
     flags = {
         "merge": [group.split(",") for group in merge or ()],

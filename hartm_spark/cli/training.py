@@ -8,7 +8,7 @@ from hartm_spark.cli import options as o
 from hartm_spark.cli.printing import show_model, show_result
 
 if TYPE_CHECKING:
-    from hartm_spark.workflows.train import Target
+    from hartm_spark.workflows.training_run import Target
 
 Predict = Annotated[
     str | None, Option(metavar="MODALITY", help="Add its likeliest tokens, given the other modalities.")
@@ -100,7 +100,7 @@ def add_level(
 
 def target(out: str, overwrite: bool) -> "Target":
     from hartm_spark.views.progress import watched_progress
-    from hartm_spark.workflows.train import Target
+    from hartm_spark.workflows.training_run import Target
 
     return Target(out, overwrite, watched_progress())
 
