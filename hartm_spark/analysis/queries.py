@@ -62,8 +62,7 @@ class TopicAxis:
     @classmethod
     def of(cls, model: Hierarchy) -> Self:
         sizes = [len(level.psi) for level in model.levels]
-        ids = [topic.id for level in model.levels for topic in level.subjects]
-        return cls(ids, np.repeat(np.arange(len(sizes)), sizes))
+        return cls([topic.id for topic in model.subjects], np.repeat(np.arange(len(sizes)), sizes))
 
     @property
     def levels(self) -> int:

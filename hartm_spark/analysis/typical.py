@@ -48,11 +48,7 @@ def members(model: Hierarchy, table: DocumentTable, count: int, only: str | None
         rows = rows.filter(pa.array(has_words, pa.bool_()))
     main = model.pipeline.main.name
     starts = np.searchsorted(rows["topic"].to_numpy(), np.arange(len(axis.ids) + 1))
-    wanted = [
-        (at, topic)
-        for at, topic in enumerate(topic for level in model.levels for topic in level.subjects)
-        if only in (None, topic.id)
-    ]
+    wanted = [(at, topic) for at, topic in enumerate(model.subjects) if only in (None, topic.id)]
     brief = rows.select([name for name in ("score", "title", "snippet") if name in rows.column_names]).to_pylist()
     chosen = [starts[at] + _choose(topic, main, brief[starts[at] : starts[at + 1]], count) for at, topic in wanted]
     # One call for all topics, since each call of Arrow's costs as much as many rows.

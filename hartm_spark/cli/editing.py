@@ -89,8 +89,7 @@ def rename(
         return
     old = opened.model.with_topics("rename")
     for topic_id, new_name in names.items():
-        depth, column = old.find(topic_id)
-        was = old.levels[depth].topics[column]
+        was = old.topic(topic_id)
         print(printable(f"{was.id} {new_name}  (was: {was.name})"))
     log.info("Renamed %s", next(iter(names)).upper() if len(names) == 1 else f"{len(names)} topics")
 

@@ -79,12 +79,20 @@ class Hierarchy:
         """The model itself. An LSI model, which has no topics, refuses here."""
         return self
 
+    @property
+    def topics(self) -> list[Topic]:
+        """Level by level, from the top down."""
+        return [topic for level in self.levels for topic in level.topics]
+
+    @property
+    def subjects(self) -> list[Topic]:
+        return [topic for level in self.levels for topic in level.subjects]
+
     @cached_property
     def version(self) -> str:
         """Tells this model from any other, and from its own earlier and later versions. Names are no part of it."""
-        topics = (topic for level in self.levels for topic in level.topics)
         described = [
-            (one.id, one.role, float(one.share), sorted(one.top.items()), one.binding.parents) for one in topics
+            (one.id, one.role, float(one.share), sorted(one.top.items()), one.binding.parents) for one in self.topics
         ]
         return version_of(self.pipeline, described)
 
@@ -99,8 +107,7 @@ class Hierarchy:
 
     @cached_property
     def subject_ids(self) -> pa.Array:
-        """Level by level, from the top down."""
-        return pa.array([topic.id for level in self.levels for topic in level.subjects], pa.string())
+        return pa.array([topic.id for topic in self.subjects], pa.string())
 
     def last_numbers(self) -> list[int]:
         """The highest topic number that each level has ever had. Those of removed topics are never used again."""
@@ -113,6 +120,11 @@ class Hierarchy:
             raise InputError(
                 f"a model of kind {self.kind} cannot be trained on", cure="train a new one on all the documents"
             )
+
+    def topic(self, topic_id: str) -> Topic:
+        """The topic with this id, in any letter case."""
+        depth, column = self.find(topic_id)
+        return self.levels[depth].topics[column]
 
     def find(self, topic_id: str) -> tuple[int, int]:
         """A topic's level and column, both counted from 0."""

@@ -44,7 +44,7 @@ class Explorer:
         self.table = table
         self._index = index
         self._axis = TopicAxis.of(model)
-        self._topics = [topic for level in model.levels for topic in level.subjects]
+        self._topics = model.subjects
         self._fields = fields_of(model, table.schema)
         self._selector = Selector(model, index, self._fields)
         self._counts = self._count_by_topic(slice(None))

@@ -147,7 +147,7 @@ class Continuing:
 
     def _spared(self, depth: int) -> list[int]:
         """The columns that may not die: seeded topics, moved ones, and the parents that a user chose."""
-        topics = [topic for level in self.old.levels for topic in level.subjects]
+        topics = self.old.subjects
         spared = {topic.id for topic in topics if topic.binding.seed or topic.binding.parents}
         spared.update(parent for topic in topics for parent in topic.binding.parents)
         return [column for column, topic in enumerate(self.old.levels[depth].subjects) if topic.id in spared]

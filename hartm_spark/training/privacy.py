@@ -19,7 +19,7 @@ def made_private(model: Hierarchy) -> Hierarchy:
         raise InputError(
             "keep_text=false cannot be applied later to a model with lemmatize or passage_length; train a new one"
         )
-    seeds = [word for level in model.levels for topic in level.topics for word in topic.binding.seed_words]
+    seeds = [word for topic in model.topics for word in topic.binding.seed_words]
     alone = old.vocabulary["documents"].to_numpy() == 1
     alone[[row for word in seeds if (row := old.row_of(word, old.main)) is not None]] = False
     if emptied := [modality.name for modality in old.modalities if alone[modality.rows].all()]:

@@ -99,8 +99,7 @@ def update(
 
 def _names(model: Hierarchy) -> list[Any]:
     """What an update takes from the model, beside its `_arrays`."""
-    topics = (topic for level in model.levels for topic in level.topics)
-    return [model.last_numbers(), *((one.id, one.name, one.named_by, asdict(one.binding)) for one in topics)]
+    return [model.last_numbers(), *((one.id, one.name, one.named_by, asdict(one.binding)) for one in model.topics)]
 
 
 def _arrays(model: Hierarchy) -> Iterator[np.ndarray]:
@@ -118,7 +117,7 @@ def _word_use(model: Hierarchy, fade: float) -> np.ndarray:
     """Each word's faded count, which decides who leaves a full vocabulary. Seed words never do."""
     use = (1 - fade) * word_sums(model.levels[-1].n_wt, np.float64)
     rows = model.pipeline.rows[model.pipeline.main.name]
-    seeded = (word for level in model.levels for topic in level.topics for word in topic.binding.seed_words)
+    seeded = (word for topic in model.topics for word in topic.binding.seed_words)
     use[[rows[token] for word in seeded for token in (word, *word.split(" ")) if token in rows]] = np.inf
     return use
 

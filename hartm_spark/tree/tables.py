@@ -26,8 +26,7 @@ def topics_table(model: Hierarchy) -> pa.Table:
     main = model.pipeline.main.name
     rows = [
         (topic.id, topic.level, topic.role, topic.name, topic.share, topic.top[main], topic.top, topic.named_by)
-        for level in model.levels
-        for topic in level.topics
+        for topic in model.topics
     ]
     return pa.Table.from_pylist([dict(zip(_TOPICS.names, row, strict=True)) for row in rows], _TOPICS)
 

@@ -22,7 +22,7 @@ class Graph(TopicGraph):
     @classmethod
     def of(cls, model: Hierarchy, branch: str | None = None) -> Self:
         """The whole hierarchy, or one topic and all below it."""
-        topics = {topic.id: topic for level in model.levels for topic in level.topics}
+        topics = {topic.id: topic for topic in model.topics}
         modalities = [modality.name for modality in model.pipeline.modalities]
         whole = cls(topics, list(each_edge(model)), modalities, model.version)
         return whole if branch is None else whole.branch(subject(model, branch).id)
@@ -54,9 +54,8 @@ class Graph(TopicGraph):
 
 
 def subject(model: Hierarchy, topic_id: str) -> Topic:
-    """The topic with this id, in any letter case."""
-    depth, column = model.find(topic_id)
-    topic = model.levels[depth].topics[column]
+    """The topic with this id, which must be in the tree."""
+    topic = model.topic(topic_id)
     if topic.role != "subject":
         raise InputError(f"{topic.id} is a {topic.role} topic, which has no subtopics and no documents")
     return topic

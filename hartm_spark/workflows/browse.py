@@ -28,8 +28,7 @@ _NOT_CSV = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".parquet", ".tsv", ".gz
 def describe_topic(opened: OpenModel, topic_id: str, top: int) -> dict[str, Any]:
     """A topic with its `top` most typical documents."""
     model = opened.model.with_topics(Option("topic"))
-    depth, column = model.find(topic_id)
-    topic = model.levels[depth].topics[column]
+    topic = model.topic(topic_id)
     table = opened.documents()
     found = typical.members(model, table, top, topic.id) if table and topic.role == "subject" else {}
     return details.topic_record(Graph.of(model), topic, found.get(topic.id))

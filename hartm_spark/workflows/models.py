@@ -114,7 +114,8 @@ def open_model(path: str, request: Request | None = None) -> OpenModel:
 
 def in_folder(model: Hierarchy | Lsi, folder: Location, request: Request) -> OpenModel:
     request = replace(request, documents=None)
-    return OpenModel(model, folder, request=request, checksums=_checksums(current(folder)), opened_as=_topics(model))
+    topics = {topic.id: topic for topic in model.topics} if isinstance(model, Hierarchy) else {}
+    return OpenModel(model, folder, request=request, checksums=_checksums(current(folder)), opened_as=topics)
 
 
 def write_with_report(model: Hierarchy | Lsi, staging: Location, local: Path, request: Request, name: str) -> None:
@@ -250,10 +251,6 @@ def _another_models(table: Location) -> InputError:
         f"{table} was labelled by another model, or another version of this one, whose topics are not these",
         cure="label its documents again with hartm transform",
     )
-
-
-def _topics(model: Hierarchy | Lsi) -> dict[str, Topic]:
-    return {one.id: one for level in model.levels for one in level.topics} if isinstance(model, Hierarchy) else {}
 
 
 def _checksums(folder: Location) -> Any:

@@ -43,7 +43,7 @@ def store_names(opened: OpenModel, sheet: Location | None = None) -> None:
         folder = opened.source()
         stored, sheets = model_folder.read_topics(folder)
         model = with_stored_names(opened, stored)
-        changed = [one.id for level in model.levels for one in level.topics if one.name != stored[one.id].name]
+        changed = [one.id for one in model.topics if one.name != stored[one.id].name]
         sheets = {topic: path for topic, path in sheets.items() if topic not in changed}
         sheets |= dict.fromkeys(changed, _digest(sheet)) if sheet else {}
         page = report_again(replace(opened, model=model), folder, folder.name)
@@ -67,8 +67,7 @@ def rename_from_sheet(opened: OpenModel, file: Location, encoding: str) -> dict[
     for topic_id, row in rows.items():
         if row.name == row.exported_name:  # Nobody wrote it, and the model may have a newer one.
             continue
-        depth, column = model.find(topic_id)
-        now = plain_name(model.levels[depth].topics[column].name)
+        now = plain_name(model.topic(topic_id).name)
         if row.name == now:
             continue
         if row.exported_name not in (None, now) and sheets.get(topic_id) != _digest(file):
@@ -87,7 +86,7 @@ def rename_from_sheet(opened: OpenModel, file: Location, encoding: str) -> dict[
 def _check_origin(model: Hierarchy, rows: Mapping[str, NameRow], file: Location) -> None:
     """Topics keep their ids in later versions of a model. In any other model the same ids mean other topics."""
     main = model.pipeline.main.name
-    words = {one.id: plain_name(", ".join(one.top[main])) for level in model.levels for one in level.topics}
+    words = {one.id: plain_name(", ".join(one.top[main])) for one in model.topics}
     for topic_id, row in rows.items():
         if row.model:
             is_own = row.model in (model.version, *model.record.earlier_versions)

@@ -12,15 +12,13 @@ def named_paths(model: Hierarchy, rows: pa.Table) -> pa.Table:
     A document without topics has nulls there.
     """
     axis = TopicAxis.of(model)
-    name_of = {topic.id: topic.name for level in model.levels for topic in level.topics}
-    ids = pa.array(axis.ids, pa.string())
-    names = pa.array([name_of[topic] for topic in axis.ids], pa.string())
+    names = pa.array([topic.name for topic in model.subjects], pa.string())
     on_path, probabilities = axis.paths(rows)
     columns = {"id": rows["id"], "status": rows["status"]}
     for depth in range(axis.levels):
         missing = on_path[:, depth] < 0
         positions = pa.array(on_path[:, depth], mask=missing)
-        columns[f"topic_{depth + 1}"] = ids.take(positions)
+        columns[f"topic_{depth + 1}"] = model.subject_ids.take(positions)
         columns[f"name_{depth + 1}"] = names.take(positions)
         columns[f"probability_{depth + 1}"] = pa.array(probabilities[:, depth], mask=missing)
     return pa.table(columns)

@@ -109,8 +109,7 @@ class _Topics:
         self.merged: dict[TopicNode, TopicNode] = {}
 
     def find(self, topic_id: str, verb: str) -> TopicNode:
-        depth, column = self._model.find(topic_id)
-        node = self._nodes[self._model.levels[depth].topics[column].id]
+        node = self._nodes[self._model.topic(topic_id).id]
         if node in self.merged:
             raise InputError(f"cannot {verb} {node.id}: the same edit merges it into {self.merged[node].id}")
         if node.topic.role != "subject":

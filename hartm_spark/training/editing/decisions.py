@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 def revealed(model: Hierarchy) -> Hierarchy:
     """The model as training must see it: hidden topics are subjects, and each share is that of the topic's words."""
-    if not any(topic.binding.parents or topic.role == "hidden" for level in model.levels for topic in level.topics):
+    if not any(topic.binding.parents or topic.role == "hidden" for topic in model.topics):
         return model
     levels: list[LevelState] = []
     for level in model.levels:
@@ -58,7 +58,7 @@ def with_decisions(
     A level whose shape is None stays as it is. `families` has the number of children that each topic had before an
     update, which is the most that it may take back from other parents.
     """
-    fixed = any(topic.binding.parents for level in model.levels for topic in level.subjects)
+    fixed = any(topic.binding.parents for topic in model.subjects)
     if not (fixed or hidden or any(shape and (shape.single_parent or shape.min_children > 1) for shape in shapes[1:])):
         return model
     draft = Draft(model)

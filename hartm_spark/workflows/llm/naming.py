@@ -34,7 +34,7 @@ class Questions:
         table = opened.documents()
         self._model = model
         self._graph = Graph.of(model)
-        self.subjects = [topic for level in model.levels for topic in level.subjects]
+        self.subjects = model.subjects
         self.topics = [topic for topic in self.subjects if topic.named_by not in _GIVEN]
         self._titles: dict[str, list[str]] = {}
         if table and "title" in table.columns and model.reading.get("keep_text", True):
