@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, singledispatch
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from hartm_spark.analysis.documents import labelling as documents
 from hartm_spark.analysis.documents.fields import listed_columns
-from hartm_spark.analysis.queries import DocumentTable, TopicAxis
+from hartm_spark.analysis.queries import DocumentTable, TopicAxis, through
 from hartm_spark.em.init.embedding import unit_rows
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.inputs import objects as in_memory
@@ -61,16 +61,12 @@ def nearest(
     return query.part(row[:0]) if found is None else found
 
 
-@singledispatch
-def _measure(model: Any, row: pa.Table) -> Callable[[pa.Table], np.ndarray]:
+def _measure(model: Hierarchy | Lsi, row: pa.Table) -> Callable[[pa.Table], np.ndarray]:
     """The function that gives other rows' distances from this one."""
+    if isinstance(model, Lsi):
+        return partial(_by_cosine, _vectors(row, len(model.singular_values))[0])
     axis = TopicAxis.of(model)
     return partial(_by_hellinger, axis, axis.mixtures(row).toarray()[0])
-
-
-@_measure.register
-def _lsi_measure(model: Lsi, row: pa.Table) -> Callable[[pa.Table], np.ndarray]:
-    return partial(_by_cosine, _vectors(row, len(model.singular_values))[0])
 
 
 def _by_hellinger(axis: TopicAxis, mixture: np.ndarray, rows: pa.Table) -> np.ndarray:
@@ -118,8 +114,7 @@ class _Nearest:
         if self.without is not None:
             rows = rows.filter(pc.field("id") != self.without)
         if self.within is not None:
-            paths = rows["path"].combine_chunks()
-            rows = rows.take(pc.list_parent_indices(paths).filter(pc.equal(paths.flatten(), self.within)))
+            rows = through(rows, self.within)
         found = self.measure(rows).round(6)
         return self._best(rows.append_column(DISTANCE, pa.array(found, pa.float64())))
 

@@ -45,6 +45,17 @@ def merged(query: Query[Answer], parts: Iterator[Answer]) -> Answer | None:
     return None if first is None else reduce(query.merge, parts, first)
 
 
+def all_rows(table: DocumentTable) -> pa.Table:
+    """The whole table, in this process."""
+    return pa.Table.from_batches(list(table.batches(table.columns)))
+
+
+def through(rows: pa.Table, topic_id: str) -> pa.Table:
+    """The rows whose path goes through a topic."""
+    paths = rows["path"].combine_chunks()
+    return rows.take(pc.list_parent_indices(paths).filter(pc.equal(paths.flatten(), topic_id)))
+
+
 def as_records(rows: pa.Table) -> list[dict[str, Any]]:
     """Rows as JSON would hold them."""
     if "date" in rows.column_names:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from hartm_spark.analysis.documents import prediction
 from hartm_spark.analysis.documents.named import named_paths
+from hartm_spark.analysis.queries import all_rows
 from hartm_spark.api.arguments import Path, as_uri, pandas_index
 from hartm_spark.api.base import BaseModel
 from hartm_spark.api.level import Level
@@ -164,11 +165,10 @@ class Model(BaseModel):
             raise InputError(
                 "this model has no table of passages", cure=Message("train with ", Option("passage_length"))
             )
-        return pa.Table.from_batches(list(table.batches(table.columns)))
+        return all_rows(table)
 
     def _documents(self) -> pa.Table:
-        table = self._own_documents("`label` gives the topics of any documents")
-        return pa.Table.from_batches(list(table.batches(table.columns)))
+        return all_rows(self._own_documents("`label` gives the topics of any documents"))
 
 
 def _indexed(frame: "pandas.DataFrame", index: Any) -> "pandas.DataFrame":

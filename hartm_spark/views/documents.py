@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hartm_spark.analysis.documents.fields import kept_columns
 from hartm_spark.analysis.documents.named import named_paths
@@ -31,9 +30,3 @@ def documents_sheet(model: Hierarchy, carried: list[str], batches: Iterable[pa.T
         header.append(name)
     parts = (pa.table(named_paths(model, rows).columns + rows.select(carried).columns, header) for rows in batches)
     return Sheet("documents", header, parts)
-
-
-def through(rows: pa.Table, topic_id: str) -> pa.Table:
-    """The rows whose path goes through a topic."""
-    paths = rows["path"].combine_chunks()
-    return rows.take(pc.list_parent_indices(paths).filter(pc.equal(paths.flatten(), topic_id)))

@@ -1,14 +1,12 @@
 """The workflow that corrects a model's tree, and the files of edits and of names that a user gives."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-
-import pyarrow as pa
 
 from hartm_spark.analysis.documents.relabelling import Relabelling
 from hartm_spark.analysis.naming import with_names
-from hartm_spark.engines.base import StoredTable
+from hartm_spark.analysis.queries import all_rows
 from hartm_spark.engines.choice import choose_engine
 from hartm_spark.engines.tables import MemoryTable
 from hartm_spark.errors import InputError, Message, Option
@@ -101,7 +99,7 @@ def _without_input(source: OpenModel, request: Request, edits: Sequence[Edit], t
         found = {DOCUMENTS: source.documents(), PASSAGES: source.passages()}
         tables = {name: as_allowed(table, model) for name, table in found.items() if table}
         if output is None:
-            changed = {name: _in_memory(table, relabel) for name, table in tables.items()}
+            changed = {name: MemoryTable(relabel(all_rows(table))) for name, table in tables.items()}
             return OpenModel(
                 model, None, changed.get(DOCUMENTS), source.all_rejects(), passage_table=changed.get(PASSAGES)
             )
@@ -115,7 +113,3 @@ def _without_input(source: OpenModel, request: Request, edits: Sequence[Edit], t
             summary.write(local, engine, read=model.record.read.model_dump(), levels=level_scores(model, []), plan=None)
     log.info("Wrote the model to %s", output.folder)
     return in_folder(model, output.folder, request)
-
-
-def _in_memory(table: StoredTable, change: Callable[[pa.Table], pa.Table]) -> MemoryTable:
-    return MemoryTable(change(pa.Table.from_batches(list(table.batches(table.columns)))))

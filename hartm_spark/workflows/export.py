@@ -5,6 +5,7 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
+from hartm_spark.analysis.queries import through
 from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.storage.receipts import replacing_own
@@ -67,4 +68,4 @@ def _documents(opened: OpenModel, model: Hierarchy, branch: str | None) -> sprea
     if branch is None:
         return documents.documents_sheet(model, carried, batches)
     top = subject(model, branch).id
-    return documents.documents_sheet(model, carried, (documents.through(rows, top) for rows in batches))
+    return documents.documents_sheet(model, carried, (through(rows, top) for rows in batches))

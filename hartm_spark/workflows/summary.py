@@ -4,11 +4,11 @@ import logging
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import singledispatch
 from pathlib import Path
 from typing import Any, Self
 
 from hartm_spark.engines.base import Engine
+from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.storage.model_folder import release
 from hartm_spark.storage.schema import write_json
@@ -60,8 +60,9 @@ def _handlers(name: str) -> list[logging.Handler]:
     return [*logger.handlers, *above]
 
 
-@singledispatch
-def level_scores(model: Any, resumed: list[int]) -> list[dict[str, Any]]:
+def level_scores(model: Hierarchy | Lsi, resumed: list[int]) -> list[dict[str, Any]]:
+    if isinstance(model, Lsi):
+        return [{"level": 1, "components": len(model.singular_values), "passes": len(model.history)}]
     scores = []
     for number, level in enumerate(model.levels, 1):
         last = level.history[-1] if level.history else {}  # An imported level has no history.
@@ -77,8 +78,3 @@ def level_scores(model: Any, resumed: list[int]) -> list[dict[str, Any]]:
             }
         )
     return scores
-
-
-@level_scores.register
-def _lsi_scores(model: Lsi, resumed: list[int]) -> list[dict[str, Any]]:
-    return [{"level": 1, "components": len(model.singular_values), "passes": len(model.history)}]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial, singledispatch
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -39,9 +39,11 @@ def schema(carried: pa.Schema, own: dict[str, pa.DataType] = _LABELS) -> pa.Sche
     return pa.schema([*pa.schema(own), *sorted((one for one in carried if one.name != "id"), key=lambda f: f.name)])
 
 
-@singledispatch
-def labeller(model: Any, carried: pa.Schema, predict: str | None = None, private: bool = False) -> Labeller:
+def labeller(model: Hierarchy | Lsi, carried: pa.Schema, predict: str | None = None, private: bool = False) -> Labeller:
     """How a model labels documents. `carried` has the input's columns that the table keeps; `private`, no tags."""
+    if isinstance(model, Lsi):
+        columns = schema(carried, _VECTORS)
+        return Labeller(columns, partial(_vectors, model, columns))
     modality = None if predict is None else model.pipeline.modality(predict)
     # A corpus that was prepared before there was a `fit` column may carry a user's column of that name.
     own = _LABELS | ({} if "fit" in carried.names else {"fit": pa.float32()})
@@ -49,12 +51,6 @@ def labeller(model: Any, carried: pa.Schema, predict: str | None = None, private
     tags = [] if private else fields.tag_modalities(model)
     columns = schema(carried, own | ({fields.TAGS: fields.TAGS_TYPE} if tags else {}))
     return Labeller(columns, partial(label, for_inference(model), columns=columns, predict=modality, tags=tags))
-
-
-@labeller.register
-def _lsi_labeller(model: Lsi, carried: pa.Schema, predict: str | None = None, private: bool = False) -> Labeller:
-    columns = schema(carried, _VECTORS)
-    return Labeller(columns, partial(_vectors, model, columns))
 
 
 def _vectors(model: Lsi, columns: pa.Schema, batch: TokenBatch) -> pa.Table:
