@@ -2,19 +2,15 @@
 
 import ipaddress
 import logging
-import os
 import socket
-import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterable
 
 import uvicorn
 
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.serve.guards import Guard
 from hartm_spark.serve.routes import create_app
-from hartm_spark.serve.site import Site, open_site
+from hartm_spark.serve.site import Site
 
 log = logging.getLogger(__name__)
 
@@ -46,24 +42,6 @@ def web_server(site: Site, listener: socket.socket, hosts: Iterable[str] = ()) -
         app, lifespan="off", ws="none", log_level="warning", server_header=False, timeout_graceful_shutdown=2
     )
     return uvicorn.Server(config)
-
-
-@contextmanager
-def running(
-    model: str | os.PathLike[str], table: str | os.PathLike[str] | None = None, index_folder: Path | None = None
-) -> Iterator[str]:
-    """Serve from a thread, on a free port of loopback. Gives the page's address."""
-    with listen("127.0.0.1", 0) as listener:
-        site = open_site(os.fspath(model), os.fspath(table) if table else None, index_folder)
-        server = web_server(site, listener)
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        address = address_of(listener)
-        thread.start()
-        try:
-            yield address
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 def _is_private(listener: socket.socket) -> bool:

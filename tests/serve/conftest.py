@@ -1,7 +1,7 @@
 import pytest
 import requests
 
-from hartm_spark.serve.server import running
+from tests.serve.helpers import running
 from tests.views import handmade
 
 LONG_TEXT = "The café's kettle was on. " + "And so it went on. " * 20 + "At last the Trains and the bus drivers came."

@@ -8,12 +8,12 @@ import requests
 
 import hartm_spark
 from hartm_spark.em.matrices import SparseMatrix
-from hartm_spark.serve.server import running
 from hartm_spark.training import planning
 from hartm_spark.training.growth import on_shared_words
 from hartm_spark.tree.edges import edges_of
 from tests.cli.helpers import manifest
 from tests.planted import plant
+from tests.serve.helpers import running
 from tests.workflows.helpers import as_model, nonsense, opened, write_rows
 
 ROWS = list(plant(documents=600).rows())

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from hartm_spark.serve.server import running
+from tests.serve.helpers import running
 from tests.views import handmade
 from tests.views.browser.reader import WIDE, Reader, library_rows, write_report
 

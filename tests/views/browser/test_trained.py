@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import hartm_spark
-from hartm_spark.serve.server import running
+from tests.serve.helpers import running
 
 ROOT = Path(__file__).parents[3]
 

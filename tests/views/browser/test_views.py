@@ -7,9 +7,9 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
-from hartm_spark.serve.server import running
 from hartm_spark.tree.agreeing_levels import with_agreeing_shares
 from hartm_spark.views.page import catalogue
+from tests.serve.helpers import running
 from tests.views import handmade
 from tests.views.browser.reader import library_rows, write_report
 
