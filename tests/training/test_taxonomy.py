@@ -72,6 +72,12 @@ def test_a_bare_name_is_its_own_seed_word():
         assert np.mean((found == name) == (PLANTED.labels == leaf)) > 0.97
 
 
+@pytest.mark.parametrize(("name", "word"), [("CPUs", "cpu"), ("Wikis", "wiki"), ("MP3s", "mp3")])
+def test_a_bare_plural_finds_its_singular(name, word):
+    model = hartm_spark.fit([[word, "oak"], [word, "elm"], ["ash", "fir"], ["ash", "yew"]], 2, seeds=[name], min_df=1)
+    assert [topic.binding.seed_words for topic in model._hierarchy.subjects if topic.name == name] == [(word,)]
+
+
 @pytest.mark.parametrize("phrases", [True, False])
 def test_a_seed_may_be_a_phrase_whose_words_are_everywhere(phrases):
     endings = {0: "red giant", 1: "red cross", 2: "giant panda"}

@@ -15,7 +15,6 @@ from hartm_spark.model.edits import Binding
 from hartm_spark.model.hierarchy import LevelState
 from hartm_spark.settings import Seed, SeedPath, Settings, parse_settings
 from hartm_spark.settings.training import topics_needed
-from hartm_spark.text.grammar import other_numbers
 from hartm_spark.training.taxonomy.examples import Examples, count_labels, find_examples, label_key
 
 log = logging.getLogger(__name__)
@@ -112,7 +111,8 @@ def _own_terms(path: SeedPath, seed: Seed, pipeline: Pipeline) -> list[Term]:
     # A bare name stands for each of its words. Headings are often plural where texts are not, or the reverse.
     words = _words(path[-1], pipeline)
     own = [word for word in words if word not in pipeline.stop_words]
-    spellings = [" ".join(words), *own, *(other for word in own for other in other_numbers(word))]
+    # `grammar.other_numbers` is too careful for this: it takes "CPUs" and "Wikis" for singulars.
+    spellings = [" ".join(words), *own, *(word[:-1] if word.endswith("s") else f"{word}s" for word in own)]
     spellings = [one for one in (path[-1], *spellings) if pipeline.tokenize.normalize(one) not in pipeline.stop_words]
     rows = (pipeline.row_of(spelling, pipeline.main) for spelling in spellings)
     return [(row,) for row in dict.fromkeys(rows) if row is not None]
