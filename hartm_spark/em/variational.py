@@ -98,11 +98,14 @@ def train_variational(
     problem: Problem,
     plan: LevelPlan,
     supers: int,
-    start: Start,
+    start: Callable[[], Start],
     on_pass: Callable[[dict[str, Any]], None],
     snapshots: Snapshots = NO_SNAPSHOTS,
 ) -> Posterior:
-    """Run variational EM. The columns of the start's `psi`, (K, S), begin the super-topics; without it this is LDA."""
+    """Run variational EM. The columns of the start's `psi`, (K, S), begin the super-topics; without it this is LDA.
+
+    `start` is called only if there is no snapshot to go on from, since it clusters a sample.
+    """
     words = problem.words
     topics = plan.topics
     history: list[dict[str, Any]] = []
@@ -112,9 +115,8 @@ def train_variational(
         phi, geometric = _word_posterior(words, state["n_wt"], state["etas"])
         del snapshot  # Its n_wt is freed with the first new one.
     else:
-        phi, state = _first_state(words, plan, start)
+        phi, state = _first_state(words, plan, start())
         geometric = phi
-    del start  # Its Φ is freed with the first new one.
     for record in history:
         on_pass(record)
     zeros = np.zeros(topics, np.float32)

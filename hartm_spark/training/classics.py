@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -39,10 +40,9 @@ def bayesian_levels(
     plan = plans[-1]
     snapshots = checkpoints.snapshots(*range(1, len(plans) + 1))
     super_topics = plans[0].topics if len(plans) > 1 else 1
+    start = partial(_start, starter, plans)
     with progress.level(1, 1, plan.topics, plan.passes):
-        found = train_variational(
-            starter.problem, plan, super_topics, _start(starter, plans), progress.pass_done, snapshots
-        )
+        found = train_variational(starter.problem, plan, super_topics, start, progress.pass_done, snapshots)
 
     supers = np.argsort(-found.n_sk.sum(1), kind="stable")
     subs = np.lexsort((-found.n_sk.sum(0), found.n_sk[supers].argmax(0)))

@@ -7,6 +7,9 @@ from scipy.optimize import linear_sum_assignment
 
 import hartm_spark
 from hartm_spark import InputError
+from hartm_spark.em.init.start import Starter
+from hartm_spark.em.snapshots import Snapshots
+from hartm_spark.training.checkpoints import Checkpoints
 from tests.cli.helpers import documents, manifest
 from tests.planted import hellinger, plant
 
@@ -84,3 +87,21 @@ def test_sizes_are_chosen_when_none_are_given(kind, sizes):
 def test_a_setting_that_does_not_apply_is_refused(settings, message):
     with pytest.raises(InputError, match=message):
         hartm_spark.fit(PLANTED.counts, **settings)
+
+
+def test_lda_makes_no_start_when_it_goes_on_from_a_pass(monkeypatch):
+    class LastPass(Snapshots):
+        kept = None
+
+        def latest(self, expected):
+            return self.kept
+
+        def offer(self, snapshot):
+            self.kept = snapshot
+
+    snapshots = LastPass()
+    monkeypatch.setattr(Checkpoints, "snapshots", lambda *_: snapshots)
+    texts = ["oak elm", "oak ash", "cod eel", "cod ray"]
+    first = hartm_spark.fit(texts, 2, model="lda", passes=2)
+    monkeypatch.delattr(Starter, "start")
+    assert np.array_equal(hartm_spark.fit(texts, 2, model="lda", passes=2).levels[0].phi(), first.levels[0].phi())
