@@ -66,10 +66,14 @@ class Continuing:
         before = self.old.levels[depth]
         known = len(before.psi)
         pipeline = self.grown.pipeline
-        phi = self.grown.carried_matrix(before.inference.phi)
         faded = scaled(self.grown.carried_matrix(before.n_wt), 1 - self.fade)
         faded_n_w = word_sums(faded)
-        born = self._new_subjects(before, phi, faded_n_w)
+        born = self._new_subjects(before, faded_n_w)
+        phi = self.grown.carried_matrix(before.inference.phi)  # Only now, since that search takes memory too.
+        if born.size and before is not self.old.levels[-1]:  # A new subtopic of a known branch is left to those below.
+            main = pipeline.main.rows
+            shares = before.shares.astype(np.float32)
+            born = born[:, ~within_a_branch(born[main], dense(part(phi, main, slice(known))), shares)]
         plan = replace(whole.levels[depth], topics=known + born.shape[1])
         if not plan.sparse:
             phi = dense(phi)
@@ -88,7 +92,7 @@ class Continuing:
         former = [before.topics[column] if column < known else None for column in alive] + [*before.topics[known:]]
         return replace(level, topics=list(_with_old_ids(level.topics, former, self.old.last_numbers()[depth])))
 
-    def _new_subjects(self, before: LevelState, phi: Matrix, faded_n_w: np.ndarray) -> np.ndarray:
+    def _new_subjects(self, before: LevelState, faded_n_w: np.ndarray) -> np.ndarray:
         """(words, new topics): the subjects of the new documents that none of the level's topics explains."""
         problem = self.starter.problem
         main = problem.words.main.rows
@@ -97,12 +101,7 @@ class Continuing:
         n_w = faded_n_w + (problem.n_w + problem.held_out_n_w)
         least = float(n_w[main].sum(dtype=np.float64)) / known * (_LEAF_BIRTH if is_last else _UPPER_BIRTH)
         usual = float(topic_sums(before.n_wt, self.old.pipeline.main.rows).sum()) / known
-        born = new_subjects(self.starter, self.ceiling, max(usual, 2 * least), least, self.new_topics)
-        if born.size and not is_last:  # A new subtopic of a known branch is left to the levels below.
-            return born[
-                :, ~within_a_branch(born[main], dense(part(phi, main, slice(known))), before.shares.astype(np.float32))
-            ]
-        return born
+        return new_subjects(self.starter, self.ceiling, max(usual, 2 * least), least, self.new_topics)
 
     def _start(self, depth: int, plan: LevelPlan, above: LevelState | None, phi: Matrix, faded: Matrix) -> Start:
         before = self.old.levels[depth]

@@ -9,7 +9,8 @@ import pytest
 import hartm_spark
 from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.settings.training import Kind
-from hartm_spark.training import planning, regularizers
+from hartm_spark.training import continuing, planning, regularizers
+from hartm_spark.training.growth import Grown
 from tests.planted import plant, spelled
 from tests.workflows.helpers import summary, write_rows
 
@@ -143,3 +144,17 @@ def test_the_summary_says_how_each_level_was_trained(hartm, tmp_path, settings, 
 def test_every_kind_of_regularizer_has_its_arithmetic():
     of_theta = {"theta_smoothing", "theta_sparsing", "topic_selection"}
     assert set(get_args(Kind)) == {*regularizers.FORMULAS, *regularizers._WITHOUT_FORMULA, *of_theta}
+
+
+def test_an_update_holds_no_copy_of_phi_while_it_looks_for_new_subjects(monkeypatch):
+    model = hartm_spark.fit(ROWS, [3], passes=1)
+    copied = []
+    copies_at_the_search = []
+    carry = Grown.carried_matrix
+    search = continuing.new_subjects
+    monkeypatch.setattr(Grown, "carried_matrix", lambda grown, matrix: copied.append(matrix) or carry(grown, matrix))
+    monkeypatch.setattr(
+        continuing, "new_subjects", lambda *given: copies_at_the_search.extend(copied) or search(*given)
+    )
+    model.update(LATER_ROWS)
+    assert list(map(id, copies_at_the_search)) == [id(model._hierarchy.levels[0].n_wt)]
