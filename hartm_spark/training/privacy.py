@@ -17,7 +17,8 @@ def made_private(model: Hierarchy) -> Hierarchy:
     # Its vocabulary does not say how many whole documents had a word, or had a word's form.
     if model.reading.get("keep_text", True) and (old.lemmas or model.reading.get("passage_length")):
         raise InputError(
-            "keep_text=false cannot be applied later to a model with lemmatize or passage_length; train a new one"
+            "keep_text=false cannot be applied later to a model with lemmatize or passage_length",
+            cure="train a new one",
         )
     seeds = [word for topic in model.topics for word in topic.binding.seed_words]
     alone = old.vocabulary["documents"].to_numpy() == 1

@@ -160,7 +160,7 @@ def is_private(given: Settings, *stored: Mapping[str, Any]) -> bool:
 
 def _check_cuda(kind: str, engine: Engine) -> None:
     if kind not in ("hartm", "plsa"):
-        raise InputError(f"device=cuda does not apply to model={kind}; use device=cpu")
+        raise InputError(f"device=cuda does not apply to model={kind}", cure=cards.USE_THE_CPU)
     if engine.name == "memory":  # Spark's driver needs no card, and each executor checks its own.
         cards.check_available()
     log.info("Device: cuda (experimental) for the E-step; reading, the start and the M-step stay on the CPU")

@@ -10,6 +10,7 @@ from pyspark.resource import ResourceInformation
 import hartm_spark
 from hartm_spark.em.kernels import cards
 from hartm_spark.engines.spark.workers import use_assigned_card
+from tests.workflows.helpers import write_rows
 
 TEXTS = ["green tea", "black hole"]
 
@@ -18,6 +19,12 @@ TEXTS = ["green tea", "black hole"]
 def test_the_classics_are_refused_by_name(model, levels):
     with pytest.raises(hartm_spark.InputError, match=f"device=cuda does not apply to model={model}"):
         hartm_spark.fit(TEXTS, levels, model=model, device="cuda")
+
+
+def test_the_cure_is_spelled_as_it_is_typed(hartm, tmp_path):
+    source = write_rows(tmp_path / "in.jsonl", [{"text": text} for text in TEXTS])
+    refused = hartm("train", source, "--set", "model=lda", "--set", "device=cuda", "--out", tmp_path / "model", code=2)
+    assert refused.err.endswith("; use --set device=cpu\n")
 
 
 def test_a_missing_extra_is_named(monkeypatch):

@@ -8,12 +8,13 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import SharedMatrix
 from hartm_spark.em.kernels import kernel_class
 from hartm_spark.em.kernels.base import Kernel, ThetaUpdate
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 
 _CHECKED_DOCUMENTS = 32  # A wrong kernel shows on a few, and the check must be quick.
 _CHECKED_PASSES = 5  # enough that an error in the iteration shows
 _AGREEMENT = 1e-3  # Rounding stays below 1e-5, so a larger difference is a fault.
 _SCALE = 2.0**20  # Rounding to whole units then stays under the check's tolerance.
+USE_THE_CPU = Message("use ", Option("device", "cpu"))
 
 _assigned = "0"
 
@@ -46,7 +47,8 @@ def check_against_cpu(kernel: type[Kernel], phi: np.ndarray, kappa: np.ndarray, 
             worst = errors.argmax()
             raise InputError(
                 f"device=cuda: the card and the CPU disagree on {name}: {on_card[name].flat[worst]:.6g} on the card, "
-                f"{expected.flat[worst]:.6g} on the CPU; use device=cpu"
+                f"{expected.flat[worst]:.6g} on the CPU",
+                cure=USE_THE_CPU,
             )
 
 

@@ -20,7 +20,7 @@ from hartm_spark.corpus.batch import Batch, writable
 from hartm_spark.corpus.sums import SharedMatrix
 from hartm_spark.em.kernels import base, cards
 from hartm_spark.em.kernels.base import Evidence, ThetaUpdate
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 
 try:
     import torch
@@ -133,7 +133,8 @@ class CudaKernel(base.TwoStepKernel):
             words, topics = self.shape
             raise InputError(
                 f"device=cuda: the card has too little free memory. {words:,} words x {topics:,} topics take "
-                f"{12 * words * topics / 2**30:.1f} GiB before any document; lower max_words or use device=cpu"
+                f"{12 * words * topics / 2**30:.1f} GiB before any document",
+                cure=Message("lower ", Option("max_words"), " or ", cards.USE_THE_CPU),
             ) from None
 
 
@@ -144,7 +145,8 @@ def find_card(address: str) -> Any:
         log.warning("TRITON_INTERPRET is set, so device=cuda runs in Triton's slow interpreter on the CPU")
         return torch.device("cpu")
     if not address.isdecimal() or int(address) >= torch.cuda.device_count():
-        raise InputError(f"device=cuda: PyTorch {torch.__version__} finds no NVIDIA card {address}; use device=cpu")
+        cause = f"device=cuda: PyTorch {torch.__version__} finds no NVIDIA card {address}"
+        raise InputError(cause, cure=cards.USE_THE_CPU)
     return torch.device("cuda", int(address))
 
 
