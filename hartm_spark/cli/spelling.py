@@ -8,24 +8,15 @@ from functools import partial
 
 from hartm_spark.errors import InputError, Message, Option, Words, spelled
 
-SETTING_FLAGS = {
-    name: "--" + name.replace("_", "-")
-    for name in (
-        *("levels", "passes", "seed", "engine", "format", "encoding", "language", "min_df", "max_df", "max_words"),
-        *("id_column", "text_column", "title_column", "date_column"),
-    )
-} | {"modalities": "--modality"}
-"""The settings that have a flag of their own in `hartm train`. Any other is given with --set."""
 Flags = Collection[str]
 """Those of the command that is running. Where it lacks a setting's flag, it takes the setting with --set."""
-_ALL: Flags = frozenset(SETTING_FLAGS.values())
 
 
-def with_flags(words: Words, flags: Flags = _ALL) -> str:
+def with_flags(words: Words, flags: Flags) -> str:
     return spelled(words, partial(_as_flag, flags=flags))
 
 
-def log_line(record: logging.LogRecord, flags: Flags = _ALL) -> str:
+def log_line(record: logging.LogRecord, flags: Flags) -> str:
     """The record's message, with flags for the options among its arguments."""
 
     def shown(value: object) -> object:
@@ -41,11 +32,10 @@ def log_line(record: logging.LogRecord, flags: Flags = _ALL) -> str:
 def _as_flag(option: Option, flags: Flags) -> str:
     from hartm_spark.settings import Settings
 
-    if option.name not in Settings.model_fields:
-        flag = "--" + option.name.replace("_", "-")
-    elif option == Option("levels") and "--topics" in flags:  # add-level sizes its one level so.
+    flag = "--modality" if option.name == "modalities" else "--" + option.name.replace("_", "-")
+    if option == Option("levels") and "--topics" in flags:  # add-level sizes its one level so.
         flag = "--topics"
-    elif (flag := SETTING_FLAGS.get(option.name, "")) not in flags:
+    elif option.name in Settings.model_fields and flag not in flags:
         return option.name if option.value is None else f"--set {option.name}={_typed(option.value)}"
     return flag if option.value is None or option.value is True else f"{flag} {_typed(option.value)}"
 

@@ -12,7 +12,7 @@ from typer.main import get_group
 
 import hartm_spark
 from hartm_spark.cli.app import app, flags_of
-from hartm_spark.cli.spelling import SETTING_FLAGS, log_line, with_flags
+from hartm_spark.cli.spelling import log_line, with_flags
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.settings import Settings
 from tests.workflows.helpers import write_rows
@@ -20,6 +20,7 @@ from tests.workflows.helpers import write_rows
 PACKAGE = Path(hartm_spark.__file__).parent
 COMMANDS = sorted(get_group(app).commands)
 ALL_FLAGS = {flag for command in COMMANDS for flag in flags_of(command) if flag.startswith("--")}
+TRAIN = flags_of("train")
 # These speak only on the command line, or suggest whole commands in a page.
 MAY_HOLD_FLAGS = ("cli/", "serve/", "views/comparison.py", "views/page/")
 # Python has no call that reaches the messages that name these.
@@ -63,9 +64,9 @@ def test_only_the_faces_and_the_pages_hold_flags():
     assert sorted(found) == []
 
 
-def test_the_settings_with_flags_are_those_that_train_has():
-    as_flags = {name: "--" + name.replace("_", "-") for name in Settings.model_fields} | {"modalities": "--modality"}
-    assert {name: flag for name, flag in as_flags.items() if flag in flags_of("train")} == SETTING_FLAGS
+def test_every_flag_of_train_that_is_a_setting_spells_that_setting():
+    spelled = {with_flags(Option(name), TRAIN) for name in Settings.model_fields}
+    assert TRAIN - spelled == {"inputs", "--out", "--config", "--set", "--master", "--overwrite"}
 
 
 @pytest.mark.parametrize("command", [command for command in COMMANDS if "--set" in flags_of(command)])
@@ -78,7 +79,7 @@ def test_a_command_is_told_to_give_a_setting_in_a_way_that_it_takes(command):
 
 def test_every_option_that_a_message_names_is_on_the_command_line():
     others = named_options() - Settings.model_fields.keys()
-    assert {name for name in others if with_flags(Option(name)) not in ALL_FLAGS} == set()
+    assert {name for name in others if with_flags(Option(name), ALL_FLAGS) not in ALL_FLAGS} == set()
 
 
 def test_every_option_that_a_message_names_is_an_argument_in_python():
@@ -116,7 +117,7 @@ def test_an_error_reads_right_in_both_faces_and_after_pickling(hartm, tmp_path):
     for error in (caught.value, pickle.loads(pickle.dumps(caught.value))):
         assert type(error) is type(caught.value)
         assert str(error) == f"{folder} exists; choose another path, or replace it with overwrite=True"
-        assert with_flags(error) == typed
+        assert with_flags(error, TRAIN) == typed
     assert hartm("train", "unread.jsonl", "--out", folder, code=2).err == f"Error: {typed}\n"
 
 
@@ -124,7 +125,7 @@ def test_an_error_keeps_its_place_when_it_is_wrapped_and_pickled():
     inner = InputError("a broken row", cure=Option("bad_records", "skip")).at("file:///data/a.csv").at("elsewhere")
     error = pickle.loads(pickle.dumps(InputError(Message("cannot read ", inner))))
     assert str(error) == "cannot read /data/a.csv: a broken row; bad_records='skip'"
-    assert with_flags(error) == "cannot read /data/a.csv: a broken row; --set bad_records=skip"
+    assert with_flags(error, TRAIN) == "cannot read /data/a.csv: a broken row; --set bad_records=skip"
 
 
 def test_a_warning_reads_right_in_both_faces_and_after_pickling(hartm, caplog, tmp_path):
@@ -138,7 +139,7 @@ def test_a_warning_reads_right_in_both_faces_and_after_pickling(hartm, caplog, t
     assert f"Warning: {advice} --table\n" in printed
     logged = next(record for record in caplog.records if record.msg.startswith(advice))
     for record in (logged, pickle.loads(pickle.dumps(logged))):
-        assert (record.getMessage(), log_line(record)) == (f"{advice} table", f"{advice} --table")
+        assert (record.getMessage(), log_line(record, TRAIN)) == (f"{advice} table", f"{advice} --table")
 
 
 def test_a_command_without_the_flag_advises_set(hartm, tmp_path):
