@@ -12,6 +12,8 @@ from hartm_spark.em.init.embedding import unit_rows
 from hartm_spark.errors import InputError, Message, Words
 from hartm_spark.model.record import TrainingRecord, version_of
 
+_POLE_WORDS = 10  # at each end of a component
+
 
 @dataclass(frozen=True)
 class Lsi:
@@ -46,12 +48,12 @@ class Lsi:
         nearest = [other for other in np.argsort(-cosines, kind="stable")[: count + 1] if other != own]
         return [(tokens[other].as_py(), float(cosines[other])) for other in nearest[:count]]
 
-    def poles(self, count: int = 10) -> list[dict[str, Any]]:
+    def poles(self) -> list[dict[str, Any]]:
         """Each component, with the main modality's words at its two ends."""
         tokens, found = self.pipeline.tokens(self.pipeline.main), []
         for number, column in enumerate(self.components[self.pipeline.main.rows].T, 1):
             order = np.argsort(-column, kind="stable")
             ends = {"positive": order[column[order] > 0], "negative": order[column[order] < 0][::-1]}
-            words = {name: tokens.take(rows[:count]).to_pylist() for name, rows in ends.items()}
+            words = {name: tokens.take(rows[:_POLE_WORDS]).to_pylist() for name, rows in ends.items()}
             found.append({"component": number, "singular_value": float(self.singular_values[number - 1]), **words})
         return found

@@ -9,7 +9,6 @@ from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.corpus.collection import Collection
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Layout
-from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.corpus.weighting import with_term_weights
 from hartm_spark.em import svd
 from hartm_spark.errors import InputError
@@ -21,8 +20,8 @@ from hartm_spark.training.progress import Progress
 _RANK = 100  # when `levels` gives none; the customary size in the literature on LSI
 
 
-def train(collection: Collection, settings: Settings, progress: Progress, pipeline: Pipeline | None = None) -> Lsi:
-    pipeline = with_term_weights(collection, pipeline or fit_pipeline(collection, settings), settings)
+def train(collection: Collection, settings: Settings, progress: Progress, pipeline: Pipeline) -> Lsi:
+    pipeline = with_term_weights(collection, pipeline, settings)
     read = ReadCounts(**what_was_read(collection.census, pipeline))
     rank = settings.levels[0].topics if settings.levels else _RANK
     passes = (settings.resolve(settings.levels[0]) if settings.levels else settings).passes or svd.PASSES

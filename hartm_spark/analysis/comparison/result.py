@@ -8,6 +8,8 @@ import pyarrow as pa
 
 from hartm_spark.model.hierarchy import Topic
 
+_DIGITS = 6  # of a share in JSON
+
 
 @dataclass(frozen=True)
 class Trend:
@@ -66,16 +68,16 @@ class Comparison:
             }
         )
 
-    def as_json(self, digits: int = 6) -> dict[str, Any]:
+    def as_json(self) -> dict[str, Any]:
         topics = [
             {
                 "topic": topic.id,
                 "name": topic.name,
                 "level": topic.level,
-                "overall": round(float(self.overall[at]), digits),
-                "share": _numbers(self.share[at], digits),
-                "low": _numbers(self.low[at], digits),
-                "high": _numbers(self.high[at], digits),
+                "overall": round(float(self.overall[at]), _DIGITS),
+                "share": _numbers(self.share[at]),
+                "low": _numbers(self.low[at]),
+                "high": _numbers(self.high[at]),
             }
             for at, topic in enumerate(self.topics)
         ]
@@ -99,5 +101,5 @@ class Comparison:
         }
 
 
-def _numbers(values: np.ndarray, digits: int) -> list[float | None]:
-    return np.where(np.isnan(values), np.array(None), values.round(digits)).tolist()
+def _numbers(values: np.ndarray) -> list[float | None]:
+    return np.where(np.isnan(values), np.array(None), values.round(_DIGITS)).tolist()
