@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from hartm_spark import InputError
+from hartm_spark.cli.app import flags_of
 from hartm_spark.cli.options import layers
 from hartm_spark.cli.spelling import with_flags
 from hartm_spark.errors import Message, Option
@@ -61,7 +62,7 @@ def test_a_bad_setting_names_its_option():
     assert error.value.cure == Message("correct ", Option("max_df"))
     with pytest.raises(InputError) as error:
         parse_settings({"levels": [20, 10]})
-    assert with_flags(error.value).startswith("setting --levels: each level needs more topics")
+    assert with_flags(error.value, flags_of("train")).startswith("setting --levels: each level needs more topics")
 
 
 @pytest.mark.parametrize("key", ["keep_columns", "stop_words", "input_weights", "levels", "regularizers"])

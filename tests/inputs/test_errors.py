@@ -4,6 +4,7 @@ import pickle
 
 import pytest
 
+from hartm_spark.cli.app import flags_of
 from hartm_spark.cli.spelling import with_flags
 from hartm_spark.corpus.survey import Survey
 from hartm_spark.errors import InputError
@@ -33,7 +34,7 @@ def test_a_fault_comes_back_from_an_executor_for_each_face_to_spell(tmp_path, da
     with pytest.raises(InputError) as raised:
         pickle.loads(pickle.dumps(survey)).check(SETTINGS, ())
     assert raised.value.place == f"{tmp_path}/{place}"
-    assert flag in with_flags(raised.value)
+    assert flag in with_flags(raised.value, flags_of("train"))
     assert argument in str(raised.value)
 
 
