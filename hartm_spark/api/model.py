@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from hartm_spark.analysis.documents import prediction
 from hartm_spark.analysis.documents.named import named_paths
+from hartm_spark.analysis.queries import all_rows
 from hartm_spark.api.arguments import Path, as_uri, pandas_index
 from hartm_spark.api.base import BaseModel
 from hartm_spark.api.level import Level
@@ -24,6 +25,7 @@ from hartm_spark.workflows import browse, edit, evaluate, train
 from hartm_spark.workflows.documents import label
 from hartm_spark.workflows.names import renamed
 from hartm_spark.workflows.request import Request
+from hartm_spark.workflows.training_run import Target
 
 if TYPE_CHECKING:
     import pandas
@@ -115,7 +117,7 @@ class Model(BaseModel):
         `fade` is the share of the old counts to forget, and `new_topics` the most topics that a level may gain.
         """
         request = self._request(documents, settings)
-        target = train.Target(progress=watched_progress())
+        target = Target(progress=watched_progress())
         opened = train.update(self._opened, request, UpdateLimits(fade, new_topics), target)
         return Model(opened, pandas_index(request))
 
@@ -136,7 +138,7 @@ class Model(BaseModel):
         """
         step = Edit.parse({"merge": merge, "split": split, "hide": hide, "move": move})
         request = Request(layers=[settings]) if documents is None else self._request(documents, settings)
-        opened = edit.edit(self._opened, request, [step], train.Target())
+        opened = edit.edit(self._opened, request, [step], Target())
         return Model(opened, self._index if documents is None else pandas_index(request))
 
     def rename(self, names: Mapping[str, str]) -> "Model":
@@ -163,11 +165,10 @@ class Model(BaseModel):
             raise InputError(
                 "this model has no table of passages", cure=Message("train with ", Option("passage_length"))
             )
-        return pa.Table.from_batches(list(table.batches(table.columns)))
+        return all_rows(table)
 
     def _documents(self) -> pa.Table:
-        table = self._own_documents("`label` gives the topics of any documents")
-        return pa.Table.from_batches(list(table.batches(table.columns)))
+        return all_rows(self._own_documents("`label` gives the topics of any documents"))
 
 
 def _indexed(frame: "pandas.DataFrame", index: Any) -> "pandas.DataFrame":

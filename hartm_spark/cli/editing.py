@@ -33,7 +33,7 @@ def edit(
     """Merge, split, hide or move topics, into a new model. Each of these flags may be repeated."""
     from hartm_spark.model.edits import Edit
     from hartm_spark.workflows import edit as workflow
-    from hartm_spark.workflows.train import Target
+    from hartm_spark.workflows.training_run import Target
 
     flags = {
         "merge": [group.split(",") for group in merge or ()],
@@ -89,8 +89,7 @@ def rename(
         return
     old = opened.model.with_topics("rename")
     for topic_id, new_name in names.items():
-        depth, column = old.find(topic_id)
-        was = old.levels[depth].topics[column]
+        was = old.topic(topic_id)
         print(printable(f"{was.id} {new_name}  (was: {was.name})"))
     log.info("Renamed %s", next(iter(names)).upper() if len(names) == 1 else f"{len(names)} topics")
 
