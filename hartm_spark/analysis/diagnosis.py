@@ -18,7 +18,7 @@ _DUPLICATE = 0.1  # Hellinger distance
 _POOLS = 1024  # groups of words, on which topics are compared first
 _ROUNDING = 1e-3  # room for float32's error, so that pooling rules out no close pair
 _TELLING_WORDS = 100  # A seeded topic with no seed word among so many has drifted.
-_FEWER = Message("Ask for fewer with the ", Option("levels"), " setting.")
+_FEWER = Message("Ask for fewer in ", Option("levels"), ".")
 
 
 def diagnose(model: Hierarchy, spoken: tuple[str, ...]) -> Iterator[Words]:

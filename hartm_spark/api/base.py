@@ -15,7 +15,7 @@ from hartm_spark.errors import InputError
 from hartm_spark.inputs.objects import from_documents
 from hartm_spark.inputs.rows import wanted_columns
 from hartm_spark.runtime import in_threads
-from hartm_spark.settings import Settings, parse_settings
+from hartm_spark.settings import Settings, parse_given, parse_settings
 from hartm_spark.workflows import browse, models
 from hartm_spark.workflows.request import Request, reading
 
@@ -81,22 +81,28 @@ class BaseModel:
 
     @cached_property
     def _reading(self) -> Settings:
+        """Kept, since validating settings takes longer than labelling one text."""
+        return self._reading_with({})
+
+    def _reading_with(self, given: dict[str, Any]) -> Settings:
         """How `transform` reads documents: it wants the text and the model's other modalities, but no dates."""
+        parse_given(given)
         stored = self._opened.model.reading
         columns = {"text_column": stored.get("text_column", self.modalities[0]), "date_column": None}
-        return parse_settings(stored, columns, {"modalities": {name: {} for name in self.modalities[1:]}})
+        return parse_settings(stored, columns, {"modalities": {name: {} for name in self.modalities[1:]}}, given)
 
     def _stacked(
-        self, documents: Any, work: Callable[[Batch], list[np.ndarray]], widths: list[int]
+        self, documents: Any, settings: dict[str, Any], work: Callable[[Batch], list[np.ndarray]], widths: list[int]
     ) -> list[np.ndarray]:
         """For each of `work`'s results, one array of documents x its width, in the documents' order."""
         model = self._opened.model
-        request = self._request(documents, {"engine": "memory", "date_column": None})
+        request = self._request(documents, settings | {"engine": "memory", "date_column": None})
         if request.inputs:
             with reading(request, model) as read:
                 batches = list(read.documents.stream(model.pipeline.encode))
         else:
-            tokenised = from_documents(request.documents, self._reading, wanted_columns(self._reading))
+            used = self._reading_with(settings) if settings else self._reading
+            tokenised = from_documents(request.documents, used, wanted_columns(used))
             batches = [model.pipeline.encode(batch) for batch in tokenised]
         pieces = [piece for batch in batches for piece in (batch.cut(_PIECE_ENTRIES) if len(batch) > 1 else [batch])]
         found = in_threads(lambda piece: work(piece.widened()), pieces)

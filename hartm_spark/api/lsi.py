@@ -25,9 +25,11 @@ class LSIModel(BaseModel):
         """Words x components. None is the main modality."""
         return read_only(self._lsi.components[self._lsi.pipeline.modality(modality).rows])
 
-    def transform(self, documents: Any) -> np.ndarray:
+    def transform(self, documents: Any, **settings: Any) -> np.ndarray:
         """Documents x components. A document with no known token gets zeros."""
-        return self._stacked(documents, lambda batch: [self._lsi.project(batch)], [len(self.singular_values)])[0]
+        return self._stacked(
+            documents, settings, lambda batch: [self._lsi.project(batch)], [len(self.singular_values)]
+        )[0]
 
     def similar_words(self, word: str, count: int = 10, modality: str | None = None) -> list[tuple[str, float]]:
         """The nearest words, each with its cosine."""

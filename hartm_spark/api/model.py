@@ -60,18 +60,20 @@ class Model(BaseModel):
         request = self._request(documents, settings)
         return _indexed(label(self._hierarchy, request).to_pandas(), pandas_index(request))
 
-    def transform(self, documents: Any) -> list[np.ndarray]:
+    def transform(self, documents: Any, **settings: Any) -> list[np.ndarray]:
         """One documents x topics array per level. A document with no known token gets the topics' shares."""
         levels = self._hierarchy.levels
         sizes = [len(level.psi) for level in levels]
-        return self._stacked(documents, lambda batch: dense_mixtures(self._hierarchy, batch)[0], sizes)
+        return self._stacked(documents, settings, lambda batch: dense_mixtures(self._hierarchy, batch)[0], sizes)
 
-    def predict(self, documents: Any, modality: str) -> np.ndarray:
+    def predict(self, documents: Any, modality: str, **settings: Any) -> np.ndarray:
         """Documents x `tokens(modality)`: p(token | document), from the documents' other modalities."""
         model = self._hierarchy
         chosen = model.pipeline.modality(modality)
         width = chosen.stop - chosen.start
-        return self._stacked(documents, lambda batch: [prediction.predict(model, batch, chosen)[0]], [width])[0]
+        return self._stacked(documents, settings, lambda batch: [prediction.predict(model, batch, chosen)[0]], [width])[
+            0
+        ]
 
     def table(self, name: str) -> "pandas.DataFrame":
         """A table of the model folder: "topics", "edges", "vocabulary", "documents" or "passages", read whole."""

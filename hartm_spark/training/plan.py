@@ -1,7 +1,7 @@
 """Every decision of one training, as a value. The memory check, the trainer, the log and _run.json all read it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from hartm_spark.corpus.budget import MemoryEstimate
@@ -54,7 +54,9 @@ class Plan:
                 "start": level.start,
                 "kernel": level.kernel,
                 "passes": level.passes,
-                "regularizers": [rule.kind for rule in level.rules],
+                "regularizers": _regularizers(number, level),
+                "interlevel": level.interlevel if number > 1 else None,
+                "shape": asdict(level.shape),
                 "phi_bytes": round(self.memory.phi_bytes[number - 1]),
                 "reasons": dict(level.reasons),
             }
@@ -67,6 +69,11 @@ class Plan:
             "executor_bytes": round(self.memory.task),
             "levels": levels,
         }
+
+
+def _regularizers(number: int, level: LevelPlan) -> list[str]:
+    sparses_edges = number > 1 and level.hierarchy_sparsing.coefficient(1) > 0
+    return [rule.kind for rule in level.rules] + ["hierarchy_sparsing"] * sparses_edges
 
 
 def _form(level: LevelPlan) -> str:

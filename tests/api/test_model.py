@@ -205,3 +205,16 @@ def test_a_dense_matrix_is_counts_too():
     model = hartm_spark.fit(counts, 2, tokens=["oak", "elm", "cod", "eel"])
     assert model.table("vocabulary")["count"].tolist() == [5, 3, 5, 4]
     assert model.transform(counts)[0].argmax(1).tolist() in ([0, 0, 1, 1], [1, 1, 0, 0])
+
+
+def test_the_cure_that_transform_names_can_be_followed(tmp_path):
+    texts = ["дуб вяз", "чай кофе"] * 3
+    rows = [{"body": text} for text in texts]
+    (tmp_path / "in.csv").write_bytes("\n".join(["body", *texts]).encode("cp1251"))
+    for kind in ("hartm", "lsi"):
+        model = hartm_spark.fit(texts, 2, model=kind, min_df=1)
+        with pytest.raises(hartm_spark.InputError, match="text_column='body'"):
+            model.transform(rows)
+        wanted = model.transform(texts)
+        assert np.array_equal(model.transform(rows, text_column="body"), wanted)
+        assert np.array_equal(model.transform(tmp_path / "in.csv", text_column="body", encoding="cp1251"), wanted)

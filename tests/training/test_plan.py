@@ -139,6 +139,8 @@ def test_the_summary_says_how_each_level_was_trained(hartm, tmp_path, settings, 
     assert [(level["form"], level["kernel"]) for level in levels] == [("dense", "dense"), ("sparse", "sparse")]
     assert [(level["algorithm"], level["reasons"]["algorithm"]) for level in levels] == [(algorithm, reason)] * 2
     assert levels[0]["regularizers"] == ["phi_smoothing", "decorrelation"]
+    assert levels[1]["regularizers"] == ["phi_smoothing", "decorrelation", "hierarchy_sparsing"]
+    assert (levels[1]["interlevel"], levels[1]["shape"]["single_parent"]) == ("phi", False)
 
 
 def test_every_kind_of_regularizer_has_its_arithmetic():

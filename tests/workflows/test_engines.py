@@ -127,3 +127,12 @@ def test_auto_is_spark_for_a_master_spark_submit_or_a_large_input(spark, monkeyp
     assert choice.choose_engine("auto", None, size=choice.machine_memory() // 2)[0].name == "spark"
     monkeypatch.setenv("PYSPARK_GATEWAY_PORT", "1")
     assert choice.choose_engine("auto", None)[0].name == "spark"
+
+
+def test_skipped_records_are_written_when_documents_are_cut_into_passages(written, tmp_path):
+    source = write_rows(tmp_path / "in.jsonl", ROWS[:40])
+    source.write_text(source.read_text() + "{broken\n")
+    settings = ("--set", "passage_length=20", "--set", "bad_records=skip")
+    for folder in written("train", source, "--levels", 2, "--passes", 1, *settings):
+        (reject,) = map(json.loads, (folder / "rejects.jsonl").read_text().splitlines())
+        assert (reject["number"], reject["record"]) == (41, "{broken")

@@ -35,7 +35,8 @@ def with_formats(top: str, files: list[File], settings: Settings, alone: bool) -
     formats = _without_readmes(top, formats)
     unknown = [file.name for file in files if formats[file.path] is None]
     if len(unknown) == len(files):
-        advice = "unpack it first" if _OTHER_ARCHIVE.search(unknown[0]) else Message("give ", Option("format"))
+        name_it = Message("give ", Option("format"), f" as one of {listing(READERS)}")
+        advice = "unpack it first" if _OTHER_ARCHIVE.search(unknown[0]) else name_it
         raise InputError(f"the format of {listing(unknown, 5)} is unknown", cure=advice)
     if unknown:
         log.warning("Not read, since their names give no format: %s (%d in %s)", listing(unknown, 5), len(unknown), top)
