@@ -27,9 +27,8 @@ class LSIModel(BaseModel):
 
     def transform(self, documents: Any, **settings: Any) -> np.ndarray:
         """Documents x components. A document with no known token gets zeros."""
-        return self._stacked(
-            documents, settings, lambda batch: [self._lsi.project(batch)], [len(self.singular_values)]
-        )[0]
+        width = len(self.singular_values)
+        return self._stacked(documents, settings, lambda batch: [self._lsi.project(batch)], [width])[0]
 
     def similar_words(self, word: str, count: int = 10, modality: str | None = None) -> list[tuple[str, float]]:
         """The nearest words, each with its cosine."""

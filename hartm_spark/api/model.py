@@ -71,9 +71,10 @@ class Model(BaseModel):
         model = self._hierarchy
         chosen = model.pipeline.modality(modality)
         width = chosen.stop - chosen.start
-        return self._stacked(documents, settings, lambda batch: [prediction.predict(model, batch, chosen)[0]], [width])[
-            0
-        ]
+        (found,) = self._stacked(
+            documents, settings, lambda batch: [prediction.predict(model, batch, chosen)[0]], [width]
+        )
+        return found
 
     def table(self, name: str) -> "pandas.DataFrame":
         """A table of the model folder: "topics", "edges", "vocabulary", "documents" or "passages", read whole."""
