@@ -30,8 +30,7 @@ def agreeing_mixtures(own: Mixtures, tree: FlatTree) -> Mixtures:
     leaves = Csr(np.zeros(documents + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
     agreed = np.empty_like(own.upper)
     _agree(own.upper, own.leaves, tree, np.zeros((5, topics)), np.full((2, topics), -1), agreed, leaves)
-    used = leaves.starts[-1]
-    return Mixtures(agreed, Csr(leaves.starts, leaves.indices[:used], leaves.values[:used]))
+    return Mixtures(agreed, leaves.trimmed())
 
 
 @jit
