@@ -1,5 +1,7 @@
 """Cut long documents into passages, from which topics are learnt."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
@@ -42,7 +44,7 @@ def cut(batch: TokenBatch, length: int) -> TokenBatch:
         if column.name in columns.column_names:
             columns = columns.drop_columns(column.name)
         columns = columns.append_column(column, pa.array(values, column.type))
-    return TokenBatch.of(columns, fields)
+    return replace(TokenBatch.of(columns, fields), document_keys=batch.document_keys[documents])
 
 
 def with_own_snippets(passages: TokenBatch) -> TokenBatch:
@@ -57,7 +59,7 @@ def with_own_snippets(passages: TokenBatch) -> TokenBatch:
         span = slice(start, min(stop, start + _SNIPPET_WORDS))
         snippets.append(as_written([tokens[number] for number in text.ids[span]], shapes[span].tolist()) or None)
     columns = passages.columns.drop_columns("snippet").append_column("snippet", pa.array(snippets, pa.string()))
-    return TokenBatch(columns, passages.keys, passages.fields)
+    return replace(passages, columns=columns)
 
 
 def _at_punctuation(starts: np.ndarray, joined: np.ndarray, reach: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from hartm_spark import vectors
 from hartm_spark.errors import InputError
-from hartm_spark.inputs.records import MAX_COUNT, MAX_TOKEN, BadRecord
+from hartm_spark.inputs.records import MAX_COUNT, MAX_TOKEN, BadRecord, DerivedId
 from hartm_spark.numeric import compact
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokenizer import Tokenizer
@@ -55,7 +55,8 @@ def batch_of(documents: list[Document], settings: Settings) -> TokenBatch | None
         name: _array([one.columns.get(name) for one in documents], _TYPES.get(name, pa.string()))
         for name in dict.fromkeys(name for document in documents for name in document.columns)
     }
-    return TokenBatch.of(pa.table(columns), fields)
+    has_id = np.array([not isinstance(one.columns["id"], DerivedId) for one in documents])
+    return TokenBatch.of(pa.table(columns), fields, has_id)
 
 
 def composed(tokens: pa.Array) -> pa.Array:

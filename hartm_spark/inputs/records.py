@@ -22,6 +22,10 @@ _CHUNK_RECORDS = 40_000
 _EXCERPT = 120  # characters of a broken record that a message shows
 
 
+class DerivedId(str):
+    """An id that the input did not give. In another run, it may be another document's."""
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     path: str
@@ -64,8 +68,8 @@ class Record(NamedTuple):
     hidden: bool = False  # whether its sheet hides it
 
     @property
-    def derived_id(self) -> str:
-        return f"{self.source.name}:{self.number}" if self.number else self.source.name
+    def derived_id(self) -> DerivedId:
+        return DerivedId(f"{self.source.name}:{self.number}" if self.number else self.source.name)
 
     @property
     def position(self) -> str:

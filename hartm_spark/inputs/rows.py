@@ -25,7 +25,7 @@ from hartm_spark.inputs.values.date_order import Doubt, table_of
 from hartm_spark.inputs.values.dates import Numbers, as_date, numbers_of
 from hartm_spark.settings import Settings
 from hartm_spark.settings.encoder_files import EncoderFiles
-from hartm_spark.text.tokens import MAIN, TAGS, WEIGHT, WHOLE_TEXT
+from hartm_spark.text.tokens import KEY, LABELLED_BY, MAIN, TAGS, WEIGHT, WHOLE_TEXT
 
 _SNIPPET = 280  # characters
 _BLOCK_ROWS = 200  # whose lists decide whether a column holds paragraphs
@@ -45,6 +45,8 @@ _RESERVED = (
     WEIGHT,
     TAGS,
     WHOLE_TEXT,
+    KEY,
+    LABELLED_BY,
 )
 
 _Picked = Iterator[tuple[Record, dict[str, Any]]]  # records with their wanted cells

@@ -1,6 +1,6 @@
 """A trained hierarchy, as the rest of the package sees it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
@@ -74,6 +74,7 @@ class Hierarchy:
     # After edits that read no documents: the levels from before them, and their steps. See tree/edit_steps.py.
     unedited_levels: list[LevelState] = field(default_factory=list)
     steps: tuple[Step, ...] = ()
+    memory: Mapping[str, pa.Table] = field(default_factory=dict)  # see model/memory.py
 
     def with_topics(self, needed_by: Words) -> "Hierarchy":
         """The model itself. An LSI model, which has no topics, refuses here."""

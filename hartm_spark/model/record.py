@@ -28,7 +28,25 @@ class ReadCounts(_Record):
     repeated_ids: int = 0
 
 
+class DocumentCounts(_Record):
+    """What an update did to the collection."""
+
+    added: int = 0
+    again: int = 0  # labelled again, and not counted again
+    replaced: int = 0  # a known id with a new text
+    expired: int = 0  # older than `keep_years`
+    total: int = 0  # rows of the table afterwards
+
+
+class Birth(_Record):
+    """When a topic joined the model. Rows that an earlier version labelled could not have had it."""
+
+    since: int  # the place of its first version, in `earlier_versions` followed by the model's own
+    origins: dict[str, float] = {}  # the topics that held its documents before, with their shares of them
+
+
 class UpdateRecord(_Record):
+    documents: DocumentCounts = DocumentCounts()
     fade: float
     new_topics: int
     words: dict[str, int]  # how many were added and dropped
@@ -45,6 +63,8 @@ class TrainingRecord(_Record):
     edits: list[Edit] = []  # every correction since the first training, in order
     earlier_versions: list[str] = []  # the `version` of each model that this one was made from, the oldest first
     learnt: list[str] = []  # a fingerprint of each input that is in the counts
+    births: dict[str, Birth] = {}  # by id, for the topics that the first training did not make
+    deleted: list[str] = []  # in hexadecimal, the `identities` of documents that must not come back
 
 
 def version_of(pipeline: Pipeline, parameters: Any) -> str:

@@ -20,6 +20,7 @@ from hartm_spark.em.steps import Inference
 from hartm_spark.em.variational import SuperTopics, Variational
 from hartm_spark.em.vector_modality import VectorModality
 from hartm_spark.errors import InputError, damaged
+from hartm_spark.model import memory
 from hartm_spark.model.edits import Binding
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.lsi import Lsi
@@ -59,6 +60,7 @@ MODEL_FOLDER = FolderKind(
 )
 _SHEETS = b"hartm.sheets"
 _PIPELINE = "parameters/pipeline.json"
+_MEMORY = "parameters/{}.parquet"
 
 
 def write_model(model: Hierarchy | Lsi, folder: Path) -> None:
@@ -72,6 +74,8 @@ def write_model(model: Hierarchy | Lsi, folder: Path) -> None:
     if pipeline.global_weights is not None:
         _write_arrays({"global_weights": pipeline.global_weights}, folder)
     levels = _write_levels(model, folder)
+    for name, table in model.memory.items() if isinstance(model, Hierarchy) else ():
+        pq.write_table(table, folder / _MEMORY.format(name))
     unedited = {"unedited": _write_unedited(model, folder)} if isinstance(model, Hierarchy) and model.steps else {}
     reading = write_encoder(model.reading, folder)
     files = [*sorted(folder.glob("parameters/*")), folder / "vocabulary.parquet", *folder.glob("edges.parquet")]
@@ -243,8 +247,16 @@ def _read_checked(folder: Path, manifest: ModelManifest, shown: Location) -> Hie
         upper = [replace(top, inference=SuperTopics(**vars(top.inference), below=lowest)) for top in levels[:-1]]
         levels = [*upper, replace(levels[-1], inference=lowest)]
     reading = read_encoder(manifest.reading, lambda name: (folder / name).read_bytes(), shown)
-    model = Hierarchy(pipeline, levels, reading, record, manifest.kind)
+    model = Hierarchy(pipeline, levels, reading, record, manifest.kind, memory=_read_memory(folder, manifest))
     return _with_unedited(model, manifest.unedited, folder) if manifest.unedited else model
+
+
+def _read_memory(folder: Path, manifest: ModelManifest) -> dict[str, pa.Table]:
+    return {
+        name: pq.ParquetFile(folder / _MEMORY.format(name)).read().cast(schema)
+        for name, schema in memory.SCHEMAS.items()
+        if _MEMORY.format(name) in manifest.checksums
+    }
 
 
 def _with_unedited(model: Hierarchy, stored: StoredUnedited, folder: Path) -> Hierarchy:

@@ -22,7 +22,12 @@ WHOLE_TEXT = "whole_text"
 """The carried column that `keep_text=full` adds."""
 WEIGHT = "document_weight"
 """The carried column that holds a document's weight. Where it is absent or null, the weight is 1."""
+KEY = "document_key"
+"""The column of the documents table that holds `TokenBatch.document_keys`."""
+LABELLED_BY = "labelled_by"
+"""The column of the documents table that holds the version of the model that labelled each row."""
 _LARGE_STRING = pa.large_string()
+_DERIVED_ID = r"(\.\w+|^document):\d+$|^[0-9a-f]{64}$|\.(txt|md|html?)$"
 
 
 @dataclass(frozen=True)
@@ -97,16 +102,25 @@ class TokenBatch:
     columns: pa.Table  # `id`, and whatever else is carried into the documents table
     keys: np.ndarray  # a hash of each document's tokens
     fields: dict[str, Field]
+    document_keys: np.ndarray  # a hash of its text's tokens alone. The lowest bit says whether the input gave its id.
 
     @classmethod
-    def of(cls, columns: pa.Table, fields: dict[str, Field]) -> Self:
+    def of(cls, columns: pa.Table, fields: dict[str, Field], has_id: np.ndarray | bool = False) -> Self:
         keys = np.zeros(len(columns), np.uint64)
-        for field in fields.values():
-            _add_hashes(field.offsets, field.ids.astype(np.int32), field.weights(), string_hashes(field.tokens), keys)
-        return cls(columns, keys, fields)
+        text_keys = np.zeros(len(columns), np.uint64)
+        for name, field in fields.items():
+            own = text_keys if name == MAIN else keys
+            _add_hashes(field.offsets, field.ids.astype(np.int32), field.weights(), string_hashes(field.tokens), own)
+        keys += text_keys
+        return cls(columns, keys, fields, with_id_bit(np.where(text_keys, text_keys, keys), has_id))
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    def take(self, documents: np.ndarray) -> Self:
+        """Only the documents in a mask."""
+        fields = {name: field.documents(documents) for name, field in self.fields.items()}
+        return type(self)(self.columns.filter(documents), self.keys[documents], fields, self.document_keys[documents])
 
     def lengths(self) -> np.ndarray:
         """(documents,): each one's entries, in all fields."""
@@ -129,6 +143,7 @@ class TokenBatch:
     def to_bytes(self) -> bytes:
         """An Arrow IPC stream of one row; docs/formats.md describes it."""
         arrays = {"columns": self.columns.to_struct_array().combine_chunks(), "keys": pa.array(self.keys)}
+        arrays["document_keys"] = pa.array(self.document_keys)
         for name, field in self.fields.items():
             arrays |= {f"{part}:{name}": pa.array(array) for part, array in vars(field).items() if array is not None}
         row = pa.table({name: pa.LargeListArray.from_arrays([0, len(a)], a) for name, a in arrays.items()})
@@ -143,11 +158,24 @@ class TokenBatch:
         arrays = {name: column.values for name, column in zip(row.schema.names, row.columns, strict=True)}
         columns = pa.Table.from_struct_array(arrays.pop("columns"))
         keys = arrays.pop("keys").to_numpy()
+        document_keys = arrays.pop("document_keys", None)
         parts: dict[str, dict[str, pa.Array]] = {}
         for label, array in arrays.items():
             part, _, name = label.partition(":")
             parts.setdefault(name, {})[part] = array if part == "tokens" else array.to_numpy(False, writable=True)
-        return cls(columns, keys, {name: Field(**field) for name, field in parts.items()})
+        fields = {name: Field(**field) for name, field in parts.items()}
+        if document_keys is None:  # Formats 1 and 2 lack them.
+            return replace(cls.of(columns, fields, look_given(columns["id"])), keys=keys)
+        return cls(columns, keys, fields, document_keys.to_numpy())
+
+
+def with_id_bit(hashes: np.ndarray, has_id: np.ndarray | bool) -> np.ndarray:
+    return scramble(hashes) & ~np.uint64(1) | np.asarray(has_id, np.uint64)
+
+
+def look_given(ids: pa.ChunkedArray) -> np.ndarray:
+    """Which ids are unlike those that hartm derives. For folders from before this was recorded."""
+    return ~pc.match_substring_regex(ids, _DERIVED_ID).to_numpy()
 
 
 def ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:

@@ -14,14 +14,14 @@ from hartm_spark.inputs.columns import find_column
 from hartm_spark.inputs.rows import carried_name
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import Settings
-from hartm_spark.text.tokens import TAGS, WHOLE_TEXT, TokenBatch
+from hartm_spark.text.tokens import KEY, LABELLED_BY, TAGS, WHOLE_TEXT, TokenBatch
 
 TAGS_TYPE = pa.list_(pa.struct({"modality": pa.string(), "token": pa.string()}))
 _TAGGED_ROWS = pa.schema({"row": pa.int32(), "modality": pa.string(), "token": pa.string()})
 _MOST_TAGS = 30  # of one modality, in the mean document
 _OWN_COLUMNS = {
     "id", "status", "path", "topics", "title", "date", "snippet", "predicted", "vector", "document_weight", TAGS,
-    WHOLE_TEXT,
+    WHOLE_TEXT, KEY, LABELLED_BY,
 }  # fmt: skip
 _LONGEST_VALUE = 200  # characters; a longer cell is a text, and names no group
 
@@ -82,8 +82,8 @@ def revealing_columns(columns: Iterable[str], settings: Settings) -> list[str]:
 
 
 def listed_columns(columns: Iterable[str]) -> list[str]:
-    """The columns to read for a list of documents: all but the whole text."""
-    return [name for name in columns if name != WHOLE_TEXT]
+    """The columns to read for a list of documents: all but the whole text, and what only an update needs."""
+    return [name for name in columns if name not in (WHOLE_TEXT, KEY, LABELLED_BY)]
 
 
 def kept_columns(schema: pa.Schema) -> list[str]:

@@ -14,7 +14,7 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Modality
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
-from hartm_spark.text.tokens import TokenBatch
+from hartm_spark.text.tokens import KEY, LABELLED_BY, TokenBatch
 from hartm_spark.tree.caching import cached_on_argument
 from hartm_spark.tree.flat import FlatTree, flat_tree
 from hartm_spark.tree.inference import unedited_mixtures
@@ -23,6 +23,8 @@ from hartm_spark.tree.paths import Choice, choice_of
 _TOPIC = pa.struct({"level": pa.int32(), "topic": pa.string(), "probability": pa.float32()})
 _LABELS = {"id": pa.string(), "status": pa.string(), "path": pa.list_(pa.string()), "topics": pa.list_(_TOPIC)}
 _VECTORS = {"id": pa.string(), "status": pa.string(), "vector": pa.list_(pa.float32())}
+HISTORY = pa.schema({LABELLED_BY: pa.string(), KEY: pa.int64()})
+"""The last columns of a table, by which later versions of the model carry it on."""
 _STATUSES = pa.array(["empty", "no_known_words", "ok"])
 _CELLS = 8_000_000  # documents x topics at a time
 _SPARSE_CELLS = 1000  # the most that a document takes up on a sparse level
@@ -50,7 +52,13 @@ def labeller(model: Hierarchy | Lsi, carried: pa.Schema, predict: str | None = N
     own |= {"predicted": prediction.COLUMN} if modality else {}
     tags = [] if private else fields.tag_modalities(model)
     columns = schema(carried, own | ({fields.TAGS: fields.TAGS_TYPE} if tags else {}))
-    return Labeller(columns, partial(label, for_inference(model), columns=columns, predict=modality, tags=tags))
+    plain = partial(label, for_inference(model), columns=columns, predict=modality, tags=tags)
+    return Labeller(pa.schema([*columns, *HISTORY]), partial(_with_history, plain, model.version))
+
+
+def _with_history(plain: Callable[[TokenBatch], pa.Table], version: str, batch: TokenBatch) -> pa.Table:
+    rows = plain(batch).append_column(HISTORY.field(LABELLED_BY), pa.repeat(version, len(batch)))
+    return rows.append_column(HISTORY.field(KEY), pa.array(batch.document_keys.view(np.int64)))
 
 
 def _vectors(model: Lsi, columns: pa.Schema, batch: TokenBatch) -> pa.Table:

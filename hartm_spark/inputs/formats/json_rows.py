@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 from hartm_spark.errors import InputError, Message, Option, Words, listing
 from hartm_spark.inputs.columns import ABSENT, Gathered, cell_at, find_column
 from hartm_spark.inputs.opening.decoding import text_lines
-from hartm_spark.inputs.records import BadRecord, Parsed, Reader, Record, Source, line_records, lines
+from hartm_spark.inputs.records import BadRecord, DerivedId, Parsed, Reader, Record, Source, line_records, lines
 from hartm_spark.inputs.rows import parse_rows
 from hartm_spark.settings import Settings
 
@@ -131,6 +131,8 @@ def _pandas_rows(value: dict[str, Any], settings: Settings) -> list[dict[str, An
 
 def _labelled(rows: list[tuple[Any, dict[str, Any]]]) -> list[dict[str, Any]]:
     """Rows without an id column take their label in the index as their id."""
+    if all(str(label) == str(number) for number, (label, _) in enumerate(rows)):  # pandas numbers any table so.
+        rows = [(DerivedId(label), row) for label, row in rows]
     return [row if find_column("id", row) else {"id": label} | row for label, row in rows]
 
 

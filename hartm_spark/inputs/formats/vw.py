@@ -86,7 +86,8 @@ def parse(records: list[Record], settings: Settings) -> Parsed:
         }
         return _without(records, reasons, settings)
     given = [title or record.derived_id for record, title in zip(records, titles, strict=True)]
-    return Parsed(TokenBatch.of(pa.table({"id": pa.array(given, pa.string())}), _modalities(fields, tokens, counts)))
+    columns = pa.table({"id": pa.array(given, pa.string())})
+    return Parsed(TokenBatch.of(columns, _modalities(fields, tokens, counts), np.array([*map(bool, titles)])))
 
 
 VW = Reader(records, parse, names=r".*\.vw(\.txt)?|vw\..*txt", by_line=True)

@@ -24,7 +24,7 @@ from hartm_spark.inputs import files
 from hartm_spark.inputs.columns import SAMPLE_ROWS, top_column
 from hartm_spark.inputs.formats.columnar import BATCH_ROWS, chosen_columns
 from hartm_spark.inputs.formats.parquet import Layout, open_parquet
-from hartm_spark.inputs.records import Parsed, Record, Source, chunks
+from hartm_spark.inputs.records import DerivedId, Parsed, Record, Source, chunks
 from hartm_spark.inputs.rows import parse_rows
 from hartm_spark.runtime import in_threads
 from hartm_spark.settings import Settings
@@ -52,7 +52,8 @@ def table_chunks(frame: DataFrame, source: Source, settings: Settings) -> RDD:
         return [row.asDict(recursive=True) for row in frame.take(SAMPLE_ROWS)]
 
     selected = frame.select(*map(quoted, chosen_columns(frame.columns, source, settings, sample)))
-    if not top_column(settings.id_column or "id", selected.columns):
+    has_ids = bool(top_column(settings.id_column or "id", selected.columns))
+    if not has_ids:
         texts = [
             quoted(column).cast("string")
             for name in (*settings.text_column, *settings.other_texts)
@@ -61,7 +62,10 @@ def table_chunks(frame: DataFrame, source: Source, settings: Settings) -> RDD:
         selected = selected.withColumn("id", F.sha2(F.concat_ws("\n", *texts), 256))
 
     def records(batch: pa.RecordBatch) -> Iterator[Record]:
-        return (Record(source, 0, "", row) for row in _rows(batch, source))
+        for row in _rows(batch, source):
+            if not has_ids:
+                row["id"] = DerivedId(row["id"])
+            yield Record(source, 0, "", row)
 
     return _parsed(selected, records, set(frame.columns), settings)
 
