@@ -1,9 +1,9 @@
-"""Read, write or delete one small file for hartm_dag.py, with the file systems and credentials that Spark has.
+"""Read or delete one small file for hartm_dag.py, with the file systems and credentials that Spark has.
 
-    spark-submit hadoop_files.py read|write|delete|purge PATH EXCHANGE
+    spark-submit hadoop_files.py read|delete|purge PATH EXCHANGE
 
-EXCHANGE is a local JSON file. Its `text` is what `write` writes. Afterwards it holds `url`, the path in full, and
-`text`, what `read` found (null if there is no such file). No Spark application starts, and only PySpark is needed.
+EXCHANGE is a local JSON file that it writes, with `url`, the path in full, and `text`, what `read` found (null if there
+is no such file). No Spark application starts, and only PySpark is needed.
 `purge` deletes a folder, and the hidden ones that killed jobs have left beside it.
 """
 
@@ -22,23 +22,12 @@ def main(operation: str, name: str, exchange: Path) -> None:
     conf = jvm.org.apache.spark.deploy.SparkHadoopUtil.get().newConfiguration(SparkConf()._jconf)
     files = hadoop.Path(name).getFileSystem(conf)
     path = files.makeQualified(hadoop.Path(name))
-    text = json.loads(exchange.read_text())["text"]
+    text = None
 
     if operation == "read" and files.exists(path):
         stream = files.open(path)
         text = jvm.org.apache.commons.io.IOUtils.toString(stream, "UTF-8")
         stream.close()
-    elif operation == "write":
-        # Readers must see the old file or the new. An object store's upload does that by itself.
-        renames = path.toUri().getScheme() in ("hdfs", "webhdfs", "swebhdfs", "viewfs", "abfs", "abfss")
-        partial = path.suffix(".partial") if renames else path
-        stream = files.create(partial, True)
-        stream.write(bytearray(text.encode()))
-        stream.close()
-        if renames:
-            options = SparkContext._gateway.new_array(hadoop.Options.Rename, 1)  # type: ignore[union-attr]
-            options[0] = hadoop.Options.Rename.OVERWRITE
-            hadoop.FileContext.getFileContext(path.toUri(), conf).rename(partial, path, options)
     elif operation == "delete":
         files.delete(path, True)
     elif operation == "purge" and files.exists(path.getParent()):

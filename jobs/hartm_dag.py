@@ -8,7 +8,6 @@ import os
 import shutil
 import sys
 import tempfile
-import uuid
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -26,10 +25,10 @@ CONNECTION = os.environ.get("HARTM_SPARK_CONNECTION", "spark_default")
 # A scheduled run's logical date is its interval's start.
 SCHEDULE = CronDataIntervalTimetable(os.environ.get("HARTM_SCHEDULE", "0 0 * * *"), timezone="UTC")
 VERSION = "%Y%m%dT%H%M%S"
-USUAL_OF = 30  # the latest published intervals, whose median share of unknown tokens is the usual one
 POINTER = "current.json"
 NOTHING_PUBLISHED: dict[str, Any] = {"version": None, "model": None, "published": {}}
-GATE = ("max_perplexity_rise", "max_npmi_drop", "max_unknown_rise")
+POLICY = ("keep", "max_perplexity_rise", "max_npmi_drop", "max_unknown_rise")
+OPTIONAL_NUMBER: dict[str, Any] = {"type": ["null", "number"], "minimum": 0}  # Null leaves the default to the job.
 
 
 def parameter(name: str, default: Any, description: str, **schema: Any) -> dict[str, Param]:
@@ -46,24 +45,21 @@ PARAMS = {
     **parameter("config", None, "A YAML file of settings, as for --config", type=["null", "string"]),
     **parameter("settings", [], "KEY=VALUE, as for --set", type=["null", "array"], items={"type": "string"}),
     **parameter("spark_conf", {}, "Spark's properties, as for --conf", type=["null", "object"]),
-    **parameter("fade", 0.02, "The share of the old counts that each update forgets", type="number", minimum=0),
-    **parameter("max_perplexity_rise", 0.1, "As a share of the published model's", type="number", minimum=0),
-    **parameter("max_npmi_drop", 0.05, "In coherence on the reference set", type="number", minimum=0),
-    **parameter("max_unknown_rise", 0.2, "In the share of unknown tokens, over the usual", type="number", minimum=0),
+    **parameter("fade", None, "As --fade", **OPTIONAL_NUMBER),
+    **parameter("keep", None, "How many versions stay, as for --keep", type=["null", "integer"], minimum=1),
+    **parameter("max_perplexity_rise", None, "As a share of the published model's", **OPTIONAL_NUMBER),
+    **parameter("max_npmi_drop", None, "In coherence on the reference set", **OPTIONAL_NUMBER),
+    **parameter("max_unknown_rise", None, "In the share of unknown tokens, over the usual", **OPTIONAL_NUMBER),
 }
 
 
-def on_file(operation: str, path: str, conf: dict[str, Any], text: str | None = None) -> dict[str, Any]:
-    """Read, write, delete or purge a path, and return its full `url` and its `text`; see hadoop_files.py.
+def on_file(operation: str, path: str, conf: dict[str, Any]) -> dict[str, Any]:
+    """Read, delete or purge a path, and return its full `url` and its `text`; see hadoop_files.py.
 
     Only Spark knows what a path means to the jobs, and it has the credentials. So Airflow opens file: URLs alone.
     """
     if path.startswith("file:") and operation != "delete":
         file = Path("/" + path.removeprefix("file:").lstrip("/"))
-        if operation == "write":
-            draft = file.with_name(f".{file.name}.{uuid.uuid4().hex}")
-            draft.write_text(text or "")
-            draft.replace(file)
         if operation == "purge":
             for folder in [*file.parent.glob(file.name), *file.parent.glob(f".{file.name}.*")]:
                 shutil.rmtree(folder)
@@ -72,7 +68,6 @@ def on_file(operation: str, path: str, conf: dict[str, Any], text: str | None = 
     here["spark.pyspark.driver.python"] = sys.executable
     with tempfile.TemporaryDirectory() as scratch:
         exchange = Path(scratch, "exchange.json")
-        exchange.write_text(json.dumps({"text": text}))
         arguments = [operation, path, str(exchange)]
         hook = SparkSubmitHook(here, CONNECTION, name="hartm-files", deploy_mode="client", application_args=arguments)
         hook.submit(f"{JOBS}/hadoop_files.py")
@@ -84,12 +79,12 @@ def read(run: dict[str, Any], name: str, conf: dict[str, Any]) -> Any:
     return json.loads(on_file("read", f"{run['root_url']}/{name}", conf)["text"] or "null")
 
 
-def read_verdict(run: dict[str, Any], conf: dict[str, Any]) -> dict[str, Any]:
-    return read(run, f"runs/{run['version']}/assessment/verdict.json", conf)
-
-
 def read_corpus_manifest(run: dict[str, Any], conf: dict[str, Any]) -> dict[str, Any] | None:
     return read(run, f"runs/{run['version']}/corpus/_corpus.json", conf)
+
+
+def is_published(run: dict[str, Any], conf: dict[str, Any]) -> bool:
+    return run["version"] in (read(run, POINTER, conf) or NOTHING_PUBLISHED)["published"]
 
 
 def ship_config(config: str | None, conf: dict[str, Any]) -> tuple[str | None, str]:
@@ -145,35 +140,30 @@ def plan(params: Any = None, dag_run: Any = None) -> dict[str, Any]:
     date = date_of(dag_run, params["input"], pointer["published"])
     version = date.strftime(VERSION)
     rerun = version in pointer["published"]
-    base = pointer["model"]
+    base = root if pointer["model"] else None  # To a job, a root means its current model.
     folder = f"{root}/runs/{version}"
     corpus = f"{folder}/corpus"
     model = f"{folder}/model"
+    run = {"root_url": root_url, "version": version, "base": base, "rerun": rerun}
+    is_pruned = rerun and version != pointer["version"] and not read(run, f"runs/{version}/model/model.json", conf)
 
     settings: dict[str, Any] = {"config": config, "settings": params["settings"] or []}
     training = [corpus, f"--out={model}", "--overwrite", *(f"--set={one}" for one in settings["settings"])]
     training += ["--set=format=null"]  # The input's format is not that of the prepared corpus.
     training += [f"--config={config}"] if config else []
     preparing = {"documents": date.strftime(params["input"]), "published": base, "out": corpus}
-    assessment = {
-        "documents": params["reference"],
-        "candidate": model,
-        "published": base,
-        "corpus": corpus,
-        "gate": {name: params[name] for name in GATE},
-        "earlier_unknown": [share for share in pointer["published"].values() if share is not None][-USUAL_OF:],
-        "out": f"{folder}/assessment",
-    }
+    publishing = {"documents": params["reference"], "root": root, "version": version}
+    publishing |= {name: params[name] for name in POLICY}
+    fading = [] if params["fade"] is None else [f"--fade={params['fade']}"]
     return {
-        "run": {"root_url": root_url, "version": version, "model": model, "base": base, "rerun": rerun},
+        "run": run,
         "conf": conf,
         "files": files,
         "prepare": ["prepare", json.dumps(preparing | settings)],
         "train": training,
-        "update": [base or "", *training, f"--fade={params['fade']}"],
-        "evaluate": ["assess", json.dumps(assessment | settings)],
-        "label": [model, corpus, f"--out={folder}/documents", "--overwrite"],
-        "report": [base if rerun else model, f"--out={root}/report.html"],
+        "update": [root, *training, *fading],
+        "publish": ["publish", json.dumps(publishing | settings)],
+        "label": [root if is_pruned else model, corpus, f"--out={folder}/documents", "--overwrite"],
     }
 
 
@@ -189,33 +179,19 @@ def make_way(output: str, context: Any) -> None:
     run = context["ti"].xcom_pull(task_ids="plan", key="run")
     conf = context["ti"].xcom_pull(task_ids="plan", key="conf")
     # Someone may have cleared the training task alone.
-    if output == "model" and run["version"] in (read(run, POINTER, conf) or NOTHING_PUBLISHED)["published"]:
+    if output == "model" and is_published(run, conf):
         raise AirflowSkipException(f"{run['version']} is published, so it is not trained again.")
     if not run["root_url"].startswith(("file:", "hdfs:")):
         on_file("delete", f"{run['root_url']}/runs/{run['version']}/{output}", conf)
 
 
-@task
-def gate(run: dict[str, Any], conf: dict[str, Any]) -> None:
-    if objections := read_verdict(run, conf)["objections"]:
-        raise AirflowFailException(f"{run['version']} is not published: {'; '.join(objections)}")
-
-
-@task
-def publish(run: dict[str, Any], conf: dict[str, Any]) -> None:
-    """Replace the pointer in one step. It also records each interval that has been learnt, so none counts twice."""
-    old = read(run, POINTER, conf) or NOTHING_PUBLISHED
-    if run["version"] in old["published"]:
-        return
-    if old["model"] != run["base"]:
-        raise AirflowFailException(f"{old['version']} was published after this run began; clear the whole run")
-    unknown = read_verdict(run, conf).get("interval", {}).get("unknown_share")
-    pointer = {
-        "version": run["version"],
-        "model": run["model"],
-        "published": old["published"] | {run["version"]: unknown},
-    }
-    on_file("write", f"{run['root_url']}/{POINTER}", conf, json.dumps(pointer, indent=1))
+def fail_if_refused(context: Any, _: Any) -> None:
+    """After the job that publishes. Had that failed by itself, it would be retried, and refuse the model again."""
+    run = context["ti"].xcom_pull(task_ids="plan", key="run")
+    conf = context["ti"].xcom_pull(task_ids="plan", key="conf")
+    verdict = read(run, f"runs/{run['version']}/assessment/verdict.json", conf) if not run["rerun"] else None
+    if verdict and verdict["objections"] and not is_published(run, conf):  # Someone may have forced it through.
+        raise AirflowFailException(f"{run['version']} is not published: {'; '.join(verdict['objections'])}")
 
 
 @task
@@ -242,7 +218,7 @@ with DAG(
 ):
     planned = plan()
 
-    def submit(name: str, job: str, output: str | None) -> SparkSubmitOperator:
+    def submit(name: str, job: str, output: str | None, **more: Any) -> SparkSubmitOperator:
         return SparkSubmitOperator(
             task_id=name,
             name=f"hartm-{name}",
@@ -253,19 +229,14 @@ with DAG(
             files=planned["files"],
             durable=False,  # A retry submits again and resumes from checkpoints. YARN's cluster mode refuses True.
             pre_execute=partial(make_way, output) if output else None,
+            **more,
         )
 
-    def either(name: str) -> EmptyOperator:
-        return EmptyOperator(task_id=name, trigger_rule="none_failed_min_one_success")
-
-    state = (planned["run"], planned["conf"])
-    chosen = choose(*state)
-    trained = either("trained")
-    live = either("live")
-    submit("prepare", "scheduled", "corpus") >> chosen
-    chosen >> [submit(name, name, "model") for name in ("train", "update")] >> trained
-    trained >> submit("evaluate", "scheduled", "assessment") >> gate(*state) >> publish(*state) >> live
-    chosen >> EmptyOperator(task_id="already_published") >> live
-    label = submit("label", "transform", "documents")
+    chosen = choose(planned["run"], planned["conf"])
+    ways = [submit("train", "train", "model"), submit("update", "update", "model")]
+    publish = submit(
+        "publish", "scheduled", None, post_execute=fail_if_refused, trigger_rule="none_failed_min_one_success"
+    )
+    submit("prepare", "scheduled", "corpus") >> chosen >> [*ways, EmptyOperator(task_id="already_published")] >> publish
     # A teardown runs even if someone stops the run.
-    live >> label >> [submit("report", "report", None), tidy().as_teardown(on_failure_fail_dagrun=True)]
+    publish >> submit("label", "transform", "documents") >> tidy().as_teardown(on_failure_fail_dagrun=True)

@@ -22,7 +22,10 @@ def serve(
     ] = None,
     title: Annotated[str | None, Option("--title", metavar="TEXT", help="The page's heading.")] = None,
 ) -> None:
-    """Browse and search every document in a web page, with a JSON API. It is read-only."""
+    """Browse and search every document in a web page, with a JSON API. It is read-only.
+
+    Given the ROOT of hartm publish, it goes over to each version that is published.
+    """
     from hartm_spark.serve import server
     from hartm_spark.serve.site import open_site
 

@@ -3,13 +3,14 @@
 import ipaddress
 import logging
 import socket
+import threading
 from collections.abc import Iterable
 
 import uvicorn
 
 from hartm_spark.errors import InputError, Message, Option
+from hartm_spark.serve.following import Following
 from hartm_spark.serve.guards import Guard
-from hartm_spark.serve.routes import create_app
 from hartm_spark.serve.site import Site
 
 log = logging.getLogger(__name__)
@@ -37,11 +38,15 @@ def address_of(listener: socket.socket) -> str:
 def web_server(site: Site, listener: socket.socket, hosts: Iterable[str] = ()) -> uvicorn.Server:
     """Start it with ``run([listener])``. `hosts` are the names, besides localhost, that it answers to."""
     names = [*hosts, listener.getsockname()[0]]
-    app = Guard(create_app(site.explorer, site.page), names, any_address=not _is_private(listener))
+    following = Following(site)
+    app = Guard(following, names, any_address=not _is_private(listener))
     config = uvicorn.Config(
         app, lifespan="off", ws="none", log_level="warning", server_header=False, timeout_graceful_shutdown=2
     )
-    return uvicorn.Server(config)
+    server = uvicorn.Server(config)
+    if site.successor:
+        threading.Thread(target=following.follow, args=(lambda: server.should_exit,), daemon=True).start()
+    return server
 
 
 def _is_private(listener: socket.socket) -> bool:

@@ -2,9 +2,11 @@
 
 import logging
 import os
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 
 import platformdirs
@@ -13,6 +15,8 @@ import pyarrow.parquet as pq
 from tqdm import tqdm
 
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis
+from hartm_spark.engines.base import StoredTable
+from hartm_spark.engines.tables import LocalTable
 from hartm_spark.errors import InputError, Message, Option, damaged
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.paths import LOCAL, Location, current
@@ -20,11 +24,13 @@ from hartm_spark.serve.explorer import Explorer
 from hartm_spark.serve.index import Index
 from hartm_spark.serve.indexing import digest, ensure_index
 from hartm_spark.storage.documents import table_parts
-from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST
+from hartm_spark.storage.model_copy import linked
+from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, TOPICS
 from hartm_spark.storage.outputs import replacing
+from hartm_spark.storage.root import POINTER, Root, is_root, read_current
 from hartm_spark.storage.scratch import partial_folder
 from hartm_spark.views import report
-from hartm_spark.workflows.models import open_model
+from hartm_spark.workflows.models import OpenModel, as_allowed, in_folder, open_model
 from hartm_spark.workflows.request import Request
 
 log = logging.getLogger(__name__)
@@ -37,27 +43,89 @@ _CODE = (".py", ".js", ".css", ".html")
 class Site:
     explorer: Explorer
     page: bytes
+    successor: Callable[[], "Site | None"] | None = None  # of a root: its current version's, if that is another
 
 
 def open_site(model_path: str, table_path: str | None, index_folder: Path | None, title: str | None = None) -> Site:
+    """A root is followed, unless a table is given: that belongs to one version."""
+    if not index_folder:
+        log.info("To keep the index for the next start, name a folder with %s", Option("index"))
+    place = Request().locate(table_path or model_path).resolved()
     # However large a local table is, this process streams it: a server should not hold a JVM.
-    is_local = Request().locate(table_path or model_path).is_local
-    opened = open_model(model_path, Request(layers=[{"engine": "memory" if is_local else "auto"}]))
-    model = opened.model.with_topics("serve")
+    request = Request(layers=[{"engine": "memory" if place.is_local else "auto"}])
+    if not table_path and is_root(place):
+        return _current_site(Root(place), request, index_folder, title or place.name)
+    opened = open_model(model_path, request)
+    opened.model.with_topics("serve")
     table = opened.with_table(table_path).needed_documents()
-    folder = current(opened.request.locate(table_path or model_path)).resolved()
-    folder = folder / DOCUMENTS if (folder / MANIFEST).exists() else folder
+    folder = current(place) / DOCUMENTS if (current(place) / MANIFEST).exists() else current(place)
+    return _site(opened, table, folder, None, index_folder, title)
 
+
+def _current_site(root: Root, request: Request, index_folder: Path | None, title: str) -> Site:
+    while True:
+        state = _state(root)
+        try:
+            opened = in_folder(*read_current(root.folder), request)
+            opened.model.with_topics("serve")
+            opened.needed_documents()
+            folder = opened.source() / DOCUMENTS
+            site = _site(opened, as_allowed(_held(folder), opened.model), folder, root, index_folder, title)
+            break
+        except (InputError, OSError):
+            if _state(root) == state:  # Otherwise it may have been pruned while it was being opened.
+                raise
+
+    def successor() -> Site | None:
+        return None if _state(root) == state else _current_site(root, request, index_folder, title)
+
+    return replace(site, successor=successor)
+
+
+def _state(root: Root) -> tuple[str, datetime | None]:
+    """What changes when another version is published, or a topic is renamed."""
+    pointer = root.pointer()
+    if not pointer:
+        raise InputError(f"{root.folder} has no {POINTER} any more")
+    topics = current(root.current_model(pointer)) / TOPICS
+    with suppress(OSError):
+        return pointer.model, topics.fs.modified(topics.path)
+    return pointer.model, None
+
+
+def _held(folder: Location) -> StoredTable:
+    """A table that outlasts its folder: its files are linked or copied to this machine, mapped, and deleted again."""
+    parts = []
+    with partial_folder(_cache() / "table") as outer, tempfile.TemporaryDirectory(dir=outer.path) as private:
+        for number, path in enumerate(table_parts(folder)):
+            local = os.path.join(private, str(number))
+            if not (folder.is_local and linked(path, local)):
+                folder.fs.get_file(path, local)
+            with pa.memory_map(local) as file:
+                parts.append(file.read_buffer())
+    return LocalTable(parts)
+
+
+def _site(
+    opened: OpenModel,
+    table: StoredTable,
+    folder: Location,
+    root: Root | None,
+    index_folder: Path | None,
+    title: str | None,
+) -> Site:
+    """`folder` is the table's. A root's versions take turns in one index folder."""
+    model = opened.model.with_topics("serve")
     version = _version(folder)
     with _index_place(index_folder) as parent:
         if opened.source().holds(parent) or folder.holds(parent):
             cure = Message("choose another ", Option("index"))
             raise InputError("the index would lie inside the model or the table", place=parent, cure=cure)
-        source = str(folder)
+        source = str(root.folder if root else folder)
         built = ensure_index(model, Path(parent.path), source, version, lambda: _with_progress(table, folder))
         index = Index(built, TopicAxis.of(model))
         page = _page(model, table, title, opened.source(), built)
-    explorer = Explorer(model, table, index, is_current=lambda: folder.exists() and _version(folder) == version)
+    explorer = Explorer(model, table, index, lambda: bool(root) or (folder.exists() and _version(folder) == version))
     with suppress(InputError):  # If new texts cannot be labelled, as when an encoder is missing, that request says so.
         explorer.warm_up()
     return Site(explorer, page)
@@ -70,8 +138,11 @@ def _index_place(chosen: Path | None) -> AbstractContextManager[Location]:
     """
     if chosen:
         return nullcontext(Location(LOCAL, os.path.abspath(chosen)))
-    log.info("To keep the index for the next start, name a folder with %s", Option("index"))
-    return partial_folder(Location(LOCAL, str(platformdirs.user_cache_path("hartm-spark") / "index")))
+    return partial_folder(_cache() / "index")
+
+
+def _cache() -> Location:
+    return Location(LOCAL, str(platformdirs.user_cache_path("hartm-spark")))
 
 
 def _version(folder: Location) -> list[tuple[str, int, int]]:

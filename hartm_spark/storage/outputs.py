@@ -58,6 +58,33 @@ class FolderKind:
         named = {path: re.sub(r"(^|/)\.([^/]+)\.crc$", r"\1\2", path) for path in paths}
         return [path for path, name in named.items() if name not in listed and not re.fullmatch(self.files, name)]
 
+    def own(self, folder: Location) -> list[str]:
+        """The files in it that hartm wrote, as paths below it: those with checksums first, and the marker last."""
+        checksums = (self.manifest(folder) or {}).get("checksums")
+        first = checksums if isinstance(checksums, dict) else ()
+        paths = [name for name in folder.children() or () if name not in self.folders]
+        paths += [f"{name}/{child}" for name in self.folders for child in (folder / name).children() or ()]
+        found = set(paths).difference(self.foreign(folder), (path for path in paths if path.endswith(".crc")))
+        return sorted(found, key=lambda path: (path == self.marker, path not in first, path))
+
+    def is_whole(self, folder: Location) -> bool:
+        """Whether it has its marker, and the files with checksums. They are not read."""
+        manifest = self.manifest(folder)
+        checksums = (manifest or {}).get("checksums")
+        names = checksums if isinstance(checksums, dict) else ()
+        return manifest is not None and all((folder / name).exists() for name in names)
+
+    def erase(self, folder: Location) -> None:
+        """Delete hartm's files, and the folders that this empties. After a kill, the rest is known, and not whole."""
+        for path in self.own(folder):
+            if folder.holds((file := folder / path).parent):
+                file.delete()
+                if file.is_local:  # Hadoop deletes its checksum files by itself.
+                    file.beside("crc").delete()
+        for inner in [*(folder / name for name in self.folders), folder]:
+            if inner.children() == []:
+                inner.delete()
+
 
 @dataclass(frozen=True)
 class Output:

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import random
 import re
 import tempfile
 import time
@@ -36,28 +37,36 @@ def partial_folder(place: Location) -> Iterator[Location]:
         except OSError as error:
             raise InputError(f"cannot write {place}: {error.strerror or error}") from None
         stack.callback(folder.delete)
-        _sweep(place, folder)
+        sweep(place, folder)
         yield folder
 
 
 @contextmanager
-def exclusively(folder: Location) -> Iterator[None]:
-    """Change a folder while no other run does. On the local disk the other waits, and elsewhere it is refused."""
+def exclusively(folder: Location, patience: float = 0) -> Iterator[None]:
+    """Change a folder while no other run does.
+
+    On the local disk the other waits. Elsewhere it is refused, after trying for `patience` seconds.
+    """
     if folder.is_local:
         with _locked(folder.parent):  # The folder itself may be replaced meanwhile.
             yield
         return
     prefix = f".{folder.name}.changing-"
-    claim = folder.parent / _dated(prefix)
-    touch(claim)
-    try:
-        others = [name for name in _named(folder.parent, prefix) if name != claim.name]
-        if busy := [name for name in others if _age(name) < _LONGEST_CHANGE]:
+    deadline = time.monotonic() + patience
+    while True:
+        claim = folder.parent / _dated(prefix)
+        touch(claim)
+        try:
+            others = [name for name in _named(folder.parent, prefix) if name != claim.name]
+            if not (busy := [name for name in others if _age(name) < _LONGEST_CHANGE]):
+                yield
+                return
+        finally:
+            claim.delete()
+        if time.monotonic() >= deadline:
             cure = f"try again, or if none is, delete {busy[0]} beside it"
             raise InputError(f"another run is changing {folder}", cure=cure)
-        yield
-    finally:
-        claim.delete()
+        time.sleep(random.random())  # Two that have seen each other must not meet again.
 
 
 def touch(file: Location) -> None:
@@ -87,9 +96,10 @@ def _take(folder: Location, stack: ExitStack) -> bool:
     return False
 
 
-def _sweep(place: Location, own: Location) -> None:
+def sweep(place: Location, own: Location | None = None) -> None:
+    """Delete the partial folders that killed runs have left beside `place`."""
     with suppress(OSError):
-        for name in set(_named(place.parent, _partial_prefix(place))) - {own.name}:
+        for name in set(_named(place.parent, _partial_prefix(place))) - {own and own.name}:
             folder = place.parent / name
             if folder.is_local or _age(name) > _LONGEST_WRITE:
                 with suppress(OSError), _locked(folder, wait=False) if folder.is_local else nullcontext():

@@ -4,7 +4,8 @@ import pytest
 
 import hartm_spark
 from hartm_spark import InputError
-from hartm_spark.workflows.deployment.scheduled import Gate, prepare_interval
+from hartm_spark.workflows.deployment.gate import Gate
+from hartm_spark.workflows.deployment.scheduled import prepare_interval
 from hartm_spark.workflows.request import Request
 from tests.tiny_encoder import released_copy, write_encoder
 from tests.workflows.helpers import summary, write_rows

@@ -1,0 +1,56 @@
+"""Copy a model folder file by file, and tell a copy from another model."""
+
+import hashlib
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from hartm_spark.paths import Location
+from hartm_spark.storage.documents import TABLE_MANIFEST
+from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, MODEL_FOLDER, PASSAGES, TOPICS
+
+
+def fingerprint(folder: Location) -> str:
+    """The same for a folder and its copy. Unlike a model's version, it covers the names and the table too."""
+    files = [folder / name for name in (MANIFEST, TOPICS, f"{DOCUMENTS}/{TABLE_MANIFEST}")]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files if file.exists())).hexdigest()
+
+
+def copy_model(source: Location, target: Location, published: Location | None) -> None:
+    """Copy hartm's own files, so that nothing that happens to the source can reach the target.
+
+    Only the files that the source shares with a `published` model already, as an update's table does, are linked.
+    """
+    shared = table_files(published) if published and target.is_local else set()
+    for name in MODEL_FOLDER.own(source):
+        (target / name).parent.make_folder()
+        is_shared = shared and source.is_local and file_id((source / name).path) in shared
+        if is_shared and linked((source / name).path, (target / name).path):
+            continue
+        with tempfile.TemporaryDirectory(dir=target.path if target.is_local else None) as scratch:
+            source.fs.get_file((source / name).path, os.path.join(scratch, "file"))
+            (target / name).move_here(Path(scratch, "file"))
+
+
+def linked(source: str, target: str) -> bool:
+    """Make a hard link, if the file system has them and both paths are on it."""
+    with suppress(OSError):
+        os.link(source, target)
+        return True
+    return False
+
+
+def table_files(model: Location) -> set[tuple[int, int]]:
+    """The `file_id` of each file in a local model's tables."""
+    found = set()
+    for name in (DOCUMENTS, PASSAGES) if model.is_local else ():
+        with suppress(OSError):  # It has no such table, or has just been pruned.
+            found |= {file_id(path) for path in (model / name).files()}
+    return found
+
+
+def file_id(path: str) -> tuple[int, int]:
+    """The same for all hard links to a file."""
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
