@@ -66,6 +66,10 @@ class InputError(ValueError):
         return self
 
 
+class NothingToLearnError(InputError):
+    """An input has documents, but none that could change a model."""
+
+
 class NoDocumentsError(InputError):
     """An input is missing, or holds no documents. A scheduled run skips such an interval."""
 

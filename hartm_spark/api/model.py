@@ -56,7 +56,7 @@ class Model(BaseModel):
         If the documents came from pandas, the result has their index, so it can be joined to them.
         """
         if documents is None:
-            return _indexed(self._named(self._documents()).to_pandas(), self._index)
+            return _indexed(self._named(self._documents()).to_pandas(), self._index, self._opened.given_rows)
         request = self._request(documents, settings)
         return _indexed(label(self._hierarchy, request).to_pandas(), pandas_index(request))
 
@@ -89,7 +89,7 @@ class Model(BaseModel):
         if name not in tables:
             raise InputError(f"no table {name!r}; there are {listing(tables)}")
         frame = tables[name]().to_pandas(maps_as_pydicts="strict")
-        return _indexed(frame, self._index if name == "documents" else None)
+        return _indexed(frame, self._index if name == "documents" else None, self._opened.given_rows)
 
     def compare(self, by: str = "date", level: int | None = None) -> "pandas.DataFrame":
         """Each topic's share of the model's documents in each period, or for each value of a kept column or tag.
@@ -115,7 +115,7 @@ class Model(BaseModel):
         new_topics: int = UpdateLimits.new_topics,
         **settings: Any,
     ) -> "Model":
-        """A new model that has learnt these documents too, with the same ids and names. Its table holds only them.
+        """A new model that has learnt these documents too, with the same ids and names. Its table has all, these first.
 
         `fade` is the share of the old counts to forget, and `new_topics` the most topics that a level may gain.
         """
@@ -174,13 +174,19 @@ class Model(BaseModel):
         return all_rows(self._own_documents("`label` gives the topics of any documents"))
 
 
-def _indexed(frame: "pandas.DataFrame", index: Any) -> "pandas.DataFrame":
-    """pandas aligns rows by index, so a fresh one would pair a filtered table with other documents' topics."""
+def _indexed(frame: "pandas.DataFrame", index: Any, given: int | None = None) -> "pandas.DataFrame":
+    """pandas aligns rows by index, so a fresh one would pair a filtered table with other documents' topics.
+
+    Only the first `given` rows are the index's. Those of earlier runs follow, with a missing value for their index.
+    """
     if index is None:
         return frame
-    if len(index) != len(frame):
+    if len(index) != (len(frame) if given is None else given):
         log.warning("Some records were skipped, so the result does not have the documents' index; match them by id")
         return frame
+    if len(index) < len(frame):
+        labels = index.to_frame(index=False, name=range(index.nlevels) if index.nlevels > 1 else 0)
+        index = labels.convert_dtypes().reindex(frame.index).set_index(list(labels)).index.set_names(index.names)
     # pandas refuses to merge or group on a name that both the index and a column have.
     frame.index = index.set_names([None if name in frame.columns else name for name in index.names])
     return frame

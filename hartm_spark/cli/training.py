@@ -17,6 +17,7 @@ Topics = Annotated[int, Option(metavar="N", help="The size of the new level.")]
 ReplaceLast = Annotated[bool, Option("--replace-last", help="Train it in place of the last level.")]
 Fade = Annotated[float | None, Option(metavar="SHARE", help="How much of the old counts to forget. Default: 0.1.")]
 NewTopics = Annotated[int | None, Option(metavar="N", help="The most topics that a level may gain. Default: 10.")]
+KeepYears = Annotated[float | None, Option(metavar="N", help="Keep only the documents of the last N years.")]
 
 
 def train(
@@ -61,7 +62,8 @@ def transform(
 
 def update(
     context: Context, model: o.ModelPath, inputs: o.Inputs, out: o.Out, fade: Fade = None,
-    new_topics: NewTopics = None, config: o.Config = None, assignments: o.Set = None, format: o.Format = None,
+    new_topics: NewTopics = None, keep_years: KeepYears = None,
+    config: o.Config = None, assignments: o.Set = None, format: o.Format = None,
     encoding: o.Encoding = None, id_column: o.IdColumn = None, text_column: o.TextColumn = None,
     title_column: o.TitleColumn = None, date_column: o.DateColumn = None, min_df: o.MinDf = None,
     max_df: o.MaxDf = None, max_words: o.MaxWords = None, passes: o.Passes = None, seed: o.Seed = None,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,7 @@ from hartm_spark.corpus.discovery.usage import with_usage
 from hartm_spark.corpus.limits import MAX_VOCABULARY, TokenFilter
 from hartm_spark.corpus.pipeline import Modality, Pipeline, among
 from hartm_spark.corpus.privacy import shared_rows, shared_tokens
+from hartm_spark.corpus.rare_words import MOST_RARE_WORDS
 from hartm_spark.corpus.tags import with_usual_spellings
 from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.settings import Limits, ModalitySettings, Settings
@@ -28,13 +30,21 @@ from hartm_spark.text import languages
 from hartm_spark.text.tokenizer import Tokenizer
 from hartm_spark.text.tokens import DEFAULT_CLASS, MAIN, TokenBatch
 
-_COMMON_WORDS = 10_000  # room for the words over `max_df`
 _COMMON_FROM = 500  # documents. In fewer, a word is in most of them by chance.
 
 
-def fit_pipeline(
+class Fitted(NamedTuple):
+    pipeline: Pipeline
+    seen: pa.Table  # a tally of the words and tags, with those too rare to get a row
+
+
+def fit_pipeline(collection: Tallies, settings: Settings, whole: Tallies | None = None) -> Pipeline:
+    return fit_vocabulary(collection, settings, whole).pipeline
+
+
+def fit_vocabulary(
     collection: Tallies, settings: Settings, whole: Tallies | None = None, old: Pipeline | None = None
-) -> Pipeline:
+) -> Fitted:
     """Find the boilerplate, then the words, their lemmas, the phrases, and how all are written: a scan for each.
 
     If the collection holds passages, `whole` holds their documents. In an update, `old` is the model's pipeline.
@@ -53,13 +63,15 @@ def fit_pipeline(
     running_text = pipeline.tokenize if pipeline.running_text else None
     limits = TokenFilter.of(settings, census, running_text, pipeline.stop_words, seeds)
 
-    lenient = replace(limits, max_df=math.inf, max_words=limits.max_words + _COMMON_WORDS)
+    lenient = {name: _with_rare_words(one) for name, one in filters.items()}
+    lenient[main] = replace(_with_rare_words(limits), max_df=math.inf)
     count = partial(_count_tokens, pipeline=pipeline, lemmatized=lemmatized)
-    tally = collection.tally(count, partial(_select, filters=filters | {main: lenient}))
-    common = _of(tally, main).filter((pc.field("documents") > limits.max_df) & ~limits.is_seed)
+    seen = tally = collection.tally(count, partial(_select, filters=lenient))
+    frequent = _of(tally, main).filter(pc.field("documents") >= limits.min_df)
+    common = frequent.filter((pc.field("documents") > limits.max_df) & ~limits.is_seed)
     # An update's documents may all be about one subject, and the model knows the collection's common words already.
     if settings.max_df is None and running_text and old is None:
-        common = _uninformative(_of(tally, main).filter(~limits.is_seed), census, sample, pipeline, lemmatized)
+        common = _uninformative(frequent.filter(~limits.is_seed), census, sample, pipeline, lemmatized)
         limits = replace(limits, stop_words=(*limits.stop_words, *common["token"].to_pylist()))
     tally = _select(tally, filters | {main: limits})
     if not _of(tally, main):
@@ -93,7 +105,11 @@ def fit_pipeline(
     pipeline = replace(pipeline, stop_words=tuple(sorted({*pipeline.stop_words, *_normalized(common, pipeline)})))
     if pipeline.running_text and pipeline.tokenizer > 1:
         pipeline = with_usage(collection, pipeline)
-    return with_shares(pipeline, settings, pipeline.vocabulary["count"].to_numpy())
+    return Fitted(with_shares(pipeline, settings, pipeline.vocabulary["count"].to_numpy()), seen)
+
+
+def _with_rare_words(limits: TokenFilter) -> TokenFilter:
+    return replace(limits, min_df=1, max_words=limits.max_words + MOST_RARE_WORDS)
 
 
 def _normalized(tally: pa.Table, pipeline: Pipeline) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ An engine reads inputs into a `Bag` (corpus/bag.py), and writes bags out. All th
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from functools import partial
@@ -54,7 +54,8 @@ class Engine(Protocol):
     def write_batches(self, batches: Bag[TokenBatch], folder: Location) -> None:
         """Write a prepared corpus's sequence files."""
 
-    def open_table(self, folder: Location) -> StoredTable: ...
+    def open_table(self, folder: Location, only: Sequence[str] = ()) -> StoredTable:
+        """A stored table, or `only` some of its files."""
 
     def phase(self, name: str) -> AbstractContextManager[object]:
         """Name the work that is done inside, for whoever monitors the engine."""

@@ -1,6 +1,6 @@
 """The memory engine: this process and its threads, with no JVM."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import groupby
 from pathlib import Path
@@ -59,8 +59,8 @@ class MemoryEngine:
         prepared.write_batches(batches.collect(), Path(folder.path, "part-00000"))
         Path(folder.path, "_SUCCESS").touch()
 
-    def open_table(self, folder: Location) -> StoredTable:
-        return LocalTable(list(table_parts(folder)))
+    def open_table(self, folder: Location, only: Sequence[str] = ()) -> StoredTable:
+        return LocalTable(list(only or table_parts(folder)))
 
     def phase(self, name: str) -> AbstractContextManager[object]:
         return nullcontext()

@@ -2,9 +2,11 @@
 
 import pyarrow as pa
 
+from hartm_spark.corpus import rare_words
+
 RARE_WORDS = "rare_words"
 """The counts of tokens that are not in the vocabulary yet, by a hash of the modality and the token."""
 
-SCHEMAS = {
-    RARE_WORDS: pa.schema({"hash": pa.uint64(), "count": pa.float64(), "documents": pa.int64()}),
+SCHEMAS: dict[str, pa.Schema] = {
+    RARE_WORDS: rare_words.SCHEMA,
 }

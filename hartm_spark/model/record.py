@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.model.edits import Edit
@@ -62,9 +62,16 @@ class TrainingRecord(_Record):
     last_topic_numbers: list[int] = []  # the highest that earlier versions used on each level
     edits: list[Edit] = []  # every correction since the first training, in order
     earlier_versions: list[str] = []  # the `version` of each model that this one was made from, the oldest first
-    learnt: list[str] = []  # a fingerprint of each input that is in the counts
+    learnt: list[Annotated[str, Field(pattern="^[0-9]+-")]] = []  # a fingerprint of each input that is in the counts
+    documents: int | None = None  # how many documents are in the counts; older folders do not say
     births: dict[str, Birth] = {}  # by id, for the topics that the first training did not make
-    deleted: list[str] = []  # in hexadecimal, the `identities` of documents that must not come back
+    deleted: list[Annotated[str, Field(pattern="^[0-9a-fA-F]{1,16}$")]] = []  # `identities` that must not come back
+
+    @property
+    def counted(self) -> int:
+        """How many documents are in the counts."""
+        learnt = sum(int(fingerprint.partition("-")[0]) for fingerprint in self.learnt)
+        return self.documents or learnt or self.read.documents or 0
 
 
 def version_of(pipeline: Pipeline, parameters: Any) -> str:

@@ -82,6 +82,7 @@ class Settings(Training, Limits):
     levels: Annotated[tuple[Annotated[LevelSettings, shorthand("topics")], ...], BeforeValidator(as_list)] = ()
     seed_column: str | None = None
     holdout: Annotated[float, Field(ge=0, le=0.5)] | None = None
+    keep_years: Annotated[float, Field(ge=1 / 12, le=10_000)] | None = None
     report_title: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 1
     engine: Literal["auto", "memory", "spark"] = "auto"

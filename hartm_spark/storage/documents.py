@@ -5,6 +5,7 @@ import logging
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 TABLE_MANIFEST = "_documents.json"  # Readers of Parquet skip the names that start with an underscore.
 TABLE_FOLDER = FolderKind(TABLE_MANIFEST, ("read",), r"_run\.json|_rejects\.jsonl|_SUCCESS|part-\d+\S*\.parquet")
+_FILE_ROWS = 100_000  # An update writes a file again if one of its rows changes.
 _PART = re.compile(r"part-\d+(-[0-9a-f-]{36}[.-]c\d+)?(\.(snappy|gz|zstd|lz4|lz4raw|lz4hadoop|br|lzo))?\.parquet")
 
 
@@ -68,12 +70,29 @@ def write_parquet(parts: Iterable[pa.Table], schema: pa.Schema, folder: Location
     """Write a table from this process, under the names that Spark would give its files."""
     folder.make_folder()
     with tempfile.TemporaryDirectory(dir=folder.path if folder.is_local else None) as scratch:
-        with pq.ParquetWriter(Path(scratch, "part-00000.snappy.parquet"), schema) as writer:
-            for part in parts:
-                writer.write_table(part)
+        for number, some in enumerate(_by_file(parts)):
+            with pq.ParquetWriter(Path(scratch, f"part-{number:05}.snappy.parquet"), schema) as writer:
+                for part in some:
+                    writer.write_table(part)
         Path(scratch, "_SUCCESS").touch()
         for file in sorted(Path(scratch).iterdir(), reverse=True):
             (folder / file.name).move_here(file)
+
+
+def _by_file(parts: Iterable[pa.Table]) -> Iterator[Iterator[pa.Table]]:
+    """Each file's parts. A table without rows has one file too."""
+    waiting = filter(len, parts)
+
+    def enough(first: pa.Table) -> Iterator[pa.Table]:
+        rows = 0
+        for part in chain([first], waiting):
+            yield part
+            if (rows := rows + len(part)) >= _FILE_ROWS:
+                return
+
+    first = next(waiting, None)
+    yield iter(()) if first is None else enough(first)
+    yield from map(enough, waiting)
 
 
 def write_rejects(rejects: Iterable[Reject], file: Path, private: bool) -> None:

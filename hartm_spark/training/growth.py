@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -10,15 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from hartm_spark.corpus.census import Tallies, tally_of
-from hartm_spark.corpus.limits import MAX_VOCABULARY, TEXT_WORDS
+from hartm_spark.corpus.census import TALLY, Census, Tallies, tally_of
+from hartm_spark.corpus.limits import MAX_VOCABULARY, TEXT_WORDS, TokenFilter
 from hartm_spark.corpus.pipeline import Pipeline
-from hartm_spark.corpus.vocabulary import fit_pipeline
+from hartm_spark.corpus.rare_words import RareWords, token_hashes
+from hartm_spark.corpus.vocabulary import Fitted, fit_vocabulary
 from hartm_spark.corpus.weighting import global_weights
 from hartm_spark.em.matrices import Matrix, SparseMatrix, part
 from hartm_spark.em.topic_sums import normalized
-from hartm_spark.errors import InputError, listing
+from hartm_spark.errors import InputError, NothingToLearnError, listing
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
+from hartm_spark.model.memory import RARE_WORDS
 from hartm_spark.settings import Limits, Settings
 from hartm_spark.text.tokens import TokenBatch
 
@@ -29,6 +31,8 @@ log = logging.getLogger(__name__)
 class Grown:
     pipeline: Pipeline  # its vocabulary counts the new documents alone
     origin: np.ndarray  # each row's row in the old model, or -1
+    rare: RareWords = field(default_factory=RareWords)  # the old model's
+    left_out: pa.Table = field(default_factory=TALLY.empty_table)  # a tally of what is to join them
 
     def carried(self, old: np.ndarray) -> np.ndarray:
         """An array with a row per old word, as one with a row per word of this vocabulary."""
@@ -50,19 +54,32 @@ class Grown:
         return SparseMatrix.of(own, self.carried(old.floor))
 
     def with_old_counts(self, old: Pipeline) -> Pipeline:
+        """The pipeline with the counts of all runs, also from before a word had a row."""
+        vocabulary = self.pipeline.vocabulary
+        rare = self.rare.counts_of(token_hashes(vocabulary, old.caseless))
         sums = (
-            self.carried(old.vocabulary[name].to_numpy()) + self.pipeline.vocabulary[name].to_numpy()
-            for name in ("count", "documents")
+            self.carried(old.vocabulary[name].to_numpy()) + before + vocabulary[name].to_numpy()
+            for name, before in zip(("count", "documents"), rare, strict=True)
         )
         return _recounted(self.pipeline, *sums)
 
+    def rare_words(self) -> RareWords:
+        """What the new model remembers of the tokens that have no row."""
+        return self.rare.plus(self.left_out, self.pipeline.caseless, self.pipeline.vocabulary)
 
-def grow(old: Pipeline, old_n_w: np.ndarray, collection: Tallies, settings: Settings, whole: Tallies | None) -> Grown:
+
+def grow(
+    model: Hierarchy, old_n_w: np.ndarray, collection: Tallies, settings: Settings, whole: Tallies | None
+) -> Grown:
     """Old words keep their order and new ones follow them. Over the limit, the least used go, by faded count.
 
     If the collection holds passages, `whole` holds their documents.
     """
-    found = _proposed(old, collection, settings, whole)
+    old = model.pipeline
+    rare = RareWords(model.memory[RARE_WORDS]) if RARE_WORDS in model.memory else RareWords()
+    growth = 1 + model.record.counted / (whole or collection).census.documents
+    found, seen = _proposed(old, collection, settings, whole)
+    found = _admitted(found, rare, _scaled(collection.census, growth), settings)
     parts, origins = [], []
     for modality in old.modalities:
         offered = found.vocabulary.filter(pc.field("modality") == modality.name)
@@ -83,7 +100,8 @@ def grow(old: Pipeline, old_n_w: np.ndarray, collection: Tallies, settings: Sett
     tally = collection.tally(partial(_count_rows, pipeline=union), pa.Table.combine_chunks)
     rows = tally["token"].cast(pa.int64()).to_numpy()
     if not (rows < union.main.stop).any():
-        raise InputError(f"the new documents hold no words of {old.main.name!r} that the model knows or could learn")
+        cause = f"the new documents hold no words of {old.main.name!r} that the model knows or could learn"
+        raise NothingToLearnError(cause)
     count, documents = np.zeros(len(union)), np.zeros(len(union), np.int64)
     count[rows], documents[rows] = tally["count"].to_numpy(), tally["documents"].to_numpy()
     grown = Grown(_recounted(union, count, documents), np.concatenate(origins))
@@ -96,13 +114,24 @@ def grow(old: Pipeline, old_n_w: np.ndarray, collection: Tallies, settings: Sett
         most_used = np.argsort(-use[modality.rows], kind="stable")[: limits.max_words or default]
         kept.append(modality.start + np.sort(most_used))
     rows = np.concatenate(kept)
-    grown = Grown(_with_words(union, grown.pipeline.vocabulary.take(rows)), grown.origin[rows])
+    # A word that loses its row takes its old counts along. `seen` has its new ones.
+    gone = np.setdiff1d(np.arange(len(old)), grown.origin[rows])
+    left_out = pa.concat_tables([seen, old.vocabulary.take(gone)])
+    grown = Grown(_with_words(union, grown.pipeline.vocabulary.take(rows)), grown.origin[rows], rare, left_out)
     if old.global_weights is None:
         return grown
     # An old word keeps its weight, since its old counts carry it.
     weights = np.maximum(global_weights(collection, grown.pipeline, old.global_weight)[0], 0)
     weights = np.where(grown.origin < 0, weights, old.global_weights[grown.origin])
     return replace(grown, pipeline=replace(grown.pipeline, global_weights=weights))
+
+
+def with_rare_words(model: Hierarchy, rare: RareWords) -> Hierarchy:
+    """A private model remembers none, since a hash confirms a guess."""
+    memory = {name: table for name, table in model.memory.items() if name != RARE_WORDS}
+    if len(rare.table) and model.reading.get("keep_text", True):
+        memory[RARE_WORDS] = rare.table
+    return replace(model, memory=memory)
 
 
 def on_shared_words(model: Hierarchy, other: Pipeline) -> Hierarchy:
@@ -130,22 +159,54 @@ def with_rows(model: Hierarchy, rows: np.ndarray) -> Hierarchy:
     return replace(model.with_levels(narrowed), pipeline=pipeline)
 
 
-def _proposed(old: Pipeline, collection: Tallies, settings: Settings, whole: Tallies | None) -> Pipeline:
-    """The vocabulary that the new documents would get by themselves, under the model's own text settings."""
+def _proposed(old: Pipeline, collection: Tallies, settings: Settings, whole: Tallies | None) -> Fitted:
+    """The words of the new documents, however rare or common, under the model's own text settings."""
     present = collection.census.named(old.main.name)
     if foreign := [name for name in present if name not in old.rows]:
         log.warning("An update cannot add a modality, so these are left out: %s", listing(foreign))
-    own = {
+    unlimited = {"min_df": 1, "max_df": None}
+    modalities = {
+        name: one.model_copy(update=unlimited) for name, one in settings.modalities.items() if name in present
+    }
+    own = unlimited | {
         "text_column": (old.main.name,),
-        "modalities": {name: limits for name, limits in settings.modalities.items() if name in present},
+        "modalities": modalities,
         "stop_words": (*old.stop_words, *settings.stop_words),
         "phrases": old.phrases,
     }
     try:
-        return fit_pipeline(collection, settings.model_copy(update=own), whole, old)
+        return fit_vocabulary(collection, settings.model_copy(update=own), whole, old)
     except InputError as error:  # A few documents may have no word that passes the limits, yet use known ones.
         log.warning("No new words are learnt: %s", error)
-        return old
+        return Fitted(old, TALLY.empty_table())
+
+
+def _scaled(census: Census, factor: float) -> Census:
+    return replace(census, documents=round(census.documents * factor), entries=round(census.entries * factor))
+
+
+def _admitted(found: Pipeline, rare: RareWords, everything: Census, settings: Settings) -> Pipeline:
+    """Only the tokens that pass `min_df` and `max_df` in all runs together. `everything` has their size."""
+    vocabulary = found.vocabulary
+    documents = vocabulary["documents"].to_numpy() + rare.counts_of(token_hashes(vocabulary, found.caseless))[1]
+    passes = np.zeros(len(found), bool)
+    for modality in found.modalities:
+        is_main = modality is found.main
+        own = settings if is_main else settings.modalities.get(modality.name, Limits())
+        is_text = found.running_text if is_main else modality.name in everything.texts
+        limits = TokenFilter.of(own, everything, found.tokenize if is_text else None, ())
+        passes[modality.rows] = (documents[modality.rows] >= limits.min_df) & (
+            documents[modality.rows] <= limits.max_df
+        )
+    admitted = _with_words(replace(found, lemmas={}), vocabulary.filter(passes))
+    words = {word for token in admitted.tokens(admitted.main).to_pylist() for word in (token, *token.split(" "))}
+    return replace(
+        admitted,
+        lemmas=found.lemmas,
+        forms={token: form for token, form in found.forms.items() if token in words},
+        modifiers=tuple(word for word in found.modifiers if word in words),
+        correspondents=tuple(word for word in found.correspondents if word in words),
+    )
 
 
 def _count_rows(batch: TokenBatch, pipeline: Pipeline) -> Iterable[pa.Table]:
@@ -165,7 +226,7 @@ def _with_words(pipeline: Pipeline, vocabulary: pa.Table) -> Pipeline:
     """The pipeline with another vocabulary, whose modalities come in the same order."""
     modalities, start = [], 0
     for modality in pipeline.modalities:
-        stop = start + pc.sum(pc.equal(vocabulary["modality"], modality.name)).as_py()
+        stop = start + pc.sum(pc.equal(vocabulary["modality"], modality.name), min_count=0).as_py()
         modalities.append(replace(modality, start=start, stop=stop))
         start = stop
     words = set(vocabulary["token"][modalities[0].rows].to_pylist()) if pipeline.lemmas else set()

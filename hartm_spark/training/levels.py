@@ -19,7 +19,7 @@ from hartm_spark.em.problem import Problem, Start
 from hartm_spark.em.regularizers.interlevel import ParentTopics
 from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.em.snapshots import NO_SNAPSHOTS, Snapshots
-from hartm_spark.errors import InputError
+from hartm_spark.errors import NothingToLearnError
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.settings import Settings
 from hartm_spark.training.assembly import assemble, without_dead
@@ -44,7 +44,7 @@ def count_documents(collection: Collection, pipeline: Pipeline, settings: Settin
     if not problem.documents:  # So few distinct documents that all of them were held out.
         problem = Problem.of(collection.encode(pipeline, replace(layout, holdout=0)), pipeline)
     if not problem.documents:
-        raise InputError("no document has both a known word and a weight above 0")
+        raise NothingToLearnError("no document has both a known word and a weight above 0")
     return problem
 
 

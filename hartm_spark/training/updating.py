@@ -19,7 +19,7 @@ from hartm_spark.settings import LevelSettings, Settings, Training, parse_settin
 from hartm_spark.training.checkpoints import Checkpoints
 from hartm_spark.training.continuing import Continuing
 from hartm_spark.training.editing import decisions
-from hartm_spark.training.growth import grow
+from hartm_spark.training.growth import grow, with_rare_words
 from hartm_spark.training.levels import Learnt, accept, count_documents
 from hartm_spark.training.planning import plan_update
 from hartm_spark.training.progress import Progress
@@ -59,7 +59,7 @@ def update(
     edited = old
     old = decisions.revealed(edited)
     asked = asked_levels(old, settings)
-    grown = grow(old.pipeline, _word_use(old, limits.fade), collection, settings, whole)
+    grown = grow(old, _word_use(old, limits.fade), collection, settings, whole)
     added = int((grown.origin < 0).sum())
     words = {"added": added, "dropped": len(old.pipeline) + added - len(grown.pipeline)}
     log.info("Vocabulary: %s new, %s dropped", f"{added:,}", f"{words['dropped']:,}")
@@ -92,6 +92,7 @@ def update(
         warnings=[],
     )
     model = replace(old, pipeline=grown.with_old_counts(old.pipeline), levels=levels, record=record)
+    model = with_rare_words(model, grown.rare_words())
     model = decisions.with_decisions(model, plan.shapes, decisions.hidden_ids(edited), decisions.family_sizes(edited))
     model = decisions.with_enough_children(model, edited, plan.shapes, collection)
     return Learnt(with_agreement(model, plan.shapes), plan)

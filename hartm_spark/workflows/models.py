@@ -56,6 +56,7 @@ class OpenModel:
     request: Request = field(default_factory=Request)  # says which engine reads the table
     checksums: Any = None  # the folder's, when it was opened
     passage_table: StoredTable | None = None  # of a model that has no folder yet
+    given_rows: int | None = None  # how many of `table`'s first rows are its last run's, if older ones follow
     opened_as: Mapping[str, Topic] = field(default_factory=dict)  # the folder's topics by id, before any renaming
 
     def documents(self) -> StoredTable | None:

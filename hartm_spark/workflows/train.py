@@ -7,17 +7,19 @@ from hartm_spark.analysis.changes import list_changes
 from hartm_spark.analysis.diagnosis import diagnose
 from hartm_spark.analysis.naming import with_names
 from hartm_spark.corpus.advice import too_many_topics
-from hartm_spark.corpus.vocabulary import fit_pipeline, in_column_order
-from hartm_spark.errors import Words
+from hartm_spark.corpus.rare_words import RareWords
+from hartm_spark.corpus.vocabulary import fit_vocabulary, in_column_order
+from hartm_spark.errors import NothingToLearnError, Words
 from hartm_spark.inputs.objects import CountMatrix
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.record import UpdateRecord
 from hartm_spark.training import deepening, hierarchy, lsi, updating
+from hartm_spark.training.growth import with_rare_words
 from hartm_spark.training.privacy import made_private
 from hartm_spark.workflows.documents import known_tokens
 from hartm_spark.workflows.models import OpenModel
 from hartm_spark.workflows.request import Request
-from hartm_spark.workflows.training_run import Target, training_run
+from hartm_spark.workflows.training_run import Target, TrainingRun, training_run
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +27,14 @@ log = logging.getLogger(__name__)
 def train(request: Request, target: Target) -> OpenModel:
     with training_run("train", request, target) as run:
         settings = run.read.settings
-        pipeline = fit_pipeline(run.documents, settings, run.read.documents)
+        pipeline, seen = fit_vocabulary(run.documents, settings, run.read.documents)
         if isinstance(request.documents, CountMatrix):
             pipeline = in_column_order(pipeline, request.documents.tokens, settings)
         if settings.model == "lsi":
             return run.finish(lsi.train(run.documents, settings, run.progress, pipeline))
         model, plan = hierarchy.train(run.documents, settings, run.progress, pipeline, run.checkpoints)
-        model = with_names(model)
+        rare = RareWords().plus(seen, pipeline.caseless, pipeline.vocabulary)
+        model = with_names(with_rare_words(model, rare))
         warnings = [*too_many_topics(run.documents.census, plan.levels[-1].topics), *diagnosis(model)]
         return run.finish(model, plan, warnings)
 
@@ -41,20 +44,32 @@ def update(source: OpenModel, request: Request, limits: updating.UpdateLimits, t
     stored = source.model.with_topics("update")
     stored.check_trainable()
     with training_run("update", request, target, source) as run:
-        settings = run.read.settings
-        whole = run.read.documents
-        is_repeat = whole.survey.fingerprint in stored.record.learnt
-        old = next_version(stored, run.read.private, relabelled=not is_repeat)
-        if is_repeat:
-            updating.asked_levels(old, settings)  # Settings that an update refuses are refused here too.
-            log.warning("The model has learnt these very documents already, so they are labelled but not counted again")
-            nothing = UpdateRecord(fade=0, new_topics=0, words={"added": 0, "dropped": 0})
-            return run.finish(replace(old, record=old.record.changed(update=nothing)))
-        model, plan = updating.update(old, run.documents, settings, limits, run.progress, run.checkpoints, whole)
-        model = with_names(model)
-        assert model.record.update
-        changes = model.record.update.changed(changes=list(list_changes(old, model)))
-        return run.finish(replace(model, record=model.record.changed(update=changes)), plan, diagnosis(model))
+        assert run.history
+        counts = run.history.matched.counts
+        if len(run.history.matched.sieve.new):
+            try:
+                return _learn_new(run, next_version(stored, run.read.private), limits)
+            except NothingToLearnError:
+                if not counts.again:  # Among known documents, a few empty new ones are no mistake.
+                    raise
+        old = next_version(stored, run.read.private, relabelled=False)
+        updating.asked_levels(old, run.read.settings)  # Settings that an update refuses are refused here too.
+        log.warning("The model has learnt all that it can from these documents already, so its topics stay as they are")
+        nothing = UpdateRecord(documents=counts, fade=0, new_topics=0, words={"added": 0, "dropped": 0})
+        return run.finish(replace(old, record=old.record.changed(update=nothing)))
+
+
+def _learn_new(run: TrainingRun, old: Hierarchy, limits: updating.UpdateLimits) -> OpenModel:
+    assert run.history
+    counts = run.history.matched.counts
+    whole = run.history.only_new(run.read.documents)
+    documents = whole if run.documents is run.read.documents else run.history.only_new(run.documents)
+    model, plan = updating.update(old, documents, run.read.settings, limits, run.progress, run.checkpoints, whole)
+    model = with_names(model)
+    assert model.record.update
+    changes = model.record.update.changed(documents=counts, changes=list(list_changes(old, model)))
+    record = model.record.changed(update=changes, documents=old.record.counted + whole.census.documents)
+    return run.finish(replace(model, record=record), plan, diagnosis(model))
 
 
 def add_level(source: OpenModel, request: Request, replace_last: bool, target: Target) -> OpenModel:
@@ -72,7 +87,7 @@ def add_level(source: OpenModel, request: Request, replace_last: bool, target: T
 def next_version(model: Hierarchy, private: bool, relabelled: bool = True) -> Hierarchy:
     """What an update, an edit or a new level starts from. `relabelled` is whether it will label anew."""
     versions = list(dict.fromkeys([*model.record.earlier_versions, model.version]))
-    model = replace(model, record=model.record.changed(earlier_versions=versions))
+    model = replace(model, record=model.record.changed(earlier_versions=versions, documents=model.record.counted))
     if relabelled:  # The new table comes from the edited topics themselves.
         model = replace(model, unedited_levels=[], steps=())
     return with_names(made_private(model)) if private else model

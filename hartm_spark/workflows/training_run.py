@@ -16,6 +16,7 @@ from hartm_spark.analysis.documents.labelling import Labeller
 from hartm_spark.corpus.advice import long_documents, unspaced_scripts
 from hartm_spark.corpus.passages import cut, with_own_snippets
 from hartm_spark.engines.base import Documents, Engine
+from hartm_spark.engines.joined_table import Carry, JoinedTable
 from hartm_spark.engines.tables import MemoryTable
 from hartm_spark.errors import Words
 from hartm_spark.model.hierarchy import Hierarchy
@@ -27,13 +28,14 @@ from hartm_spark.text.tokens import TokenBatch
 from hartm_spark.training.checkpoints import Checkpoints
 from hartm_spark.training.plan import Plan
 from hartm_spark.training.progress import Progress
+from hartm_spark.workflows.history import History
 from hartm_spark.workflows.models import OpenModel, in_folder, model_output, write_with_report
 from hartm_spark.workflows.request import Reading, Request, reading
 from hartm_spark.workflows.summary import Summary, level_scores
 
 log = logging.getLogger(__name__)
 
-_INHERITED_KEYS = ("weight_column", "keep_columns", "seed", "holdout")  # Later versions of a model keep them.
+_INHERITED_KEYS = ("weight_column", "keep_columns", "seed", "holdout", "keep_years")  # by later versions
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,20 @@ class TrainingRun:
     target: Target
     output: Output | None
     summary: Summary
+    history: History | None  # of the model that the run starts from
 
     def finish(
-        self, model: Hierarchy | Lsi, plan: Plan | None = None, warnings: Iterable[Words] = (), counted: bool = True
+        self,
+        model: Hierarchy | Lsi,
+        plan: Plan | None = None,
+        warnings: Iterable[Words] = (),
+        counted: bool = True,
+        carry: Carry | None = None,
     ) -> OpenModel:
-        """Label the documents and write the model. `counted` says whether they are among the model's counts."""
+        """Label the documents and write the model. `counted` says whether they are among the model's counts.
+
+        `carry` rewrites the topics of the old rows whose documents were not given.
+        """
         read = self.read
         census = read.documents.census
         advice = [*unspaced_scripts(census, read.settings), *long_documents(census, read.settings)]
@@ -72,17 +83,18 @@ class TrainingRun:
             record = record.changed(learnt=list(dict.fromkeys([*record.learnt, read.documents.survey.fingerprint])))
         if title := read.settings.report_title:  # An update keeps the old settings, but may give a new title.
             record = record.changed(settings=record.settings | {"report_title": title})
+        if "keep_years" in read.settings.model_fields_set:
+            record = record.changed(settings=record.settings | {"keep_years": read.settings.keep_years})
         model = replace(model, record=record)
-        return self._written(model, plan, self.output) if self.output else self._in_memory(model)
+        return self._written(model, plan, carry, self.output) if self.output else self._in_memory(model, carry)
 
-    def _written(self, model: Hierarchy | Lsi, plan: Plan | None, output: Output) -> OpenModel:
+    def _written(self, model: Hierarchy | Lsi, plan: Plan | None, carry: Carry | None, output: Output) -> OpenModel:
         read = self.read
         self.summary.done("train")
         with output.staged() as (staging, local):
             log.info("Labelling the documents")
-            read.documents.write_table(read.labeller(model), staging / DOCUMENTS)
-            if self.documents is not read.documents:
-                self.documents.write_table(self._passage_labeller(model), staging / PASSAGES)
+            for name, documents, table in self._tables(model, carry):
+                table.write(documents, read.engine, staging / name)
             self.summary.done("label")
             read.write_rejects(local / REJECTS)
             write_with_report(model, staging, local, self.request, output.folder.name)
@@ -92,16 +104,27 @@ class TrainingRun:
         log.info("Wrote the model to %s", output.folder)
         return in_folder(model, output.folder, self.request)
 
-    def _in_memory(self, model: Hierarchy | Lsi) -> OpenModel:
+    def _in_memory(self, model: Hierarchy | Lsi, carry: Carry | None) -> OpenModel:
         if not self.target.label:
             return OpenModel(model)
-        whole = self.read.documents
-        rows = pa.concat_tables(whole.stream(self.read.labeller(model).label))
-        opened = OpenModel(model, table=MemoryTable(rows), rejects=list(whole.rejects()))
-        if self.documents is whole:
-            return opened
-        rows = pa.concat_tables(self.documents.stream(self._passage_labeller(model).label))
-        return replace(opened, passage_table=MemoryTable(rows))
+        tables, given = {}, {}
+        for name, documents, table in self._tables(model, carry):
+            rows = pa.concat_tables(documents.stream(table.labeller.label))
+            tables[name] = MemoryTable(pa.concat_tables([rows, *table.old_rows()]))
+            given[name] = len(rows)
+        opened = OpenModel(model, table=tables[DOCUMENTS], rejects=list(self.read.documents.rejects()))
+        return replace(opened, passage_table=tables.get(PASSAGES), given_rows=given[DOCUMENTS])
+
+    def _tables(self, model: Hierarchy | Lsi, carry: Carry | None) -> Iterator[tuple[str, Documents, JoinedTable]]:
+        """Each table's name in the folder, the documents that it gains, and how it is made."""
+        wanted = [(DOCUMENTS, self.read.documents, self.read.labeller(model))]
+        if self.documents is not self.read.documents:
+            wanted.append((PASSAGES, self.documents, self._passage_labeller(model)))
+        for name, documents, labeller in wanted:
+            if self.history and isinstance(model, Hierarchy):
+                yield name, documents, self.history.table(name, labeller, model, carry)
+            else:
+                yield name, documents, JoinedTable(labeller)
 
     def _passage_labeller(self, model: Hierarchy | Lsi) -> Labeller:
         plain = self.read.labeller(model, self.documents)
@@ -119,12 +142,13 @@ def training_run(
         stored = old.record.settings
         request = replace(request, defaults={key: stored[key] for key in _INHERITED_KEYS if key in stored})
     with Summary(command, request.inputs) as summary, reading(request, old, output, command) as read:
+        history = History.of(source, read, expires=command == "update") if source else None
         summary.done("read")
         documents = to_learn_from(read)
         progress = _NamedPasses(read.engine, target.progress)
         checkpoints = StoredCheckpoints(output.folder) if output else Checkpoints()
         try:
-            yield TrainingRun(read, documents, progress, checkpoints, request, target, output, summary)
+            yield TrainingRun(read, documents, progress, checkpoints, request, target, output, summary, history)
         finally:
             checkpoints.clear(only_if_empty=True)
 

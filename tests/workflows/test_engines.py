@@ -5,6 +5,7 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
+import hartm_spark
 from hartm_spark import InputError
 from hartm_spark.engines import choice
 from tests.cli.helpers import documents, manifest
@@ -61,7 +62,11 @@ def test_train(written, source, kind, levels):
 
 
 def test_update(written, model, tmp_path):
-    assert_same_folders(*written("update", model, write_rows(tmp_path / "new.jsonl", ROWS[300:]), "--passes", 1))
+    source = write_rows(tmp_path / "new.jsonl", [*ROWS[280:], ROWS[1] | {"id": "d0"}])
+    folders = written("update", model, source, "--passes", 1)
+    assert_same_folders(*folders)
+    assert len(documents(folders[1] / "documents")) == len(ROWS) + 1
+    assert len(hartm_spark.load(folders[1]).table("documents")) == len(ROWS) + 1
 
 
 def test_add_level(written, model, source):

@@ -48,7 +48,7 @@ class Field:
 def tag_modalities(model: Hierarchy) -> list[str]:
     """The modalities that tag a document, as authors do. A translation or a bag of n-grams is a second text."""
     frequencies = model.pipeline.vocabulary["documents"].to_numpy()
-    documents = max(model.record.read.documents or 0, frequencies.max(initial=1))
+    documents = max(model.record.counted, frequencies.max(initial=1))
     settings = model.reading.get("modalities", {})
     return [
         modality.name

@@ -1,6 +1,6 @@
 """The Spark engine, as workflows see it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -65,8 +65,8 @@ class SparkEngine:
     def write_batches(self, batches: Bag[TokenBatch], folder: Location) -> None:
         outputs.write_batches(batches, folder)
 
-    def open_table(self, folder: Location) -> StoredTable:
-        parts = table_parts(folder)
+    def open_table(self, folder: Location, only: Sequence[str] = ()) -> StoredTable:
+        parts = {file: size for file, size in table_parts(folder).items() if not only or file in only}
         if not folder.is_local:
             return SparkTable(self._spark, folder, list(parts))
         checks.check_executors_read(self._spark.sparkContext, parts)

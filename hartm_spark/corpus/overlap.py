@@ -1,0 +1,73 @@
+"""Match a run's documents with the rows that a model has: which are new, come again, or replace a row."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from hartm_spark.corpus.identity import Marks, among
+
+_SHORT = 8  # tokens. Different people write so short a text alike.
+
+
+class Overlap(NamedTuple):
+    is_known: np.ndarray  # (documents,): the model has counted it
+    is_unwritten: np.ndarray  # (documents,): its old row stays, and it gets no new one
+    dropped: Marks  # the old rows that new ones replace
+    replaced: int  # how many of those had another text
+
+    @classmethod
+    def of(cls, given: Marks, chosen: np.ndarray, lengths: np.ndarray, met: Marks, old_rows: int) -> Self:
+        """Only the `chosen` documents take part. `lengths` are in tokens.
+
+        `met` has those of the `old_rows` that share an identity with a given document.
+        """
+        some = given.take(chosen)
+        found = cls._of_all(some, lengths[chosen], met.take(np.isin(met.identities, some.identities)), old_rows)
+        is_known, is_unwritten = np.zeros((2, len(chosen)), bool)
+        is_known[chosen] = found.is_known
+        is_unwritten[chosen] = found.is_unwritten
+        return found._replace(is_known=is_known, is_unwritten=is_unwritten)
+
+    def joined(self, other: Self) -> Self:
+        """With the overlap of the same documents and other rows."""
+        masks = self.is_known | other.is_known, self.is_unwritten | other.is_unwritten
+        return type(self)(*masks, Marks.joined([self.dropped, other.dropped]), self.replaced + other.replaced)
+
+    @classmethod
+    def _of_all(cls, given: Marks, lengths: np.ndarray, met: Marks, old_rows: int) -> Self:
+        met = _without_chance_matches(given, lengths, met, old_rows)
+        distinct, groups, copies = np.unique(given.contents, return_inverse=True, return_counts=True)
+        rows = _occurrences(distinct, met.contents)
+
+        # A text that comes three times and has two rows is two known documents and a new one.
+        order = np.lexsort((given.ids, groups))
+        rank = np.arange(len(order)) - np.repeat(np.cumsum(copies) - copies, copies)
+        is_known = np.isin(given.copies, given.copies[order[rank < rows[groups[order]]]])
+
+        # An id that has several rows does not say which of them to replace.
+        is_replaced = ~among(met.contents, distinct) & (_occurrences(met.identities, met.identities) == 1)
+        # Nor can it be said which of many copies have come again, if only some have.
+        is_relabelled = among(met.contents, distinct[copies >= rows])
+        return cls(is_known, (copies < rows)[groups], met.take(is_replaced | is_relabelled), int(is_replaced.sum()))
+
+
+def _without_chance_matches(given: Marks, lengths: np.ndarray, met: Marks, old_rows: int) -> Marks:
+    """A short text without an id, such as "thanks", has come again only if the input does overlap the old ones.
+
+    It does if one side holds all of the other, or if the longer texts are known about as often as the short ones.
+    """
+    is_known = np.isin(given.contents, met.contents)
+    is_short = ~given.has_id & (lengths <= _SHORT)
+    is_long = ~given.has_id & ~is_short
+    if not is_known[is_short].any() or is_known[~given.has_id].all() or len(met.contents) == old_rows:
+        return met
+    short, firsts = np.unique(given.contents[is_short], return_index=True)
+    if is_long.any() and is_known[is_long].mean() >= is_known[is_short][firsts].mean() / 2:
+        return met
+    return met.take(~among(met.contents, short))
+
+
+def _occurrences(wanted: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """How often each of `wanted` is among the values."""
+    values = np.sort(values)
+    return np.searchsorted(values, wanted, "right") - np.searchsorted(values, wanted)
