@@ -105,7 +105,9 @@ def fit_vocabulary(
     pipeline = replace(pipeline, stop_words=tuple(sorted({*pipeline.stop_words, *_normalized(common, pipeline)})))
     if pipeline.running_text and pipeline.tokenizer > 1:
         pipeline = with_usage(collection, pipeline)
-    return Fitted(with_shares(pipeline, settings, pipeline.vocabulary["count"].to_numpy()), seen)
+    if old is None:  # An update keeps the coefficients, and its documents may lack a modality.
+        pipeline = with_shares(pipeline, settings, pipeline.vocabulary["count"].to_numpy())
+    return Fitted(pipeline, seen)
 
 
 def _with_rare_words(limits: TokenFilter) -> TokenFilter:

@@ -56,7 +56,7 @@ def test_passages_find_them_and_books_keep_one_row(books, planted, tmp_path, cap
 
 def test_an_update_cuts_as_the_model_did(books):
     updated = hartm_spark.fit(books[:4], 4, passage_length=300).update(books[4:])
-    assert (len(updated.table("documents")), len(updated.table("passages"))) == (2, 40)
+    assert (len(updated.table("documents")), len(updated.table("passages"))) == (6, 120)
 
 
 def test_no_word_is_lost_and_tags_go_to_every_passage():

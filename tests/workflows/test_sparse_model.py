@@ -107,7 +107,7 @@ def test_an_update_keeps_its_topics_and_learns_a_new_subject(hartm, folder, mode
 
 
 def test_an_update_that_needs_the_dense_form_gets_it(model):
-    new = model.update(ROWS[:200], document_tolerance=0)
+    new = model.update([row | {"id": f"new {row['id']}"} for row in ROWS[:200]], document_tolerance=0)
     assert forms(new._hierarchy) == ["dense", "dense"]
     assert np.array_equal(*(one.transform(ROWS)[1].argmax(1) for one in (model, new)))
 

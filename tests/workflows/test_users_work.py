@@ -223,7 +223,7 @@ def test_after_edits_without_input_the_table_and_the_model_agree(trained, model,
     assert hartm_spark.load(tmp_path / "3")._hierarchy.version == edited._hierarchy.version
     assert edited.update(trained / "input.jsonl").label().equals(edited.label())
     updated = edited.update(planted_rows()[300:400])
-    assert updated.label().drop(columns="id").equals(updated.label(planted_rows()[300:400]).drop(columns="id"))
+    assert updated.label()[:100].drop(columns="id").equals(updated.label(planted_rows()[300:400]).drop(columns="id"))
 
 
 def test_an_update_keeps_the_theta_tie_and_the_parents_of_topics_that_it_does_not_see():
