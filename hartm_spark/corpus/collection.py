@@ -78,6 +78,11 @@ class ParsedCollection:
         with self._applied(work, "labelling", self.chunks) as results:
             yield from results.collect(math.inf)
 
+    def gather(self, work: Callable[[TokenBatch], T], document_bytes: int) -> list[T]:
+        """Every batch's result, where that takes only a few bytes for each document."""
+        with self._applied(work, "matching", self.chunks) as results:
+            return list(results.collect(document_bytes * self.census.documents / self.chunks.partitions))
+
     def reduce(self, work: Callable[[TokenBatch], T], merge: Callable[[T, T], T]) -> T:
         """The batches' results, merged in no set order."""
         with self._applied(work, "a pass", self.chunks) as results:

@@ -16,6 +16,8 @@ from hartm_spark.corpus.overlap import Overlap
 from hartm_spark.model.record import DocumentCounts
 from hartm_spark.text.tokens import TokenBatch
 
+_DOCUMENT_BYTES = 48  # of its marks, length and date
+
 
 class Matched(NamedTuple):
     sieve: Sieve
@@ -36,7 +38,7 @@ class Past(NamedTuple):
 
 def match(documents: ParsedCollection, past: Past, keep_years: float | None) -> Matched:
     """The driver holds some hashes for each of the run's documents, and none for the other rows of the table."""
-    parts = list(documents.stream(_Given.of))
+    parts = documents.gather(_Given.of, _DOCUMENT_BYTES)
     given = Marks.joined([part.marks for part in parts])
     lengths = np.concatenate([part.lengths for part in parts])
     days = np.concatenate([part.days for part in parts])
@@ -92,7 +94,7 @@ def _unkeyed_marks(documents: ParsedCollection, unkeyed: Unkeyed, given: Marks) 
         marks = Marks.of(batch.columns, batch.document_keys)
         return marks.copies, unkeyed.marks(batch.columns, marks.has_id, side=1)
 
-    copies, parts = zip(*documents.stream(both), strict=True)
+    copies, parts = zip(*documents.gather(both, _DOCUMENT_BYTES), strict=True)
     order = np.argsort(np.concatenate(copies))[np.argsort(np.argsort(given.copies))]
     return Marks.joined(list(parts)).take(order)
 
