@@ -177,7 +177,7 @@ class Model(BaseModel):
 def _indexed(frame: "pandas.DataFrame", index: Any, given: int | None = None) -> "pandas.DataFrame":
     """pandas aligns rows by index, so a fresh one would pair a filtered table with other documents' topics.
 
-    Only the first `given` rows are the index's. Those of earlier runs follow, with a missing value for their index.
+    Only the first `given` rows are the index's. Those of earlier runs follow.
     """
     if index is None:
         return frame
@@ -185,8 +185,14 @@ def _indexed(frame: "pandas.DataFrame", index: Any, given: int | None = None) ->
         log.warning("Some records were skipped, so the result does not have the documents' index; match them by id")
         return frame
     if len(index) < len(frame):
-        labels = index.to_frame(index=False, name=range(index.nlevels) if index.nlevels > 1 else 0)
-        index = labels.convert_dtypes().reindex(frame.index).set_index(list(labels)).index.set_names(index.names)
+        import pandas
+
+        # Each needs a label of its own, or pandas would refuse to align the others.
+        earlier = [f"earlier {number}" for number in range(1, len(frame) - len(index) + 1)]
+        labels = (
+            pandas.MultiIndex.from_arrays([earlier] * index.nlevels) if index.nlevels > 1 else pandas.Index(earlier)
+        )
+        index = index.append(labels).set_names(index.names)
     # pandas refuses to merge or group on a name that both the index and a column have.
     frame.index = index.set_names([None if name in frame.columns else name for name in index.names])
     return frame

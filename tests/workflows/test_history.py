@@ -131,11 +131,12 @@ def test_columns_may_come_and_go(first):
     assert (len(table), table["desk"].count(), table["date"].count()) == (111, 10, 110)
 
 
-def test_a_frame_can_still_be_joined_to_its_rows(first):
-    frame = pd.DataFrame(ROWS[90:110], index=np.arange(20)[::-1] * 3)
+@pytest.mark.parametrize("index", [np.arange(20)[::-1] * 3, pd.MultiIndex.from_product([range(4), range(5)])])
+def test_a_frame_can_still_be_joined_to_its_rows(first, index):
+    frame = pd.DataFrame(ROWS[90:110], index=index)
     labels = first.update(frame).label()
     assert len(labels) == 110
-    assert frame.join(labels["id"].rename("found"))["found"].tolist() == frame["id"].tolist()
+    assert frame.assign(found=labels["id"])["found"].tolist() == frame["id"].tolist()
 
 
 def test_passages_follow_their_documents():
