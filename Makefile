@@ -21,7 +21,7 @@ test: .venv/installed
 
 test-all: test test-slow
 
-# A cluster of separate hosts (Linux namespaces) with MinIO, killed processes, Airflow and PySpark 3.5.
+# A cluster of separate hosts (Linux namespaces) with MinIO, killed processes, Airflow, MLflow and PySpark 3.5.
 test-slow: environments
 	$(WITH_JAVA) .venv/bin/python -m pytest -n 2 --dist loadgroup --durations 10 tests/slow
 
@@ -37,7 +37,7 @@ test-lowest: export NUMBA_CACHE_DIR = $(CURDIR)/.venv-lowest/kernels
 test-lowest: .venv-lowest/installed
 	$(WITH_JAVA) .venv-lowest/bin/python -m pytest -n 2 --dist loadgroup $(NOT_LOWEST) $(LOWEST_TESTS)
 
-environments: .venv/installed .venv-bigartm/installed .venv-airflow/installed .venv-spark3/installed .venv-compose/installed .venv-store/installed .venv-gpu/installed .venv-llama/installed
+environments: .venv/installed .venv-bigartm/installed .venv-airflow/installed .venv-spark3/installed .venv-compose/installed .venv-store/installed .venv-gpu/installed .venv-llama/installed .venv-mlflow/installed
 
 lint: .venv/installed node_modules/installed
 	.venv/bin/ruff check .
@@ -83,6 +83,11 @@ node_modules/installed: package.json
 # Like .venv-spark3. The tests need no card, so a CPU build of PyTorch serves.
 .venv-gpu/installed: | .venv/installed
 	.venv/bin/python -m pip install --quiet --upgrade --target $(@D) torch==2.13.0 triton==3.7.1
+	touch $@
+
+# Like .venv-spark3, so that MLflow's limits on versions do not reach .venv.
+.venv-mlflow/installed: | .venv/installed
+	.venv/bin/python -m pip install --quiet --no-compile --upgrade --target $(@D) "mlflow-skinny==3.19.*" sqlalchemy alembic
 	touch $@
 
 # For BIGARTM_PYTHON and the benchmarks. BigARTM needs an older protobuf than ours.

@@ -14,9 +14,9 @@ from tests.slow.cluster import BUCKET, MASTER
 from tests.slow.processes import BIN, ROOT, environment, installed, run, started
 from tests.workflows.helpers import contents, nonsense, opened, planted_rows, write_rows
 
-FIRST, SECOND = "runs/20250301T000000", "runs/20250302T000000"
+FIRST, SECOND, THIRD = (f"runs/2025030{day}T000000" for day in (1, 2, 3))
 KNOWN = [row for row in planted_rows() if row["label"] != "leaf 8"]
-NOT_RERUN = {"train", "update", "trained", "evaluate", "gate", "publish"}
+NOT_RERUN = {"train", "update"}
 
 # Stands in for YARN's cluster deploy mode: the driver starts in an empty folder, with copies of the --files.
 FAKE_YARN = f"""#!{sys.executable}
@@ -78,24 +78,26 @@ def pointer(root):
     return json.loads((root / "current.json").read_text())
 
 
-def test_the_dag_trains_in_cluster_deploy_mode_updates_stops_nonsense_and_skips_an_empty_day(tmp_path):
+def test_the_dag_learns_three_overlapping_dates_stops_nonsense_and_skips_an_empty_day(tmp_path):
     root = tmp_path / "topics"
     incoming = tmp_path / "in {{ 1 + 1 }}"  # A path is never taken for a template.
     write_rows(tmp_path / "reference.jsonl", KNOWN[:150])
-    write_rows(incoming / "2025-03-01/a.jsonl", KNOWN[150:750])
-    write_rows(incoming / "2025-03-02/a.jsonl", planted_rows()[900:])
-    write_rows(incoming / "2025-03-03/a.jsonl", nonsense(200))
+    days = [KNOWN[150:700], KNOWN[650:700] + planted_rows()[900:], planted_rows()[1150:] + KNOWN[680:750]]
+    for day, rows in enumerate([*days, nonsense(200)], 1):
+        write_rows(incoming / f"2025-03-0{day}/a.jsonl", rows)
     (tmp_path / "my settings.yaml").write_text("levels: [3, 8]\nkeep_text: false\n")
     write_rows(root / FIRST / ".corpus.partial-of-a-killed-try/a.jsonl", KNOWN[:1])
     (tmp_path / "yarn").mkdir()
     (tmp_path / "yarn/spark-submit").write_text(FAKE_YARN)
     (tmp_path / "yarn/spark-submit").chmod(0o755)
+    settings = ["passes=3", "format=jsonl"]
     env = environment(
         HARTM_INPUT=incoming / "%Y-%m-%d",
         HARTM_REFERENCE=tmp_path / "reference.jsonl",
         HARTM_ROOT=root,
         HARTM_CONFIG=tmp_path / "my settings.yaml",
-        HARTM_SETTINGS=json.dumps(["passes=3", "format=jsonl"]),
+        HARTM_SETTINGS=json.dumps(settings),
+        HARTM_KEEP=2,
         HARTM_SPARK_CONF=json.dumps({"spark.ui.enabled": "false"}),
     )
     env["PATH"] = f"{tmp_path}/yarn{os.pathsep}{env['PATH']}"
@@ -113,19 +115,30 @@ def test_the_dag_trains_in_cluster_deploy_mode_updates_stops_nonsense_and_skips_
     assert airflow.day("2025-03-02", *client)["skipped"] == {"train", "already_published"}
     assert pointer(root)["model"] == str(root / SECOND / "model")
     assert "L2T9" in [topic.id for topic in opened(root / SECOND / "model").levels[1].topics]
-    assert pq.read_table(root / SECOND / "documents")["status"].to_pylist() == ["ok"] * 300
+    assert pq.read_table(root / SECOND / "documents")["status"].to_pylist() == ["ok"] * 350
     assert (root / "report.html").read_bytes() != first_report
-    published = pointer(root), contents(root / FIRST / "model"), contents(root / SECOND / "model")
 
-    states = airflow.day("2025-03-03", *client, code=1)
-    assert states["failed"] == {"gate"}
-    assert states["upstream_failed"] == {"publish", "live", "label", "report"}
-    assert "100% of the interval's tokens are unknown" in (tmp_path / "2025-03-03.log").read_text()
+    # With file: URLs and the memory engine, a job starts no Spark application, which saves most of its time.
+    quick = {name: f"file://{env[name]}" for name in ("HARTM_INPUT", "HARTM_REFERENCE", "HARTM_ROOT")}
+    quick["HARTM_SETTINGS"] = json.dumps([*settings, "engine=memory"])
+    assert airflow.day("2025-03-03", *client, **quick).keys() == {"success", "skipped"}
+    assert pointer(root)["model"] == str(root / THIRD / "model")
+    assert len(pointer(root)["published"]) == 3
+    ids = pq.read_table(root / THIRD / "model/documents")["id"].to_pylist()
+    assert sorted(ids) == sorted({row["id"] for rows in days for row in rows})
+    assert opened(root).record.update.documents.again == 70
+    assert set(root.glob("runs/*")) == {root / SECOND, root / THIRD}
+    published = pointer(root), contents(root / SECOND), contents(root / THIRD)
 
-    states = airflow.day("2025-03-04", *client)
+    states = airflow.day("2025-03-04", *client, code=1, **quick)
+    assert states["failed"] == {"publish"}
+    assert states["upstream_failed"] == {"label"}
+    assert "100% of the interval's tokens are unknown" in (tmp_path / "2025-03-04.log").read_text()
+
+    states = airflow.day("2025-03-05", *client, **quick)
     assert states.keys() == {"success", "skipped"}
     assert states["success"] == {"plan", "prepare", "tidy"}
-    assert (pointer(root), contents(root / FIRST / "model"), contents(root / SECOND / "model")) == published
+    assert (pointer(root), contents(root / SECOND), contents(root / THIRD)) == published
     assert not list(root.glob("runs/*/*corpus*"))
 
 

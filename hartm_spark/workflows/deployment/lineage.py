@@ -34,7 +34,9 @@ def _continues(model: Hierarchy | Lsi, base: Hierarchy | Lsi) -> bool:
     """An update may change the table and keep the version, so what each has been given is compared too."""
     ours, theirs = model.record, base.record
     has_inputs = set(ours.learnt) >= set(theirs.learnt) and set(ours.deleted) >= set(theirs.deleted)
-    return has_inputs and base.version in versions(model) and set(ours.earlier_versions) >= set(theirs.earlier_versions)
+    is_as_private = base.reading.get("keep_text", True) or not model.reading.get("keep_text", True)
+    has_versions = base.version in versions(model) and set(ours.earlier_versions) >= set(theirs.earlier_versions)
+    return has_inputs and has_versions and is_as_private
 
 
 def chosen_names(model: Hierarchy | Lsi) -> dict[str, str]:
