@@ -1,4 +1,4 @@
-"""The commands that correct a model."""
+"""The commands that correct a model, or delete documents from it."""
 
 import logging
 import os
@@ -22,6 +22,9 @@ Split = Annotated[list[str] | None, Option(metavar="L2T4=3", help="Divide a topi
 Hide = Annotated[list[str] | None, Option(metavar="L2T7", help="Take a topic out of the tree.")]
 Move = Annotated[list[str] | None, Option(metavar="L2T5=L1T2", help="Give a topic another parent.")]
 Edits = Annotated[str | None, Option(metavar="FILE", help="Edits in YAML, or a model's. They precede the flags.")]
+Ids = Annotated[list[str] | None, Argument(metavar="[ID...]", help="The documents to delete.")]
+IdsFile = Annotated[str | None, Option("--ids", metavar="FILE", help="More ids, one on each line.")]
+Before = Annotated[str | None, Option(metavar="DATE", help="Delete all that are dated earlier, such as 2020-01-31.")]
 
 
 def edit(
@@ -49,6 +52,20 @@ def edit(
     steps = workflow.read_edits(request.locate(edits), source) if edits else []
     steps.append(Edit.parse(flags))
     show_model(workflow.edit(source, request, steps, Target(out, overwrite)).model)
+
+
+def forget(
+    context: Context, model: o.ModelPath, out: o.Out, ids: Ids = None, ids_file: IdsFile = None, before: Before = None,
+    engine: o.Engine = None, master: o.Master = None, overwrite: o.Overwrite = False,
+) -> None:  # fmt: skip
+    """Delete documents, and the words that may be theirs alone, into a new model."""
+    from hartm_spark.workflows import forget as workflow
+    from hartm_spark.workflows.training_run import Target
+
+    request = o.request(context)
+    listed = workflow.read_ids(request.locate(ids_file)) if ids_file else []
+    workflow.forget(o.opened_model(context), request, [*(ids or ()), *listed], before, Target(out, overwrite))
+    log.info("%s still holds them, as do its earlier versions and their exports", model)
 
 
 def rename(
@@ -125,4 +142,4 @@ def _pairs(flag: str, example: str, given: list[str] | None) -> dict[str, str]:
     return pairs
 
 
-COMMANDS = (edit, rename)
+COMMANDS = (edit, rename, forget)

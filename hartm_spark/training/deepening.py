@@ -14,6 +14,7 @@ from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.settings import LevelSettings, Settings
 from hartm_spark.training.editing import decisions
+from hartm_spark.training.editing.births import births_after_level
 from hartm_spark.training.levels import Learnt, accept, count_documents, new_level
 from hartm_spark.training.plan import Plan
 from hartm_spark.training.planning import plan_new_levels
@@ -66,6 +67,7 @@ def add_level(old: Hierarchy, kept: int, collection: Collection, settings: Setti
         settings=old.record.settings | {"model": "hartm", "levels": asked},
         sizing=None,
         update=None,
+        births=births_after_level(model),
         last_topic_numbers=old.last_numbers(),
         warnings=list(unfilled_seeds(model, [*[[]] * kept, categories], starter)),
     )

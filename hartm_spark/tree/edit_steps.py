@@ -19,10 +19,10 @@ from hartm_spark.tree.hidden import visible_targets
 from hartm_spark.tree.mixtures import LIKELY, Mixtures
 
 
-def step_between(old: Hierarchy, new: Hierarchy) -> Step:
-    """`new` is `old` after one edit that splits nothing."""
+def step_between(old: Hierarchy, new: Hierarchy, merges: Sequence[Sequence[str]]) -> Step:
+    """`new` is `old` after the merges, moves and hidings of one edit."""
     merged: dict[str, str] = {}
-    for first, *others in new.record.edits[-1].merge:
+    for first, *others in merges:
         merged = {gone: first if kept in others else kept for gone, kept in merged.items()}
         merged |= dict.fromkeys(others, first)
     return Step([_level_step(before, after, merged) for before, after in zip(old.levels, new.levels, strict=True)])

@@ -10,6 +10,7 @@ from hartm_spark.corpus.csr import Csr
 from hartm_spark.model.edits import Step
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.runtime import inlined, jit
+from hartm_spark.tree.dealing import Dealing, listed_dealt
 from hartm_spark.tree.edit_steps import listed_after
 from hartm_spark.tree.flat import FlatTree, flat_tree, tree_after
 from hartm_spark.tree.mixtures import LIKELY, Mixtures
@@ -17,6 +18,7 @@ from hartm_spark.tree.mixtures import LIKELY, Mixtures
 _FLOOR = np.float32(1e-6)  # It is added to each probability, so that a path may go through an absent topic.
 _ABSENT = np.log(_FLOOR)
 _LIKELY = np.float32(LIKELY)
+_OFF_PATH = 1e-3  # Beside an old path, probabilities only choose a way round an edge that the tree has lost.
 
 
 class Choice(NamedTuple):
@@ -28,11 +30,20 @@ class Choice(NamedTuple):
 
 def choose(mixtures: Mixtures, tree: FlatTree, known: np.ndarray) -> Choice:
     """A document that is not `known` has a path, and no topics listed."""
+    return _along(_likeliest_paths(mixtures, tree), mixtures, tree, known)
+
+
+def _likeliest_paths(mixtures: Mixtures, tree: FlatTree) -> np.ndarray:
     upper, leaves = mixtures
     paths = np.empty((len(upper), len(tree.level_starts) - 1), np.int64)
+    _find_paths(np.log(upper + _FLOOR), leaves, np.log(leaves.values + _FLOOR), tree, paths)
+    return paths
+
+
+def _along(paths: np.ndarray, mixtures: Mixtures, tree: FlatTree, known: np.ndarray) -> Choice:
+    upper, leaves = mixtures
     room = np.count_nonzero(upper >= _LIKELY) + np.count_nonzero(leaves.values >= _LIKELY) + paths.size
     listed = Csr(np.zeros(len(upper) + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
-    _find_paths(np.log(upper + _FLOOR), leaves, np.log(leaves.values + _FLOOR), tree, paths)
     _list_topics(upper, leaves, tree.level_starts, paths, known, listed)
     return Choice(paths, listed.trimmed())
 
@@ -51,6 +62,18 @@ def choice_after(steps: Sequence[Step], listed: sp.sparray, known: np.ndarray) -
         choice = choose(listed_after(step, listed), tree, known)
         listed = choice.listed.sparse(len(tree.shares))
     return choice
+
+
+def choice_dealt(dealing: Dealing, listed: sp.sparray, paths: np.ndarray, known: np.ndarray) -> Choice:
+    """The choice after a split or a new level, from the topics that were `listed` before and the old `paths`.
+
+    A path stays as it was, and goes on through the largest part. By the product of probabilities, documents would
+    leave a topic merely because it has been divided.
+    """
+    documents, levels = paths.shape
+    on_path = sp.csr_array((np.ones(paths.size), paths.ravel(), np.arange(documents + 1) * levels), listed.shape)
+    kept = _likeliest_paths(listed_dealt(dealing, on_path + _OFF_PATH * listed), dealing.tree)
+    return _along(kept, listed_dealt(dealing, listed), dealing.tree, known)
 
 
 @jit

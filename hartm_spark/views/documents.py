@@ -7,6 +7,7 @@ import pyarrow as pa
 from hartm_spark.analysis.documents.fields import kept_columns
 from hartm_spark.analysis.documents.named import named_paths
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.text.tokens import LABELLED_BY
 from hartm_spark.views.spreadsheets import Sheet
 
 _TOPIC = pa.struct({"topic": pa.string(), "probability": pa.float32()})
@@ -18,7 +19,7 @@ LABELS = pa.schema(
 
 def carried_columns(schema: pa.Schema) -> list[str]:
     """Which of a documents table's columns follow the names, in order."""
-    return [name for name in ("title", "date") if name in schema.names] + kept_columns(schema)
+    return [name for name in ("title", "date", *kept_columns(schema), LABELLED_BY) if name in schema.names]
 
 
 def documents_sheet(model: Hierarchy, carried: list[str], batches: Iterable[pa.Table]) -> Sheet:

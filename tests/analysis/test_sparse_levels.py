@@ -103,7 +103,7 @@ def test_sketches_find_the_nearest_topics_among_many(monkeypatch):
 
 def test_edits_keep_a_level_sparse_and_its_other_topics_as_they_were(both):
     edit = Edit(merge=(("L2T1", "L2T2"),), hide=("L2T6", "L1T3"), move={"L2T3": "L1T2"})
-    sparse, plain = (apply_edit(one, edit) for one in both)
+    sparse, plain = (apply_edit(one, edit).model for one in both)
     for ours, theirs in zip(sparse.levels, plain.levels, strict=True):
         assert isinstance(ours.inference.phi, SparseMatrix)
         assert isinstance(ours.n_wt, SparseMatrix)

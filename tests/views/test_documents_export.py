@@ -36,7 +36,8 @@ def test_documents_csv_is_what_label_gives_and_then_the_carried_columns(hartm, f
     hartm("rename", folder, "L2T1", "Tea")
     hartm("export", folder, "--out", tmp_path / "documents.csv")
     found = pd.read_csv(tmp_path / "documents.csv", dtype={"id": str}).set_index("id", drop=False)
-    assert list(found) == [*HEADER, "title", "date", "shelf"]
+    assert list(found) == [*HEADER, "title", "date", "shelf", "labelled_by"]
+    assert set(found["labelled_by"]) == {handmade.hierarchy().version}
     labels = hartm_spark.load(folder).label().set_index("id", drop=False)
     pd.testing.assert_frame_equal(found[HEADER], labels.fillna(float("nan")), check_dtype=False, atol=1e-6)
     shown = found.loc["tea-2", ["name_1", "name_2", "title", "date", "shelf"]]

@@ -3,18 +3,27 @@
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from hartm_spark.corpus.collection import Collection
 from hartm_spark.errors import InputError, listing
-from hartm_spark.model.edits import Edit
+from hartm_spark.model.edits import Edit, Step
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.training.editing import operations
+from hartm_spark.training.editing.births import births_after_merges, births_after_split
 from hartm_spark.training.editing.draft import Draft, TopicNode
 from hartm_spark.training.editing.splitting import check_children, split_topic
+from hartm_spark.tree.dealing import Dealing, dealing_of_split
+from hartm_spark.tree.edit_steps import step_between
 
 log = logging.getLogger(__name__)
+
+
+class Edited(NamedTuple):
+    model: Hierarchy
+    changes: list[Step | Dealing]  # what to do, in turn, to a row of the old documents table
 
 
 def check_edits(model: Hierarchy, edits: Sequence[Edit], has_documents: bool, made_private: bool = False) -> None:
@@ -34,9 +43,9 @@ def check_edits(model: Hierarchy, edits: Sequence[Edit], has_documents: bool, ma
             model = draft.hierarchy()
 
 
-def apply_edit(model: Hierarchy, edit: Edit, collection: Collection | None = None) -> Hierarchy:
+def apply_edit(old: Hierarchy, edit: Edit, collection: Collection | None = None) -> Edited:
     """The edit must have passed `check_edits`. Merged and new topics have no top words yet, and most have no name."""
-    draft = Draft(model)
+    draft = Draft(old)
     edit, orphans = _rearrange(draft, edit)
     for first, *others in edit.merge:
         log.info("Merged %s into %s", listing(others), first)
@@ -47,12 +56,21 @@ def apply_edit(model: Hierarchy, edit: Edit, collection: Collection | None = Non
     if orphans:
         homes = listing(f"{node.id} under {node.main_parent.id}" for node in orphans)
         log.warning("These topics lost their parent and now stand under the most similar one: %s", homes)
-    model = draft.hierarchy()
+    model = _with_record(draft.hierarchy(), births=births_after_merges(old, edit.merge))
+    changes: list[Step | Dealing] = []
+    if edit.merge or edit.move or edit.hide:
+        changes.append(step_between(old, model, edit.merge))
     for topic_id, parts in edit.split.items():
         assert collection is not None
-        model, new_ids = split_topic(model, topic_id, parts, collection)
+        divided, new_ids = split_topic(model, topic_id, parts, collection)
         log.info("Split %s into %s", topic_id, listing(new_ids))
-    return replace(model, record=model.record.changed(edits=[*model.record.edits, edit], update=None, warnings=[]))
+        changes.append(dealing_of_split(model, divided, topic_id, new_ids))
+        model = _with_record(divided, births=births_after_split(model.record, topic_id, new_ids))
+    return Edited(_with_record(model, edits=[*model.record.edits, edit], update=None, warnings=[]), changes)
+
+
+def _with_record(model: Hierarchy, **fields: object) -> Hierarchy:
+    return replace(model, record=model.record.changed(**fields))
 
 
 def _rearrange(draft: Draft, edit: Edit) -> tuple[Edit, list[TopicNode]]:
