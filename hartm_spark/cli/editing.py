@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Inputs = Annotated[list[str] | None, Argument(metavar="[INPUT...]", help="The model's documents. A split needs them.")]
+Inputs = Annotated[list[str] | None, Argument(metavar="[INPUT...]", help="Documents to relabel. A split needs some.")]
 Merge = Annotated[list[str] | None, Option(metavar="L2T3,L2T9", help="Join topics; the first keeps its id.")]
 Split = Annotated[list[str] | None, Option(metavar="L2T4=3", help="Divide a topic into so many new ones.")]
 Hide = Annotated[list[str] | None, Option(metavar="L2T7", help="Take a topic out of the tree.")]

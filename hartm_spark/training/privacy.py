@@ -28,8 +28,13 @@ def made_private(model: Hierarchy) -> Hierarchy:
     alone = model.pipeline.vocabulary["documents"].to_numpy() == 1
     model = without_tokens(model, alone, "keep_text=false")
     record = model.record.changed(settings=model.record.settings | {"keep_text": False}, update=None)
-    memory = {} if was_open else model.memory
-    return replace(model, reading=model.reading | {"keep_text": False}, record=record, memory=memory)
+    model = replace(model, reading=model.reading | {"keep_text": False}, record=record)
+    return without_single_documents(model) if was_open else model
+
+
+def without_single_documents(model: Hierarchy) -> Hierarchy:
+    """Without the memory of single documents and rare words."""
+    return replace(model, memory={})
 
 
 def without_tokens(model: _Model, tokens: np.ndarray, asked_by: str) -> _Model:

@@ -5,8 +5,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from hartm_spark.analysis.documents.removal import Removal, Traces, find_removal, maybe_theirs, traces_in
 from hartm_spark.analysis.naming import with_names
 from hartm_spark.engines.base import StoredTable
@@ -18,13 +16,13 @@ from hartm_spark.model.lsi import Lsi
 from hartm_spark.paths import Location
 from hartm_spark.settings import parse_settings
 from hartm_spark.storage.outputs import Output
-from hartm_spark.training.privacy import without_tokens
+from hartm_spark.training.privacy import without_single_documents, without_tokens
 from hartm_spark.workflows.edit import contents_of
 from hartm_spark.workflows.models import OpenModel, model_output
 from hartm_spark.workflows.request import Request
 from hartm_spark.workflows.rewriting import rewritten
 from hartm_spark.workflows.summary import Summary
-from hartm_spark.workflows.train import diagnosis
+from hartm_spark.workflows.train import diagnosis, next_version
 from hartm_spark.workflows.training_run import Target
 
 log = logging.getLogger(__name__)
@@ -52,7 +50,8 @@ def forget(source: OpenModel, request: Request, ids: Sequence[str], before: obje
         _log_rows(traces, day)
         if passages := source.passages():  # The vocabulary's `documents` are then passages.
             traces = _traces(source, passages, removal)
-        model = _without_documents(source.model, removal, maybe_theirs(source.model.pipeline, removal, traces))
+        model = _without_documents(source.model, removal, traces) if traces.taken else source.model
+        _log_words(source.model, model)
         summary.done("forget")
         # A broken record may be a copy of one of these documents.
         rejects = [replace(reject, reason="", record="") for reject in source.all_rejects()]
@@ -108,18 +107,15 @@ def _log_rows(traces: Traces, before: datetime.date | None) -> None:
         log.warning("The documents without a date are kept: %s", f"{traces.undated:,}")
 
 
-def _without_documents(old: Hierarchy | Lsi, removal: Removal, tokens: np.ndarray) -> Hierarchy | Lsi:
-    model = without_tokens(old, tokens, "forgetting")
-    _log_words(old, model)
-    record = model.record.changed(
-        earlier_versions=list(dict.fromkeys([*old.record.earlier_versions, old.version])),
-        deleted=list(dict.fromkeys([*old.record.deleted, *removal.identities()])),
-        update=None,
-    )
-    if isinstance(model, Lsi):
-        return replace(model, record=record)
-    model = with_names(replace(model, memory={}))
-    return replace(model, record=record.changed(warnings=[*map(str, diagnosis(model))]))
+def _without_documents(old: Hierarchy | Lsi, removal: Removal, traces: Traces) -> Hierarchy | Lsi:
+    tokens = maybe_theirs(old.pipeline, removal, traces)
+    if isinstance(old, Lsi):  # It cannot be updated, so nothing can come back.
+        return without_tokens(old, tokens, "forgetting")
+    model = without_tokens(next_version(old, private=False, relabelled=False), tokens, "forgetting")
+    model = with_names(without_single_documents(model))
+    deleted = list(dict.fromkeys([*old.record.deleted, *removal.identities()]))
+    record = model.record.changed(deleted=deleted, update=None, warnings=[*map(str, diagnosis(model))])
+    return replace(model, record=record)
 
 
 def _log_words(old: Hierarchy | Lsi, new: Hierarchy | Lsi) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -36,7 +37,10 @@ def rewritten(
     tables = {name: as_allowed(table, model) for name, table in found.items() if table}
     if output is None:
         changed = {name: MemoryTable(change(all_rows(table))) for name, table in tables.items()}
-        return OpenModel(model, None, changed.get(DOCUMENTS), rejects, passage_table=changed.get(PASSAGES))
+        made = OpenModel(model, None, changed.get(DOCUMENTS), rejects, passage_table=changed.get(PASSAGES))
+        if source.given_rows is None:
+            return made
+        return replace(made, given_rows=len(change(all_rows(tables[DOCUMENTS])[: source.given_rows])))
     with output.staged() as (staging, local):
         for name, table in tables.items():
             table.write(change, staging / name)

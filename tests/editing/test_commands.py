@@ -3,6 +3,7 @@
 import csv
 import json
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 import openpyxl
@@ -47,13 +48,17 @@ def test_both_engines_give_the_edited_tree_and_leave_the_old_model_alone(
     assert (tmp_path / "edited/report.html").read_bytes() != (folder / "report.html").read_bytes()
     assert contents(folder) == before
 
-    source = PLANTED.write(tmp_path / "rows.jsonl")
+    source = PLANTED.write(tmp_path / "rows.jsonl", range(300))
     hartm(
         "edit", tmp_path / "edited", source, "--split", f"{leaf[0]}=2", "--out", tmp_path / "split", "--engine", engine
     )
     split = hartm_spark.load(tmp_path / "split")
-    assert sorted(leaves(split)[:2]) == ["L2T10", "L2T11"]
-    np.testing.assert_array_equal(split.levels[1].phi(), expected.edit(ROWS, split={leaf[0]: 2}).levels[1].phi())
+    expected = expected.edit(ROWS[:300], split={leaf[0]: 2})
+    assert_sound(split, IDS)
+    commonest = (mode(paths(split)[:300, 1][PLANTED.labels[:300] == planted]) for planted in (0, 1))
+    assert sorted(commonest) == ["L2T10", "L2T11"]
+    np.testing.assert_array_equal(split.levels[1].phi(), expected.levels[1].phi())
+    np.testing.assert_array_equal(paths(split), paths(expected))
     for name in ("edited", "split"):
         assert json.loads((tmp_path / name / "_run.json").read_text())["engine"] == engine
 

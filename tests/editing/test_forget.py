@@ -1,11 +1,14 @@
 """hartm forget."""
 
 import json
+import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import hartm_spark
+from hartm_spark.model.memory import RARE_WORDS
 from tests.cli.helpers import documents, manifest, vocabulary
 from tests.editing.helpers import ROWS
 from tests.workflows.helpers import contents, write_rows
@@ -99,6 +102,32 @@ def test_a_bad_command_writes_nothing(hartm, dated, tmp_path, arguments, message
     dated.save(tmp_path / "old")
     assert message in hartm("forget", tmp_path / "old", *arguments, "--out", tmp_path / "new", code=2).err
     assert [path.name for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_forgotten_document_does_not_come_back(dated):
+    new = dated.forget("s")
+    later = new.update([secret("s"), DATED[0], DATED[1] | {"id": "fresh"}], passes=1)
+    assert ids(later) == sorted([*ids(new), "fresh"])
+    assert SECRET not in later.tokens()
+
+
+def test_rare_words_are_not_remembered_of_what_is_forgotten_or_made_private(model):
+    kept = [model.edit(hide=["L2T1"]), model.edit(ROWS[:9], hide=["L2T1"])]
+    assert all(RARE_WORDS in one._hierarchy.memory for one in kept)
+    assert not any(RARE_WORDS in one._hierarchy.memory for one in (model.forget("d0"), model.edit(keep_text=False)))
+
+
+def test_a_derived_id_of_two_runs_is_told_apart():
+    texts = [row["text"] for row in DATED]
+    model = hartm_spark.fit(texts[:30], 2, passes=1).update(pd.Series(texts[30:], range(30, 40)), passes=1)
+    with pytest.raises(hartm_spark.InputError, match="2 different documents have the id 'document:3'") as refusal:
+        model.forget(["document:3"])
+    name = re.search(rf"'(document:3@\w+)' \(undated, '{texts[32][:40]}", str(refusal.value))[1]
+    new = model.forget(name)
+    snippets = new.table("documents")["snippet"]
+    assert sorted(snippets) == sorted(text[:280].strip() for text in texts if text != texts[32])
+    assert snippets[33] == texts[33][:280].strip()
+    assert len(new.update(texts[31:34], passes=1).label()) == 39
 
 
 def test_an_export_does_not_move_into_the_new_folder(hartm, dated, tmp_path):

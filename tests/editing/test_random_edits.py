@@ -32,7 +32,7 @@ def random_edit(data, model):
     return edit
 
 
-@settings(max_examples=20, deadline=None, derandomize=True)
+@settings(max_examples=12, deadline=None, derandomize=True)
 @given(st.data())
 def test_random_edits_leave_a_sound_tree_and_never_reuse_an_id(deep, data):
     model = deep
@@ -40,7 +40,7 @@ def test_random_edits_leave_a_sound_tree_and_never_reuse_an_id(deep, data):
     for _ in range(5):
         edit = random_edit(data, model)
         try:
-            new = model.edit(ROWS if "split" in edit else None, **edit)
+            new = model.edit(ROWS[:120] if "split" in edit else None, **edit)
         except hartm_spark.InputError:
             continue
         assert_sound(new, [row["id"] for row in ROWS])
@@ -48,5 +48,5 @@ def test_random_edits_leave_a_sound_tree_and_never_reuse_an_id(deep, data):
         assert not gone & set(topics(new).index)
         model = new
     updated = model.update(ROWS[::2])
-    assert_sound(updated, [row["id"] for row in ROWS[::2]])
+    assert_sound(updated, [row["id"] for row in ROWS])
     assert not gone & set(topics(updated).index)

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark.analysis.documents.sieve import are_before
 from hartm_spark.analysis.queries import DocumentTable
 from hartm_spark.corpus.identity import identities
 from hartm_spark.corpus.pipeline import Pipeline
@@ -35,9 +36,7 @@ class Removal:
         taken = pc.is_in(rows["id"], self.named["id"].combine_chunks()).to_numpy().copy()
         if taken.any():
             taken[taken] = np.isin(_identities(rows.filter(taken)), self.named["identity"].to_numpy())
-        if self.before:
-            taken |= pc.less(rows["date"], self.before).fill_null(False).to_numpy()
-        return taken
+        return taken | are_before(rows, self.before)
 
     def __call__(self, rows: pa.Table) -> pa.Table:
         """The rows that stay."""
@@ -96,7 +95,7 @@ def maybe_theirs(pipeline: Pipeline, removal: Removal, traces: Traces) -> np.nda
     holders = pipeline.vocabulary["documents"].to_numpy()
     theirs = holders <= traces.in_taken
     copies = np.unique(removal.named["text"].to_numpy(), return_counts=True)[1]
-    for count in {1, *copies.tolist()} if traces.taken else ():  # A text that was there twice counted twice.
+    for count in {1, *copies.tolist()}:  # A text that was there twice counted twice.
         theirs |= (holders % count == 0) & (holders <= count * traces.most_passages)
     return theirs & (holders > 0) & (traces.in_kept == 0)
 

@@ -40,7 +40,7 @@ def births_after_level(new: Hierarchy) -> dict[str, Birth]:
 
 
 def _with_splits_undone(
-    shares: dict[str, float], births: Mapping[str, Birth], splits: Mapping[str, int]
+    shares: dict[str, float], births: Mapping[str, Birth], splits: dict[str, int]
 ) -> dict[str, float]:
     """Where all the parts of a split are among the `shares`, the topic that was split stands in their place."""
     for whole, count in reversed(splits.items()):
