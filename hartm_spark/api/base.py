@@ -1,13 +1,16 @@
 """What topic models and LSI have in common."""
 
-from collections.abc import Callable
+import datetime
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hartm_spark.analysis.neighbours import DISTANCE
+from hartm_spark.analysis.queries import all_rows
 from hartm_spark.api.arguments import Path, as_uri, is_matrix, request_for
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.engines.base import StoredTable
@@ -17,7 +20,9 @@ from hartm_spark.inputs.rows import wanted_columns
 from hartm_spark.runtime import in_threads
 from hartm_spark.settings import Settings, parse_given, parse_settings
 from hartm_spark.workflows import browse, models
+from hartm_spark.workflows.forget import forget
 from hartm_spark.workflows.request import Request, reading
+from hartm_spark.workflows.training_run import Target
 
 if TYPE_CHECKING:
     import pandas
@@ -48,6 +53,16 @@ class BaseModel:
     def save(self, path: Path, *, overwrite: bool = False) -> None:
         """Write the model folder, with the documents table if the model has one."""
         models.save(self._opened, models.model_output(Request(), as_uri(path), overwrite))
+
+    def forget(self, ids: Iterable[object] | str = (), *, before: datetime.date | str | None = None) -> Self:
+        """A new model without the documents that have these ids, or are dated before a day, or their rare words."""
+        listed = [str(one) for one in ids] if isinstance(ids, Iterable) and not isinstance(ids, str) else [str(ids)]
+        opened = forget(self._opened, Request(), listed, before, Target())
+        if self._index is None:
+            return type(self)(opened)
+        old, new = (all_rows(one.needed_documents())["id"][: one.given_rows] for one in (self._opened, opened))
+        stays = pc.is_in(old, new.combine_chunks()).to_numpy()
+        return type(self)(opened, self._index[stays] if len(stays) == len(self._index) else self._index)
 
     def similar(self, text: str | None = None, document: str | None = None, top: int = 10) -> "pandas.DataFrame":
         """The model's documents that are nearest to a text, or to the document with an id. The nearest comes first.

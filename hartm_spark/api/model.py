@@ -137,7 +137,7 @@ class Model(BaseModel):
         """A new model with a corrected tree. The other topics keep their ids, names and words.
 
         For example ``merge=[["L2T3", "L2T9"]], split={"L2T4": 3}, hide=["L2T7"], move={"L2T5": "L1T2"}``.
-        Only a split needs `documents`. If they are given, the new model's table holds them.
+        Only a split needs `documents`. If they are given, they are labelled afresh; the other rows stay.
         """
         step = Edit.parse({"merge": merge, "split": split, "hide": hide, "move": move})
         request = Request(layers=[settings]) if documents is None else self._request(documents, settings)

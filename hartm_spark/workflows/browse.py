@@ -13,6 +13,7 @@ from hartm_spark.paths import Location
 from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, PASSAGES, REJECTS
 from hartm_spark.storage.outputs import ANOTHER_OUT, replacing
 from hartm_spark.storage.receipts import replacing_own
+from hartm_spark.text.tokens import KEY
 from hartm_spark.views import details
 from hartm_spark.views.graph import Graph, subject
 from hartm_spark.views.report import REPORT, report
@@ -38,7 +39,8 @@ def describe_document(opened: OpenModel, document_id: str) -> dict[str, Any]:
     model = opened.model.with_topics(Option("document"))
     row = _one_document(opened, document_id)
     TopicAxis.of(model).mixtures(row)  # Refuses another model's table.
-    return details.document_record(Graph.of(model), as_records(row)[0])
+    shown = row.select([name for name in row.column_names if name != KEY])
+    return details.document_record(Graph.of(model), as_records(shown)[0])
 
 
 def similar(

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from hartm_spark.analysis.changes import list_changes
 from hartm_spark.analysis.diagnosis import diagnose
+from hartm_spark.analysis.documents.carrying import Carrying
 from hartm_spark.analysis.naming import with_names
 from hartm_spark.corpus.advice import too_many_topics
 from hartm_spark.corpus.rare_words import RareWords
@@ -16,9 +17,11 @@ from hartm_spark.model.record import UpdateRecord
 from hartm_spark.training import deepening, hierarchy, lsi, updating
 from hartm_spark.training.growth import with_rare_words
 from hartm_spark.training.privacy import made_private
+from hartm_spark.tree.dealing import dealing_of_level
 from hartm_spark.workflows.documents import known_tokens
 from hartm_spark.workflows.models import OpenModel
 from hartm_spark.workflows.request import Request
+from hartm_spark.workflows.rewriting import logged_estimates
 from hartm_spark.workflows.training_run import Target, TrainingRun, training_run
 
 log = logging.getLogger(__name__)
@@ -81,7 +84,8 @@ def add_level(source: OpenModel, request: Request, replace_last: bool, target: T
         known_tokens(old, run.documents)
         model, plan = deepening.add_level(old, kept, run.documents, run.read.settings, run.progress)
         model = with_names(model)
-        return run.finish(model, plan, diagnosis(model))
+        carry = Carrying.of(old, [dealing_of_level(old, model)], model)
+        return logged_estimates(old, run.finish(model, plan, diagnosis(model), carry=carry))
 
 
 def next_version(model: Hierarchy, private: bool, relabelled: bool = True) -> Hierarchy:
