@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from hartm_spark.numeric import scramble
 from hartm_spark.text.sequences import places_in
-from hartm_spark.text.tokens import KEY, look_given, string_hashes, with_id_bit
+from hartm_spark.text.tokens import KEY, UNCOUNTED, look_given, string_hashes, with_id_bit
 
 
 def identities(columns: pa.Table, keys: np.ndarray) -> np.ndarray:
@@ -15,7 +15,7 @@ def identities(columns: pa.Table, keys: np.ndarray) -> np.ndarray:
 
     `columns` has `id` and perhaps `date`. `keys` are `TokenBatch.document_keys`.
     """
-    by_text = keys.copy()
+    by_text = keys & ~np.uint64(UNCOUNTED)
     if "date" in columns.column_names:
         by_text += columns["date"].cast(pa.int32()).fill_null(0).to_numpy().astype(np.uint64)
     return np.where(keys & np.uint64(1), string_hashes(columns["id"].combine_chunks()), scramble(by_text))
@@ -28,12 +28,14 @@ class Marks(NamedTuple):
     contents: np.ndarray  # of the identity and the text
     ids: np.ndarray  # of the id, given or not
     has_id: np.ndarray  # whether the input gave it
+    is_counted: np.ndarray  # for a row, whether the model has learnt from it
 
     @classmethod
     def of(cls, columns: pa.Table, keys: np.ndarray) -> Self:
         found = identities(columns, keys)
         ids = string_hashes(columns["id"].combine_chunks())
-        return cls(found, scramble(found + scramble(keys)), ids, (keys & np.uint64(1)).astype(bool))
+        contents = scramble(found + scramble(keys & ~np.uint64(UNCOUNTED)))
+        return cls(found, contents, ids, keys & np.uint64(1) > 0, keys & np.uint64(UNCOUNTED) == 0)
 
     @classmethod
     def of_rows(cls, rows: pa.Table) -> Self:
@@ -58,7 +60,7 @@ class Marks(NamedTuple):
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        none = cls(*[np.zeros(0, np.uint64)] * 3, np.zeros(0, bool))  # type: ignore[call-arg]
+        none = cls.of(pa.table({"id": pa.array([], pa.string())}), np.zeros(0, np.uint64))
         return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
 
     @property

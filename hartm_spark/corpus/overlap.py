@@ -42,7 +42,8 @@ class Overlap(NamedTuple):
         # A text that comes three times and has two rows is two known documents and a new one.
         order = np.lexsort((given.ids, groups))
         rank = np.arange(len(order)) - np.repeat(np.cumsum(copies) - copies, copies)
-        is_known = np.isin(given.copies, given.copies[order[rank < rows[groups[order]]]])
+        counted = _occurrences(distinct, met.contents[met.is_counted])
+        is_known = np.isin(given.copies, given.copies[order[rank < counted[groups[order]]]])
 
         # An id that has several rows does not say which of them to replace.
         is_replaced = ~among(met.contents, distinct) & (_occurrences(met.identities, met.identities) == 1)

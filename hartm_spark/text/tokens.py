@@ -24,6 +24,8 @@ WEIGHT = "document_weight"
 """The carried column that holds a document's weight. Where it is absent or null, the weight is 1."""
 KEY = "document_key"
 """The column of the documents table that holds `TokenBatch.document_keys`."""
+UNCOUNTED = 2
+"""The bit of a row's key that says that the model has only labelled the document, and not learnt from it."""
 LABELLED_BY = "labelled_by"
 """The column of the documents table that holds the version of the model that labelled each row."""
 _LARGE_STRING = pa.large_string()
@@ -170,7 +172,7 @@ class TokenBatch:
 
 
 def with_id_bit(hashes: np.ndarray, has_id: np.ndarray | bool) -> np.ndarray:
-    return scramble(hashes) & ~np.uint64(1) | np.asarray(has_id, np.uint64)
+    return scramble(hashes) & ~np.uint64(1 | UNCOUNTED) | np.asarray(has_id, np.uint64)
 
 
 def look_given(ids: pa.ChunkedArray) -> np.ndarray:

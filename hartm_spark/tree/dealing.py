@@ -60,6 +60,32 @@ def dealing_of_level(old: Hierarchy, new: Hierarchy) -> Dealing:
     return _by_share_alone(tree, by_share)
 
 
+def dealing_of_update(old: Hierarchy, new: Hierarchy) -> Dealing:
+    """For an update that has split a topic to fill a family, or hidden one whose children have all moved away."""
+    after = _numbers(new)
+    tree = flat_tree(new)
+    by_share = _unchanged(old, new)
+    for topic_id, number in _numbers(old).items():
+        if topic_id not in after:
+            depth, column = old.find(topic_id)
+            weights = _successors(old, new, depth, column)
+            by_share[number, tree.level_starts[depth] + np.arange(len(weights))] = weights / weights.sum()
+    return _by_share_alone(tree, by_share)
+
+
+def _successors(old: Hierarchy, new: Hierarchy, depth: int, column: int) -> np.ndarray:
+    """(new topics of the level,): its children's present parents, or else the level's new topics, or else all."""
+    level = new.levels[depth]
+    if depth + 1 < len(new.levels):
+        before, below = old.levels[depth + 1], new.levels[depth + 1]
+        had = dict(zip((topic.id for topic in before.subjects), before.psi[:, column], strict=True))
+        weights = np.array([had.get(topic.id, 0) for topic in below.subjects]) @ (below.parents * edges_of(below))
+        if weights.any():
+            return weights
+    is_new = np.isin([topic.id for topic in level.subjects], list(_numbers(old)), invert=True)
+    return level.shares * is_new if is_new.any() else level.shares
+
+
 def listed_dealt(dealing: Dealing, listed: sp.sparray) -> Mixtures:
     """For the probabilities that a documents table lists, (documents, old topics)."""
     dealt = sp.csr_array(listed) @ dealing.by_share

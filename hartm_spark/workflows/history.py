@@ -1,7 +1,7 @@
 """The documents that a model has already, as a run that starts from it sees them."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -31,10 +31,10 @@ class History:
     matched: Matched
 
     @classmethod
-    def of(cls, source: OpenModel, read: Reading, expires: bool) -> Self:
-        """`expires` says whether `keep_years` applies."""
+    def of(cls, source: OpenModel, read: Reading, is_update: bool) -> Self:
+        """Only an update counts new documents, and lets old ones expire."""
         record = source.model.record
-        years = read.settings.keep_years if expires else None
+        years = read.settings.keep_years if is_update else None
         if years and not read.settings.date_column:
             raise InputError(Message(Option("keep_years"), " needs ", Option("date_column")))
         deleted = np.array([int(identity, 16) for identity in record.deleted], np.uint64)
@@ -42,6 +42,8 @@ class History:
         with read.engine.phase("match documents"):
             matched = match(read.documents, past, years)
         _log(matched, read.documents.census.documents)
+        if past.table and not is_update:  # A model without a table is most likely being given its own documents.
+            matched = matched._replace(sieve=replace(matched.sieve, counts_new=False))
         return cls(source, matched)
 
     def only_new(self, documents: Documents) -> Documents:

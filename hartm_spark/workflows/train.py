@@ -17,7 +17,7 @@ from hartm_spark.model.record import UpdateRecord
 from hartm_spark.training import deepening, hierarchy, lsi, updating
 from hartm_spark.training.growth import with_rare_words
 from hartm_spark.training.privacy import made_private
-from hartm_spark.tree.dealing import dealing_of_level
+from hartm_spark.tree.dealing import dealing_of_level, dealing_of_update
 from hartm_spark.workflows.documents import known_tokens
 from hartm_spark.workflows.models import OpenModel
 from hartm_spark.workflows.request import Request
@@ -72,7 +72,11 @@ def _learn_new(run: TrainingRun, old: Hierarchy, limits: updating.UpdateLimits) 
     assert model.record.update
     changes = model.record.update.changed(documents=counts, changes=list(list_changes(old, model)))
     record = model.record.changed(update=changes, documents=old.record.counted + whole.census.documents)
-    return run.finish(replace(model, record=record), plan, diagnosis(model))
+    gone = {topic.id for topic in old.subjects} - {topic.id for topic in model.subjects}
+    carry = None
+    if gone and gone & run.history.topics_in_use:
+        carry = Carrying.of(old, [dealing_of_update(old, model)], model)
+    return run.finish(replace(model, record=record), plan, diagnosis(model), carry=carry)
 
 
 def add_level(source: OpenModel, request: Request, replace_last: bool, target: Target) -> OpenModel:
@@ -85,7 +89,7 @@ def add_level(source: OpenModel, request: Request, replace_last: bool, target: T
         model, plan = deepening.add_level(old, kept, run.documents, run.read.settings, run.progress)
         model = with_names(model)
         carry = Carrying.of(old, [dealing_of_level(old, model)], model)
-        return logged_estimates(old, run.finish(model, plan, diagnosis(model), carry=carry))
+        return logged_estimates(old, run.finish(model, plan, diagnosis(model), counted=False, carry=carry))
 
 
 def next_version(model: Hierarchy, private: bool, relabelled: bool = True) -> Hierarchy:

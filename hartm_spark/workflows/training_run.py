@@ -142,7 +142,7 @@ def training_run(
         stored = old.record.settings
         request = replace(request, defaults={key: stored[key] for key in _INHERITED_KEYS if key in stored})
     with Summary(command, request.inputs) as summary, reading(request, old, output, command) as read:
-        history = History.of(source, read, expires=command == "update") if source else None
+        history = History.of(source, read, is_update=command == "update") if source else None
         summary.done("read")
         documents = to_learn_from(read)
         progress = _NamedPasses(read.engine, target.progress)

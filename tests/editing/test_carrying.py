@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 
 import hartm_spark
+from hartm_spark.analysis.documents.carrying import Carrying
 from hartm_spark.model.record import Birth
+from hartm_spark.tree.dealing import dealing_of_update
 from tests.editing.helpers import ROWS, assert_sound, branches, edges, leaves, paths, topics
 from tests.workflows.helpers import opened, write_rows
 
@@ -106,3 +108,17 @@ def test_a_merged_topic_dates_from_the_first_rows_that_had_all_of_it(model, orig
     assert {name: (birth.since, birth.origins) for name, birth in found.items()} == (
         {"L2T1": (expected.since, pytest.approx(expected.origins, abs=0.1))} if expected else {}
     )
+
+
+def test_rows_follow_a_topic_that_an_update_has_split_or_hidden(model):
+    old = model._hierarchy
+    rows = model._documents()
+    child = old.levels[1].subjects[0].id
+    split = model.edit(ROWS, split={child: 2})._hierarchy
+    parts = {topic.id for topic in split.subjects} - {topic.id for topic in old.subjects}
+    paths = Carrying.of(old, [dealing_of_update(old, split)], split)(rows)["path"].to_pylist()
+    assert [path[1] in parts for path in paths] == [path[1] == child for path in rows["path"].to_pylist()]
+
+    merged = model.edit(merge=[["L1T1", "L1T2"]])._hierarchy
+    paths = Carrying.of(old, [dealing_of_update(old, merged)], merged)(rows)["path"].to_pylist()
+    assert paths == [[top.replace("L1T2", "L1T1"), leaf] for top, leaf in rows["path"].to_pylist()]

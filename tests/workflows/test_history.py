@@ -114,6 +114,14 @@ def test_new_documents_without_words_among_known_ones_get_their_rows(first):
     assert ids(first.update([*ROWS[:5], {"id": "blank", "text": ""}])) == sorted([*ids(first), "blank"])
 
 
+@pytest.mark.parametrize("rows", [ROWS, without_ids(ROWS)], ids=["ids", "no ids"])
+def test_a_document_that_an_edit_has_only_labelled_is_counted_by_the_next_update(rows):
+    edited = fit(rows[:60]).edit(rows[40:80], merge=[["L1T1", "L1T2"]])
+    model = edited.update(rows[:80])
+    assert told(model) == {"added": 20, "again": 60, "total": 80}
+    assert told(model.update(rows[:80])) == {"again": 80, "total": 80}
+
+
 def test_keep_years_drops_old_rows_for_good_and_is_remembered(first):
     slip = ROWS[399] | {"date": "9999-01-01"}
     second = first.update([*ROWS[100:140], slip, {"id": "undated", "text": ROWS[0]["text"]}], keep_years=3)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from hartm_spark.corpus.identity import Marks, among
-from hartm_spark.text.tokens import KEY, TokenBatch
+from hartm_spark.text.tokens import KEY, UNCOUNTED, TokenBatch
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Sieve:
     dropped_ids: np.ndarray  # `Marks.ids` of those among them that have no key
     unkeyed: Unkeyed | None  # None if every row has a key
     first_day: date | None  # Rows from before it go too.
+    counts_new: bool = True  # An edit or a new level does not, and leaves that to a later update.
 
     def only_new(self, batch: TokenBatch) -> TokenBatch:
         return batch.take(among(Marks.of(batch.columns, batch.document_keys).copies, self.new))
@@ -43,6 +44,9 @@ class Sieve:
 
     def written(self, rows: pa.Table) -> pa.Table:
         """Of the rows that this run has labelled, those that enter the table."""
+        if not self.counts_new:
+            keys = rows[KEY].to_numpy() | UNCOUNTED * self.is_new(rows)
+            rows = rows.set_column(rows.column_names.index(KEY), KEY, [keys])
         return rows.filter(~among(Marks.of_rows(rows).copies, self.unwritten)) if len(self.unwritten) else rows
 
     def stays(self, rows: pa.Table, of_passages: bool = False) -> np.ndarray:
