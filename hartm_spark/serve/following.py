@@ -11,7 +11,7 @@ from hartm_spark.serve.site import Site
 
 log = logging.getLogger(__name__)
 
-_LOOK_EVERY = 0.5  # seconds; a look reads the pointer, and the date of one file
+_LOOK_EVERY = 1.0  # seconds; a look reads the pointer, and the date of one file
 _LONGEST_PAUSE = 60  # seconds between tries at a version that cannot be opened
 
 

@@ -36,7 +36,8 @@ class Receipt(BaseModel):
     """What a version was when it was published."""
 
     source: str = ""
-    names: dict[str, str] = {}  # by topic id, those that a user or a language model gave
+    names: dict[str, str] = {}  # by topic id, those from a user or a language model that it came with
+    published_names: dict[str, str] = {}  # the same, with those that it took from the version before
 
 
 @dataclass(frozen=True)

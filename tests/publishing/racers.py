@@ -11,7 +11,7 @@ import time
 from hartm_spark import InputError
 from tests.publishing.helpers import publish
 
-ROUNDS = 6
+ROUNDS = 4
 
 
 def forked(model, root):

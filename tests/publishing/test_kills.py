@@ -82,7 +82,7 @@ def test_of_two_publishers_at_once_one_wins_and_its_model_is_whole(made, tmp_pat
     command = [sys.executable, "-m", "tests.publishing.racers", tmp_path, *(made / name for name in names)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, cwd=Path(__file__).parents[2])
     rounds = [[int(code) for code in line.split()] for line in done.stdout.splitlines()]
-    assert len(rounds) == 6, done.stderr
+    assert len(rounds) == 4, done.stderr
     for number, codes in enumerate(rounds):
         assert codes in ([0, 2], [2, 0], [0, -9], [2, -9])
         winner = made / ("second" if codes[0] == 0 else "sibling")

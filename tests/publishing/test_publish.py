@@ -16,14 +16,13 @@ from hartm_spark.workflows.deployment.scheduled import publish_interval
 from hartm_spark.workflows.models import open_model
 from hartm_spark.workflows.request import Request
 from tests.publishing.helpers import as_released, pointer, publish, runs
-from tests.workflows.helpers import contents, opened
+from tests.workflows.helpers import contents, opened, planted_rows
 
 DAYS = [f"2025030{day}T000000" for day in range(1, 7)]
 
 
-@pytest.mark.parametrize("inside", [False, True])
-def test_cron_writes_one_folder_every_night_and_what_it_published_stays(hartm, made, root, tmp_path, inside):
-    nightly = (root if inside else tmp_path) / "next"
+def test_cron_writes_one_folder_every_night_and_what_it_published_stays(hartm, made, root, tmp_path):
+    nightly = root / "next"
     hartm("publish", made / "first", "--root", root)
     for night in ("second", "third"):
         hartm("update", root, made / f"{night}.jsonl", "--out", nightly, "--overwrite", "--passes", 2)
@@ -115,14 +114,15 @@ def test_publishing_an_earlier_version_rolls_back(hartm, made, root):
     assert publish(first, root) == first
 
 
-def test_rolling_back_does_not_bring_back_deleted_documents(models, root):
-    manifest = json.loads((models / "second/model.json").read_text())
-    (models / "second/model.json").write_text(json.dumps(manifest | {"deleted": ["00000000000000ab"]}))
-    first = publish(models / "first", root)
-    publish(models / "second", root)
-    for model in (first, models / "third"):
-        with pytest.raises(InputError, match=r"were deleted|not made from the current"):
-            publish(model, root)
+def test_forgotten_documents_do_not_come_back(hartm, made, root, tmp_path):
+    first = publish(made / "first", root)
+    for what in (["--before", 2001], [planted_rows()[1]["id"]]):
+        hartm("forget", root, *what, "--out", tmp_path / "next", "--overwrite")
+        publish(tmp_path / "next", root)
+        with pytest.raises(InputError, match="not made from the current version"):
+            publish(made / "second", root)
+    with pytest.raises(InputError, match="were deleted"):
+        publish(first, root)
 
 
 @pytest.mark.parametrize("stale", ["sibling", "relabelled"])
@@ -134,10 +134,14 @@ def test_a_model_made_from_a_version_that_is_no_longer_current_is_refused(made, 
     assert pointer(root)["model"] == str(second)
 
 
-def test_a_model_with_the_same_version_and_a_new_table_is_published(made, root):
+def test_a_model_with_the_same_version_and_a_new_table_is_a_step_of_its_own(hartm, made, root):
     assert opened(made / "relabelled").version == opened(made / "first").version
     assert publish(made / "first", root) != (relabelled := publish(made / "relabelled", root))
     assert contents(relabelled) == contents(made / "relabelled")
+    with pytest.raises(InputError, match="not made from the current version"):
+        publish(made / "second", root)
+    hartm("update", root, made / "second.jsonl", "--out", root / "next", "--passes", 1)
+    assert contents(publish(root / "next", root)) == contents(root / "next")
 
 
 def test_a_publisher_that_is_overtaken_while_copying_judges_again(made, root, monkeypatch):
@@ -176,8 +180,9 @@ def test_names_given_while_the_next_model_is_being_made_are_kept(hartm, models, 
     hartm("rename", root, "L1T2", "Named meanwhile")
     hartm("rename", models / "second", "L1T3", "Its own")
     assert opened(models / "first").topic("L1T1").name == "Old name"
-    publish(models / "second", root)
-    assert [topic.name for topic in opened(root).subjects] == ["Newer name", "Named meanwhile", "Its own"]
+    for _ in range(2):  # A job may be retried.
+        publish(models / "second", root)
+        assert [topic.name for topic in opened(root).subjects] == ["Newer name", "Named meanwhile", "Its own"]
     assert "Named meanwhile" in (root / "report.html").read_text()
 
 

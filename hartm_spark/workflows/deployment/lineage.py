@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from hartm_spark.model.hierarchy import Hierarchy, Topic
 from hartm_spark.model.lsi import Lsi
+from hartm_spark.storage.root import Receipt
 
 _CHOSEN = ("user", "llm")  # who gives a name by renaming
 
@@ -21,6 +22,11 @@ def versions(model: Hierarchy | Lsi) -> list[str]:
     return [*model.record.earlier_versions, model.version]
 
 
+def repeats(model: Hierarchy | Lsi) -> int:
+    """How many runs on the way to it changed the table and kept the version, as relabelling and forgetting may."""
+    return model.record.repeats + (model.version in model.record.earlier_versions)
+
+
 def relation(model: Hierarchy | Lsi, published: Hierarchy | Lsi) -> Relation:
     if _continues(model, published):
         return Relation.LATER
@@ -31,12 +37,14 @@ def relation(model: Hierarchy | Lsi, published: Hierarchy | Lsi) -> Relation:
 
 
 def _continues(model: Hierarchy | Lsi, base: Hierarchy | Lsi) -> bool:
-    """An update may change the table and keep the version, so what each has been given is compared too."""
+    """Whether it has all that `base` has. Versions alone cannot tell, since a table may change under one."""
     ours, theirs = model.record, base.record
+    if model.version == base.version and model.version in ours.earlier_versions and repeats(model) == repeats(base):
+        return ours == theirs  # Neither was made from the other, but one may be a copy.
+    has_versions = base.version in versions(model) and repeats(model) >= repeats(base)
     has_inputs = set(ours.learnt) >= set(theirs.learnt) and set(ours.deleted) >= set(theirs.deleted)
     is_as_private = base.reading.get("keep_text", True) or not model.reading.get("keep_text", True)
-    has_versions = base.version in versions(model) and set(ours.earlier_versions) >= set(theirs.earlier_versions)
-    return has_inputs and has_versions and is_as_private
+    return has_versions and has_inputs and is_as_private
 
 
 def chosen_names(model: Hierarchy | Lsi) -> dict[str, str]:
@@ -44,17 +52,14 @@ def chosen_names(model: Hierarchy | Lsi) -> dict[str, str]:
     return {topic.id: topic.name for topic in topics if topic.named_by in _CHOSEN}
 
 
-def with_later_names(model: Hierarchy, renamed: dict[str, Topic], as_published: dict[str, str]) -> Hierarchy:
-    """The model with the names that were given to the published one while it was being made from that.
-
-    `renamed` has the published topics now, and `as_published` their `chosen_names` then. Its own new names stay.
-    """
+def with_later_names(model: Hierarchy, current: dict[str, Topic], receipt: Receipt) -> Hierarchy:
+    """The model with the names that the current one's topics have been given since it came. Its own new names stay."""
 
     def merged(topic: Topic) -> Topic:
-        theirs = renamed.get(topic.id)
-        if not theirs or theirs.named_by not in _CHOSEN or theirs.name == as_published.get(topic.id):
+        theirs, came_with = current.get(topic.id), receipt.names.get(topic.id)
+        if not theirs or theirs.named_by not in _CHOSEN or theirs.name == came_with:
             return topic
-        if topic.named_by in _CHOSEN and topic.name != as_published.get(topic.id):
+        if topic.named_by in _CHOSEN and topic.name not in (came_with, receipt.published_names.get(topic.id)):
             return topic
         return replace(topic, name=theirs.name, named_by=theirs.named_by)
 

@@ -120,8 +120,10 @@ def _attempt(candidate: OpenModel, published: _Published, reference: Request, po
             if version and not root.is_whole(version):
                 raise InputError(f"{run} has just been pruned")
             if not is_again:
-                names = _carry_names(stored, published) if verdict.relation is Relation.LATER else stored.model
-                replace_json(run / RECEIPT, {"source": str(candidate.folder), "names": chosen_names(names)})
+                stored.source()  # Until now, another run could overwrite a model that is published where it lies.
+                named = _carry_names(stored, published) if verdict.relation is Relation.LATER else stored.model
+                names = {"names": chosen_names(stored.model), "published_names": chosen_names(named)}
+                replace_json(run / RECEIPT, {"source": str(candidate.folder), **names})
                 verdict.write(run)
             if not version:
                 run.rename(root.runs / run.name)
@@ -233,7 +235,7 @@ def _carry_names(stored: OpenModel, published: _Published) -> Hierarchy | Lsi:
     if not (isinstance(stored.model, Hierarchy) and published.current):
         return stored.model
     folder = published.current.source()
-    model = with_later_names(stored.model, read_topics(folder)[0], published.root.receipt(folder.parent.name).names)
+    model = with_later_names(stored.model, read_topics(folder)[0], published.root.receipt(folder.parent.name))
     if chosen_names(model) != chosen_names(stored.model):
         store_names(replace(stored, model=model))
     return model
