@@ -145,7 +145,7 @@ def plan(params: Any = None, dag_run: Any = None) -> dict[str, Any]:
     corpus = f"{folder}/corpus"
     model = f"{folder}/model"
     run = {"root_url": root_url, "version": version, "base": base, "rerun": rerun}
-    is_pruned = rerun and version != pointer["version"] and not read(run, f"runs/{version}/model/model.json", conf)
+    is_pruned = rerun and version != pointer.get("version") and not read(run, f"runs/{version}/model/model.json", conf)
 
     settings: dict[str, Any] = {"config": config, "settings": params["settings"] or []}
     training = [corpus, f"--out={model}", "--overwrite", *(f"--set={one}" for one in settings["settings"])]
@@ -233,10 +233,12 @@ with DAG(
         )
 
     chosen = choose(planned["run"], planned["conf"])
-    ways = [submit("train", "train", "model"), submit("update", "update", "model")]
-    publish = submit(
-        "publish", "scheduled", None, post_execute=fail_if_refused, trigger_rule="none_failed_min_one_success"
-    )
-    submit("prepare", "scheduled", "corpus") >> chosen >> [*ways, EmptyOperator(task_id="already_published")] >> publish
-    # A teardown runs even if someone stops the run.
-    publish >> submit("label", "transform", "documents") >> tidy().as_teardown(on_failure_fail_dagrun=True)
+    ways = [submit(name, name, "model") for name in ("train", "update")]
+    # Not on `publish` itself: like every job it follows `plan` too, whose success would satisfy this rule.
+    ready = EmptyOperator(task_id="ready", trigger_rule="none_failed_min_one_success")
+    publish = submit("publish", "scheduled", None, post_execute=fail_if_refused)
+    submit("prepare", "scheduled", "corpus") >> chosen >> [*ways, EmptyOperator(task_id="already_published")] >> ready
+    ready >> publish
+    # A teardown runs even if someone stops the run. A run's state is its last tasks', so it must not be the only one.
+    ends = [EmptyOperator(task_id="done"), tidy().as_teardown(on_failure_fail_dagrun=True)]
+    publish >> submit("label", "transform", "documents") >> ends
