@@ -52,7 +52,7 @@ class BaseModel:
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
         """Write the model folder, with the documents table if the model has one."""
-        models.save(self._opened, models.model_output(Request(), as_uri(path), overwrite))
+        models.save(self._opened, models.model_output(Request(), as_uri(path), overwrite, own=self._opened.folder))
 
     def forget(self, ids: Iterable[object] | str = (), *, before: datetime.date | str | None = None) -> Self:
         """A new model without the documents that have these ids, or are dated before a day, or their rare words."""

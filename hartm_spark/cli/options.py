@@ -18,7 +18,7 @@ def _option(name: str, metavar: str, help: str, panel: str | None = None) -> Any
 
 
 Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders, globs or prepared corpora.")]
-ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model folder.")]
+ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model folder, or the ROOT of hartm publish.")]
 Out = Annotated[str, _option("--out", "PATH", "The folder to write.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace --out, once the new one is complete.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]

@@ -50,6 +50,7 @@ class UpdateRecord(_Record):
     fade: float
     new_topics: int
     words: dict[str, int]  # how many were added and dropped
+    unknown_share: float | None = None  # of the new documents' tokens, to the model before; for the gate
     changes: list[dict[str, Any]] = []  # the topics that appeared, moved, drifted or died
 
 
@@ -62,6 +63,7 @@ class TrainingRecord(_Record):
     last_topic_numbers: list[int] = []  # the highest that earlier versions used on each level
     edits: list[Edit] = []  # every correction since the first training, in order
     earlier_versions: list[str] = []  # the `version` of each model that this one was made from, the oldest first
+    repeats: int = 0  # how often an earlier one had the version of the one before it, with another table
     learnt: list[Annotated[str, Field(pattern="^[0-9]+-")]] = []  # a fingerprint of each input that is in the counts
     documents: int | None = None  # how many documents are in the counts; older folders do not say
     births: dict[str, Birth] = {}  # by id, for the topics that the first training did not make

@@ -30,6 +30,7 @@ from hartm_spark.storage.documents import (
 )
 from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, MODEL_FOLDER, PASSAGES, REJECTS
 from hartm_spark.storage.outputs import Output, starts_as
+from hartm_spark.storage.root import read_current, refuse_published
 from hartm_spark.storage.scratch import exclusively
 from hartm_spark.views.report import REPORT, report, title_of
 from hartm_spark.workflows.request import Request
@@ -109,8 +110,7 @@ class OpenModel:
 
 def open_model(path: str, request: Request | None = None) -> OpenModel:
     request = request or Request()
-    folder = request.locate(path).resolved()
-    return in_folder(model_folder.read_model(folder), folder, request)
+    return in_folder(*read_current(request.locate(path).resolved()), request)
 
 
 def in_folder(model: Hierarchy | Lsi, folder: Location, request: Request) -> OpenModel:
@@ -222,9 +222,13 @@ def as_allowed(table: StoredTable, model: Hierarchy | Lsi) -> StoredTable:
     return WithoutColumns(table, hidden) if hidden else table
 
 
-def model_output(request: Request, out: str, overwrite: bool, source: OpenModel | None = None) -> Output:
-    """Where a new model goes. The one that it is made from is never changed."""
+def model_output(
+    request: Request, out: str, overwrite: bool, source: OpenModel | None = None, own: Location | None = None
+) -> Output:
+    """Where a new model goes. The one that it is made from is never changed. A saved one may go into its `own`."""
     folder = request.locate(out)
+    if not own or own.path != folder.resolved().path:
+        refuse_published(folder.resolved())
     if source and source.folder and (source.folder.holds(folder) or folder.holds(source.folder)):
         cause = Message(Option("out", out), " would change the model that it is made from")
         raise InputError(cause, cure="choose a folder outside it")

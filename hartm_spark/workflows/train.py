@@ -18,6 +18,8 @@ from hartm_spark.training import deepening, hierarchy, lsi, updating
 from hartm_spark.training.growth import with_rare_words
 from hartm_spark.training.privacy import made_private
 from hartm_spark.tree.dealing import dealing_of_level, dealing_of_update
+from hartm_spark.workflows.deployment.gate import unknown_share
+from hartm_spark.workflows.deployment.lineage import repeats
 from hartm_spark.workflows.documents import known_tokens
 from hartm_spark.workflows.models import OpenModel
 from hartm_spark.workflows.request import Request
@@ -71,6 +73,7 @@ def _learn_new(run: TrainingRun, old: Hierarchy, limits: updating.UpdateLimits) 
     model = with_names(model)
     assert model.record.update
     changes = model.record.update.changed(documents=counts, changes=list(list_changes(old, model)))
+    changes = changes.changed(unknown_share=unknown_share(old, whole))
     record = model.record.changed(update=changes, documents=old.record.counted + whole.census.documents)
     gone = {topic.id for topic in old.subjects} - {topic.id for topic in model.subjects}
     carry = None
@@ -95,7 +98,8 @@ def add_level(source: OpenModel, request: Request, replace_last: bool, target: T
 def next_version(model: Hierarchy, private: bool, relabelled: bool = True) -> Hierarchy:
     """What an update, an edit or a new level starts from. `relabelled` is whether it will label anew."""
     versions = list(dict.fromkeys([*model.record.earlier_versions, model.version]))
-    model = replace(model, record=model.record.changed(earlier_versions=versions, documents=model.record.counted))
+    record = model.record.changed(earlier_versions=versions, documents=model.record.counted, repeats=repeats(model))
+    model = replace(model, record=record)
     if relabelled:  # The new table comes from the edited topics themselves.
         model = replace(model, unedited_levels=[], steps=())
     return with_names(made_private(model)) if private else model

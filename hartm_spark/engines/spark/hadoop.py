@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 import tempfile
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -110,6 +111,9 @@ class HadoopFileSystem(AbstractFileSystem):
         with tempfile.TemporaryDirectory() as scratch:  # Py4J is slow to carry many bytes.
             self.get_file(path, os.path.join(scratch, "file"))
             return Path(scratch, "file").read_bytes()
+
+    def modified(self, path: str) -> datetime:
+        return datetime.fromtimestamp(self._call("getFileStatus", self._path(path)).getModificationTime() / 1000, UTC)
 
     def makedirs(self, path: str, **_: Any) -> None:
         self._call("mkdirs", self._path(path))
