@@ -18,11 +18,21 @@ Answer = TypeVar("Answer")
 
 
 class Query(Protocol[Answer]):
-    """The answer must not depend on how the rows are cut into parts, or on the order in which those are merged."""
+    """The answer must not depend on how the rows are cut into parts, or on the order in which those are merged.
+
+    Several threads may call `part` at once.
+    """
 
     def part(self, rows: pa.Table) -> Answer: ...
 
     def merge(self, one: Answer, other: Answer) -> Answer: ...
+
+
+class TakesCodedIds:
+    """Marks a query that takes the ids in `path` and `topics` as dictionary arrays, as well as in strings.
+
+    A Parquet file holds them so, and spelling them out takes as long as the rest of reading.
+    """
 
 
 class DocumentTable(Protocol):
@@ -36,11 +46,12 @@ class DocumentTable(Protocol):
         """These columns of every row, brought to this process a batch at a time."""
 
 
-def fold(query: Query[Answer], batches: Iterable[pa.RecordBatch]) -> Answer | None:
+def fold(query: Query[Answer], batches: Iterable[pa.RecordBatch | pa.Table]) -> Answer | None:
     return merged(query, (query.part(pa.table(batch)) for batch in batches if len(batch)))
 
 
-def merged(query: Query[Answer], parts: Iterator[Answer]) -> Answer | None:
+def merged(query: Query[Answer], answers: Iterable[Answer | None]) -> Answer | None:
+    parts = (answer for answer in answers if answer is not None)
     first = next(parts, None)
     return None if first is None else reduce(query.merge, parts, first)
 
@@ -80,6 +91,11 @@ class TopicAxis:
         return int(self.depths[-1]) + 1
 
     def positions(self, ids: pa.Array) -> np.ndarray:
+        if isinstance(ids, pa.DictionaryArray):
+            known = pc.index_in(ids.dictionary, pa.array(self.ids, ids.type.value_type))
+            if known.null_count or ids.null_count:  # A dictionary may have ids that none of these rows uses.
+                return self.positions(ids.dictionary_decode())
+            return known.to_numpy().take(ids.indices.to_numpy())
         found = pc.index_in(ids, pa.array(self.ids, ids.type))
         if found.null_count:
             raise InputError(
@@ -110,7 +126,8 @@ class TopicAxis:
         entries, lengths = lists.flatten(), lists.value_lengths().fill_null(0).to_numpy()
         columns = self.positions(entries.field("topic"))
         values = entries.field("probability").to_numpy().astype(np.float64)
-        groups = np.repeat(np.arange(len(rows)), lengths) * self.levels + self.depths[columns]
-        values /= np.maximum(np.bincount(groups, values), 1e-30)[groups]
+        groups = np.repeat(np.arange(len(rows)) * self.levels, lengths)
+        groups += self.depths.take(columns)
+        values /= np.maximum(np.bincount(groups, values), 1e-30).take(groups)
         indptr = np.concatenate([[0], np.cumsum(lengths)])
         return sp.csr_array((values, columns.copy(), indptr), shape=(len(rows), len(self.ids)))

@@ -8,6 +8,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from hartm_spark.analysis.comparison.result import Comparison, Distinction, Trend
+from hartm_spark.errors import listing
 from hartm_spark.views.tree import printable
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -15,12 +16,26 @@ _MOST_BARS = 60
 _MOST_TRENDS = 10  # of each level
 _MOST_GROUPS = 30
 _DISTINCTIONS_PER_GROUP = 3  # of each level
+_MOST_NAMED = 5  # topics in a note, since a new level makes hundreds
 
 
 def comparison_lines(found: Comparison) -> Iterator[RenderableType]:
     yield from _by_date(found) if found.kind == "date" else _by_group(found)
     if found.ungrouped:
         yield Text(f"\n{found.ungrouped:,} documents have no {printable(found.by)}.", "dim")
+    yield from _history(found)
+
+
+def _history(found: Comparison) -> Iterator[Text]:
+    """Why some topics have gaps, and what fills them."""
+    newer = [topic.id for topic, is_partial in zip(found.topics, found.is_partial, strict=True) if is_partial]
+    if not newer:
+        return
+    yield Text(
+        f"\nNewer topics ({listing(newer, _MOST_NAMED)}) have no figures from documents labelled before they existed."
+        "\nTo fill the gaps, give the old inputs to hartm update again.",
+        "dim",
+    )
 
 
 def _by_date(found: Comparison) -> Iterator[Text]:
@@ -37,13 +52,16 @@ def _by_date(found: Comparison) -> Iterator[Text]:
 
 
 def _trend_line(found: Comparison, trend: Trend) -> Text:
-    shares = found.share[[topic.id for topic in found.topics].index(trend.topic)]
+    at = [topic.id for topic in found.topics].index(trend.topic)
     figures = f"  {trend.start:5.1%} → {trend.end:5.1%}  "
-    return Text.assemble(figures, (_sparkline(shares, np.array(found.documents)), "blue"), "  ", _name(trend))
+    line = Text.assemble(figures, (_sparkline(found.share[at], found.counted[at]), "blue"), "  ", _name(trend))
+    if trend.change < 0 and (parts := found.splits.get(trend.topic)):
+        line.append(f"  (part of the fall went to the new {listing(parts, _MOST_NAMED)})", "dim")
+    return line
 
 
 def _sparkline(shares: np.ndarray, documents: np.ndarray) -> str:
-    """A bar for each period, or for several where they are many. An empty period is a gap."""
+    """A bar for each period, or for several where they are many. A period with no figure is a gap."""
     bins = np.arange(len(shares)) // -(-len(shares) // _MOST_BARS)
     sizes = np.bincount(bins, documents)
     means = np.bincount(bins, np.nan_to_num(shares) * documents) / np.maximum(sizes, 1)

@@ -9,12 +9,14 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from hartm_spark.analysis.comparison import findings, periods
+from hartm_spark.analysis.comparison.history import History, Sums
 from hartm_spark.analysis.comparison.result import Comparison
 from hartm_spark.analysis.comparison.statistics import Moments, intervals
 from hartm_spark.analysis.documents.fields import Field, fields_of
-from hartm_spark.analysis.queries import DocumentTable, TopicAxis
+from hartm_spark.analysis.queries import DocumentTable, TakesCodedIds, TopicAxis
 from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.text.tokens import LABELLED_BY
 
 DATE = "date"
 _MOST_VALUES = 2_000_000  # The driver holds a count for each.
@@ -41,6 +43,8 @@ def compare(
     if field and unit:
         raise InputError(f"a period goes with dates, not with {field.name!r}")
     columns = ["status", field.column if field else DATE]
+    if model.record.births and LABELLED_BY in table.columns:
+        columns.append(LABELLED_BY)
     counts = table.ask(_ValueCounts(field), columns)
     if counts is None or not counts.values:
         raise InputError(f"no document with topics has a value of {by!r}")
@@ -52,33 +56,39 @@ def compare(
         dates = np.array(list(counts.values), "datetime64[D]")
         unit = unit or periods.choose_unit(dates, counts.values.total())
         grouping = _ByPeriod(periods.period_starts(dates, unit))
-    moments = table.ask(_GroupMoments(TopicAxis.of(model), grouping), [*columns, "topics"])
-    assert moments is not None
-    groups = moments[:-1]
-    whole = moments[-1:]
+    history = History.of(model, counts.versions)
+    sums = table.ask(_GroupSums(TopicAxis.of(model), grouping, history), [*columns, "topics"])
+    assert sums is not None
 
-    topics = [topic for one in model.levels for topic in one.subjects]
-    trends = [] if field else findings.trends(topics, groups, whole)
-    distinctive = findings.distinctions(topics, grouping.names, groups, whole) if field else []
-    low, high = intervals(groups)
+    topics = model.subjects
+    trends = [] if field else findings.trends(topics, history, sums)
+    distinctive = findings.distinctions(topics, grouping.names, history, sums) if field else []
+    counted, share, low, high = history.by_column(_figures, sums)
     shown = [at for at, topic in enumerate(topics) if level in (None, topic.level)]
     return Comparison(
         by=field.name if field else DATE,
         kind=field.kind if field else "date",
         unit=unit,
         groups=grouping.names,
-        documents=groups.documents.astype(int).tolist(),
+        documents=sums.moments.documents[:-1].astype(int).tolist(),
         other_groups=len(counts.values) - len(grouping.names) if field else 0,
         ungrouped=counts.missing,
         topics=[topics[at] for at in shown],
-        overall=whole.means[0, shown],
-        share=groups.means.T[shown],
+        overall=history.by_column(lambda _, whole: whole.means[0], sums)[shown],
+        counted=counted.T[shown].astype(int),
+        share=share.T[shown],
         low=low.T[shown],
         high=high.T[shown],
         rising=[trend for trend in trends if trend.change > 0 and level in (None, trend.level)],
         falling=[trend for trend in trends if trend.change < 0 and level in (None, trend.level)],
         distinctive=[one for one in distinctive if level in (None, one.level)],
+        splits=history.splits(topics),
     )
+
+
+def _figures(groups: Moments, _: Moments) -> np.ndarray:
+    """4 x groups x topics: the number of documents, the share, and the ends of its interval."""
+    return np.array(np.broadcast_arrays(groups.documents[:, None], groups.means, *intervals(groups)))
 
 
 def _find_field(model: Hierarchy, table: DocumentTable, by: str) -> Field | None:
@@ -97,14 +107,17 @@ def _find_field(model: Hierarchy, table: DocumentTable, by: str) -> Field | None
     )
 
 
-def _labelled(rows: pa.Table) -> pa.Table:
-    return rows.filter(pc.field("status") == "ok")
+def _taking_part(rows: pa.Table, field: Field | None) -> np.ndarray:
+    """Which rows are compared. One with no value of a field is among every group's "other documents"."""
+    labelled = pc.equal(rows["status"], "ok").fill_null(False).to_numpy()
+    return labelled if field else labelled & rows[DATE].is_valid().to_numpy()
 
 
 @dataclass
 class _Counts:
     values: Counter  # documents by value, or by day since 1970
     missing: int
+    versions: set[str | None]  # that labelled the rows which take part
 
 
 @dataclass(frozen=True)
@@ -112,16 +125,17 @@ class _ValueCounts:
     field: Field | None
 
     def part(self, rows: pa.Table) -> _Counts:
-        rows = _labelled(rows)
-        if self.field:
-            numbers, values = self.field.values(rows)
-            return _Counts(Counter(values.to_pylist()), len(rows) - len(np.unique(numbers)))
-        days = rows[DATE].cast(pa.int32())
-        return _Counts(Counter(days.drop_null().to_numpy().tolist()), days.null_count)
+        labelled = pc.sum(pc.equal(rows["status"], "ok"), min_count=0).as_py()
+        rows = rows.filter(_taking_part(rows, self.field))
+        numbers, values = self.field.values(rows) if self.field else (np.arange(len(rows)), rows[DATE].cast(pa.int32()))
+        counts = Counter(dict(zip(*(one.to_pylist() for one in pc.value_counts(values).flatten()), strict=True)))
+        versions = pc.unique(rows[LABELLED_BY]).to_pylist() if LABELLED_BY in rows.column_names else []
+        return _Counts(counts, labelled - int(np.count_nonzero(np.bincount(numbers))), set(versions))
 
     def merge(self, one: _Counts, other: _Counts) -> _Counts:
         one.values.update(other.values)
         one.missing += other.missing
+        one.versions |= other.versions
         if self.field and len(one.values) > _MOST_VALUES:
             raise InputError(f"{self.field.name!r} has over {_MOST_VALUES:,} values, which is too many to compare")
         return one
@@ -135,11 +149,11 @@ class _ByPeriod:
     def names(self) -> list[str]:
         return self.starts.astype(str).tolist()
 
-    def assign(self, rows: pa.Table) -> tuple[pa.Table, np.ndarray, np.ndarray]:
-        """The rows that take part, and pairs of a row's number and its group's."""
-        rows = rows.filter(pc.field(DATE).is_valid())
-        days = rows[DATE].cast(pa.int32()).to_numpy()
-        return rows, np.arange(len(rows)), np.searchsorted(self.starts.astype(np.int64), days, "right") - 1
+    def assign(self, rows: pa.Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The numbers of the rows that take part, and pairs of a row's number and its group's."""
+        numbers = np.flatnonzero(_taking_part(rows, None))
+        days = rows[DATE].cast(pa.int32()).take(numbers).to_numpy()
+        return numbers, numbers, np.searchsorted(self.starts.astype(np.int64), days, "right") - 1
 
 
 @dataclass(frozen=True)
@@ -147,27 +161,27 @@ class _ByValue:
     field: Field
     names: list[str]
 
-    def assign(self, rows: pa.Table) -> tuple[pa.Table, np.ndarray, np.ndarray]:
-        """All rows take part: one with no value is among every group's "other documents"."""
+    def assign(self, rows: pa.Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        taking_part = _taking_part(rows, self.field)
         numbers, values = self.field.values(rows)
         groups = pc.index_in(values, pa.array(self.names, pa.string())).fill_null(-1).to_numpy()
-        return rows, numbers[groups >= 0], groups[groups >= 0]
+        kept = (groups >= 0) & taking_part[numbers]
+        return np.flatnonzero(taking_part), numbers[kept], groups[kept]
 
 
 @dataclass(frozen=True)
-class _GroupMoments:
-    """The moments of each group, and then those of all documents as one more group."""
-
+class _GroupSums(TakesCodedIds):
     axis: TopicAxis
     grouping: _ByPeriod | _ByValue
+    history: History
 
-    def part(self, rows: pa.Table) -> Moments:
-        rows, numbers, groups = self.grouping.assign(_labelled(rows))
+    def part(self, rows: pa.Table) -> Sums:
+        whole, numbers, groups = self.grouping.assign(rows)
         count = len(self.grouping.names)
-        numbers = np.concatenate([numbers, np.arange(len(rows))])
-        groups = np.concatenate([groups, np.full(len(rows), count)])
+        numbers = np.concatenate([numbers, whole])
+        groups = np.concatenate([groups, np.full(len(whole), count)])
         membership = sp.csr_array((np.ones(len(groups)), (groups, numbers)), shape=(count + 1, len(rows)))
-        return Moments.of(membership, self.axis.mixtures(rows))
+        return self.history.sums(membership, self.axis.mixtures(rows), rows)
 
-    def merge(self, one: Moments, other: Moments) -> Moments:
+    def merge(self, one: Sums, other: Sums) -> Sums:
         return one + other

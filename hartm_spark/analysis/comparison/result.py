@@ -45,23 +45,30 @@ class Comparison:
     other_groups: int  # how many small groups were left out
     ungrouped: int  # how many documents have no date or no value
     topics: list[Topic]
-    overall: np.ndarray  # topics
-    share: np.ndarray  # topics x groups, as are the next two; NaN where a period has no documents
+    overall: np.ndarray  # topics: the share in all documents that count for each
+    counted: np.ndarray  # topics x groups, as are the next three: the documents labelled since the topic's birth
+    share: np.ndarray  # NaN where none is counted
     low: np.ndarray
     high: np.ndarray
     rising: list[Trend]
     falling: list[Trend]
     distinctive: list[Distinction]
+    splits: dict[str, list[str]]  # by a topic's id, those that were split off it after some of its rows were labelled
+
+    @property
+    def is_partial(self) -> np.ndarray:
+        """(topics,): which are newer than the labels of some documents in the groups."""
+        return self.counted.sum(1) < sum(self.documents)
 
     def as_table(self) -> pa.Table:
-        """A row for each topic in each group that has documents."""
+        """A row for each topic in each group that has documents which count for it."""
         topic, group = np.nonzero(~np.isnan(self.share))
         return pa.table(
             {
                 "topic": pa.array([one.id for one in self.topics]).take(topic),
                 "name": pa.array([one.name for one in self.topics]).take(topic),
                 "group": pa.array(self.groups).take(group),
-                "documents": pa.array(self.documents).take(group),
+                "documents": self.counted[topic, group],
                 "share": self.share[topic, group],
                 "low": self.low[topic, group],
                 "high": self.high[topic, group],
@@ -69,16 +76,20 @@ class Comparison:
         )
 
     def as_json(self) -> dict[str, Any]:
+        is_partial = self.is_partial
+        overall = _numbers(self.overall)
         topics = [
             {
                 "topic": topic.id,
                 "name": topic.name,
                 "level": topic.level,
-                "overall": round(float(self.overall[at]), _DIGITS),
+                "overall": overall[at],
                 "share": _numbers(self.share[at]),
                 "low": _numbers(self.low[at]),
                 "high": _numbers(self.high[at]),
             }
+            | ({"documents": self.counted[at].tolist()} if is_partial[at] else {})
+            | ({"split_off": self.splits[topic.id]} if topic.id in self.splits else {})
             for at, topic in enumerate(self.topics)
         ]
         groups = zip(self.groups, self.documents, strict=True)

@@ -21,7 +21,8 @@ class Moments:
     @classmethod
     def of(cls, membership: sp.csr_array, theta: sp.csr_array) -> Self:
         """`membership` is groups x documents, of zeros and ones. `theta` is documents x topics."""
-        return cls(membership.sum(axis=1), (membership @ theta).toarray(), (membership @ theta.power(2)).toarray())
+        squared = sp.csr_array((theta.data**2, theta.indices, theta.indptr), theta.shape)  # `power` would sort first.
+        return cls(membership.sum(axis=1), (membership @ theta).toarray(), (membership @ squared).toarray())
 
     def __add__(self, other: Self) -> Self:
         return type(self)(self.documents + other.documents, self.sums + other.sums, self.squares + other.squares)
@@ -71,7 +72,7 @@ def trend_test(periods: Moments, whole: Moments) -> tuple[np.ndarray, np.ndarray
 
 def group_test(groups: Moments, whole: Moments) -> np.ndarray:
     """Groups x topics: the p-value of the difference between a group and all other documents."""
-    fraction = groups.documents[:, None] / whole.documents
+    fraction = groups.documents[:, None] / whole.sizes
     statistic = groups.sums - fraction * whole.sums
     scatter = whole.documents * fraction * (1 - fraction)
     return _p_values(statistic, scatter, np.maximum(fraction, 1 - fraction), whole)

@@ -37,17 +37,34 @@ export function periodName(start, unit) {
   return { year: start.slice(0, 4), month: start.slice(0, 7), week: `week of ${start}` }[unit] ?? start;
 }
 
-/** A topic's share in each group of a comparison. */
+const seriesOf = (comparison, topic) => comparison.topics.find((series) => series.topic === topic.id);
+
+/** A topic's share in each group of a comparison. `documents` are those that were labelled since it has existed. */
 export function pointsOf(comparison, topic) {
-  const { share, low, high } = comparison.topics.find((series) => series.topic === topic.id);
+  const { share, low, high, documents: own } = seriesOf(comparison, topic);
   return comparison.groups.map(({ group, documents }, at) => ({
     group,
-    documents,
+    documents: own?.[at] ?? documents,
     at,
     share: share[at],
     low: low[at],
     high: high[at],
   }));
+}
+
+/** What to know about a topic that is newer than some documents' labels, or that has lost a part since. */
+export function historyNote(comparison, topic) {
+  const { documents, split_off: parts } = seriesOf(comparison, topic);
+  if (!documents && !parts) return null;
+  return h(
+    "p.detail.history",
+    documents && "Documents that were labelled before this topic existed are left out. ",
+    parts && `In documents with older labels, it includes what has since been split off as ${parts.join(", ")}. `,
+    documents ? "To fill the gaps" : "To label them alike",
+    ", give the old inputs to ",
+    h("code", "hartm update"),
+    " again.",
+  );
 }
 
 /**
@@ -119,18 +136,23 @@ export function trendChart(comparison, topic) {
   const notes = [
     runs.length > 0 && "The band is a 95% interval.",
     thin.length > 0 && `Hollow marks have under ${THIN} documents, and are uncertain.`,
-    points.some(({ documents }) => !documents) && "Gaps have no documents.",
+    points.some(({ documents }) => !documents) &&
+      `Gaps have no documents${seriesOf(comparison, topic).documents ? " that could have had this topic" : ""}.`,
   ];
+  // Plotly would fit the axis to a new topic's few periods, and hide the gap before them.
+  const ends = [points[0], points.at(-1)].map(({ group }) => group);
+  const span = seriesOf(comparison, topic).documents && { autorangeoptions: { include: ends } };
   const description = `The share of ${topic.id} in the documents, per ${comparison.unit}`;
   return [
     chart("trend", description, traces, {
       margin: { l: 36, r: 12, t: 8, b: 22 },
       hovermode: "closest",
       hoverdistance: 60,
-      xaxis: { ...GRID, type: "date", showgrid: false },
+      xaxis: { ...GRID, type: "date", showgrid: false, ...span },
       yaxis: { ...GRID, tickformat: "~%", range: [0, top], nticks: 5 },
     }),
     h("p.detail", notes.filter(Boolean).join(" ")),
+    historyNote(comparison, topic),
   ];
 }
 

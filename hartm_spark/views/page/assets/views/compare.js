@@ -1,7 +1,7 @@
 // Each topic's share by period, or by a kept column or a tag.
 
 import { addressOf, addressWith, adjust, countOption, option } from "../address.js";
-import { THIN, periodName, pointsOf, sparkline, trendChart } from "../charts.js";
+import { THIN, historyNote, periodName, pointsOf, sparkline, trendChart } from "../charts.js";
 import { Refusal, collection } from "../collection.js";
 import {
   card,
@@ -204,9 +204,9 @@ function byGroup(comparison, chosen, distinctive) {
         )
       : h("bdi", group);
   // Thin groups come last, so that a group of two documents cannot lead by luck.
-  const points = pointsOf(comparison, chosen).sort(
-    (a, b) => (a.documents < THIN) - (b.documents < THIN) || b.share - a.share,
-  );
+  const points = pointsOf(comparison, chosen)
+    .filter(({ documents }) => documents)
+    .sort((a, b) => (a.documents < THIN) - (b.documents < THIN) || b.share - a.share);
   const top = Math.max(0.001, ...points.map(({ high }) => high));
   const across = (share) => `${((100 * share) / top).toFixed(1)}%`;
   const bar = ({ group, documents, share, low, high }) =>
@@ -252,6 +252,7 @@ function byGroup(comparison, chosen, distinctive) {
         "p.detail",
         `Bars are 95% intervals. Beside a name is its number of documents; groups of under ${THIN} come last, with hollow marks.`,
       ),
+      historyNote(comparison, chosen),
     ),
     card(
       "distinctive",

@@ -1,0 +1,140 @@
+"""Which rows count for which topics, in a table that several versions of a model have labelled.
+
+A row cannot have a topic that was born after the version that labelled it. So versions fall into eras, numbered from
+0, which the births divide. A topic counts the rows of its own era and of later ones.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+
+from hartm_spark.analysis.comparison.statistics import Moments
+from hartm_spark.model.hierarchy import Hierarchy, Topic
+from hartm_spark.model.record import Birth
+from hartm_spark.text.tokens import LABELLED_BY
+
+
+@dataclass(frozen=True)
+class History:
+    """Its columns are the subject topics, and then each of `origins` once more, with its offspring given back."""
+
+    versions: list[str]  # the model's earlier ones
+    version_eras: np.ndarray  # (versions + 1,): the last is for the model's own, and for any other
+    eras: np.ndarray  # (columns,): the first era whose rows count
+    origins: np.ndarray  # the topics that lost a part between some of their rows and others
+    offspring: sp.csr_array  # topics x origins: how much of each topic was that origin's
+
+    @classmethod
+    def of(cls, model: Hierarchy, present: Iterable[str | None]) -> Self:
+        """`present` are the versions that labelled the rows. A birth from before all of them changes nothing."""
+        versions = model.record.earlier_versions
+        births = model.record.births
+        place_of = {version: place for place, version in enumerate(versions)}
+        places = np.unique([place_of.get(version or "", len(versions)) for version in present] or [len(versions)])
+        # A birth takes effect at the first version that has both the topic and rows.
+        after = {topic: int(np.searchsorted(places, birth.since)) for topic, birth in births.items()}
+        cuts = np.unique([0, *after.values()])
+        born = {topic: int(np.searchsorted(cuts, first)) for topic, first in after.items()}
+        version_eras = np.searchsorted(cuts, np.searchsorted(places, np.arange(len(versions) + 1)), "right") - 1
+        eras = np.array([born.get(topic.id, 0) for topic in model.subjects])
+        origins, offspring = _offspring(model.subjects, births, born)
+        return cls(versions, version_eras, np.concatenate([eras, eras[origins]]), origins, offspring)
+
+    @property
+    def topics(self) -> int:
+        return self.offspring.shape[0]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every row could have had every topic."""
+        return not self.eras.any()
+
+    def row_eras(self, rows: pa.Table) -> np.ndarray:
+        if self.is_plain or LABELLED_BY not in rows.column_names:
+            return np.full(len(rows), self.version_eras[-1])
+        places = pc.index_in(rows[LABELLED_BY].cast(pa.string()), pa.array(self.versions, pa.string()))
+        return self.version_eras[places.fill_null(-1).to_numpy()]
+
+    def sums(self, membership: sp.csr_array, theta: sp.csr_array, rows: pa.Table) -> "Sums":
+        """`membership` is groups x documents, and `theta` documents x topics."""
+        last = self.eras.max()
+        row_eras = np.minimum(self.row_eras(rows), last)
+        if len(self.origins):
+            given_back = theta[:, self.origins] + theta @ self.offspring
+            theta = sp.csr_array(sp.hstack([theta, given_back], format="csr"))
+        if last:  # An edit may have carried old rows onto new topics, by estimate.
+            counts = np.repeat(row_eras, np.diff(theta.indptr)) >= self.eras.take(theta.indices)
+            theta = sp.csr_array((theta.data * counts, theta.indices, theta.indptr), theta.shape)
+        in_era = sp.csr_array((np.ones(len(rows)), row_eras, np.arange(len(rows) + 1)), (len(rows), last + 1))
+        return Sums(Moments.of(membership, theta), (membership @ in_era).toarray())
+
+    def by_column(self, figures: Callable[[Moments, Moments], np.ndarray], sums: "Sums") -> np.ndarray:
+        """`figures(groups, whole)`, whose last axis is the columns, with each column's own rows."""
+        parts = []
+        for era in np.unique(self.eras):
+            own = self.eras == era
+            documents = sums.documents[:, era:].sum(1)
+            moments = Moments(documents, sums.moments.sums.compress(own, 1), sums.moments.squares.compress(own, 1))
+            parts.append(figures(moments[:-1], moments[-1:]))
+        return np.concatenate(parts, -1)[..., np.argsort(np.argsort(self.eras, kind="stable"))]
+
+    def confirmed(self, differences: np.ndarray, p_values: np.ndarray) -> np.ndarray:
+        """The topics' p-values, from those of the columns, which are the last axis of both arrays.
+
+        An origin must also differ, and in the same direction, with its offspring given back.
+        """
+        agrees = differences[..., self.origins] * differences[..., self.topics :] > 0
+        own = p_values[..., : self.topics].copy()
+        own[..., self.origins] = np.maximum(own[..., self.origins], np.where(agrees, p_values[..., self.topics :], 1))
+        return own
+
+    def splits(self, topics: list[Topic]) -> dict[str, list[str]]:
+        """By the id of an origin, those of the topics that took a part of it."""
+        by_origin = sp.csr_array(self.offspring.T)
+        taken = np.split(by_origin.indices, by_origin.indptr[1:-1])
+        return {
+            topics[origin].id: [topics[at].id for at in own] for origin, own in zip(self.origins, taken, strict=False)
+        }
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Over each group, and then over all documents as one more group."""
+
+    moments: Moments  # of the columns. Its `documents` are those of all eras.
+    documents: np.ndarray  # groups x eras
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.moments + other.moments, self.documents + other.documents)
+
+
+def _offspring(
+    topics: list[Topic], births: Mapping[str, Birth], born: Mapping[str, int]
+) -> tuple[np.ndarray, sp.csr_array]:
+    """The places of the origins, and topics x origins: how much of each topic goes back to each. `born` are eras."""
+    place_of = {topic.id: place for place, topic in enumerate(topics)}
+    descendants: dict[str, Counter] = defaultdict(Counter)  # by a topic's id, the shares of others, by their places
+    lost: dict[int, Counter] = defaultdict(Counter)  # the same, by its place, of those that some of its rows lack
+    for child in sorted(births, key=lambda topic: -births[topic].since):  # So a chain of splits is followed back.
+        line = descendants[child] + Counter({place_of[child]: 1} if child in place_of else {})
+        for origin, share in births[child].origins.items():
+            part = {place: share * weight for place, weight in line.items()}
+            descendants[origin].update(part)
+            if origin in place_of and born[child] > born.get(origin, 0):
+                lost[place_of[origin]].update(part)
+    # A topic of a lower level took nothing from its parent, whose probability is as it was.
+    cells = [
+        (place, origin, share)
+        for origin, shares in lost.items()
+        for place, share in shares.items()
+        if share > 0 and topics[place].level == topics[origin].level
+    ]
+    places, sources, values = np.array(cells).reshape(-1, 3).T
+    origins, columns = np.unique(sources.astype(int), return_inverse=True)
+    return origins, sp.csr_array((values, (places.astype(int), columns)), (len(topics), len(origins)))
