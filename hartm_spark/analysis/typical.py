@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis.queries import DocumentTable, TopicAxis, as_records
+from hartm_spark.analysis.queries import DocumentTable, TakesCodedIds, TopicAxis, as_records
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.model.hierarchy import Hierarchy, Topic
 
@@ -88,7 +88,7 @@ def _choose(topic: Topic, main: str, candidates: list[dict[str, Any]], count: in
 
 
 @dataclass(frozen=True)
-class _Candidates:
+class _Candidates(TakesCodedIds):
     """Answers with each topic's number of documents, and some rows of which `best` picks its candidates."""
 
     axis: TopicAxis
@@ -100,12 +100,16 @@ class _Candidates:
         counts = np.bincount(self.axis.positions(rows["path"].combine_chunks().flatten()), minlength=len(self.axis.ids))
         lists = rows["topics"].combine_chunks()
         entries = lists.flatten()
-        row = pc.list_parent_indices(lists).to_numpy()
         topic = self.axis.positions(entries.field("topic"))
         probability = entries.field("probability").to_numpy()
+        # No score exceeds its probability, so few entries of a long table need one.
+        possible = np.flatnonzero(probability >= self.bars.take(topic))
+        topic, probability = topic[possible], probability[possible]
+        row = np.searchsorted(np.cumsum(lists.value_lengths().fill_null(0).to_numpy()), possible, "right")
         score = probability.astype(np.float64)
         if self.has_snippets:
-            score *= fullness(rows["snippet"], without=0)[row]
+            distinct, places = np.unique(row, return_inverse=True)
+            score *= fullness(rows["snippet"].take(distinct), without=0)[places]
         kept = np.flatnonzero(score >= self.bars[topic])
         kept = kept[self._within_reach(topic[kept], score[kept])]
         found = rows.take(row[kept])

@@ -1,16 +1,22 @@
 """A documents table that this process reads: Parquet files on the local disk, or rows in memory."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hartm_spark.analysis.queries import BATCH_ROWS, Answer, Query, fold
+from hartm_spark.analysis.queries import BATCH_ROWS, Answer, Query, TakesCodedIds, fold, merged
 from hartm_spark.engines.base import StoredTable
 from hartm_spark.errors import damaged
 from hartm_spark.paths import Location
+from hartm_spark.runtime import cores, in_order
 from hartm_spark.storage.documents import write_parquet
+
+_MOST_THREADS = 4  # Each holds a batch of rows and a few answers.
+_STREAMED = {"pre_buffer": False, "buffer_size": 1 << 20}  # Otherwise Arrow holds whole columns of the file.
 
 
 class MemoryTable:
@@ -31,7 +37,7 @@ class MemoryTable:
 
 
 class LocalTable(MemoryTable):
-    """Only a batch of rows is in memory at a time."""
+    """Only a few batches of rows are in memory at a time."""
 
     def __init__(self, files: Sequence[str]) -> None:
         self._files = files
@@ -41,6 +47,10 @@ class LocalTable(MemoryTable):
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         for file in self._files:
             yield from file_batches(file, columns)
+
+    def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
+        threads = min(cores(), _MOST_THREADS)
+        return merged(query, in_order(lambda piece: piece.ask(query, columns), pieces_of(self._files), threads))
 
 
 class WithoutColumns:
@@ -63,11 +73,54 @@ class WithoutColumns:
         self._table.write(lambda rows: change(rows.drop_columns(hidden)), folder)
 
 
+class Piece(NamedTuple):
+    """One row group of a Parquet file, or several that together are no more than a batch."""
+
+    file: str
+    groups: range
+    metadata: pq.FileMetaData | None = None  # the file's, to spare reading its footer for each piece
+
+    def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
+        return fold(query, self._batches(columns, isinstance(query, TakesCodedIds)))
+
+    def _batches(self, columns: Sequence[str], coded: bool) -> Iterator[pa.RecordBatch | pa.Table]:
+        with reading(self.file):
+            metadata = self.metadata or pq.read_metadata(self.file)
+            opened = _opened(self.file, metadata, _id_leaves(metadata.schema) if coded else None)
+            if len(self.groups) == 1:
+                yield from opened.iter_batches(BATCH_ROWS, self.groups, list(columns), use_threads=False)
+            else:  # Each group has its own dictionary, and Arrow cannot read several into one array of lists.
+                yield pa.concat_tables(opened.read_row_group(one, columns, use_threads=False) for one in self.groups)
+
+
+def pieces_of(files: Sequence[str]) -> Iterator[Piece]:
+    for file in files:
+        with reading(file):
+            metadata = pq.read_metadata(file)
+        first = rows = 0
+        for group in range(metadata.num_row_groups):
+            size = metadata.row_group(group).num_rows
+            if rows and rows + size > BATCH_ROWS:
+                yield Piece(file, range(first, group), metadata)
+                first, rows = group, 0
+            rows += size
+        if rows:
+            yield Piece(file, range(first, metadata.num_row_groups), metadata)
+
+
 def file_batches(file: str, columns: Sequence[str], groups: Sequence[int] | None = None) -> Iterator[pa.RecordBatch]:
     """The rows of a Parquet file, or of some of its row groups."""
     with reading(file):
-        opened = pq.ParquetFile(file, page_checksum_verification=True)
-        yield from opened.iter_batches(BATCH_ROWS, groups, list(columns))
+        yield from _opened(file).iter_batches(BATCH_ROWS, groups, list(columns))
+
+
+def _opened(file: str, metadata: pq.FileMetaData | None = None, coded: list[str] | None = None) -> pq.ParquetFile:
+    return pq.ParquetFile(file, metadata=metadata, read_dictionary=coded, page_checksum_verification=True, **_STREAMED)
+
+
+def _id_leaves(schema: pq.ParquetSchema) -> list[str]:
+    """Parquet's names for the ids in `path` and `topics`. Writers differ in what they call a list's items."""
+    return [leaf.path for leaf in schema if re.fullmatch(r"path\.list\.\w+|topics\.list\.\w+\.topic", leaf.path)]
 
 
 @contextmanager

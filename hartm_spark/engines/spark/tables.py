@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from itertools import groupby
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
@@ -19,7 +17,7 @@ from hartm_spark.engines.spark.hadoop import literal
 from hartm_spark.engines.spark.outputs import check_rows, write_frame
 from hartm_spark.engines.spark.rdd import RddBag, SparkHost
 from hartm_spark.engines.spark.reading.scanning import from_frame, own_session
-from hartm_spark.engines.tables import LocalTable, file_batches, reading
+from hartm_spark.engines.tables import LocalTable, Piece, pieces_of
 from hartm_spark.errors import InputError, damaged
 from hartm_spark.paths import Location
 
@@ -95,25 +93,17 @@ class SharedDiskTable(LocalTable):
         self._folder = folder
 
     def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
-        def batches(groups: Iterable[tuple[str, int]]) -> Iterator[pa.RecordBatch]:
-            for file, some in groupby(groups, key=lambda group: group[0]):
-                yield from file_batches(file, columns, [number for _, number in some])
-
         context = self._spark.sparkContext
-        tasks = min(max(context.defaultParallelism, 2), max(len(self._row_groups), 1))
-        groups: Bag[tuple[str, int]] = RddBag(SparkHost(context), context.parallelize(self._row_groups, tasks))
-        return _merged(query, groups.map(lambda _, some: [fold(query, batches(some))]))
+        tasks = min(max(context.defaultParallelism, 2), max(len(self._pieces), 1))
+        pieces: Bag[Piece] = RddBag(SparkHost(context), context.parallelize(self._pieces, tasks))
+        return _merged(query, pieces.map(lambda _, some: [merged(query, (one.ask(query, columns) for one in some))]))
 
     def write(self, change: Callable[[pa.Table], pa.Table], folder: Location) -> None:
         SparkTable(self._spark, self._folder, self._files).write(change, folder)
 
     @cached_property
-    def _row_groups(self) -> list[tuple[str, int]]:
-        groups = []
-        for file in self._files:
-            with reading(file):
-                groups += [(file, number) for number in range(pq.read_metadata(file).num_row_groups)]
-        return groups
+    def _pieces(self) -> list[Piece]:
+        return [Piece(piece.file, piece.groups) for piece in pieces_of(self._files)]  # Footers are too large to send.
 
 
 def _merged(query: Query[Answer], answers: Bag[Answer | None]) -> Answer | None:
