@@ -39,7 +39,15 @@ def arguments(description: str | None, bigartm: bool = False) -> argparse.Argume
 
 def train(inputs: list[Path], out: Path, *flags: object, settings: tuple[str, ...] = ()) -> Run:
     """Run `hartm train` as a user would."""
-    command = [HARTM, "train", *inputs, "--out", out, "--overwrite", *flags, *(f"--set={one}" for one in settings)]
+    return _watched("train", inputs, out, *flags, *(f"--set={one}" for one in settings))
+
+
+def update(model: Path, inputs: list[Path], out: Path) -> Run:
+    return _watched("update", [model, *inputs], out)
+
+
+def _watched(name: str, inputs: list[Path], out: Path, *flags: object) -> Run:
+    command = [HARTM, name, *inputs, "--out", out, "--overwrite", *flags]
     started, driver, total = time.perf_counter(), 0, 0
     process = psutil.Popen([str(part) for part in command], stdout=subprocess.DEVNULL)
     while process.poll() is None:
@@ -50,7 +58,7 @@ def train(inputs: list[Path], out: Path, *flags: object, settings: tuple[str, ..
             continue
         time.sleep(0.1)
     if process.returncode:
-        sys.exit(f"hartm train failed with status {process.returncode}")
+        sys.exit(f"hartm {name} failed with status {process.returncode}")
     seconds = time.perf_counter() - started
     phases = json.loads((out / "_run.json").read_text())["seconds"]
     return Run(seconds, driver, total, json.loads((out / "model.json").read_text()), phases)
