@@ -4,7 +4,7 @@ from itertools import groupby
 
 import numpy as np
 
-from hartm_spark.analysis.comparison.history import History, Sums
+from hartm_spark.analysis.comparison.eras import Eras, Sums
 from hartm_spark.analysis.comparison.result import Distinction, Trend
 from hartm_spark.analysis.comparison.statistics import Moments, group_test, trend_test
 from hartm_spark.model.hierarchy import Topic
@@ -14,11 +14,11 @@ FALSE_ALARMS = 0.01
 _DISTINCTIONS_PER_LEVEL = 5
 
 
-def trends(topics: list[Topic], history: History, sums: Sums) -> list[Trend]:
+def trends(topics: list[Topic], eras: Eras, sums: Sums) -> list[Trend]:
     """The topics whose change passes the test, the largest change first."""
-    start, end, p_values = history.by_column(_change, sums)
+    start, end, p_values = eras.by_column(_change, sums)
     change = end - start
-    p_values = history.confirmed(change, p_values)
+    p_values = eras.confirmed(change, p_values)
     found = []
     for at in sorted(np.flatnonzero(p_values < FALSE_ALARMS / len(topics)), key=lambda at: -abs(change[at])):
         figures = map(float, (start[at], end[at], change[at], p_values[at]))
@@ -26,11 +26,11 @@ def trends(topics: list[Topic], history: History, sums: Sums) -> list[Trend]:
     return found
 
 
-def distinctions(topics: list[Topic], names: list[str], history: History, sums: Sums) -> list[Distinction]:
+def distinctions(topics: list[Topic], names: list[str], eras: Eras, sums: Sums) -> list[Distinction]:
     """For each group and level, the topics that most exceed their share outside the group."""
-    share, rest, p_values = history.by_column(_contrast, sums)
+    share, rest, p_values = eras.by_column(_contrast, sums)
     excess = share - rest
-    p_values = history.confirmed(excess, p_values)
+    p_values = eras.confirmed(excess, p_values)
     passed = (p_values < FALSE_ALARMS / p_values.size) & (excess[:, : len(topics)] > 0)
     found = []
     for group, name in enumerate(names):

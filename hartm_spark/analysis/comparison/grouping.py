@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from hartm_spark.analysis.comparison import findings, periods
-from hartm_spark.analysis.comparison.history import History, Sums
+from hartm_spark.analysis.comparison.eras import Eras, Sums
 from hartm_spark.analysis.comparison.result import Comparison
 from hartm_spark.analysis.comparison.statistics import Moments, intervals
 from hartm_spark.analysis.documents.fields import Field, fields_of
@@ -56,14 +56,14 @@ def compare(
         dates = np.array(list(counts.values), "datetime64[D]")
         unit = unit or periods.choose_unit(dates, counts.values.total())
         grouping = _ByPeriod(periods.period_starts(dates, unit))
-    history = History.of(model, counts.versions)
-    sums = table.ask(_GroupSums(TopicAxis.of(model), grouping, history), [*columns, "topics"])
+    eras = Eras.of(model, counts.versions)
+    sums = table.ask(_GroupSums(TopicAxis.of(model), grouping, eras), [*columns, "topics"])
     assert sums is not None
 
     topics = model.subjects
-    trends = [] if field else findings.trends(topics, history, sums)
-    distinctive = findings.distinctions(topics, grouping.names, history, sums) if field else []
-    counted, share, low, high = history.by_column(_figures, sums)
+    trends = [] if field else findings.trends(topics, eras, sums)
+    distinctive = findings.distinctions(topics, grouping.names, eras, sums) if field else []
+    counted, share, low, high = eras.by_column(_figures, sums)
     shown = [at for at, topic in enumerate(topics) if level in (None, topic.level)]
     return Comparison(
         by=field.name if field else DATE,
@@ -74,7 +74,7 @@ def compare(
         other_groups=len(counts.values) - len(grouping.names) if field else 0,
         ungrouped=counts.missing,
         topics=[topics[at] for at in shown],
-        overall=history.by_column(lambda _, whole: whole.means[0], sums)[shown],
+        overall=eras.by_column(lambda _, whole: whole.means[0], sums)[shown],
         counted=counted.T[shown].astype(int),
         share=share.T[shown],
         low=low.T[shown],
@@ -82,7 +82,7 @@ def compare(
         rising=[trend for trend in trends if trend.change > 0 and level in (None, trend.level)],
         falling=[trend for trend in trends if trend.change < 0 and level in (None, trend.level)],
         distinctive=[one for one in distinctive if level in (None, one.level)],
-        splits=history.splits(topics),
+        splits=eras.splits(topics),
     )
 
 
@@ -173,7 +173,7 @@ class _ByValue:
 class _GroupSums(TakesCodedIds):
     axis: TopicAxis
     grouping: _ByPeriod | _ByValue
-    history: History
+    eras: Eras
 
     def part(self, rows: pa.Table) -> Sums:
         whole, numbers, groups = self.grouping.assign(rows)
@@ -181,7 +181,7 @@ class _GroupSums(TakesCodedIds):
         numbers = np.concatenate([numbers, whole])
         groups = np.concatenate([groups, np.full(len(whole), count)])
         membership = sp.csr_array((np.ones(len(groups)), (groups, numbers)), shape=(count + 1, len(rows)))
-        return self.history.sums(membership, self.axis.mixtures(rows), rows)
+        return self.eras.sums(membership, self.axis.mixtures(rows), rows)
 
     def merge(self, one: Sums, other: Sums) -> Sums:
         return one + other

@@ -21,12 +21,12 @@ from hartm_spark.text.tokens import LABELLED_BY
 
 
 @dataclass(frozen=True)
-class History:
+class Eras:
     """Its columns are the subject topics, and then each of `origins` once more, with its offspring given back."""
 
     versions: list[str]  # the model's earlier ones
     version_eras: np.ndarray  # (versions + 1,): the last is for the model's own, and for any other
-    eras: np.ndarray  # (columns,): the first era whose rows count
+    firsts: np.ndarray  # (columns,): the first era whose rows count
     origins: np.ndarray  # the topics that lost a part between some of their rows and others
     offspring: sp.csr_array  # topics x origins: how much of each topic was that origin's
 
@@ -42,9 +42,9 @@ class History:
         cuts = np.unique([0, *after.values()])
         born = {topic: int(np.searchsorted(cuts, first)) for topic, first in after.items()}
         version_eras = np.searchsorted(cuts, np.searchsorted(places, np.arange(len(versions) + 1)), "right") - 1
-        eras = np.array([born.get(topic.id, 0) for topic in model.subjects])
+        firsts = np.array([born.get(topic.id, 0) for topic in model.subjects])
         origins, offspring = _offspring(model.subjects, births, born)
-        return cls(versions, version_eras, np.concatenate([eras, eras[origins]]), origins, offspring)
+        return cls(versions, version_eras, np.concatenate([firsts, firsts[origins]]), origins, offspring)
 
     @property
     def topics(self) -> int:
@@ -53,7 +53,7 @@ class History:
     @property
     def is_plain(self) -> bool:
         """Whether every row could have had every topic."""
-        return not self.eras.any()
+        return not self.firsts.any()
 
     def row_eras(self, rows: pa.Table) -> np.ndarray:
         if self.is_plain or LABELLED_BY not in rows.column_names:
@@ -63,13 +63,13 @@ class History:
 
     def sums(self, membership: sp.csr_array, theta: sp.csr_array, rows: pa.Table) -> "Sums":
         """`membership` is groups x documents, and `theta` documents x topics."""
-        last = self.eras.max()
+        last = self.firsts.max()
         row_eras = np.minimum(self.row_eras(rows), last)
         if len(self.origins):
             given_back = theta[:, self.origins] + theta @ self.offspring
             theta = sp.csr_array(sp.hstack([theta, given_back], format="csr"))
         if last:  # An edit may have carried old rows onto new topics, by estimate.
-            counts = np.repeat(row_eras, np.diff(theta.indptr)) >= self.eras.take(theta.indices)
+            counts = np.repeat(row_eras, np.diff(theta.indptr)) >= self.firsts.take(theta.indices)
             theta = sp.csr_array((theta.data * counts, theta.indices, theta.indptr), theta.shape)
         in_era = sp.csr_array((np.ones(len(rows)), row_eras, np.arange(len(rows) + 1)), (len(rows), last + 1))
         return Sums(Moments.of(membership, theta), (membership @ in_era).toarray())
@@ -77,12 +77,12 @@ class History:
     def by_column(self, figures: Callable[[Moments, Moments], np.ndarray], sums: "Sums") -> np.ndarray:
         """`figures(groups, whole)`, whose last axis is the columns, with each column's own rows."""
         parts = []
-        for era in np.unique(self.eras):
-            own = self.eras == era
+        for era in np.unique(self.firsts):
+            own = self.firsts == era
             documents = sums.documents[:, era:].sum(1)
             moments = Moments(documents, sums.moments.sums.compress(own, 1), sums.moments.squares.compress(own, 1))
             parts.append(figures(moments[:-1], moments[-1:]))
-        return np.concatenate(parts, -1)[..., np.argsort(np.argsort(self.eras, kind="stable"))]
+        return np.concatenate(parts, -1)[..., np.argsort(np.argsort(self.firsts, kind="stable"))]
 
     def confirmed(self, differences: np.ndarray, p_values: np.ndarray) -> np.ndarray:
         """The topics' p-values, from those of the columns, which are the last axis of both arrays.
