@@ -50,13 +50,8 @@ class Eras:
     def topics(self) -> int:
         return self.offspring.shape[0]
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether every row could have had every topic."""
-        return not self.firsts.any()
-
-    def row_eras(self, rows: pa.Table) -> np.ndarray:
-        if self.is_plain or LABELLED_BY not in rows.column_names:
+    def _row_eras(self, rows: pa.Table) -> np.ndarray:
+        if LABELLED_BY not in rows.column_names:
             return np.full(len(rows), self.version_eras[-1])
         places = pc.index_in(rows[LABELLED_BY].cast(pa.string()), pa.array(self.versions, pa.string()))
         return self.version_eras[places.fill_null(-1).to_numpy()]
@@ -64,7 +59,7 @@ class Eras:
     def sums(self, membership: sp.csr_array, theta: sp.csr_array, rows: pa.Table) -> "Sums":
         """`membership` is groups x documents, and `theta` documents x topics."""
         last = self.firsts.max()
-        row_eras = np.minimum(self.row_eras(rows), last)
+        row_eras = np.minimum(self._row_eras(rows), last)
         if len(self.origins):
             given_back = theta[:, self.origins] + theta @ self.offspring
             theta = sp.csr_array(sp.hstack([theta, given_back], format="csr"))
@@ -82,7 +77,8 @@ class Eras:
             documents = sums.documents[:, era:].sum(1)
             moments = Moments(documents, sums.moments.sums.compress(own, 1), sums.moments.squares.compress(own, 1))
             parts.append(figures(moments[:-1], moments[-1:]))
-        return np.concatenate(parts, -1)[..., np.argsort(np.argsort(self.firsts, kind="stable"))]
+        by_era = np.argsort(self.firsts, kind="stable")
+        return np.concatenate(parts, -1)[..., np.argsort(by_era)]
 
     def confirmed(self, differences: np.ndarray, p_values: np.ndarray) -> np.ndarray:
         """The topics' p-values, from those of the columns, which are the last axis of both arrays.
@@ -96,11 +92,10 @@ class Eras:
 
     def splits(self, topics: list[Topic]) -> dict[str, list[str]]:
         """By the id of an origin, those of the topics that took a part of it."""
-        by_origin = sp.csr_array(self.offspring.T)
-        taken = np.split(by_origin.indices, by_origin.indptr[1:-1])
-        return {
-            topics[origin].id: [topics[at].id for at in own] for origin, own in zip(self.origins, taken, strict=False)
-        }
+        found = defaultdict(list)
+        for place, column in zip(*self.offspring.nonzero(), strict=True):
+            found[topics[self.origins[column]].id].append(topics[place].id)
+        return dict(found)
 
 
 @dataclass(frozen=True)
