@@ -7,7 +7,7 @@ import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 
-from hartm_spark.analysis.comparison.result import Comparison, Distinction, Trend
+from hartm_spark.analysis.comparison.result import MOST_NAMED, Comparison, Distinction, Trend
 from hartm_spark.errors import listing
 from hartm_spark.views.tree import printable
 
@@ -16,26 +16,14 @@ _MOST_BARS = 60
 _MOST_TRENDS = 10  # of each level
 _MOST_GROUPS = 30
 _DISTINCTIONS_PER_GROUP = 3  # of each level
-_MOST_NAMED = 5  # topics in a note, since a new level makes hundreds
 
 
 def comparison_lines(found: Comparison) -> Iterator[RenderableType]:
     yield from _by_date(found) if found.kind == "date" else _by_group(found)
     if found.ungrouped:
         yield Text(f"\n{found.ungrouped:,} documents have no {printable(found.by)}.", "dim")
-    yield from _history(found)
-
-
-def _history(found: Comparison) -> Iterator[Text]:
-    """Why some topics have gaps, and what fills them."""
-    newer = [topic.id for topic, is_partial in zip(found.topics, found.is_partial, strict=True) if is_partial]
-    if not newer:
-        return
-    yield Text(
-        f"\nNewer topics ({listing(newer, _MOST_NAMED)}) have no figures from documents labelled before they existed."
-        "\nTo fill the gaps, give the old inputs to hartm update again.",
-        "dim",
-    )
+    if found.note:
+        yield Text(f"\n{found.note}", "dim")
 
 
 def _by_date(found: Comparison) -> Iterator[Text]:
@@ -56,7 +44,7 @@ def _trend_line(found: Comparison, trend: Trend) -> Text:
     figures = f"  {trend.start:5.1%} → {trend.end:5.1%}  "
     line = Text.assemble(figures, (_sparkline(found.share[at], found.counted[at]), "blue"), "  ", _name(trend))
     if trend.change < 0 and (parts := found.splits.get(trend.topic)):
-        line.append(f"  (part of the fall went to the new {listing(parts, _MOST_NAMED)})", "dim")
+        line.append(f"  (part of the fall went to the new {listing(parts, MOST_NAMED)})", "dim")
     return line
 
 

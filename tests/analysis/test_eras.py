@@ -126,6 +126,7 @@ def test_a_topic_that_no_row_could_have_has_no_figures(by):
     found = compare(born(CHAIN), Table(labelled(drawn(), CHAIN, np.minimum(BY_AGE, 1))), by, level=2)
     topic = json.loads(json.dumps(found.as_json(), allow_nan=False))["topics"][2]
     assert (topic["overall"], topic["share"], topic["documents"]) == (None, [None] * 6, [0] * 6)
+    assert found.findings()["note"].startswith("Newer topics (L2T2, L2T3) ")
 
 
 def test_the_terminal_draws_gaps_and_says_how_to_fill_them():

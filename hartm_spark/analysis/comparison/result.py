@@ -6,9 +6,11 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
+from hartm_spark.errors import listing
 from hartm_spark.model.hierarchy import Topic
 
 _DIGITS = 6  # of a share in JSON
+MOST_NAMED = 5  # topics in a remark, since a new level makes hundreds
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,16 @@ class Comparison:
         """(topics,): which are newer than the labels of some documents in the groups."""
         return self.counted.sum(1) < sum(self.documents)
 
+    @property
+    def note(self) -> str | None:
+        """Why some topics have gaps, and what fills them."""
+        if not (newer := [self.topics[at].id for at in np.flatnonzero(self.is_partial)]):
+            return None
+        return (
+            f"Newer topics ({listing(newer, MOST_NAMED)}) have no figures from documents labelled before they existed. "
+            "To fill the gaps, give the old inputs to hartm update again."
+        )
+
     def as_table(self) -> pa.Table:
         """A row for each topic in each group that has documents which count for it."""
         topic, group = np.nonzero(~np.isnan(self.share))
@@ -104,11 +116,12 @@ class Comparison:
             **self.findings(),
         }
 
-    def findings(self) -> dict[str, list[dict[str, Any]]]:
+    def findings(self) -> dict[str, Any]:
         return {
             "rising": list(map(asdict, self.rising)),
             "falling": list(map(asdict, self.falling)),
             "distinctive": list(map(asdict, self.distinctive)),
+            **({"note": self.note} if self.note else {}),
         }
 
 

@@ -133,15 +133,15 @@ export function trendChart(comparison, topic) {
       symbol: thin.map(({ share }) => (share > top ? "triangle-up-open" : "circle-open")),
     },
   });
+  const isNewer = "documents" in seriesOf(comparison, topic);
   const notes = [
     runs.length > 0 && "The band is a 95% interval.",
     thin.length > 0 && `Hollow marks have under ${THIN} documents, and are uncertain.`,
-    points.some(({ documents }) => !documents) &&
-      `Gaps have no documents${seriesOf(comparison, topic).documents ? " that could have had this topic" : ""}.`,
+    !isNewer && points.some(({ documents }) => !documents) && "Gaps have no documents.",
   ];
   // Plotly would fit the axis to a new topic's few periods, and hide the gap before them.
   const ends = [points[0], points.at(-1)].map(({ group }) => group);
-  const span = seriesOf(comparison, topic).documents && { autorangeoptions: { include: ends } };
+  const span = isNewer && { autorangeoptions: { include: ends } };
   const description = `The share of ${topic.id} in the documents, per ${comparison.unit}`;
   return [
     chart("trend", description, traces, {
