@@ -9,6 +9,7 @@ import pytest
 import hartm_spark
 from hartm_spark.errors import InputError
 from tests.planted import plant
+from tests.workflows.helpers import planted_rows
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +56,26 @@ def test_the_command_names_the_riser_and_each_tags_topic(hartm, folder, rows, tm
     lines = hartm("compare", folder, "--by", "tags", "--out", tmp_path / "tags.csv").out.splitlines()
     assert riser in lines[next(at for at, line in enumerate(lines) if line.startswith("top 0")) + 1]
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "tags.csv"), hartm_spark.load(folder).compare("tags"))
+
+
+def test_a_topic_from_an_update_has_no_past_until_the_old_inputs_are_given_again(hartm, tmp_path):
+    dated = [row | {"date": f"{2000 + number // 150}-01-01"} for number, row in enumerate(planted_rows())]
+    early = [row for row in dated[:900] if row["label"] != "leaf 8"]
+    old = hartm_spark.fit(early, [3, 8], date_column="date")
+    new = old.update(early[-100:] + dated[900:])
+    (born,) = set(new.table("topics")["topic"]) - set(old.table("topics")["topic"])
+
+    found = new.compare(level=2)
+    own = found[found["topic"] == born].set_index("group")["documents"]
+    assert own.to_dict() == {"2005-01-01": 100, "2006-01-01": 150, "2007-01-01": 150}
+    new.save(tmp_path / "new")
+    assert f"Newer topics ({born})" in hartm("compare", tmp_path / "new").out
+
+    again = new.update(early)
+    found = again.compare(level=2)
+    np.testing.assert_allclose(found.groupby("group")["share"].sum(), [1] * 8)
+    assert found.groupby("topic")["documents"].sum().tolist() == [len(early) + 300] * 9
+    assert [one["topic"] for one in found.attrs["rising"]] == [born]
 
 
 def test_csv_is_not_written_under_another_formats_name(hartm, folder, tmp_path):
