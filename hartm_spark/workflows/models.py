@@ -23,7 +23,6 @@ from hartm_spark.storage.documents import (
     TABLE_MANIFEST,
     read_rejects,
     table_manifest,
-    table_parts,
     warn_of_strays,
     write_rejects,
     write_table_manifest,
@@ -239,7 +238,8 @@ def _open_table(model: Hierarchy | Lsi, folder: Location, request: Request) -> S
     if table_manifest(folder).model not in (None, model.version):
         raise _another_models(folder)
     warn_of_strays(folder)
-    engine, _ = choose_engine(request.settings.engine, request.master, sum(table_parts(folder).values()), [folder])
+    # A table is streamed, so its size is no reason for Spark.
+    engine, _ = choose_engine(request.settings.engine, request.master, places=[folder])
     table = engine.open_table(folder)
     needed = ("id", "status", "vector") if model.kind == "lsi" else ("id", "status", "path", "topics")
     if missing := [name for name in needed if name not in table.columns]:
