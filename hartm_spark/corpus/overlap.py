@@ -9,6 +9,13 @@ from hartm_spark.corpus.identity import Marks, among
 _SHORT = 8  # tokens. Different people write so short a text alike.
 
 
+class Origins(NamedTuple):
+    """What helps to tell whether a document without an id has come again. Each array is (documents,)."""
+
+    lengths: np.ndarray  # in tokens
+    files: np.ndarray  # a hash of the file that its derived id names
+
+
 class Overlap(NamedTuple):
     is_known: np.ndarray  # (documents,): the model has counted it
     is_unwritten: np.ndarray  # (documents,): its old row stays, and it gets no new one
@@ -16,13 +23,14 @@ class Overlap(NamedTuple):
     replaced: int  # how many of those had another text
 
     @classmethod
-    def of(cls, given: Marks, chosen: np.ndarray, lengths: np.ndarray, met: Marks, old_rows: int) -> Self:
-        """Only the `chosen` documents take part. `lengths` are in tokens.
+    def of(cls, given: Marks, chosen: np.ndarray, origins: Origins, met: Marks, old_rows: int) -> Self:
+        """Only the `chosen` documents take part.
 
         `met` has those of the `old_rows` that share an identity with a given document.
         """
         some = given.take(chosen)
-        found = cls._of_all(some, lengths[chosen], met.take(np.isin(met.identities, some.identities)), old_rows)
+        origins = Origins(origins.lengths[chosen], origins.files[chosen])
+        found = cls._of_all(some, origins, met.take(np.isin(met.identities, some.identities)), old_rows)
         is_known, is_unwritten = np.zeros((2, len(chosen)), bool)
         is_known[chosen] = found.is_known
         is_unwritten[chosen] = found.is_unwritten
@@ -34,22 +42,33 @@ class Overlap(NamedTuple):
         return type(self)(*masks, Marks.joined([self.dropped, other.dropped]), self.replaced + other.replaced)
 
     @classmethod
-    def _of_all(cls, given: Marks, lengths: np.ndarray, met: Marks, old_rows: int) -> Self:
-        met = _without_chance_matches(given, lengths, met, old_rows)
+    def _of_all(cls, given: Marks, origins: Origins, met: Marks, old_rows: int) -> Self:
+        met = _without_chance_matches(given, origins.lengths, met, old_rows)
         distinct, groups, copies = np.unique(given.contents, return_inverse=True, return_counts=True)
         rows = _occurrences(distinct, met.contents)
 
-        # A text that comes three times and has two rows is two known documents and a new one.
-        order = np.lexsort((given.ids, groups))
-        rank = np.arange(len(order)) - np.repeat(np.cumsum(copies) - copies, copies)
+        # A text that comes three times and has two rows is two known documents and a new one. But files may overlap.
+        wanted = np.where(rows > 0, np.maximum(rows, _most_in_one_file(groups, origins.files)), copies)
         counted = _occurrences(distinct, met.contents[met.is_counted])
-        is_known = np.isin(given.copies, given.copies[order[rank < counted[groups[order]]]])
+        rank = np.empty(len(groups), np.int64)
+        rank[np.lexsort((given.ids, groups))] = np.arange(len(groups)) - np.repeat(np.cumsum(copies) - copies, copies)
+        is_surplus = rank >= wanted[groups]
+        is_known = np.isin(given.copies, given.copies[rank < counted[groups]]) | is_surplus
 
+        # If only some copies of a text without an id come again, nothing says which. Their rows stay as they are.
+        is_partial = ~given.has_id & (copies < rows)[groups]
+        is_relabelled = np.isin(met.contents, given.contents[~is_partial])
         # An id that has several rows does not say which of them to replace.
         is_replaced = ~among(met.contents, distinct) & (_occurrences(met.identities, met.identities) == 1)
-        # Nor can it be said which of many copies have come again, if only some have.
-        is_relabelled = among(met.contents, distinct[copies >= rows])
-        return cls(is_known, (copies < rows)[groups], met.take(is_replaced | is_relabelled), int(is_replaced.sum()))
+        return cls(is_known, is_partial | is_surplus, met.take(is_replaced | is_relabelled), int(is_replaced.sum()))
+
+
+def _most_in_one_file(groups: np.ndarray, files: np.ndarray) -> np.ndarray:
+    """(groups,): how many of a group's documents the file has that has the most. Both are (documents,)."""
+    _, firsts, counts = np.unique(files + groups.astype(np.uint64), return_index=True, return_counts=True)
+    most = np.zeros(groups.max(initial=-1) + 1, np.int64)
+    np.maximum.at(most, groups[firsts], counts)
+    return most
 
 
 def _without_chance_matches(given: Marks, lengths: np.ndarray, met: Marks, old_rows: int) -> Marks:

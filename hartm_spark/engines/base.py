@@ -3,10 +3,12 @@
 An engine reads inputs into a `Bag` (corpus/bag.py), and writes bags out. All that lies between is written once.
 """
 
+import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol, Self
 
@@ -16,6 +18,7 @@ from hartm_spark.analysis.documents.labelling import Labeller
 from hartm_spark.analysis.queries import DocumentTable
 from hartm_spark.corpus.bag import Bag, Task
 from hartm_spark.corpus.collection import ParsedCollection, surveyed
+from hartm_spark.corpus.doubles import Doubles
 from hartm_spark.corpus.survey import Survey
 from hartm_spark.inputs.finding.find import Inputs
 from hartm_spark.inputs.records import Parsed, Reject
@@ -23,6 +26,8 @@ from hartm_spark.paths import Location
 from hartm_spark.settings import Settings
 from hartm_spark.storage.prepared import Prepared
 from hartm_spark.text.tokens import TokenBatch
+
+log = logging.getLogger(__name__)
 
 
 class StoredTable(DocumentTable, Protocol):
@@ -88,9 +93,23 @@ class Documents(ParsedCollection):
 
     def mapped(self, change: Callable[[TokenBatch], TokenBatch]) -> Self:
         """The changed batches, with a census of their own. They last as long as these."""
+        return self._with_batches(self.batches.each(change))
+
+    def without_doubles(self) -> Self:
+        """With one copy of each document that is there several times under its own id."""
+        if not self.repeated_ids:
+            return self
+        with self._host.phase("check ids"):
+            doubles = Doubles.of(self.batches, self.census.documents)
+        if not len(doubles.chosen):
+            return self
+        log.info("%s documents are given again with the same id and text, and count once", f"{len(doubles.chosen):,}")
+        return self._with_batches(self.batches.map(doubles.removed))
+
+    def _with_batches(self, batches: Bag[TokenBatch]) -> Self:
         changed = copy(self)
-        changed.chunks = _derived(self.batches.each(lambda batch: Parsed(change(batch))))
-        changed.survey = surveyed(changed.chunks)
+        changed.chunks = _derived(batches.each(Parsed))
+        changed.survey = replace(surveyed(changed.chunks), rejected=self.survey.rejected)
         changed.census = changed.survey.census
         return changed
 

@@ -142,6 +142,8 @@ def training_run(
         stored = old.record.settings
         request = replace(request, defaults={key: stored[key] for key in _INHERITED_KEYS if key in stored})
     with Summary(command, request.inputs) as summary, reading(request, old, output, command) as read:
+        if source:
+            read = replace(read, documents=read.documents.without_doubles())
         history = History.of(source, read, is_update=command == "update") if source else None
         summary.done("read")
         documents = to_learn_from(read)

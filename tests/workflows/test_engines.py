@@ -62,7 +62,7 @@ def test_train(written, source, kind, levels):
 
 
 def test_update(written, model, tmp_path):
-    source = write_rows(tmp_path / "new.jsonl", [*ROWS[280:], ROWS[1] | {"id": "d0"}])
+    source = write_rows(tmp_path / "new.jsonl", [*ROWS[280:], *ROWS[290:310], ROWS[1] | {"id": "d0"}])
     folders = written("update", model, source, "--passes", 1)
     assert_same_folders(*folders)
     assert len(documents(folders[1] / "documents")) == len(ROWS) + 1

@@ -69,6 +69,21 @@ def test_giving_the_old_inputs_relabels_the_past_and_changes_no_topic(first):
     assert Counter(third.table("documents")["labelled_by"]) == {second._hierarchy.version: 200}
 
 
+@pytest.mark.parametrize("rows", [ROWS, without_ids(ROWS)], ids=["ids", "no ids"])
+def test_old_inputs_that_overlap_each_other_are_given_again_at_once(rows, tmp_path):
+    files = [write_rows(tmp_path / f"{start}.jsonl", rows[start : start + 60]) for start in (0, 40)]
+    second = fit(files[0]).update(files[1])
+    third = second.update(files)
+    assert_same_model(third._hierarchy, second._hierarchy)
+    assert Counter(third.table("documents")["labelled_by"]) == {second._hierarchy.version: 100}
+
+
+def test_a_new_document_that_is_given_twice_counts_once_with_its_later_date(first):
+    model = first.update([ROWS[200], ROWS[200] | {"date": "2005-01-01"}, ROWS[200], ROWS[201]])
+    assert counts(model) == counts(first.update(ROWS[200:202]))
+    assert str(model.table("documents").set_index("id").loc["d200", "date"]) == "2005-01-01"
+
+
 def test_a_known_id_with_a_new_text_replaces_its_row(first):
     model = first.update([ROWS[300] | {"id": "d7"}, ROWS[8] | {"date": "2001-01-01"}])
     table = model.table("documents").set_index("id")

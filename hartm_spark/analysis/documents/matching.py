@@ -7,16 +7,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hartm_spark.analysis.documents.sieve import Sieve, Unkeyed, are_before, days_of, lack_keys, needed_columns
 from hartm_spark.analysis.queries import DocumentTable
 from hartm_spark.corpus.collection import ParsedCollection
 from hartm_spark.corpus.identity import Marks, among
-from hartm_spark.corpus.overlap import Overlap
+from hartm_spark.corpus.overlap import Origins, Overlap
 from hartm_spark.model.record import DocumentCounts
-from hartm_spark.text.tokens import TokenBatch
+from hartm_spark.text.tokens import TokenBatch, string_hashes
 
-_DOCUMENT_BYTES = 48  # of its marks, length and date
+_DOCUMENT_BYTES = 50  # of its marks, origins and date
 
 
 class Matched(NamedTuple):
@@ -40,7 +41,7 @@ def match(documents: ParsedCollection, past: Past, keep_years: float | None) -> 
     """The driver holds some hashes for each of the run's documents, and none for the other rows of the table."""
     parts = documents.gather(_Given.of, _DOCUMENT_BYTES)
     given = Marks.joined([part.marks for part in parts])
-    lengths = np.concatenate([part.lengths for part in parts])
+    origins = Origins(*map(np.concatenate, zip(*(part.origins for part in parts), strict=True)))
     days = np.concatenate([part.days for part in parts])
     first_day = _first_day(past.table, days, keep_years) if keep_years else None
     is_deleted = np.isin(given.identities, past.deleted)
@@ -49,7 +50,7 @@ def match(documents: ParsedCollection, past: Past, keep_years: float | None) -> 
 
     found = _scan(past.table, _Meeting(np.unique(given.identities), first_day))
     keyed = found.rows - found.unkeyed
-    overlap = by_key = Overlap.of(given, is_wanted, lengths, Marks.joined(found.met), keyed)
+    overlap = by_key = Overlap.of(given, is_wanted, origins, Marks.joined(found.met), keyed)
     # Where the table cannot tell, an input that was learnt whole must still not be counted twice.
     is_repeat = past.has_learnt and keyed < past.counted
     unkeyed = None
@@ -58,7 +59,7 @@ def match(documents: ParsedCollection, past: Past, keep_years: float | None) -> 
         unkeyed = Unkeyed("snippet" in past.table.columns and "snippet" in documents.census.columns.names, is_repeat)
         loose = _unkeyed_marks(documents, unkeyed, given)
         met = _scan(past.table, _Meeting(np.unique(loose.identities), first_day, unkeyed)).met
-        by_snippet = Overlap.of(loose, is_wanted & ~by_key.is_known, lengths, Marks.joined(met), found.unkeyed)
+        by_snippet = Overlap.of(loose, is_wanted & ~by_key.is_known, origins, Marks.joined(met), found.unkeyed)
         overlap = by_key.joined(by_snippet)
         dropped_ids = np.unique(by_snippet.dropped.ids)
 
@@ -79,12 +80,14 @@ def match(documents: ParsedCollection, past: Past, keep_years: float | None) -> 
 
 class _Given(NamedTuple):
     marks: Marks
-    lengths: np.ndarray
+    origins: Origins
     days: np.ndarray  # NaT where there is no date
 
     @classmethod
     def of(cls, batch: TokenBatch) -> Self:
-        return cls(Marks.of(batch.columns, batch.document_keys), batch.lengths(), days_of(batch.columns))
+        files = pc.replace_substring_regex(batch.columns["id"], r":\d+$", "").combine_chunks()
+        origins = Origins(batch.lengths(), string_hashes(files))
+        return cls(Marks.of(batch.columns, batch.document_keys), origins, days_of(batch.columns))
 
 
 def _unkeyed_marks(documents: ParsedCollection, unkeyed: Unkeyed, given: Marks) -> Marks:

@@ -131,7 +131,7 @@ def _pandas_rows(value: dict[str, Any], settings: Settings) -> list[dict[str, An
 
 def _labelled(rows: list[tuple[Any, dict[str, Any]]]) -> list[dict[str, Any]]:
     """Rows without an id column take their label in the index as their id."""
-    if all(str(label) == str(number) for number, (label, _) in enumerate(rows)):  # pandas numbers any table so.
+    if all(str(label).isdecimal() for label, _ in rows):  # pandas numbers the rows of any table.
         rows = [(DerivedId(label), row) for label, row in rows]
     return [row if find_column("id", row) else {"id": label} | row for label, row in rows]
 
