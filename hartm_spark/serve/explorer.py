@@ -22,6 +22,7 @@ from hartm_spark.serve.indexing import NO_DATE
 from hartm_spark.serve.selection import Selection, Selector
 from hartm_spark.views.documents import LABELS, carried_columns, documents_sheet
 from hartm_spark.views.graph import Graph
+from hartm_spark.views.page.catalogue import mark_of
 from hartm_spark.views.spreadsheets import csv_chunks
 
 _VALUES = 50
@@ -118,12 +119,12 @@ class Explorer:
         batches = (self._table_rows(keys[start : start + _DOWNLOAD_ROWS], carried) for start in starts)
         return csv_chunks(documents_sheet(self.model, carried, batches))
 
-    def document(self, key: int | None, document_id: str | None) -> dict[str, Any]:
+    def document(self, key: int | None, document_id: str | None, mark: str | None = None) -> dict[str, Any]:
         index = self._index
         if (key is None) == (document_id is None):
             raise InputError("give either a key or an id")
         if key is None:
-            key = int(index.with_id(document_id or "").min(initial=index.size))
+            key = min(self._with_id(document_id or "", mark), default=index.size)
         if not 0 <= key < index.size:
             raise NotFound(f"there is no document {key if document_id is None else document_id!r}")
         record = index.records([key])[0]
@@ -132,6 +133,7 @@ class Explorer:
         mixture = index.mixture(key)
         return record | {
             "topics": self._listed(index.topics_of(key)),
+            "labelled_by": index.labelled_by(key) or self.model.version,
             "namesakes": max(len(index.with_id(record["id"])) - 1, 0),
             "text_kind": "full" if whole else "snippet" if text else "none",
             "truncated": len(text) > _MOST_CHARACTERS,
@@ -159,6 +161,15 @@ class Explorer:
         if not self._is_current():  # Only comparisons read the table itself.
             raise InputError("the documents table has changed since the server started", cure="restart it")
         return comparison.compare(self.model, self.table, by, level, unit)
+
+    def _with_id(self, document_id: str, mark: str | None) -> list[int]:
+        keys: list[int] = self._index.with_id(document_id).tolist()
+        if mark is None or len(keys) < 2:
+            return keys
+        return [record["key"] for record in self._index.records(keys) if self._mark(record) == mark]
+
+    def _mark(self, record: dict[str, Any]) -> str:
+        return mark_of(record, [(self._axis.ids[at], share) for at, share in self._index.topics_of(record["key"])])
 
     def _table_rows(self, keys: np.ndarray, carried: list[str]) -> pa.Table:
         """As much of the documents' rows as the export needs."""

@@ -109,11 +109,14 @@ class Index:
         found = self._execute("SELECT text FROM texts WHERE key = ?", key)
         return found[0][0][:most] if found else None
 
+    def labelled_by(self, key: int) -> str | None:
+        return self._one("SELECT labelled_by FROM documents WHERE key = ?", key)
+
     def records(self, keys: Sequence[int] | np.ndarray, depth: int = -1) -> list[dict[str, Any]]:
         """The documents as the API lists them. `probability` is that of the path's topic at a depth."""
         found = self._execute(
-            "SELECT documents.* FROM json_each(?) AS wanted JOIN documents ON documents.key = wanted.value "
-            "ORDER BY wanted.key",
+            "SELECT documents.key, documents.id, title, snippet, kept, tags "
+            "FROM json_each(?) AS wanted JOIN documents ON documents.key = wanted.value ORDER BY wanted.key",
             json.dumps(np.asarray(keys).tolist()),
         )
         return [self._record(depth, *row) for row in found]

@@ -24,6 +24,7 @@ from hartm_spark.analysis.typical import fullness
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.serve.full_text import FTS_TOKENIZER, searchable
+from hartm_spark.text.tokens import LABELLED_BY
 
 DATABASE = "documents.sqlite"
 STATUSES = ("ok", "empty", "no_known_words")
@@ -41,13 +42,15 @@ ARRAYS = {
     "by_id": np.int32,  # the keys in order of id
     "by_title": np.int32,  # the keys in order of title, those without one last
 }
-_LAYOUT = 3  # Raise it when the files change, and older indexes are rebuilt.
+_LAYOUT = 4  # Raise it when the files change, and older indexes are rebuilt.
 _DERIVED_ID = re.compile(r":\d+$")  # "news.csv:17", which a search for "news" should not find
 _SCHEMA = f"""
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 PRAGMA cache_size = -65536;
-CREATE TABLE documents (key INTEGER PRIMARY KEY, id TEXT, title TEXT, snippet TEXT, kept TEXT, tags TEXT);
+CREATE TABLE documents (
+    key INTEGER PRIMARY KEY, id TEXT, title TEXT, snippet TEXT, kept TEXT, tags TEXT, labelled_by TEXT
+);
 CREATE TABLE texts (key INTEGER PRIMARY KEY, text TEXT);
 CREATE TABLE facets (field TEXT, value TEXT, key INTEGER);
 CREATE VIRTUAL TABLE words USING fts5(id, title, text, content='', tokenize="{FTS_TOKENIZER}");
@@ -157,8 +160,9 @@ def _insert(database: sqlite3.Connection, rows: pa.Table, fields: list[Field], f
         if field.kind == "tag":
             for number, value in pairs:
                 tags[number].setdefault(field.name, []).append(value)
-    records = zip(keys, ids, titles, snippets, _kept_as_json(rows), map(_as_json, tags), strict=True)
-    database.executemany("INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?)", records)
+    versions = _column(rows, LABELLED_BY).to_pylist()
+    records = zip(keys, ids, titles, snippets, _kept_as_json(rows), map(_as_json, tags), versions, strict=True)
+    database.executemany("INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?, ?)", records)
     database.executemany("INSERT INTO texts VALUES (?, ?)", (one for one in zip(keys, texts, strict=True) if one[1]))
     words = (
         (key, "" if _DERIVED_ID.search(name or "") else searchable(name), searchable(title), searchable(text or start))

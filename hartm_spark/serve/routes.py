@@ -109,9 +109,13 @@ def create_app(explorer: Explorer, page: bytes) -> FastAPI:
         return JSONResponse(explorer.search(selection, offset, limit))
 
     @app.get("/api/document")
-    def document(key: int | None = None, document_id: Annotated[str | None, Query(alias="id")] = None) -> Response:
+    def document(
+        key: int | None = None,
+        document_id: Annotated[str | None, Query(alias="id")] = None,
+        mark: Annotated[str | None, Query(description="The page's own way to choose among rows with one id.")] = None,
+    ) -> Response:
         """One document, with its text, topics and nearest neighbours."""
-        return JSONResponse(explorer.document(key, document_id))
+        return JSONResponse(explorer.document(key, document_id, mark))
 
     @app.post("/api/label")
     def label(new: NewText) -> Response:

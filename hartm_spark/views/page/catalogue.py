@@ -1,5 +1,6 @@
 """What the page knows of the documents: their number and dates, and a line for each if they are few enough."""
 
+import hashlib
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis, as_records
+from hartm_spark.text.tokens import LABELLED_BY
 
 MOST_DOCUMENTS = 25_000
 _ALL_SNIPPETS = 2_500_000  # characters; in a larger collection each snippet is cut shorter
@@ -27,17 +29,27 @@ def extent(table: DocumentTable) -> Extent:
     return table.ask(_Extent(), [name for name in ("status", "date") if name in table.columns]) or Extent()
 
 
-def catalogue(table: DocumentTable, documents: int, axis: TopicAxis, places: dict[str, int]) -> list[list[Any]] | None:
-    """For each document: id, title, date, snippet, then its path's topics (by place) and their percentages."""
+def catalogue(
+    table: DocumentTable, documents: int, axis: TopicAxis, places: dict[str, int], earlier_versions: list[str]
+) -> list[list[Any]] | None:
+    """For each document: id, title, date, snippet, then its path's topics (by place) and their percentages.
+
+    If one of the `earlier_versions` labelled it, that one's place follows.
+    """
     if not 0 < documents <= MOST_DOCUMENTS:
         return None
-    texts = [name for name in ("id", "title", "date", "snippet") if name in table.columns]
-    query = _AllRows(axis, np.array([places[topic] for topic in axis.ids]), _ALL_SNIPPETS // documents)
+    texts = [name for name in ("id", "title", "date", "snippet", LABELLED_BY) if name in table.columns]
+    versions = {version: place for place, version in enumerate(earlier_versions)}
+    query = _AllRows(axis, np.array([places[topic] for topic in axis.ids]), _ALL_SNIPPETS // documents, versions)
     rows = table.ask(query, [*texts, "path", "topics"])
     return sorted(rows or [])
 
 
 def typical_document(row: dict[str, Any]) -> dict[str, Any]:
+    return shown_document(row) | {"probability": round(row["probability"], 3)}
+
+
+def shown_document(row: dict[str, Any]) -> dict[str, Any]:
     """A row of the documents table, with only its likeliest topics and those of its path."""
     likeliest = []
     for level, on_path in enumerate(row["path"], 1):
@@ -45,14 +57,21 @@ def typical_document(row: dict[str, Any]) -> dict[str, Any]:
         likeliest += [entry for rank, entry in entries if rank < _TOPICS_PER_LEVEL or entry["topic"] == on_path]
     shown = {
         "id": row["id"],
+        "mark": mark_of(row, [(entry["topic"], entry["probability"]) for entry in row["topics"]]),
         "title": _cut(row.get("title"), _TITLE),
         "date": row.get("date"),
         "snippet": row.get("snippet"),
-        "probability": round(row["probability"], 3),
+        "labelled_by": row.get(LABELLED_BY),
         "path": row["path"],
         "topics": [{"topic": entry["topic"], "probability": round(entry["probability"], 3)} for entry in likeliest],
     }
     return {key: value for key, value in shown.items() if value not in (None, "")}
+
+
+def mark_of(row: dict[str, Any], topics: list[tuple[str, float]]) -> str:
+    """Tells a row from others with its id. `document_key` would not do: the rows of older releases have none."""
+    seen = [row.get(name) or "" for name in ("title", "date", "snippet")]
+    return hashlib.blake2s(repr([seen, sorted(topics)]).encode(), digest_size=5).hexdigest()
 
 
 def _cut(text: str | None, length: int) -> str:
@@ -77,6 +96,7 @@ class _AllRows:
     axis: TopicAxis
     places: np.ndarray  # in the page's list of topics, for each position on the axis
     snippet_length: int
+    earlier_versions: dict[str, int]  # with their places
 
     def part(self, rows: pa.Table) -> list[list[Any]]:
         texts = as_records(rows.drop_columns(["path", "topics"]))
@@ -92,6 +112,7 @@ class _AllRows:
         return one + other
 
     def _line(self, row: dict[str, Any], places: list[int], percentages: list[int]) -> list[Any]:
+        earlier = self.earlier_versions.get(row.get(LABELLED_BY, ""))
         return [
             row["id"],
             _cut(row.get("title"), _TITLE),
@@ -99,4 +120,5 @@ class _AllRows:
             _cut(row.get("snippet"), self.snippet_length),
             places,
             percentages,
+            *([] if earlier is None else [earlier]),
         ]

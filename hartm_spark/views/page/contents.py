@@ -16,6 +16,7 @@ from hartm_spark.tree.thresholds import Ties
 from hartm_spark.views import search
 from hartm_spark.views.graph import Graph, is_generated, words_beyond
 from hartm_spark.views.page.catalogue import Extent, catalogue, extent, typical_document
+from hartm_spark.views.page.history import pasts, updates
 from hartm_spark.views.page.quality import weak_topics
 from hartm_spark.views.page.word_index import word_index
 from hartm_spark.views.words import Likeness, rounded, word_lists
@@ -41,12 +42,15 @@ def contents(
     found = members(model, table, count) if table else {}
     size = extent(table) if table else Extent()
     likeness = [Likeness.of(level, model.pipeline) for level in model.levels]
+    past = pasts(model)
     topics = [
-        topic
+        topic | past[topic["id"]]
         for level, alike in zip(model.levels, likeness, strict=True)
         for topic in _topics(model, level, graph, alike, found)
     ]
     places = {topic["id"]: place for place, topic in enumerate(topics)}
+    earlier = [version for version in model.record.earlier_versions if version != model.version]
+    lines = catalogue(table, size.documents, TopicAxis.of(model), places, earlier) if table and not served else None
     return {
         "served": served,
         "title": title or model.record.settings.get("report_title") or name,
@@ -58,7 +62,9 @@ def contents(
         "hidden": [(topic.id, topic.name) for topic in graph.topics.values() if topic.role == "hidden"],
         "search": search.RULES,
         "index": word_index(model, places),
-        "catalogue": catalogue(table, size.documents, TopicAxis.of(model), places) if table and not served else None,
+        "catalogue": lines,
+        "earlierVersions": earlier,
+        "updates": updates(model, table),
         "comparisons": list(_comparisons(model, table, by_tags=not served)) if table else [],
         "warnings": model.record.warnings,
         "weakTopics": weak_topics(model, graph, likeness, found),

@@ -37,10 +37,10 @@ function servedCollection() {
 }
 
 function embeddedCollection() {
-  const documents = DATA.catalogue.map(([id, title, date, snippet, places, percentages], key) => {
+  const documents = DATA.catalogue.map(([id, title, date, snippet, places, percentages, earlier], key) => {
     const path = places.map((place) => DATA.topics[place].id);
     const topics = path.map((topic, depth) => ({ topic, probability: percentages[depth] / 100 }));
-    return { key, id, title, date, snippet, path, topics };
+    return { key, id, title, date, snippet, path, topics, labelled_by: DATA.earlierVersions[earlier] };
   });
   const keys = new Map();
   const searchable = (entry) => {
@@ -92,7 +92,7 @@ function embeddedCollection() {
     document: ({ key, id }) => {
       const entry = key ? documents[Number(key)] : documents.find((one) => one.id === id);
       if (!entry) throw new Refusal("This report has no such document.");
-      return entry;
+      return { ...entry, namesakes: documents.filter((one) => one.id === entry.id).length - 1 };
     },
   };
 }

@@ -4,6 +4,7 @@ import { currentAddress, decoded } from "./address.js";
 import { collection } from "./collection.js";
 import { h, messagePage } from "./elements.js";
 import { DATA, findTopic } from "./model.js";
+import { changesPage, evidencePage } from "./views/changes.js";
 import { comparePage } from "./views/compare.js";
 import { documentPage, typicalPage } from "./views/document.js";
 import { listPage } from "./views/list.js";
@@ -17,6 +18,7 @@ export const TABS = [
   { place: "", name: "Topics", draw: overviewPage },
   DATA.labelled !== null && { place: "documents", name: "Documents", draw: collection ? listPage : tooManyPage },
   DATA.labelled !== null && { place: "compare", name: "Compare", draw: comparePage },
+  DATA.updates.length > 0 && { place: "changes", name: "Changes", draw: changesPage },
   DATA.served && { place: "paste", name: "Paste", draw: pastePage },
   { place: "quality", name: "Quality", draw: qualityPage },
 ].filter(Boolean);
@@ -41,6 +43,7 @@ export function route() {
   const listed = place === "documents" ? findTopic(options.get("topic")) : undefined;
   if (tab) return { tab: place, topic: listed, up: listed, draw: tab.draw };
   if (place === "document" && collection) return { tab: "documents", draw: documentPage };
+  if (place === "evidence") return { tab: "changes", draw: evidencePage };
   const [id, rank] = place.split("/");
   const topic = findTopic(decoded(id));
   if (!topic)

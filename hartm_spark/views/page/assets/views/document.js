@@ -3,7 +3,8 @@
 import { addressOf, option, typicalAddress } from "../address.js";
 import { collection } from "../collection.js";
 import { colouredText, documentName, mixtureCards, shownDate, similarCard, snippet } from "../documents.js";
-import { card, crumbs, h, joined, tint } from "../elements.js";
+import { card, counted, crumbs, h, joined, tint } from "../elements.js";
+import { labellerNote } from "../history.js";
 import { DATA, TOPICS, topWords } from "../model.js";
 
 export async function documentPage() {
@@ -11,7 +12,7 @@ export async function documentPage() {
 }
 
 /** One of a topic's typical documents, with links to the one before and the one after. */
-export async function typicalPage(topic, rank) {
+export function typicalPage(topic, rank) {
   const step = (to, text) => topic.documents[to - 1] && h("a.link", { href: typicalAddress(topic, to) }, text);
   const steps = h(
     "nav.steps",
@@ -20,18 +21,12 @@ export async function typicalPage(topic, rank) {
     h("span", `${rank} of ${topic.documents.length} typical of ${topic.id}`),
     step(rank + 1, "Next →"),
   );
-  const entry = topic.documents[rank - 1];
-  return articleOf(DATA.served ? await servedCopy(entry) : entry, steps);
+  return embeddedPage(topic.documents[rank - 1], steps);
 }
 
-/** Ids may repeat, so the snippet and the date tell which of the server's documents is meant. */
-async function servedCopy(entry) {
-  const first = await collection.document({ id: entry.id });
-  const isSame = (other) => ["snippet", "date"].every((name) => (other[name] ?? "") === (entry[name] ?? ""));
-  if (!first.namesakes || isSame(first)) return first;
-  const { documents } = await collection.list({ topic: entry.path.at(-1), q: `"${entry.id}"`, limit: 200 });
-  const namesake = documents.find((other) => other.id === entry.id && isSame(other));
-  return namesake ? collection.document({ key: namesake.key }) : first;
+/** A document that the page itself holds. The server has more of it, and tells it from its namesakes by its mark. */
+export async function embeddedPage(entry, steps) {
+  return articleOf(DATA.served ? await collection.document({ id: entry.id, mark: entry.mark }) : entry, steps);
 }
 
 function articleOf(entry, steps) {
@@ -39,6 +34,12 @@ function articleOf(entry, steps) {
   const facts = [
     ["Document", entry.title && [" ", h("bdi.id", entry.id)]],
     shownDate(entry.date),
+    entry.namesakes > 0 &&
+      h(
+        "a.link",
+        { href: addressOf("documents", { q: entry.id }) },
+        `${counted(entry.namesakes, "other")} with this id`,
+      ),
     !path.length && "It has no word that the model knows, and so no topics.",
   ];
   return h(
@@ -47,6 +48,7 @@ function articleOf(entry, steps) {
     crumbs(path),
     h("h1", h("bdi", documentName(entry))),
     h("p.facts", joined(facts, " · ")),
+    labellerNote(entry),
     h(
       "div.split",
       h("div.wide", textCard(entry, path.at(-1)), steps, similarCard(entry)),

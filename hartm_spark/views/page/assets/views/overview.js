@@ -3,6 +3,7 @@
 import { adjust, countOption } from "../address.js";
 import { shownDate } from "../documents.js";
 import { NARROW, card, choices, counted, h, joined, number, percent, topicRow } from "../elements.js";
+import { latestUpdateNote } from "../history.js";
 import { DATA, LEVELS, subjectsOf } from "../model.js";
 import { tileMap } from "../tiles.js";
 
@@ -43,6 +44,7 @@ export function overviewPage() {
           (chosen) => adjust({ level: chosen }),
         ),
     ),
+    latestUpdateNote(),
     h("div.map", map),
     h(
       "p.detail.under",

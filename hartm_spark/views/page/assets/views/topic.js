@@ -19,6 +19,7 @@ import {
   topicLink,
   topicRow,
 } from "../elements.js";
+import { birthNote, driftNote } from "../history.js";
 import { DATA, TOPICS, isShared, lineage, moreWords, otherParents, sum, wordsOf } from "../model.js";
 
 const WORD_ORDERS = [
@@ -42,6 +43,8 @@ export function topicPage(topic) {
     crumbs(lineage(topic).slice(0, -1)),
     h("h1", topicLabel(topic)),
     h("p.facts", joined(facts, " · ")),
+    driftNote(topic),
+    birthNote(topic),
     h(
       "div.split",
       h("div.wide", childrenCard(topic), trendCard(topic), typicalCard(topic)),
