@@ -28,21 +28,23 @@ def with_review(model: Hierarchy, table: DocumentTable, is_new: IsNew) -> Hierar
     """The model that an update has made, with the review of that update. `table` is its whole collection.
 
     `is_new` masks the rows that the update counted for the first time. It is shown `id`, `document_key` and any `date`,
-    of the rows that this version labelled.
+    of the rows that this version labelled. Earlier updates lose the evidence that has expired or been replaced.
     """
     record = model.record
     assert record.update
-    review = Review(version=model.version)
     axis = TopicAxis.of(model)
     # Not `topics`, which takes several times as long to read as all of these.
     wanted = {"id", "path", "date", KEY, LABELLED_BY} | ({"fit"} - set(kept_columns(table.schema)))
-    query = _Survey(axis, [*record.earlier_versions, model.version], is_new)
-    if found := table.ask(query, [name for name in table.columns if name in wanted]):
-        shifted = shifts(model, found.counts)
-        topics = {change["topic"] for change in record.update.changes} | {shift.topic for shift in shifted}
-        evidence = _evidence(found.candidates, axis, topics)
-        review = Review(version=model.version, dates=found.dates, shifts=shifted, evidence=evidence)
-    return replace(model, record=record.changed(update=record.update.changed(review=review)))
+    cited = [example.document_key for update in record.earlier_updates for example in update.review.examples]
+    query = _Survey(axis, [*record.earlier_versions, model.version], is_new, pa.array(cited, pa.int64()))
+    columns = [name for name in table.columns if name in wanted]
+    found = table.ask(query, columns) or query.part(table.schema.empty_table().select(columns))
+    shifted = shifts(model, found.counts)
+    topics = {change["topic"] for change in record.update.changes} | {shift.topic for shift in shifted}
+    evidence = _evidence(found.candidates, axis, topics)
+    review = Review(version=model.version, dates=found.dates, shifts=shifted, evidence=evidence)
+    earlier = record.with_evidence(lambda example: example.document_key in found.cited)
+    return replace(model, record=earlier.changed(update=record.update.changed(review=review)))
 
 
 def _evidence(candidates: pa.Table, axis: TopicAxis, topics: set[str]) -> dict[str, list[Example]]:
@@ -73,13 +75,15 @@ class _Found:
     counts: PathCounts
     dates: tuple[datetime.date, ...]  # the first and the last of the new documents
     candidates: pa.Table
+    cited: set[int]  # the keys of earlier evidence that is still there
 
     def __add__(self, other: Self) -> Self:
         dates = self.dates + other.dates
         candidates = self.candidates
         if other.candidates:
             candidates = _drawn(pa.concat_tables([candidates, other.candidates]))
-        return type(self)(self.counts + other.counts, (min(dates), max(dates)) if dates else (), candidates)
+        ends = (min(dates), max(dates)) if dates else ()
+        return type(self)(self.counts + other.counts, ends, candidates, self.cited | other.cited)
 
 
 @dataclass(frozen=True)
@@ -87,18 +91,18 @@ class _Survey:
     axis: TopicAxis
     versions: list[str]  # the model's own is last
     is_new: IsNew
+    cited: pa.Array  # the keys of earlier updates' evidence
 
     def part(self, rows: pa.Table) -> _Found:
         own = len(self.versions) - 1  # Each version is a group, and the new rows are one more.
-        groups = np.full(len(rows), own)
-        if LABELLED_BY in rows.column_names:
-            groups -= pc.index_in(rows[LABELLED_BY], pa.array(self.versions[::-1])).fill_null(0).to_numpy()
+        groups = own - pc.index_in(rows[LABELLED_BY], pa.array(self.versions[::-1])).fill_null(0).to_numpy()
         if (is_own := groups == own).any():
             groups[is_own] += self.is_new(rows.filter(is_own))
         new = rows.filter(groups > own)
         ends = pc.min_max(new["date"]).as_py().values() if "date" in new.column_names else ()
         counts = PathCounts.of(self.axis, rows["path"].combine_chunks(), groups, len(self.versions) + 1)
-        return _Found(counts, tuple(filter(None, ends)), self._candidates(new))
+        cited = pc.unique(rows[KEY].filter(pc.is_in(rows[KEY], self.cited)))
+        return _Found(counts, tuple(filter(None, ends)), self._candidates(new), set(cited.to_pylist()))
 
     def merge(self, one: _Found, other: _Found) -> _Found:
         return one + other

@@ -31,7 +31,7 @@ class PathCounts:
     @classmethod
     def of(cls, axis: TopicAxis, paths: pa.Array, groups: np.ndarray, group_count: int) -> Self:
         rows = pc.list_parent_indices(paths).to_numpy()
-        cells = groups[rows] * len(axis.ids) + axis.positions(paths.flatten())
+        cells = groups[rows].astype(np.int64) * len(axis.ids) + axis.positions(paths.flatten())
         last_steps = cells[np.diff(rows, append=-1) != 0]
         size = group_count * len(axis.ids)
         return cls(*(np.bincount(some, minlength=size).reshape(group_count, -1) for some in (cells, last_steps)))

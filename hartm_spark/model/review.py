@@ -1,7 +1,7 @@
 """What an update's new documents showed. It holds no text: the page looks the documents up in the table."""
 
 import datetime
-from collections.abc import Collection
+from collections.abc import Callable
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -28,6 +28,11 @@ class Example(_Value):
     id: str
     key: Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]  # its `document_key`; JSON's numbers would round it
 
+    @property
+    def document_key(self) -> int:
+        """As the table has it, with a sign."""
+        return int.from_bytes(bytes.fromhex(self.key), "big", signed=True)
+
 
 class Review(_Value):
     version: str | None = None  # of the model that the update made
@@ -35,10 +40,10 @@ class Review(_Value):
     shifts: list[Shift] = []
     evidence: dict[str, list[Example]] = {}  # new documents, for each topic that changed or shifted
 
-    def without_evidence(self, ids: Collection[str] | None) -> Self:
-        """Without the documents that have these ids, or with None, without any."""
-        kept = {
-            topic: [one for one in examples if ids is not None and one.id not in ids]
-            for topic, examples in self.evidence.items()
-        }
+    @property
+    def examples(self) -> list[Example]:
+        return [example for examples in self.evidence.values() for example in examples]
+
+    def with_evidence(self, stays: Callable[[Example], bool]) -> Self:
+        kept = {topic: [*filter(stays, examples)] for topic, examples in self.evidence.items()}
         return self.model_copy(update={"evidence": {topic: examples for topic, examples in kept.items() if examples}})

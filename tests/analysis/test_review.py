@@ -129,6 +129,17 @@ def test_deleted_documents_leave_every_update():
     assert record.without_evidence().updates[1].review.shifts == record.update.review.shifts
 
 
+def test_the_next_update_drops_the_evidence_that_has_left_the_table():
+    record = reviewed([rows(EVEN, "first")], [100, 100, 100, 190, 10])
+    gone, *kept = record.update.review.examples
+    record = record.with_update_past().changed(update=record.update.changed(changes=[]))
+    table = rows([100, 100, 100, 190, 10], "second", new=True).filter(pc.field("id") != gone.id)
+    later = with_review(replace(MODEL, record=record), tables.MemoryTable(table), is_new).record
+    assert later.updates[1].review.examples == kept
+    emptied = with_review(replace(MODEL, record=record), tables.MemoryTable(table[:0]), is_new).record
+    assert [update.review.examples for update in emptied.updates.values()] == [[], []]
+
+
 def test_the_list_of_updates_is_bounded_and_their_numbers_go_on():
     record = TrainingRecord()
     for number in range(1, 41):

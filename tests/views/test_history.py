@@ -1,16 +1,16 @@
 """What the page and the server make of a model that has been updated."""
 
 import json
+import re
 import shutil
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-import hartm_spark
 from hartm_spark.engines.tables import MemoryTable
 from hartm_spark.serve.site import open_site
 from hartm_spark.views.page.history import updates
-from hartm_spark.workflows.models import open_model
+from hartm_spark.workflows.train import next_version
 from tests.views import handmade, updated
 
 
@@ -47,20 +47,36 @@ def test_a_kept_index_follows_a_deletion_and_a_relabelling(tmp_path):
     assert not any(gone.encode() in file.read_bytes() for file in (tmp_path / "index").rglob("*") if file.is_file())
 
 
-def test_updates_outlast_other_versions_but_not_becoming_private(hartm, tmp_path):
-    def remembered(name):
-        page = (tmp_path / name / "report.html").read_text("utf-8")
-        return list(open_model(str(tmp_path / name)).model.record.updates), '"updates":[]' not in page
+def test_updates_outlast_other_versions(hartm, tmp_path):
+    def written(year, counts):
+        (tmp_path / f"{year}.jsonl").write_text("\n".join(map(json.dumps, updated.batch(year, counts))))
+        return tmp_path / f"{year}.jsonl"
 
-    texts = [row["text"] for year in (1, 2, 3) for row in updated.batch(year, [3] * 5)]
-    model = hartm_spark.fit(texts[:15], [3], passes=2).update(texts[15:30], passes=2).update(texts[30:], passes=2)
-    model.save(tmp_path / "updated")
-    (tmp_path / "in.csv").write_text("\n".join(map(json.dumps, ["text", *texts])))
-    hartm("edit", tmp_path / "updated", "--merge", "L1T1,L1T2", "--out", tmp_path / "edited")
-    hartm("add-level", tmp_path / "edited", tmp_path / "in.csv", "--topics", 4, "--out", tmp_path / "deeper")
-    hartm("rename", tmp_path / "deeper", "L1T1", "Mine")
-    assert remembered("edited") == remembered("deeper") == ([1, 2], True)
-    hartm("edit", tmp_path / "deeper", "--set", "keep_text=false", "--out", tmp_path / "private")
-    assert remembered("private") == ([], False)
-    later = hartm_spark.load(tmp_path / "private").update(["tea bus"], passes=1).update(["bus rail"], passes=1)
-    assert list(later._hierarchy.record.updates) == [3, 4]
+    def shown(name):
+        page = (tmp_path / name / "report.html").read_text("utf-8")
+        return json.loads(re.search('type="application/json">(.*?)</script>', page)[1])["updates"]
+
+    hartm("train", written(2001, [20] * 5), "--date-column", "date", "--levels", 5, "--out", tmp_path / "a")
+    printed = hartm("update", tmp_path / "a", written(2002, [3, 3, 3, 3, 60]), "--out", tmp_path / "b").out
+    assert printed.startswith("Documents: 72 added (2002-01-01); 172 in all")
+    hartm("update", tmp_path / "b", tmp_path / "2001.jsonl", "--out", tmp_path / "c")
+    repeat, first = shown("c")
+    assert (repeat["number"], repeat["documents"]["again"], repeat["changes"], [first]) == (2, 100, [], shown("b"))
+    grown = next(change["topic"] for change in first["changes"] if change["change"] == "grew")
+    assert [(one["date"], "rail" in one["snippet"]) for one in first["evidence"][grown]] == [("2002-01-01", True)] * 3
+
+    hartm("edit", tmp_path / "c", "--merge", "L1T1,L1T2", "--out", tmp_path / "d")
+    hartm("add-level", tmp_path / "d", *tmp_path.glob("*.jsonl"), "--topics", 6, "--out", tmp_path / "e")
+    hartm("rename", tmp_path / "e", "L1T1", "Mine")
+    assert [(one["number"], one["changes"]) for one in shown("e")] == [(2, []), (1, first["changes"])]
+
+
+def test_a_private_model_remembers_no_word_that_it_has_dropped():
+    model, _ = updated.model_and_rows()
+    model = next_version(model, private=True)
+    remembered = json.dumps([update.model_dump(mode="json") for update in model.record.updates.values()])
+    assert list(model.record.updates) == [1, 2]
+    assert [word for word in ("bus", "buffet car", "cocoa", "diner", "ferries") if word in remembered] == [
+        "bus",
+        "buffet car",
+    ]

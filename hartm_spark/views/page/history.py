@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Self
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -24,7 +23,7 @@ _Rows = dict[Example, dict[str, Any]]
 def updates(model: Hierarchy, table: DocumentTable | None) -> list[dict[str, Any]]:
     """The latest first. Evidence that has left the table, or whose text has been replaced, is left out."""
     records = dict(reversed(model.record.updates.items()))
-    examples = (one for update in records.values() for own in update.review.evidence.values() for one in own)
+    examples = (one for update in records.values() for one in update.review.examples)
     wanted = list(islice(dict.fromkeys(examples), _MOST_EXAMPLES))
     rows = None
     if wanted and table and KEY in table.columns:
@@ -72,10 +71,9 @@ class _Lookup:
 
     @classmethod
     def of(cls, examples: list[Example]) -> Self:
-        keys = np.array([int(one.key, 16) for one in examples], np.uint64).view(np.int64)
         wanted: dict[int, list[Example]] = {}
-        for key, example in zip(keys.tolist(), examples, strict=True):
-            wanted.setdefault(key, []).append(example)
+        for example in examples:
+            wanted.setdefault(example.document_key, []).append(example)
         return cls(wanted)
 
     @property

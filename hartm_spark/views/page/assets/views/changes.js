@@ -138,7 +138,10 @@ function levelLists(update, entries) {
 function changeEntry(update, entry) {
   const topic = TOPICS.get(entry.topic);
   const label = topic
-    ? [topicLink(topic), topic.name !== entry.name && h("span.note", " then named ", h("bdi", entry.name))]
+    ? [
+        topicLink(topic),
+        entry.name && entry.name !== topic.name && h("span.note", " then named ", h("bdi", entry.name)),
+      ]
     : [h("span.id", entry.topic), " ", h("bdi", entry.name), h("span.badge", "no longer in the tree")];
   return h(
     "li.entry",
