@@ -39,7 +39,8 @@ def with_review(model: Hierarchy, table: DocumentTable, is_new: IsNew) -> Hierar
     query = _Survey(axis, [*record.earlier_versions, model.version], is_new, pa.array(cited, pa.int64()))
     columns = [name for name in table.columns if name in wanted]
     found = table.ask(query, columns) or query.part(table.schema.empty_table().select(columns))
-    shifted = shifts(model, found.counts)
+    appeared = {change["topic"] for change in record.update.changes if change["change"] == "appeared"}
+    shifted = [shift for shift in shifts(model, found.counts) if shift.topic not in appeared]
     topics = {change["topic"] for change in record.update.changes} | {shift.topic for shift in shifted}
     evidence = _evidence(found.candidates, axis, topics)
     review = Review(version=model.version, dates=found.dates, shifts=shifted, evidence=evidence)

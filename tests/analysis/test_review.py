@@ -51,7 +51,8 @@ def shifts(*arguments, **keywords):
 
 
 def test_it_gives_shares_dates_and_new_documents_of_each_topic():
-    record = reviewed([rows(EVEN, "first")], [100, 100, 100, 190, 10], changes=[{"topic": "L2T2"}, {"topic": "L2T9"}])
+    changes = [{"change": "moved", "topic": "L2T2"}, {"change": "died", "topic": "L2T9"}]
+    record = reviewed([rows(EVEN, "first")], [100, 100, 100, 190, 10], changes=changes)
     review = record.update.review
     assert [(one.topic, one.change, one.before, one.after) for one in review.shifts] == [
         ("L2T4", "grew", 0.2, 0.38),
@@ -81,6 +82,12 @@ def test_chance_a_few_documents_and_a_small_change_are_not_reported():
 def test_rows_that_came_again_are_earlier_ones():
     again = rows([0, 0, 0, 0, 2000], MODEL.version)
     assert shifts([rows([2000] * 4, "first"), again], EVEN) == {}
+
+
+def test_a_topic_that_has_just_appeared_is_not_also_said_to_grow():
+    again = rows([100] * 4, MODEL.version)
+    appeared = {"change": "appeared", "topic": "L2T5"}
+    assert "L2T5" not in shifts([again], EVEN, {"L2T5": Birth(since=2)}, [appeared])
 
 
 def test_a_split_is_no_fall_of_its_origin_and_no_rise_of_the_new_topic():

@@ -3,13 +3,15 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.engines.tables import MemoryTable
+from hartm_spark.model.record import UpdateRecord
 from hartm_spark.serve.site import open_site
-from hartm_spark.views.page.history import updates
+from hartm_spark.views.page.history import pasts, updates
 from hartm_spark.workflows.train import next_version
 from tests.views import handmade, updated
 
@@ -28,6 +30,18 @@ def test_evidence_is_found_by_its_text_and_leaves_with_its_row():
     assert [snippet for _, snippet in evidence(renumbered)] == [snippet for _, snippet in (first, *others)]
     assert evidence(pa.concat_tables([renumbered, rows])) == [first, *others]
     assert evidence(rows.drop_columns("document_key")) == []
+
+
+def test_a_name_is_flagged_until_it_is_changed_or_fits_again():
+    def flagged(model):
+        return [topic for topic, past in pasts(model).items() if "drift" in past]
+
+    model, _ = updated.model_and_rows()
+    assert flagged(model) == ["L2T1"]  # Only the update before flagged L2T2.
+    retry = model.record.with_update_past().changed(update=UpdateRecord(fade=0, new_topics=0, words={}))
+    assert flagged(replace(model, record=retry)) == ["L2T1"]
+    renamed = model.with_levels(lambda level: replace(level, topics=[replace(one, name="New") for one in level.topics]))
+    assert flagged(renamed) == []
 
 
 def test_a_kept_index_follows_a_deletion_and_a_relabelling(tmp_path):

@@ -22,7 +22,7 @@ def _change(kind, topic, name, **more):
 FIRST_CHANGES = [
     _change("appeared", "L2T5", "trains", parent="L1T2", split_from="L2T4"),
     _change("appeared", "L2T6", "<b>ferries</b>", parent="L1T3", split_from=None),
-    _change("drifted", "L2T2", "coffee, as it was", distance=0.5, old_words=["cocoa"], name_kept=True),
+    _change("drifted", "L2T2", NAMES[1], distance=0.5, old_words=["cocoa"], name_kept=True),
 ]
 SECOND_CHANGES = [
     _change("drifted", "L2T1", NAMES[0], distance=0.4, old_words=["<u>mate</u>"], name_kept=True),

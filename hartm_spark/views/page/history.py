@@ -41,7 +41,9 @@ def pasts(model: Hierarchy) -> dict[str, dict[str, Any]]:
             origins = sorted(birth.origins.items(), key=lambda origin: -origin[1])
             found[topic]["birth"] = {"version": versions[min(birth.since, len(versions) - 1)], "origins": origins}
     names = {topic.id: topic.name for topic in model.topics}
-    for number, update in record.updates.items():
+    # Each update that learns anything repeats the flag for as long as it holds.
+    learning = [(number, one) for number, one in record.updates.items() if one.changes or one.documents.added]
+    for number, update in learning[-1:]:
         for change in update.changes:
             if change.get("name_kept") and change["name"] == names.get(change["topic"]):  # A new name ends the flag.
                 found[change["topic"]]["drift"] = {"update": number, "from": change["old_words"]}

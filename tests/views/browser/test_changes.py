@@ -60,7 +60,6 @@ def test_a_reader_goes_from_the_overview_through_the_updates_to_their_documents(
 def test_topics_and_documents_tell_their_past(read, url):
     reader = read(url, "L2T5")
     assert reader.texts(".birth") == ["It appeared in update 1 (2002), split off L2T4 buses."]
-    assert reader.go("L2T2").texts(".birth, .drift") == []  # It has been given another name since it drifted.
     assert "drifted from <u>mate</u>" in reader.go("L2T1").texts(".drift")[0]
 
     typical = reader.texts(".documents .snippet")

@@ -75,6 +75,6 @@ export function labellerNote({ labelled_by: version, path }) {
     "p.notice.labeller",
     "An earlier version of the model labelled this document",
     update && [", in ", updateLink(update)],
-    ", so it can have no topic that came later. Give it to an update again to label it anew.",
+    ", so later topics are missing from it, or only estimated. Give it to an update again to label it anew.",
   );
 }
