@@ -3,6 +3,7 @@
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
+from hartm_spark.views.page import contents
 from tests.serve.helpers import running
 from tests.views import updated
 from tests.views.browser.reader import PHONE, write_report
@@ -13,11 +14,13 @@ TEXT = ".opening :is(.snippet, .text)"
 @pytest.fixture(scope="module", params=["report", "served"])
 def url(request, tmp_path_factory):
     folder = updated.write(tmp_path_factory.mktemp("updated") / "model")
-    if request.param == "report":
-        yield write_report(folder)
-        return
-    with running(folder, index_folder=folder.parent / "index") as served:
-        yield served
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(contents, "_comparisons", lambda *_, **__: [])  # A page's first chart takes seconds.
+        if request.param == "report":
+            yield write_report(folder)
+            return
+        with running(folder, index_folder=folder.parent / "index") as served:
+            yield served
 
 
 def test_a_reader_goes_from_the_overview_through_the_updates_to_their_documents(read, url):
@@ -59,7 +62,7 @@ def test_a_reader_goes_from_the_overview_through_the_updates_to_their_documents(
 
 def test_topics_and_documents_tell_their_past(read, url):
     reader = read(url, "L2T5")
-    assert reader.texts(".birth") == ["It appeared in update 1 (2002), split off L2T4 buses."]
+    assert reader.texts(".birth") == ["It appeared in update 1 (2002-01-01), split off L2T4 buses."]
     assert "drifted from <u>mate</u>" in reader.go("L2T1").texts(".drift")[0]
 
     typical = reader.texts(".documents .snippet")
@@ -72,7 +75,7 @@ def test_topics_and_documents_tell_their_past(read, url):
         reader.go(link[1:])
         notes[reader.texts(TEXT)[0][:7]] = [note.partition(", so")[0] for note in reader.texts(".labeller")]
     earlier = "An earlier version of the model labelled this document"
-    assert notes == {"In 2001": [earlier], "In 2002": [f"{earlier}, in update 1 (2002)"], "In 2003": []}
+    assert notes == {"In 2001": [earlier], "In 2002": [f"{earlier}, in update 1 (2002-01-01)"], "In 2003": []}
 
     reader.go("documents?topic=L2T4&sort=oldest").page.locator("a.document").first.click()
     assert reader.settle().texts(".crumbs .id") == ["L1T1", "L2T4"]  # along an edge that the tree no longer has
