@@ -84,6 +84,11 @@ def test_updates_outlast_other_versions(hartm, tmp_path):
     hartm("rename", tmp_path / "e", "L1T1", "Mine")
     assert [(one["number"], one["changes"]) for one in shown("e")] == [(2, []), (1, first["changes"])]
 
+    gone, *kept = first["evidence"][grown]
+    hartm("forget", tmp_path / "c", gone["id"], "--out", tmp_path / "f")
+    assert shown("f")[1]["evidence"][grown] == kept
+    assert [f'"{gone["id"]}"' in (tmp_path / name / "model.json").read_text("utf-8") for name in "cf"] == [True, False]
+
 
 def test_a_private_model_remembers_no_word_that_it_has_dropped():
     model, _ = updated.model_and_rows()
