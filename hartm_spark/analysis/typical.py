@@ -13,7 +13,7 @@ from hartm_spark.analysis.queries import DocumentTable, TopicAxis, as_records
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.model.hierarchy import Hierarchy, Topic
 
-_COLUMNS = ("id", "path", "topics", "title", "snippet", "date")
+_COLUMNS = ("id", "path", "topics", "title", "snippet", "date", "labelled_by")
 _CANDIDATES = 24  # for each topic, or three times as many as are wanted
 _FULL_SNIPPET = 200  # characters
 _TELLING_WORDS = 4  # A snippet with so many of a topic's top words shows the topic as well as any.

@@ -70,20 +70,16 @@ def update(
     engine: o.Engine = None, master: o.Master = None, overwrite: o.Overwrite = False, as_json: o.AsJson = False,
 ) -> None:  # fmt: skip
     """Train on from a model with new documents, keeping its topics' ids and names, and list what changed."""
-    from rich.text import Text
-
-    from hartm_spark.analysis.changes import describe
     from hartm_spark.training.updating import UpdateLimits
-    from hartm_spark.views.tree import printable
+    from hartm_spark.views.update import update_lines
     from hartm_spark.workflows import train as workflow
 
     limits = UpdateLimits(
         UpdateLimits.fade if fade is None else fade, UpdateLimits.new_topics if new_topics is None else new_topics
     )
     record = workflow.update(o.opened_model(context), o.request(context), limits, target(out, overwrite)).model.record
-    changes = record.update.changes if record.update else []
-    lines = [printable(describe(change)) for change in changes] or ["No topic appeared, moved, drifted or died."]
-    show_result(changes, map(Text, lines), as_json)
+    assert record.update
+    show_result(record.update.changes, update_lines(record.update), as_json)
 
 
 def add_level(

@@ -2,12 +2,16 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Collection
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.model.edits import Edit
+from hartm_spark.model.review import Example, Review
+
+_MOST_EARLIER_UPDATES = 36  # three years of monthly ones. Every command reads them all.
 
 
 class _Record(BaseModel):
@@ -51,6 +55,10 @@ class UpdateRecord(_Record):
     new_topics: int
     words: dict[str, int]  # how many were added and dropped
     changes: list[dict[str, Any]] = []  # the topics that appeared, moved, drifted or died
+    review: Review = Review()
+
+    def with_evidence(self, stays: Callable[[Example], bool]) -> Self:
+        return self.changed(review=self.review.with_evidence(stays))
 
 
 class TrainingRecord(_Record):
@@ -58,7 +66,9 @@ class TrainingRecord(_Record):
     read: ReadCounts = ReadCounts()
     sizing: Any = None  # the evidence for the levels' sizes, if the data chose them
     warnings: list[str] = []
-    update: UpdateRecord | None = None
+    update: UpdateRecord | None = None  # if an update made this version
+    earlier_updates: list[UpdateRecord] = []  # the oldest first
+    forgotten_updates: int = 0  # how many came before those
     last_topic_numbers: list[int] = []  # the highest that earlier versions used on each level
     edits: list[Edit] = []  # every correction since the first training, in order
     earlier_versions: list[str] = []  # the `version` of each model that this one was made from, the oldest first
@@ -72,6 +82,26 @@ class TrainingRecord(_Record):
         """How many documents are in the counts."""
         learnt = sum(int(fingerprint.partition("-")[0]) for fingerprint in self.learnt)
         return self.documents or learnt or self.read.documents or 0
+
+    @property
+    def updates(self) -> dict[int, UpdateRecord]:
+        """All that are remembered, by their numbers, the oldest first."""
+        return dict(enumerate(filter(None, [*self.earlier_updates, self.update]), self.forgotten_updates + 1))
+
+    def with_update_past(self) -> Self:
+        """What the next version starts from."""
+        updates = list(self.updates.values())
+        extra = max(len(updates) - _MOST_EARLIER_UPDATES, 0)
+        forgotten = self.forgotten_updates + extra
+        return self.changed(update=None, earlier_updates=updates[extra:], forgotten_updates=forgotten)
+
+    def without_evidence(self, ids: Collection[str] | None = None) -> Self:
+        """No update names the documents with these ids any more, or with None, any document."""
+        return self.with_evidence(lambda example: ids is not None and example.id not in ids)
+
+    def with_evidence(self, stays: Callable[[Example], bool]) -> Self:
+        earlier = [update.with_evidence(stays) for update in self.earlier_updates]
+        return self.changed(update=self.update and self.update.with_evidence(stays), earlier_updates=earlier)
 
 
 def version_of(pipeline: Pipeline, parameters: Any) -> str:

@@ -12,6 +12,7 @@ from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.training.growth import with_rows
+from hartm_spark.training.past_updates import without_lost_words
 
 _Model = TypeVar("_Model", bound=Hierarchy | Lsi)
 
@@ -26,7 +27,7 @@ def made_private(model: Hierarchy) -> Hierarchy:
             cure="train a new one",
         )
     alone = model.pipeline.vocabulary["documents"].to_numpy() == 1
-    model = without_tokens(model, alone, "keep_text=false")
+    model = without_lost_words(without_tokens(model, alone, "keep_text=false"))
     record = model.record.changed(settings=model.record.settings | {"keep_text": False}, update=None)
     model = replace(model, reading=model.reading | {"keep_text": False}, record=record)
     return without_single_documents(model) if was_open else model

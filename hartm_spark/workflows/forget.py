@@ -16,6 +16,7 @@ from hartm_spark.model.lsi import Lsi
 from hartm_spark.paths import Location
 from hartm_spark.settings import parse_settings
 from hartm_spark.storage.outputs import Output
+from hartm_spark.training.past_updates import without_lost_words
 from hartm_spark.training.privacy import without_single_documents, without_tokens
 from hartm_spark.workflows.edit import contents_of
 from hartm_spark.workflows.models import OpenModel, model_output
@@ -112,10 +113,11 @@ def _without_documents(old: Hierarchy | Lsi, removal: Removal, traces: Traces) -
     if isinstance(old, Lsi):  # It cannot be updated, so nothing can come back.
         return without_tokens(old, tokens, "forgetting")
     model = without_tokens(next_version(old, private=False, relabelled=False), tokens, "forgetting")
-    model = with_names(without_single_documents(model))
+    model = with_names(without_lost_words(without_single_documents(model)))
     deleted = list(dict.fromkeys([*old.record.deleted, *removal.identities()]))
     record = model.record.changed(deleted=deleted, update=None, warnings=[*map(str, diagnosis(model))])
-    return replace(model, record=record)
+    ids = None if removal.before else set(removal.named["id"].to_pylist())  # The evidence has no dates.
+    return replace(model, record=record.without_evidence(ids))
 
 
 def _log_words(old: Hierarchy | Lsi, new: Hierarchy | Lsi) -> None:

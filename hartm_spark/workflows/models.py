@@ -62,13 +62,13 @@ class OpenModel:
     def documents(self) -> StoredTable | None:
         if self.table or not self.folder:
             return self.table
-        return _table_if_any(self.model, self.source() / DOCUMENTS, self.request)
+        return table_if_any(self.model, self.source() / DOCUMENTS, self.request)
 
     def passages(self) -> StoredTable | None:
         """The table of passages, if the model was trained with `passage_length`."""
         if self.passage_table or not self.folder:
             return self.passage_table
-        return _table_if_any(self.model, self.source() / PASSAGES, self.request)
+        return table_if_any(self.model, self.source() / PASSAGES, self.request)
 
     def needed_documents(self) -> StoredTable:
         if table := self.documents():
@@ -123,7 +123,7 @@ def write_with_report(model: Hierarchy | Lsi, staging: Location, local: Path, re
     """Complete a model folder, in `Output.staged`, whose tables have been written. `name` is its final one."""
     _write_with_tables(model, staging, local)
     if isinstance(model, Hierarchy):
-        table = _table_if_any(model, staging / DOCUMENTS, request)
+        table = table_if_any(model, staging / DOCUMENTS, request)
         (local / REPORT).write_bytes(report(model, table, name=name))
 
 
@@ -147,8 +147,8 @@ def _with_contents(opened: OpenModel, source: Location) -> OpenModel:
     """The model with the tables and the skipped records of its folder."""
     return replace(
         opened,
-        table=opened.table or _table_if_any(opened.model, source / DOCUMENTS, opened.request),
-        passage_table=opened.passage_table or _table_if_any(opened.model, source / PASSAGES, opened.request),
+        table=opened.table or table_if_any(opened.model, source / DOCUMENTS, opened.request),
+        passage_table=opened.passage_table or table_if_any(opened.model, source / PASSAGES, opened.request),
         rejects=list(read_rejects(source / REJECTS)),
     )
 
@@ -194,7 +194,7 @@ def report_again(opened: OpenModel, source: Location, name: str) -> bytes | None
         return None
     title = title_of(file.read_bytes())
     chosen = title if opened.folder and title != opened.folder.name else None
-    table = opened.table or _table_if_any(opened.model, source / DOCUMENTS, opened.request)
+    table = opened.table or table_if_any(opened.model, source / DOCUMENTS, opened.request)
     return report(opened.model.with_topics("a report"), table, chosen, name)
 
 
@@ -231,7 +231,7 @@ def model_output(request: Request, out: str, overwrite: bool, source: OpenModel 
     return request.output(out, MODEL_FOLDER, overwrite)
 
 
-def _table_if_any(model: Hierarchy | Lsi, folder: Location, request: Request) -> StoredTable | None:
+def table_if_any(model: Hierarchy | Lsi, folder: Location, request: Request) -> StoredTable | None:
     return _open_table(model, folder, request) if folder.exists() else None
 
 

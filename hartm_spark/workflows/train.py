@@ -95,7 +95,8 @@ def add_level(source: OpenModel, request: Request, replace_last: bool, target: T
 def next_version(model: Hierarchy, private: bool, relabelled: bool = True) -> Hierarchy:
     """What an update, an edit or a new level starts from. `relabelled` is whether it will label anew."""
     versions = list(dict.fromkeys([*model.record.earlier_versions, model.version]))
-    model = replace(model, record=model.record.changed(earlier_versions=versions, documents=model.record.counted))
+    record = model.record.with_update_past()
+    model = replace(model, record=record.changed(earlier_versions=versions, documents=record.counted))
     if relabelled:  # The new table comes from the edited topics themselves.
         model = replace(model, unedited_levels=[], steps=())
     return with_names(made_private(model)) if private else model

@@ -13,6 +13,8 @@ from typing import Any
 import pyarrow as pa
 
 from hartm_spark.analysis.documents.labelling import Labeller
+from hartm_spark.analysis.queries import DocumentTable
+from hartm_spark.analysis.review import with_review
 from hartm_spark.corpus.advice import long_documents, unspaced_scripts
 from hartm_spark.corpus.passages import cut, with_own_snippets
 from hartm_spark.engines.base import Documents, Engine
@@ -29,7 +31,7 @@ from hartm_spark.training.checkpoints import Checkpoints
 from hartm_spark.training.plan import Plan
 from hartm_spark.training.progress import Progress
 from hartm_spark.workflows.history import History
-from hartm_spark.workflows.models import OpenModel, in_folder, model_output, write_with_report
+from hartm_spark.workflows.models import OpenModel, in_folder, model_output, table_if_any, write_with_report
 from hartm_spark.workflows.request import Reading, Request, reading
 from hartm_spark.workflows.summary import Summary, level_scores
 
@@ -95,6 +97,8 @@ class TrainingRun:
             log.info("Labelling the documents")
             for name, documents, table in self._tables(model, carry):
                 table.write(documents, read.engine, staging / name)
+            if model.record.update:
+                model = self._reviewed(model, table_if_any(model, staging / DOCUMENTS, self.request))
             self.summary.done("label")
             read.write_rejects(local / REJECTS)
             write_with_report(model, staging, local, self.request, output.folder.name)
@@ -112,8 +116,15 @@ class TrainingRun:
             rows = pa.concat_tables(documents.stream(table.labeller.label))
             tables[name] = MemoryTable(pa.concat_tables([rows, *table.old_rows()]))
             given[name] = len(rows)
+        if model.record.update:
+            model = self._reviewed(model, tables[DOCUMENTS])
         opened = OpenModel(model, table=tables[DOCUMENTS], rejects=list(self.read.documents.rejects()))
         return replace(opened, passage_table=tables.get(PASSAGES), given_rows=given[DOCUMENTS])
+
+    def _reviewed(self, model: Hierarchy | Lsi, table: DocumentTable | None) -> Hierarchy:
+        assert self.history
+        assert table
+        return with_review(model.with_topics("update"), table, self.history.matched.sieve.is_new)
 
     def _tables(self, model: Hierarchy | Lsi, carry: Carry | None) -> Iterator[tuple[str, Documents, JoinedTable]]:
         """Each table's name in the folder, the documents that it gains, and how it is made."""

@@ -42,7 +42,7 @@ def test_a_kept_model_gives_the_answers_that_it_gave_when_it_was_made(kept, answ
 @pytest.mark.parametrize("kept", MODELS, indirect=True)
 def test_a_kept_model_can_be_updated(kept, answers, hartm, tmp_path):
     source = write_rows(tmp_path / "new.jsonl", answers["documents"])
-    assert hartm("update", kept / "model", source, "--out", tmp_path / "new", "--fade", 0).out.startswith("No topic")
+    assert "No topic appeared" in hartm("update", kept / "model", source, "--out", tmp_path / "new", "--fade", 0).out
     assert [topic.id for topic in opened(tmp_path / "new").levels[1].subjects] == answers["levels"][1]["topic_ids"]
 
 
