@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +33,14 @@ class TakesCodedIds:
 
     A Parquet file holds them so, and spelling them out takes as long as the rest of reading.
     """
+
+
+@runtime_checkable
+class WantsKeys(Protocol):
+    """A query that looks for a few rows by `document_key`. A table need not show it the others."""
+
+    @property
+    def document_keys(self) -> pa.Array: ...
 
 
 class DocumentTable(Protocol):

@@ -6,14 +6,16 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from hartm_spark.analysis.queries import BATCH_ROWS, Answer, Query, TakesCodedIds, fold, merged
+from hartm_spark.analysis.queries import BATCH_ROWS, Answer, Query, TakesCodedIds, WantsKeys, fold, merged
 from hartm_spark.engines.base import StoredTable
 from hartm_spark.errors import damaged
 from hartm_spark.paths import Location
 from hartm_spark.runtime import cores, in_order
 from hartm_spark.storage.documents import write_parquet
+from hartm_spark.text.tokens import KEY
 
 _MOST_THREADS = 4  # Each holds a batch of rows and a few answers.
 _STREAMED = {"pre_buffer": False, "buffer_size": 1 << 20}  # Otherwise Arrow holds whole columns of the file.
@@ -81,7 +83,12 @@ class Piece(NamedTuple):
     metadata: pq.FileMetaData | None = None  # the file's, to spare reading its footer for each piece
 
     def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
+        if isinstance(query, WantsKeys) and not self._has_any(query.document_keys):
+            return None
         return fold(query, self._batches(columns, isinstance(query, TakesCodedIds)))
+
+    def _has_any(self, keys: pa.Array) -> bool:
+        return any(pc.any(pc.is_in(rows[KEY], keys)).as_py() for rows in self._batches([KEY], coded=False))
 
     def _batches(self, columns: Sequence[str], coded: bool) -> Iterator[pa.RecordBatch | pa.Table]:
         with reading(self.file):
