@@ -94,8 +94,9 @@ class Model(BaseModel):
     def compare(self, by: str = "date", level: int | None = None) -> "pandas.DataFrame":
         """Each topic's share of the model's documents in each period, or for each value of a kept column or tag.
 
-        The columns are `topic`, `name`, `group`, `documents` (in the group), `share`, and its 95% interval, `low` and
-        `high`. `level` None means all levels. `attrs` has the lists `rising`, `falling` and `distinctive`.
+        The columns are `topic`, `name`, `group`, `documents` (of the group, that count for the topic), `share`, and its
+        95% interval, `low` and `high`. `level` None means all levels. `attrs` has the lists `rising`, `falling` and
+        `distinctive`.
         """
         self._own_documents()
         found = browse.compare(self._opened, by, level)
