@@ -34,7 +34,8 @@ class SparseForm:
         sizes = [modality.stop - modality.start for modality in words.modalities]
         self._modality = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)  # of each word
         self._mean_entry = float(problem.n_w.sum(dtype=np.float64)) / problem.entries
-        self._least = self._least_counts(problem.n_w)
+        # With the old counts, or a small update would keep every cell of the words that it lacks.
+        self._least = self._least_counts(problem.n_w if guidance is None else problem.n_w + word_sums(guidance))
 
     def counts(self, units: Csr, scale: float) -> SparseMatrix:
         totals = units.span(self._topics, self._topics + 1)

@@ -15,7 +15,7 @@ from hartm_spark.model.edits import Binding
 from hartm_spark.model.hierarchy import LevelState, Topic
 from hartm_spark.tree.edges import connecting_threshold, cut_edges, main_parents
 
-_DEAD = 0.02  # of a level's mean topic
+DEAD = 0.02  # of a level's mean topic
 
 
 def assemble(
@@ -65,7 +65,7 @@ def without_dead(
 ) -> tuple[Trained, np.ndarray]:
     """Drop the subject topics that have almost no tokens, but for the `spared`. Also returns the columns that stay."""
     n_t = topic_sums(trained.n_wt, pipeline.main.rows)[:topics]
-    alive = np.flatnonzero((n_t >= _DEAD * n_t.mean()) | np.isin(np.arange(len(n_t)), spared))
+    alive = np.flatnonzero((n_t >= DEAD * n_t.mean()) | np.isin(np.arange(len(n_t)), spared))
     if len(alive) == len(n_t):
         return trained, alive
     inference, columns = trained.inference, np.concatenate([alive, np.arange(len(n_t), trained.n_wt.shape[1])])

@@ -1,20 +1,19 @@
 """One level of an update. Its faded counts join those of the new documents in every M-step, so topics stay put."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 
 import numpy as np
-import pyarrow.compute as pc
 
 from hartm_spark.em.init.start import Starter
+from hartm_spark.em.level import Trained
 from hartm_spark.em.matrices import (
     Matrix,
     SparseMatrix,
     added,
     dense,
-    each_own,
     part,
     scaled,
     with_topics_at,
@@ -26,19 +25,19 @@ from hartm_spark.em.regularizers.interlevel import update_psi
 from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.snapshots import Snapshots
+from hartm_spark.em.steps import Inference
 from hartm_spark.em.topic_sums import normalized, topic_sums
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
+from hartm_spark.settings import LevelSettings
+from hartm_spark.training import fading
 from hartm_spark.training.assembly import assemble, without_dead
 from hartm_spark.training.growth import Grown
 from hartm_spark.training.levels import pseudodocuments, train_under
-from hartm_spark.training.novelty import new_subjects, within_a_branch
+from hartm_spark.training.newcomers import Newcomers
+from hartm_spark.training.origins import split_off
 from hartm_spark.training.plan import Plan
 from hartm_spark.training.progress import Progress
 from hartm_spark.training.taxonomy.start import anchor_counts
-
-# What a new subject needs, as a share of its level's mean topic. A small one belongs among the leaves.
-_UPPER_BIRTH = 0.5
-_LEAF_BIRTH = 0.1
 
 
 @dataclass(frozen=True)
@@ -46,18 +45,9 @@ class Continuing:
     old: Hierarchy
     grown: Grown
     starter: Starter
-    fade: float  # the share of the old counts that is forgotten
-    new_topics: int  # the most that a level may gain
-
-    @cached_property
-    def ceiling(self) -> np.ndarray:
-        """Each word's highest probability in an old topic. A phrase is never a surprise, since its words count."""
-        pipeline = self.grown.pipeline
-        highest = np.max([_highest(level) for level in self.old.levels], axis=0)
-        ceiling = self.grown.carried(highest)[pipeline.main.rows]
-        if pipeline.phrases:
-            ceiling[pc.match_substring(pipeline.tokens(pipeline.main), " ").to_numpy(zero_copy_only=False)] = 1
-        return ceiling
+    keep: float  # the share of the old counts that stays
+    newcomers: Newcomers
+    in_use: fading.InUse
 
     def level(self, whole: Plan, done: list[LevelState], progress: Progress, snapshots: Snapshots) -> LevelState:
         """The level under those that are `done`. Columns run: the old subjects, the new ones, the background."""
@@ -66,46 +56,61 @@ class Continuing:
         before = self.old.levels[depth]
         known = len(before.psi)
         pipeline = self.grown.pipeline
-        faded = scaled(self.grown.carried_matrix(before.n_wt), 1 - self.fade)
+        kept, needed = self.kept[depth]
+        faded = fading.faded(self.grown.carried_matrix(before.n_wt), self.keep, kept)
         faded_n_w = word_sums(faded)
-        born = self._new_subjects(before, faded_n_w)
+        subjects = self.newcomers.subjects(depth, faded)
+        faded, moved = split_off(faded, subjects, known)
+        born = np.array([subject.counts for subject in subjects], np.float32).reshape(-1, len(pipeline)).T
         phi = self.grown.carried_matrix(before.inference.phi)  # Only now, since that search takes memory too.
-        if born.size and before is not self.old.levels[-1]:  # A new subtopic of a known branch is left to those below.
-            main = pipeline.main.rows
-            shares = before.shares.astype(np.float32)
-            born = born[:, ~within_a_branch(born[main], dense(part(phi, main, slice(known))), shares)]
-        plan = replace(whole.levels[depth], topics=known + born.shape[1])
+        plan = replace(whole.levels[depth], topics=known + len(subjects))
         if not plan.sparse:
             phi = dense(phi)
             faded = dense(faded)
         everything = replace(self.starter.problem, n_w=self.starter.problem.n_w + faded_n_w)
+        faded = with_topics_at(faded, known, moved)
+        guidance = self._guidance(before, phi, faded)
         phi = _smoothed(with_topics_at(phi, known, born), everything)
-        faded = with_topics_at(faded, known, np.zeros_like(born))
 
-        start = self._start(depth, plan, above, phi, faded)
+        start = self._start(depth, plan, above, Start(phi, guidance=guidance), faded)
         with progress.level(depth + 1, whole.depth, plan.topics, plan.passes):
             trained = train_under(self.starter.problem, plan, start, above, progress, snapshots)
 
-        trained = replace(trained, n_wt=added(trained.n_wt, faded))
-        trained, alive = without_dead(pipeline, plan.topics, trained, self._spared(depth))
+        self._hold_seeded(before, trained, guidance)
+        trained = replace(trained, n_wt=added(trained.n_wt, faded), inference=self._with_prior(depth, plan, trained))
+        spared = [*self._spared(depth), *np.flatnonzero(needed), *(known + np.flatnonzero(moved.any(0)))]
+        trained, alive = without_dead(pipeline, plan.topics, trained, spared)
         level = assemble(pipeline, trained, above, plan)
         former = [before.topics[column] if column < known else None for column in alive] + [*before.topics[known:]]
         return replace(level, topics=list(_with_old_ids(level.topics, former, self.old.last_numbers()[depth])))
 
-    def _new_subjects(self, before: LevelState, faded_n_w: np.ndarray) -> np.ndarray:
-        """(words, new topics): the subjects of the new documents that none of the level's topics explains."""
-        problem = self.starter.problem
-        main = problem.words.main.rows
-        known = len(before.psi)
-        is_last = before is self.old.levels[-1]
-        n_w = faded_n_w + (problem.n_w + problem.held_out_n_w)
-        least = float(n_w[main].sum(dtype=np.float64)) / known * (_LEAF_BIRTH if is_last else _UPPER_BIRTH)
-        usual = float(topic_sums(before.n_wt, self.old.pipeline.main.rows).sum()) / known
-        return new_subjects(self.starter, self.ceiling, max(usual, 2 * least), least, self.new_topics)
+    @cached_property
+    def kept(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """By level, for each old subject: the share of its counts that stays, and whether it is small but needed."""
+        return [self._kept(depth) for depth in range(len(self.old.levels))]
 
-    def _start(self, depth: int, plan: LevelPlan, above: LevelState | None, phi: Matrix, faded: Matrix) -> Start:
+    @cached_property
+    def _named_by_rows(self) -> Container[str]:
+        return self.in_use()
+
+    @cached_property
+    def _new_tokens(self) -> float:
+        problem = self.starter.problem
+        return float((problem.n_w + problem.held_out_n_w)[problem.words.main.rows].sum(dtype=np.float64))
+
+    def _kept(self, depth: int) -> tuple[np.ndarray, np.ndarray]:
         before = self.old.levels[depth]
-        start = Start(phi, guidance=self._guidance(before, phi, faded))
+        n_t = topic_sums(before.n_wt, self.old.pipeline.main.rows)[: len(before.psi)]
+        floor = fading.floor(n_t, self.keep, self._new_tokens)
+        needed = self.keep * n_t < floor
+        if needed.any():
+            needed &= self.newcomers.are_current(depth) | [one.id in self._named_by_rows for one in before.subjects]
+        return np.where(needed, floor / np.maximum(n_t, floor), self.keep), needed
+
+    def _start(self, depth: int, plan: LevelPlan, above: LevelState | None, start: Start, faded: Matrix) -> Start:
+        """`start`, with what ties it to the level above and to the topics' old directions."""
+        before = self.old.levels[depth]
+        phi = start.phi
         if above:
             parent = pseudodocuments(self.starter.problem, plan, above)
             start = replace(start, psi=self._first_psi(depth, above, parent, part(phi, topics=slice(plan.topics))))
@@ -114,13 +119,12 @@ class Continuing:
         if old_vectors := before.inference.vectors:  # The topics' old directions fade as their counts do.
             known = len(before.psi)
             sums = np.insert(old_vectors.sums, [known] * (plan.topics - known), 0, axis=0)
-            start = replace(start, vector_guidance=sums * np.float32(1 - self.fade))
+            start = replace(start, vector_guidance=sums * np.float32(self.keep))
         return start
 
     def _guidance(self, before: LevelState, phi: Matrix, faded: Matrix) -> Matrix:
         """The counts that join every M-step: the faded ones, and what holds the seeded topics in place."""
-        seeded = [column for column, topic in enumerate(before.subjects) if topic.binding.seed]
-        if not seeded:
+        if not (seeded := _seeded(before)):
             return faded
         phi = dense(phi)  # Both are already, since a seeded level is trained dense.
         faded = dense(faded)
@@ -131,6 +135,33 @@ class Continuing:
             guidance[rows, seeded] = phi[rows, seeded] * faded[rows, seeded].sum(0)
         guidance[:, seeded] += anchor_counts(self.starter.problem, phi[:, seeded], shares)
         return guidance
+
+    def _hold_seeded(self, before: LevelState, trained: Trained, guidance: Matrix) -> None:
+        """Let the regularizers move a seeded topic, in place, only as far as the new documents weigh.
+
+        Its guidance is its old Φ, on which they have acted already. Otherwise they would act again in each update.
+        """
+        if not (seeded := _seeded(before)):
+            return
+        phi = dense(trained.inference.phi)
+        for modality in self.grown.pipeline.modalities:
+            rows = modality.rows
+            new = dense(trained.n_wt)[rows, seeded]
+            counts = dense(guidance)[rows, seeded] + new
+            weight = new.sum(0) / np.maximum(counts.sum(0), np.float32(1e-30))
+            phi[rows, seeded] = weight * phi[rows, seeded] + (1 - weight) * normalize(counts)
+
+    def _with_prior(self, depth: int, plan: LevelPlan, trained: Trained) -> Inference:
+        """The prior on Θ follows the mean document's length: that of all the documents, and not of the last few."""
+        before = self.old.levels[depth]
+        stored = self.old.record.settings["levels"][depth]
+        rules = [rule for rule in plan.rules if rule.of_theta]
+        then, now = (float(np.abs(one.inference.prior).sum()) for one in (before, trained))
+        if not (then and now) or rules != [rule for rule in LevelSettings(**stored).rules() if rule.of_theta]:
+            return trained.inference
+        old_tokens = self.keep * float(topic_sums(before.n_wt, self.old.pipeline.main.rows).sum())
+        mean = (old_tokens + self._new_tokens) / (old_tokens / then + self._new_tokens / now)
+        return replace(trained.inference, prior=trained.inference.prior * np.float32(mean / now))
 
     def _old_ties(self, depth: int, above: LevelState, faded: np.ndarray) -> np.ndarray:
         """(parents, topics): each topic's faded tokens, by parent. They stand for the old documents' n_at."""
@@ -165,16 +196,8 @@ class Continuing:
         return psi
 
 
-def _highest(level: LevelState) -> np.ndarray:
-    """(words,): the largest φ_wt. A merged topic is scaled up to cover its parts, so that none comes back as new."""
-    parts = np.maximum(np.array([topic.binding.smallest_part for topic in level.topics], np.float32), np.float32(1e-3))
-    phi = level.inference.phi
-    if isinstance(phi, np.ndarray):
-        return (phi / parts).max(1)
-    highest = phi.floor / parts.min()
-    for (words, own), smallest in zip(each_own(phi), parts, strict=True):
-        highest[words] = np.maximum(highest[words], (own + phi.floor[words]) / smallest)
-    return highest
+def _seeded(level: LevelState) -> list[int]:
+    return [column for column, topic in enumerate(level.subjects) if topic.binding.seed]
 
 
 def _smoothed(weights: Matrix, problem: Problem) -> Matrix:

@@ -19,8 +19,10 @@ from hartm_spark.settings import LevelSettings, Settings, Training, parse_settin
 from hartm_spark.training.checkpoints import Checkpoints
 from hartm_spark.training.continuing import Continuing
 from hartm_spark.training.editing import decisions
+from hartm_spark.training.fading import InUse, kept_share
 from hartm_spark.training.growth import grow, with_rare_words
 from hartm_spark.training.levels import Learnt, accept, count_documents
+from hartm_spark.training.newcomers import Newcomers
 from hartm_spark.training.planning import plan_update
 from hartm_spark.training.progress import Progress
 from hartm_spark.tree.agreeing_levels import with_agreement
@@ -32,7 +34,7 @@ log = logging.getLogger(__name__)
 class UpdateLimits:
     """How far an update may move a model."""
 
-    fade: float = 0.1  # the share of the old counts that is forgotten
+    fade: float = 0.1  # the share of its weight that a document loses each time the collection doubles
     new_topics: int = 10  # the most that a level may gain
 
     def __post_init__(self) -> None:
@@ -50,16 +52,19 @@ def update(
     progress: Progress,
     checkpoints: Checkpoints | None = None,
     whole: Collection | None = None,
+    remaining: float = 1,
+    in_use: InUse = frozenset,
 ) -> Learnt:
     """The training keys that `settings` sets override those that the model was trained with.
 
-    If the collection holds passages, `whole` holds their documents.
+    If the collection holds passages, `whole` holds their documents. `remaining` is the share of the old documents
+    that the model still keeps, and the topics that are `in_use` neither die nor fade away.
     """
     old.check_trainable()
     edited = old
     old = decisions.revealed(edited)
     asked = asked_levels(old, settings)
-    grown = grow(old, _word_use(old, limits.fade), collection, settings, whole)
+    grown = grow(old, _word_use(old, remaining), collection, settings, whole)
     added = int((grown.origin < 0).sum())
     words = {"added": added, "dropped": len(old.pipeline) + added - len(grown.pipeline)}
     log.info("Vocabulary: %s new, %s dropped", f"{added:,}", f"{words['dropped']:,}")
@@ -71,9 +76,15 @@ def update(
     plan = plan_update(starter, grown.pipeline, settings, old.levels, limits.new_topics)
     accept(plan, collection)
 
+    keep = remaining * kept_share(old.pipeline, grown.pipeline, limits.fade)
+    hidden = decisions.hidden_ids(edited)
+    private = not settings.keep_text
+    newcomers = Newcomers(old, grown, starter, keep, remaining, limits.new_topics, plan.shapes, hidden, private)
+    continuing = Continuing(old, grown, starter, keep, newcomers, in_use)
     checkpoints = checkpoints or Checkpoints()
-    checkpoints.begin(problem, grown.pipeline, plan, [vars(limits), _names(old)], [grown.origin, *_arrays(old)])
-    continuing = Continuing(old, grown, starter, limits.fade, limits.new_topics)
+    more = [keep, remaining, limits.new_topics, private, _names(edited)]
+    arrays = [grown.origin, *_arrays(old), *newcomers.arrays(), *(needed for _, needed in continuing.kept)]
+    checkpoints.begin(problem, grown.pipeline, plan, more, arrays)
     levels: list[LevelState] = []
     with threadpool_limits(1):
         for number, _ in plan.numbered():
@@ -93,14 +104,15 @@ def update(
     )
     model = replace(old, pipeline=grown.with_old_counts(old.pipeline), levels=levels, record=record)
     model = with_rare_words(model, grown.rare_words())
-    model = decisions.with_decisions(model, plan.shapes, decisions.hidden_ids(edited), decisions.family_sizes(edited))
+    model = decisions.with_decisions(model, plan.shapes, hidden, decisions.family_sizes(edited))
     model = decisions.with_enough_children(model, edited, plan.shapes, collection)
-    return Learnt(with_agreement(model, plan.shapes), plan)
+    return Learnt(newcomers.with_births(with_agreement(model, plan.shapes)), plan)
 
 
 def _names(model: Hierarchy) -> list[Any]:
     """What an update takes from the model, beside its `_arrays`."""
-    return [model.last_numbers(), *((one.id, one.name, one.named_by, asdict(one.binding)) for one in model.topics)]
+    topics = [(one.id, one.role, one.name, one.named_by, asdict(one.binding)) for one in model.topics]
+    return [model.last_numbers(), {topic: birth.since for topic, birth in model.record.births.items()}, topics]
 
 
 def _arrays(model: Hierarchy) -> Iterator[np.ndarray]:
@@ -114,9 +126,9 @@ def _arrays(model: Hierarchy) -> Iterator[np.ndarray]:
             yield level.inference.vectors.sums
 
 
-def _word_use(model: Hierarchy, fade: float) -> np.ndarray:
+def _word_use(model: Hierarchy, remaining: float) -> np.ndarray:
     """Each word's faded count, which decides who leaves a full vocabulary. Seed words never do."""
-    use = (1 - fade) * word_sums(model.levels[-1].n_wt, np.float64)
+    use = remaining * word_sums(model.levels[-1].n_wt, np.float64)
     rows = model.pipeline.rows[model.pipeline.main.name]
     seeded = (word for topic in model.topics for word in topic.binding.seed_words)
     use[[rows[token] for word in seeded for token in (word, *word.split(" ")) if token in rows]] = np.inf

@@ -9,7 +9,7 @@ import pytest
 import hartm_spark
 from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.settings.training import Kind
-from hartm_spark.training import continuing, planning, regularizers
+from hartm_spark.training import newcomers, planning, regularizers
 from hartm_spark.training.growth import Grown
 from tests.planted import plant, spelled
 from tests.workflows.helpers import summary, write_rows
@@ -153,10 +153,8 @@ def test_an_update_holds_no_copy_of_phi_while_it_looks_for_new_subjects(monkeypa
     copied = []
     copies_at_the_search = []
     carry = Grown.carried_matrix
-    search = continuing.new_subjects
+    search = newcomers.new_subjects
     monkeypatch.setattr(Grown, "carried_matrix", lambda grown, matrix: copied.append(matrix) or carry(grown, matrix))
-    monkeypatch.setattr(
-        continuing, "new_subjects", lambda *given: copies_at_the_search.extend(copied) or search(*given)
-    )
+    monkeypatch.setattr(newcomers, "new_subjects", lambda *given: copies_at_the_search.extend(copied) or search(*given))
     model.update(LATER_ROWS)
     assert list(map(id, copies_at_the_search)) == [id(model._hierarchy.levels[0].n_wt)]

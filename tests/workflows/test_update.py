@@ -86,12 +86,13 @@ def test_a_topic_has_moved_once_another_parent_clearly_leads(old, chances, moves
 
 
 @pytest.mark.parametrize("fade", [0, 0.5])
-def test_old_counts_fade_by_the_given_share(old, fade):
+def test_old_counts_fade_by_the_given_share_as_the_collection_doubles(old, fade):
     rows = about(0, rows=ROWS[900:])
     new = updated(old, rows, fade=fade)
     tokens = new.pipeline.count(in_memory.from_documents(rows, parse_settings())[0]).sum()
+    doublings = np.log2(1 + tokens / old.pipeline.vocabulary["count"].to_numpy().sum())
     for before, after in zip(old.levels, new.levels, strict=True):
-        assert after.n_wt.sum() == pytest.approx((1 - fade) * before.n_wt.sum() + tokens, rel=1e-3)
+        assert after.n_wt.sum() == pytest.approx((1 - fade) ** doublings * before.n_wt.sum() + tokens, rel=1e-3)
 
 
 def test_a_subject_that_fades_away_dies_and_its_id_is_never_used_again():
@@ -100,7 +101,7 @@ def test_a_subject_that_fades_away_dies_and_its_id_is_never_used_again():
     assert topic_of(old, about(last)) == "L2T9"
     words = {word for row in about(last) for word in row["text"].split()}
     others = about(*(leaf for leaf in range(9) if leaf // 3 != last // 3))
-    without = updated(old, others, fade=0.999)
+    without = updated(old, others, fade=0.99999)
     assert "L2T9" in {change["topic"] for change in changes(without, "died")}
     assert [len(level.psi) for level in without.levels] == [2, 6]
     assert all(np.allclose(level.psi.sum(0), 1) and edges_of(level).any(1).all() for level in without.levels)
@@ -198,6 +199,6 @@ def test_an_update_keeps_the_models_weights_columns_seed_and_holdout():
     new = old.update(rows[200:300], passes=2)
     assert_same_model(new._hierarchy, old.update(rows[200:300], passes=2, **keys)._hierarchy)
     assert set(new.table("documents")["document_weight"]) == {3}
-    assert new.table("documents")["label"].tolist() == [row["label"] for row in rows[200:300]]
+    assert sorted(new.table("documents")["label"]) == sorted(row["label"] for row in rows[:300])
     assert new._hierarchy.levels[0].history[-1]["held_out_perplexity"]
     assert set(new.update([row["text"] for row in rows[300:]], passes=1).label()["status"]) == {"ok"}
