@@ -5,12 +5,15 @@ from dataclasses import replace
 from typing import TypeVar, cast
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.variational import SuperTopics, Variational
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.lsi import Lsi
+from hartm_spark.model.memory import NAMED_WORDS
 from hartm_spark.training.growth import with_rows
 from hartm_spark.training.past_updates import without_lost_words
 
@@ -35,7 +38,11 @@ def made_private(model: Hierarchy) -> Hierarchy:
 
 def without_single_documents(model: Hierarchy) -> Hierarchy:
     """Without the memory of single documents and rare words."""
-    return replace(model, memory={})
+    if (named := model.memory.get(NAMED_WORDS)) is None:
+        return replace(model, memory={})
+    known = pc.field("token").isin(model.pipeline.tokens(model.pipeline.main).cast(pa.string()))
+    current = pc.field("name").isin([topic.name for topic in model.topics])
+    return replace(model, memory={NAMED_WORDS: named.filter(known & current)})
 
 
 def without_tokens(model: _Model, tokens: np.ndarray, asked_by: str) -> _Model:

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from hartm_spark.analysis.changes import list_changes
+from hartm_spark.analysis.changes import with_changes
 from hartm_spark.analysis.diagnosis import diagnose
 from hartm_spark.analysis.documents.carrying import Carrying
 from hartm_spark.analysis.naming import with_names
@@ -67,10 +67,13 @@ def _learn_new(run: TrainingRun, old: Hierarchy, limits: updating.UpdateLimits) 
     counts = run.history.matched.counts
     whole = run.history.only_new(run.read.documents)
     documents = whole if run.documents is run.read.documents else run.history.only_new(run.documents)
-    model, plan = updating.update(old, documents, run.read.settings, limits, run.progress, run.checkpoints, whole)
-    model = with_names(model)
+    history = run.history
+    past = history.matched.remaining, lambda: history.topics_in_use
+    settings = run.read.settings
+    model, plan = updating.update(old, documents, settings, limits, run.progress, run.checkpoints, whole, *past)
+    model = with_changes(old, model)
     assert model.record.update
-    changes = model.record.update.changed(documents=counts, changes=list(list_changes(old, model)))
+    changes = model.record.update.changed(documents=counts)
     record = model.record.changed(update=changes, documents=old.record.counted + whole.census.documents)
     gone = {topic.id for topic in old.subjects} - {topic.id for topic in model.subjects}
     carry = None

@@ -196,7 +196,7 @@ def test_a_model_that_becomes_private_loses_the_old_rows_texts(first, hartm, tmp
     for file in tmp_path.glob("b/documents/*.parquet"):
         assert "snippet" not in pq.read_schema(file).names
     assert pq.read_table(tmp_path / "b/documents").num_rows == 120
-    assert not opened(tmp_path / "b").memory
+    assert set(opened(tmp_path / "b").memory) == {"first_words", "named_words"}
 
 
 @pytest.mark.parametrize("name", ["format-1", "format-2", "format-3"])
