@@ -162,7 +162,11 @@ def vocabulary(folder: Path) -> Counter:
 
 
 def trends(whole: Path, folder: Path) -> dict[str, object]:
-    """Each top topic of `whole` is matched with one of `folder`, so that the most documents are in matched topics."""
+    """Top topics are paired in two ways, by the documents that they share.
+
+    One to one, so that the most documents are in pairs. And each of `folder` with the nearest of `whole`, which
+    allows for two trees that cut one subject more or less finely.
+    """
     expected, found = (browse.compare(open_model(str(one)), "date", 1) for one in (whole, folder))
     ours, theirs = top_topics(whole, expected), top_topics(folder, found)
     shared = np.zeros((len(expected.topics), len(found.topics)))
@@ -172,11 +176,16 @@ def trends(whole: Path, folder: Path) -> dict[str, object]:
     # A topic that has no match adds nothing to the correlation, and does not agree.
     correlation = sum(expected.overall[one] * curve_correlation(expected, one, found, other) for one, other in pairs)
     agreeing = sum(direction(expected, one) == direction(found, other) for one, other in pairs)
+    nearest = list(zip(shared.argmax(0), range(len(found.topics)), strict=True))
+    near_correlations = [curve_correlation(expected, one, found, other) for one, other in nearest]
+    near_agreeing = sum(direction(expected, one) == direction(found, other) for one, other in nearest)
     return {
         "Top topics": len(found.topics),
-        "Documents in matched topics": f"{sum(shared[pair] for pair in pairs) / len(ours):.1%}",
-        "Correlation of the curves, by share": f"{correlation:.3f}",
-        "Agree on rising, falling or neither": f"{agreeing} of {len(expected.topics)}",
+        "With the nearest: correlation of the curves": f"{np.average(near_correlations, weights=shared.sum(0)):.3f}",
+        "With the nearest: rising, falling or neither alike": f"{near_agreeing} of {len(found.topics)}",
+        "One to one: documents in pairs": f"{sum(shared[pair] for pair in pairs) / len(ours):.1%}",
+        "One to one: correlation of the curves": f"{correlation:.3f}",
+        "One to one: rising, falling or neither alike": f"{agreeing} of {len(expected.topics)}",
     }
 
 

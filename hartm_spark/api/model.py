@@ -116,9 +116,10 @@ class Model(BaseModel):
         new_topics: int = UpdateLimits.new_topics,
         **settings: Any,
     ) -> "Model":
-        """A new model that has learnt these documents too, with the same ids and names. Its table has all, these first.
+        """A new model that has learnt these documents too, with the same ids. Its table has all, these first.
 
-        `fade` is the share of the old counts to forget, and `new_topics` the most topics that a level may gain.
+        `fade` is the share of the old counts to forget each time the collection doubles, and `new_topics` the most
+        topics that a level may gain.
         """
         request = self._request(documents, settings)
         target = Target(progress=watched_progress())

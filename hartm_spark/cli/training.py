@@ -15,7 +15,7 @@ Predict = Annotated[
 ]
 Topics = Annotated[int, Option(metavar="N", help="The size of the new level.")]
 ReplaceLast = Annotated[bool, Option("--replace-last", help="Train it in place of the last level.")]
-Fade = Annotated[float | None, Option(metavar="SHARE", help="How much of the old counts to forget. Default: 0.1.")]
+Fade = Annotated[float | None, Option(metavar="SHARE", help="Forgotten as the collection doubles. Default: 0.1.")]
 NewTopics = Annotated[int | None, Option(metavar="N", help="The most topics that a level may gain. Default: 10.")]
 KeepYears = Annotated[float | None, Option(metavar="N", help="Keep only the documents of the last N years.")]
 
@@ -69,7 +69,7 @@ def update(
     max_df: o.MaxDf = None, max_words: o.MaxWords = None, passes: o.Passes = None, seed: o.Seed = None,
     engine: o.Engine = None, master: o.Master = None, overwrite: o.Overwrite = False, as_json: o.AsJson = False,
 ) -> None:  # fmt: skip
-    """Train on from a model with new documents, keeping its topics' ids and names, and list what changed."""
+    """Add documents to a model, keeping its topics' ids and its earlier documents, and list what changed."""
     from hartm_spark.training.updating import UpdateLimits
     from hartm_spark.views.update import update_lines
     from hartm_spark.workflows import train as workflow

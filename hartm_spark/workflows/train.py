@@ -19,6 +19,7 @@ from hartm_spark.training.growth import with_rare_words
 from hartm_spark.training.privacy import made_private
 from hartm_spark.tree.dealing import dealing_of_level, dealing_of_update
 from hartm_spark.workflows.documents import known_tokens
+from hartm_spark.workflows.history import History
 from hartm_spark.workflows.models import OpenModel
 from hartm_spark.workflows.request import Request
 from hartm_spark.workflows.rewriting import logged_estimates
@@ -51,33 +52,31 @@ def update(source: OpenModel, request: Request, limits: updating.UpdateLimits, t
         counts = run.history.matched.counts
         if len(run.history.matched.sieve.new):
             try:
-                return _learn_new(run, next_version(stored, run.read.private), limits)
+                return _learn_new(run, run.history, next_version(stored, run.read.private), limits)
             except NothingToLearnError:
                 if not counts.again:  # Among known documents, a few empty new ones are no mistake.
                     raise
         old = next_version(stored, run.read.private, relabelled=False)
         updating.asked_levels(old, run.read.settings)  # Settings that an update refuses are refused here too.
-        log.warning("The model has learnt all that it can from these documents already, so its topics stay as they are")
+        log.info("The model has learnt all that it can from these documents already, so its topics stay as they are")
         nothing = UpdateRecord(documents=counts, fade=0, new_topics=0, words={"added": 0, "dropped": 0})
         return run.finish(replace(old, record=old.record.changed(update=nothing)))
 
 
-def _learn_new(run: TrainingRun, old: Hierarchy, limits: updating.UpdateLimits) -> OpenModel:
-    assert run.history
-    counts = run.history.matched.counts
-    whole = run.history.only_new(run.read.documents)
-    documents = whole if run.documents is run.read.documents else run.history.only_new(run.documents)
-    history = run.history
-    past = history.matched.remaining, lambda: history.topics_in_use
-    settings = run.read.settings
-    model, plan = updating.update(old, documents, settings, limits, run.progress, run.checkpoints, whole, *past)
+def _learn_new(run: TrainingRun, history: History, old: Hierarchy, limits: updating.UpdateLimits) -> OpenModel:
+    whole = history.only_new(run.read.documents)
+    documents = whole if run.documents is run.read.documents else history.only_new(run.documents)
+    model, plan = updating.update(
+        old, documents, run.read.settings, limits, run.progress, run.checkpoints, whole,
+        remaining=history.matched.remaining, in_use=lambda: history.topics_in_use,
+    )  # fmt: skip
     model = with_changes(old, model)
     assert model.record.update
-    changes = model.record.update.changed(documents=counts)
+    changes = model.record.update.changed(documents=history.matched.counts)
     record = model.record.changed(update=changes, documents=old.record.counted + whole.census.documents)
     gone = {topic.id for topic in old.subjects} - {topic.id for topic in model.subjects}
     carry = None
-    if gone and gone & run.history.topics_in_use:
+    if gone and gone & history.topics_in_use:
         carry = Carrying.of(old, [dealing_of_update(old, model)], model)
     return run.finish(replace(model, record=record), plan, diagnosis(model), carry=carry)
 
