@@ -94,8 +94,9 @@ class Model(BaseModel):
     def compare(self, by: str = "date", level: int | None = None) -> "pandas.DataFrame":
         """Each topic's share of the model's documents in each period, or for each value of a kept column or tag.
 
-        The columns are `topic`, `name`, `group`, `documents` (in the group), `share`, and its 95% interval, `low` and
-        `high`. `level` None means all levels. `attrs` has the lists `rising`, `falling` and `distinctive`.
+        The columns are `topic`, `name`, `group`, `documents` (of the group, that count for the topic), `share`, and its
+        95% interval, `low` and `high`. `level` None means all levels. `attrs` has the lists `rising`, `falling` and
+        `distinctive`.
         """
         self._own_documents()
         found = browse.compare(self._opened, by, level)
@@ -115,9 +116,10 @@ class Model(BaseModel):
         new_topics: int = UpdateLimits.new_topics,
         **settings: Any,
     ) -> "Model":
-        """A new model that has learnt these documents too, with the same ids and names. Its table has all, these first.
+        """A new model that has learnt these documents too, with the same ids. Its table has all, these first.
 
-        `fade` is the share of the old counts to forget, and `new_topics` the most topics that a level may gain.
+        `fade` is the share of the old counts to forget each time the collection doubles, and `new_topics` the most
+        topics that a level may gain.
         """
         request = self._request(documents, settings)
         target = Target(progress=watched_progress())

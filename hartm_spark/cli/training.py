@@ -15,7 +15,7 @@ Predict = Annotated[
 ]
 Topics = Annotated[int, Option(metavar="N", help="The size of the new level.")]
 ReplaceLast = Annotated[bool, Option("--replace-last", help="Train it in place of the last level.")]
-Fade = Annotated[float | None, Option(metavar="SHARE", help="How much of the old counts to forget. Default: 0.1.")]
+Fade = Annotated[float | None, Option(metavar="SHARE", help="Forgotten as the collection doubles. Default: 0.1.")]
 NewTopics = Annotated[int | None, Option(metavar="N", help="The most topics that a level may gain. Default: 10.")]
 KeepYears = Annotated[float | None, Option(metavar="N", help="Keep only the documents of the last N years.")]
 
@@ -69,21 +69,17 @@ def update(
     max_df: o.MaxDf = None, max_words: o.MaxWords = None, passes: o.Passes = None, seed: o.Seed = None,
     engine: o.Engine = None, master: o.Master = None, overwrite: o.Overwrite = False, as_json: o.AsJson = False,
 ) -> None:  # fmt: skip
-    """Train on from a model with new documents, keeping its topics' ids and names, and list what changed."""
-    from rich.text import Text
-
-    from hartm_spark.analysis.changes import describe
+    """Add documents to a model, keeping its topics' ids and its earlier documents, and list what changed."""
     from hartm_spark.training.updating import UpdateLimits
-    from hartm_spark.views.tree import printable
+    from hartm_spark.views.update import update_lines
     from hartm_spark.workflows import train as workflow
 
     limits = UpdateLimits(
         UpdateLimits.fade if fade is None else fade, UpdateLimits.new_topics if new_topics is None else new_topics
     )
     record = workflow.update(o.opened_model(context), o.request(context), limits, target(out, overwrite)).model.record
-    changes = record.update.changes if record.update else []
-    lines = [printable(describe(change)) for change in changes] or ["No topic appeared, moved, drifted or died."]
-    show_result(changes, map(Text, lines), as_json)
+    assert record.update
+    show_result(record.update.changes, update_lines(record.update), as_json)
 
 
 def add_level(

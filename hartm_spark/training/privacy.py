@@ -5,13 +5,17 @@ from dataclasses import replace
 from typing import TypeVar, cast
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.variational import SuperTopics, Variational
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
 from hartm_spark.model.lsi import Lsi
+from hartm_spark.model.memory import NAMED_WORDS
 from hartm_spark.training.growth import with_rows
+from hartm_spark.training.past_updates import without_lost_words
 
 _Model = TypeVar("_Model", bound=Hierarchy | Lsi)
 
@@ -26,7 +30,7 @@ def made_private(model: Hierarchy) -> Hierarchy:
             cure="train a new one",
         )
     alone = model.pipeline.vocabulary["documents"].to_numpy() == 1
-    model = without_tokens(model, alone, "keep_text=false")
+    model = without_lost_words(without_tokens(model, alone, "keep_text=false"))
     record = model.record.changed(settings=model.record.settings | {"keep_text": False}, update=None)
     model = replace(model, reading=model.reading | {"keep_text": False}, record=record)
     return without_single_documents(model) if was_open else model
@@ -34,7 +38,11 @@ def made_private(model: Hierarchy) -> Hierarchy:
 
 def without_single_documents(model: Hierarchy) -> Hierarchy:
     """Without the memory of single documents and rare words."""
-    return replace(model, memory={})
+    if (named := model.memory.get(NAMED_WORDS)) is None:
+        return replace(model, memory={})
+    known = pc.field("token").isin(model.pipeline.tokens(model.pipeline.main).cast(pa.string()))
+    current = pc.field("name").isin([topic.name for topic in model.topics])
+    return replace(model, memory={NAMED_WORDS: named.filter(known & current)})
 
 
 def without_tokens(model: _Model, tokens: np.ndarray, asked_by: str) -> _Model:

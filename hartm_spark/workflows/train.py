@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from hartm_spark.analysis.changes import list_changes
+from hartm_spark.analysis.changes import with_changes
 from hartm_spark.analysis.diagnosis import diagnose
 from hartm_spark.analysis.documents.carrying import Carrying
 from hartm_spark.analysis.naming import with_names
@@ -21,6 +21,7 @@ from hartm_spark.tree.dealing import dealing_of_level, dealing_of_update
 from hartm_spark.workflows.deployment.gate import unknown_share
 from hartm_spark.workflows.deployment.lineage import repeats
 from hartm_spark.workflows.documents import known_tokens
+from hartm_spark.workflows.history import History
 from hartm_spark.workflows.models import OpenModel
 from hartm_spark.workflows.request import Request
 from hartm_spark.workflows.rewriting import logged_estimates
@@ -53,31 +54,31 @@ def update(source: OpenModel, request: Request, limits: updating.UpdateLimits, t
         counts = run.history.matched.counts
         if len(run.history.matched.sieve.new):
             try:
-                return _learn_new(run, next_version(stored, run.read.private), limits)
+                return _learn_new(run, run.history, next_version(stored, run.read.private), limits)
             except NothingToLearnError:
                 if not counts.again:  # Among known documents, a few empty new ones are no mistake.
                     raise
         old = next_version(stored, run.read.private, relabelled=False)
         updating.asked_levels(old, run.read.settings)  # Settings that an update refuses are refused here too.
-        log.warning("The model has learnt all that it can from these documents already, so its topics stay as they are")
+        log.info("The model has learnt all that it can from these documents already, so its topics stay as they are")
         nothing = UpdateRecord(documents=counts, fade=0, new_topics=0, words={"added": 0, "dropped": 0})
         return run.finish(replace(old, record=old.record.changed(update=nothing)))
 
 
-def _learn_new(run: TrainingRun, old: Hierarchy, limits: updating.UpdateLimits) -> OpenModel:
-    assert run.history
-    counts = run.history.matched.counts
-    whole = run.history.only_new(run.read.documents)
-    documents = whole if run.documents is run.read.documents else run.history.only_new(run.documents)
-    model, plan = updating.update(old, documents, run.read.settings, limits, run.progress, run.checkpoints, whole)
-    model = with_names(model)
+def _learn_new(run: TrainingRun, history: History, old: Hierarchy, limits: updating.UpdateLimits) -> OpenModel:
+    whole = history.only_new(run.read.documents)
+    documents = whole if run.documents is run.read.documents else history.only_new(run.documents)
+    model, plan = updating.update(
+        old, documents, run.read.settings, limits, run.progress, run.checkpoints, whole,
+        remaining=history.matched.remaining, in_use=lambda: history.topics_in_use,
+    )  # fmt: skip
+    model = with_changes(old, model)
     assert model.record.update
-    changes = model.record.update.changed(documents=counts, changes=list(list_changes(old, model)))
-    changes = changes.changed(unknown_share=unknown_share(old, whole))
+    changes = model.record.update.changed(documents=history.matched.counts, unknown_share=unknown_share(old, whole))
     record = model.record.changed(update=changes, documents=old.record.counted + whole.census.documents)
     gone = {topic.id for topic in old.subjects} - {topic.id for topic in model.subjects}
     carry = None
-    if gone and gone & run.history.topics_in_use:
+    if gone and gone & history.topics_in_use:
         carry = Carrying.of(old, [dealing_of_update(old, model)], model)
     return run.finish(replace(model, record=record), plan, diagnosis(model), carry=carry)
 
@@ -98,8 +99,8 @@ def add_level(source: OpenModel, request: Request, replace_last: bool, target: T
 def next_version(model: Hierarchy, private: bool, relabelled: bool = True) -> Hierarchy:
     """What an update, an edit or a new level starts from. `relabelled` is whether it will label anew."""
     versions = list(dict.fromkeys([*model.record.earlier_versions, model.version]))
-    record = model.record.changed(earlier_versions=versions, documents=model.record.counted, repeats=repeats(model))
-    model = replace(model, record=record)
+    record = model.record.with_update_past().changed(documents=model.record.counted, repeats=repeats(model))
+    model = replace(model, record=record.changed(earlier_versions=versions))
     if relabelled:  # The new table comes from the edited topics themselves.
         model = replace(model, unedited_levels=[], steps=())
     return with_names(made_private(model)) if private else model

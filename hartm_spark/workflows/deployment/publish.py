@@ -16,7 +16,7 @@ from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.paths import Location
 from hartm_spark.storage.documents import table_manifest, table_parts
-from hartm_spark.storage.model_copy import copy_model, file_id, fingerprint, table_files
+from hartm_spark.storage.model_copy import copy_model, fingerprint
 from hartm_spark.storage.model_folder import DOCUMENTS, MANIFEST, PASSAGES, read_model, read_topics
 from hartm_spark.storage.outputs import starts_as
 from hartm_spark.storage.pruning import prune
@@ -98,7 +98,7 @@ def tidy(root: Root, keep: int | None) -> Pointer:
 def _attempt(candidate: OpenModel, published: _Published, reference: Request, policy: Policy) -> Pointer | None:
     """The new pointer, or None if another publisher came first."""
     root, current = published.root, published.current
-    _check_tables(candidate, current)
+    _check_tables(candidate)
     version = root.version_at(candidate.source()) or _kept_copy(candidate, published)
     is_again = published.has(version)
     if is_again and (policy.only_later or (current and root.version_at(current.source()) == version)):
@@ -113,7 +113,7 @@ def _attempt(candidate: OpenModel, published: _Published, reference: Request, po
 
     with nullcontext(root.runs) if version else partial_folder(root.staging) as parent:
         run = parent / (version or new_version())
-        stored = candidate if version else _copied(candidate, run / MODEL, current)
+        stored = candidate if version else _copied(candidate, run / MODEL)
         with exclusively(root.folder / POINTER, _PATIENCE):
             if root.pointer() != published.pointer:
                 return None
@@ -154,15 +154,13 @@ def _current(root: Root, pointer: Pointer | None, candidate: OpenModel, policy: 
         return None
 
 
-def _check_tables(opened: OpenModel, current: OpenModel | None) -> None:
-    """Opening a model checks all but its tables. A local table is read, except for files that are published."""
-    checked = table_files(current.folder) if current and current.folder else set()
+def _check_tables(opened: OpenModel) -> None:
+    """Opening a model checks all but its tables. A local one is read through."""
     for name, table in {DOCUMENTS: opened.documents(), PASSAGES: opened.passages()}.items():
         folder = opened.source() / name
-        for part in table_parts(folder) if table and folder.is_local else ():
-            if file_id(part) not in checked:
-                rows = LocalTable([part])
-                deque(rows.batches(rows.columns), maxlen=0)
+        if table and folder.is_local:
+            rows = LocalTable(list(table_parts(folder)))
+            deque(rows.batches(rows.columns), maxlen=0)
 
 
 def _kept_copy(candidate: OpenModel, published: _Published) -> str | None:
@@ -175,7 +173,7 @@ def _kept_copy(candidate: OpenModel, published: _Published) -> str | None:
     for version in reversed(published.unknown_shares):
         with suppress(InputError, OSError):
             if version in present and fingerprint(folder := published.root.model(version)) == wanted:
-                _check_tables(in_folder(read_model(folder), folder, candidate.request), None)
+                _check_tables(in_folder(read_model(folder), folder, candidate.request))
                 return version
     return None
 
@@ -219,14 +217,14 @@ def _losses(
         yield f"it was not made from the current version, {current}, whose documents or edits would be lost; {again}"
 
 
-def _copied(candidate: OpenModel, folder: Location, current: OpenModel | None) -> OpenModel:
+def _copied(candidate: OpenModel, folder: Location) -> OpenModel:
     source = candidate.source()
     before = fingerprint(source)
-    copy_model(source, folder, current.folder if current else None)
+    copy_model(source, folder)
     if not before == fingerprint(folder) == fingerprint(candidate.source()):
         raise InputError(f"{source} changed while it was being copied", cure="publish it again")
     copied = in_folder(read_model(folder), folder, candidate.request)
-    _check_tables(copied, current)
+    _check_tables(copied)
     return copied
 
 
