@@ -31,7 +31,7 @@ LOWEST_TESTS = tests/api/test_model.py tests/cli tests/corpus/test_vocabulary.py
 	tests/test_settings.py tests/text tests/views tests/workflows/test_llm.py tests/workflows/test_pack.py \
 	tests/slow/test_minilm.py tests/slow/test_scikit_learn.py
 # Of Spark's tests only the stages', for time. The last test needs a later PyArrow to write its file, not to read it.
-NOT_LOWEST = -k "not spark or test_stages" --ignore tests/views/browser --ignore tests/engines/test_processes.py \
+NOT_LOWEST = -k "not spark or test_stages" --ignore tests/views/browser \
 	--deselect tests/engines/test_parquet.py::test_times_of_every_type_and_files_of_several_schemas
 test-lowest: export NUMBA_CACHE_DIR = $(CURDIR)/.venv-lowest/kernels
 test-lowest: .venv-lowest/installed

@@ -133,7 +133,7 @@ class Explorer:
         mixture = index.mixture(key)
         return record | {
             "topics": self._listed(index.topics_of(key)),
-            "labelled_by": index.labelled_by(key) or self.model.version,
+            "labelled_by": index.labelled_by([key])[0] or self.model.version,
             "namesakes": max(len(index.with_id(record["id"])) - 1, 0),
             "text_kind": "full" if whole else "snippet" if text else "none",
             "truncated": len(text) > _MOST_CHARACTERS,
@@ -174,10 +174,13 @@ class Explorer:
     def _table_rows(self, keys: np.ndarray, carried: list[str]) -> pa.Table:
         """As much of the documents' rows as the export needs."""
         rows = []
-        for record, probabilities in zip(self._index.records(keys), self._index.path_probability[keys], strict=True):
+        index = self._index
+        for record, probabilities, version in zip(
+            index.records(keys), index.path_probability[keys], index.labelled_by(keys), strict=True
+        ):
             steps = zip(record["path"], probabilities.tolist(), strict=False)
             topics = [{"topic": topic, "probability": probability} for topic, probability in steps]
-            rows.append(record | record["columns"] | {"topics": topics})
+            rows.append(record | record["columns"] | {"topics": topics, "labelled_by": version})
         return pa.Table.from_pylist(rows, pa.schema([*LABELS, *((name, pa.string()) for name in carried)]))
 
     def _page(self, selection: Selection, keys: np.ndarray, offset: int, limit: int) -> dict[str, Any]:

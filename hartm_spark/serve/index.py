@@ -109,8 +109,13 @@ class Index:
         found = self._execute("SELECT text FROM texts WHERE key = ?", key)
         return found[0][0][:most] if found else None
 
-    def labelled_by(self, key: int) -> str | None:
-        return self._one("SELECT labelled_by FROM documents WHERE key = ?", key)
+    def labelled_by(self, keys: Sequence[int] | np.ndarray) -> list[str | None]:
+        found = self._execute(
+            "SELECT labelled_by FROM json_each(?) AS wanted JOIN documents ON documents.key = wanted.value "
+            "ORDER BY wanted.key",
+            json.dumps(np.asarray(keys).tolist()),
+        )
+        return [version for (version,) in found]
 
     def records(self, keys: Sequence[int] | np.ndarray, depth: int = -1) -> list[dict[str, Any]]:
         """The documents as the API lists them. `probability` is that of the path's topic at a depth."""

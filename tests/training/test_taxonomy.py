@@ -161,7 +161,7 @@ def test_min_children_holds_for_a_small_branch_and_for_a_new_one():
     assert family_sizes(model) == [3, 3]
     labels = model.label(old)
     assert labels.groupby("topic_2")["probability_1"].mean().min() > 0.8  # Each child is really under its parent.
-    grown = model.update(rows[wide.labels == 10].tolist() * 4)
+    grown = model.update([row["text"] for row in rows[wide.labels == 10]] * 4)
     assert len(family_sizes(grown)) == 3
     assert family_sizes(grown)[0] >= 3
 

@@ -148,6 +148,13 @@ def test_keep_years_drops_old_rows_for_good_and_is_remembered(first):
         fit(ROWS[:50]).update(ROWS[50:60], keep_years=1)
 
 
+def test_all_old_rows_may_expire_at_once(first):
+    model = first.update(ROWS[300:], keep_years=5)
+    assert ids(model) == sorted(row["id"] for row in ROWS[300:])
+    assert set(model.table("documents")["status"]) == {"ok"}
+    assert all(np.isfinite(level.phi()).all() for level in model.levels)
+
+
 def test_columns_may_come_and_go(first):
     model = first.update([row | {"desk": "new"} for row in ROWS[100:110]], keep_columns=["desk"])
     table = model.update([{"id": "x", "text": ROWS[110]["text"]}]).table("documents")
