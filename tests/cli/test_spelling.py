@@ -25,6 +25,8 @@ TRAIN = flags_of("train")
 MAY_HOLD_FLAGS = ("cli/", "serve/", "views/comparison.py", "views/page/")
 # Python has no call that reaches the messages that name these.
 ONLY_IN_COMMANDS = {
+    "force",
+    "root",
     *("allow_host", "branch", "edits", "file", "host", "index", "json", "master", "objective", "period", "port"),
     *("predict", "replace_last", "set", "table", "to", "topic", "topics", "word"),
 }
