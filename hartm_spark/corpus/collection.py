@@ -1,6 +1,5 @@
 """Tokenised documents on any engine: count their tokens, encode them, or apply a function to each batch."""
 
-import logging
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -17,15 +16,12 @@ from hartm_spark.corpus.census import TALLY, Tallies, partly_summed, summed
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Corpus, Layout
 from hartm_spark.corpus.survey import Survey
-from hartm_spark.errors import listing
 from hartm_spark.inputs.records import Parsed
 from hartm_spark.text.tokens import TokenBatch, string_hashes
 
-log = logging.getLogger(__name__)
-
 _SHARD_ROWS = 4_000_000  # tokens or ids that one task sums, so that no process holds all the distinct ones
 _ROW_BYTES = 60  # of a tally, about
-_EXAMPLES = 5  # of repeated ids, in a warning
+EXAMPLES = 5  # of repeated ids, in a warning
 
 Count = Callable[[TokenBatch], Iterable[pa.Table]]
 Select = Callable[[pa.Table], pa.Table]
@@ -88,16 +84,13 @@ class ParsedCollection:
         with self._applied(work, "a pass", self.chunks) as results:
             return results.reduce(merge)
 
-    def count_repeated_ids(self) -> int:
-        """How many ids belong to more than one document, with a warning. All such documents are kept."""
+    def find_repeated_ids(self) -> tuple[int, list[str]]:
+        """How many ids belong to more than one document, and the first few."""
         shards = self._shards(self.census.documents)
         with self._host.phase("check ids"):
             ids = self.batches.map(partial(_sharded_ids, shards)).shuffle(shards)
             found = list(ids.map(_repeated_ids).collect())
-        if total := sum(count for count, _ in found):
-            examples = listing(sorted(name for _, names in found for name in names), _EXAMPLES)
-            log.warning("%s ids are repeated (%s). Every document is kept.", f"{total:,}", examples)
-        return total
+        return sum(count for count, _ in found), sorted(name for _, names in found for name in names)
 
     @contextmanager
     def _applied(
@@ -147,7 +140,7 @@ def _repeated_ids(_: Task, ids: Iterator[pa.Array]) -> Iterator[tuple[int, list[
     """How many of a shard's ids occur more than once, and the first few of them."""
     values, counts = pc.value_counts(pa.chunked_array(list(ids), pa.string()).cast(pa.large_string())).flatten()
     twice = values.filter(pc.greater(counts, 1))
-    yield len(twice), twice.sort()[:_EXAMPLES].to_pylist()
+    yield len(twice), twice.sort()[:EXAMPLES].to_pylist()
 
 
 def _by_hash(rows: Any, keys: pa.Array, shards: int) -> Iterator[tuple[int, Any]]:

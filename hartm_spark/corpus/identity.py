@@ -40,7 +40,12 @@ class Marks(NamedTuple):
     @classmethod
     def of_rows(cls, rows: pa.Table) -> Self:
         """For rows of a documents table. Those without a key match nothing."""
-        return cls.of(rows, rows[KEY].fill_null(0).to_numpy().view(np.uint64))
+        return cls.of(rows, keys_of(rows))
+
+    @classmethod
+    def by_text(cls, columns: pa.Table, keys: np.ndarray) -> Self:
+        """As if no id had been given."""
+        return cls.of(columns, keys & ~np.uint64(1))
 
     @classmethod
     def by_snippet(cls, columns: pa.Table, has_id: np.ndarray | bool, is_repeat: bool, side: int) -> Self:
@@ -70,6 +75,10 @@ class Marks(NamedTuple):
 
     def take(self, chosen: np.ndarray) -> Self:
         return type(self)(*(hashes[chosen] for hashes in self))
+
+
+def keys_of(rows: pa.Table) -> np.ndarray:
+    return rows[KEY].fill_null(0).to_numpy().view(np.uint64)
 
 
 def among(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:

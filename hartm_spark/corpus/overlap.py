@@ -6,7 +6,7 @@ import numpy as np
 
 from hartm_spark.corpus.identity import Marks, among
 
-_SHORT = 8  # tokens. Different people write so short a text alike.
+SHORT = 8  # tokens. Different people write so short a text alike.
 
 
 class Origins(NamedTuple):
@@ -20,7 +20,7 @@ class Overlap(NamedTuple):
     is_known: np.ndarray  # (documents,): the model has counted it
     is_unwritten: np.ndarray  # (documents,): its old row stays, and it gets no new one
     dropped: Marks  # the old rows that new ones replace
-    replaced: int  # how many of those had another text
+    replaced: Marks  # those among them that had another text
 
     @classmethod
     def of(cls, given: Marks, chosen: np.ndarray, origins: Origins, met: Marks, old_rows: int) -> Self:
@@ -36,10 +36,16 @@ class Overlap(NamedTuple):
         is_unwritten[chosen] = found.is_unwritten
         return found._replace(is_known=is_known, is_unwritten=is_unwritten)
 
+    def leaving_rows(self) -> Self:
+        """The known documents get no new rows, and their old ones stay."""
+        return self._replace(is_unwritten=self.is_known, dropped=Marks.joined([]))
+
     def joined(self, other: Self) -> Self:
         """With the overlap of the same documents and other rows."""
         masks = self.is_known | other.is_known, self.is_unwritten | other.is_unwritten
-        return type(self)(*masks, Marks.joined([self.dropped, other.dropped]), self.replaced + other.replaced)
+        return type(self)(
+            *masks, Marks.joined([self.dropped, other.dropped]), Marks.joined([self.replaced, other.replaced])
+        )
 
     @classmethod
     def _of_all(cls, given: Marks, origins: Origins, met: Marks, old_rows: int) -> Self:
@@ -60,7 +66,7 @@ class Overlap(NamedTuple):
         is_relabelled = np.isin(met.contents, given.contents[~is_partial])
         # An id that has several rows does not say which of them to replace.
         is_replaced = ~among(met.contents, distinct) & (_occurrences(met.identities, met.identities) == 1)
-        return cls(is_known, is_partial | is_surplus, met.take(is_replaced | is_relabelled), int(is_replaced.sum()))
+        return cls(is_known, is_partial | is_surplus, met.take(is_replaced | is_relabelled), met.take(is_replaced))
 
 
 def _most_in_one_file(groups: np.ndarray, files: np.ndarray) -> np.ndarray:
@@ -77,7 +83,7 @@ def _without_chance_matches(given: Marks, lengths: np.ndarray, met: Marks, old_r
     It does if one side holds all of the other, or if the longer texts are known about as often as the short ones.
     """
     is_known = np.isin(given.contents, met.contents)
-    is_short = ~given.has_id & (lengths <= _SHORT)
+    is_short = ~given.has_id & (lengths <= SHORT)
     is_long = ~given.has_id & ~is_short
     if not is_known[is_short].any() or is_known[~given.has_id].all() or len(met.contents) == old_rows:
         return met

@@ -17,9 +17,10 @@ import pyarrow as pa
 from hartm_spark.analysis.documents.labelling import Labeller
 from hartm_spark.analysis.queries import DocumentTable
 from hartm_spark.corpus.bag import Bag, Task
-from hartm_spark.corpus.collection import ParsedCollection, surveyed
+from hartm_spark.corpus.collection import EXAMPLES, ParsedCollection, surveyed
 from hartm_spark.corpus.doubles import Doubles
 from hartm_spark.corpus.survey import Survey
+from hartm_spark.errors import listing
 from hartm_spark.inputs.finding.find import Inputs
 from hartm_spark.inputs.records import Parsed, Reject
 from hartm_spark.paths import Location
@@ -76,7 +77,7 @@ class Documents(ParsedCollection):
         super().__init__(chunks, survey)
         self._engine = engine
         self._rejects = chunks.map(_rejects) if survey.rejected else None
-        self.repeated_ids = self.count_repeated_ids()
+        self.repeated_ids, self._repeated = self.find_repeated_ids()
 
     @classmethod
     @contextmanager
@@ -104,7 +105,14 @@ class Documents(ParsedCollection):
         if not len(doubles.chosen):
             return self
         log.info("%s documents are given again with the same id and text, and count once", f"{len(doubles.chosen):,}")
-        return self._with_batches(self.batches.map(doubles.removed))
+        once_each = self._with_batches(self.batches.map(doubles.removed))
+        once_each.repeated_ids, once_each._repeated = once_each.find_repeated_ids()
+        return once_each
+
+    def warn_of_repeated_ids(self) -> None:
+        if self.repeated_ids:
+            examples = listing(self._repeated, EXAMPLES)
+            log.warning("%s ids are repeated (%s). Every document is kept.", f"{self.repeated_ids:,}", examples)
 
     def _with_batches(self, batches: Bag[TokenBatch]) -> Self:
         changed = copy(self)

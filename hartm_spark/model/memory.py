@@ -19,7 +19,11 @@ FIRST_WORDS = "first_words"
 NAMED_WORDS = "named_words"
 """Each topic's likeliest words when it got its name."""
 
+REPLACED_TEXTS = "replaced_texts"
+"""A hash of the id and the text of each row that a new text has replaced, the latest last."""
+
 SCHEMAS: dict[str, pa.Schema] = {
+    REPLACED_TEXTS: pa.schema({"hash": pa.uint64()}),
     RARE_WORDS: rare_words.SCHEMA,
     RECENT_DOCUMENTS: pa.schema(
         {

@@ -76,6 +76,7 @@ class TrainingRecord(_Record):
     repeats: int = 0  # how often an earlier one had the version of the one before it, with another table
     learnt: list[Annotated[str, Field(pattern="^[0-9]+-")]] = []  # a fingerprint of each input that is in the counts
     documents: int | None = None  # how many documents are in the counts; older folders do not say
+    lacks_rows: bool = False  # whether some of them never had a row, as after an update by a release before 0.4.0
     births: dict[str, Birth] = {}  # by id, for the topics that the first training did not make
     deleted: list[Annotated[str, Field(pattern="^[0-9a-fA-F]{1,16}$")]] = []  # `identities` that must not come back
 

@@ -43,8 +43,9 @@ def _trend_line(found: Comparison, trend: Trend) -> Text:
     at = [topic.id for topic in found.topics].index(trend.topic)
     figures = f"  {trend.start:5.1%} → {trend.end:5.1%}  "
     line = Text.assemble(figures, (_sparkline(found.share[at], found.counted[at]), "blue"), "  ", _name(trend))
-    if trend.change < 0 and (parts := found.splits.get(trend.topic)):
-        line.append(f"  (part of the fall went to the new {listing(parts, MOST_NAMED)})", "dim")
+    if parts := found.splits.get(trend.topic):
+        how = "part of the fall went to" if trend.change < 0 else "the rise may be that of a part which is now"
+        line.append(f"  ({how} the new {listing(parts, MOST_NAMED)})", "dim")
     return line
 
 

@@ -16,12 +16,14 @@ from hartm_spark.engines.base import Documents
 from hartm_spark.engines.joined_table import Carry, JoinedTable
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.model.memory import REPLACED_TEXTS
 from hartm_spark.storage.model_folder import DOCUMENTS, PASSAGES
 from hartm_spark.workflows.models import OpenModel, as_allowed
 from hartm_spark.workflows.request import Reading
 
 log = logging.getLogger(__name__)
 
+_MOST_REPLACED = 500_000  # texts that a model remembers. It bounds the model's size.
 _MANY_REPLACED = 10  # So many, if they are most of the input, suggest ids that start again in each batch.
 
 
@@ -33,12 +35,10 @@ class History:
     @classmethod
     def of(cls, source: OpenModel, read: Reading, is_update: bool) -> Self:
         """Only an update counts new documents, and lets old ones expire."""
-        record = source.model.record
         years = read.settings.keep_years if is_update else None
         if years and not read.settings.date_column:
             raise InputError(Message(Option("keep_years"), " needs ", Option("date_column")))
-        deleted = np.array([int(identity, 16) for identity in record.deleted], np.uint64)
-        past = Past(source.documents(), record.counted, deleted, read.documents.survey.fingerprint in record.learnt)
+        past = Past(source.documents(), source.model.record, _replaced_texts(source.model.with_topics("update")))
         with read.engine.phase("match documents"):
             matched = match(read.documents, past, years)
         _log(matched, read.documents.census.documents)
@@ -46,10 +46,23 @@ class History:
             matched = matched._replace(sieve=replace(matched.sieve, counts_new=False))
         return cls(source, matched)
 
+    def remembered_in(self, model: Hierarchy) -> Hierarchy:
+        """The new model, with what the next run's matching needs beside the table."""
+        model = replace(model, record=model.record.changed(lacks_rows=self.matched.lacks_rows))
+        if not len(self.matched.replaced):
+            return model
+        hashes = np.concatenate([_replaced_texts(model), np.sort(self.matched.replaced)])[-_MOST_REPLACED:]
+        return replace(model, memory={**model.memory, REPLACED_TEXTS: pa.table({"hash": hashes})})
+
     def only_new(self, documents: Documents) -> Documents:
         """Those of the run's documents, or of their passages, that the model has not counted."""
         sieve = self.matched.sieve
-        return documents.mapped(sieve.only_new) if self.matched.counts.again or len(sieve.unwritten) else documents
+        return documents.mapped(sieve.only_new) if self._some_known else documents
+
+    @property
+    def _some_known(self) -> bool:
+        counts = self.matched.counts
+        return bool(counts.again or counts.replaced or len(self.matched.sieve.unwritten))
 
     @cached_property
     def topics_in_use(self) -> set[str]:
@@ -81,6 +94,10 @@ class _NamedTopics:
         return one | other
 
 
+def _replaced_texts(model: Hierarchy) -> np.ndarray:
+    return model.memory[REPLACED_TEXTS]["hash"].to_numpy() if REPLACED_TEXTS in model.memory else np.zeros(0, np.uint64)
+
+
 def _log(matched: Matched, given: int) -> None:
     counts = matched.counts
     if counts.again:
@@ -92,6 +109,6 @@ def _log(matched: Matched, given: int) -> None:
             f"{counts.replaced:,}", Option("id_column"),
         )  # fmt: skip
     if matched.too_old:
-        log.info("%s documents are from before %s, and are left out", f"{matched.too_old:,}", matched.sieve.first_day)
+        log.info("Documents from before %s are left out: %s", matched.sieve.first_day, f"{matched.too_old:,}")
     if matched.deleted:
-        log.warning("%s documents were deleted from the model earlier, and stay out", f"{matched.deleted:,}")
+        log.warning("Documents that were deleted from the model earlier stay out: %s", f"{matched.deleted:,}")

@@ -103,11 +103,16 @@ class Reading:
 
 @contextmanager
 def reading(
-    request: Request, model: Hierarchy | Lsi | None = None, output: Output | None = None, name: str = "read"
+    request: Request,
+    model: Hierarchy | Lsi | None = None,
+    output: Output | None = None,
+    name: str = "read",
+    once_each: bool = False,
 ) -> Iterator[Reading]:
     """Read the inputs. Settings start from the model's, if there is one, or else from a prepared corpus's.
 
-    `name` is what the engine calls all the work that is done inside.
+    `name` is what the engine calls all the work that is done inside. With `once_each`, a document that is there
+    several times under its own id is read once.
     """
     given = request.settings
     check_languages(given.languages)
@@ -144,7 +149,9 @@ def reading(
             vocabulary = request.vocabulary or vocabulary_of(request.locate, "the documents", settings)
             (weight,) = input_weights(settings, 1)
             opened = engine.read_object(request.documents, weight, vocabulary, settings, optional)
-        with opened as documents:
+        with opened as everything:
+            documents = everything.without_doubles() if once_each else everything
+            documents.warn_of_repeated_ids()
             embeddings.check_vectors(settings, documents.census, model is not None)
             yield Reading(documents, settings, engine)
 

@@ -88,6 +88,8 @@ class TrainingRun:
         if "keep_years" in read.settings.model_fields_set:
             record = record.changed(settings=record.settings | {"keep_years": read.settings.keep_years})
         model = replace(model, record=record)
+        if self.history:
+            model = self.history.remembered_in(model.with_topics("update"))
         return self._written(model, plan, carry, self.output) if self.output else self._in_memory(model, carry)
 
     def _written(self, model: Hierarchy | Lsi, plan: Plan | None, carry: Carry | None, output: Output) -> OpenModel:
@@ -152,9 +154,10 @@ def training_run(
     if old:
         stored = old.record.settings
         request = replace(request, defaults={key: stored[key] for key in _INHERITED_KEYS if key in stored})
-    with Summary(command, request.inputs) as summary, reading(request, old, output, command) as read:
-        if source:
-            read = replace(read, documents=read.documents.without_doubles())
+    with (
+        Summary(command, request.inputs) as summary,
+        reading(request, old, output, command, once_each=bool(old)) as read,
+    ):
         history = History.of(source, read, is_update=command == "update") if source else None
         summary.done("read")
         documents = to_learn_from(read)

@@ -85,7 +85,7 @@ def test_dates_and_a_file_of_ids_add_up_and_undated_documents_stay(hartm, dated,
     assert "23 forgotten, 19 kept" in hartm("forget", tmp_path / "old", "d6", *flags).err
     kept = {row["id"] for row in DATED if row["year"] >= 2002} - {"d2", "d3", "d6"}
     assert ids(hartm_spark.load(tmp_path / "new")) == sorted({*kept, "s", "undated"})
-    assert len(manifest(tmp_path / "new")["deleted"]) == 3
+    assert len(manifest(tmp_path / "new")["deleted"]) == 3 * 2  # by id and by text
 
 
 @pytest.mark.parametrize(

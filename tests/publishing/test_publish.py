@@ -45,7 +45,7 @@ def test_the_gate_refuses_with_its_reasons_unless_it_is_widened_or_forced(hartm,
     publish(made / "first", root)
     before = contents(root)
     gated = ("--root", root, "--reference", made / "reference.jsonl")
-    assert "100% of the interval's tokens are unknown" in hartm("publish", made / "nonsense", *gated, code=2).err
+    assert "100% of the new tokens are unknown" in hartm("publish", made / "nonsense", *gated, code=2).err
     hartm_spark.fit(made / "first.jsonl", 1, passes=1).save(tmp_path / "crude")
     assert "perplexity on the reference set rose" in hartm("publish", tmp_path / "crude", *gated, code=2).err
     hartm_spark.fit(made / "first.jsonl", 3, passes=1, max_words=20).save(tmp_path / "mute")

@@ -133,7 +133,7 @@ def test_the_dag_learns_three_overlapping_dates_stops_nonsense_and_skips_an_empt
     states = airflow.day("2025-03-04", *client, code=1, **quick)
     assert states["failed"] == {"publish"}
     assert states["upstream_failed"] == {"label", "done"}
-    assert "100% of the interval's tokens are unknown" in (tmp_path / "2025-03-04.log").read_text()
+    assert "100% of the new tokens are unknown" in (tmp_path / "2025-03-04.log").read_text()
 
     states = airflow.day("2025-03-05", *client, **quick)
     assert states.keys() == {"success", "skipped"}

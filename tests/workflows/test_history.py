@@ -13,7 +13,7 @@ import pytest
 import hartm_spark
 from hartm_spark.paths import on_local_disk
 from hartm_spark.storage import documents as stored
-from tests.workflows.helpers import assert_same_model, opened, planted_rows, write_rows
+from tests.workflows.helpers import as_model, assert_same_model, opened, planted_rows, write_rows
 
 ROWS = [
     {"id": f"d{number}", "text": row["text"], "tags": row["tags"], "date": f"{1990 + number // 20}-06-01"}
@@ -91,6 +91,33 @@ def test_a_known_id_with_a_new_text_replaces_its_row(first):
     assert str(table.loc["d8", "date"]) == "2001-01-01"
     assert told(model) == {"replaced": 1, "again": 1, "total": 100}
     assert len(table) == 100
+
+
+def test_a_corrected_text_outlasts_the_old_inputs(first):
+    corrected = ROWS[300] | {"id": "d7"}
+    second = first.update([corrected])
+    third = second.update([*ROWS[:100], corrected])
+    assert told(third) == {"again": 101, "total": 100}
+    assert corrected["text"].startswith(third.table("documents").set_index("id").loc["d7", "snippet"])
+    reverted = third.update([ROWS[7]])
+    assert told(reverted) == {"replaced": 1, "total": 100}
+    assert counts(reverted) == counts(second)
+
+
+def test_documents_may_lose_or_gain_their_ids(first):
+    model = first.update(without_ids(ROWS[90:120]))
+    assert told(model) == {"added": 20, "again": 10, "total": 120}
+    model = model.update(ROWS[95:130])
+    assert told(model) == {"added": 10, "again": 25, "total": 130}
+    assert ids(model) == sorted(row["id"] for row in ROWS[:130])
+    assert told(model.forget("d3").update(without_ids(ROWS[:10]))) == {"again": 9, "total": 129}
+
+
+def test_a_model_without_its_first_rows_does_not_count_that_input_twice(first):
+    second = as_model(first._hierarchy).update(ROWS[100:120])
+    third = second.update(ROWS[:100])
+    assert counts(third) == counts(second)
+    assert ids(third) == sorted(row["id"] for row in ROWS[:120])
 
 
 def test_a_known_text_under_a_new_id_is_a_new_document(first):

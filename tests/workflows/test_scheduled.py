@@ -25,7 +25,7 @@ def scores(perplexity=100.0, npmi=0.2, unknown=0.1, **more_topics):
         (scores(109, 0.16, L1T2=-1.0), 0.29, [], None),
         (scores(perplexity=111), 0.1, [], "perplexity on the reference set rose from 100.0 to 111.0"),
         (scores(npmi=0.14), 0.1, [], "NPMI on the reference set fell from 0.200 to 0.140"),
-        (scores(), 0.31, [], "31% of the interval's tokens are unknown to the published model; 10% is usual"),
+        (scores(), 0.31, [], "31% of the new tokens are unknown to the published model; 10% is usual"),
         (scores(), 0.5, [0.4, 0.0, 0.45], None),
     ],
 )

@@ -1,23 +1,20 @@
 """Compare a run's documents with the table of the model that it starts from."""
 
-import operator
-from dataclasses import dataclass
-from datetime import date
 from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis.documents.sieve import Sieve, Unkeyed, are_before, days_of, lack_keys, needed_columns
+from hartm_spark.analysis.documents.old_rows import Found, Meeting, UnkeyedMeeting, first_kept_day, scan
+from hartm_spark.analysis.documents.sieve import Sieve, Unkeyed, days_of
 from hartm_spark.analysis.queries import DocumentTable
 from hartm_spark.corpus.collection import ParsedCollection
-from hartm_spark.corpus.identity import Marks, among
-from hartm_spark.corpus.overlap import Origins, Overlap
-from hartm_spark.model.record import DocumentCounts
+from hartm_spark.corpus.identity import Marks
+from hartm_spark.corpus.overlap import SHORT, Origins, Overlap
+from hartm_spark.model.record import DocumentCounts, TrainingRecord
 from hartm_spark.text.tokens import TokenBatch, string_hashes
 
-_DOCUMENT_BYTES = 50  # of its marks, origins and date
+_DOCUMENT_BYTES = 76  # of its marks, origins and date
 
 
 class Matched(NamedTuple):
@@ -26,68 +23,112 @@ class Matched(NamedTuple):
     remaining: float  # the share of the old rows that have not expired
     too_old: int  # documents that are left out, since they would expire at once
     deleted: int  # documents that are left out, since they were deleted once
+    replaced: np.ndarray  # the `Marks.contents` of the rows that a new text replaces
+    lacks_rows: bool  # whether the model has counted documents that never had a row in this table
 
 
 class Past(NamedTuple):
     """What a model knows of its documents."""
 
     table: DocumentTable | None
-    counted: int  # how many are in its counts
-    deleted: np.ndarray  # identities
-    has_learnt: bool  # whether an earlier input had exactly the run's texts
+    record: TrainingRecord
+    replaced: np.ndarray  # the `Marks.contents` of rows that were replaced earlier
 
 
 def match(documents: ParsedCollection, past: Past, keep_years: float | None) -> Matched:
     """The driver holds some hashes for each of the run's documents, and none for the other rows of the table."""
-    parts = documents.gather(_Given.of, _DOCUMENT_BYTES)
-    given = Marks.joined([part.marks for part in parts])
-    origins = Origins(*map(np.concatenate, zip(*(part.origins for part in parts), strict=True)))
-    days = np.concatenate([part.days for part in parts])
-    first_day = _first_day(past.table, days, keep_years) if keep_years else None
-    is_deleted = np.isin(given.identities, past.deleted)
-    is_too_old = days < np.datetime64(first_day, "D")
+    given = _Given.joined(documents.gather(_Given.of, _DOCUMENT_BYTES))
+    marks = given.marks
+    first_day = first_kept_day(past.table, given.days, keep_years) if keep_years else None
+    is_deleted = _are_deleted(given, past.record)
+    is_too_old = given.days < np.datetime64(first_day, "D")
     is_wanted = ~is_deleted & ~is_too_old
 
-    found = _scan(past.table, _Meeting(np.unique(given.identities), first_day))
-    keyed = found.rows - found.unkeyed
-    overlap = by_key = Overlap.of(given, is_wanted, origins, Marks.joined(found.met), keyed)
+    without_ids, with_ids = (np.unique(given.texts.identities[chosen]) for chosen in (~marks.has_id, marks.has_id))
+    found = scan(past.table, Meeting(np.unique(marks.identities), without_ids, with_ids, first_day))
+    overlap = _by_key(given, is_wanted, found, past.replaced)
+    replaced = overlap.replaced.contents
+
     # Where the table cannot tell, an input that was learnt whole must still not be counted twice.
-    is_repeat = past.has_learnt and keyed < past.counted
+    is_unkeyed = found.unkeyed == found.rows
+    lacks_rows = past.record.lacks_rows or (is_unkeyed and found.rows + found.expired < past.record.counted)
+    is_repeat = documents.survey.fingerprint in past.record.learnt and (lacks_rows or found.unkeyed > 0)
     unkeyed = None
-    dropped_ids = given.ids[:0]
+    dropped_ids = marks.ids[:0]
+    is_replacing = np.isin(marks.identities, overlap.replaced.identities)
     if past.table and found.unkeyed:
         unkeyed = Unkeyed("snippet" in past.table.columns and "snippet" in documents.census.columns.names, is_repeat)
-        loose = _unkeyed_marks(documents, unkeyed, given)
-        met = _scan(past.table, _Meeting(np.unique(loose.identities), first_day, unkeyed)).met
-        by_snippet = Overlap.of(loose, is_wanted & ~by_key.is_known, origins, Marks.joined(met), found.unkeyed)
-        overlap = by_key.joined(by_snippet)
+        loose = _unkeyed_marks(documents, unkeyed, marks)
+        met = Marks.joined(scan(past.table, UnkeyedMeeting(np.unique(loose.identities), first_day, unkeyed)).met)
+        by_snippet = Overlap.of(loose, is_wanted & ~overlap.is_known, given.origins, met, found.unkeyed)
+        overlap = overlap.joined(by_snippet)
         dropped_ids = np.unique(by_snippet.dropped.ids)
+        is_replacing |= np.isin(loose.identities, by_snippet.replaced.identities)
 
     is_new = is_wanted & ~overlap.is_known & (not is_repeat)
     is_written = is_wanted & ~overlap.is_unwritten
-    new, unwritten = (np.unique(given.copies[chosen]) for chosen in (is_new, ~is_written))
+    new, unwritten = (np.unique(marks.copies[chosen]) for chosen in (is_new, ~is_written))
     counts = DocumentCounts(
-        added=max(int(is_new.sum()) - overlap.replaced, 0),
-        again=int((is_wanted & ~is_new).sum()),
-        replaced=overlap.replaced,
+        added=int((is_new & ~is_replacing).sum()),
+        again=int((is_wanted & ~is_new & ~is_replacing).sum()),
+        replaced=len(overlap.replaced.ids),
         expired=found.expired,
         total=found.rows - len(overlap.dropped.ids) + int(is_written.sum()),
     )
     sieve = Sieve(new, unwritten, np.unique(overlap.dropped.contents), dropped_ids, unkeyed, first_day)
     remaining = found.rows / (found.rows + found.expired) if found.expired else 1.0
-    return Matched(sieve, counts, remaining, int(is_too_old.sum()), int(is_deleted.sum()))
+    return Matched(sieve, counts, remaining, int(is_too_old.sum()), int(is_deleted.sum()), replaced, lacks_rows)
 
 
 class _Given(NamedTuple):
+    """A run's documents."""
+
     marks: Marks
+    texts: Marks  # `Marks.by_text`
     origins: Origins
     days: np.ndarray  # NaT where there is no date
 
     @classmethod
     def of(cls, batch: TokenBatch) -> Self:
-        files = pc.replace_substring_regex(batch.columns["id"], r":\d+$", "").combine_chunks()
+        columns, keys = batch.columns, batch.document_keys
+        files = pc.replace_substring_regex(columns["id"], r":\d+$", "").combine_chunks()
         origins = Origins(batch.lengths(), string_hashes(files))
-        return cls(Marks.of(batch.columns, batch.document_keys), origins, days_of(batch.columns))
+        return cls(Marks.of(columns, keys), Marks.by_text(columns, keys), origins, days_of(columns))
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        marks, texts, origins, days = map(list, zip(*parts, strict=True))
+        together = Origins(*map(np.concatenate, zip(*origins, strict=True)))
+        return cls(Marks.joined(marks), Marks.joined(texts), together, np.concatenate(days))
+
+
+def _are_deleted(given: _Given, record: TrainingRecord) -> np.ndarray:
+    """A short text under another id is someone else's."""
+    deleted = np.array([int(identity, 16) for identity in record.deleted], np.uint64)
+    by_text = np.isin(given.texts.identities, deleted) & (given.origins.lengths > SHORT)
+    return np.isin(given.marks.identities, deleted) | by_text
+
+
+def _by_key(given: _Given, is_wanted: np.ndarray, found: Found, replaced: np.ndarray) -> Overlap:
+    """By identity; and then by text, for the documents that have gained or lost an id since."""
+    marks = given.marks
+    rows = found.rows - found.unkeyed
+    met = Marks.joined(found.met)
+    # A text that was replaced has been counted. It does not come back beside the one that replaced it.
+    is_current = np.isin(marks.contents, met.contents)
+    is_former = is_wanted & np.isin(marks.contents, replaced) & ~is_current & np.isin(marks.identities, met.identities)
+    is_outdated = is_former & np.isin(marks.identities, marks.identities[~is_former])
+    overlap = Overlap.of(marks, is_wanted & ~is_outdated, given.origins, met, rows)
+    overlap = overlap._replace(is_known=overlap.is_known | is_former, is_unwritten=overlap.is_unwritten | is_outdated)
+
+    lost_id = is_wanted & ~marks.has_id & ~overlap.is_known
+    with_ids = Overlap.of(given.texts, lost_id, given.origins, Marks.joined(found.with_ids), rows)
+    gained_id = is_wanted & marks.has_id & ~np.isin(marks.identities, met.identities)
+    free = Marks.joined(found.without_ids)
+    free = free.take(~np.isin(free.contents, met.contents))
+    one_file = given.origins._replace(files=np.zeros_like(marks.ids))  # Copies with ids of their own all stay.
+    without_ids = Overlap.of(given.texts, gained_id, one_file, free, rows)
+    return overlap.joined(with_ids.leaving_rows()).joined(without_ids)
 
 
 def _unkeyed_marks(documents: ParsedCollection, unkeyed: Unkeyed, given: Marks) -> Marks:
@@ -100,65 +141,3 @@ def _unkeyed_marks(documents: ParsedCollection, unkeyed: Unkeyed, given: Marks) 
     copies, parts = zip(*documents.gather(both, _DOCUMENT_BYTES), strict=True)
     order = np.argsort(np.concatenate(copies))[np.argsort(np.argsort(given.copies))]
     return Marks.joined(list(parts)).take(order)
-
-
-class _Found(NamedTuple):
-    met: list[Marks]
-    rows: int = 0  # that have not expired
-    unkeyed: int = 0  # among those
-    expired: int = 0
-
-
-@dataclass(frozen=True)
-class _Meeting:
-    """Finds the rows that have one of some identities: those with a key, or with `unkeyed` those without."""
-
-    identities: np.ndarray
-    first_day: date | None
-    unkeyed: Unkeyed | None = None
-
-    def part(self, rows: pa.Table) -> _Found:
-        stays = ~are_before(rows, self.first_day)
-        lacks_key = lack_keys(rows)
-        met = []
-        if len(chosen := rows.filter(stays & (lacks_key if self.unkeyed else ~lacks_key))):
-            marks = self.unkeyed.marks(chosen) if self.unkeyed else Marks.of_rows(chosen)
-            met.append(marks.take(among(marks.identities, self.identities)))
-        return _Found(met, int(stays.sum()), int((stays & lacks_key).sum()), int((~stays).sum()))
-
-    def merge(self, one: _Found, other: _Found) -> _Found:
-        return _Found(*map(operator.add, one, other))
-
-
-def _scan(table: DocumentTable | None, query: _Meeting) -> _Found:
-    return (table and table.ask(query, needed_columns(table.columns, bool(query.unkeyed)))) or _Found([])
-
-
-@dataclass(frozen=True)
-class _Newest:
-    """The latest date, or NaT. One in the future is a slip, which must not empty the table."""
-
-    today: np.datetime64
-
-    def part(self, rows: pa.Table) -> np.datetime64:
-        return self.of(days_of(rows))
-
-    def of(self, days: np.ndarray) -> np.datetime64:
-        return np.fmax.reduce(days[days <= self.today], initial=np.datetime64("NaT", "D"))
-
-    def merge(self, one: np.datetime64, other: np.datetime64) -> np.datetime64:
-        return np.fmax(one, other)
-
-
-def _first_day(table: DocumentTable | None, days: np.ndarray, years: float) -> date | None:
-    """The day after that which lies so many years before the newest document, in the table or among these `days`."""
-    query = _Newest(np.datetime64(date.today()))
-    newest = query.of(days)
-    if table and "date" in table.columns and (stored := table.ask(query, ["date"])) is not None:
-        newest = query.merge(newest, stored)
-    if np.isnat(newest):
-        return None
-    month = newest.astype("datetime64[M]")
-    then = month - round(12 * years)
-    first = min(then + (newest - month) + 1, (then + 1).astype("datetime64[D]"))  # That month may be shorter.
-    return max(first, np.datetime64(date.min)).item()

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from hartm_spark.analysis.documents.sieve import are_before
 from hartm_spark.analysis.queries import DocumentTable
-from hartm_spark.corpus.identity import identities
+from hartm_spark.corpus.identity import Marks, identities
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.inputs.documents import Document, batch_of
@@ -28,7 +28,7 @@ _IDENTIFYING = ("id", "date", KEY)
 class Removal:
     """Some documents by name, and all that are dated `before` a day. A passage goes with its document."""
 
-    named: pa.Table  # their rows, with `id`, `identity` and `text`, a hash of it
+    named: pa.Table  # their rows, with `id`, `identity`, that `by_text` if they had no id, and `text`, a hash
     before: datetime.date | None
 
     def takes(self, rows: pa.Table) -> np.ndarray:
@@ -44,7 +44,8 @@ class Removal:
 
     def identities(self) -> list[str]:
         """Of the named documents, as `record.deleted` has them."""
-        return sorted({f"{identity:016x}" for identity in self.named["identity"].to_pylist()})
+        found = {*self.named["identity"].to_pylist(), *self.named["by_text"].drop_null().to_pylist()}
+        return sorted(f"{identity:016x}" for identity in found)
 
 
 def find_removal(table: DocumentTable, names: Sequence[str], before: datetime.date | None) -> Removal:
@@ -65,7 +66,7 @@ def find_removal(table: DocumentTable, names: Sequence[str], before: datetime.da
     for name in names:
         _check_one_document(name, by_name[name])
     rows = [row for name in names for row in by_name[name]]
-    return Removal(pa.Table.from_pylist(rows, found.schema).select(["id", "identity", "text"]), before)
+    return Removal(pa.Table.from_pylist(rows, found.schema).select(["id", "identity", "by_text", "text"]), before)
 
 
 class Traces(NamedTuple):
@@ -140,6 +141,8 @@ class _WithIds:
         # Without a key, the snippet is the best sign of a copy.
         signs = rows["snippet" if "snippet" in rows.column_names else "id"].fill_null("").combine_chunks()
         texts = pc.coalesce(pc.shift_right(keys, 1), string_hashes(signs).view(np.int64))
+        by_text = Marks.by_text(rows, keys.fill_null(0).to_numpy().view(np.uint64)).identities
+        rows = rows.append_column("by_text", pa.array(by_text, mask=keys.is_null().to_numpy(zero_copy_only=False)))
         return rows.append_column("identity", [_identities(rows)]).append_column("text", texts)
 
     def merge(self, one: pa.Table, other: pa.Table) -> pa.Table:

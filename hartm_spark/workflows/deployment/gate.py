@@ -44,7 +44,7 @@ class Gate:
             yield f"it lacks words that the published model knows, which are {lost:.0%} of the reference set's tokens"
         usual = statistics.median(earlier_unknown[-_USUAL_OF:] or [published["unknown_share"]])
         if "interval" in scores and (unknown := scores["interval"]["unknown_share"]) > usual + self.max_unknown_rise:
-            yield f"{unknown:.0%} of the interval's tokens are unknown to the published model; {usual:.0%} is usual"
+            yield f"{unknown:.0%} of the new tokens are unknown to the published model; {usual:.0%} is usual"
 
     def _to_level(self, old: dict[str, Any], new: dict[str, Any], same_ids: bool) -> Iterator[str]:
         before, after = (next(iter(one["perplexity"].values()), None) or math.inf for one in (old, new))
