@@ -17,8 +17,10 @@ mlflow.pyfunc.load_model(sys.argv[1]).predict(pandas.read_parquet("new.parquet")
 
 
 def test_a_logged_model_is_loaded_back_without_its_documents_and_predicts_the_same(tmp_path):
-    model = hartm_spark.fit(planted_rows()[:300], [3, 6], passes=2).rename({"L1T1": "My name"})
+    model = hartm_spark.fit(planted_rows()[:300], [3, 6], passes=2).update(planted_rows()[400:430])
+    model = model.rename({"L1T1": "My name"})
     model.save(tmp_path / "model")
+    assert (tmp_path / "model/parameters/recent_documents.parquet").exists()
     publish(tmp_path / "model", tmp_path / "root")
     new = pd.DataFrame(planted_rows()[300:340])[["id", "text"]]
     new.to_parquet(tmp_path / "new.parquet")
@@ -36,4 +38,4 @@ def test_a_logged_model_is_loaded_back_without_its_documents_and_predicts_the_sa
 
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "labels.parquet"), model.label(new))
     stored = {path.name for path in (tmp_path / "mlruns").rglob("*")}
-    assert stored & {"model.json", "documents", "report.html"} == {"model.json"}
+    assert stored & {"model.json", "documents", "report.html", "recent_documents.parquet"} == {"model.json"}
