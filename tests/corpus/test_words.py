@@ -71,11 +71,7 @@ def test_a_phrase_outlives_a_word_over_max_df(lemmatize):
     texts = sprinkled("quantum dot", *["quantum"] * 8, "")
     model = hartm_spark.fit(texts, 1, passes=1, max_df=0.8, lemmatize=lemmatize)
     assert {"quantum", "quantum dot"} & set(model.tokens()) == {"quantum dot"}
-    table = (
-        model.update([{"id": str(number), "text": text} for number, text in enumerate(texts[:100])])
-        .table("vocabulary")
-        .set_index("token")
-    )
+    table = model.update([f"{text} again" for text in texts[:100]]).table("vocabulary").set_index("token")
     assert table["count"]["quantum dot"] == 40
 
 
