@@ -13,6 +13,11 @@ def scramble(value: np.ndarray) -> np.ndarray:
     return value ^ (value >> np.uint64(31))
 
 
+def is_in(hashes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """`np.isin` for 64-bit hashes, on which NumPy 2.0's quicker method overflows."""
+    return np.isin(hashes, others, kind="sort")
+
+
 def random_by_content(keys: np.ndarray, seed: int, purpose: int) -> np.ndarray:
     """A random number in [0, 1) for each document, fixed by its content and the seed, never by its position.
 

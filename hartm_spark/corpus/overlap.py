@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hartm_spark.corpus.identity import Marks, among
+from hartm_spark.numeric import is_in
 
 SHORT = 8  # tokens. Different people write so short a text alike.
 
@@ -30,7 +31,7 @@ class Overlap(NamedTuple):
         """
         some = given.take(chosen)
         origins = Origins(origins.lengths[chosen], origins.files[chosen])
-        found = cls._of_all(some, origins, met.take(np.isin(met.identities, some.identities)), old_rows)
+        found = cls._of_all(some, origins, met.take(is_in(met.identities, some.identities)), old_rows)
         is_known, is_unwritten = np.zeros((2, len(chosen)), bool)
         is_known[chosen] = found.is_known
         is_unwritten[chosen] = found.is_unwritten
@@ -59,11 +60,11 @@ class Overlap(NamedTuple):
         rank = np.empty(len(groups), np.int64)
         rank[np.lexsort((given.ids, groups))] = np.arange(len(groups)) - np.repeat(np.cumsum(copies) - copies, copies)
         is_surplus = rank >= wanted[groups]
-        is_known = np.isin(given.copies, given.copies[rank < counted[groups]]) | is_surplus
+        is_known = is_in(given.copies, given.copies[rank < counted[groups]]) | is_surplus
 
         # If only some copies of a text without an id come again, nothing says which. Their rows stay as they are.
         is_partial = ~given.has_id & (copies < rows)[groups]
-        is_relabelled = np.isin(met.contents, given.contents[~is_partial])
+        is_relabelled = is_in(met.contents, given.contents[~is_partial])
         # An id that has several rows does not say which of them to replace.
         is_replaced = ~among(met.contents, distinct) & (_occurrences(met.identities, met.identities) == 1)
         return cls(is_known, is_partial | is_surplus, met.take(is_replaced | is_relabelled), met.take(is_replaced))
@@ -82,7 +83,7 @@ def _without_chance_matches(given: Marks, lengths: np.ndarray, met: Marks, old_r
 
     It does if one side holds all of the other, or if the longer texts are known about as often as the short ones.
     """
-    is_known = np.isin(given.contents, met.contents)
+    is_known = is_in(given.contents, met.contents)
     is_short = ~given.has_id & (lengths <= SHORT)
     is_long = ~given.has_id & ~is_short
     if not is_known[is_short].any() or is_known[~given.has_id].all() or len(met.contents) == old_rows:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.corpus.tags import folded
-from hartm_spark.numeric import scramble
+from hartm_spark.numeric import is_in, scramble
 from hartm_spark.text.sequences import places_in
 from hartm_spark.text.tokens import string_hashes
 
@@ -43,7 +43,7 @@ class RareWords:
             np.bincount(groups, np.concatenate([tally[name].to_numpy(), self.table[name].to_numpy()]), len(distinct))
             for name in ("count", "documents")
         )
-        kept = np.flatnonzero(~np.isin(distinct, token_hashes(vocabulary, caseless)))
+        kept = np.flatnonzero(~is_in(distinct, token_hashes(vocabulary, caseless)))
         if len(kept) > MOST_RARE_WORDS:
             is_old = firsts[kept] >= len(tally)  # Among equals these go first, or no new word could gather documents.
             kept = np.sort(kept[np.lexsort((is_old, -documents[kept]))[:MOST_RARE_WORDS]])

@@ -12,6 +12,7 @@ from hartm_spark.corpus.collection import ParsedCollection
 from hartm_spark.corpus.identity import Marks
 from hartm_spark.corpus.overlap import SHORT, Origins, Overlap
 from hartm_spark.model.record import DocumentCounts, TrainingRecord
+from hartm_spark.numeric import is_in
 from hartm_spark.text.tokens import TokenBatch, string_hashes
 
 _DOCUMENT_BYTES = 76  # of its marks, origins and date
@@ -55,7 +56,7 @@ def match(documents: ParsedCollection, past: Past, keep_years: float | None) -> 
     is_repeat = documents.survey.fingerprint in past.record.learnt and (lacks_rows or found.unkeyed > 0)
     unkeyed = None
     dropped_ids = marks.ids[:0]
-    is_replacing = np.isin(marks.identities, overlap.replaced.identities)
+    is_replacing = is_in(marks.identities, overlap.replaced.identities)
     if past.table and found.unkeyed:
         unkeyed = Unkeyed("snippet" in past.table.columns and "snippet" in documents.census.columns.names, is_repeat)
         loose = _unkeyed_marks(documents, unkeyed, marks)
@@ -63,7 +64,7 @@ def match(documents: ParsedCollection, past: Past, keep_years: float | None) -> 
         by_snippet = Overlap.of(loose, is_wanted & ~overlap.is_known, given.origins, met, found.unkeyed)
         overlap = overlap.joined(by_snippet)
         dropped_ids = np.unique(by_snippet.dropped.ids)
-        is_replacing |= np.isin(loose.identities, by_snippet.replaced.identities)
+        is_replacing |= is_in(loose.identities, by_snippet.replaced.identities)
 
     is_new = is_wanted & ~overlap.is_known & (not is_repeat)
     is_written = is_wanted & ~overlap.is_unwritten
@@ -105,8 +106,8 @@ class _Given(NamedTuple):
 def _are_deleted(given: _Given, record: TrainingRecord) -> np.ndarray:
     """A short text under another id is someone else's."""
     deleted = np.array([int(identity, 16) for identity in record.deleted], np.uint64)
-    by_text = np.isin(given.texts.identities, deleted) & (given.origins.lengths > SHORT)
-    return np.isin(given.marks.identities, deleted) | by_text
+    by_text = is_in(given.texts.identities, deleted) & (given.origins.lengths > SHORT)
+    return is_in(given.marks.identities, deleted) | by_text
 
 
 def _by_key(given: _Given, is_wanted: np.ndarray, found: Found, replaced: np.ndarray) -> Overlap:
@@ -115,17 +116,17 @@ def _by_key(given: _Given, is_wanted: np.ndarray, found: Found, replaced: np.nda
     rows = found.rows - found.unkeyed
     met = Marks.joined(found.met)
     # A text that was replaced has been counted. It does not come back beside the one that replaced it.
-    is_current = np.isin(marks.contents, met.contents)
-    is_former = is_wanted & np.isin(marks.contents, replaced) & ~is_current & np.isin(marks.identities, met.identities)
-    is_outdated = is_former & np.isin(marks.identities, marks.identities[~is_former])
+    is_current = is_in(marks.contents, met.contents)
+    is_former = is_wanted & is_in(marks.contents, replaced) & ~is_current & is_in(marks.identities, met.identities)
+    is_outdated = is_former & is_in(marks.identities, marks.identities[~is_former])
     overlap = Overlap.of(marks, is_wanted & ~is_outdated, given.origins, met, rows)
     overlap = overlap._replace(is_known=overlap.is_known | is_former, is_unwritten=overlap.is_unwritten | is_outdated)
 
     lost_id = is_wanted & ~marks.has_id & ~overlap.is_known
     with_ids = Overlap.of(given.texts, lost_id, given.origins, Marks.joined(found.with_ids), rows)
-    gained_id = is_wanted & marks.has_id & ~np.isin(marks.identities, met.identities)
+    gained_id = is_wanted & marks.has_id & ~is_in(marks.identities, met.identities)
     free = Marks.joined(found.without_ids)
-    free = free.take(~np.isin(free.contents, met.contents))
+    free = free.take(~is_in(free.contents, met.contents))
     one_file = given.origins._replace(files=np.zeros_like(marks.ids))  # Copies with ids of their own all stay.
     without_ids = Overlap.of(given.texts, gained_id, one_file, free, rows)
     return overlap.joined(with_ids.leaving_rows()).joined(without_ids)

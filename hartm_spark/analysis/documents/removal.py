@@ -15,6 +15,7 @@ from hartm_spark.corpus.identity import Marks, identities
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.inputs.documents import Document, batch_of
+from hartm_spark.numeric import is_in
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import KEY, TAGS, WHOLE_TEXT, string_hashes
 
@@ -35,7 +36,7 @@ class Removal:
         """(rows,): a mask."""
         taken = pc.is_in(rows["id"], self.named["id"].combine_chunks()).to_numpy().copy()
         if taken.any():
-            taken[taken] = np.isin(_identities(rows.filter(taken)), self.named["identity"].to_numpy())
+            taken[taken] = is_in(_identities(rows.filter(taken)), self.named["identity"].to_numpy())
         return taken | are_before(rows, self.before)
 
     def __call__(self, rows: pa.Table) -> pa.Table:
