@@ -29,6 +29,7 @@ test-slow: environments
 LOWEST_TESTS = tests/api/test_model.py tests/cli tests/corpus/test_vocabulary.py tests/em/test_kernels.py \
 	tests/engines tests/ml tests/inputs tests/serve tests/storage/test_bigartm.py tests/storage/test_released.py \
 	tests/test_settings.py tests/text tests/views tests/workflows/test_llm.py tests/workflows/test_pack.py \
+	tests/workflows/test_history.py tests/workflows/test_streams.py \
 	tests/slow/test_minilm.py tests/slow/test_scikit_learn.py
 # Of Spark's tests only the stages', for time. The last test needs a later PyArrow to write its file, not to read it.
 NOT_LOWEST = -k "not spark or test_stages" --ignore tests/views/browser \

@@ -118,7 +118,7 @@ class Recent:
         matrix = sp.csr_array((self.counts.data[known], words[known], starts), (len(self), len(level.inference.phi)))
         batch = Batch.of(matrix, np.zeros(len(self), np.uint64)).widened()
         theta, known_z = replace(level.inference).sparse_theta(batch)  # A copy, so that its padded Φ is freed.
-        topics = theta[:, : len(level.psi)].argmax(1)
+        topics = np.ravel(theta[:, : len(level.psi)].argmax(1))  # An older SciPy gives a column.
         z = np.zeros(len(words), np.float32)
         z[known] = known_z
         return np.where(np.diff(starts) > 0, topics, -1), z
