@@ -22,8 +22,24 @@ _LEAST_UPDATES = 4  # One update fills at most this part of the sample, so that 
 _DRAW = 27  # the purpose of the random numbers
 
 
+class BagsOfWords:
+    """The sums over some documents' bags of words."""
+
+    counts: sp.csr_array  # (documents, main words)
+
+    @cached_property
+    def frequencies(self) -> np.ndarray:
+        """(main words,): how many documents have each."""
+        return np.bincount(self.counts.indices, minlength=self.counts.shape[1])
+
+    @cached_property
+    def n_w(self) -> np.ndarray:
+        """(main words,)"""
+        return np.bincount(self.counts.indices, self.counts.data, self.counts.shape[1])
+
+
 @dataclass(frozen=True)
-class Recent:
+class Recent(BagsOfWords):
     """The newest documents come first."""
 
     counts: sp.csr_array  # (documents, main words)
@@ -96,16 +112,6 @@ class Recent:
     def tokens(self) -> np.ndarray:
         """(documents,): the tokens that each stands for."""
         return self.lengths * self.weights
-
-    @cached_property
-    def frequencies(self) -> np.ndarray:
-        """(main words,): how many documents have each."""
-        return np.bincount(self.counts.indices, minlength=self.counts.shape[1])
-
-    @cached_property
-    def n_w(self) -> np.ndarray:
-        """(main words,)"""
-        return np.bincount(self.counts.indices, self.counts.data, self.counts.shape[1])
 
     def filed(self, level: LevelState, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each document's likeliest subject topic, or -1, and p(w|d) of each entry.

@@ -20,7 +20,7 @@ from hartm_spark.em.topic_words import largest
 from hartm_spark.model.hierarchy import LevelState
 from hartm_spark.training.baseline import Baseline
 from hartm_spark.training.novelty import GROWTH, NOVELTY, ONE_WORD
-from hartm_spark.training.recent import Recent
+from hartm_spark.training.recent import BagsOfWords, Recent
 
 # Starting a group. A score is in standard deviations.
 _LEAST_SCORE = 2.0
@@ -52,7 +52,7 @@ _HAS_TOPIC = 0.5  # A topic that gives a group's own words this part of their sh
 
 
 @dataclass(frozen=True)
-class Group:
+class Group(BagsOfWords):
     """Some of the recent documents."""
 
     recent: Recent
@@ -61,16 +61,6 @@ class Group:
     @cached_property
     def counts(self) -> sp.csr_array:
         return self.recent.counts[self.members]
-
-    @cached_property
-    def frequencies(self) -> np.ndarray:
-        """(main words,): how many members have each."""
-        return np.bincount(self.counts.indices, minlength=self.counts.shape[1])
-
-    @cached_property
-    def n_w(self) -> np.ndarray:
-        """(main words,)"""
-        return np.bincount(self.counts.indices, self.counts.data, self.counts.shape[1])
 
     @cached_property
     def p_w(self) -> np.ndarray:
