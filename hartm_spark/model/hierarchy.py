@@ -27,6 +27,7 @@ class Topic:
     top: dict[str, list[str]]  # by modality
     named_by: NamedBy = "words"
     binding: Binding = field(default_factory=Binding)
+    stability: float | None = None  # from 0 to 1: how surely another start finds it. None if no starts were compared.
 
 
 @dataclass(frozen=True)
