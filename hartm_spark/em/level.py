@@ -35,6 +35,7 @@ class Trained:
     n_wt: Matrix  # (words, topics): of the documents alone, without pseudodocuments or regularizers
     psi: np.ndarray | None  # (subject topics, parents)
     history: list[dict[str, Any]]  # a `pass_record` for each pass
+    stability: np.ndarray | None = None  # (subject topics,): the start's
 
 
 def train_level(
@@ -54,7 +55,7 @@ def train_level(
     inference = inference_of(level, state, len(history) - 1)
     if start.word_vectors is not None:
         inference = replace(inference, vectors=None)
-    return Trained(inference, state.n_wt, state.psi, history)
+    return Trained(inference, state.n_wt, state.psi, history, start.stability)
 
 
 def _run_passes(

@@ -67,3 +67,4 @@ class Start:
     # (words, dimensions): they give short documents vectors for this training. The model does not keep them.
     word_vectors: np.ndarray | None = None
     parent_guidance: np.ndarray | None = None  # (parents, topics): added to R_4's n_at in every M-step
+    stability: np.ndarray | None = None  # (subject topics,): how well other attempts found each cluster again

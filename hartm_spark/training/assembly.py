@@ -54,7 +54,8 @@ def assemble(
                 Topic(f"L{number}T{column + 1}", number, "subject", binding.seed[-1], share, {}, "seed", binding)
             )
         elif column < count:
-            topics.append(Topic(f"L{number}T{column + 1}", number, "subject", "", share, {}))
+            stability = None if trained.stability is None else round(float(trained.stability[origin]), 3)
+            topics.append(Topic(f"L{number}T{column + 1}", number, "subject", "", share, {}, stability=stability))
         else:
             topics.append(Topic(f"L{number}B{column - count + 1}", number, "background", "", share, {}))
     return LevelState(topics, inference, trained.n_wt.take(columns, 1), psi, parents, threshold, trained.history)
@@ -74,5 +75,6 @@ def without_dead(
         inference=inference.take(columns),
         n_wt=trained.n_wt.take(columns, 1),
         psi=None if trained.psi is None else normalize(trained.psi[alive]),
+        stability=None if trained.stability is None else trained.stability[alive],
     )
     return kept, alive

@@ -27,6 +27,8 @@ _MINIBATCH_DOCUMENTS = 100  # the fewest
 _OFFLINE_PASSES = 40  # a bound; the tolerance nearly always stops training first
 _PLATEAU_PASSES = 10  # A random start barely moves at first, which is not convergence. Nor does topic selection.
 _PRIOR_PASSES = 5  # The priors of LDA and Pachinko allocation move slowly, and perplexity does not show it.
+_MOST_ATTEMPTS = 10  # at a level's first clusters
+_ATTEMPTED_CLUSTERS = 800  # by all attempts together. One's cost grows with the square of its clusters.
 VARIATIONAL = ("lda", "pachinko")
 
 
@@ -146,6 +148,7 @@ def plan_level(
         keeps_order=any(rule.topics for rule in level.regularizers),
         drops_dead=any(rule.kind == "topic_selection" for rule in level.regularizers),
         reasons=reasons,
+        attempts=min(max(_ATTEMPTED_CLUSTERS // level.topics, 2), _MOST_ATTEMPTS),
     )
 
 

@@ -7,6 +7,7 @@ values drop, since k topics span k dimensions. Real text seldom has such drops, 
 import logging
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ def _scorer(starter: Starter, pipeline: Pipeline) -> Callable[[int], float]:
 
     def score(topics: int) -> float:
         plan = plan_trial(problem, pipeline, LevelSettings(topics=topics, passes=4, tolerance=0))
-        trained = train_level(problem, plan, trial.start(plan))
+        trained = train_level(problem, plan, trial.start(replace(plan, attempts=1)))
         return min(record["held_out_perplexity"] or 1.0 for record in trained.history)
 
     return score

@@ -109,4 +109,4 @@ def test_smoothing_brings_together_documents_that_share_no_word():
         return cosines[same].mean() - cosines[~same].mean()
 
     assert lead(noisy) < 0.1
-    assert lead(smoothed(features, noisy, 4)[0]) > 1
+    assert lead(smoothed(features, noisy, 4)) > 1

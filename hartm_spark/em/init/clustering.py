@@ -22,14 +22,19 @@ def cluster(points: np.ndarray, weights: np.ndarray, count: int, random: np.rand
     """
     best, best_fit = np.zeros(len(points), np.intp), -np.inf
     for _ in range(3 if count < _FEW else 1):
-        fine = min(len(points), max(4 * count, 48) if count < _FEW else 2 * count)
-        seeds = points[random.choice(len(points), fine, False, weights / weights.sum())]
-        labels, _ = refine(points, weights, seeds, 6, first_search=1)
-        sums, sizes = cluster_sums(points, weights, labels, fine), np.bincount(labels, weights, fine)
-        labels, fit = refine(points, weights, unit_rows(_merged(sums[sizes > 0], count)), 20)
+        centres = unit_rows(merged(fine_clusters(points, weights, count, random), count))
+        labels, fit = refine(points, weights, centres, 20)
         if fit > best_fit:
             best, best_fit = labels, fit
     return best
+
+
+def fine_clusters(points: np.ndarray, weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """(clusters, dimensions): the weighted sums of several times `count` small clusters."""
+    fine = min(len(points), max(4 * count, 48) if count < 2 * _FEW else 2 * count)
+    seeds = points[random.choice(len(points), fine, False, weights / weights.sum())]
+    labels, _ = refine(points, weights, seeds, 6, first_search=1)
+    return cluster_sums(points, weights, labels, fine)[np.bincount(labels, minlength=fine) > 0]
 
 
 def refine(
@@ -43,7 +48,7 @@ def refine(
     for number in range(rounds):
         before = labels
         if centres.size < _LARGE_CENTRES or number < first_search:
-            labels = _nearest(points, centres)
+            labels = nearest(points, centres)
         elif (number - first_search) % _SEARCH_EVERY == 0:
             candidates = dense_candidates(points, centres)
             labels = np.maximum(candidates[:, 0], 0)
@@ -70,35 +75,44 @@ def cluster_sums(points: np.ndarray, weights: np.ndarray, labels: np.ndarray, co
     return sums
 
 
-def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def nearest(points: np.ndarray | sp.csr_array, centres: np.ndarray) -> np.ndarray:
     """The centre with the largest cosine, for each point."""
-    blocks = (points[first : first + _BLOCK] for first in range(0, len(points), _BLOCK))
+    blocks = (points[first : first + _BLOCK] for first in range(0, points.shape[0], _BLOCK))
     return np.concatenate(in_threads(lambda block: (block @ centres.T).argmax(1), blocks))
 
 
-def _merged(sums: np.ndarray, count: int) -> np.ndarray:
-    """Join, again and again, the two clusters whose union loses the least of the summed cosines."""
+def merged(sums: np.ndarray, count: int, evenness: float = 1.0) -> np.ndarray:
+    """Join, again and again, the two clusters whose union loses the least of the summed cosines.
+
+    That loss grows with the clusters' sizes, which keeps the result even. An `evenness` below 1 takes part of the
+    growth out, so that the parts of one large subject join before two small subjects do.
+    """
     sums = sums.astype(np.float64)
     gram = sums @ sums.T
     alive = np.ones(len(sums), bool)
+    sizes = np.maximum(np.linalg.norm(sums, axis=1), 1e-6)
 
     def losses(row: int) -> np.ndarray:
         squares = np.diagonal(gram)
-        loss = np.sqrt(squares[row]) + np.sqrt(squares) - np.sqrt(np.maximum(squares[row] + squares + 2 * gram[row], 0))
+        lengths = np.sqrt(np.maximum(squares, 1e-12))
+        loss = lengths[row] + lengths - np.sqrt(np.maximum(squares[row] + squares + 2 * gram[row], 0))
+        if evenness < 1:
+            loss *= (1 / sizes[row] + 1 / sizes) ** (1 - evenness)
         loss[~alive], loss[row] = np.inf, np.inf
         return loss
 
     costs = np.array([losses(row) for row in range(len(sums))])
-    nearest = costs.argmin(1)
+    partners = costs.argmin(1)
     for _ in range(len(sums) - count):
-        kept = int(costs[np.arange(len(sums)), nearest].argmin())
-        gone = int(nearest[kept])
+        kept = int(costs[np.arange(len(sums)), partners].argmin())
+        gone = int(partners[kept])
         sums[kept] += sums[gone]
         gram[kept] += gram[gone]
         gram[:, kept] += gram[:, gone]
         alive[gone] = False
+        sizes[kept] += sizes[gone]
         costs[gone] = costs[:, gone] = np.inf
         costs[kept] = costs[:, kept] = losses(kept)
-        stale = (nearest == kept) | (nearest == gone) | (costs[:, kept] < costs[np.arange(len(sums)), nearest])
-        nearest[stale] = costs[stale].argmin(1)
+        stale = (partners == kept) | (partners == gone) | (costs[:, kept] < costs[np.arange(len(sums)), partners])
+        partners[stale] = costs[stale].argmin(1)
     return sums[alive].astype(np.float32)

@@ -11,9 +11,7 @@ _ONE_ROUND_TOKENS = 40  # Documents of this length need one round, and those of 
 _HALF_TRUSTED_TOKENS = 20  # about a sentence: a title is mostly smoothed, and an abstract hardly
 
 
-def smoothed(
-    features: sp.csr_array, vectors: np.ndarray, rounds: int, by_word: sp.csr_array | None = None
-) -> tuple[np.ndarray, np.ndarray]:
+def smoothed(features: sp.csr_array, vectors: np.ndarray, rounds: int, by_word: sp.csr_array | None = None) -> np.ndarray:
     """In each round a word moves to the mean of its documents, and then a document to the mean of its words.
 
     Args:
@@ -22,7 +20,7 @@ def smoothed(
         by_word: `features` transposed, if that is at hand.
 
     Returns:
-        The documents' new unit vectors, and the words' unit vectors that they are the means of.
+        The documents' new unit vectors.
     """
     by_word = features.T.tocsr() if by_word is None else by_word
     for _ in range(rounds):
@@ -30,13 +28,18 @@ def smoothed(
         words = sparse_product(by_word, vectors - vectors.mean(0, dtype=np.float64).astype(np.float32))
         vectors = sparse_product(features, unit_rows(words, out=words))
         unit_rows(vectors, out=vectors)
-    return vectors, words
+    return vectors
 
 
 def rounds_for(lengths: np.ndarray) -> int:
     """How many rounds suit documents of these lengths, in tokens. The shorter they are, the more."""
     typical = max(float(np.median(lengths)), 1.0)
     return min(max(round(_ONE_ROUND_TOKENS / typical), 1), _MOST_ROUNDS)
+
+
+def are_titles(lengths: np.ndarray) -> bool:
+    """Whether the typical document, by its length in tokens, is shorter than a sentence."""
+    return bool(np.median(lengths) < _HALF_TRUSTED_TOKENS)
 
 
 def trust(lengths: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Where EM starts: from clusters of a sample of the documents, or from noise."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,11 +9,12 @@ import scipy.sparse as sp
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.discovery.chance import LEAST_DOCUMENTS, many
 from hartm_spark.corpus.sums import Layout
-from hartm_spark.em.init import embedding, encoded
+from hartm_spark.em.init import embedding, encoded, own_words
 from hartm_spark.em.init.clustering import cluster, membership
+from hartm_spark.em.init.consensus import LEAST_VOTERS, Clusters, agreed_clusters, first_attempt, stability
 from hartm_spark.em.init.embedding import Features, truncated_svd, unit_rows
 from hartm_spark.em.init.first_phi import dense_phi, normalized, sparse_phi
-from hartm_spark.em.init.smoothing import rounds_for, smoothed, trust
+from hartm_spark.em.init.smoothing import are_titles, rounds_for, smoothed, trust
 from hartm_spark.em.init.word_clustering import cluster_by_words
 from hartm_spark.em.kernels.products import RightFactor, sparse_product
 from hartm_spark.em.matrices import dense
@@ -36,10 +37,11 @@ _MOST_NEEDED_RANK = 2500  # the same for short, few or embedded documents, whose
 _FEW_ENTRIES = 30  # distinct words. A document with fewer counts as short.
 _FEW_PER_TOPIC = 20  # documents. The key words of a smaller cluster are mostly chance.
 _SHARED_RANK = 0.8  # A level that wants this much of a large LSI takes it all, which is smoothed once for all levels.
-_PARENT_PULL = 0.3  # the length of a document's parent mixture, beside its unit vector
+_PARENT_PULL = 0.15  # the length of a document's parent mixture, beside its unit vector
 _SHORT_TOKENS = 200  # In a longer mean document, a vector made from the words would not move the mixture.
 _WORD_DIMENSIONS = 100  # the most that such a vector has
-_LEAST_WORD_PULL = 0.4  # the length of a short document's LSI vector beside its embedding; a long one's is 1
+_MOST_FOR_BAYES = 200  # topics. It holds a dense matrix of the words by the topics, and gains little in small clusters.
+_LEAST_WORD_PULL = 0.6  # the length of a short document's LSI vector beside its embedding; a long one's is 1
 
 
 def _beyond_lsi(topics: int, documents: int, entries: int, embedded: bool) -> bool:
@@ -67,14 +69,6 @@ def _with_repeats(sample: Batch, layout: Layout, share: float) -> Batch:
     tickets = np.where(sizes >= LEAST_DOCUMENTS, sizes, 1)  # of a form, which differ in names alone
     times = np.minimum(np.maximum(answers, tickets), max(LEAST_DOCUMENTS, _MOST_REPEATS * len(firsts)))
     return sample.take(np.repeat(firsts, times.astype(int)))
-
-
-@dataclass(frozen=True)
-class _Space:
-    """The sample, placed for clustering."""
-
-    points: np.ndarray  # (documents, dimensions), of unit length
-    words: np.ndarray  # (features, LSI dimensions): the unit vectors of `smoothed`
 
 
 def _under_parents(points: np.ndarray, theta: np.ndarray | None) -> np.ndarray:
@@ -119,7 +113,7 @@ class Starter:
 
     def points(self, topics: int) -> np.ndarray:
         """The sample as unit vectors, (documents, dimensions), for `topics` clusters unless `by_words` says no."""
-        return self._space(topics).points
+        return self._with_embeddings(self._word_space(4 * topics + 20), topics)
 
     def by_words(self, topics: int) -> bool:
         """Whether the LSI has too few dimensions for a level of so many topics."""
@@ -144,12 +138,12 @@ class Starter:
         topics = plan.topics
         random = np.random.default_rng([self.seed, topics])
         if plan.sparse:
-            return self._from_clusters(topics, parent, parents, random, sparse=True)
+            return self._from_clusters(plan, parent, parents, random)
         if plan.start == "random":
             phi = normalized(random.random((len(problem.words), topics), np.float32), problem.words)
             start = Start(phi, np.full((topics, parents), 1 / topics) if parent else None)
         else:
-            start = self._from_clusters(topics, parent, parents, random)
+            start = self._from_clusters(plan, parent, parents, random)
         if plan.background_topics:
             start = self._with_background(start, plan.background_topics, random)
         normalized(start.phi, problem.words)
@@ -180,67 +174,87 @@ class Starter:
         """Neighbours by embedding, and also by words as far as those are trusted."""
         # A document without an embedding has only its words.
         weights = np.where(self._embeddings.any(1, keepdims=True), self._trust, np.float32(1))
-        by_words = weights * self._word_space(_LEAST_RANK).points
+        by_words = weights * self._word_space(_LEAST_RANK)
         return encoded.neighbour_links(unit_rows(np.hstack([self._embeddings, by_words])))
 
-    def _word_space(self, rank: int) -> _Space:
-        """The documents by their words, in about `rank` dimensions."""
+    def _word_space(self, rank: int) -> np.ndarray:
+        """The documents by their words, as unit vectors of about `rank` dimensions."""
         whole = _rank(self.most_topics, self._beyond_lsi)
         if rank >= (whole if whole == _LEAST_RANK else _SHARED_RANK * whole):
             return self._whole_word_space
         return self._smoothed(rank)
 
     @cached_property
-    def _whole_word_space(self) -> _Space:
+    def _whole_word_space(self) -> np.ndarray:
         return self._smoothed(_rank(self.most_topics, self._beyond_lsi))
 
-    def _smoothed(self, rank: int) -> _Space:
+    def _smoothed(self, rank: int) -> np.ndarray:
         """A short document stands at its smoothed vector, and a long one half way from there to its own."""
         # Smoothing favours the strong dimensions, so they are not also weighted by their singular values.
         own = unit_rows(self.spectrum[0][:, :rank])
-        smooth, words = smoothed(self.features.matrix, own, rounds_for(self._lengths), self.features.by_word)
+        smooth = smoothed(self.features.matrix, own, rounds_for(self._lengths), self.features.by_word)
         share = self._trust / 2
         own *= share
         smooth *= 1 - share
         own += smooth
-        return _Space(unit_rows(own, out=own), words)
+        return unit_rows(own, out=own)
 
-    def _space(self, topics: int) -> _Space:
+    def _with_embeddings(self, by_words: np.ndarray, topics: int) -> np.ndarray:
         """The documents by their words, and by their embeddings if they have any."""
-        space = self._word_space(4 * topics + 20)
         if self.sample.vectors is None:
-            return space
+            return by_words
         embeddings = self._embeddings
-        by_words = space.points
         if len(by_words) >= 3 * encoded.NEIGHBOURS * topics:  # Smaller clusters would not hold a point's neighbours.
             embeddings = unit_rows(sparse_product(self._links, embeddings))
             gathered = unit_rows(sparse_product(self._links, by_words))
             by_words = unit_rows(self._trust * gathered + (1 - self._trust) * by_words)
         pull = np.float32(_LEAST_WORD_PULL) + np.float32(1 - _LEAST_WORD_PULL) * self._trust
-        return replace(space, points=unit_rows(np.hstack([embeddings, pull * by_words])))
+        return unit_rows(np.hstack([embeddings, pull * by_words]))
 
     def _from_clusters(
-        self, topics: int, parent: Inference | None, parents: int, random: np.random.Generator, sparse: bool = False
+        self, plan: LevelPlan, parent: Inference | None, parents: int, random: np.random.Generator
     ) -> Start:
-        weights = np.sqrt(np.minimum(np.diff(self.counts.indptr), 100.0))  # Short documents have noisy vectors.
-        _, texts, repeats = np.unique(self.sample.keys, return_inverse=True, return_counts=True)
-        weights[repeats[texts] >= many(len(weights), _ANSWER_SHARE)] = 10.0  # What many wrote alike has no noise.
+        topics = plan.topics
         theta = self._mixtures(parent, parents) if parent else None
-        space = None
-        if self.by_words(topics):
-            labels = cluster_by_words(self.features.matrix, weights, topics, random)
-        else:
-            space = self._space(topics)
-            labels = cluster(_under_parents(space.points, theta), weights, topics, random)
+        labels, attempts = self._clusters(plan, theta, random)
+        steadiness = stability(labels, attempts, topics) if len(attempts) else None
+        words = self.features.matrix
+        profiles = own_words.cosine_profiles
+        if topics <= _MOST_FOR_BAYES and not are_titles(self._lengths):
+            labels = own_words.by_bayes(words, labels, topics)
+            profiles = own_words.bayes_profiles
         members = self._members(labels, topics, random)
-        first_phi = sparse_phi if sparse else dense_phi
+        first_phi = sparse_phi if plan.sparse else dense_phi
         phi = first_phi(members, self.counts, self.problem.unigram, self.problem.words)
         psi = None
         if theta is not None:
             theta *= self._lengths[:, None]
             n_ta = (members @ theta).astype(np.float64)
             psi = normalize(n_ta**2 / np.maximum(n_ta.sum(1, keepdims=True), 1e-30) + 1e-4 * n_ta.mean() + 1e-12)
-        return self._with_vectors(Start(phi, psi), members, space)
+        start = Start(phi, psi, stability=steadiness)
+        if not self.problem.dimensions and self.problem.mean_length < _SHORT_TOKENS:
+            start = replace(start, word_vectors=self._word_vectors(profiles(words, labels, topics), random))
+        return self._with_vector_sums(start, members)
+
+    def _clusters(self, plan: LevelPlan, theta: np.ndarray | None, random: np.random.Generator) -> Clusters:
+        """The sample's clusters, and the attempts to compare them with. `theta` is its Θ on the level above."""
+        topics = plan.topics
+        words = self.features.matrix
+        weights = np.sqrt(np.minimum(np.diff(self.counts.indptr), 100.0))  # Short documents have noisy vectors.
+        _, texts, repeats = np.unique(self.sample.keys, return_inverse=True, return_counts=True)
+        weights[repeats[texts] >= many(len(weights), _ANSWER_SHARE)] = 10.0  # What many wrote alike has no noise.
+        streams = random.spawn(plan.attempts)
+        if self.by_words(topics):
+            return first_attempt(partial(cluster_by_words, words, weights, topics), streams)
+        by_words = self._word_space(4 * topics + 20)
+        points = _under_parents(self._with_embeddings(by_words, topics), theta)
+        if plan.attempts < LEAST_VOTERS:
+            return first_attempt(partial(cluster, points, weights, topics), streams)
+        finish = None
+        if are_titles(self._lengths):
+            share = own_words.cosine_share(float(self._lengths.sum()) / topics)
+            finish = partial(own_words.by_cosine, words, points, weights, topics, share) if share else None
+        return agreed_clusters(points, weights, topics, streams, by_words, finish)
 
     def _mixtures(self, parent: Inference, parents: int) -> np.ndarray:
         """The sample's Θ on the level above, (documents, parents)."""
@@ -254,16 +268,22 @@ class Starter:
             members += sp.csr_array(([np.float32(1)], ([unused], [random.integers(len(labels))])), shape=members.shape)
         return members
 
-    def _with_vectors(self, start: Start, members: sp.csr_array, space: _Space | None) -> Start:
-        """Add the vector modality: on the documents' embeddings, or else, unless they are long, on their words."""
+    def _word_vectors(self, profiles: np.ndarray | sp.csr_array, random: np.random.Generator) -> np.ndarray:
+        """(words, dimensions), from `profiles`, (features, topics). They keep EM from undoing the clusters."""
+        topics = profiles.shape[1]
+        directions = np.eye(topics, dtype=np.float32)
+        if topics > _WORD_DIMENSIONS:  # Random directions are nearly at right angles.
+            directions = unit_rows(random.standard_normal((topics, _WORD_DIMENSIONS), np.float32))
+        vectors = np.zeros((len(self.problem.words), directions.shape[1]), np.float32)
+        vectors[self.features.words] = (profiles @ directions) * self.features.idf[:, None]
+        return vectors
+
+    def _with_vector_sums(self, start: Start, members: sp.csr_array) -> Start:
+        """Add the vector modality: on the start's word vectors, or on the documents' embeddings."""
         problem = self.problem
         vectors = self.sample.vectors
-        if not problem.dimensions and problem.mean_length < _SHORT_TOKENS:
-            words = (space or self._whole_word_space).words[:, :_WORD_DIMENSIONS]
-            word_vectors = np.zeros((len(problem.words), words.shape[1]), np.float32)
-            word_vectors[self.features.words] = words * self.features.idf[:, None]
-            start = replace(start, word_vectors=word_vectors)
-            vectors = from_words(self.sample, RightFactor(word_vectors))
+        if start.word_vectors is not None:
+            vectors = from_words(self.sample, RightFactor(start.word_vectors))
         if vectors is None:
             return start
         sums = members.sign() @ unit_rows(vectors.astype(np.float32))
