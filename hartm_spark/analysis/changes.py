@@ -7,6 +7,7 @@ from typing import Any
 
 from hartm_spark.analysis import drift
 from hartm_spark.analysis.naming import with_names
+from hartm_spark.analysis.occurrences import Evidence
 from hartm_spark.errors import listing
 from hartm_spark.model import memory
 from hartm_spark.model.hierarchy import Hierarchy, LevelState, Topic
@@ -16,20 +17,21 @@ _MOVE = 0.2  # how far the new main parent must lead the old one, so that a near
 _WORDS = 10
 
 
-def with_changes(old: Hierarchy, new: Hierarchy) -> Hierarchy:
+def with_changes(old: Hierarchy, new: Hierarchy, evidence: Evidence) -> Hierarchy:
     """Name the topics of an updated model, and record what has changed since the `old` one."""
-    new = with_names(new)
+    new = with_names(new)  # For the top words. New topics are named again below, when stale names are out of their way.
     named = drift.when_named(old)
     words = drift.likeliest_words(new)
     distances = _distances(named, words)
     stale = {topic for topic, distance in distances.items() if distance >= drift.DRIFT}
-    stale.update(origin for topic in words.keys() - named.keys() for origin in _named_after(new, topic))
+    for topic in words.keys() - named.keys():
+        stale.update([topic, *_named_after(new, topic)])
     ours = {topic.id for topic in new.subjects if topic.id in stale and topic.named_by == "words"}
 
     def without_stale_names(level: LevelState) -> LevelState:
         return replace(level, topics=[replace(one, name="") if one.id in ours else one for one in level.topics])
 
-    new = with_names(new.with_levels(without_stale_names))
+    new = with_names(new.with_levels(without_stale_names), evidence)
     changes = list(_changes(old, new, named, distances))
     named = {topic: was for topic, was in named.items() if topic not in ours}
     named = {topic.id: named.get(topic.id, drift.Named(topic.name, words[topic.id])) for topic in new.subjects}

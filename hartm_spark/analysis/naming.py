@@ -6,7 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from hartm_spark.analysis.terms import WEAK_LIFT, Term, Wording, choose_names, distinctness
+from hartm_spark.analysis.occurrences import Evidence
+from hartm_spark.analysis.terms import WEAK_LIFT, Stems, Term, Wording, choose_names, distinctness
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.matrices import product, word_sums
 from hartm_spark.em.topic_words import each_head, parents_from_children
@@ -17,19 +18,31 @@ TOP_TOKENS = 20
 _CANDIDATES = 200  # of a topic's likeliest tokens, which are ranked by how they set it apart
 
 
-def with_names(model: Hierarchy) -> Hierarchy:
-    """Give top tokens to each topic that has none, and a name to each that has none. The others stay as they are."""
+def with_names(model: Hierarchy, evidence: Evidence | None = None, retired: Iterable[str] = ()) -> Hierarchy:
+    """Give top tokens to each topic that has none, and a name to each that has none. The others stay as they are.
+
+    Without the `evidence` of documents, how many of them have a term is estimated. No `retired` name is given again.
+    """
+    evidence = evidence or Evidence(model)
     levels: list[LevelState] = []
     wording = Wording(model.pipeline)
+    taken = [wording.stems_in(name) for name in retired]
     for level in model.levels:
         if not all(topic.name and topic.top for topic in level.topics):
-            level = _named_level(model.pipeline, wording, level, levels[-1] if levels else None)
+            level = _named_level(model.pipeline, wording, evidence, level, levels[-1] if levels else None, taken)
         levels.append(level)
     return replace(model, levels=levels)
 
 
-def _named_level(pipeline: Pipeline, wording: Wording, level: LevelState, above: LevelState | None) -> LevelState:
-    tops, terms = zip(*_ranked_tokens(pipeline, wording, level), strict=True)
+def _named_level(
+    pipeline: Pipeline,
+    wording: Wording,
+    evidence: Evidence,
+    level: LevelState,
+    above: LevelState | None,
+    retired: list[set[Stems]],
+) -> LevelState:
+    tops, terms = zip(*_ranked_tokens(pipeline, wording, evidence, level), strict=True)
     edges = np.zeros((len(level.topics), level.psi.shape[1]), np.float32)  # Only subjects have parents.
     edges[: len(level.psi)] = edges_of(level)
     above_terms = [wording.stems_in(topic.name) for topic in above.subjects] if above else [set()]
@@ -38,6 +51,7 @@ def _named_level(pipeline: Pipeline, wording: Wording, level: LevelState, above:
         {column: set().union(*(above_terms[one] for one in np.flatnonzero(row))) for column, row in enumerate(edges)},
         {column: wording.stems_in(topic.name) for column, topic in enumerate(level.topics) if topic.name},
         edges,
+        retired,
     )
     topics = [
         replace(topic, name=topic.name or names[column], top=topic.top or tops[column])
@@ -47,9 +61,9 @@ def _named_level(pipeline: Pipeline, wording: Wording, level: LevelState, above:
 
 
 def _ranked_tokens(
-    pipeline: Pipeline, wording: Wording, level: LevelState
+    pipeline: Pipeline, wording: Wording, evidence: Evidence, level: LevelState
 ) -> Iterator[tuple[dict[str, list[str]], list[Term]]]:
-    """For each topic, its top tokens against the collection, and its terms against its siblings too."""
+    """For each topic, its top tokens against the collection, and if it has no name its terms against its siblings too."""
     phi = level.inference.phi
     subjects = len(level.psi)
     shares = np.array([topic.share for topic in level.subjects])
@@ -62,7 +76,9 @@ def _ranked_tokens(
     spellings = pipeline.vocabulary["token"].to_pylist()
     heads = zip(*(each_head(phi, modality.rows) for modality in pipeline.modalities), strict=True)
     for column, topic_heads in enumerate(heads):
+        topic = level.topics[column]
         top = {}
+        terms = []
         for modality, (words, values) in zip(pipeline.modalities, topic_heads, strict=True):
             likely = candidates(values)
             rows = words[likely]
@@ -76,12 +92,13 @@ def _ranked_tokens(
             if modality is pipeline.main and pipeline.running_text and not pipeline.lemmas:
                 best = _one_form_each(best, wording)
             top[modality.name] = list(islice(best, TOP_TOKENS))
-            if modality is pipeline.main:
+            if modality is pipeline.main and not topic.name:
                 if column < subjects:  # A topic s weighs Σ_a ψ_sa ψ_ta in the family of t.
                     own = psi[column]
                     siblings = _rest(in_parents[rows] @ own, parent_sums @ own, inside, own @ own, outside)
                     outside = 0.5 * outside + 0.5 * siblings
-                terms = wording.terms(tokens, rows, inside, outside)
+                found = evidence.occurrences(topic.level - 1, column, rows, inside / unigram[rows])
+                terms = wording.terms(tokens, rows, inside, outside, found)
         yield top, terms
 
 
@@ -118,7 +135,7 @@ def ranked(
 
 
 def _one_form_each(tokens: Iterable[str], wording: Wording) -> list[str]:
-    firsts: dict[tuple[str, ...], str] = {}
+    firsts: dict[Stems, str] = {}
     for token in tokens:
         firsts.setdefault(wording.stems(token), token)
         if len(firsts) == TOP_TOKENS:

@@ -2,12 +2,15 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
+from hartm_spark.analysis.occurrences import TENTH, Occurrences
 from hartm_spark.corpus.pipeline import Pipeline, among
 from hartm_spark.text import grammar
 from hartm_spark.text.languages import filler_words
@@ -20,13 +23,18 @@ _USUAL_REPEATS = 3.0  # in one document; a word with more is frequent because of
 _ONCE = 1.2  # A token with fewer repeats in a document, on average, is said once.
 _LONG_TEXTS = 1.4  # That tells something only in texts whose tokens have more repeats than this.
 _MINOR = 0.2  # of the probability of the topic's likeliest term
+_FRAGMENT = 0.8  # A word that begins a phrase in more of its uses, as "San" does, does not stand alone.
+_TELLING = 0.3  # A term whose kind and spread leave it less of its score is filler, however many documents have it.
+_RARE_FORM = 0.4  # A plural is shown rather than its singular, unless only that is in enough documents by itself.
+_MOST = 2 / 3  # of a topic's documents, which a name aims to cover. A higher aim brings in generic words.
+_NEARLY = 0.75  # Where no term is in enough documents, those with this much of the best one's share are taken.
 _GERMAN_CAPITALS = 0.35  # of the running words; with more, a capital does not mark a proper name
 _NOT_PROSE = re.compile(r"^<.*>$|^[.,;:!?()\"'«»-]+$|/.*/")  # a placeholder, punctuation or a path
 
 # Factors of a term's score.
 _PHRASE = 1.5  # A phrase says more than its words.
 _MODIFIER = 0.55  # An adjective or a verb does not stand alone.
-_NOT_A_SUBJECT = 0.5  # an author, a symbol or a stock phrase
+_NOT_A_SUBJECT = 0.5  # an author, a symbol, a stock phrase or a fragment
 _FILLER = 0.15  # a word that says nothing, or no word at all
 _IN_PARENT = 0.8  # The parent's name says it already.
 _IN_SIBLING = 0.5  # It would not tell two siblings apart.
@@ -35,16 +43,20 @@ _CORRESPONDENT = 0.3  # the name of someone who writes the messages
 _THIRD_PROPER_NAME = 0.7  # Proper names alone do not say what a topic is about.
 _WORTH_SHOWING = 0.2  # of the first term's score
 
+Stems = tuple[str, ...]
+"""Of a term's words. They are the same for all its forms."""
+
 
 class Term(NamedTuple):
     """A word or a phrase, in all its inflected forms."""
 
     text: str  # as a name shows it
-    stems: tuple[str, ...]
+    stems: Stems
     probability: float  # in the topic
     score: float
     worth: float  # from 0 to 1: how well its kind of word serves in a name
     is_proper: bool = False  # a proper name or an abbreviation
+    covered: np.ndarray = np.ones(1)  # the weight of each of the topic's documents that has it, and 0 for the others
 
 
 def distinctness(inside: np.ndarray, outside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -71,26 +83,33 @@ class Wording:
         self._said_once = (self._repeats < _ONCE) & (counts.sum() > _LONG_TEXTS * documents.sum())
         # Ready-made tokens are words of a language only if the user has named one.
         self._is_language = pipeline.running_text or bool(pipeline.weak_words)
-        self._stems: dict[str, tuple[str, ...]] = {}
+        self._stems: dict[str, Stems] = {}
         # What follows is filled in as tokens are met, and kept for all topics. A term's number stands for its stems.
-        self._numbers: dict[tuple[str, ...], int] = {}
+        self._numbers: dict[Stems, int] = {}
         self._parts: dict[int, list[int]] = {}  # of a phrase: the numbers of the words and shorter phrases in it
         self._number_of_row = np.full(len(pipeline), -1)
         self._words_of_row = np.zeros(len(pipeline), int)
         self._worth_of_row = np.full(len(pipeline), np.nan)
 
-    def stems(self, token: str) -> tuple[str, ...]:
+    def stems(self, token: str) -> Stems:
         if token not in self._stems:
             self._stems[token] = tuple(map(grammar.stem, token.split(" "))) if self._is_language else (token,)
         return self._stems[token]
 
-    def stems_in(self, name: str) -> set[tuple[str, ...]]:
+    def stems_in(self, name: str) -> set[Stems]:
         """The terms of a finished name, which a user may have given."""
         terms = name.split(", ")
         return set(map(self.stems, self._pipeline.tokenize.terms(terms) if self._pipeline.running_text else terms))
 
-    def terms(self, tokens: list[str], rows: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> list[Term]:
-        """The best first. The arguments hold each candidate's token, row of Φ, and probabilities in and outside."""
+    def terms(
+        self, tokens: list[str], rows: np.ndarray, inside: np.ndarray, outside: np.ndarray, found: Occurrences
+    ) -> list[Term]:
+        """Those that enough of the topic's documents have, the best first.
+
+        The arguments hold each candidate's token, row of Φ, probabilities in and outside the topic, and occurrences.
+        """
+        if not tokens:
+            return []
         numbers = self._term_numbers(tokens, rows)
         order = np.argsort(-inside, kind="stable")
         term_of, firsts = _in_order_of_appearance(numbers[order])
@@ -100,26 +119,37 @@ class Wording:
         scores *= np.minimum(1, _USUAL_REPEATS / np.maximum(self._repeats[rows[firsts]], 1)) ** 0.25
 
         shown = firsts.copy()
+        usage = inside * np.where(found.shares() < found.least, _RARE_FORM, 1)
         for term in np.flatnonzero(np.bincount(term_of) > 1).tolist():
             forms = order[term_of == term].tolist()
-            shown[term] = max(forms, key=lambda place: inside[place] * grammar.form_preference(tokens[place]))
+            shown[term] = max(forms, key=lambda place: usage[place] * grammar.form_preference(tokens[place]))
         worths = self._worths([tokens[place] for place in shown.tolist()], rows[shown], lifts)
         sizes = self._words_of_row[rows[firsts]]
         said_once = np.bincount(term_of, ~self._said_once[rows[order]]) == 0
         worths[(sizes > 1) & (within < _MINOR * within.max(initial=0)) & said_once] *= _NOT_A_SUBJECT
         if self._correspondents and (people := self._people(tokens, inside)):
             worths[[not people.isdisjoint(tokens[place].split(" ")) for place in shown.tolist()]] *= _CORRESPONDENT
-        final = self._final_scores(numbers[firsts], sizes, within, scores, worths)
+        worths[self._leading_shares(numbers[firsts], sizes, within, worths) > _FRAGMENT] *= _NOT_A_SUBJECT
 
-        best = np.argsort(-final, kind="stable")[:_SHORTLIST]
-        figures = np.column_stack([within, final, worths])[best].tolist()
-        return [self._term(tokens[place], *own) for place, own in zip(shown[best].tolist(), figures, strict=True)]
+        by_term = np.argsort(term_of, kind="stable")
+        found = found.of_terms(order[by_term], term_of[by_term].searchsorted(np.arange(len(firsts))))
+        shares = found.shares()
+        own = np.maximum(1 - found.elsewhere / np.maximum(shares, 1e-9), _FILLER)  # what other topics do not have too
+        scores *= own
+        true = _frequent(shares, found.least, worths * own > _TELLING, lambda at: self._is_proper(tokens[shown[at]]))
+        final = np.zeros(len(firsts))
+        final[true] = self._final_scores(*(one[true] for one in (numbers[firsts], sizes, within, scores, worths)))
 
-    def _term(self, token: str, probability: float, score: float, worth: float) -> Term:
+        best = true[np.argsort(-final[true], kind="stable")[:_SHORTLIST]].tolist()
+        return [self._term(tokens[shown[at]], within[at], final[at], worths[at], found.covered(at)) for at in best]
+
+    def _term(self, token: str, probability: float, score: float, worth: float, covered: np.ndarray) -> Term:
         written = self._pipeline.written(token)
-        last = written.rpartition(" ")[2]
-        is_proper = self._marks_proper_names and last != last.lower()
-        return Term(written, self.stems(token), probability, score, worth, is_proper)
+        return Term(written, self.stems(token), probability, score, worth, self._is_proper(token), covered)
+
+    def _is_proper(self, token: str) -> bool:
+        last = self._pipeline.written(token).rpartition(" ")[2]
+        return self._marks_proper_names and last != last.lower()
 
     def _term_numbers(self, tokens: list[str], rows: np.ndarray) -> np.ndarray:
         """A number for each token. The forms of one word or phrase share theirs."""
@@ -133,7 +163,7 @@ class Wording:
                 self._parts[number] = list(map(self._number, parts))
         return self._number_of_row[rows]
 
-    def _number(self, stems: tuple[str, ...]) -> int:
+    def _number(self, stems: Stems) -> int:
         return self._numbers.setdefault(stems, len(self._numbers))
 
     def _worths(self, tokens: list[str], rows: np.ndarray, lifts: np.ndarray) -> np.ndarray:
@@ -145,6 +175,16 @@ class Wording:
             if token not in self._weak and token.rpartition(" ")[2] not in self._weak:
                 self._worth_of_row[rows[place]] = worths[place]
         return worths
+
+    def _leading_shares(
+        self, numbers: np.ndarray, sizes: np.ndarray, within: np.ndarray, worths: np.ndarray
+    ) -> np.ndarray:
+        """How much of each term's use is as the first word of a phrase. The arguments are as in `_final_scores`."""
+        leading: defaultdict[int, float] = defaultdict(float)
+        pairs = (sizes == 2) & (worths > _FILLER)
+        for phrase, probability in zip(numbers[pairs].tolist(), within[pairs].tolist(), strict=True):
+            leading[self._parts[phrase][0]] += probability
+        return np.array([leading[number] for number in numbers.tolist()]) / within
 
     def _final_scores(
         self, numbers: np.ndarray, sizes: np.ndarray, within: np.ndarray, plain_scores: np.ndarray, worths: np.ndarray
@@ -199,6 +239,21 @@ class Wording:
         return worth * (_NOT_A_SUBJECT if is_author or grammar.looks_like_symbol(written) else 1)
 
 
+def _frequent(shares: np.ndarray, least: float, telling: np.ndarray, is_proper: Callable[[int], bool]) -> np.ndarray:
+    """The places of the terms that a name may have: those that are `telling`, and in enough documents.
+
+    A topic of many small subjects may have none. Its most frequent ones then serve better than filler would.
+    """
+    places = np.flatnonzero(telling) if telling.any() else np.arange(len(shares))
+    places = places[np.argsort(-shares[places], kind="stable")]
+    best = shares[places[0]]
+    count = np.count_nonzero(shares[places] >= (least if best >= least else _NEARLY * best))
+    is_lone_person = count == 1 and best < _MOST / 2 and is_proper(places[0])
+    if best < TENTH or is_lone_person:  # One term would pass for the whole of a broad subject.
+        count = max(count, _NAME_TERMS)
+    return np.sort(places[:count])
+
+
 def _authors(pipeline: Pipeline) -> set[str]:
     """The words of the authors' names. A text that is signed is about its subject, not its author."""
     names = (pipeline.tokens(one).to_pylist() for one in pipeline.modalities[1:] if "author" in one.name.lower())
@@ -222,17 +277,19 @@ def _in_order_of_appearance(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 def choose_names(
     candidates: Mapping[int, list[Term]],
-    parents: Mapping[int, set[tuple[str, ...]]],
-    given: Mapping[int, set[tuple[str, ...]]],
+    parents: Mapping[int, set[Stems]],
+    given: Mapping[int, set[Stems]],
     edges: np.ndarray,
+    retired: Iterable[set[Stems]] = (),
 ) -> dict[int, str]:
     """Name some topics of a level together, so that a term goes to the sibling that it suits best.
 
     Topics are given by their columns. `parents` holds the terms in each one's parents' names, `given` the terms of
     the topics that have names already, and `edges` (topics x parents) is above 0 where there is an edge.
+    No topic gets just the terms of a `retired` name.
     """
     chosen: dict[int, list[Term]] = {topic: [] for topic in candidates}
-    used: list[set[tuple[str, ...]]] = [set() for _ in range(edges.shape[1])]  # by each parent's children
+    used: list[set[Stems]] = [set() for _ in range(edges.shape[1])]  # by each parent's children
     families = [[used[parent] for parent in np.flatnonzero(row > 0)] for row in edges]
     for topic, stems_given in given.items():
         for family in families[topic]:
@@ -247,7 +304,7 @@ def choose_names(
                 for family in families[topic]:
                     family.add(term.stems)
 
-    taken = set(map(frozenset, given.values()))
+    taken = set(map(frozenset, [*given.values(), *retired]))
     for topic, terms in chosen.items():
         spare = (term for term in candidates[topic] if _overlap(term, terms) == 1)
         while (stems := frozenset(term.stems for term in terms)) in taken or stems <= parents[topic]:
@@ -259,7 +316,7 @@ def choose_names(
 
 
 def _next_term(
-    candidates: list[Term], chosen: list[Term], in_parent: set[tuple[str, ...]], in_sibling: set[tuple[str, ...]]
+    candidates: list[Term], chosen: list[Term], in_parent: set[Stems], in_sibling: set[Stems]
 ) -> Term | None:
     room = _NAME_LENGTH - sum(len(term.text) + 2 for term in chosen) if chosen else math.inf
     # One of the parent's terms may say where the child belongs; a second would only repeat the parent.
@@ -267,7 +324,9 @@ def _next_term(
     # A list of proper names needs one common word to say what they have in common.
     proper_factor = _THIRD_PROPER_NAME if sum(term.is_proper for term in chosen) >= 2 else 1
     best = None
-    best_score = _WORTH_SHOWING * chosen[0].score if chosen else 0
+    covered = reduce(np.maximum, (term.covered for term in chosen), np.zeros(1))
+    so_far = float(covered.sum())
+    best_score = _WORTH_SHOWING * chosen[0].score * _coverage_factor(so_far, len(chosen) + 1) if chosen else 0
     for term in candidates:
         if term.score <= best_score:
             break
@@ -275,9 +334,18 @@ def _next_term(
         score *= (parent_factor if term.stems in in_parent else 1) * (_IN_SIBLING if term.stems in in_sibling else 1)
         score *= proper_factor if term.is_proper else 1
         if score > best_score:
+            gain = float(np.maximum(covered, term.covered).sum()) - so_far
+            score *= _coverage_factor(so_far + gain * term.worth, len(chosen) + 1)
+        if score > best_score:
             best = term
             best_score = score
     return best
+
+
+def _coverage_factor(covered: float, terms: int) -> float:
+    """1 if a name of so many terms is on its way to cover most documents. Each later term is pressed harder."""
+    aim = 1 - (1 - _MOST) ** (terms / _NAME_TERMS)
+    return min(covered / aim, 1) ** terms
 
 
 def _overlap(term: Term, chosen: Sequence[Term]) -> float:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from hartm_spark.analysis.documents.carrying import Carrying
 from hartm_spark.analysis.naming import with_names
+from hartm_spark.analysis.occurrences import Evidence
 from hartm_spark.engines.base import Documents
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.model.edits import Edit, Step
@@ -37,6 +38,9 @@ def edit(source: OpenModel, request: Request, edits: Sequence[Edit], target: Tar
         known_tokens(old, run.documents)
         old = next_version(old, run.read.private)
         model, changes = _edited(old, edits, run.documents)
+        split = {topic_id.upper() for step in edits for topic_id in step.split}
+        retired = [topic.name for topic in old.subjects if topic.id in split]
+        model = with_names(model, Evidence(model, run.read.documents), retired)
         carry = Carrying.of(old, changes, model)
         return logged_estimates(old, run.finish(model, warnings=diagnosis(model), counted=False, carry=carry))
 
@@ -77,6 +81,7 @@ def _without_input(source: OpenModel, request: Request, edits: Sequence[Edit], t
     with Summary("edit", ()) as summary:
         old = next_version(source.model.with_topics("edit"), private, relabelled=False)
         model, changes = _edited(old, edits)
+        model = with_names(model)
         if steps := [change for change in changes if isinstance(change, Step)]:
             model = replace(model, unedited_levels=old.unedited.levels, steps=(*old.steps, *steps))
         warnings = logged([*model.record.warnings, *diagnosis(model)])
@@ -91,4 +96,4 @@ def _edited(model: Hierarchy, edits: Sequence[Edit], documents: Documents | None
     for step in edits:
         model, more = apply_edit(model, step, documents)
         changes += more
-    return Edited(with_names(model), changes)
+    return Edited(model, changes)

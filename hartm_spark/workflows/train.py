@@ -7,6 +7,7 @@ from hartm_spark.analysis.changes import with_changes
 from hartm_spark.analysis.diagnosis import diagnose
 from hartm_spark.analysis.documents.carrying import Carrying
 from hartm_spark.analysis.naming import with_names
+from hartm_spark.analysis.occurrences import Evidence
 from hartm_spark.corpus.advice import too_many_topics
 from hartm_spark.corpus.rare_words import RareWords
 from hartm_spark.corpus.vocabulary import fit_vocabulary, in_column_order
@@ -40,7 +41,8 @@ def train(request: Request, target: Target) -> OpenModel:
             return run.finish(lsi.train(run.documents, settings, run.progress, pipeline))
         model, plan = hierarchy.train(run.documents, settings, run.progress, pipeline, run.checkpoints)
         rare = RareWords().plus(seen, pipeline.caseless, pipeline.vocabulary)
-        model = with_names(with_rare_words(model, rare))
+        model = with_rare_words(model, rare)
+        model = with_names(model, Evidence(model, run.read.documents))
         warnings = [*too_many_topics(run.documents.census, plan.levels[-1].topics), *diagnosis(model)]
         return run.finish(model, plan, warnings)
 
@@ -72,10 +74,13 @@ def _learn_new(run: TrainingRun, history: History, old: Hierarchy, limits: updat
         old, documents, run.read.settings, limits, run.progress, run.checkpoints, whole,
         remaining=history.matched.remaining, in_use=lambda: history.topics_in_use,
     )  # fmt: skip
-    model = with_changes(old, model)
+    model = replace(model, record=model.record.changed(documents=old.record.counted + whole.census.documents))
+    unseen = max(history.matched.counts.total - run.read.documents.census.documents, 0)
+    born = {topic.id for topic in model.subjects} - {topic.id for topic in old.subjects}
+    model = with_changes(old, model, Evidence(model, run.read.documents, unseen, born))
     assert model.record.update
     changes = model.record.update.changed(documents=history.matched.counts, unknown_share=unknown_share(old, whole))
-    record = model.record.changed(update=changes, documents=old.record.counted + whole.census.documents)
+    record = model.record.changed(update=changes)
     gone = {topic.id for topic in old.subjects} - {topic.id for topic in model.subjects}
     carry = None
     if gone and gone & history.topics_in_use:
@@ -91,7 +96,7 @@ def add_level(source: OpenModel, request: Request, replace_last: bool, target: T
         old = next_version(stored, run.read.private)
         known_tokens(old, run.documents)
         model, plan = deepening.add_level(old, kept, run.documents, run.read.settings, run.progress)
-        model = with_names(model)
+        model = with_names(model, Evidence(model, run.read.documents))
         carry = Carrying.of(old, [dealing_of_level(old, model)], model)
         return logged_estimates(old, run.finish(model, plan, diagnosis(model), counted=False, carry=carry))
 

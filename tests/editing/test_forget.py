@@ -12,7 +12,7 @@ from hartm_spark.model.memory import RARE_WORDS
 from tests.cli.helpers import documents, manifest, vocabulary
 from tests.editing.helpers import ROWS
 from tests.workflows.helpers import contents, write_rows
-from tests.workflows.test_privacy import SECRET, readable
+from tests.workflows.test_privacy import SECRET, named_after_the_secret, readable
 
 DATED = [row | {"title": "Plain", "year": 2000 + number % 4} for number, row in enumerate(ROWS[:40])]
 COLUMNS = {"title_column": "title", "date_column": "year", "modalities": {"tags": {}}, "min_df": 1, "passes": 2}
@@ -41,7 +41,7 @@ def dated():
 def test_no_file_has_a_word_of_a_forgotten_document(hartm, tmp_path, engine):
     source = write_rows(tmp_path / "rows.jsonl", [*DATED, secret("s")])
     source.write_text(source.read_text() + f'{{"id": "u", "text": "{SECRET} is cut off\n')
-    old = hartm_spark.fit(source, [2, 5], **COLUMNS, passage_length=30, bad_records="skip")
+    old = named_after_the_secret(hartm_spark.fit(source, [2, 5], **COLUMNS, passage_length=30, bad_records="skip"))
     assert SECRET in " ".join(old.table("topics")["name"]).lower()
     old.edit(merge=[["L2T1", "L2T2"]]).save(tmp_path / "old")
     before = contents(tmp_path / "old")

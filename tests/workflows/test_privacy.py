@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,17 @@ NOTICE = "Reproduction of this record without written consent is strictly forbid
 COLUMNS = ("--title-column", "title", "--modality", "tags", "--set", "bad_records=skip")
 PRIVATE = ("--set", "keep_text=false")
 QUICK = ("--passes", 2)
+
+
+def named_after_the_secret(model):
+    """As if hartm had put the word in the last topic's name, which it does for a topic of few documents."""
+    opened = model._opened
+    last = opened.model.subjects[-1]
+
+    def renamed(level):
+        return replace(level, topics=[replace(one, name=SECRET) if one is last else one for one in level.topics])
+
+    return hartm_spark.Model(replace(opened, model=opened.model.with_levels(renamed)))
 
 
 def collection(path, first=0):
@@ -108,7 +120,7 @@ def test_a_private_model_is_trained_from_an_open_corpus(hartm, source, work, tmp
 def test_an_open_model_can_be_made_private(hartm, work, tmp_path, command):
     rows = [*planted_rows()[:40], {"id": "s", "text": f"{SECRET}, " * 30 + "4929175523", "title": SECRET}]
     source = write_rows(tmp_path / "first.jsonl", rows)
-    hartm("train", source, "--out", tmp_path / "open", "--levels", 4, "--title-column", "title", "--min-df", 1)
+    named_after_the_secret(hartm_spark.fit(source, 4, title_column="title", min_df=1)).save(tmp_path / "open")
     assert SECRET in " ".join(hartm_spark.load(tmp_path / "open").levels[0].names)
     arguments = {"update": [source], "edit": ["--merge", "L1T1,L1T2"], "edit with input": [source, "--hide", "L1T1"]}
     arguments["edit alone"] = []

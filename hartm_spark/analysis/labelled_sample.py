@@ -1,0 +1,98 @@
+"""Some documents of every topic, with their words and paths, brought to the driver in one scan."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from hartm_spark.analysis.documents.labelling import for_inference
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.collection import ParsedCollection
+from hartm_spark.corpus.discovery.copies import common_texts
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.numeric import is_in, random_by_content
+from hartm_spark.text.tokens import TokenBatch
+from hartm_spark.tree.flat import flat_tree
+from hartm_spark.tree.inference import unedited_mixtures
+from hartm_spark.tree.paths import choice_of
+
+_TOKENS = 20_000_000  # of the sampled documents, which the driver holds
+_PER_LEAF = (60, 1000)  # documents. The fewest tell a fifth from a tenth, and the most 12% from 10%.
+_SMALL_LEAF = 0.2  # of the mean one. Filling the sample of a smaller leaf would take labelling too many documents.
+_CELLS = 8_000_000  # documents x topics that are labelled at a time
+_ENTRY_BYTES = 5  # a word's number and a flag
+_PURPOSE = 11  # of the draw, so that it is independent of training's
+
+
+@dataclass(frozen=True)
+class LabelledSample:
+    """Distinct documents, in an order that their content fixes. Those that get no path are left out."""
+
+    hashes: np.ndarray  # (documents,)
+    words: sp.csr_array  # (documents, words): whether it has the word
+    paths: np.ndarray  # (documents, levels): its topic's column on each level, as in the documents table
+    chances: np.ndarray  # (documents,): with which it was drawn
+    copies: np.ndarray  # (documents,): how many documents are this one
+
+    @classmethod
+    def of(cls, model: Hierarchy, collection: ParsedCollection) -> Self:
+        """About as many documents of each leaf, so a small one is taken whole."""
+        census = collection.census
+        leaves = model.levels[-1].shares
+        per_leaf = np.clip(_TOKENS * census.documents / (len(leaves) * max(census.entries, 1)), *_PER_LEAF)
+        chances = np.minimum(per_leaf / (census.documents * np.maximum(leaves, _SMALL_LEAF / len(leaves))), 1)
+        # A draw by content would take all the copies of a text or none, so the commonest texts are always taken.
+        common = np.array(list(common_texts(collection) if chances.min() < 1 else ()), np.uint64)
+        size = _ENTRY_BYTES * census.entries / census.documents * float(chances @ leaves)
+        parts = collection.gather(partial(cls._of_batch, for_inference(model), chances, common), int(size) + 50)
+        return cls._joined(parts)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """(documents,): how many of the collection's each stands for."""
+        return self.copies / self.chances
+
+    @cached_property
+    def in_documents(self) -> np.ndarray:
+        """(words,): how many of the collection's documents have each."""
+        return self.counts @ self.words
+
+    @classmethod
+    def _of_batch(cls, model: Hierarchy, by_leaf: np.ndarray, common: np.ndarray, batch: TokenBatch) -> Self:
+        is_common = is_in(batch.keys, common)
+        draws = np.where(is_common, 0, random_by_content(batch.keys, 0, _PURPOSE))
+        labelled = draws < by_leaf.max()
+        counts = model.pipeline.encode(batch if labelled.all() else batch.take(labelled))
+        paths, known = _paths(model, counts)
+        chances = np.where(is_common[labelled], 1, by_leaf[paths[:, -1]])
+        words = counts.matrix(len(model.pipeline)).astype(bool)
+        every = cls(counts.content_hashes() + counts.keys, words, paths, chances, np.ones(len(counts), np.int64))
+        return every._distinct(np.flatnonzero(known & (draws[labelled] < chances)))
+
+    @classmethod
+    def _joined(cls, parts: list[Self]) -> Self:
+        names = ("hashes", "paths", "chances", "copies")
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        every = cls(words=sp.vstack([part.words for part in parts], "csr"), **arrays)
+        return every._distinct(np.arange(len(every.hashes)))
+
+    def _distinct(self, documents: np.ndarray) -> Self:
+        """Only these documents, with their copies added up."""
+        hashes, firsts, places = np.unique(self.hashes[documents], return_index=True, return_inverse=True)
+        copies = np.bincount(places, self.copies[documents]).astype(np.int64)
+        kept = documents[firsts]
+        return type(self)(hashes, self.words[kept], self.paths[kept], self.chances[kept], copies)
+
+
+def _paths(model: Hierarchy, counts: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """Each document's column on each level, (documents, levels), and whether the model knows the document."""
+    paths = np.zeros((len(counts), len(model.levels)), np.int32)
+    known = np.zeros(len(counts), bool)
+    step = max(_CELLS // len(model.topics), 1)
+    for first in range(0, len(counts), step):
+        piece = slice(first, first + step)
+        mixtures, known[piece] = unedited_mixtures(model, counts.span(piece))
+        paths[piece] = choice_of(model, mixtures, known[piece]).paths - flat_tree(model).level_starts[:-1]
+    return paths, known
