@@ -15,14 +15,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from statistics import mean
+from statistics import fmean
 from typing import NamedTuple
 
 import pyarrow.parquet as pq
 
 from benchmarks.common import arguments, table, train
 
-ENDING = re.compile(r"(?<=[a-z]{3})(?:ies|es|s|e|y)$|(?<=[а-я]{3})(?:[аеиоуыьюя]{1,2}(?:[вйхм]|ми|го|му)?|й)$")
+ENGLISH_ENDING = r"(?<=[a-z]{3})(?:ies|[ey]s?|(?<!s)s)$"
+RUSSIAN_ENDING = r"(?<=[а-я]{3})(?:[аеиоуыьюя]{1,2}(?:[вйхм]|ми|го|му)?|й)$"
 LARGE_CHILD = 0.1  # of its parent's documents
 COVERED_CHILD = 0.25  # of its own documents have a term of the parent's name
 
@@ -38,7 +39,7 @@ class Checked(NamedTuple):
 
 @cache
 def stem(word: str) -> str:
-    return ENDING.sub("", word)
+    return re.sub(f"{ENGLISH_ENDING}|{RUSSIAN_ENDING}", "", word)
 
 
 def searchable(text: str) -> str:
@@ -54,7 +55,7 @@ def texts_of(file: Path) -> Iterator[tuple[str, str]]:
             bags = defaultdict(list)
             for document, word, _ in map(str.split, list(lines)[3:]):
                 bags[document].append(words[int(word) - 1])
-            yield from ((document, " ".join(bag)) for document, bag in bags.items())
+            yield from ((f"{file.name}:{document}", " ".join(bag)) for document, bag in bags.items())
         elif ".vw" in file.suffixes:
             for line in lines:
                 name, text, *_ = line.split("|")
@@ -78,7 +79,8 @@ def check(model: Path, file: Path) -> Iterator[Checked]:
         sizes = Counter(child for _, child in documents if child)
         hits = Counter(child for (_, child), has in zip(documents, has_any, strict=True) if has)
         children = [hits[child] / size for child, size in sizes.items() if size >= LARGE_CHILD * len(documents)]
-        yield Checked(topic["topic"], topic["name"], len(documents), [*map(mean, found)], mean(has_any), children)
+        shares = [fmean(has_term) for has_term in found]
+        yield Checked(topic["topic"], topic["name"], len(documents), shares, fmean(has_any), children)
 
 
 def summary(topics: list[Checked]) -> dict[str, object]:
@@ -87,7 +89,7 @@ def summary(topics: list[Checked]) -> dict[str, object]:
         "Names": len(topics),
         "Every term in a tenth": sum(min(topic.shares) >= 0.1 for topic in topics),
         "Cover most documents": sum(topic.covered > 0.5 for topic in topics),
-        "Mean coverage": float(mean(topic.covered for topic in topics)),
+        "Mean coverage": fmean(topic.covered for topic in topics),
         "Large children": len(children),
         "A quarter covered": sum(children),
     }
@@ -106,7 +108,7 @@ def main() -> None:
         train([args.data], model, *flags)
     topics = list(check(model, args.data))
     if args.show:
-        rows = [(*one[:3], " ".join(f"{share:.2f}" for share in one.shares), float(one.covered)) for one in topics]
+        rows = [(*one[:3], " ".join(f"{share:.2f}" for share in one.shares), one.covered) for one in topics]
         table(("Topic", "Name", "Documents", "With each term", "With any"), *rows)
     figures = summary(topics)
     table(tuple(figures), tuple(figures.values()))

@@ -1,5 +1,6 @@
 """Some documents of every topic, with their words and paths, brought to the driver in one scan."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Self
@@ -19,6 +20,7 @@ from hartm_spark.tree.inference import unedited_mixtures
 from hartm_spark.tree.paths import choice_of
 
 _TOKENS = 20_000_000  # of the sampled documents, which the driver holds
+_LEAST_LENGTH = 50  # tokens. What is kept of a document besides its words takes about as much room.
 _PER_LEAF = (60, 1000)  # documents. The fewest tell a fifth from a tenth, and the most 12% from 10%.
 _SMALL_LEAF = 0.2  # of the mean one. Filling the sample of a smaller leaf would take labelling too many documents.
 _CELLS = 8_000_000  # documents x topics that are labelled at a time
@@ -41,18 +43,31 @@ class LabelledSample:
         """About as many documents of each leaf, so a small one is taken whole."""
         census = collection.census
         leaves = model.levels[-1].shares
-        per_leaf = np.clip(_TOKENS * census.documents / (len(leaves) * max(census.entries, 1)), *_PER_LEAF)
+        length = max(census.entries / census.documents, _LEAST_LENGTH)
+        per_leaf = np.clip(_TOKENS / (length * len(leaves)), *_PER_LEAF)
         chances = np.minimum(per_leaf / (census.documents * np.maximum(leaves, _SMALL_LEAF / len(leaves))), 1)
         # A draw by content would take all the copies of a text or none, so the commonest texts are always taken.
         common = np.array(list(common_texts(collection) if chances.min() < 1 else ()), np.uint64)
-        size = _ENTRY_BYTES * census.entries / census.documents * float(chances @ leaves)
-        parts = collection.gather(partial(cls._of_batch, for_inference(model), chances, common), int(size) + 50)
-        return cls._joined(parts)
+        size = math.ceil(_ENTRY_BYTES * length * float(chances @ leaves))
+        return cls._joined(collection.gather(partial(cls._of_batch, for_inference(model), chances, common), size))
+
+    def members(self, depth: int, column: int) -> np.ndarray:
+        """The documents whose path holds a topic."""
+        order, columns = self._by_topic[depth]
+        return order[slice(*columns.searchsorted(np.array([column, column + 1], columns.dtype)))]
+
+    @cached_property
+    def _by_topic(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [(np.argsort(columns, kind="stable"), np.sort(columns)) for columns in self.paths.T]
 
     @cached_property
     def counts(self) -> np.ndarray:
         """(documents,): how many of the collection's each stands for."""
         return self.copies / self.chances
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.counts.sum())
 
     @cached_property
     def in_documents(self) -> np.ndarray:

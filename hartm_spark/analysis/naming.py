@@ -63,7 +63,7 @@ def _named_level(
 def _ranked_tokens(
     pipeline: Pipeline, wording: Wording, evidence: Evidence, level: LevelState
 ) -> Iterator[tuple[dict[str, list[str]], list[Term]]]:
-    """For each topic, its top tokens against the collection, and if it has no name its terms against its siblings too."""
+    """For each topic, its top tokens against the collection. For an unnamed one, its terms against its siblings too."""
     phi = level.inference.phi
     subjects = len(level.psi)
     shares = np.array([topic.share for topic in level.subjects])

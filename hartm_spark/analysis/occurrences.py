@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from hartm_spark.analysis.labelled_sample import LabelledSample
 from hartm_spark.corpus.collection import ParsedCollection
@@ -16,41 +17,49 @@ TENTH = 0.1
 
 _ERRORS = 2.0  # standard errors of the sample, by which a term must clear the tenth
 _ROUNDING = 1e-9  # so that 3 of 30 are a tenth
-_CAUTION = 0.5  # An estimated share is multiplied by this, to be below the true one 19 times in 20.
+_CAUTION = 0.5  # times an estimated share. With that, about nine names in ten are true; with 1, eight.
 
 
 class Occurrences(NamedTuple):
     """Of some tokens or terms in one topic's sampled documents. There may be none of those."""
 
-    present: np.ndarray  # (terms, documents)
+    present: sp.csr_array  # (terms, documents): whether the document has the term
     weights: np.ndarray  # (documents,): the share of the topic's documents that each stands for
-    even_weights: np.ndarray  # (documents,): they sum to 1, and give a small child more than its share
+    even_weights: np.ndarray  # (documents,): they sum to 1, and a child's documents to the root of its size
     estimates: np.ndarray  # (terms,): shares that hold whatever the sample shows
     elsewhere: np.ndarray  # (terms,): the share of the other topics' documents that have each; 0 if unknown
     least: float = TENTH  # the share that a term needs, with the margin for sampling
 
     @classmethod
     def estimated(cls, shares: np.ndarray, elsewhere: np.ndarray) -> Self:
-        return cls(np.zeros((len(shares), 0), bool), np.zeros(0), np.zeros(0), shares, elsewhere)
+        return cls(sp.csr_array((len(shares), 0), dtype=bool), np.zeros(0), np.zeros(0), shares, elsewhere)
 
     @classmethod
     def unknown(cls, tokens: int) -> Self:
         """They rule out no term, and prefer none."""
         return cls.estimated(np.ones(tokens), np.zeros(tokens))
 
-    def of_terms(self, tokens: np.ndarray, starts: np.ndarray) -> Self:
-        """For terms whose forms are the runs of `tokens` that begin at `starts`."""
-        present = np.logical_or.reduceat(self.present[tokens], starts)
-        estimates, elsewhere = (np.maximum.reduceat(one[tokens], starts) for one in (self.estimates, self.elsewhere))
-        return self._replace(present=present, estimates=estimates, elsewhere=elsewhere)
+    def of_terms(self, term_of: np.ndarray) -> Self:
+        """For terms, given the term that each token is a form of."""
+        tokens = np.argsort(term_of, kind="stable")
+        starts = np.concatenate([[0], np.cumsum(np.bincount(term_of))])
+        forms = sp.csr_array((np.ones(len(tokens), bool), tokens, starts))
+        estimates = np.maximum.reduceat(self.estimates[tokens], starts[:-1])
+        elsewhere = np.maximum.reduceat(self.elsewhere[tokens], starts[:-1])
+        return self._replace(present=forms @ self.present, estimates=estimates, elsewhere=elsewhere)
 
     def shares(self) -> np.ndarray:
         """(terms,): the share of the topic's documents that have each."""
-        return np.maximum(np.einsum("td,d->t", self.present, self.weights), self.estimates)
+        return np.maximum(self.present @ self.weights, self.estimates)
 
     def covered(self, term: int) -> np.ndarray:
-        """The weight of each document that has the term, and 0 for the others."""
-        return self.present[term] * self.even_weights if len(self.weights) else self.estimates[term : term + 1]
+        """The even weight of each document that has the term, and 0 for the others. Without any, just its estimate."""
+        if not len(self.weights):
+            return self.estimates[[term]]
+        documents = self.present.indices[self.present.indptr[term] : self.present.indptr[term + 1]]
+        covered = np.zeros(len(self.weights))
+        covered[documents] = self.even_weights[documents]
+        return covered
 
 
 class Evidence:
@@ -72,7 +81,7 @@ class Evidence:
         level = self._model.levels[depth]
         if column >= len(level.psi):  # No path leads to it, so any name is true.
             return Occurrences.unknown(len(rows))
-        if self._documents is None or not len(members := np.flatnonzero(self._sample.paths[:, depth] == column)):
+        if self._documents is None or not len(members := self._sample.members(depth, column)):
             return self._estimated(rows, lifts)
         sample = self._sample
         chances = sample.chances[members]
@@ -82,18 +91,16 @@ class Evidence:
         total = counts.sum() + unseen
         # Horvitz and Thompson's error, for a term that is in a tenth. It is 0 where every document was taken.
         error = math.sqrt(TENTH * (1 - TENTH) * (counts**2 * (1 - chances)).sum()) / total
-        even = counts
-        if depth + 1 < len(self._model.levels):
-            children = sample.paths[members, depth + 1]
-            even = counts / np.sqrt(np.bincount(children, counts)[children])
-        present = sample.words[members][:, rows].toarray().T
-        others = max(sample.counts.sum() - counts.sum(), 1)
+        children = sample.paths[members, min(depth + 1, len(self._model.levels) - 1)]  # A leaf is its own child.
+        even = counts / np.sqrt(np.bincount(children, counts)[children])
+        present = sample.words[members][:, rows].T.tocsr()
+        in_others = np.maximum(sample.in_documents[rows] - present @ counts, 0)
         return Occurrences(
             present,
             counts / total,
             even / even.sum(),
             self._estimated(rows, lifts).estimates if unseen else np.zeros(len(rows)),
-            np.maximum(sample.in_documents[rows] - np.einsum("td,d->t", present, counts), 0) / others,
+            in_others / max(sample.total - counts.sum(), 1),
             TENTH + _ERRORS * error - _ROUNDING,
         )
 

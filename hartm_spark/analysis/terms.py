@@ -27,6 +27,7 @@ _FRAGMENT = 0.8  # A word that begins a phrase in more of its uses, as "San" doe
 _TELLING = 0.3  # A term whose kind and spread leave it less of its score is filler, however many documents have it.
 _RARE_FORM = 0.4  # A plural is shown rather than its singular, unless only that is in enough documents by itself.
 _MOST = 2 / 3  # of a topic's documents, which a name aims to cover. A higher aim brings in generic words.
+_LEAST_COVERAGE = 0.01  # of that aim, so that a topic gets a name even if its documents have none of its words
 _NEARLY = 0.75  # Where no term is in enough documents, those with this much of the best one's share are taken.
 _GERMAN_CAPITALS = 0.35  # of the running words; with more, a capital does not mark a proper name
 _NOT_PROSE = re.compile(r"^<.*>$|^[.,;:!?()\"'«»-]+$|/.*/")  # a placeholder, punctuation or a path
@@ -131,10 +132,9 @@ class Wording:
             worths[[not people.isdisjoint(tokens[place].split(" ")) for place in shown.tolist()]] *= _CORRESPONDENT
         worths[self._leading_shares(numbers[firsts], sizes, within, worths) > _FRAGMENT] *= _NOT_A_SUBJECT
 
-        by_term = np.argsort(term_of, kind="stable")
-        found = found.of_terms(order[by_term], term_of[by_term].searchsorted(np.arange(len(firsts))))
+        found = found.of_terms(term_of[np.argsort(order)])
         shares = found.shares()
-        own = np.maximum(1 - found.elsewhere / np.maximum(shares, 1e-9), _FILLER)  # what other topics do not have too
+        own = np.maximum(1 - found.elsewhere / np.maximum(shares, 1e-9), _FILLER)  # 0.5 if twice as common as elsewhere
         scores *= own
         true = _frequent(shares, found.least, worths * own > _TELLING, lambda at: self._is_proper(tokens[shown[at]]))
         final = np.zeros(len(firsts))
@@ -247,7 +247,8 @@ def _frequent(shares: np.ndarray, least: float, telling: np.ndarray, is_proper: 
     places = np.flatnonzero(telling) if telling.any() else np.arange(len(shares))
     places = places[np.argsort(-shares[places], kind="stable")]
     best = shares[places[0]]
-    count = np.count_nonzero(shares[places] >= (least if best >= least else _NEARLY * best))
+    bar = least if best >= least else _NEARLY * best
+    count = int(np.count_nonzero(shares[places] >= bar))
     is_lone_person = count == 1 and best < _MOST / 2 and is_proper(places[0])
     if best < TENTH or is_lone_person:  # One term would pass for the whole of a broad subject.
         count = max(count, _NAME_TERMS)
@@ -345,7 +346,7 @@ def _next_term(
 def _coverage_factor(covered: float, terms: int) -> float:
     """1 if a name of so many terms is on its way to cover most documents. Each later term is pressed harder."""
     aim = 1 - (1 - _MOST) ** (terms / _NAME_TERMS)
-    return min(covered / aim, 1) ** terms
+    return min(max(covered / aim, _LEAST_COVERAGE), 1) ** terms
 
 
 def _overlap(term: Term, chosen: Sequence[Term]) -> float:

@@ -118,6 +118,19 @@ def test_a_term_that_adds_documents_beats_a_better_one_that_adds_none():
     assert choose_names({0: found}, {0: set()}, {}, np.zeros((1, 1))) == {0: "space, doctor, orbit"}
 
 
+def test_a_topic_whose_documents_have_none_of_its_words_still_gets_a_name():
+    found = [Term(text, (text,), 0.1, 1.0, 1.0, covered=np.zeros(4)) for text in ("space", "orbit")]
+    assert choose_names({0: found}, {0: set()}, {}, np.zeros((1, 1))) == {0: "space, orbit"}
+
+
+def test_a_lone_person_does_not_stand_for_a_broad_subject():
+    words = [f"film{first}{second}k" for first in "bdfgk" for second in "aeiou"]
+    texts = [f"{words[at % 25]}, {words[at // 25]}s{', by Kubrick' * (at % 7 == 0)}" for at in range(625)]
+    [name] = hartm_spark.fit(texts, 1, drop_boilerplate=False).levels[0].names
+    assert "Kubrick" in name.split(", ")
+    assert "film" in name
+
+
 def test_the_sample_has_the_paths_of_the_table(model):
     sample = LabelledSample.of(model._opened.model, MemoryCollection([batch_of(ROWS)]))
     leaves = [path[-1] for path in model.table("documents")["path"]]
