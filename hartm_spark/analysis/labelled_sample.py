@@ -6,26 +6,26 @@ from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from hartm_spark.analysis.documents.labelling import for_inference
-from hartm_spark.corpus.batch import Batch
+from hartm_spark.analysis.documents.labelling import for_inference, label
 from hartm_spark.corpus.collection import ParsedCollection
 from hartm_spark.corpus.discovery.copies import common_texts
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.numeric import is_in, random_by_content
 from hartm_spark.text.tokens import TokenBatch
 from hartm_spark.tree.flat import flat_tree
-from hartm_spark.tree.inference import unedited_mixtures
-from hartm_spark.tree.paths import choice_of
 
 _TOKENS = 20_000_000  # of the sampled documents, which the driver holds
+_MOST_TOKENS = 100_000_000  # where the leaves are so many that each would get too few documents
 _LEAST_LENGTH = 50  # tokens. What is kept of a document besides its words takes about as much room.
 _PER_LEAF = (60, 1000)  # documents. The fewest tell a fifth from a tenth, and the most 12% from 10%.
 _SMALL_LEAF = 0.2  # of the mean one. Filling the sample of a smaller leaf would take labelling too many documents.
-_CELLS = 8_000_000  # documents x topics that are labelled at a time
 _ENTRY_BYTES = 5  # a word's number and a flag
 _PURPOSE = 11  # of the draw, so that it is independent of training's
+_PATH = pa.schema({"path": pa.list_(pa.string())})
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ class LabelledSample:
         census = collection.census
         leaves = model.levels[-1].shares
         length = max(census.entries / census.documents, _LEAST_LENGTH)
-        per_leaf = np.clip(_TOKENS / (length * len(leaves)), *_PER_LEAF)
+        one_of_each = length * len(leaves)
+        per_leaf = min(np.clip(_TOKENS / one_of_each, *_PER_LEAF), _MOST_TOKENS / one_of_each)
         chances = np.minimum(per_leaf / (census.documents * np.maximum(leaves, _SMALL_LEAF / len(leaves))), 1)
         # A draw by content would take all the copies of a text or none, so the commonest texts are always taken.
         common = np.array(list(common_texts(collection) if chances.min() < 1 else ()), np.uint64)
@@ -79,11 +80,14 @@ class LabelledSample:
         is_common = is_in(batch.keys, common)
         draws = np.where(is_common, 0, random_by_content(batch.keys, 0, _PURPOSE))
         labelled = draws < by_leaf.max()
-        counts = model.pipeline.encode(batch if labelled.all() else batch.take(labelled))
-        paths, known = _paths(model, counts)
+        batch = batch if labelled.all() else batch.take(labelled)
+        paths, known = _paths(model, batch)
+        counts = model.pipeline.encode(batch)
         chances = np.where(is_common[labelled], 1, by_leaf[paths[:, -1]])
         words = counts.matrix(len(model.pipeline)).astype(bool)
-        every = cls(counts.content_hashes() + counts.keys, words, paths, chances, np.ones(len(counts), np.int64))
+        # Only documents that are alike in all that the sample keeps are counted as copies.
+        hashes = counts.content_hashes() + counts.keys + paths[:, -1].astype(np.uint64)
+        every = cls(hashes, words, paths, chances, np.ones(len(counts), np.int64))
         return every._distinct(np.flatnonzero(known & (draws[labelled] < chances)))
 
     @classmethod
@@ -101,13 +105,13 @@ class LabelledSample:
         return type(self)(hashes, self.words[kept], self.paths[kept], self.chances[kept], copies)
 
 
-def _paths(model: Hierarchy, counts: Batch) -> tuple[np.ndarray, np.ndarray]:
-    """Each document's column on each level, (documents, levels), and whether the model knows the document."""
-    paths = np.zeros((len(counts), len(model.levels)), np.int32)
-    known = np.zeros(len(counts), bool)
-    step = max(_CELLS // len(model.topics), 1)
-    for first in range(0, len(counts), step):
-        piece = slice(first, first + step)
-        mixtures, known[piece] = unedited_mixtures(model, counts.span(piece))
-        paths[piece] = choice_of(model, mixtures, known[piece]).paths - flat_tree(model).level_starts[:-1]
+def _paths(model: Hierarchy, batch: TokenBatch) -> tuple[np.ndarray, np.ndarray]:
+    """Each document's column on each level, (documents, levels), and whether it has a path at all."""
+    paths = np.zeros((len(batch), len(model.levels)), np.int32)
+    if not len(batch):
+        return paths, np.zeros(0, bool)
+    ids = label(model, batch, _PATH)["path"]
+    known = pc.list_value_length(ids).to_numpy() > 0
+    places = pc.index_in(pc.list_flatten(ids), model.subject_ids).to_numpy()
+    paths[known] = places.reshape(-1, len(model.levels)) - flat_tree(model).level_starts[:-1]
     return paths, known

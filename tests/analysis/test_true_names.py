@@ -1,6 +1,7 @@
 """A name's terms are in its topic's documents, as a reader of the documents table would count them."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,9 @@ from hartm_spark.analysis.naming import with_names
 from hartm_spark.analysis.occurrences import TENTH, Evidence
 from hartm_spark.analysis.terms import Term, choose_names
 from hartm_spark.corpus.collection import MemoryCollection
+from hartm_spark.inputs.records import chunks
 from hartm_spark.workflows.request import Request, reading
+from tests.engines.third_engine import PicklingEngine
 from tests.workflows.helpers import write_rows
 
 SUBJECTS = {"film": "Kubrick", "boat": "Magellan", "bird": "Audubon", "cake": "Escoffier"}
@@ -145,6 +148,33 @@ def test_the_sample_does_not_depend_on_order_or_batches(model, small_sample):
     assert one.counts.max() == 51  # The copies are neither lost nor multiplied.
     for name in ("hashes", "paths", "counts", "in_documents"):
         assert np.array_equal(getattr(one, name), getattr(other, name))
+
+
+def test_the_driver_holds_few_documents_where_each_leaf_would_take_too_much(model, monkeypatch):
+    monkeypatch.setattr(labelled_sample, "_MOST_TOKENS", 30 * labelled_sample._LEAST_LENGTH)
+    sample = LabelledSample.of(model._opened.model, MemoryCollection([batch_of(ROWS)]))
+    assert 15 < len(sample.hashes) < 45
+    assert sample.total == pytest.approx(len(ROWS), rel=0.5)
+
+
+def test_documents_that_have_no_path_are_not_sampled(model):
+    hierarchy = model._opened.model
+    foreign = batch_of([{"id": "a", "text": "zzyzx"}, {"id": "b", "text": ""}])
+    assert not len(LabelledSample.of(hierarchy, MemoryCollection([foreign])).hashes)
+    assert LabelledSample.of(hierarchy, MemoryCollection([foreign, batch_of(ROWS[:7])])).total == 7
+
+
+def test_another_engine_gives_the_same_names_from_a_sample(small_sample, hartm, tmp_path, monkeypatch):
+    source = write_rows(tmp_path / "rows.jsonl", ROWS)
+    monkeypatch.setattr("hartm_spark.inputs.files.chunks", partial(chunks, most=70))
+
+    def trained(out):
+        hartm("train", source, "--levels", 3, "--passes", 2, "--out", out)
+        return names(hartm_spark.load(out))
+
+    expected = trained(tmp_path / "memory")
+    monkeypatch.setattr("hartm_spark.engines.choice.MemoryEngine", PicklingEngine)
+    assert trained(tmp_path / "third") == expected
 
 
 def test_a_sampled_topic_asks_more_than_a_tenth_of_a_term(model, request):
