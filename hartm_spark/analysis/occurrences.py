@@ -17,7 +17,7 @@ TENTH = 0.1
 
 _ERRORS = 2.0  # standard errors of the sample, by which a term must clear the tenth
 _ROUNDING = 1e-9  # so that 3 of 30 are a tenth
-_CAUTION = 0.5  # times an estimated share. With that, about nine names in ten are true; with 1, eight.
+_CAUTION = 0.5  # times an estimated share, since a word's uses bunch in fewer documents than chance would have it
 
 
 class Occurrences(NamedTuple):
