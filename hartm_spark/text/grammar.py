@@ -94,6 +94,8 @@ def related(one: str, other: str) -> bool:
     shorter, longer = sorted((one, other), key=len)
     if len(shorter) < 4 or not longer.isalpha():
         return one == other
+    if one[:-1] == other[:-1] and {one[-1], other[-1]} == {"i", "y"}:  # "movies" is stemmed as if from "movy".
+        return True
     return longer.startswith(shorter[: max(len(shorter) - 3, 5)]) and (len(shorter) > 4 or len(longer) <= 7)
 
 

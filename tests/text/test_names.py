@@ -121,6 +121,12 @@ def test_ready_made_tokens_are_shown_as_given():
     assert sorted(terms(name)) == ["AB", "ABs", "paper"]
 
 
+def test_a_name_does_not_have_both_numbers_of_a_word_in_ie():
+    texts = ["a movie, and the zombies, and a plot", "the movies, and a zombie, and a plot"] * 5
+    [name] = hartm_spark.fit(texts, 1, max_df=1.0, drop_boilerplate=False, phrases=False).levels[0].names
+    assert sorted(term.removesuffix("s") for term in terms(name)) == ["movie", "plot", "zombie"]
+
+
 @pytest.mark.parametrize("forms", ["galaxy galaxies", "class classes", "box boxes", "state states", "игра игры играми"])
 def test_forms_of_a_word_share_a_stem(forms):
     assert len(set(map(grammar.stem, forms.split()))) == 1
