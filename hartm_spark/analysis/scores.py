@@ -42,6 +42,8 @@ def structure_scores(model: Hierarchy) -> list[dict[str, float]]:
             from_children = parents_from_children(phi, level.psi.astype(np.float32))[0][rows]
             scores["hellinger_phi"] = hellinger(parents, from_children, 0).mean()
             scores["parents_per_child"] = edges_of(level).sum(1).mean()
+        if measured := [topic.stability for topic in level.subjects if topic.stability is not None]:
+            scores["stability"] = np.mean(measured)
         found.append({name: float(value) for name, value in scores.items()})
     return found
 
@@ -110,8 +112,6 @@ class Scorer:
         for batch in whole.cut(500_000):
             add_into(sums, self._mixtures(batch, labels[first : first + len(batch)]))
             first += len(batch)
-        for tally in pipeline.known(tokens):
-            sums["known", tally["modality"][0].as_py()] = tally["count"][0].as_py()
         words, pairs = np.unique(np.divmod(self.pairs, len(pipeline)), return_inverse=True)
         occurs = (whole.matrix(len(pipeline))[:, words] > 0).astype(np.int32)
         together = sp.csr_array(occurs.T @ occurs)[*pairs.reshape(2, -1)]
@@ -159,6 +159,7 @@ class Scorer:
             if labels := sums.get((depth, "labels")):
                 scores |= _agreement(labels)
             scores["topic_npmi"] = {topic.id: npmi for topic, npmi in zip(level.subjects, coherence, strict=True)}
+            scores["topic_stability"] = {topic.id: topic.stability for topic in level.subjects}
             if depth:
                 scores["edges"] = [self._edge(sums, depth, a, t) for a, t in np.argwhere(edges_of(level).T)]
                 scores["edge_npmi"] = float(np.mean([edge["npmi"] for edge in scores["edges"]]))

@@ -23,6 +23,11 @@ class Level:
         """In the order of `topic_ids`."""
         return [topic.name for topic in self._state.subjects]
 
+    @property
+    def stability(self) -> list[float | None]:
+        """In the order of `topic_ids`: how surely another training finds each topic, from 0 to 1, or None."""
+        return [topic.stability for topic in self._state.subjects]
+
     def phi(self, modality: str | None = None) -> np.ndarray:
         """Words x topics: p(word | topic). None is the main modality.
 

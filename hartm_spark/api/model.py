@@ -105,7 +105,7 @@ class Model(BaseModel):
         return frame
 
     def evaluate(self, documents: Any, label_column: str | None = None, **settings: Any) -> dict[str, Any]:
-        """The scores that `hartm evaluate --json` prints. `label_column` holds known classes to compare with."""
+        """The scores that `hartm evaluate --json` prints. A `label_column` adds `accuracy` and `confusion`."""
         return evaluate.evaluate(self._hierarchy, self._request(documents, settings), label_column)
 
     def update(

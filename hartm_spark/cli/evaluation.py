@@ -7,7 +7,7 @@ from typer import Context, Option
 from hartm_spark.cli import options as o
 from hartm_spark.cli.printing import show_result
 
-LabelColumn = Annotated[str | None, Option(metavar="C", help="Known classes to compare the main topics with.")]
+LabelColumn = Annotated[str | None, Option(metavar="C", help="The documents' true labels, to compare topics with.")]
 
 
 def evaluate(
@@ -16,13 +16,13 @@ def evaluate(
     encoding: o.Encoding = None, id_column: o.IdColumn = None, text_column: o.TextColumn = None,
     modality: o.Modality = None, engine: o.Engine = None, master: o.Master = None,
 ) -> None:  # fmt: skip
-    """Score a model on documents, ideally ones that it was not trained on."""
+    """Score a model on documents, ideally ones that it was not trained on. With labels, give its accuracy."""
     from hartm_spark.views.scores import score_lines
     from hartm_spark.workflows import evaluate as workflow
 
     hierarchy = o.opened_model(context).model.with_topics("evaluate")
     scores = workflow.evaluate(hierarchy, o.request(context), label_column)
-    show_result(scores, score_lines(scores), as_json)
+    show_result(scores, score_lines(hierarchy, scores), as_json)
 
 
 def tune(

@@ -73,6 +73,7 @@ def show_result(record: Any, lines: Iterable[Any], as_json: bool = False) -> Non
 def show_model(model: "Hierarchy | Lsi", branch: str | None = None, as_json: bool = False) -> None:
     """A hierarchy's tree, or an LSI model's components."""
     from hartm_spark.model.lsi import Lsi
+    from hartm_spark.views import stability
     from hartm_spark.views.graph import Graph
     from hartm_spark.views.latent import component_lines
     from hartm_spark.views.tree import tree
@@ -81,4 +82,6 @@ def show_model(model: "Hierarchy | Lsi", branch: str | None = None, as_json: boo
         show_result(model.poles(), component_lines(model.poles()), as_json)
     else:
         model = model.with_topics("--branch")
-        show_result(Graph.of(model, branch).as_json(), [tree(model, branch)], as_json)
+        graph = Graph.of(model, branch)
+        summary = stability.summary(graph.topics.values())
+        show_result(graph.as_json(), filter(None, [tree(model, branch), summary]), as_json)

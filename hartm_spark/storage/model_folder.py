@@ -295,7 +295,16 @@ def _read_topics(file: Path | pa.NativeFile, shown: Location) -> dict[str, Topic
         raise InputError(f"{shown} is missing, cut short or damaged: {error}") from None
     rows = (validated(StoredTopic, row | {"top_tokens": dict(row["top_tokens"])}, shown) for row in table.to_pylist())
     return {
-        row.topic: Topic(row.topic, row.level, row.role, row.name, row.share, row.top_tokens, row.name_source)
+        row.topic: Topic(
+            row.topic,
+            row.level,
+            row.role,
+            row.name,
+            row.share,
+            row.top_tokens,
+            row.name_source,
+            stability=row.stability,
+        )
         for row in rows
     }
 

@@ -30,6 +30,13 @@ class Pointer(BaseModel):
     version: str
     model: str
     published: dict[str, float | None]  # each version's share of unknown tokens, in the order of being current
+    with_stop_words: list[str] | None = None  # the versions whose shares count stop words; in an older pointer, all
+
+    @property
+    def old_shares(self) -> list[str]:
+        """The versions whose shares an earlier release measured."""
+        measured = [version for version, share in self.published.items() if share is not None]
+        return measured if self.with_stop_words is None else self.with_stop_words
 
 
 class Receipt(BaseModel):

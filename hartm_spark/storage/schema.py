@@ -94,6 +94,7 @@ class StoredTopic(_Stored):
     share: Amount
     top_tokens: dict[str, list[str]]
     named_by: NamedBy | None = None
+    stability: Annotated[float, Field(ge=0, le=1)] | None = None
 
     @property
     def name_source(self) -> NamedBy:

@@ -46,7 +46,7 @@ class Graph(TopicGraph):
         """The topic's row of topics.parquet."""
         return {
             "topic": topic.id, "level": topic.level, "role": topic.role, "name": topic.name, "share": topic.share,
-            "top_words": topic.top[self.modalities[0]], "top_tokens": topic.top,
+            "top_words": topic.top[self.modalities[0]], "top_tokens": topic.top, "stability": topic.stability,
         }  # fmt: skip
 
     def as_json(self) -> dict[str, Any]:

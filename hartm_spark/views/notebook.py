@@ -3,6 +3,7 @@
 from html import escape
 
 from hartm_spark.model.hierarchy import Hierarchy, Topic
+from hartm_spark.views import stability
 from hartm_spark.views.graph import Graph, is_generated, sizes
 
 _OPEN_UP_TO = 60  # topics; a larger model starts folded
@@ -12,13 +13,16 @@ _MORE_WORDS = 6
 def html_tree(model: Hierarchy) -> str:
     graph = Graph.of(model)
     branches = "".join(_branch(graph, topic) for topic in graph.roots)
+    if summary := stability.summary(model.subjects):
+        branches += f"<div>{_faint(summary)}</div>"
     # The classes keep MathJax from typesetting what stands between two dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore" style="line-height:1.6"><b>{sizes(model)}</b>{branches}</div>'
 
 
 def _branch(graph: Graph, topic: Topic) -> str:
     words = escape(", ".join(graph.more_words(topic, _MORE_WORDS)))
-    line = f"<code>{escape(topic.id)}</code> <b>{_name(graph, topic)}</b> {topic.share:.1%} {_faint(words)}"
+    mark = f" <i>(unstable: {topic.stability:.2f})</i>" if stability.is_unstable(topic) else ""
+    line = f"<code>{escape(topic.id)}</code> <b>{_name(graph, topic)}</b> {topic.share:.1%}{mark} {_faint(words)}"
     below = []
     for edge in graph.children[topic.id]:
         child = graph.topics[edge.child]

@@ -5,6 +5,7 @@ from rich.tree import Tree
 
 from hartm_spark.model.hierarchy import Hierarchy, Topic
 from hartm_spark.views.graph import Graph, is_generated, sizes
+from hartm_spark.views.stability import is_unstable
 
 _MORE_WORDS = 6
 _OTHER_TOKENS = 2
@@ -45,6 +46,7 @@ def _branch(graph: Graph, topic: Topic) -> Tree:
 
 def _line(graph: Graph, topic: Topic) -> Text:
     line, words = heading(topic).append(f" ({topic.share:.1%})", "dim"), graph.more_words(topic, _MORE_WORDS)
+    line.append(f" (unstable: {topic.stability:.2f})" if is_unstable(topic) else "", "yellow")
     line.append(f"  {printable(', '.join(words))}" if words else "")
     for name in graph.modalities[1:]:
         line.append(printable(f"  [{name}: {', '.join(topic.top[name][:_OTHER_TOKENS])}]"), "green")

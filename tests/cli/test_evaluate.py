@@ -7,6 +7,8 @@ import pytest
 import hartm_spark
 from tests.cli.helpers import write
 from tests.planted import hellinger, plant
+from tests.views import handmade
+from tests.workflows.helpers import write_rows
 
 
 def test_unknown_tokens_are_counted_apart(hartm, tmp_path):
@@ -14,7 +16,7 @@ def test_unknown_tokens_are_counted_apart(hartm, tmp_path):
     source = write(tmp_path / "in.vw", "d |text a b zzz")
     scores = json.loads(hartm("evaluate", tmp_path / "model", source, "--json").out)
     assert scores["levels"][0]["perplexity"] == {"text": pytest.approx(2.0)}
-    assert scores["tokens"] == {"text": {"known": 2, "unknown": 1}}
+    assert scores["tokens"] == {"text": {"known": 2, "unknown": 1, "ignored": 0}}
     assert "2 tokens scored, 1 unknown" in hartm("evaluate", tmp_path / "model", source).out
 
 
@@ -59,3 +61,44 @@ def test_scores_match_their_dense_definitions(hartm, tmp_path):
     assert found["perplexity"]["text"] < top["perplexity"]["text"]
     assert len(found["edges"]) == 9
     assert min(edge["npmi"] for edge in found["edges"]) > 0.1
+
+
+def test_stop_words_numbers_and_boilerplate_are_not_unknown():
+    footer = " This message was sent from my pocket telephone, so kindly forgive its brevity"
+    rows = [row | {"text": row["text"] + footer, "de": "der Hund"} for row in plant(documents=120).rows()]
+    model = hartm_spark.fit(rows, 3, passes=1, modalities={"de": {"language": "de"}})
+    word = model.tokens()[0]
+    scores = model.evaluate([{"text": f"The {word} of 1984, {word} and a {word} zebra.{footer}", "de": "die Katze"}])
+    assert scores["tokens"] == {
+        "text": {"known": 3, "unknown": 1, "ignored": 5 + len(footer.split())},
+        "de": {"known": 0, "unknown": 1, "ignored": 1},
+    }
+    assert scores["unknown_share"] == 0.25
+
+
+def test_accuracy_counts_documents_without_a_topic_as_wrong_and_those_without_a_label_not_at_all(hartm, tmp_path):
+    folder = handmade.write(tmp_path / "model")
+    texts = {"tea leaves": "007", "kettle tea": "007", "rail train": "007", "zebra": "007", "bus route": 7, "bus": " "}
+    source = write_rows(tmp_path / "in.jsonl", [{"text": text, "truth": label} for text, label in texts.items()])
+    scores = json.loads(hartm("evaluate", folder, source, "--label-column", "truth", "--json").out)
+    assert (scores["labelled"], scores["statuses"]) == (5, {"no_known_words": 1, "ok": 5})
+    assert [level["accuracy"] for level in scores["levels"]] == [0.6, 0.6]
+    assert scores["levels"][1]["confusion"] == {"007": {"L2T1": 2, "L2T5": 1, "none": 1}, "7": {"L2T4": 1}}
+    printed = hartm("evaluate", folder, source, "--label-column", "truth").out
+    assert "Level 1: 60.0%  by the best one-to-one matching" in printed
+    lines = [line.split() for line in printed.splitlines()]
+    grid = lines.index(["label", "right", "L1T1", "L1T2", "none"])
+    assert lines[grid + 2 : grid + 4] == [["007", "50%", "2", "1", "1"], ["7", "100%", "0", "1", "0"]]
+    assert "accuracy" not in hartm("evaluate", folder, source).out
+
+
+def test_many_labels_get_a_line_each_the_worst_first_and_stay_text(hartm, tmp_path):
+    rows = [{"text": "tea", "truth": f"label {number} " + "long " * 20} for number in range(40)]
+    rows += [{"text": "bus", "truth": "[red]\x1b[2J"}] * 5 + [{"text": "bus", "truth": ":smile:"}] * 4
+    source = write_rows(tmp_path / "in.jsonl", rows)
+    printed = hartm("evaluate", handmade.write(tmp_path / "model"), source, "--label-column", "truth").out
+    lines = [line.split() for line in printed.splitlines() if "%  " in line and "Level" not in line]
+    assert lines[0] == [":smile:", "4", "0%", "-", "[red]\\x1b[2J", "(4)"]
+    assert len(lines) == 30
+    assert max(len(" ".join(line)) for line in lines) < 80
+    assert "30 of 42 labels" in printed

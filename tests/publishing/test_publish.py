@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import time
 from pathlib import Path
@@ -16,7 +17,7 @@ from hartm_spark.workflows.deployment.scheduled import publish_interval
 from hartm_spark.workflows.models import open_model
 from hartm_spark.workflows.request import Request
 from tests.publishing.helpers import as_released, pointer, publish, runs
-from tests.workflows.helpers import contents, opened, planted_rows
+from tests.workflows.helpers import contents, nonsense, opened, planted_rows, write_rows
 
 DAYS = [f"2025030{day}T000000" for day in range(1, 7)]
 
@@ -28,7 +29,7 @@ def test_cron_writes_one_folder_every_night_and_what_it_published_stays(hartm, m
         hartm("update", root, made / f"{night}.jsonl", "--out", nightly, "--overwrite", "--passes", 2)
         result = hartm("publish", nightly, "--root", root, "--reference", made / "reference.jsonl", "--keep", 2)
     found = pointer(root)
-    assert list(found) == ["version", "model", "published"]
+    assert list(found) == ["version", "model", "published", "with_stop_words"]
     assert result.out.strip() == found["model"] == str(root / "runs" / found["version"] / "model")
     assert [share is None for share in found["published"].values()] == [True, False, False]
     assert runs(root) == set(list(found["published"])[1:])
@@ -54,6 +55,32 @@ def test_the_gate_refuses_with_its_reasons_unless_it_is_widened_or_forced(hartm,
     wide = ("--max-unknown-rise", 1, "--max-perplexity-rise", 9, "--max-npmi-drop", 2)
     assert "Warning" not in hartm("publish", made / "nonsense", *gated, *wide).err
     assert "published although" in hartm("publish", made / "second", *gated, "--force").err
+
+
+def test_stop_words_hide_no_foreign_documents_from_the_gate_in_a_root_of_any_age(hartm, root, tmp_path):
+    def padded(rows):
+        """Four tokens in five are stop words."""
+        return [row | {"text": row["text"].replace(" ", " of the and a ") + " of the and a"} for row in rows]
+
+    def updated(name, rows, old_share=None):
+        hartm("update", root, write_rows(tmp_path / "new.jsonl", padded(rows)), "--out", tmp_path / name, "--passes", 1)
+        if old_share:  # as an earlier release recorded it
+            manifest = json.loads((tmp_path / name / "model.json").read_text())
+            del manifest["update"]["with_stop_words"]
+            manifest["update"]["unknown_share"] = old_share
+            (tmp_path / name / "model.json").write_text(json.dumps(manifest))
+        return tmp_path / name
+
+    rows = planted_rows()
+    hartm_spark.fit(padded(rows[:150]), 3, passes=2, drop_boilerplate=False).save(tmp_path / "first")
+    as_released(root, **{DAYS[0]: tmp_path / "first"})
+    (root / "current.json").write_text(json.dumps(pointer(root) | {"published": {DAYS[0]: 0.81}}))
+    gated = ("--root", root, "--reference", write_rows(tmp_path / "reference.jsonl", padded(rows[300:360])))
+    refusal = hartm("publish", updated("foreign", nonsense(20) + rows[150:170]), *gated, code=2).err
+    assert re.search(r"5\d% of the new tokens are unknown to the published model; 5% is usual", refusal)
+    hartm("publish", updated("made earlier", rows[170:200], old_share=0.81), *gated)
+    hartm("publish", updated("made now", rows[200:230]), *gated)
+    assert pointer(root)["with_stop_words"] == list(pointer(root)["published"])[:2]
 
 
 def _flip(file):

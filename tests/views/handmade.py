@@ -32,6 +32,7 @@ TAGS = [tag for _, tag in LEAVES.values()]
 PSI = np.array([[0.5, 0.02], [0.3, 0], [0.2, 0.1], [0, 0.48], [0, 0.4]])
 THRESHOLD = 0.1
 READING = {"title_column": "title", "date_column": "date", "modalities": {"tags": {}}}
+STABILITY = {"L2T1": {"stability": 0.95}, "L2T2": {"stability": 0.25}, "L2T3": {"stability": 0.6}}
 
 
 def hierarchy():
@@ -89,6 +90,13 @@ def write(folder, model=None, given=None):
     storage.write_model(model, folder)
     write_table(labelled(model, given or rows()), folder / storage.DOCUMENTS, 3)
     return folder
+
+
+def with_topics(model, changes):
+    """`changes` has new fields by topic id."""
+    return model.with_levels(
+        lambda level: replace(level, topics=[replace(topic, **changes.get(topic.id, {})) for topic in level.topics])
+    )
 
 
 def with_background(model):

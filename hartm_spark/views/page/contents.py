@@ -13,7 +13,7 @@ from hartm_spark.analysis.typical import Members, members
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.tree.thresholds import Ties
-from hartm_spark.views import search
+from hartm_spark.views import search, stability
 from hartm_spark.views.graph import Graph, is_generated, words_beyond
 from hartm_spark.views.page.catalogue import Extent, catalogue, extent, typical_document
 from hartm_spark.views.page.history import pasts, updates
@@ -66,6 +66,7 @@ def contents(
         "earlierVersions": earlier,
         "updates": updates(model, table),
         "comparisons": list(_comparisons(model, table, by_tags=not served)) if table else [],
+        "stability": stability.summary(model.subjects),
         "warnings": model.record.warnings,
         "weakTopics": weak_topics(model, graph, likeness, found),
     }
@@ -87,6 +88,8 @@ def _topics(
             "name": topic.name,
             "generated": is_generated(topic),
             "share": topic.share,
+            "stability": stability.sentence(topic),
+            "unstable": stability.is_unstable(topic),
             "hue": graph.hues.get(topic.id),
             "background": topic.role != "subject",
             **words,

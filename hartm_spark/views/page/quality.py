@@ -7,6 +7,7 @@ from typing import Any
 
 from hartm_spark.analysis.typical import Members
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
+from hartm_spark.views import stability
 from hartm_spark.views.graph import Graph
 from hartm_spark.views.words import Likeness
 
@@ -40,6 +41,7 @@ def weak_topics(
     for level, alike in zip(model.levels, likeness, strict=True):
         found += _of_words(level, alike)
         found += _of_size(level, alike, members)
+        found += _of_stability(level, alike)
     if model.kind in ("lda", "pachinko"):
         cure = f"A model of kind {model.kind} cannot be edited, so train again with other numbers of topics."
         found = [replace(weakness, cure=cure, command=None) for weakness in found]
@@ -84,6 +86,18 @@ def _of_size(level: LevelState, alike: Likeness, members: dict[str, Members]) ->
             elif size < _TINY:
                 reason = f"It holds {topic.share:.2%} of the text, under a tenth of its level's mean."
                 yield Weakness(topic.id, "Tiny", 4 - size / _TINY, reason, cure, command, neighbour)
+
+
+def _of_stability(level: LevelState, alike: Likeness) -> Iterator[Weakness]:
+    for column, topic in enumerate(level.subjects):
+        if not stability.is_unstable(topic):
+            continue
+        for nearest, _ in alike.nearest(column, 1):
+            neighbour = level.topics[nearest].id
+            reason = f"Another training may well not find it (stability {topic.stability:.2f})."
+            cure = f"Present it with care, or merge it into {neighbour}, whose words are nearest."
+            command = _edit("--merge", f"{neighbour},{topic.id}")
+            yield Weakness(topic.id, "Unstable", 5 - (topic.stability or 0), reason, cure, command, neighbour)
 
 
 def _of_edges(graph: Graph) -> Iterator[Weakness]:

@@ -6,9 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
+from hartm_spark.analysis.coverage import Coverage, coverage
 from hartm_spark.engines.base import Documents
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy
@@ -23,7 +21,7 @@ _USUAL_OF = 30  # the latest published updates, whose median share of unknown to
 class Gate:
     max_perplexity_rise: float = 0.1  # as a share of the published model's
     max_npmi_drop: float = 0.05
-    max_unknown_rise: float = 0.2  # in shares of the tokens
+    max_unknown_rise: float = 0.2  # in shares of the tokens, without stop words and the like
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
@@ -43,7 +41,7 @@ class Gate:
         if (lost := candidate["unknown_share"] - published["unknown_share"]) > self.max_unknown_rise:
             yield f"it lacks words that the published model knows, which are {lost:.0%} of the reference set's tokens"
         usual = statistics.median(earlier_unknown[-_USUAL_OF:] or [published["unknown_share"]])
-        if "interval" in scores and (unknown := scores["interval"]["unknown_share"]) > usual + self.max_unknown_rise:
+        if "interval" in scores and (unknown := _interval_share(scores)) > usual + self.max_unknown_rise:
             yield f"{unknown:.0%} of the new tokens are unknown to the published model; {usual:.0%} is usual"
 
     def _to_level(self, old: dict[str, Any], new: dict[str, Any], same_ids: bool) -> Iterator[str]:
@@ -68,13 +66,28 @@ def assess(candidate: Hierarchy, published: Hierarchy | None, reference: Request
             return {"candidate": score(candidate, read.documents, None)}
         new = score(on_shared_words(candidate, published.pipeline), read.documents, None)
         old = score(on_shared_words(published, candidate.pipeline), read.documents, None)
-        return {"candidate": new, "published": old | {"unknown_share": unknown_share(published, read.documents)}}
+        # Both shares go by the published model's stop words, so a word is lost too if the candidate makes it one.
+        new["unknown_share"] = old["unknown_share"]
+        old["unknown_share"] = unknown_share(published, read.documents)
+        return {"candidate": new, "published": old}
 
 
 def unknown_share(model: Hierarchy, documents: Documents) -> float:
     """Of the tokens of the main modality, as `evaluate` gives it."""
-    main = model.pipeline.main.name
-    total = documents.census.named(main)[main]
-    tally = documents.tally(model.pipeline.known, pa.Table.combine_chunks)
-    known = sum(tally.filter(pc.field("modality") == main)["count"].to_pylist())
-    return max(1 - known / total, 0.0) if total else 1.0
+    return coverage(model, documents)[model.pipeline.main.name].unknown_share
+
+
+def _interval_share(scores: dict[str, Any]) -> float:
+    share = scores["interval"]["unknown_share"]
+    return without_stop_words(share, scores) if scores["interval"].get("with_stop_words") else share
+
+
+def without_stop_words(share: float, scores: dict[str, Any]) -> float:
+    """A share that an earlier release stored, in which ignored tokens were unknown, as it would be measured now.
+
+    Its documents are gone, so they are taken to have had as large a part of such tokens as the reference set.
+    `scores` are those of `assess`.
+    """
+    main = Coverage(**next(iter(scores["candidate"]["tokens"].values())))
+    counted = 1 - main.ignored / sum(main)
+    return max(1 - (1 - share) / counted, 0.0) if counted else share

@@ -24,7 +24,7 @@ from hartm_spark.storage.receipts import replacing_own
 from hartm_spark.storage.root import MODEL, POINTER, RECEIPT, VERDICT, Pointer, Root, new_version, replace_json
 from hartm_spark.storage.scratch import exclusively, partial_folder, sweep
 from hartm_spark.views.report import REPORT
-from hartm_spark.workflows.deployment.gate import Gate, assess
+from hartm_spark.workflows.deployment.gate import Gate, assess, without_stop_words
 from hartm_spark.workflows.deployment.lineage import Relation, chosen_names, relation, versions, with_later_names
 from hartm_spark.workflows.models import REPORT_START, OpenModel, in_folder
 from hartm_spark.workflows.names import store_names
@@ -62,6 +62,12 @@ class _Published:
     @property
     def unknown_shares(self) -> dict[str, float | None]:
         return self.pointer.published if self.pointer else {}
+
+    def comparable_shares(self, scores: dict[str, Any]) -> list[float]:
+        """Those of the published updates, all by today's measure. `scores` are those of `assess`."""
+        old = set(self.pointer.old_shares if self.pointer else ())
+        shares = {version: share for version, share in self.unknown_shares.items() if share is not None}
+        return [without_stop_words(share, scores) if version in old else share for version, share in shares.items()]
 
 
 @dataclass(frozen=True)
@@ -184,11 +190,12 @@ def _judge(candidate: OpenModel, published: _Published, is_again: bool, referenc
     related = relation(model, old) if old else None
     objections = [*_losses(candidate, published, related, is_again, policy)]
     scores: dict[str, Any] = {}
-    if related is Relation.LATER and model.record.update and model.record.update.unknown_share is not None:
-        scores["interval"] = {"unknown_share": model.record.update.unknown_share}
+    update = model.record.update
+    if related is Relation.LATER and update and update.unknown_share is not None:
+        scores["interval"] = {"unknown_share": update.unknown_share, "with_stop_words": update.with_stop_words}
     if reference.inputs and not objections:
         scores |= assess(model.with_topics("the gate"), old.with_topics("the gate") if old else None, reference)
-        earlier = [share for share in published.unknown_shares.values() if share is not None]
+        earlier = published.comparable_shares(scores)
         objections += policy.gate.objections(scores, earlier, same_ids=related is not Relation.UNRELATED)
     return _Verdict(related, objections, scores)
 
@@ -243,8 +250,12 @@ def _switch(published: _Published, version: str, verdict: _Verdict) -> None:
     """The one step that readers see."""
     root, old = published.root, published.pointer
     shares = dict(published.unknown_shares)
-    shares[version] = shares.pop(version, verdict.scores.get("interval", {}).get("unknown_share"))
-    pointer = Pointer(version=version, model=str(root.model(version)), published=shares)
+    interval = verdict.scores.get("interval", {})
+    old_shares = old.old_shares if old else []
+    if version not in shares and interval.get("with_stop_words"):
+        old_shares = [*old_shares, version]
+    shares[version] = shares.pop(version, interval.get("unknown_share"))
+    pointer = Pointer(version=version, model=str(root.model(version)), published=shares, with_stop_words=old_shares)
     replace_json(root.folder / POINTER, pointer.model_dump())
     log.info("Published %s", version)
     for objection in verdict.objections:

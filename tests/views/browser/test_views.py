@@ -33,6 +33,14 @@ def test_the_overview_names_the_collection_and_its_tiles_are_as_large_as_they_sa
     assert [100 * area / whole for area, _ in areas] == pytest.approx([printed for _, printed in areas], abs=0.1)
 
 
+def test_the_pages_say_whether_a_topic_would_come_again(read, tmp_path, hierarchy):
+    reader = read(write_report(tmp_path, handmade.with_topics(hierarchy, handmade.STABILITY)))
+    assert "1 stable, 1 fairly stable, 1 unstable" in reader.texts(".stability")[0]
+    assert reader.go("L1T1").texts(".stability, .children .row:has(.badge) .id") == ["L2T2"]
+    assert reader.go("L2T2").texts(".warning") == ["Unstable (stability 0.25): another training may well not find it."]
+    assert "Unstable. " in reader.go("quality").texts(".weakness strong")
+
+
 def test_a_topics_parts_add_up(read, report_url):
     reader = read(report_url, "L1T2")
     assert reader.texts(".children .figure") == ["48%", "40%", "10%", "2%"]

@@ -52,6 +52,7 @@ export function overviewPage() {
       map.querySelector(".shared") &&
         h("span.legend", h("span.hatch"), "A topic with several parents is divided among them."),
     ),
+    DATA.stability && h("p.detail.under.stability", DATA.stability),
     background.length > 0 &&
       card(
         "background",

@@ -7,6 +7,7 @@ import { DATA, TOPICS } from "../model.js";
 const SCORES = [
   ["perplexity", "Perplexity", "On the training documents, in the last pass. Lower is better."],
   ["held_out_perplexity", "Held-out perplexity", "On documents kept out of training. Lower is better."],
+  ["stability", "Stability", "How surely another training finds the same topics, from 0 to 1. Higher is better."],
   ["diversity", "Diversity", "The share of the top words that are distinct. Higher is better."],
   ["phi_sparsity", "Sparsity of Φ", "The share of word probabilities that are next to nothing."],
   ["kernel_size", "Kernel size", "How many words belong mainly to one topic: its kernel."],
@@ -36,6 +37,7 @@ export function qualityPage() {
     "article",
     h("h1", "Quality"),
     h("p.facts", "What deserves a second look and how to cure it, how the levels score, and how training converged."),
+    DATA.stability && h("p.facts.stability", DATA.stability),
     DATA.warnings.map((warning) => h("p.warning", warning.charAt(0).toUpperCase() + warning.slice(1))),
     h(
       "div.split.even",

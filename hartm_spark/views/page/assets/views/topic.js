@@ -43,6 +43,7 @@ export function topicPage(topic) {
     crumbs(lineage(topic).slice(0, -1)),
     h("h1", topicLabel(topic)),
     h("p.facts", joined(facts, " · ")),
+    topic.stability && h(topic.unstable ? "p.warning.stability" : "p.facts.stability", topic.stability),
     driftNote(topic),
     birthNote(topic),
     h(
@@ -98,6 +99,7 @@ function childrenCard(topic) {
       edge.child,
       figure,
       edge.ofParent,
+      edge.child.unstable && h("span.badge", "unstable"),
       h("p.detail", moreWords(edge.child, 6).join(", ")),
       isShared(edge.child) && h("p.also", "also under ", otherParents(edge).slice(0, 3).map(topicLink)),
     );
