@@ -61,7 +61,7 @@ def accuracy_by_level(model: Hierarchy, paths: Counter[tuple[str, Path]]) -> Ite
         targets = _by_name(model, named, depth + 1)
         taken = frozenset[str]().union(*(target.topics for target in targets.values()))
         targets |= _by_overlap({label: row for label, row in confusion.items() if label not in targets}, taken)
-        labels = {label: _outcome(own, targets.get(label, _Target())) for label, own in by_label.items()}
+        labels = {label: _outcome(own, targets.get(label, _Target()), depth) for label, own in by_label.items()}
         ways = {target.matched_by for target in targets.values()} or {"overlap"}
         yield {
             "accuracy": sum(outcome["right"] for outcome in labels.values()) / paths.total(),
@@ -79,11 +79,12 @@ def _by_topic(paths: Counter[Path], depth: int) -> dict[str, int]:
     return dict(counts.most_common())
 
 
-def _outcome(paths: Counter[Path], target: _Target) -> dict[str, Any]:
-    right = sum(count for path, count in paths.items() if target.topics.intersection(path))
+def _outcome(paths: Counter[Path], target: _Target, depth: int) -> dict[str, Any]:
+    wrong = Counter({path: count for path, count in paths.items() if target.topics.isdisjoint(path)})
     return {
         "documents": paths.total(),
-        "right": right,
+        "right": paths.total() - wrong.total(),
+        "mistakes": _by_topic(wrong, depth),
         "topics": sorted(target.topics),
         "matched_by": target.matched_by,
     }

@@ -1,6 +1,5 @@
 """A model's text pipeline: everything that turns tokens into rows of its Φ."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +11,6 @@ import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.boilerplate import Boilerplate
-from hartm_spark.corpus.census import tally_of
 from hartm_spark.corpus.counting import summed
 from hartm_spark.corpus.csr import Csr
 from hartm_spark.corpus.modalities import Modality
@@ -182,15 +180,6 @@ class Pipeline:
         finder, rows = self._phrases
         matches = finder.find(self.lemmatized(text))
         return matches._replace(sequences=rows[matches.sequences])
-
-    def known(self, batch: TokenBatch) -> Iterator[pa.Table]:
-        """Tally, for each modality, the tokens that are in the vocabulary."""
-        for name, found in batch.named(self.main.name).fields.items():
-            if name in self._spellings:
-                found = (self.text_of(batch) or found) if name == self.main.name else found
-                known = self.rows_of(found.tokens, self.modality(name)).take(found.ids) >= 0
-                count = found.weights()[known].sum(dtype=np.float64)
-                yield tally_of(name, pa.table({"token": [""], "count": [count], "documents": [len(batch)]}))
 
     def rows_of(self, tokens: pa.Array, modality: Modality) -> np.ndarray:
         """The row of Φ for each token, or -1."""

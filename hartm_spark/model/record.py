@@ -55,6 +55,7 @@ class UpdateRecord(_Record):
     new_topics: int
     words: dict[str, int]  # how many were added and dropped
     unknown_share: float | None = None  # of the new documents' tokens, to the model before; for the gate
+    with_stop_words: bool = True  # whether that share takes them for unknown, as it did before this field existed
     changes: list[dict[str, Any]] = []  # the topics that appeared, moved, drifted or died
     review: Review = Review()
 

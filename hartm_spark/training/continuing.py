@@ -211,6 +211,7 @@ def _with_old_ids(topics: list[Topic], former: list[Topic | None], last_number: 
     numbers = count(last_number + 1)
     for topic, was in zip(topics, former, strict=True):
         if was:
+            topic = replace(topic, stability=was.stability)
             yield replace(topic, id=was.id, name=was.name, named_by=was.named_by, binding=was.binding)
         else:
             yield replace(topic, id=f"L{topic.level}T{next(numbers)}")

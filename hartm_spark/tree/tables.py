@@ -10,6 +10,7 @@ _TOPICS = pa.schema(
     {
         "topic": pa.string(), "level": pa.int32(), "role": pa.string(), "name": pa.string(), "share": pa.float64(),
         "top_words": _WORDS, "top_tokens": pa.map_(pa.string(), _WORDS), "named_by": pa.string(),
+        "stability": pa.float64(),
     }
 )  # fmt: skip
 _EDGES = pa.schema(
@@ -25,8 +26,8 @@ _EDGES = pa.schema(
 def topics_table(model: Hierarchy) -> pa.Table:
     main = model.pipeline.main.name
     rows = [
-        (topic.id, topic.level, topic.role, topic.name, topic.share, topic.top[main], topic.top, topic.named_by)
-        for topic in model.topics
+        (one.id, one.level, one.role, one.name, one.share, one.top[main], one.top, one.named_by, one.stability)
+        for one in model.topics
     ]
     return pa.Table.from_pylist([dict(zip(_TOPICS.names, row, strict=True)) for row in rows], _TOPICS)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from rich import box
@@ -83,10 +84,9 @@ def _list(level: dict[str, Any]) -> Table:
     table.add_column("the others went mostly to")
     for label in sorted(labels, key=lambda label: labels[label]["right"] - labels[label]["documents"])[:_MOST_LINES]:
         one = labels[label]
-        others = [(topic, count) for topic, count in level["confusion"][label].items() if topic not in one["topics"]]
         mistakes = [
             Text.assemble(_label(label_of.get(topic, "no topic" if topic == NO_TOPIC else topic)), f" ({count:,})")
-            for topic, count in (others[:_MISTAKES] if one["right"] < one["documents"] else [])
+            for topic, count in islice(one["mistakes"].items(), _MISTAKES)
         ]
         topics = " ".join(one["topics"]) or "-"
         table.add_row(_label(label), f"{one['documents']:,}", _share_right(one), topics, Text(", ").join(mistakes))

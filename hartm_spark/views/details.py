@@ -12,6 +12,7 @@ from hartm_spark.analysis.documents.fields import TAGS, WHOLE_TEXT
 from hartm_spark.analysis.typical import Members
 from hartm_spark.model.hierarchy import Topic
 from hartm_spark.tree.edges import Edge
+from hartm_spark.views import stability
 from hartm_spark.views.graph import Graph
 from hartm_spark.views.tree import heading, printable
 
@@ -41,6 +42,8 @@ def document_record(graph: Graph, row: dict[str, Any]) -> dict[str, Any]:
 def topic_lines(graph: Graph, record: dict[str, Any]) -> Iterator[RenderableType]:
     count = "" if record["document_count"] is None else f", {record['document_count']:,} documents"
     yield heading(graph.topics[record["topic"]]).append(f" ({record['share']:.1%} of the text{count})", "dim")
+    if sentence := stability.sentence(graph.topics[record["topic"]]):
+        yield _indented(Text(sentence))
     for name, tokens in record["top_tokens"].items():
         yield _indented(_labelled(name, ", ".join(tokens[:_TOKENS])))
     for key, strength in (("parents", "parent_given_child"), ("children", "child_given_parent")):

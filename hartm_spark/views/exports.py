@@ -18,6 +18,7 @@ from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.tree.edges import Edge
 from hartm_spark.views.graph import Graph
 from hartm_spark.views.spreadsheets import Sheet, as_text
+from hartm_spark.views.stability import is_unstable
 from hartm_spark.views.tree import printable
 
 _LABEL_WIDTH = 48
@@ -45,6 +46,7 @@ def as_graphml(graph: Graph) -> bytes:
         name = printable(topic.name)
         found.add_node(topic.id, label=f"{topic.id} {name}", name=name, level=topic.level, role=topic.role)
         found.nodes[topic.id].update(share=topic.share, **tops)
+        found.nodes[topic.id].update({} if topic.stability is None else {"stability": topic.stability})
     for edge in graph.edges:
         strengths = {"child_given_parent": edge.child_given_parent, "parent_given_child": edge.parent_given_child}
         found.add_edge(edge.parent, edge.child, **strengths)
@@ -61,7 +63,7 @@ def differs_in_names_alone(sheet: bytes, encoding: str, graph: Graph) -> bool:
     """Whether a file is `topics_csv` with other names. A spreadsheet rounds the shares, so those may differ too."""
 
     def cells(text: str) -> set[tuple[tuple[str, str], ...]]:
-        skipped = ("name", "share", *_ABOUT_THE_NAME)
+        skipped = ("name", "share", "stability", *_ABOUT_THE_NAME)
         rows = csv.DictReader(io.StringIO(text.removeprefix("\ufeff"), newline=""))
         return {tuple((key, str(cell)) for key, cell in row.items() if key not in skipped) for row in rows}
 
@@ -112,12 +114,12 @@ GRAPH_FORMATS: dict[str, Callable[[Graph], bytes]] = {
 
 def _topic_rows(graph: Graph) -> list[list[Any]]:
     """The header, then a row for each topic."""
-    header = ["topic", "level", "role", "name", "share", "parents", *_top_columns(graph), *_ABOUT_THE_NAME]
+    header = ["topic", "level", "role", "name", "share", "parents", *_top_columns(graph), *_ABOUT_THE_NAME, "stability"]
     rows: list[list[Any]] = [header]
     for topic in graph.topics.values():
         parents = " ".join(edge.parent for edge in graph.parents[topic.id])
         tops = _top_tokens(graph, topic.top).values()
-        about = [topic.named_by, topic.name, graph.version]
+        about = [topic.named_by, topic.name, graph.version, topic.stability]
         rows.append([topic.id, topic.level, topic.role, topic.name, topic.share, parents, *tops, *about])
     return rows
 
@@ -155,6 +157,7 @@ def _drawing(graph: Graph) -> Any:
         if (hue := graph.hues.get(topic.id)) is None:
             continue
         lines = [*textwrap.wrap(printable(topic.name), _LABEL_WIDTH), f"{topic.id} · {topic.share:.1%}"]
+        lines[-1] += " · unstable" * is_unstable(topic)
         lines[-1] += "".join(
             f" · {printable(token)}" for name in graph.modalities[1:2] for token in topic.top[name][:1]
         )

@@ -34,7 +34,7 @@ def summary(topics: Iterable[Topic]) -> str | None:
     """None if no topic has a stability."""
     counts = Counter(grade(topic) for topic in topics if topic.role == "subject")
     graded = ", ".join(f"{counts[name]:,} {name}" for name in _LEAST if counts[name])
+    if not graded:
+        return None
     unmeasured = f", {counts[None]:,} not measured" if counts[None] else ""
-    return (
-        f"Would another training find these topics again? By their stability: {graded}{unmeasured}." if graded else None
-    )
+    return f"Would another training find these topics again? By their stability: {graded}{unmeasured}."

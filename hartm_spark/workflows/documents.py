@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from hartm_spark.analysis.coverage import coverage
 from hartm_spark.analysis.documents.fields import revealing_columns
 from hartm_spark.analysis.documents.named import named_paths
 from hartm_spark.corpus.privacy import rare_word_hasher
@@ -86,8 +87,7 @@ def label(model: Hierarchy, request: Request) -> pa.Table:
 def known_tokens(model: Hierarchy | Lsi, documents: Documents) -> dict[str, dict[str, float]]:
     """Say how much of each modality the model knows."""
     pipeline = model.pipeline
-    tally = documents.tally(pipeline.known, pa.Table.combine_chunks)
-    counts = dict(zip(tally["modality"].to_pylist(), tally["count"].to_pylist(), strict=True))
+    counts = {name: tokens.known for name, tokens in coverage(model, documents).items()}
     found = {}
     for name, total in documents.census.named(pipeline.main.name).items():
         kept = counts.get(name, 0.0)

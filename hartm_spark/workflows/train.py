@@ -75,6 +75,7 @@ def _learn_new(run: TrainingRun, history: History, old: Hierarchy, limits: updat
     model = with_changes(old, model)
     assert model.record.update
     changes = model.record.update.changed(documents=history.matched.counts, unknown_share=unknown_share(old, whole))
+    changes = changes.changed(with_stop_words=False)
     record = model.record.changed(update=changes, documents=old.record.counted + whole.census.documents)
     gone = {topic.id for topic in old.subjects} - {topic.id for topic in model.subjects}
     carry = None

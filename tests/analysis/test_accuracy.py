@@ -35,7 +35,8 @@ def test_the_matching_is_the_best_of_all_whichever_side_is_larger():
 def test_categories_are_matched_by_name_even_if_another_matching_would_flatter_them():
     top, low = judged({("tea", COFFEE): 5, ("tea", TEA): 1, ("drinks / COFFEE", TEA): 3, ("tea", BUS): 1}, SEEDS)
     assert (low["matching"], low["accuracy"]) == ("name", 0.1)
-    assert low["labels"]["tea"] == {"documents": 7, "right": 1, "topics": ["L2T1"], "matched_by": "name"}
+    tea = {"documents": 7, "right": 1, "mistakes": {"L2T2": 5, "L2T4": 1}, "topics": ["L2T1"], "matched_by": "name"}
+    assert low["labels"]["tea"] == tea
     assert low["confusion"] == {"drinks / COFFEE": {"L2T1": 3}, "tea": {"L2T2": 5, "L2T1": 1, "L2T4": 1}}
     assert (top["matching"], top["accuracy"]) == ("name", 0.9)  # A label stands for its category's parent too.
 
@@ -44,7 +45,7 @@ def test_a_label_of_a_higher_level_is_right_anywhere_under_its_category():
     paths = {("Travel", BUS): 2, ("Travel", TRAIN): 3, ("Travel", BUFFET): 1}
     assert [level["matching"] for level in judged(paths, SEEDS)] == ["name", "overlap"]
     low = judged(paths | {("Tea", TEA): 4}, SEEDS)[1]
-    assert (low["matching"], low["accuracy"]) == ("name", 0.9)
+    assert (low["matching"], low["accuracy"], low["labels"]["Travel"]["mistakes"]) == ("name", 0.9, {"L2T3": 1})
 
 
 def test_labels_that_name_no_category_share_the_other_topics():

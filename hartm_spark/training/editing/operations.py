@@ -138,7 +138,7 @@ def _merged_topic(nodes: list[TopicNode]) -> Topic:
         seed=next((topic.binding.seed for topic in topics if topic.binding.seed), ()),
         seed_words=tuple(dict.fromkeys(word for topic in topics for word in topic.binding.seed_words)),
     )
-    merged = replace(topics[0], top={}, binding=binding)
+    merged = replace(topics[0], top={}, binding=binding, stability=None)  # No start has found the union.
     for topic in topics:
         if topic.named_by in ("user", "seed"):
             return replace(merged, name=topic.name, named_by=topic.named_by)
