@@ -45,6 +45,7 @@ from hartm_spark.workflows.training_run import Target
 
 _DESCRIPTION = (
     "topic string, level int, name string, parent string, share double, terms array<string>, termWeights array<double>"
+    ", stability double"
 )
 
 
@@ -226,7 +227,7 @@ class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
                 top = largest(phi, maxTermsPerTopic)
                 parent = above.topics[mains[column]].id if above else None
                 terms = words.take(top).to_pylist(), phi[top].tolist()
-                rows.append((topic.id, topic.level, topic.name, parent, topic.share, *terms))
+                rows.append((topic.id, topic.level, topic.name, parent, topic.share, *terms, topic.stability))
         return session().createDataFrame(rows, _DESCRIPTION)
 
     def write(self) -> MLWriter:

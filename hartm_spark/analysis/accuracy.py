@@ -10,6 +10,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
+from hartm_spark.inputs.rows import carried_name
 from hartm_spark.model.hierarchy import Hierarchy, Topic
 from hartm_spark.text.tokens import TokenBatch
 from hartm_spark.training.taxonomy.examples import label_key
@@ -27,11 +28,15 @@ class Filed(NamedTuple):
     paths: Counter[tuple[str, Path]]  # by label; a document without one is left out
 
     @classmethod
-    def of(cls, rows_of: Callable[[TokenBatch], pa.Table], column: str | None, batch: TokenBatch) -> Self:
-        """`rows_of` gives the documents table. It is not shown the labels, which it is being tested on."""
+    def of(cls, rows_of: Callable[[TokenBatch], pa.Table], label_column: str | None, batch: TokenBatch) -> Self:
+        """`rows_of` gives the documents table. It is tested on the labels, so it sees them neither as a column nor
+        as a modality.
+        """
+        column = label_column and carried_name(label_column)
         if column not in batch.columns.column_names:
             return cls(Counter(rows_of(batch)["status"].to_pylist()), Counter())
-        rows = rows_of(replace(batch, columns=batch.columns.drop_columns(column)))
+        fields = {name: field for name, field in batch.fields.items() if name != label_column}
+        rows = rows_of(replace(batch, columns=batch.columns.drop_columns(column), fields=fields))
         pairs = zip(batch.columns[column].to_pylist(), rows["path"].to_pylist(), strict=True)
         paths = Counter((label, tuple(path)) for label, path in pairs if label and label.strip())
         return cls(Counter(rows["status"].to_pylist()), paths)

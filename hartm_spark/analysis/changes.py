@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from hartm_spark.analysis import drift
@@ -37,7 +38,14 @@ def with_changes(old: Hierarchy, new: Hierarchy) -> Hierarchy:
     assert new.record.update
     warnings = [*new.record.warnings, *_outgrown_names(changes)]
     record = new.record.changed(update=new.record.update.changed(changes=changes), warnings=warnings)
+    new = new.with_levels(partial(_without_stale_stability, changes))
     return replace(new, record=record, memory={**new.memory, memory.NAMED_WORDS: table})
+
+
+def _without_stale_stability(changes: list[dict[str, Any]], level: LevelState) -> LevelState:
+    """A topic that has drifted is no longer the one that was measured."""
+    drifted = {change["topic"] for change in changes if change["change"] == "drifted"}
+    return replace(level, topics=[replace(one, stability=None) if one.id in drifted else one for one in level.topics])
 
 
 def list_changes(old: Hierarchy, new: Hierarchy) -> Iterator[dict[str, Any]]:

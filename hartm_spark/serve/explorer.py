@@ -93,6 +93,7 @@ class Explorer:
             self._named(at)
             | {
                 "share": float(topic.share),
+                "stability": topic.stability,
                 "documents": int(self._counts[at]),
                 "parents": [edge.parent for edge in graph.parents[topic.id]],
                 "words": topic.top[self.model.pipeline.main.name],

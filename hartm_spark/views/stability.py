@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from hartm_spark.model.hierarchy import Topic
 
-# The least stability of each grade. A topic that under half of the starts found is likelier to go than to stay.
+# The least stability of each grade. Under 0.5, a topic and its best match differ in more documents than they share.
 _LEAST = {"stable": 0.8, "fairly stable": 0.5, "unstable": 0.0}
 _MEANING = {
     "stable": "another training would very likely find it again",

@@ -18,12 +18,11 @@ def evaluate(model: Hierarchy, request: Request, label_column: str | None = None
     """Statuses and accuracy are those of the rows that `transform` would write."""
     with reading(with_label(request, label_column), model, name="evaluate") as read:
         scores = score(read.on_device(model), read.documents, label_column)
-        label = _carried_label(read.documents, label_column)
-        filed = read.documents.reduce(partial(Filed.of, read.labeller(model).label, label), Filed.merge)
+        filed = read.documents.reduce(partial(Filed.of, read.labeller(model).label, label_column), Filed.merge)
     if filed.paths:
         for level, accuracy in zip(scores["levels"], accuracy_by_level(model, filed.paths), strict=True):
             level |= accuracy
-    labelled = {"labelled": filed.paths.total()} if label else {}
+    labelled = {"labelled": filed.paths.total()} if label_column else {}
     return {"documents": scores["documents"], **labelled, "statuses": dict(sorted(filed.statuses.items()))} | scores
 
 

@@ -92,6 +92,13 @@ def test_accuracy_counts_documents_without_a_topic_as_wrong_and_those_without_a_
     assert "accuracy" not in hartm("evaluate", folder, source).out
 
 
+def test_a_model_that_has_the_labels_as_a_modality_is_not_shown_them(tmp_path):
+    model = hartm_spark.load(handmade.write(tmp_path / "model"))
+    rows = [{"text": "zebra", "tags": tag} for tag in handmade.TAGS]
+    assert all(model.label(rows)["status"] != "no_known_words")
+    assert [level["accuracy"] for level in model.evaluate(rows, "tags")["levels"]] == [0, 0]
+
+
 def test_many_labels_get_a_line_each_the_worst_first_and_stay_text(hartm, tmp_path):
     rows = [{"text": "tea", "truth": f"label {number} " + "long " * 20} for number in range(40)]
     rows += [{"text": "bus", "truth": "[red]\x1b[2J"}] * 5 + [{"text": "bus", "truth": ":smile:"}] * 4

@@ -85,6 +85,7 @@ def test_describe_topics_gives_words_and_parents(model, expected):
     best = np.argsort(-lower.phi()[:, -1], kind="stable")[:3]
     assert rows[-1].terms == [expected.tokens()[word] for word in best]
     assert rows[-1].termWeights == lower.phi()[best, -1].tolist()
+    assert [row.stability for row in rows] == top.stability + lower.stability
 
 
 def test_transform_labels_a_stream(spark, frame, model, expected, tmp_path):

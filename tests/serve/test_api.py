@@ -32,6 +32,7 @@ def test_each_topics_pages_hold_all_its_documents_once(api):
         assert len({document["key"] for document in documents}) == len(documents) == topic["documents"] > 0
         assert all(topic["topic"] in document["path"] for document in documents)
         assert {page["total"] for page in pages} == {topic["documents"]}
+        assert topic["stability"] is None
 
 
 def test_documents_can_be_sorted(api):

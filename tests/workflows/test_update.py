@@ -12,6 +12,7 @@ from hartm_spark.inputs import objects as in_memory
 from hartm_spark.settings import parse_settings
 from hartm_spark.training.growth import on_shared_words
 from hartm_spark.tree.edges import edges_of
+from tests.views import handmade
 from tests.workflows.helpers import as_model, assert_same_model, contents, opened, planted_rows, summary, write_rows
 
 ROWS = planted_rows()
@@ -71,9 +72,12 @@ def test_a_new_family_gets_a_parent_and_children():
 
 
 def test_without_new_topics_the_nearest_one_drifts(old):
-    new = updated(old, about(8), new_topics=0, fade=0.5)
+    measured = handmade.with_topics(old, {topic.id: {"stability": 0.9} for topic in old.subjects})
+    new = updated(measured, about(8), new_topics=0, fade=0.5)
     assert not changes(new, "appeared")
-    assert topic_of(new, about(8)) in {change["topic"] for change in changes(new, "drifted")}
+    drifted = {change["topic"] for change in changes(new, "drifted")}
+    assert topic_of(new, about(8)) in drifted
+    assert {topic.id for topic in new.subjects if topic.stability != 0.9} == drifted
 
 
 @pytest.mark.parametrize(("chances", "moves"), [([0.1, 0, 0.9], 1), ([0.45, 0, 0.55], 0)])
