@@ -1,6 +1,8 @@
 # Each target sets up all that it needs inside this folder.
 PYTHON ?= python3
 WITH_JAVA = sh scripts/with-java.sh
+# Some images set this. Each process that a test starts would then compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo docs environments test-quick test test-all test-slow test-lowest lint java
 
@@ -15,7 +17,7 @@ docs: .venv/installed
 test-quick: .venv/installed
 	.venv/bin/python -m pytest -n 2 -m "not spark and not slow" tests/api tests/cli tests/corpus tests/em tests/text tests/workflows/test_update.py
 
-# Two processes. One of them takes all the tests that need Spark, so only one JVM starts.
+# Two processes. One of them takes all the tests that need Spark, so only one JVM starts. See tests/conftest.py.
 test: .venv/installed
 	$(WITH_JAVA) .venv/bin/python -m pytest -n 2 --dist loadgroup
 
@@ -38,7 +40,7 @@ test-lowest: export NUMBA_CACHE_DIR = $(CURDIR)/.venv-lowest/kernels
 test-lowest: .venv-lowest/installed
 	$(WITH_JAVA) .venv-lowest/bin/python -m pytest -n 2 --dist loadgroup $(NOT_LOWEST) $(LOWEST_TESTS)
 
-environments: .venv/installed .venv-bigartm/installed .venv-airflow/installed .venv-spark3/installed .venv-compose/installed .venv-store/installed .venv-gpu/installed .venv-llama/installed .venv-mlflow/installed
+environments: .venv/compiled .venv-bigartm/installed .venv-airflow/installed .venv-spark3/installed .venv-compose/installed .venv-store/installed .venv-gpu/installed .venv-llama/installed .venv-mlflow/installed
 
 lint: .venv/installed node_modules/installed
 	.venv/bin/ruff check .
@@ -57,6 +59,10 @@ java:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Install Python 3.11 or later, or name it: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --editable ".[$(EXTRA)]"
+	touch $@
+
+.venv/compiled: .venv/installed
+	.venv/bin/python scripts/compile-pyspark.py
 	touch $@
 
 # Those versions have wheels for Python 3.11. The gpu extra would take several GB.

@@ -1,9 +1,25 @@
+import os
 import signal
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
 from hartm_spark.cli.app import main
+from tests.slow.processes import SHORT_LIVED
+
+TESTS = Path(__file__).parent
+# For the test processes and all that they start. They share the cores, and work on little data for a short time.
+THRIFT = {
+    # Idle threads sleep at once, and do not spin. One thread would hide results that depend on the number of threads.
+    "OPENBLAS_THREAD_TIMEOUT": "4",
+    "SPARK_SUBMIT_OPTS": SHORT_LIVED,
+}
+
+
+def pytest_configure():
+    for name, value in THRIFT.items():
+        os.environ.setdefault(name, value)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -17,6 +33,15 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("spark"))
         elif "cluster" in item.fixturenames:  # Likewise, only one cluster is built.
             item.add_marker(pytest.mark.xdist_group("cluster"))
+        elif not item.path.is_relative_to(TESTS / "slow"):  # Those are few and long, so they are dealt out one by one.
+            item.add_marker(pytest.mark.xdist_group(_sharing_fixtures(item.path)))
+
+
+def _sharing_fixtures(file):
+    """A name for this file, or for its folder if that has fixtures. One process runs it, so they are made once."""
+    has_fixtures = file.parent != TESTS and file.with_name("conftest.py").exists()
+    shared = file.parent if has_fixtures else file.with_suffix("")
+    return f"{shared.parent.name}.{shared.name}"
 
 
 @pytest.fixture(scope="session")

@@ -26,8 +26,9 @@ class Planted:
     def rows(self):
         random, tokens = np.random.default_rng(0), np.array(self.tokens)
         for number, (label, top) in enumerate(zip(self.labels, self.tops, strict=True)):
-            row = self.counts[[number]]
-            text = " ".join(random.permutation(np.repeat(tokens[row.indices], row.data.astype(int))))
+            row = slice(*self.counts.indptr[number : number + 2])
+            words = np.repeat(tokens[self.counts.indices[row]], self.counts.data[row].astype(int))
+            text = " ".join(random.permutation(words).tolist())
             yield {"id": f"d{number}", "text": text, "tags": [f"top {top}"], "label": f"leaf {label}"}
 
     def write(self, path, order=None):

@@ -47,6 +47,7 @@ def check_languages(languages: Iterable[str]) -> None:
             )
 
 
+@cache
 def stop_words(language: str, tokenizer: Tokenizer) -> frozenset[str]:
     """A language's function words, as a tokeniser spells them."""
     if tokenizer.version == 1:
@@ -54,6 +55,7 @@ def stop_words(language: str, tokenizer: Tokenizer) -> frozenset[str]:
     return frozenset(map(tokenizer.normalize, [*function_words(language), *_ABBREVIATIONS.get(language, "").split()]))
 
 
+@cache
 def weak_words(language: str, tokenizer: Tokenizer) -> frozenset[str]:
     """Words that stay in a model, but count less in its start and its names."""
     return frozenset(map(tokenizer.normalize, common_words(language)))

@@ -12,13 +12,14 @@ import pytest
 
 BIN, ROOT = Path(sys.executable).parent, Path(__file__).resolve().parents[2]
 PATIENCE = 900  # seconds; it only keeps a broken run from hanging
-SHORT_LIVED = "-XX:TieredStopAtLevel=1"  # Such a JVM takes less processor time.
+# A JVM that does little work is quicker without its optimising compiler and its check of Spark's jars.
+SHORT_LIVED = "-XX:TieredStopAtLevel=1 -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
 
 
 def environment(**more):
     ours = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "PYSPARK_PYTHON": sys.executable}
     loopback = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "127.0.0.1"}
-    ours["SPARK_SUBMIT_OPTS"] = SHORT_LIVED
+    ours["SPARK_SUBMIT_OPTS"] = ours["SPARK_LAUNCHER_OPTS"] = SHORT_LIVED
     foreign = ("SPARK", "AIRFLOW", "HARTM", "HADOOP", "AWS")
     inherited = {key: value for key, value in os.environ.items() if not key.startswith(foreign)}
     merged = inherited | ours | loopback | more

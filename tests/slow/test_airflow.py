@@ -86,7 +86,6 @@ def test_the_dag_learns_three_overlapping_dates_stops_nonsense_and_skips_an_empt
     for day, rows in enumerate([*days, nonsense(200)], 1):
         write_rows(incoming / f"2025-03-0{day}/a.jsonl", rows)
     (tmp_path / "my settings.yaml").write_text("levels: [3, 8]\nkeep_text: false\n")
-    write_rows(root / FIRST / ".corpus.partial-of-a-killed-try/a.jsonl", KNOWN[:1])
     (tmp_path / "yarn").mkdir()
     (tmp_path / "yarn/spark-submit").write_text(FAKE_YARN)
     (tmp_path / "yarn/spark-submit").chmod(0o755)
@@ -103,8 +102,12 @@ def test_the_dag_learns_three_overlapping_dates_stops_nonsense_and_skips_an_empt
     env["PATH"] = f"{tmp_path}/yarn{os.pathsep}{env['PATH']}"
     airflow = Airflow(tmp_path, env)
     client = ("local[2]", {"deploy-mode": "client"})
+    # With file: URLs and the memory engine, a job starts no Spark application, which saves most of its time.
+    # So only the update of the second day runs on Spark. The next test trains there.
+    quick = {name: f"file://{env[name]}" for name in ("HARTM_INPUT", "HARTM_REFERENCE", "HARTM_ROOT")}
+    quick["HARTM_SETTINGS"] = json.dumps([*settings, "engine=memory"])
 
-    states = airflow.day("2025-03-01", "yarn", {"deploy-mode": "cluster"})
+    states = airflow.day("2025-03-01", *client, **quick)
     assert states.keys() == {"success", "skipped"}
     assert states["skipped"] == {"update", "already_published"}
     assert pointer(root)["model"] == str(root / FIRST / "model")
@@ -112,15 +115,14 @@ def test_the_dag_learns_three_overlapping_dates_stops_nonsense_and_skips_an_empt
     first_report = (root / "report.html").read_bytes()
 
     (tmp_path / "my settings.yaml").write_text("levels: [3, 8]\n")  # The published model is still private.
-    assert airflow.day("2025-03-02", *client)["skipped"] == {"train", "already_published"}
+    write_rows(root / SECOND / ".corpus.partial-of-a-killed-try/a.jsonl", KNOWN[:1])
+    states = airflow.day("2025-03-02", "yarn", {"deploy-mode": "cluster"})
+    assert states["skipped"] == {"train", "already_published"}
     assert pointer(root)["model"] == str(root / SECOND / "model")
     assert "L2T9" in [topic.id for topic in opened(root / SECOND / "model").levels[1].topics]
     assert pq.read_table(root / SECOND / "documents")["status"].to_pylist() == ["ok"] * 350
     assert (root / "report.html").read_bytes() != first_report
 
-    # With file: URLs and the memory engine, a job starts no Spark application, which saves most of its time.
-    quick = {name: f"file://{env[name]}" for name in ("HARTM_INPUT", "HARTM_REFERENCE", "HARTM_ROOT")}
-    quick["HARTM_SETTINGS"] = json.dumps([*settings, "engine=memory"])
     assert airflow.day("2025-03-03", *client, **quick).keys() == {"success", "skipped"}
     assert pointer(root)["model"] == str(root / THIRD / "model")
     assert len(pointer(root)["published"]) == 3

@@ -4,7 +4,7 @@ import os
 import sys
 
 import hartm_spark
-from tests.slow.processes import ROOT, environment, installed, run
+from tests.slow.processes import ROOT, SHORT_LIVED, environment, installed, run
 from tests.workflows.helpers import assert_same_model, opened, planted_rows, summary, write_rows
 
 
@@ -23,6 +23,7 @@ def test_spark_submit_3_5_trains_online_from_viewfs_and_gives_the_same_model(tmp
         ROOT / "conf/spark-local.conf",
         "--master=local-cluster[2,1,1024]",  # Placing partitions calls into Spark's own classes.
     ]
+    submit += ["--conf", f"spark.executor.extraJavaOptions={SHORT_LIVED}"]
     submit += ["--conf", f"spark.hadoop.fs.viewfs.mounttable.test.link./data={tmp_path.as_uri()}"]
     job = [ROOT / "jobs/train.py", "viewfs://test/data/in.{jsonl,csv}", "--out", "viewfs://test/data/model"]
     flags = ["--levels", "3,9", "--passes", 1, "--set", "algorithm=online", "--set", "partitions=2"]
