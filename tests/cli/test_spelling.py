@@ -5,6 +5,7 @@ import inspect
 import logging
 import pickle
 import re
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,7 @@ def modules():
     return {file.relative_to(PACKAGE).as_posix(): ast.parse(file.read_bytes()) for file in PACKAGE.rglob("*.py")}
 
 
+@cache
 def named_options():
     """The names in every `Option("name")` below the command line, whose own Option is typer's."""
     return {
