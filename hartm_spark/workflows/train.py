@@ -80,7 +80,7 @@ def _learn_new(run: TrainingRun, history: History, old: Hierarchy, limits: updat
     model = with_changes(old, model, Evidence(model, run.read.documents, unseen, born))
     assert model.record.update
     changes = model.record.update.changed(documents=history.matched.counts, unknown_share=unknown_share(old, whole))
-    record = model.record.changed(update=changes)
+    record = model.record.changed(update=changes.changed(with_stop_words=False))
     gone = {topic.id for topic in old.subjects} - {topic.id for topic in model.subjects}
     carry = None
     if gone and gone & history.topics_in_use:
