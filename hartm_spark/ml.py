@@ -66,12 +66,15 @@ class _Labelling(HasInputCol):
 
     topicDistributionCol = _param("topicDistributionCol", "the column for p(topic | document)", TypeConverters.toString)
     pathCol = _param("pathCol", "the column for the topic ids from the top level down", TypeConverters.toString)
+    statusCol = _param("statusCol", "a column for the status, such as ok or unclear", TypeConverters.toString)
+    fitCol = _param("fitCol", "a column for how well the document fits, from 0 to 1", TypeConverters.toString)
     outputLevel = _param("outputLevel", "the level of topicDistributionCol; 0 is the last", TypeConverters.toInt)
     vocabulary = _param("vocabulary", "the words of a count vector's places", TypeConverters.toListString)
 
     def __init__(self) -> None:
         super().__init__()
         self._setDefault(topicDistributionCol="topicDistribution", pathCol="topicPath", outputLevel=0)
+        self._setDefault(statusCol="", fitCol="")
 
     def setInputCol(self, value: str) -> Self:
         return self._set(inputCol=value)
@@ -88,6 +91,18 @@ class _Labelling(HasInputCol):
     def setPathCol(self, value: str) -> Self:
         return self._set(pathCol=value)
 
+    def getStatusCol(self) -> str:
+        return self.getOrDefault(self.statusCol)
+
+    def setStatusCol(self, value: str) -> Self:
+        return self._set(statusCol=value)
+
+    def getFitCol(self) -> str:
+        return self.getOrDefault(self.fitCol)
+
+    def setFitCol(self, value: str) -> Self:
+        return self._set(fitCol=value)
+
     def getOutputLevel(self) -> int:
         return self.getOrDefault(self.outputLevel)
 
@@ -100,11 +115,17 @@ class _Labelling(HasInputCol):
     def setVocabulary(self, value: Sequence[str]) -> Self:
         return self._set(vocabulary=value)
 
+    def _plain_outputs(self) -> dict[str, str]:
+        """The columns beside the mixture, by their fields in `topics_of`."""
+        optional = {"status": self.getStatusCol(), "fit": self.getFitCol()}
+        return {"path": self.getPathCol()} | {field: name for field, name in optional.items() if name}
+
     def _check_outputs(self, dataset: DataFrame, levels: int | None) -> None:
         classic(dataset.sparkSession)
-        names = [self.getTopicDistributionCol().lower(), self.getPathCol().lower()]
-        if taken := [column for column in dataset.columns if column.lower() in names] or names[len(set(names)) :]:
-            cure = "set topicDistributionCol or pathCol"
+        names = [name.lower() for name in (self.getTopicDistributionCol(), *self._plain_outputs().values())]
+        twice = [name for name in names if names.count(name) > 1]
+        if taken := [column for column in dataset.columns if column.lower() in names] or twice:
+            cure = "set topicDistributionCol or pathCol, or give statusCol or fitCol another name"
             raise InputError(f"the column {taken[0]!r} would be written twice", cure=cure)
         if self.getOutputLevel() < 0 or (levels and self.getOutputLevel() > levels):
             raise InputError(f"outputLevel = {self.getOutputLevel()}: the model has no such level")
@@ -124,12 +145,14 @@ class HARTM(Estimator, _Labelling, DefaultParamsReadable, DefaultParamsWritable)
         self, *, levels: Sequence[int] | None = None, inputCol: str | None = None, maxIter: int | None = None,
         seed: int | None = None, settings: Mapping[str, Any] | None = None, topicDistributionCol: str | None = None,
         pathCol: str | None = None, outputLevel: int | None = None, vocabulary: Sequence[str] | None = None,
+        statusCol: str | None = None, fitCol: str | None = None,
     ) -> None:  # fmt: skip
         super().__init__()
         self._setDefault(settings={})
         self.setParams(
             levels=levels, inputCol=inputCol, maxIter=maxIter, seed=seed, settings=settings,
             topicDistributionCol=topicDistributionCol, pathCol=pathCol, outputLevel=outputLevel, vocabulary=vocabulary,
+            statusCol=statusCol, fitCol=fitCol,
         )  # fmt: skip
 
     def setParams(self, **params: Any) -> Self:
@@ -256,7 +279,7 @@ class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
             both, topics_of(dataset, model, self._shared[context], text, self.getOutputLevel() - 1, _lines(words))
         )
         frame = frame.withColumn(self.getTopicDistributionCol(), array_to_vector(frame[both]["mixture"]))
-        return frame.withColumn(self.getPathCol(), frame[both]["path"]).drop(both)
+        return frame.withColumns({name: frame[both][field] for field, name in self._plain_outputs().items()}).drop(both)
 
 
 class _Writer(MLWriter):

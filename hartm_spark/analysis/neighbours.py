@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from hartm_spark.analysis.documents import labelling as documents
 from hartm_spark.analysis.documents.fields import listed_columns
-from hartm_spark.analysis.queries import DocumentTable, TopicAxis, through
+from hartm_spark.analysis.queries import OK, UNCLEAR, DocumentTable, TopicAxis, through
 from hartm_spark.em.init.embedding import unit_rows
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.inputs import objects as in_memory
@@ -44,7 +44,7 @@ def label_text(model: Hierarchy | Lsi, text: str, modality: str | None = None) -
     settings = parse_settings(spelling, {"text_column": [model.pipeline.main.name], "modalities": own})
     labeller = documents.labeller(model, pa.schema([]))
     for batch in in_memory.from_documents([{model.pipeline.main.name: "", name: text}], settings):
-        if (row := labeller.label(batch))["status"][0].as_py() == "ok":
+        if (row := labeller.label(batch))["status"][0].as_py() in (OK, UNCLEAR):
             return row
     raise NoKnownWordsError(Message("the model knows none of the words in ", Option("text")))
 
@@ -110,7 +110,7 @@ class _Nearest:
     without: str | None
 
     def part(self, rows: pa.Table) -> pa.Table:
-        rows = rows.filter(pc.field("status") == "ok")
+        rows = rows.filter(pc.field("status").isin([OK, UNCLEAR]))
         if self.without is not None:
             rows = rows.filter(pc.field("id") != self.without)
         if self.within is not None:

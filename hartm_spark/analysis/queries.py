@@ -13,6 +13,10 @@ import scipy.sparse as sp
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy
 
+OK = "ok"
+"""The status of the documents that count: in topics' sizes, in findings and as examples."""
+UNCLEAR = "unclear"
+"""The status of a document that has topics, none of which fits it."""
 BATCH_ROWS = 20_000
 Answer = TypeVar("Answer")
 
@@ -67,6 +71,23 @@ def merged(query: Query[Answer], answers: Iterable[Answer | None]) -> Answer | N
 def all_rows(table: DocumentTable) -> pa.Table:
     """The whole table, in this process."""
     return pa.Table.from_batches(list(table.batches(table.columns)))
+
+
+def are_ok(rows: pa.Table) -> np.ndarray:
+    """(rows,): which have the status OK."""
+    return pc.equal(rows["status"], OK).fill_null(False).to_numpy()
+
+
+def count_unclear(table: DocumentTable) -> int:
+    return table.ask(_Unclear(), ["status"]) or 0
+
+
+class _Unclear:
+    def part(self, rows: pa.Table) -> int:
+        return pc.sum(pc.equal(rows["status"], UNCLEAR), min_count=0).as_py()
+
+    def merge(self, one: int, other: int) -> int:
+        return one + other
 
 
 def through(rows: pa.Table, topic_id: str) -> pa.Table:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.analysis.documents.fields import kept_columns
-from hartm_spark.analysis.queries import DocumentTable, TopicAxis
+from hartm_spark.analysis.queries import DocumentTable, TopicAxis, are_ok
 from hartm_spark.analysis.shifts import PathCounts, shifts
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.review import Example, Review
@@ -34,7 +34,7 @@ def with_review(model: Hierarchy, table: DocumentTable, is_new: IsNew) -> Hierar
     assert record.update
     axis = TopicAxis.of(model)
     # Not `topics`, which takes several times as long to read as all of these.
-    wanted = {"id", "path", "date", KEY, LABELLED_BY} | ({"fit"} - set(kept_columns(table.schema)))
+    wanted = {"id", "status", "path", "date", KEY, LABELLED_BY} | ({"fit"} - set(kept_columns(table.schema)))
     cited = [example.document_key for update in record.earlier_updates for example in update.review.examples]
     query = _Survey(axis, [*record.earlier_versions, model.version], is_new, pa.array(cited, pa.int64()))
     columns = [name for name in table.columns if name in wanted]
@@ -101,9 +101,11 @@ class _Survey:
             groups[is_own] += self.is_new(rows.filter(is_own))
         new = rows.filter(groups > own)
         ends = pc.min_max(new["date"]).as_py().values() if "date" in new.column_names else ()
-        counts = PathCounts.of(self.axis, rows["path"].combine_chunks(), groups, len(self.versions) + 1)
+        ok = are_ok(rows)
+        counts = PathCounts.of(self.axis, rows["path"].filter(ok).combine_chunks(), groups[ok], len(self.versions) + 1)
         cited = pc.unique(rows[KEY].filter(pc.is_in(rows[KEY], self.cited)))
-        return _Found(counts, tuple(filter(None, ends)), self._candidates(new), set(cited.to_pylist()))
+        candidates = self._candidates(new.filter(are_ok(new)))
+        return _Found(counts, tuple(filter(None, ends)), candidates, set(cited.to_pylist()))
 
     def merge(self, one: _Found, other: _Found) -> _Found:
         return one + other

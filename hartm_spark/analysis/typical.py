@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis.queries import DocumentTable, TakesCodedIds, TopicAxis, as_records
+from hartm_spark.analysis.queries import DocumentTable, TakesCodedIds, TopicAxis, are_ok, as_records
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.model.hierarchy import Hierarchy, Topic
 
-_COLUMNS = ("id", "path", "topics", "title", "snippet", "date", "labelled_by")
+_COLUMNS = ("id", "status", "path", "topics", "title", "snippet", "date", "labelled_by")
 _CANDIDATES = 24  # for each topic, or three times as many as are wanted
 _FULL_SNIPPET = 200  # characters
 _TELLING_WORDS = 4  # A snippet with so many of a topic's top words shows the topic as well as any.
@@ -21,7 +21,7 @@ _TELLING_WORDS = 4  # A snippet with so many of a topic's top words shows the to
 
 @dataclass(frozen=True)
 class Members:
-    count: int  # of the documents whose path goes through the topic
+    count: int  # of the documents whose path goes through the topic, the unclear ones apart
     typical: list[dict[str, Any]]  # rows of the table, each with the topic's `probability`
 
 
@@ -97,6 +97,7 @@ class _Candidates(TakesCodedIds):
     has_snippets: bool
 
     def part(self, rows: pa.Table) -> tuple[np.ndarray, pa.Table]:
+        rows = rows.filter(are_ok(rows))
         counts = np.bincount(self.axis.positions(rows["path"].combine_chunks().flatten()), minlength=len(self.axis.ids))
         lists = rows["topics"].combine_chunks()
         entries = lists.flatten()

@@ -19,6 +19,7 @@ from hartm_spark.inputs.objects import from_documents
 from hartm_spark.inputs.rows import wanted_columns
 from hartm_spark.runtime import in_threads
 from hartm_spark.settings import Settings, parse_given, parse_settings
+from hartm_spark.text.tokens import TokenBatch
 from hartm_spark.workflows import browse, models
 from hartm_spark.workflows.forget import forget
 from hartm_spark.workflows.request import Request, reading
@@ -110,18 +111,21 @@ class BaseModel:
         self, documents: Any, settings: dict[str, Any], work: Callable[[Batch], list[np.ndarray]], widths: list[int]
     ) -> list[np.ndarray]:
         """For each of `work`'s results, one array of documents x its width, in the documents' order."""
-        model = self._opened.model
+        batches = map(self._opened.model.pipeline.encode, self._tokenised(documents, settings))
+        pieces = [piece for batch in batches for piece in (batch.cut(_PIECE_ENTRIES) if len(batch) > 1 else [batch])]
+        return stacked(in_threads(lambda piece: work(piece.widened()), pieces), widths)
+
+    def _tokenised(self, documents: Any, settings: dict[str, Any]) -> list[TokenBatch]:
         request = self._request(documents, settings | {"engine": "memory", "date_column": None})
         if request.inputs:
-            with reading(request, model) as read:
-                batches = list(read.documents.stream(model.pipeline.encode))
-        else:
-            used = self._reading_with(settings) if settings else self._reading
-            tokenised = from_documents(request.documents, used, wanted_columns(used))
-            batches = [model.pipeline.encode(batch) for batch in tokenised]
-        pieces = [piece for batch in batches for piece in (batch.cut(_PIECE_ENTRIES) if len(batch) > 1 else [batch])]
-        found = in_threads(lambda piece: work(piece.widened()), pieces)
-        if len(found) == 1:
-            return found[0]
-        empty = [np.zeros((0, width), np.float32) for width in widths]
-        return [np.vstack(parts) for parts in zip(empty, *found, strict=True)]
+            with reading(request, self._opened.model) as read:
+                return list(read.documents.stream(lambda batch: batch))
+        used = self._reading_with(settings) if settings else self._reading
+        return from_documents(request.documents, used, wanted_columns(used))
+
+
+def stacked(found: list[list[np.ndarray]], widths: list[int]) -> list[np.ndarray]:
+    if len(found) == 1:
+        return found[0]
+    empty = [np.zeros((0, width), np.float32) for width in widths]
+    return [np.vstack(parts) for parts in zip(empty, *found, strict=True)]

@@ -8,16 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from hartm_spark.analysis.documents import prediction
+from hartm_spark.analysis.documents.judging import mixtures_of
 from hartm_spark.analysis.documents.named import named_paths
 from hartm_spark.analysis.queries import all_rows
 from hartm_spark.api.arguments import Path, as_uri, pandas_index
-from hartm_spark.api.base import BaseModel
+from hartm_spark.api.base import BaseModel, stacked
 from hartm_spark.api.level import Level
 from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.model.edits import Edit
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.runtime import in_threads
 from hartm_spark.training.updating import UpdateLimits
-from hartm_spark.tree.inference import dense_mixtures
 from hartm_spark.tree.tables import edges_table, topics_table
 from hartm_spark.views.notebook import html_tree
 from hartm_spark.views.progress import watched_progress
@@ -62,9 +63,9 @@ class Model(BaseModel):
 
     def transform(self, documents: Any, **settings: Any) -> list[np.ndarray]:
         """One documents x topics array per level. A document with no known token gets the topics' shares."""
-        levels = self._hierarchy.levels
-        sizes = [len(level.psi) for level in levels]
-        return self._stacked(documents, settings, lambda batch: dense_mixtures(self._hierarchy, batch)[0], sizes)
+        model = self._hierarchy
+        found = in_threads(lambda batch: mixtures_of(model, batch), self._tokenised(documents, settings))
+        return stacked(found, [len(level.psi) for level in model.levels])
 
     def predict(self, documents: Any, modality: str, **settings: Any) -> np.ndarray:
         """Documents x `tokens(modality)`: p(token | document), from the documents' other modalities."""

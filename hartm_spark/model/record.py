@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.model.calibration import Calibration
 from hartm_spark.model.edits import Edit
 from hartm_spark.model.review import Example, Review
 
@@ -79,6 +80,7 @@ class TrainingRecord(_Record):
     lacks_rows: bool = False  # whether some of them never had a row, as after an update by a release before 0.4.0
     births: dict[str, Birth] = {}  # by id, for the topics that the first training did not make
     deleted: list[Annotated[str, Field(pattern="^[0-9a-fA-F]{1,16}$")]] = []  # `identities` that must not come back
+    calibration: Calibration | None = None  # A model without one calls no document unclear.
 
     @property
     def counted(self) -> int:

@@ -11,14 +11,14 @@ from scipy.special import xlogy
 from hartm_spark.analysis import comparison
 from hartm_spark.analysis.documents.fields import fields_of
 from hartm_spark.analysis.neighbours import NoKnownWordsError, label_text
-from hartm_spark.analysis.queries import DocumentTable, TopicAxis
+from hartm_spark.analysis.queries import UNCLEAR, DocumentTable, TopicAxis
 from hartm_spark.em.topic_sums import summed_rows
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.serve.colouring import spans
 from hartm_spark.serve.full_text import split_terms
 from hartm_spark.serve.index import Index
-from hartm_spark.serve.indexing import NO_DATE
+from hartm_spark.serve.indexing import NO_DATE, STATUSES
 from hartm_spark.serve.selection import Selection, Selector
 from hartm_spark.views.documents import LABELS, carried_columns, documents_sheet
 from hartm_spark.views.graph import Graph
@@ -74,6 +74,7 @@ class Explorer:
         return {
             "documents": index.size,
             "labelled": int(np.count_nonzero(index.path[:, 0] >= 0)),
+            "unclear": int(np.count_nonzero(index.status == STATUSES.index(UNCLEAR))),
             "text": "full" if index.has_whole_texts else "snippets" if index.has_any("snippet") else "none",
             "titles": index.has_any("title"),
             "dates": {"first": str(days.min()), "last": str(days.max())} if len(days) else None,
@@ -146,11 +147,12 @@ class Explorer:
             row = label_text(self.model, text)
         except NoKnownWordsError:
             status = "no_known_words" if any(map(str.isalnum, text)) else "empty"
-            return {"status": status, "path": [], "topics": [], "spans": [], "similar": []}
+            return {"status": status, "fit": None, "path": [], "topics": [], "spans": [], "similar": []}
         mixture = self._axis.mixtures(row).toarray()[0]
         entries = row["topics"][0].as_py()
         return {
-            "status": "ok",
+            "status": row["status"][0].as_py(),
+            "fit": round(row["fit"][0].as_py(), 4),
             "path": row["path"][0].as_py(),
             "topics": self._listed((self._axis.ids.index(one["topic"]), one["probability"]) for one in entries),
             "spans": spans(self.model, text[:_MOST_CHARACTERS], mixture),
@@ -175,13 +177,15 @@ class Explorer:
         """As much of the documents' rows as the export needs."""
         rows = []
         index = self._index
-        for record, probabilities, version in zip(
-            index.records(keys), index.path_probability[keys], index.labelled_by(keys), strict=True
+        for record, probabilities, version, fit in zip(
+            index.records(keys), index.path_probability[keys], index.labelled_by(keys), index.fit[keys], strict=True
         ):
             steps = zip(record["path"], probabilities.tolist(), strict=False)
             topics = [{"topic": topic, "probability": probability} for topic, probability in steps]
-            rows.append(record | record["columns"] | {"topics": topics, "labelled_by": version})
-        return pa.Table.from_pylist(rows, pa.schema([*LABELS, *((name, pa.string()) for name in carried)]))
+            whole = {"fit": None if np.isnan(fit) else fit}  # The record's is rounded.
+            rows.append(record | whole | record["columns"] | {"topics": topics, "labelled_by": version})
+        kinds = {name: self.table.schema.field(name).type if name == "fit" else pa.string() for name in carried}
+        return pa.Table.from_pylist(rows, pa.schema([*LABELS, *kinds.items()]))
 
     def _page(self, selection: Selection, keys: np.ndarray, offset: int, limit: int) -> dict[str, Any]:
         documents = self._index.records(keys[offset : offset + limit], self._selector.depth(selection))
@@ -208,8 +212,8 @@ class Explorer:
         return [record | {"distance": round(distance, 4)} for record, distance in pairs]
 
     def _count_by_topic(self, keys: np.ndarray | slice) -> np.ndarray:
-        """Topics: how many of the documents' paths go through each."""
-        steps = self._index.path[keys].ravel()
+        """Topics: how many of the documents' paths go through each. Unclear documents are in no topic's count."""
+        steps = self._index.path[keys][self._index.is_ok[keys]].ravel()
         return np.bincount(steps + 1, minlength=len(self._topics) + 1)[1:]
 
     def _matching_topics(self, terms: list[str], keys: np.ndarray) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hartm_spark.analysis.queries import TopicAxis
+from hartm_spark.analysis.queries import OK, TopicAxis
 from hartm_spark.errors import InputError
 from hartm_spark.serve.indexing import ARRAYS, DATABASE, NO_DATE, STATUSES
 
@@ -46,6 +46,8 @@ class Index:
             ) from None
         self._probabilities = arrays["probabilities"]
         self.status = arrays["status"]
+        self.is_ok = self.status == STATUSES.index(OK)
+        self.fit = arrays["fit"]
         self.day = arrays["day"]
         self.fullness = arrays["fullness"]
         self.by_id = arrays["by_id"]
@@ -135,6 +137,7 @@ class Index:
             "date": None if self.day[key] == NO_DATE else str(np.datetime64(int(self.day[key]), "D")),
             "snippet": snippet,
             "status": STATUSES[self.status[key]],
+            "fit": None if np.isnan(self.fit[key]) else round(float(self.fit[key]), 4),
             "path": path,
             "probability": round(float(self.path_probability[key, depth]), 4) if path else None,
             "columns": json.loads(kept),

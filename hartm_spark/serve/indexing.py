@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.analysis.documents.fields import WHOLE_TEXT, Field, fields_of, kept_columns
-from hartm_spark.analysis.queries import TopicAxis
+from hartm_spark.analysis.queries import OK, UNCLEAR, TopicAxis
 from hartm_spark.analysis.typical import fullness
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.model.hierarchy import Hierarchy
@@ -27,10 +27,11 @@ from hartm_spark.serve.full_text import FTS_TOKENIZER, searchable
 from hartm_spark.text.tokens import LABELLED_BY
 
 DATABASE = "documents.sqlite"
-STATUSES = ("ok", "empty", "no_known_words")
+STATUSES = (OK, UNCLEAR, "empty", "no_known_words")
 NO_DATE = np.iinfo(np.int32).min
 ARRAYS = {
     "status": np.int8,  # documents: a place in STATUSES
+    "fit": np.float32,  # documents: NaN for one that has none
     "day": np.int32,  # documents: days since 1970, or NO_DATE
     "fullness": np.float32,  # documents: from 0 for no text to 1 for a full snippet
     "path": np.int32,  # documents x levels: places on the topic axis, or -1
@@ -42,7 +43,7 @@ ARRAYS = {
     "by_id": np.int32,  # the keys in order of id
     "by_title": np.int32,  # the keys in order of title, those without one last
 }
-_LAYOUT = 4  # Raise it when the files change, and older indexes are rebuilt.
+_LAYOUT = 5  # Raise it when the files change, and older indexes are rebuilt.
 _DERIVED_ID = re.compile(r":\d+$")  # "news.csv:17", which a search for "news" should not find
 _SCHEMA = f"""
 PRAGMA journal_mode = OFF;
@@ -137,6 +138,7 @@ def _numbers(axis: TopicAxis, rows: pa.Table) -> dict[str, np.ndarray]:
     probabilities = rows["topics"].combine_chunks().flatten().field("probability").to_numpy()
     return {
         "status": pc.index_in(rows["status"], pa.array(STATUSES)).fill_null(len(STATUSES) - 1).to_numpy(),
+        "fit": _fits(rows),
         "day": _column(rows, "date", pa.date32()).cast(pa.int32()).fill_null(NO_DATE).to_numpy(),
         "fullness": fullness(_column(rows, "snippet"), without=1),
         "path": path,
@@ -146,6 +148,12 @@ def _numbers(axis: TopicAxis, rows: pa.Table) -> dict[str, np.ndarray]:
         "probabilities": probabilities,
         "roots": np.sqrt(theta.data),
     }
+
+
+def _fits(rows: pa.Table) -> np.ndarray:
+    if "fit" not in rows.column_names or "fit" in kept_columns(rows.schema):
+        return np.full(len(rows), np.nan)
+    return rows["fit"].to_numpy()
 
 
 def _insert(database: sqlite3.Connection, rows: pa.Table, fields: list[Field], first_key: int) -> None:

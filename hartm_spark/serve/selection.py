@@ -25,7 +25,7 @@ _EPOCH = datetime.date(1970, 1, 1)
 class Selection:
     """A document must meet every condition that is given."""
 
-    topic: str | None = None  # which its path goes through
+    topic: str | None = None  # which its path goes through. Unclear documents are in it only if `status` asks for them.
     query: str = ""
     first: datetime.date | None = None
     last: datetime.date | None = None
@@ -76,6 +76,8 @@ class Selector:
         if selection.topic:
             position = self._axis.ids.index(subject(self._model, selection.topic).id)
             chosen &= index.path[:, self.depth(selection)] == position
+            if not selection.status:
+                chosen &= index.is_ok
         if selection.first:
             chosen &= index.day >= (selection.first - _EPOCH).days
         if selection.last:

@@ -16,17 +16,22 @@ from hartm_spark.tree.mixtures import Mixtures
 
 
 def dense_mixtures(model: Hierarchy, batch: Batch) -> tuple[list[np.ndarray], np.ndarray]:
-    """p(t|d) as documents x subject topics for each level, and whether any level knew the document."""
-    mixtures, known = unedited_mixtures(model, batch)
+    """θ, with no doubt in it, as documents x subject topics for each level; and whether any level knew the document."""
+    mixtures, known, _ = unedited_mixtures(model, batch)
     return mixtures_after(model.steps, mixtures).by_level(flat_tree(model).level_starts), known
 
 
-def unedited_mixtures(model: Hierarchy, batch: Batch) -> tuple[Mixtures, np.ndarray]:
-    """p(t|d) on every level before the model's `steps`, and whether any level knew the document."""
+def unedited_mixtures(model: Hierarchy, batch: Batch) -> tuple[Mixtures, np.ndarray, np.ndarray]:
+    """p(t|d) on every level before the model's `steps`.
+
+    Also, for each document, whether any level knew it, and whether its likeliest leaf is a hidden one.
+    """
     model = model.unedited
     batch = batch.widened()
     *above, lowest = model.levels
-    leaves, known = own_mixtures(lowest, batch)
+    fitted, z = _fitted(lowest, batch)
+    leaves, known = _of_subjects(lowest, batch, fitted, z)
+    hidden = known & _are_hidden(lowest, fitted)
     upper = []
     for level in above:
         theta, known_here = dense_own_mixtures(level, batch)
@@ -37,7 +42,7 @@ def unedited_mixtures(model: Hierarchy, batch: Batch) -> tuple[Mixtures, np.ndar
         parents = [level.parents for level in model.levels]
         upper = under_fixed_parents([*upper, leaves.sparse(len(lowest.psi))], parents, fixed)[:-1]
     mixtures = Mixtures.of(upper, leaves)
-    return agreeing_mixtures(mixtures, flat_tree(model)) if above and lowest.agrees else mixtures, known
+    return agreeing_mixtures(mixtures, flat_tree(model)) if above and lowest.agrees else mixtures, known, hidden
 
 
 def dense_own_mixtures(level: LevelState, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
@@ -51,9 +56,29 @@ def own_mixtures(level: LevelState, batch: Batch) -> tuple[Csr, np.ndarray]:
 
     A document that it knows nothing of gets the topics' shares of the collection.
     """
+    return _of_subjects(level, batch, *_fitted(level, batch))
+
+
+def _fitted(level: LevelState, batch: Batch) -> tuple[Csr, np.ndarray]:
+    """θ over all of the level's topics, and p(w|d) of each entry."""
     inference = level.inference
-    fitted, z = inference.sparse_theta(batch) if inference.sparse else inference(batch)
-    theta = Csr.of(fitted)
+    theta, z = inference.sparse_theta(batch) if inference.sparse else inference(batch)
+    return Csr.of(theta), z
+
+
+def _are_hidden(level: LevelState, theta: Csr) -> np.ndarray:
+    """(documents,): whether a hidden topic is likelier than any subject topic."""
+    documents, subjects = len(theta.lengths), len(level.psi)
+    if not level.hidden:
+        return np.zeros(documents, bool)
+    theta = theta.only(theta.indices < subjects + len(level.hidden))
+    highest = np.zeros((documents, 2), np.float32)
+    np.maximum.at(highest, (np.arange(documents).repeat(theta.lengths), 1 * (theta.indices >= subjects)), theta.values)
+    return highest[:, 1] > highest[:, 0]
+
+
+def _of_subjects(level: LevelState, batch: Batch, theta: Csr, z: np.ndarray) -> tuple[Csr, np.ndarray]:
+    inference = level.inference
     if level.hidden:
         theta = Csr.of(theta.sparse(len(level.topics)) @ _to_visible(level))
     theta = theta.only((theta.indices < len(level.psi)) & (theta.values > 0))

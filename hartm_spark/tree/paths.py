@@ -1,6 +1,5 @@
 """A document's path down the hierarchy, and the topics that the documents table lists for it."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +7,11 @@ import scipy.sparse as sp
 
 from hartm_spark.corpus.csr import Csr
 from hartm_spark.model.edits import Step
-from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.runtime import inlined, jit
 from hartm_spark.tree.dealing import Dealing, listed_dealt
+from hartm_spark.tree.doubt import UNCLEAR_CEILING, doubted, doubts_of
 from hartm_spark.tree.edit_steps import listed_after
-from hartm_spark.tree.flat import FlatTree, flat_tree, tree_after
+from hartm_spark.tree.flat import FlatTree, tree_after
 from hartm_spark.tree.mixtures import LIKELY, Mixtures
 
 _FLOOR = np.float32(1e-6)  # It is added to each probability, so that a path may go through an absent topic.
@@ -48,20 +47,29 @@ def _along(paths: np.ndarray, mixtures: Mixtures, tree: FlatTree, known: np.ndar
     return Choice(paths, listed.trimmed())
 
 
-def choice_of(model: Hierarchy, unedited: Mixtures, known: np.ndarray) -> Choice:
-    """The choice as the model's own table would hold it, given its `unedited_mixtures`."""
-    tree = flat_tree(model.unedited)
-    choice = choose(unedited, tree, known)
-    return choice_after(model.steps, choice.listed.sparse(len(tree.shares)), known) if model.steps else choice
+def choice_under(ceilings: np.ndarray, choice: Choice, mixtures: Mixtures, tree: FlatTree) -> tuple[Choice, np.ndarray]:
+    """The choice that was made from `mixtures`, with the same paths and with doubt; and the doubts. See doubt.py."""
+    doubts = doubts_of(choice.listed, tree, ceilings)
+    if doubts.any():
+        choice = _along(choice.paths, doubted(mixtures, tree, doubts), tree, choice.listed.lengths > 0)
+    return choice, doubts
 
 
-def choice_after(steps: Sequence[Step], listed: sp.sparray, known: np.ndarray) -> Choice:
-    """The choice after one or more edits, from the topics that were listed before: (documents, topics)."""
-    for step in steps:
-        tree = tree_after(step)
-        choice = choose(listed_after(step, listed), tree, known)
-        listed = choice.listed.sparse(len(tree.shares))
-    return choice
+def choice_after(
+    step: Step, before: Choice, known: np.ndarray, doubts_hidden: bool
+) -> tuple[Choice, np.ndarray, np.ndarray]:
+    """The choice after an edit, from the topics that were listed before it.
+
+    With `doubts_hidden`, a document whose path ended in a topic that the edit hides becomes unclear. Also returns
+    which do, and the doubt that each has gained.
+    """
+    weights = np.concatenate([level.weights for level in step.levels])
+    tree = tree_after(step)
+    mixtures = listed_after(step, before.listed.sparse(len(weights)))
+    hidden = known & (weights[before.paths[:, -1]] < 1) & doubts_hidden
+    ceilings = np.where(hidden, UNCLEAR_CEILING, np.inf)
+    choice, doubts = choice_under(ceilings, choose(mixtures, tree, known), mixtures, tree)
+    return choice, hidden, doubts
 
 
 def choice_dealt(dealing: Dealing, listed: sp.sparray, paths: np.ndarray, known: np.ndarray) -> Choice:

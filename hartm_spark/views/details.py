@@ -9,6 +9,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from hartm_spark.analysis.documents.fields import TAGS, WHOLE_TEXT
+from hartm_spark.analysis.queries import UNCLEAR
 from hartm_spark.analysis.typical import Members
 from hartm_spark.model.hierarchy import Topic
 from hartm_spark.tree.edges import Edge
@@ -17,7 +18,7 @@ from hartm_spark.views.tree import heading, printable
 
 _TOKENS = 12
 _TOPICS_PER_LEVEL = 4
-_LAID_OUT = {"id", "status", "path", "topics", "fit", "title", "date", "snippet", TAGS, WHOLE_TEXT}
+_LAID_OUT = {"id", "status", "path", "topics", "title", "date", "snippet", TAGS, WHOLE_TEXT}
 
 
 def topic_record(graph: Graph, topic: Topic, members: Members | None) -> dict[str, Any]:
@@ -61,10 +62,12 @@ def document_lines(graph: Graph, record: dict[str, Any]) -> Iterator[RenderableT
         yield _indented(_labelled(modality, ", ".join(tag["token"] for tag in tags)))
     for name, value in record.items():
         if name not in _LAID_OUT and value is not None:
-            yield _indented(_labelled(name, str(value)))
-    if record["status"] != "ok":
+            yield _indented(_labelled(name, f"{value:.3f}" if isinstance(value, float) else str(value)))
+    if not record["path"]:
         yield Text(f"\nIt has no topics: {printable(record['status'])}")
         return
+    if record["status"] == UNCLEAR:
+        yield Text("\nIt is unclear: it is in no topic's count, and these are only its nearest topics.", "yellow")
     yield Text("\nPath", "bold")
     probability = {entry["topic"]: entry["probability"] for entry in record["topics"]}
     yield from (_indented(_weighted(graph, topic_id, probability[topic_id])) for topic_id in record["path"])
@@ -78,7 +81,8 @@ def document_lines(graph: Graph, record: dict[str, Any]) -> Iterator[RenderableT
 
 def neighbour_lines(graph: Graph | None, records: list[dict[str, Any]]) -> Iterator[RenderableType]:
     for record in records:
-        topic = [heading(graph.topics[record["path"][-1]])] if graph else []
+        mark = " (unclear)" if record["status"] == UNCLEAR else ""
+        topic = [heading(graph.topics[record["path"][-1]]).append(mark, "dim")] if graph else []
         yield from _listed(f"{record['distance']:.3f}", record, *topic)
 
 

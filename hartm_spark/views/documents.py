@@ -19,7 +19,8 @@ LABELS = pa.schema(
 
 def carried_columns(schema: pa.Schema) -> list[str]:
     """Which of a documents table's columns follow the names, in order."""
-    return [name for name in ("title", "date", *kept_columns(schema), LABELLED_BY) if name in schema.names]
+    names = dict.fromkeys(("title", "date", *kept_columns(schema), LABELLED_BY, "fit"))  # An old `fit` may be kept.
+    return [name for name in names if name in schema.names]
 
 
 def documents_sheet(model: Hierarchy, carried: list[str], batches: Iterable[pa.Table]) -> Sheet:

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from hartm_spark.analysis import comparison, neighbours, typical
-from hartm_spark.analysis.queries import TopicAxis, as_records
+from hartm_spark.analysis.queries import OK, UNCLEAR, TopicAxis, as_records
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.paths import Location
@@ -60,8 +60,10 @@ def similar(
         row = neighbours.label_text(opened.model, _encodable(text or "", Option("text")), modality)
     else:
         row = _one_document(opened, document)
-        if (status := row["status"][0].as_py()) != "ok":
-            raise InputError(f"document {document!r} has no topics to compare: its status is {status}")
+    if (status := row["status"][0].as_py()) == UNCLEAR:
+        log.warning("It is unclear: no topic fits it, so the nearest documents may have little to do with it")
+    elif status != OK:
+        raise InputError(f"document {document!r} has no topics to compare: its status is {status}")
     found = neighbours.nearest(opened.model, table, row, top, within, document)
     if not found:
         log.warning("There are no other documents%s", f" in {within}" if within else "")

@@ -19,6 +19,7 @@ from hartm_spark.storage.model_folder import REJECTS
 from hartm_spark.text.tokens import TokenBatch
 from hartm_spark.workflows.request import Reading, Request, reading
 from hartm_spark.workflows.summary import Summary
+from hartm_spark.workflows.training_run import logged_unclear
 
 log = logging.getLogger(__name__)
 
@@ -69,10 +70,11 @@ def transform(model: Hierarchy | Lsi, request: Request, out: str, overwrite: boo
         counts = read.counts() | {"modalities": known_tokens(model, read.documents)}
         summary.done("read")
         read.documents.write_table(read.labeller(model, predict=predict), staging)
+        unclear = logged_unclear(read.engine.open_table(staging))
         summary.done("label")
         read.write_rejects(local / "_rejects.jsonl")
         write_table_manifest(staging, model.version, local / TABLE_FOLDER.marker, read=counts)
-        summary.write(local, read.engine, read=counts)
+        summary.write(local, read.engine, read=counts, unclear=unclear)
     log.info("Wrote the documents table to %s", out)
 
 

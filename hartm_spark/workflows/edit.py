@@ -7,6 +7,7 @@ from hartm_spark.analysis.documents.carrying import Carrying
 from hartm_spark.analysis.naming import with_names
 from hartm_spark.engines.base import Documents
 from hartm_spark.errors import InputError, Message, Option
+from hartm_spark.model.calibration import Calibration
 from hartm_spark.model.edits import Edit, Step
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.paths import Location
@@ -87,6 +88,8 @@ def _without_input(source: OpenModel, request: Request, edits: Sequence[Edit], t
 
 
 def _edited(model: Hierarchy, edits: Sequence[Edit], documents: Documents | None = None) -> Edited:
+    if any(step.hide for step in edits):  # Even an older model calls a hidden topic's documents unclear from now on.
+        model = replace(model, record=model.record.changed(calibration=model.record.calibration or Calibration()))
     changes = []
     for step in edits:
         model, more = apply_edit(model, step, documents)

@@ -16,9 +16,10 @@ from hartm_spark.model.lsi import Lsi
 from hartm_spark.storage.documents import write_rejects
 from hartm_spark.storage.model_folder import DOCUMENTS, PASSAGES, REJECTS
 from hartm_spark.storage.outputs import Output
-from hartm_spark.workflows.models import OpenModel, as_allowed, in_folder, write_with_report
+from hartm_spark.workflows.models import OpenModel, as_allowed, in_folder, table_if_any, write_with_report
 from hartm_spark.workflows.request import Request
 from hartm_spark.workflows.summary import Summary, level_scores
+from hartm_spark.workflows.training_run import logged_unclear
 
 log = logging.getLogger(__name__)
 
@@ -45,10 +46,12 @@ def rewritten(
         for name, table in tables.items():
             table.write(change, staging / name)
         write_rejects(rejects, local / REJECTS, private=not model.reading.get("keep_text", True))
+        unclear = logged_unclear(table_if_any(model, staging / DOCUMENTS, request))
         summary.done("label")
         write_with_report(model, staging, local, request, output.folder.name)
         engine, _ = choose_engine(request.settings.engine, request.master, 0, [output.folder])
-        summary.write(local, engine, read=model.record.read.model_dump(), levels=level_scores(model, []), plan=None)
+        found = {"read": model.record.read.model_dump(), "levels": level_scores(model, []), "unclear": unclear}
+        summary.write(local, engine, **found, plan=None)
     log.info("Wrote the model to %s", output.folder)
     return in_folder(model, output.folder, request)
 

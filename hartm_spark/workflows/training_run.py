@@ -12,8 +12,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from hartm_spark.analysis.documents.calibrating import calibrated
 from hartm_spark.analysis.documents.labelling import Labeller
-from hartm_spark.analysis.queries import DocumentTable
+from hartm_spark.analysis.queries import DocumentTable, count_unclear
 from hartm_spark.analysis.review import with_review
 from hartm_spark.corpus.advice import long_documents, unspaced_scripts
 from hartm_spark.corpus.passages import cut, with_own_snippets
@@ -88,9 +89,19 @@ class TrainingRun:
         if "keep_years" in read.settings.model_fields_set:
             record = record.changed(settings=record.settings | {"keep_years": read.settings.keep_years})
         model = replace(model, record=record)
+        if isinstance(model, Hierarchy):
+            model = self._calibrated(model)
         if self.history:
             model = self.history.remembered_in(model.with_topics("update"))
         return self._written(model, plan, carry, self.output) if self.output else self._in_memory(model, carry)
+
+    def _calibrated(self, model: Hierarchy) -> Hierarchy:
+        """Topics that have not changed go on giving the answers that they gave."""
+        if self.history and self.history.source.model.version == model.version:
+            return model
+        whole = self.read.documents
+        with self.read.engine.phase("calibrate"):
+            return calibrated(model, [whole] if self.documents is whole else [whole, self.documents])
 
     def _written(self, model: Hierarchy | Lsi, plan: Plan | None, carry: Carry | None, output: Output) -> OpenModel:
         read = self.read
@@ -99,13 +110,15 @@ class TrainingRun:
             log.info("Labelling the documents")
             for name, documents, table in self._tables(model, carry):
                 table.write(documents, read.engine, staging / name)
+            written = table_if_any(model, staging / DOCUMENTS, self.request)
+            unclear = logged_unclear(written)
             if model.record.update:
-                model = self._reviewed(model, table_if_any(model, staging / DOCUMENTS, self.request))
+                model = self._reviewed(model, written)
             self.summary.done("label")
             read.write_rejects(local / REJECTS)
             write_with_report(model, staging, local, self.request, output.folder.name)
             found = {"read": model.record.read.model_dump(), "levels": level_scores(model, self.checkpoints.resumed)}
-            self.summary.write(local, read.engine, **found, plan=plan and plan.as_json())
+            self.summary.write(local, read.engine, **found, unclear=unclear, plan=plan and plan.as_json())
         self.checkpoints.clear()
         log.info("Wrote the model to %s", output.folder)
         return in_folder(model, output.folder, self.request)
@@ -183,6 +196,13 @@ def logged(warnings: Iterable[Words]) -> list[str]:
     for warning in by_text.values():
         log.warning("%s", warning)
     return list(by_text)
+
+
+def logged_unclear(table: DocumentTable | None) -> int:
+    """Say how many of a table's documents are unclear, and return their number."""
+    if count := count_unclear(table) if table else 0:
+        log.info("Unclear documents, which fit no topic and stay out of counts and comparisons: %s", f"{count:,}")
+    return count
 
 
 def _label_passages(batch: TokenBatch, label: Callable[[TokenBatch], pa.Table]) -> pa.Table:

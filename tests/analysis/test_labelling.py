@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from hartm_spark.analysis.documents import labelling
+from hartm_spark.analysis.documents import judging, labelling
 from hartm_spark.analysis.typical import members
 from hartm_spark.corpus.counting import summed
 from hartm_spark.corpus.csr import Csr
@@ -136,5 +136,5 @@ def test_a_sparse_model_labels_and_predicts_as_its_dense_form_does_in_pieces_of_
     ours, theirs = (table["predicted"].combine_chunks().flatten().field("probability") for table in (found, expected))
     assert len(ours)
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
-    monkeypatch.setattr(labelling, "_CELLS", 20)
+    monkeypatch.setattr(judging, "_CELLS", 20)
     assert labelled(sparse).equals(found)

@@ -20,12 +20,13 @@ PATHS = [["L1T1", "L2T1"], ["L1T1", "L2T2"], ["L1T1", "L2T3"], ["L1T2", "L2T4"],
 EVEN = [400] * 5
 
 
-def rows(counts, version, paths=PATHS, new=False):
+def rows(counts, version, paths=PATHS, new=False, status="ok"):
     """So many documents for each leaf."""
     leaves = np.repeat(np.arange(len(counts)), counts)
     numbers = np.arange(len(leaves))
     columns = {
         "id": [f"{'new' if new else version}-{number}" for number in numbers],
+        "status": [status] * len(leaves),
         "path": pa.array(paths).take(leaves),
         "fit": (numbers % 7 / 7).astype(np.float32),
         "date": pa.array((numbers % 10 + 365 * new).astype(np.int32)).cast(pa.date32()),
@@ -169,3 +170,8 @@ def test_the_terminal_gives_counts_changes_and_shifts():
         "Shrank (share of the earlier documents → of the new ones)",
         "  20.0% →  2.0%  L2T5 поезда",
     ]
+
+
+def test_unclear_documents_make_no_shift():
+    earlier = [rows(EVEN, "first"), rows([4000, 0, 0, 0, 0], "second", status="unclear")]
+    assert not reviewed(earlier, EVEN).update.review.shifts

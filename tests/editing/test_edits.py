@@ -95,7 +95,7 @@ def test_the_documents_of_a_hidden_leaf_go_to_its_siblings(model):
     theirs = paths(model)[:, 1] == leaf[4]
     assert np.isin(paths(new)[theirs, 1], [leaf[3], leaf[5]]).mean() > 0.95
     np.testing.assert_array_equal(paths(new)[~theirs], paths(model)[~theirs])
-    assert set(new.label(ROWS)["status"]) == {"ok"}
+    np.testing.assert_array_equal(new.label(ROWS)["status"], np.where(theirs, "unclear", "ok"))
     assert_others_unchanged(model, new, [leaf[4]])
     assert_table_agrees_with_the_model(new)
 

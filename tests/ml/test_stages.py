@@ -39,6 +39,7 @@ def vectors(rows, column="topicDistribution"):
 
 def test_fit_and_transform_agree_with_the_in_memory_model(frame, model, expected):
     assert_same_model(model._hierarchy, expected._hierarchy)
+    assert model._hierarchy.record.calibration == expected._hierarchy.record.calibration
     top, lower = expected.transform(ROWS)
     labelled = model.transform(frame)
     assert labelled.columns == [*frame.columns, "topicDistribution", "topicPath"]
@@ -48,9 +49,13 @@ def test_fit_and_transform_agree_with_the_in_memory_model(frame, model, expected
 
 
 def test_a_row_without_known_words_has_no_path(spark, model):
-    frame = spark.createDataFrame([(None,), ("",), ("unheard of",), (ROWS[0]["text"],)], "`the.body` string")
-    rows = model.transform(frame.coalesce(1), {model.inputCol: "the.body"}).collect()
-    assert [len(row.topicPath) for row in rows] == [0, 0, 0, 2]
+    stray = ROWS[0]["text"].split()[0] + " goalie puck rink referee playoffs"
+    frame = spark.createDataFrame([(None,), ("",), ("unheard of",), (ROWS[0]["text"],), (stray,)], "`the.body` string")
+    params = {model.inputCol: "the.body", model.statusCol: "status", model.fitCol: "fit"}
+    rows = model.transform(frame.coalesce(1), params).collect()
+    assert [len(row.topicPath) for row in rows] == [0, 0, 0, 2, 2]
+    assert [row.status for row in rows] == ["empty", "empty", "no_known_words", "ok", "unclear"]
+    assert [row.fit and row.fit > 0.025 for row in rows[:4]] == [None, None, None, True]
 
 
 def test_count_vectors_give_the_model_of_their_tokens(frame, tmp_path):

@@ -36,7 +36,7 @@ def test_documents_csv_is_what_label_gives_and_then_the_carried_columns(hartm, f
     hartm("rename", folder, "L2T1", "Tea")
     hartm("export", folder, "--out", tmp_path / "documents.csv")
     found = pd.read_csv(tmp_path / "documents.csv", dtype={"id": str}).set_index("id", drop=False)
-    assert list(found) == [*HEADER, "title", "date", "shelf", "labelled_by"]
+    assert list(found) == [*HEADER, "title", "date", "shelf", "labelled_by", "fit"]
     assert set(found["labelled_by"]) == {handmade.hierarchy().version}
     labels = hartm_spark.load(folder).label().set_index("id", drop=False)
     pd.testing.assert_frame_equal(found[HEADER], labels.fillna(float("nan")), check_dtype=False, atol=1e-6)
@@ -86,7 +86,8 @@ def test_kept_columns_keep_their_values_whatever_their_names(hartm, folder, tmp_
     hartm("export", folder, "--table", table, "--out", tmp_path / "documents.csv")
     (row,) = read_csv(tmp_path / "documents.csv")
     assert [row[name] for name in ("name_1", "input_name_1", "'=b", "input_whole_text")] == ["drinks", "a", "b", "c"]
-    assert not {"whole_text", "fit"} & set(row)
+    assert "whole_text" not in row
+    assert 0 <= float(row["fit"]) <= 1
 
 
 def test_an_older_tables_kept_column_named_fit_is_exported(hartm, folder, tmp_path):

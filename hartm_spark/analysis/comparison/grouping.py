@@ -13,7 +13,7 @@ from hartm_spark.analysis.comparison.eras import Eras, Sums
 from hartm_spark.analysis.comparison.result import Comparison
 from hartm_spark.analysis.comparison.statistics import Moments, intervals
 from hartm_spark.analysis.documents.fields import Field, fields_of
-from hartm_spark.analysis.queries import DocumentTable, TakesCodedIds, TopicAxis
+from hartm_spark.analysis.queries import DocumentTable, TakesCodedIds, TopicAxis, are_ok
 from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.text.tokens import LABELLED_BY
@@ -109,7 +109,7 @@ def _find_field(model: Hierarchy, table: DocumentTable, by: str) -> Field | None
 
 def _taking_part(rows: pa.Table, field: Field | None) -> np.ndarray:
     """Which rows are compared. One with no value of a field is among every group's "other documents"."""
-    labelled = pc.equal(rows["status"], "ok").fill_null(False).to_numpy()
+    labelled = are_ok(rows)
     return labelled if field else labelled & rows[DATE].is_valid().to_numpy()
 
 
@@ -125,7 +125,7 @@ class _ValueCounts:
     field: Field | None
 
     def part(self, rows: pa.Table) -> _Counts:
-        labelled = pc.sum(pc.equal(rows["status"], "ok"), min_count=0).as_py()
+        labelled = int(np.count_nonzero(are_ok(rows)))
         rows = rows.filter(_taking_part(rows, self.field))
         numbers, values = self.field.values(rows) if self.field else (np.arange(len(rows)), rows[DATE].cast(pa.int32()))
         counts = Counter(dict(zip(*(one.to_pylist() for one in pc.value_counts(values).flatten()), strict=True)))

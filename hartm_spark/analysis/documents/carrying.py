@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from hartm_spark.analysis.documents.labelling import topic_columns
-from hartm_spark.analysis.queries import DocumentTable, TopicAxis
+from hartm_spark.analysis.queries import UNCLEAR, DocumentTable, TopicAxis
 from hartm_spark.corpus.csr import Csr
 from hartm_spark.model.edits import Step
 from hartm_spark.model.hierarchy import Hierarchy
@@ -29,36 +29,38 @@ class Carrying:
     old_axis: TopicAxis
     changes: Sequence[Step | Dealing]
     ids: pa.Array  # after the last change
+    doubts_hidden: bool  # whether the documents of a topic that is hidden become unclear
 
     @classmethod
     def of(cls, old: Hierarchy, changes: Sequence[Step | Dealing], new: Hierarchy) -> Self:
-        return cls(TopicAxis.of(old), changes, new.subject_ids)
+        return cls(TopicAxis.of(old), changes, new.subject_ids, bool(new.record.calibration))
 
     def __call__(self, rows: pa.Table) -> pa.Table:
-        """The same rows, with new `path` and `topics`."""
+        """The same rows, with new `status`, `path` and `topics`."""
         if not self.changes:
             return rows
         step = max(1, _CELLS // max(len(self.old_axis.ids), len(self.ids)))
         pieces = [self._columns(rows[first : first + step]) for first in range(0, len(rows), step)]
-        for name, chunks in zip(("path", "topics"), zip(*pieces, strict=True), strict=False):
+        for name, chunks in zip(("status", "path", "topics"), zip(*pieces, strict=True), strict=False):
             field = rows.field(name)
             rows = rows.set_column(rows.column_names.index(name), field, pa.chunked_array(chunks).cast(field.type))
         return rows
 
-    def _columns(self, rows: pa.Table) -> tuple[pa.Array, pa.Array]:
+    def _columns(self, rows: pa.Table) -> tuple[pa.Array, pa.Array, pa.Array]:
+        status = rows["status"].combine_chunks()
         choice = self._stored(rows)
         known = choice.listed.lengths > 0
         topics = len(self.old_axis.ids)
         for change in self.changes:
-            listed = choice.listed.sparse(topics)
             if isinstance(change, Dealing):
                 tree = change.tree
-                choice = choice_dealt(change, listed, choice.paths, known)
+                choice = choice_dealt(change, choice.listed.sparse(topics), choice.paths, known)
             else:
                 tree = tree_after(change)
-                choice = choice_after([change], listed, known)
+                choice, hidden, _ = choice_after(change, choice, known, self.doubts_hidden)
+                status = pc.if_else(hidden, UNCLEAR, status)
             topics = len(tree.shares)
-        return topic_columns(self.ids, tree, choice, known)
+        return status, *topic_columns(self.ids, tree, choice, known)
 
     def _stored(self, rows: pa.Table) -> Choice:
         """A row without topics gets the first topic for a path, which is never shown."""

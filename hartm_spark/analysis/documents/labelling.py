@@ -3,31 +3,29 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from hartm_spark.analysis.documents import fields, fit, prediction
-from hartm_spark.corpus.batch import Batch
+from hartm_spark.analysis.documents import fields, prediction
+from hartm_spark.analysis.documents.judging import Judged, judged
+from hartm_spark.analysis.queries import OK, UNCLEAR
 from hartm_spark.corpus.pipeline import Modality
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
+from hartm_spark.model.record import TrainingRecord
 from hartm_spark.text.tokens import KEY, LABELLED_BY, TokenBatch
 from hartm_spark.tree.caching import cached_on_argument
 from hartm_spark.tree.flat import FlatTree, flat_tree
-from hartm_spark.tree.inference import unedited_mixtures
-from hartm_spark.tree.paths import Choice, choice_of
+from hartm_spark.tree.paths import Choice
 
 _TOPIC = pa.struct({"level": pa.int32(), "topic": pa.string(), "probability": pa.float32()})
 _LABELS = {"id": pa.string(), "status": pa.string(), "path": pa.list_(pa.string()), "topics": pa.list_(_TOPIC)}
 _VECTORS = {"id": pa.string(), "status": pa.string(), "vector": pa.list_(pa.float32())}
 HISTORY = pa.schema({LABELLED_BY: pa.string(), KEY: pa.int64()})
 """The last columns of a table, by which later versions of the model carry it on."""
-_STATUSES = pa.array(["empty", "no_known_words", "ok"])
-_CELLS = 8_000_000  # documents x topics at a time
-_SPARSE_CELLS = 1000  # the most that a document takes up on a sparse level
+_STATUSES = pa.array(["empty", "no_known_words", OK, UNCLEAR])
 
 
 class Labeller(NamedTuple):
@@ -65,14 +63,17 @@ def _vectors(model: Lsi, columns: pa.Schema, batch: TokenBatch) -> pa.Table:
     vectors = model.project(model.pipeline.encode(batch))
     known = np.count_nonzero(vectors, 1) > 0
     column = pa.ListArray.from_arrays(_offsets(known * vectors.shape[1]), vectors[known].ravel())
-    return rows_of(batch, known, {"vector": column}, columns)
+    return rows_of(batch, {"status": statuses(batch, known), "vector": column}, columns)
 
 
 @cached_on_argument
 def for_inference(model: Hierarchy) -> Hierarchy:
     """The model without what labelling does not need, to be sent to the executors. Its tree is built once."""
     bare = model.with_levels(lambda one: replace(one, n_wt=np.zeros((0, len(one.topics)), np.float32), history=[]))
-    return Hierarchy(model.pipeline, bare.levels, unedited_levels=bare.unedited_levels, steps=model.steps)
+    record = TrainingRecord(calibration=model.record.calibration)
+    return Hierarchy(
+        model.pipeline, bare.levels, record=record, unedited_levels=bare.unedited_levels, steps=model.steps
+    )
 
 
 def label(
@@ -80,46 +81,31 @@ def label(
 ) -> pa.Table:
     """One row for each document of the batch, in its order. `tags` are the modalities whose tokens are kept."""
     counts = model.pipeline.encode(batch)
-    known_shares = fit.known_share(model.pipeline, batch)
-    labelled = (_label(model, counts.span(piece).widened(), known_shares[piece]) for piece in _pieces(model, counts))
-    known, paths, topics, fits = zip(*labelled, strict=True)
+    labelled = (_label(model, piece) for piece in judged(model, batch, counts))
+    known, unclear, paths, topics, fits = zip(*labelled, strict=True)
     found = {"path": pa.chunked_array(paths), "topics": pa.chunked_array(topics), "fit": pa.chunked_array(fits)}
+    found["status"] = statuses(batch, np.concatenate(known), np.concatenate(unclear))
     if tags:
         found[fields.TAGS] = fields.tags_column(model.pipeline.with_tags_respelled(batch), tags)
     if predict:
         found["predicted"] = prediction.likeliest(model, counts, predict)
-    return rows_of(batch, np.concatenate(known), found, columns)
+    return rows_of(batch, found, columns)
 
 
-def rows_of(batch: TokenBatch, known: np.ndarray, found: dict[str, Any], columns: pa.Schema) -> pa.Table:
-    """What was found for each document, with its status and its carried columns."""
-    has_tokens = batch.lengths() > 0
-    found = found | {"status": _STATUSES.take(np.where(known, 2, has_tokens))}
-    found |= {name: batch.columns[name] for name in batch.columns.column_names}
+def statuses(batch: TokenBatch, known: np.ndarray, unclear: np.ndarray | bool = False) -> pa.Array:
+    return _STATUSES.take(np.where(known, 2 + unclear, batch.lengths() > 0))
+
+
+def rows_of(batch: TokenBatch, found: dict[str, Any], columns: pa.Schema) -> pa.Table:
+    """What was found for each document, with its carried columns."""
+    found = found | {name: batch.columns[name] for name in batch.columns.column_names}
     return pa.table([found.get(one.name, pa.nulls(len(batch), one.type)) for one in columns], schema=columns)
 
 
-def _pieces(model: Hierarchy, batch: Batch) -> list[slice]:
-    """Runs of documents that take up about _CELLS. The sparse kernel is faster the more documents it has at once."""
-    cells = np.zeros(len(batch), np.int64)
-    for level in model.levels:
-        inference = level.inference
-        # An empty document gets every topic's share, and a vector is compared with every topic.
-        is_short = (np.diff(batch.indptr) > 0) & bool(
-            inference.sparse and inference.tolerance and not inference.vectors
-        )
-        cells += np.where(is_short, min(len(level.topics), _SPARSE_CELLS), len(level.topics))
-    firsts = np.flatnonzero(np.diff(np.cumsum(cells) // _CELLS, prepend=-1)).tolist()
-    return [slice(first, last) for first, last in pairwise([*firsts, len(batch)])]
-
-
-def _label(model: Hierarchy, batch: Batch, known_shares: np.ndarray) -> tuple[np.ndarray, pa.Array, pa.Array, pa.Array]:
-    """Which documents the model knows, and their `path`, `topics` and `fit`."""
-    mixtures, known = unedited_mixtures(model, batch)
-    choice = choice_of(model, mixtures, known)
-    tree = flat_tree(model)
-    fits = fit.fit_of(model, batch, choice.paths - tree.level_starts[:-1], known_shares)
-    return known, *topic_columns(model.subject_ids, tree, choice, known), pa.array(fits, mask=~known)
+def _label(model: Hierarchy, piece: Judged) -> tuple[np.ndarray, np.ndarray, pa.Array, pa.Array, pa.Array]:
+    """Which documents the model knows, which are unclear, and their `path`, `topics` and `fit`."""
+    columns = topic_columns(model.subject_ids, flat_tree(model), piece.choice, piece.known)
+    return piece.known, piece.unclear, *columns, pa.array(piece.fits, mask=~piece.known)
 
 
 def topic_columns(ids: pa.Array, tree: FlatTree, choice: Choice, known: np.ndarray) -> tuple[pa.Array, pa.Array]:

@@ -13,6 +13,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from hartm_spark.analysis.documents.judging import judged
+from hartm_spark.analysis.documents.labelling import statuses
 from hartm_spark.em.kernels.base import Kernel
 from hartm_spark.engines.spark.reading.frames import quoted
 from hartm_spark.engines.spark.sharing import Shared
@@ -21,11 +23,8 @@ from hartm_spark.inputs import objects as in_memory
 from hartm_spark.inputs.columns import top_column, wanted_columns
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import Settings, parse_settings
-from hartm_spark.tree.edit_steps import mixtures_after
-from hartm_spark.tree.flat import flat_tree
-from hartm_spark.tree.inference import unedited_mixtures
-from hartm_spark.tree.paths import choice_of
 
+_FIELDS = {"mixture": "array<double>", "path": "array<string>", "status": "string", "fit": "double"}
 _JSON_OPTIONS = {
     "ignoreNullFields": "false",
     "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSxxx",
@@ -34,7 +33,7 @@ _JSON_OPTIONS = {
 
 
 def topics_of(frame: DataFrame, model: Hierarchy, shared: Shared, text_column: Any, depth: int, words: bytes) -> Column:
-    """A struct of `mixture`, on one level, and `path`. `shared` holds the model for the executors.
+    """A struct of `mixture`, on one level, `path`, `status` and `fit`. `shared` holds the model for the executors.
 
     `words` names the places of count vectors, a line each.
     """
@@ -50,11 +49,11 @@ def topics_of(frame: DataFrame, model: Hierarchy, shared: Shared, text_column: A
 
     def label(rows: pd.Series) -> pd.DataFrame:
         documents = (_from_json(json.loads(row), schema) for row in rows)
-        return pd.DataFrame(_labels(_one_copy(shared), settings, depth, words, documents), columns=["mixture", "path"])
+        return pd.DataFrame(_labels(_one_copy(shared), settings, depth, words, documents), columns=list(_FIELDS))
 
     # As JSON, a cell of any type reaches Python in one form, whatever the versions of pandas and Arrow.
     rows = F.to_json(F.struct(*cells), _JSON_OPTIONS)
-    return F.pandas_udf(label, "mixture array<double>, path array<string>")(rows)  # type: ignore[call-overload]
+    return F.pandas_udf(label, ", ".join(map(" ".join, _FIELDS.items())))(rows)  # type: ignore[call-overload]
 
 
 def _from_json(value: Any, kind: T.DataType) -> Any:
@@ -91,15 +90,15 @@ def _with_kernels(model: Hierarchy) -> tuple[Hierarchy, dict[int, Kernel]]:
 
 def _labels(
     model: Hierarchy, settings: Settings, depth: int, words: bytes, documents: Iterable[dict[str, Any]]
-) -> list[tuple[Any, list[str]]]:
+) -> list[tuple[Any, list[str], str, float | None]]:
     found = []
     for batch in in_memory.from_documents(documents, settings, wanted_columns(settings), words):
-        counts = model.pipeline.encode(batch)
-        mixtures, knowns = unedited_mixtures(model, counts)
-        paths = choice_of(model, mixtures, knowns).paths
-        mixtures = mixtures_after(model.steps, mixtures)
+        pieces = list(judged(model, batch, model.pipeline.encode(batch)))
+        known, unclear = np.concatenate([(piece.known, piece.unclear) for piece in pieces], axis=1)
+        fits = np.concatenate([piece.fits for piece in pieces]).tolist()
+        paths = np.vstack([piece.choice.paths for piece in pieces])
         ids = model.subject_ids.take(paths.ravel()).to_numpy(zero_copy_only=False).reshape(paths.shape).tolist()
-        thetas = mixtures.by_level(flat_tree(model).level_starts)[depth]
-        for mixture, path, known in zip(thetas, ids, knowns, strict=True):
-            found.append((mixture.astype(np.float64), path if known else []))
+        thetas = np.vstack([piece.mixtures(model)[depth] for piece in pieces]).astype(np.float64)
+        for at, status in enumerate(statuses(batch, known, unclear).to_pylist()):
+            found.append((thetas[at], ids[at], status, fits[at]) if known[at] else (thetas[at], [], status, None))
     return found

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis.queries import DocumentTable, TopicAxis, as_records
+from hartm_spark.analysis.queries import OK, UNCLEAR, DocumentTable, TopicAxis, as_records
 from hartm_spark.text.tokens import LABELLED_BY
 
 MOST_DOCUMENTS = 25_000
@@ -21,7 +21,8 @@ _TOPICS_PER_LEVEL = 3
 @dataclass(frozen=True)
 class Extent:
     documents: int = 0
-    labelled: int = 0
+    labelled: int = 0  # with topics
+    unclear: int = 0  # of those
     dates: tuple[date, ...] = ()  # the first and the last, if there are any
 
 
@@ -34,11 +35,12 @@ def catalogue(
 ) -> list[list[Any]] | None:
     """For each document: id, title, date, snippet, then its path's topics (by place) and their percentages.
 
-    If one of the `earlier_versions` labelled it, that one's place follows.
+    If one of the `earlier_versions` labelled it, that one's place follows. An unclear document has that place
+    or -1, and then a 1.
     """
     if not 0 < documents <= MOST_DOCUMENTS:
         return None
-    texts = [name for name in ("id", "title", "date", "snippet", LABELLED_BY) if name in table.columns]
+    texts = [name for name in ("id", "status", "title", "date", "snippet", LABELLED_BY) if name in table.columns]
     versions = {version: place for place, version in enumerate(earlier_versions)}
     query = _AllRows(axis, np.array([places[topic] for topic in axis.ids]), _ALL_SNIPPETS // documents, versions)
     rows = table.ask(query, [*texts, "path", "topics"])
@@ -81,14 +83,14 @@ def _cut(text: str | None, length: int) -> str:
 
 class _Extent:
     def part(self, rows: pa.Table) -> Extent:
-        labelled = pc.sum(pc.equal(rows["status"], "ok")).as_py()
+        ok, unclear = (pc.sum(pc.equal(rows["status"], status), min_count=0).as_py() for status in (OK, UNCLEAR))
         ends = pc.min_max(rows["date"]).as_py().values() if "date" in rows.column_names else ()
-        return Extent(len(rows), labelled, tuple(filter(None, ends)))
+        return Extent(len(rows), ok + unclear, unclear, tuple(filter(None, ends)))
 
     def merge(self, one: Extent, other: Extent) -> Extent:
         dates = one.dates + other.dates
         ends = (min(dates), max(dates)) if dates else ()
-        return Extent(one.documents + other.documents, one.labelled + other.labelled, ends)
+        return Extent(one.documents + other.documents, one.labelled + other.labelled, one.unclear + other.unclear, ends)
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,8 @@ class _AllRows:
         return one + other
 
     def _line(self, row: dict[str, Any], places: list[int], percentages: list[int]) -> list[Any]:
-        earlier = self.earlier_versions.get(row.get(LABELLED_BY, ""))
+        earlier = self.earlier_versions.get(row.get(LABELLED_BY, ""), -1)
+        rest = [earlier, 1] if row["status"] == UNCLEAR else [earlier] * (earlier >= 0)
         return [
             row["id"],
             _cut(row.get("title"), _TITLE),
@@ -120,5 +123,5 @@ class _AllRows:
             _cut(row.get("snippet"), self.snippet_length),
             places,
             percentages,
-            *([] if earlier is None else [earlier]),
+            *rest,
         ]

@@ -56,6 +56,7 @@ def contents(
         "title": title or model.record.settings.get("report_title") or name,
         "documents": size.documents if table else model.record.read.documents,
         "labelled": size.labelled if table else None,
+        "unclear": size.unclear,
         "dates": [day.isoformat() for day in size.dates],
         "levels": list(_levels(model)),
         "topics": topics,

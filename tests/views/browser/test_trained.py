@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import hartm_spark
+from tests.planted import plant
 from tests.serve.helpers import running
 
 ROOT = Path(__file__).parents[3]
@@ -50,6 +51,20 @@ def test_markup_in_the_input_is_shown_as_text(hartm, read, tmp_path):
             for row in rows:
                 assert reader.go("documents").click("link", row["id"]).heading == row["id"]
                 assert reader.texts(".opening :is(.snippet, .text)") == [row["text"]]
+
+
+def test_unclear_documents_are_counted_and_listed_apart(read, tmp_path):
+    texts = [row["text"] for row in plant(shape=(2,), documents=100).rows()]
+    stray = f"{texts[0].split()[0]} goalie puck rink referee playoffs"
+    hartm_spark.fit([*texts, stray], 2, min_df=2).save(tmp_path / "model")
+    with running(tmp_path / "model", index_folder=tmp_path / "index") as served:
+        for url in ((tmp_path / "model/report.html").as_uri(), served):
+            reader = read(url)
+            assert reader.click("link", "1 unclear").heading == "1 unclear document"
+            reader.page.locator("a.document").first.click()
+            assert reader.settle().texts("p.warning")[0].startswith("Unclear: ")
+            listed = [reader.go(f"documents?topic={topic}").heading for topic in ("L1T1", "L1T2")]
+            assert sum(int(heading.split()[0]) for heading in listed) == 100
 
 
 def test_a_model_of_one_topic_opens(read, tmp_path):

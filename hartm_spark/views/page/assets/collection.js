@@ -37,10 +37,11 @@ function servedCollection() {
 }
 
 function embeddedCollection() {
-  const documents = DATA.catalogue.map(([id, title, date, snippet, places, percentages, earlier], key) => {
+  const documents = DATA.catalogue.map(([id, title, date, snippet, places, percentages, earlier, unclear], key) => {
     const path = places.map((place) => DATA.topics[place].id);
     const topics = path.map((topic, depth) => ({ topic, probability: percentages[depth] / 100 }));
-    return { key, id, title, date, snippet, path, topics, labelled_by: DATA.earlierVersions[earlier] };
+    const status = unclear ? "unclear" : path.length ? "ok" : null;
+    return { key, id, title, date, snippet, status, path, topics, labelled_by: DATA.earlierVersions[earlier] };
   });
   const keys = new Map();
   const searchable = (entry) => {
@@ -61,7 +62,7 @@ function embeddedCollection() {
     id: (a, b) => compare(a.id, b.id),
   };
 
-  function list({ topic, q, from, to, sort, offset = 0, limit }) {
+  function list({ topic, q, from, to, status, sort, offset = 0, limit }) {
     const terms = termsOf(q ?? "")
       .filter(keyOf)
       .map(matcherOf);
@@ -70,6 +71,7 @@ function embeddedCollection() {
       entry.id === query || (terms.length && terms.every((isIn) => Object.values(searchable(entry)).some(isIn)));
     const found = [];
     for (const entry of documents) {
+      if ((status || topic) && entry.status !== (status || "ok")) continue;
       if (topic && !entry.path.includes(topic)) continue;
       if ((from || to) && (!entry.date || (from && entry.date < from) || (to && entry.date > to))) continue;
       if (query && !matches(entry)) continue;

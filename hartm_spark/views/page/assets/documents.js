@@ -12,6 +12,7 @@ const ONLY_YEARS =
 
 const wasCut = (text) => text.length > LONG_SNIPPET && !/[.!?…]$/.test(text);
 export const shownDate = (date) => (ONLY_YEARS ? date?.replace(/-01-01$/, "") : date);
+export const isUnclear = (entry) => entry.status === "unclear";
 export const documentName = (entry) => entry.title || entry.id || "(no id)";
 export const documentAddress = (entry) => addressOf("document", { key: entry.key });
 
@@ -36,6 +37,7 @@ export function documentRow(entry, { topic, searched = [], figure, address = doc
   const facts = [
     entry.title && h("bdi.id", entry.id),
     shownDate(entry.date),
+    isUnclear(entry) && "unclear",
     leaf ? leaf !== topic && topicLink(leaf) : "no topics",
   ];
   return h(
@@ -58,13 +60,18 @@ function mixtureOn(entry, level) {
     .filter(({ topic }) => topic.level === level);
 }
 
+export function unclearNote(entry) {
+  const text = "Unclear: no topic of the tree fits this text. The topics shown are only the nearest ones.";
+  return isUnclear(entry) && h("p.warning", { role: "status" }, text);
+}
+
 export function mixtureCards(entry) {
   return entry.path.map((onPath, depth) => {
     const shown = mixtureOn(entry, depth + 1).filter(({ topic }, rank) => rank < 4 || topic.id === onPath);
     return card(
       "mixture",
       `Level ${depth + 1}`,
-      "share of the text",
+      isUnclear(entry) ? "nearest topics" : "probability",
       h(
         "ul.rows",
         shown.map(({ topic, probability }) =>

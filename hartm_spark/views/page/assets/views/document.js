@@ -2,7 +2,15 @@
 
 import { addressOf, option, typicalAddress } from "../address.js";
 import { collection } from "../collection.js";
-import { colouredText, documentName, mixtureCards, shownDate, similarCard, snippet } from "../documents.js";
+import {
+  colouredText,
+  documentName,
+  mixtureCards,
+  shownDate,
+  similarCard,
+  snippet,
+  unclearNote,
+} from "../documents.js";
 import { card, counted, crumbs, h, joined, tint } from "../elements.js";
 import { labellerNote } from "../history.js";
 import { DATA, TOPICS, topWords } from "../model.js";
@@ -48,6 +56,7 @@ function articleOf(entry, steps) {
     crumbs(path),
     h("h1", h("bdi", documentName(entry))),
     h("p.facts", joined(facts, " · ")),
+    unclearNote(entry),
     labellerNote(entry),
     h(
       "div.split",

@@ -14,8 +14,10 @@ const refine = (changes) => go(addressWith({ ...changes, page: null }), { stay: 
 /** The options of the address, under the names that the API gives them. */
 function currentSelection() {
   const { options } = currentAddress();
-  const [topic, q, from, to, sort] = ["topic", "q", "from", "to", "sort"].map((name) => options.get(name));
-  return { topic: findTopic(topic)?.id ?? topic, q, from, to, sort, filter: options.getAll("filter") };
+  const [topic, q, from, to, status, sort] = ["topic", "q", "from", "to", "status", "sort"].map((name) =>
+    options.get(name),
+  );
+  return { topic: findTopic(topic)?.id ?? topic, q, from, to, status, sort, filter: options.getAll("filter") };
 }
 
 export async function listPage() {
@@ -36,7 +38,11 @@ export async function listPage() {
   return h(
     "article.reading",
     topic && crumbs(lineage(topic)),
-    h("h1", counted(found.total, "document"), topic && ` in ${topic.id}`),
+    h(
+      "h1",
+      counted(found.total, selection.status === "unclear" ? "unclear document" : "document"),
+      topic && ` in ${topic.id}`,
+    ),
     h(
       "p.facts",
       DATA.served
@@ -70,6 +76,16 @@ function orderMenu({ topic, q }, { titles }, chosen) {
   return menu("Sort by", orders.filter(Boolean), chosen, (sort) => refine({ sort }));
 }
 
+/** A topic's list leaves out the unclear documents, unless they are asked for. */
+function statuses({ topic, status }) {
+  const all = [
+    ["", topic ? "In the topic" : "Any"],
+    (!topic || status === "ok") && ["ok", "In a topic"],
+    ["unclear", "Unclear"],
+  ];
+  return all.filter(Boolean);
+}
+
 function filterForm(selection, { fields }) {
   const typed = () => Object.fromEntries(new FormData(form));
   const input = (label, name, type) =>
@@ -100,6 +116,8 @@ function filterForm(selection, { fields }) {
       menu("Topic", [["", "Any"], ...topics], selection.topic ?? "", (topic) =>
         refine({ ...typed(), topic, sort: null }),
       ),
+      DATA.unclear > 0 &&
+        menu("Status", statuses(selection), selection.status ?? "", (status) => refine({ ...typed(), status })),
       DATA.dates.length > 0 && [input("From", "from", "date"), input("To", "to", "date")],
       fields.map((field, at) => fieldControl(field, at, selection.filter, setFilters)),
       h("button.button.primary", { type: "submit", "data-control": "apply" }, "Apply"),
@@ -140,7 +158,7 @@ function fieldControl({ name, distinct, values }, at, filters, setFilters) {
   return h("label.field", h("span", name), box, suggestions);
 }
 
-function activeFilters({ topic, q, from, to, filter }) {
+function activeFilters({ topic, q, from, to, status, filter }) {
   const chip = (one) =>
     h(
       "a.chip",
@@ -150,7 +168,7 @@ function activeFilters({ topic, q, from, to, filter }) {
       h("span", { "aria-hidden": true }, " ×"),
     );
   return (
-    Boolean(q || from || to || filter.length) &&
+    Boolean(q || from || to || status || filter.length) &&
     h("p.chips", filter.map(chip), h("a.link", { href: addressOf("documents", { topic }) }, "Clear the filters"))
   );
 }

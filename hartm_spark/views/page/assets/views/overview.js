@@ -1,6 +1,7 @@
 // The first view: what the collection is, and the map of its topics.
 
-import { adjust, countOption } from "../address.js";
+import { addressOf, adjust, countOption } from "../address.js";
+import { collection } from "../collection.js";
 import { shownDate } from "../documents.js";
 import { NARROW, card, choices, counted, h, joined, number, percent, topicRow } from "../elements.js";
 import { latestUpdateNote } from "../history.js";
@@ -10,6 +11,14 @@ import { tileMap } from "../tiles.js";
 const MOST_TILES = 400; // A larger level is hard to read as tiles, and is reached through its parents.
 export const COLLECTION_TITLE = DATA.title || "Topics of the collection";
 
+function unclearLink() {
+  const text = `${number(DATA.unclear)} unclear`;
+  const title = "Documents that fit no topic. They stay out of the topics' counts and of comparisons.";
+  return collection
+    ? h("a.link", { href: addressOf("documents", { status: "unclear" }), title }, text)
+    : h("span", { title }, text);
+}
+
 function collectionFacts(sizes) {
   const unlabelled = DATA.labelled !== null && DATA.documents - DATA.labelled;
   const topics =
@@ -18,6 +27,7 @@ function collectionFacts(sizes) {
     [
       DATA.documents &&
         `${counted(DATA.documents, "document")}${unlabelled ? ` (${number(unlabelled)} without topics)` : ""}`,
+      DATA.unclear > 0 && unclearLink(),
       [...new Set(DATA.dates.map(shownDate))].join(" to "),
       topics,
     ],

@@ -2,7 +2,7 @@
 
 import { addressOf, go, memory } from "../address.js";
 import { collection } from "../collection.js";
-import { colouredText, mixtureCards, similarCard } from "../documents.js";
+import { colouredText, mixtureCards, similarCard, unclearNote } from "../documents.js";
 import { card, h } from "../elements.js";
 
 export const labelText = (text, how) => go(addressOf("paste"), { ...how, remember: { text } });
@@ -21,7 +21,7 @@ export async function pastePage() {
     h("button.button.primary", { type: "submit", "data-control": "label" }, "Find its topics"),
   );
   const found = text.trim() ? await collection.label(text) : null;
-  const known = found?.status === "ok";
+  const known = found?.path.length > 0;
   return h(
     "article",
     h("h1", "Find the topics of a text"),
@@ -31,6 +31,7 @@ export async function pastePage() {
       h(
         "div.wide",
         form,
+        known && unclearNote(found),
         known && [card("opening", "Its words", "coloured by topic", colouredText(found)), similarCard(found)],
         found && !known && h("p.warning", { role: "alert" }, "The model knows none of these words."),
       ),

@@ -1,0 +1,97 @@
+"""All that a model says of documents: their topics, how sure it is of those, and whether any fits."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from hartm_spark.analysis.documents import fit
+from hartm_spark.corpus.batch import Batch
+from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.text.tokens import TokenBatch
+from hartm_spark.tree.doubt import UNCLEAR_CEILING, with_doubts
+from hartm_spark.tree.edit_steps import mixtures_after
+from hartm_spark.tree.flat import flat_tree
+from hartm_spark.tree.inference import unedited_mixtures
+from hartm_spark.tree.mixtures import Mixtures
+from hartm_spark.tree.paths import Choice, choice_after, choice_under, choose
+
+_CELLS = 8_000_000  # documents x topics at a time
+_SPARSE_CELLS = 1000  # the most that a document takes up on a sparse level
+
+
+class Judged(NamedTuple):
+    """The arrays are (documents,)."""
+
+    choice: Choice  # as the model's own table would hold it
+    known: np.ndarray
+    unclear: np.ndarray  # Only known documents are.
+    fits: np.ndarray
+    unedited: Mixtures
+    doubts: np.ndarray  # see tree/doubt.py
+
+    def mixtures(self, model: Hierarchy) -> list[np.ndarray]:
+        """p(t|d) as documents x subject topics, for each level."""
+        thetas = mixtures_after(model.steps, self.unedited).by_level(flat_tree(model).level_starts)
+        if not self.doubts.any():
+            return thetas
+        return [with_doubts(theta, one.shares, self.doubts) for theta, one in zip(thetas, model.levels, strict=True)]
+
+
+def judged(model: Hierarchy, batch: TokenBatch, counts: Batch) -> Iterator[Judged]:
+    """The batch in consecutive pieces. `counts` is the batch as the model's pipeline encodes it."""
+    calibration = model.record.calibration
+    measure = fit.unknown_words if calibration and calibration.words else fit.known_share
+    unknown = measure(model.pipeline, batch)
+    return (_judged(model, counts.span(piece).widened(), unknown[piece]) for piece in _pieces(model, counts))
+
+
+def mixtures_of(model: Hierarchy, batch: TokenBatch) -> list[np.ndarray]:
+    """`Judged.mixtures` of a whole batch."""
+    pieces = [piece.mixtures(model) for piece in judged(model, batch, model.pipeline.encode(batch))]
+    return pieces[0] if len(pieces) == 1 else [np.vstack(level) for level in zip(*pieces, strict=True)]
+
+
+def _judged(model: Hierarchy, batch: Batch, unknown: np.ndarray) -> Judged:
+    calibration = model.record.calibration
+    mixtures, known, hidden = unedited_mixtures(model, batch)
+    tree = flat_tree(model.unedited)
+    choice = choose(mixtures, tree, known)
+    unclear = hidden & known & bool(calibration)
+    fits = None
+    if calibration and calibration.words:
+        fits = fit.fit_of(model.unedited, calibration, batch, fit.Leaves.of(choice.listed, tree), unknown)
+        unclear |= known & (fits < fit.UNCLEAR_BELOW)
+    doubts = np.zeros(len(batch), np.float32)
+    if calibration:
+        words = np.maximum(evidence(model, batch), 1)
+        ceilings = np.minimum(words / (words + calibration.prior_words), np.where(unclear, UNCLEAR_CEILING, 1))
+        choice, doubts = choice_under(ceilings, choice, mixtures, tree)
+    for step in model.steps:
+        choice, hidden, more = choice_after(step, choice, known, doubts_hidden=bool(calibration))
+        unclear |= hidden
+        doubts += more * (1 - doubts)
+    if fits is None:
+        fits = fit.belonging(model, batch, choice.paths - flat_tree(model).level_starts[:-1], unknown)
+    return Judged(choice, known, unclear, fits, mixtures, doubts)
+
+
+def evidence(model: Hierarchy, batch: Batch) -> np.ndarray:
+    """(documents,): how many distinct known words each has. A vector counts as a few."""
+    lowest = model.levels[-1].inference
+    return np.diff(batch.indptr) + (lowest.vectors.tokens if lowest.vectors else 0) * lowest.has_vector(batch)
+
+
+def _pieces(model: Hierarchy, batch: Batch) -> list[slice]:
+    """Runs of documents that take up about _CELLS. The sparse kernel is faster the more documents it has at once."""
+    cells = np.zeros(len(batch), np.int64)
+    for level in model.levels:
+        inference = level.inference
+        # An empty document gets every topic's share, and a vector is compared with every topic.
+        is_short = (np.diff(batch.indptr) > 0) & bool(
+            inference.sparse and inference.tolerance and not inference.vectors
+        )
+        cells += np.where(is_short, min(len(level.topics), _SPARSE_CELLS), len(level.topics))
+    firsts = np.flatnonzero(np.diff(np.cumsum(cells) // _CELLS, prepend=-1)).tolist()
+    return [slice(first, last) for first, last in pairwise([*firsts, len(batch)])]
