@@ -22,7 +22,7 @@ nav:
   - index.md
   - Bring your files: [input.md, text.md]
   - Train: [settings.md, modalities.md, embeddings.md, taxonomy.md, regularizers.md, classics.md]
-  - Look at the result: [browsing.md, serving.md, trends.md, exporting.md]
+  - Look at the result: [browsing.md, fit.md, serving.md, trends.md, exporting.md]
   - Correct it: [editing.md, generated-names.md, quality.md]
   - Keep it in service: [updating.md, publishing.md, cluster.md, airflow.md, privacy.md, performance.md, gpu.md, formats.md]
   - Call it from code: [python.md, spark-ml.md, reference.md]

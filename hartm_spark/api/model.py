@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from hartm_spark.analysis.documents import prediction
 from hartm_spark.analysis.documents.judging import mixtures_of
-from hartm_spark.analysis.documents.named import named_paths
+from hartm_spark.analysis.documents.named import named_paths, named_paths_and_fit
 from hartm_spark.analysis.queries import all_rows
 from hartm_spark.api.arguments import Path, as_uri, pandas_index
 from hartm_spark.api.base import BaseModel, stacked
@@ -53,11 +53,12 @@ class Model(BaseModel):
     def label(self, documents: Any = None, **settings: Any) -> "pandas.DataFrame":
         """Each document's path down the tree, by name. With no `documents`, the model's own are labelled.
 
-        The columns are `id`, `status`, then `topic_1`, `name_1`, `probability_1`, `topic_2` and so on.
+        The columns are `id`, `status`, then `topic_1`, `name_1`, `probability_1`, `topic_2` and so on, and `fit`.
         If the documents came from pandas, the result has their index, so it can be joined to them.
         """
         if documents is None:
-            return _indexed(self._named(self._documents()).to_pandas(), self._index, self._opened.given_rows)
+            labels = named_paths_and_fit(self._hierarchy, self._documents())
+            return _indexed(labels.to_pandas(), self._index, self._opened.given_rows)
         request = self._request(documents, settings)
         return _indexed(label(self._hierarchy, request).to_pandas(), pandas_index(request))
 

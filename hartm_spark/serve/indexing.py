@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis.documents.fields import WHOLE_TEXT, Field, fields_of, kept_columns
+from hartm_spark.analysis.documents.fields import WHOLE_TEXT, Field, fields_of, fit_column, kept_columns
 from hartm_spark.analysis.queries import OK, UNCLEAR, TopicAxis
 from hartm_spark.analysis.typical import fullness
 from hartm_spark.errors import InputError, Message, Option
@@ -138,7 +138,7 @@ def _numbers(axis: TopicAxis, rows: pa.Table) -> dict[str, np.ndarray]:
     probabilities = rows["topics"].combine_chunks().flatten().field("probability").to_numpy()
     return {
         "status": pc.index_in(rows["status"], pa.array(STATUSES)).fill_null(len(STATUSES) - 1).to_numpy(),
-        "fit": _fits(rows),
+        "fit": fit_column(rows).to_numpy(),
         "day": _column(rows, "date", pa.date32()).cast(pa.int32()).fill_null(NO_DATE).to_numpy(),
         "fullness": fullness(_column(rows, "snippet"), without=1),
         "path": path,
@@ -148,12 +148,6 @@ def _numbers(axis: TopicAxis, rows: pa.Table) -> dict[str, np.ndarray]:
         "probabilities": probabilities,
         "roots": np.sqrt(theta.data),
     }
-
-
-def _fits(rows: pa.Table) -> np.ndarray:
-    if "fit" not in rows.column_names or "fit" in kept_columns(rows.schema):
-        return np.full(len(rows), np.nan)
-    return rows["fit"].to_numpy()
 
 
 def _insert(database: sqlite3.Connection, rows: pa.Table, fields: list[Field], first_key: int) -> None:

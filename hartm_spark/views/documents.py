@@ -24,7 +24,7 @@ def carried_columns(schema: pa.Schema) -> list[str]:
 
 
 def documents_sheet(model: Hierarchy, carried: list[str], batches: Iterable[pa.Table]) -> Sheet:
-    """The columns of `model.label`, then the carried ones. Each batch has those and the columns of LABELS."""
+    """The columns of `named_paths`, then the carried ones. Each batch has those and the columns of LABELS."""
     header = named_paths(model, LABELS.empty_table()).column_names
     for name in carried:
         while name in header:  # A kept column may be called "name_1" too.

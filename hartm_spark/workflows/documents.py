@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from hartm_spark.analysis.documents.fields import revealing_columns
-from hartm_spark.analysis.documents.named import named_paths
+from hartm_spark.analysis.documents.named import named_paths_and_fit
 from hartm_spark.corpus.privacy import rare_word_hasher
 from hartm_spark.corpus.vocabulary import modality_names
 from hartm_spark.engines.base import Documents
@@ -79,10 +79,10 @@ def transform(model: Hierarchy | Lsi, request: Request, out: str, overwrite: boo
 
 
 def label(model: Hierarchy, request: Request) -> pa.Table:
-    """Each document's path, by name. The memory engine keeps the documents' order."""
+    """Each document's path, by name, and its fit. The memory engine keeps the documents' order."""
     with reading(request, model, name="label") as read:
         parts = read.documents.stream(read.labeller(model).label)
-        return pa.concat_tables(named_paths(model, rows) for rows in parts)
+        return pa.concat_tables(named_paths_and_fit(model, rows) for rows in parts)
 
 
 def known_tokens(model: Hierarchy | Lsi, documents: Documents) -> dict[str, dict[str, float]]:

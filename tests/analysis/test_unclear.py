@@ -57,8 +57,8 @@ def test_foreign_documents_are_unclear_and_keep_their_nearest_topics(model, fold
     assert len(found) > 200
     assert (found["status"] == "unclear").mean() > 0.95
     assert found["probability_1"].quantile(0.9) < 0.7
-    table = model.table("documents")
-    assert ((table["fit"] < 0.025) == (table["status"] == "unclear")).all()
+    for table in (found, model.label(), model.table("documents")):
+        assert ((table["fit"] < 0.025) == (table["status"] == "unclear")).all()
 
 
 def test_a_sparse_level_judges_as_a_dense_one(model):
@@ -84,6 +84,12 @@ def test_a_model_from_before_there_was_a_calibration_gives_its_old_answers(model
     assert not old.unclear.any()
     assert not old.doubts.any()
     assert ((old.fits > 0) & (old.fits < 4 / 30)).all()  # The share of its words that belong to its topics.
+
+
+def test_such_a_model_takes_no_bound_from_a_part_of_its_documents(model):
+    old = type(model)(replace(model._opened, model=with_calibration(model._hierarchy, None)), None)
+    assert not unclear(old.update(FOREIGN[:100]), UNSEEN + STRAYS).any()
+    assert unclear(old.edit(SEEN + STRAYS, merge=[model.levels[1].topic_ids[:2]]), STRAYS).all()
 
 
 def test_doubt_keeps_paths_and_likeliest_topics_and_the_levels_add_up(model):

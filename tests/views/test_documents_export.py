@@ -39,7 +39,7 @@ def test_documents_csv_is_what_label_gives_and_then_the_carried_columns(hartm, f
     assert list(found) == [*HEADER, "title", "date", "shelf", "labelled_by", "fit"]
     assert set(found["labelled_by"]) == {handmade.hierarchy().version}
     labels = hartm_spark.load(folder).label().set_index("id", drop=False)
-    pd.testing.assert_frame_equal(found[HEADER], labels.fillna(float("nan")), check_dtype=False, atol=1e-6)
+    pd.testing.assert_frame_equal(found[[*HEADER, "fit"]], labels.fillna(float("nan")), check_dtype=False, atol=1e-6)
     shown = found.loc["tea-2", ["name_1", "name_2", "title", "date", "shelf"]]
     assert shown.tolist() == ["drinks", "Tea", "On tea 2", "2001-01-01", "shelf 0"]
 

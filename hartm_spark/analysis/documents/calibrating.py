@@ -34,6 +34,7 @@ _RAREST = 0.05  # of the vocabulary: they only just got in. The very rarest may 
 _HALF_WORDS = 3  # the most in a half. Longer ones seldom disagree, and so would not tell how sure a few words are.
 _SURE = 0.9  # the probability from which half a document counts as sure of its topic
 _PRIORS = np.concatenate([[0], np.geomspace(0.01, 100, 97)])  # the values of `prior_words` that are tried
+_NEARLY_ALL = 0.9  # of a model's documents. A first bound from fewer might shut out the subjects of the others.
 _DIGITS = 5  # Beyond these, machines differ.
 
 
@@ -48,9 +49,11 @@ def calibrated(model: Hierarchy, collections: Sequence[ParsedCollection]) -> Hie
     The calibration that it had weighs as much as the documents that are not among these.
     """
     old = model.record.calibration or Calibration()
+    weight = min(collections[0].census.documents / max(model.record.counted, 1), 1)
+    if not old.words and weight < _NEARLY_ALL:
+        return model
     samples = [part for one in collections for part in _drawn(one, model.pipeline)]
     new = _measured(Hierarchy(model.pipeline, model.levels), _distinct(samples)) if samples else Calibration()
-    weight = min(collections[0].census.documents / max(model.record.counted, 1), 1)
     return replace(model, record=model.record.changed(calibration=_blended(old, new, weight)))
 
 

@@ -93,6 +93,13 @@ def kept_columns(schema: pa.Schema) -> list[str]:
     ]
 
 
+def fit_column(rows: pa.Table) -> pa.ChunkedArray:
+    """Null throughout for a table from before there was a `fit`."""
+    if "fit" in rows.column_names and "fit" not in kept_columns(rows.schema):
+        return rows["fit"]
+    return pa.chunked_array([pa.nulls(len(rows), pa.float32())])
+
+
 def fields_of(model: Hierarchy, schema: pa.Schema) -> list[Field]:
     """The fields of a documents table. A column that was both kept and made a modality counts as a tag."""
     tags = tag_modalities(model) if TAGS in schema.names else []

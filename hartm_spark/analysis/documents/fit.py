@@ -29,8 +29,7 @@ _LEAVES = 3  # A document may be about a few topics. With all of them, any heap 
 _COLLECTION = np.float32(0.3)  # the collection's part in p(w|d), for the words of the topics beyond those
 _LONG = 15  # words. At this length, documents differ as much by their subjects as by the luck of their words.
 _LEAST_GAP = 0.25  # A score within about a fifth of the usual one is never unclear, however alike the documents are.
-_ALL_KNOWN = 2  # To be unclear with no unknown word, and only rare ones, a document must be so many times as far out.
-_KINSHIP_MARGIN = 1.3  # Likewise by its kinship. That second test must add few to the model's own unclear documents.
+_KINSHIP_MARGIN = 1.3  # By its kinship, a document must be so many times as far out: a second test must add few.
 _LEAST_KINSHIP = np.float32(0.02)  # It keeps the logarithm of one stray word in bounds.
 _WORDS_BESIDE_VECTOR = 0.5  # their weight. An encoder knows the synonyms and the languages that the model does not.
 _WORST_WORDS = -1.5  # the standing of words that the model does not know at all, beside a vector
@@ -129,7 +128,6 @@ def _standings_by_words(words: Words, calibration: Calibration, unknown: np.ndar
         if (scale := calibration.words.get(modality.name)) and not judged.all():
             scores = words.scores(likelihood, modality, strange)
             found = standing(scores, scale)
-            found /= np.where((found < 0) & (strange == 0), _ALL_KNOWN, 1)
             if calibration.kinship and modality is pipeline.main:
                 kin = standing(words.scores(kinship, modality), calibration.kinship) / _KINSHIP_MARGIN
                 found = np.where(kin < -1, np.minimum(found, kin), found)

@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from hartm_spark.analysis.documents.fields import fit_column
 from hartm_spark.analysis.queries import TopicAxis
 from hartm_spark.model.hierarchy import Hierarchy
 
@@ -22,3 +23,7 @@ def named_paths(model: Hierarchy, rows: pa.Table) -> pa.Table:
         columns[f"name_{depth + 1}"] = names.take(positions)
         columns[f"probability_{depth + 1}"] = pa.array(probabilities[:, depth], mask=missing)
     return pa.table(columns)
+
+
+def named_paths_and_fit(model: Hierarchy, rows: pa.Table) -> pa.Table:
+    return named_paths(model, rows).append_column("fit", fit_column(rows))
