@@ -46,7 +46,8 @@ def test_a_column_is_a_list_of_texts(model, kind):
 def test_label_names_each_documents_path_in_order(model, tmp_path):
     rows = [*ROWS[:20], {"id": "none", "text": ""}, {"id": "odd", "text": "unheard"}]
     found = model.label(rows)
-    assert list(found) == ["id", "status", *(f"{key}_{n}" for n in (1, 2) for key in ("topic", "name", "probability"))]
+    by_level = [f"{key}_{n}" for n in (1, 2) for key in ("topic", "name", "probability")]
+    assert list(found) == ["id", "status", *by_level, "fit"]
     assert found["id"].tolist() == [row["id"] for row in rows]
     assert found["status"].tolist()[-3:] == ["ok", "empty", "no_known_words"]
     assert found.iloc[20:, 2:].isna().all(axis=None)
