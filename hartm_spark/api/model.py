@@ -8,16 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from hartm_spark.analysis.documents import prediction
-from hartm_spark.analysis.documents.named import named_paths
+from hartm_spark.analysis.documents.judging import mixtures_of
+from hartm_spark.analysis.documents.named import named_paths, named_paths_and_fit
 from hartm_spark.analysis.queries import all_rows
 from hartm_spark.api.arguments import Path, as_uri, pandas_index
-from hartm_spark.api.base import BaseModel
+from hartm_spark.api.base import BaseModel, stacked
 from hartm_spark.api.level import Level
 from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.model.edits import Edit
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.runtime import in_threads
 from hartm_spark.training.updating import UpdateLimits
-from hartm_spark.tree.inference import dense_mixtures
 from hartm_spark.tree.tables import edges_table, topics_table
 from hartm_spark.views.notebook import html_tree
 from hartm_spark.views.progress import watched_progress
@@ -52,19 +53,20 @@ class Model(BaseModel):
     def label(self, documents: Any = None, **settings: Any) -> "pandas.DataFrame":
         """Each document's path down the tree, by name. With no `documents`, the model's own are labelled.
 
-        The columns are `id`, `status`, then `topic_1`, `name_1`, `probability_1`, `topic_2` and so on.
+        The columns are `id`, `status`, then `topic_1`, `name_1`, `probability_1`, `topic_2` and so on, and `fit`.
         If the documents came from pandas, the result has their index, so it can be joined to them.
         """
         if documents is None:
-            return _indexed(self._named(self._documents()).to_pandas(), self._index, self._opened.given_rows)
+            labels = named_paths_and_fit(self._hierarchy, self._documents())
+            return _indexed(labels.to_pandas(), self._index, self._opened.given_rows)
         request = self._request(documents, settings)
         return _indexed(label(self._hierarchy, request).to_pandas(), pandas_index(request))
 
     def transform(self, documents: Any, **settings: Any) -> list[np.ndarray]:
         """One documents x topics array per level. A document with no known token gets the topics' shares."""
-        levels = self._hierarchy.levels
-        sizes = [len(level.psi) for level in levels]
-        return self._stacked(documents, settings, lambda batch: dense_mixtures(self._hierarchy, batch)[0], sizes)
+        model = self._hierarchy
+        found = in_threads(lambda batch: mixtures_of(model, batch), self._tokenised(documents, settings))
+        return stacked(found, [len(level.psi) for level in model.levels])
 
     def predict(self, documents: Any, modality: str, **settings: Any) -> np.ndarray:
         """Documents x `tokens(modality)`: p(token | document), from the documents' other modalities."""

@@ -19,11 +19,12 @@ LABELS = pa.schema(
 
 def carried_columns(schema: pa.Schema) -> list[str]:
     """Which of a documents table's columns follow the names, in order."""
-    return [name for name in ("title", "date", *kept_columns(schema), LABELLED_BY) if name in schema.names]
+    names = dict.fromkeys(("title", "date", *kept_columns(schema), LABELLED_BY, "fit"))  # An old `fit` may be kept.
+    return [name for name in names if name in schema.names]
 
 
 def documents_sheet(model: Hierarchy, carried: list[str], batches: Iterable[pa.Table]) -> Sheet:
-    """The columns of `model.label`, then the carried ones. Each batch has those and the columns of LABELS."""
+    """The columns of `named_paths`, then the carried ones. Each batch has those and the columns of LABELS."""
     header = named_paths(model, LABELS.empty_table()).column_names
     for name in carried:
         while name in header:  # A kept column may be called "name_1" too.
