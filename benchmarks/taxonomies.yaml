@@ -52,3 +52,17 @@ debian:
   admin: [system, administration, boot, disk]
   editors: [editor, emacs, vim]
   video: [video, dvd, movie]
+agnews:
+  "1": [president, minister, war, election, troops]
+  "2": [game, team, coach, season, win]
+  "3": [profit, stocks, market, company, prices]
+  "4": [software, internet, computer, space, technology]
+stackoverflow:
+  "1": [wordpress, blog, theme]
+  "2": [oracle, plsql, sql]
+  "3": [svn, subversion, commit]
+  "4": [apache, htaccess, rewrite]
+  "5": [excel, spreadsheet, vba]
+  "6": [matlab, matrix, plot]
+  "10": [bash, shell, script]
+  "13": [scala, trait, actor]

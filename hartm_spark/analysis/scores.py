@@ -19,6 +19,7 @@ from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.text.tokens import TokenBatch
 from hartm_spark.tree.edges import edges_of
 from hartm_spark.tree.inference import dense_mixtures
+from hartm_spark.tree.sorting import encoded
 
 _TOP = 10  # words of a topic, as coherence is usually reported
 _KERNEL = 0.1  # A topic's kernel holds the words with at least this p(t|w).
@@ -104,7 +105,7 @@ class Scorer:
 
     def add(self, tokens: TokenBatch) -> dict[Any, Any]:
         pipeline = self.model.pipeline
-        whole, sums = pipeline.encode(tokens), dict[Any, Any]()
+        whole, sums = encoded(self.model, tokens), dict[Any, Any]()
         labels = tokens.columns[self.label_column].to_pylist() if self.label_column else [None] * len(tokens)
         first = 0
         for batch in whole.cut(500_000):

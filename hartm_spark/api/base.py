@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from hartm_spark.inputs.objects import from_documents
 from hartm_spark.inputs.rows import wanted_columns
 from hartm_spark.runtime import in_threads
 from hartm_spark.settings import Settings, parse_given, parse_settings
+from hartm_spark.tree.sorting import encoded
 from hartm_spark.workflows import browse, models
 from hartm_spark.workflows.forget import forget
 from hartm_spark.workflows.request import Request, reading
@@ -114,11 +115,11 @@ class BaseModel:
         request = self._request(documents, settings | {"engine": "memory", "date_column": None})
         if request.inputs:
             with reading(request, model) as read:
-                batches = list(read.documents.stream(model.pipeline.encode))
+                batches = list(read.documents.stream(partial(encoded, model)))
         else:
             used = self._reading_with(settings) if settings else self._reading
             tokenised = from_documents(request.documents, used, wanted_columns(used))
-            batches = [model.pipeline.encode(batch) for batch in tokenised]
+            batches = [encoded(model, batch) for batch in tokenised]
         pieces = [piece for batch in batches for piece in (batch.cut(_PIECE_ENTRIES) if len(batch) > 1 else [batch])]
         found = in_threads(lambda piece: work(piece.widened()), pieces)
         if len(found) == 1:

@@ -34,6 +34,8 @@ class Collection(Tallies, Protocol):
 
     def check_memory(self, need: MemoryEstimate) -> None: ...
 
+    def gather(self, work: Callable[[TokenBatch], T], document_bytes: int) -> list[T]: ...
+
 
 class ParsedCollection:
     """Parsed chunks in any engine's bag. A function that is passed in is pickled once for each executor."""

@@ -61,6 +61,8 @@ class Binding:
     seed: tuple[str, ...] = ()  # the names of its seed's ancestors and then of its seed; empty for a free topic
     seed_words: tuple[str, ...] = ()  # the tokens of that seed
     smallest_part: Annotated[float, Field(gt=0, le=1)] = 1.0  # the share of the smallest topic merged into it
+    categories: tuple[int, ...] = ()  # those of its level's classifier that it stands for
+    covered: bool = False  # whether its documents are the classifier's to sort
 
 
 class LevelStep(NamedTuple):

@@ -13,6 +13,7 @@ from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.matrices import Matrix
 from hartm_spark.em.steps import Inference
 from hartm_spark.errors import InputError, Words
+from hartm_spark.model.classifier import Classifier
 from hartm_spark.model.edits import Binding, NamedBy, Step
 from hartm_spark.model.record import TrainingRecord, version_of
 
@@ -45,6 +46,7 @@ class LevelState:
     edge_threshold: float
     history: list[dict[str, Any]]
     agrees: bool = False  # whether its shares and its documents' mixtures add up, along edges, to the level above
+    classifier: Classifier | None = None  # of a seeded level
 
     @property
     def subjects(self) -> list[Topic]:
@@ -96,7 +98,8 @@ class Hierarchy:
         described = [
             (one.id, one.role, float(one.share), sorted(one.top.items()), one.binding.parents) for one in self.topics
         ]
-        return version_of(self.pipeline, described)
+        taught = [float(one.classifier.weights.sum(dtype=np.float64)) for one in self.levels if one.classifier]
+        return version_of(self.pipeline, [*described, *taught])
 
     @cached_property
     def unedited(self) -> "Hierarchy":

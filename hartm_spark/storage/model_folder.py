@@ -28,6 +28,7 @@ from hartm_spark.model.record import TrainingRecord
 from hartm_spark.paths import Location, current
 from hartm_spark.runtime import in_threads
 from hartm_spark.storage.arrays import Load, plain_arrays, read_array, read_sparse
+from hartm_spark.storage.classifiers import classifier_arrays, classifier_entry, read_classifier
 from hartm_spark.storage.encoder_copy import read_encoder, write_encoder
 from hartm_spark.storage.outputs import FolderKind
 from hartm_spark.storage.receipts import sha256
@@ -142,7 +143,7 @@ def level_arrays(level: LevelState) -> dict[str, np.ndarray]:
     arrays = plain_arrays({"phi": phi, "prior": level.inference.prior, "n_wt": n_wt})
     if level.inference.vectors:
         arrays["vector_sums"] = level.inference.vectors.sums
-    return arrays | {"psi": level.psi, "parents": level.parents}
+    return arrays | {"psi": level.psi, "parents": level.parents} | classifier_arrays(level.classifier)
 
 
 def level_manifest(level: LevelState) -> dict[str, Any]:
@@ -160,7 +161,7 @@ def level_manifest(level: LevelState) -> dict[str, Any]:
         entry["sparse"] = True
     if vectors := level.inference.vectors:
         entry["vectors"] = {"concentration": vectors.concentration, "tokens": vectors.tokens}
-    return entry
+    return entry | classifier_entry(level.classifier)
 
 
 def level_from(
@@ -191,7 +192,8 @@ def level_from(
         inference = replace(inference, vectors=vectors)
     psi, parent_shares = array("psi", by_parent), array("parents", by_parent)
     n_wt = matrix("n_wt") if counts else inference.phi
-    return LevelState(own, inference, n_wt, psi, parent_shares, entry.edge_threshold, entry.history, entry.agrees)
+    level = LevelState(own, inference, n_wt, psi, parent_shares, entry.edge_threshold, entry.history, entry.agrees)
+    return replace(level, classifier=read_classifier(entry.classifier, load, own, pipeline))
 
 
 def _write_levels(model: Hierarchy | Lsi, folder: Path) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ from hartm_spark.errors import InputError, damaged, listing
 from hartm_spark.model.edits import Binding, NamedBy
 from hartm_spark.model.record import TrainingRecord
 from hartm_spark.settings import READING_KEYS, LevelSettings, parse_settings
+from hartm_spark.storage.classifiers import StoredClassifier
 
 _Schema = TypeVar("_Schema", bound=BaseModel)
 
@@ -70,6 +71,7 @@ class StoredLevel(_Stored):
     document_tolerance: Amount = 0
     history: list[dict[str, float | None]]
     vectors: StoredVectors | None = None
+    classifier: StoredClassifier | None = None
 
 
 class StoredUneditedLevel(StoredLevel):

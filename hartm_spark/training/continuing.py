@@ -82,7 +82,9 @@ class Continuing:
         trained, alive = without_dead(pipeline, plan.topics, trained, spared)
         level = assemble(pipeline, trained, above, plan)
         former = [before.topics[column] if column < known else None for column in alive] + [*before.topics[known:]]
-        return replace(level, topics=list(_with_old_ids(level.topics, former, self.old.last_numbers()[depth])))
+        topics = list(_with_old_ids(level.topics, former, self.old.last_numbers()[depth]))
+        classifier = before.classifier and before.classifier.on_words(self.grown.origin, len(self.old.pipeline))
+        return replace(level, topics=topics, classifier=classifier)
 
     @cached_property
     def kept(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -176,9 +178,11 @@ class Continuing:
         return ties
 
     def _spared(self, depth: int) -> list[int]:
-        """The columns that may not die: seeded topics, moved ones, and the parents that a user chose."""
+        """The columns that may not die: seeded topics and their parts, moved ones, and the parents a user chose."""
         topics = self.old.subjects
-        spared = {topic.id for topic in topics if topic.binding.seed or topic.binding.parents}
+        spared = {
+            topic.id for topic in topics if topic.binding.seed or topic.binding.categories or topic.binding.parents
+        }
         spared.update(parent for topic in topics for parent in topic.binding.parents)
         return [column for column, topic in enumerate(self.old.levels[depth].subjects) if topic.id in spared]
 

@@ -21,6 +21,7 @@ from hartm_spark.training.planning import plan_new_levels
 from hartm_spark.training.progress import Progress
 from hartm_spark.training.taxonomy.categories import categories_by_level, with_labels_as_seeds
 from hartm_spark.training.taxonomy.checks import unfilled_seeds
+from hartm_spark.training.taxonomy.teaching import with_classifier
 from hartm_spark.tree.agreeing_levels import with_agreement
 
 
@@ -60,6 +61,7 @@ def add_level(old: Hierarchy, kept: int, collection: Collection, settings: Setti
     categories = categories_by_level(collection, old.pipeline, settings)[0]
     with threadpool_limits(1), progress.level(plan.depth, plan.depth, own.topics, own.passes):
         level = new_level(starter, old.pipeline, own, above, categories, progress, hidden_parents=hidden_parents)
+        level = with_classifier([*levels, level], categories, starter, collection, old.pipeline, settings.seed_column)
 
     model = _joined(old, levels, level, plan, hidden_parents)
     asked = [*old.record.settings["levels"][:kept], plan.asked[0].model_dump(mode="json")]

@@ -154,7 +154,8 @@ def with_rows(model: Hierarchy, rows: np.ndarray) -> Hierarchy:
     def narrowed(level: LevelState) -> LevelState:
         phi = normalized(part(level.inference.phi, rows), [modality.rows for modality in pipeline.modalities])
         inference = replace(level.inference, phi=phi, kappa=pipeline.kappa)
-        return replace(level, inference=inference, n_wt=part(level.n_wt, rows))
+        classifier = level.classifier and level.classifier.on_words(rows, len(ours))
+        return replace(level, inference=inference, n_wt=part(level.n_wt, rows), classifier=classifier)
 
     return replace(model.with_levels(narrowed), pipeline=pipeline)
 

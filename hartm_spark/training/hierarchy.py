@@ -23,6 +23,7 @@ from hartm_spark.training.planning import VARIATIONAL, plan_new_levels
 from hartm_spark.training.progress import Progress
 from hartm_spark.training.taxonomy.categories import Category, categories_by_level, with_labels_as_seeds, with_room
 from hartm_spark.training.taxonomy.checks import unfilled_seeds
+from hartm_spark.training.taxonomy.teaching import with_classifier
 from hartm_spark.tree.agreeing_levels import with_agreement
 
 
@@ -59,6 +60,10 @@ def train(
             levels = classics.bayesian_levels(starter, pipeline, plan, progress, checkpoints)
         else:
             levels = _levels(starter, pipeline, plan, categories, progress, checkpoints)
+        for depth, seeded in enumerate(categories):
+            levels[depth] = with_classifier(
+                levels[: depth + 1], seeded, starter, collection, pipeline, settings.seed_column
+            )
 
     language = spoken_languages(settings, pipeline.running_text)
     used = settings.model_copy(update={"levels": plan.asked, "language": language, "holdout": plan.layout.holdout})

@@ -25,6 +25,7 @@ from hartm_spark.training.levels import Learnt, accept, count_documents
 from hartm_spark.training.newcomers import Newcomers
 from hartm_spark.training.planning import plan_update
 from hartm_spark.training.progress import Progress
+from hartm_spark.training.taxonomy.teaching import with_new_documents
 from hartm_spark.tree.agreeing_levels import with_agreement
 
 log = logging.getLogger(__name__)
@@ -93,6 +94,7 @@ def update(
                 level = continuing.level(plan, levels, progress, checkpoints.snapshots(number))
                 checkpoints.keep(number, level)
             levels.append(level)
+        levels = [with_new_documents(level, starter, collection, grown.pipeline) for level in levels]
 
     used = [one.model_dump(mode="json") | {"topics": len(level.psi)} for one, level in zip(asked, levels, strict=True)]
     record = old.record.changed(

@@ -13,12 +13,14 @@ from hartm_spark.tree.fixed_parents import under_fixed_parents
 from hartm_spark.tree.flat import flat_tree
 from hartm_spark.tree.hidden import visible_targets
 from hartm_spark.tree.mixtures import Mixtures
+from hartm_spark.tree.sorting import kept_after_edits, sorted_mixtures
 
 
 def dense_mixtures(model: Hierarchy, batch: Batch) -> tuple[list[np.ndarray], np.ndarray]:
     """p(t|d) as documents x subject topics for each level, and whether any level knew the document."""
     mixtures, known = unedited_mixtures(model, batch)
-    return mixtures_after(model.steps, mixtures).by_level(flat_tree(model).level_starts), known
+    mixtures = kept_after_edits(model, batch, mixtures_after(model.steps, mixtures))
+    return mixtures.by_level(flat_tree(model).level_starts), known
 
 
 def unedited_mixtures(model: Hierarchy, batch: Batch) -> tuple[Mixtures, np.ndarray]:
@@ -37,7 +39,8 @@ def unedited_mixtures(model: Hierarchy, batch: Batch) -> tuple[Mixtures, np.ndar
         parents = [level.parents for level in model.levels]
         upper = under_fixed_parents([*upper, leaves.sparse(len(lowest.psi))], parents, fixed)[:-1]
     mixtures = Mixtures.of(upper, leaves)
-    return agreeing_mixtures(mixtures, flat_tree(model)) if above and lowest.agrees else mixtures, known
+    mixtures = agreeing_mixtures(mixtures, flat_tree(model)) if above and lowest.agrees else mixtures
+    return sorted_mixtures(model, batch, mixtures, known)
 
 
 def dense_own_mixtures(level: LevelState, batch: Batch) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hartm_spark.analysis.documents.examples import without_examples
 from hartm_spark.analysis.documents.removal import Removal, Traces, find_removal, maybe_theirs, traces_in
 from hartm_spark.analysis.naming import with_names
 from hartm_spark.engines.base import StoredTable
@@ -52,6 +53,8 @@ def forget(source: OpenModel, request: Request, ids: Sequence[str], before: obje
         if passages := source.passages():  # The vocabulary's `documents` are then passages.
             traces = _traces(source, passages, removal)
         model = _without_documents(source.model, removal, traces) if traces.taken else source.model
+        if isinstance(model, Hierarchy):
+            model = without_examples(model, documents, removal.takes)
         _log_words(source.model, model)
         summary.done("forget")
         # A broken record may be a copy of one of these documents.

@@ -30,6 +30,7 @@ from hartm_spark.text.tokens import TokenBatch
 from hartm_spark.training.checkpoints import Checkpoints
 from hartm_spark.training.plan import Plan
 from hartm_spark.training.progress import Progress
+from hartm_spark.training.taxonomy.teaching import with_new_examples
 from hartm_spark.workflows.history import History
 from hartm_spark.workflows.models import OpenModel, in_folder, model_output, table_if_any, write_with_report
 from hartm_spark.workflows.request import Reading, Request, reading
@@ -90,6 +91,9 @@ class TrainingRun:
         model = replace(model, record=record)
         if self.history:
             model = self.history.remembered_in(model.with_topics("update"))
+            model = with_new_examples(
+                model, self.documents, read.settings.seed_column if counted else None, read.settings.seed
+            )
         return self._written(model, plan, carry, self.output) if self.output else self._in_memory(model, carry)
 
     def _written(self, model: Hierarchy | Lsi, plan: Plan | None, carry: Carry | None, output: Output) -> OpenModel:

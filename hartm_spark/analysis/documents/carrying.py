@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
+from hartm_spark.analysis.documents.examples import row_marks
 from hartm_spark.analysis.documents.labelling import topic_columns
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis
 from hartm_spark.corpus.csr import Csr
@@ -18,6 +19,7 @@ from hartm_spark.text.tokens import LABELLED_BY
 from hartm_spark.tree.dealing import Dealing
 from hartm_spark.tree.flat import tree_after
 from hartm_spark.tree.paths import Choice, choice_after, choice_dealt
+from hartm_spark.tree.sorting import Sorting, sorting_of
 
 _CELLS = 4_000_000  # documents x topics at a time
 
@@ -29,10 +31,11 @@ class Carrying:
     old_axis: TopicAxis
     changes: Sequence[Step | Dealing]
     ids: pa.Array  # after the last change
+    sorting: Sorting | None = None  # likewise
 
     @classmethod
     def of(cls, old: Hierarchy, changes: Sequence[Step | Dealing], new: Hierarchy) -> Self:
-        return cls(TopicAxis.of(old), changes, new.subject_ids)
+        return cls(TopicAxis.of(old), changes, new.subject_ids, sorting_of(new))
 
     def __call__(self, rows: pa.Table) -> pa.Table:
         """The same rows, with new `path` and `topics`."""
@@ -58,6 +61,8 @@ class Carrying:
                 tree = tree_after(change)
                 choice = choice_after([change], listed, known)
             topics = len(tree.shares)
+        if self.sorting and any(isinstance(change, Step) for change in self.changes):
+            choice = self.sorting.kept_choice(choice, row_marks(rows))
         return topic_columns(self.ids, tree, choice, known)
 
     def _stored(self, rows: pa.Table) -> Choice:

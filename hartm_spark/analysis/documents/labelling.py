@@ -19,6 +19,7 @@ from hartm_spark.tree.caching import cached_on_argument
 from hartm_spark.tree.flat import FlatTree, flat_tree
 from hartm_spark.tree.inference import unedited_mixtures
 from hartm_spark.tree.paths import Choice, choice_of
+from hartm_spark.tree.sorting import chosen_after_edits, encoded
 
 _TOPIC = pa.struct({"level": pa.int32(), "topic": pa.string(), "probability": pa.float32()})
 _LABELS = {"id": pa.string(), "status": pa.string(), "path": pa.list_(pa.string()), "topics": pa.list_(_TOPIC)}
@@ -79,7 +80,7 @@ def label(
     model: Hierarchy, batch: TokenBatch, columns: pa.Schema, predict: Modality | None = None, tags: Sequence[str] = ()
 ) -> pa.Table:
     """One row for each document of the batch, in its order. `tags` are the modalities whose tokens are kept."""
-    counts = model.pipeline.encode(batch)
+    counts = encoded(model, batch)
     known_shares = fit.known_share(model.pipeline, batch)
     labelled = (_label(model, counts.span(piece).widened(), known_shares[piece]) for piece in _pieces(model, counts))
     known, paths, topics, fits = zip(*labelled, strict=True)
@@ -116,7 +117,7 @@ def _pieces(model: Hierarchy, batch: Batch) -> list[slice]:
 def _label(model: Hierarchy, batch: Batch, known_shares: np.ndarray) -> tuple[np.ndarray, pa.Array, pa.Array, pa.Array]:
     """Which documents the model knows, and their `path`, `topics` and `fit`."""
     mixtures, known = unedited_mixtures(model, batch)
-    choice = choice_of(model, mixtures, known)
+    choice = chosen_after_edits(model, batch, choice_of(model, mixtures, known))
     tree = flat_tree(model)
     fits = fit.fit_of(model, batch, choice.paths - tree.level_starts[:-1], known_shares)
     return known, *topic_columns(model.subject_ids, tree, choice, known), pa.array(fits, mask=~known)

@@ -25,6 +25,7 @@ from hartm_spark.tree.edit_steps import mixtures_after
 from hartm_spark.tree.flat import flat_tree
 from hartm_spark.tree.inference import unedited_mixtures
 from hartm_spark.tree.paths import choice_of
+from hartm_spark.tree.sorting import chosen_after_edits, encoded, kept_after_edits
 
 _JSON_OPTIONS = {
     "ignoreNullFields": "false",
@@ -94,10 +95,10 @@ def _labels(
 ) -> list[tuple[Any, list[str]]]:
     found = []
     for batch in in_memory.from_documents(documents, settings, wanted_columns(settings), words):
-        counts = model.pipeline.encode(batch)
+        counts = encoded(model, batch)
         mixtures, knowns = unedited_mixtures(model, counts)
-        paths = choice_of(model, mixtures, knowns).paths
-        mixtures = mixtures_after(model.steps, mixtures)
+        paths = chosen_after_edits(model, counts, choice_of(model, mixtures, knowns)).paths
+        mixtures = kept_after_edits(model, counts, mixtures_after(model.steps, mixtures))
         ids = model.subject_ids.take(paths.ravel()).to_numpy(zero_copy_only=False).reshape(paths.shape).tolist()
         thetas = mixtures.by_level(flat_tree(model).level_starts)[depth]
         for mixture, path, known in zip(thetas, ids, knowns, strict=True):

@@ -6,7 +6,6 @@ import numpy as np
 
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.topic_sums import topic_sums
-from hartm_spark.model.edits import Binding
 from hartm_spark.model.hierarchy import Topic
 from hartm_spark.training.editing.column_views import Column, floor_of
 from hartm_spark.training.editing.draft import Draft, TopicNode
@@ -66,7 +65,7 @@ def divide(
     parts = []
     for column in np.argsort(-sizes, kind="stable"):
         size = max(float(sizes[column]), 1e-9)
-        binding = Binding(smallest_part=node.topic.binding.smallest_part)
+        binding = replace(node.topic.binding, parents=(), seed=(), seed_words=())
         part = TopicNode(
             Topic(draft.new_id(node.depth), node.topic.level, "subject", "", 0.0, {}, binding=binding),
             phi=Column(phi, column),
@@ -135,6 +134,8 @@ def _merged_topic(nodes: list[TopicNode]) -> Topic:
     binding = replace(
         topics[0].binding,
         smallest_part=smallest,
+        categories=tuple(sorted({number for topic in topics for number in topic.binding.categories})),
+        covered=all(topic.binding.covered for topic in topics),
         seed=next((topic.binding.seed for topic in topics if topic.binding.seed), ()),
         seed_words=tuple(dict.fromkeys(word for topic in topics for word in topic.binding.seed_words)),
     )

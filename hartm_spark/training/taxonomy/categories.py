@@ -9,13 +9,14 @@ from typing import Any
 import pyarrow as pa
 
 from hartm_spark.corpus.census import Tallies
+from hartm_spark.corpus.collection import Collection
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.errors import InputError, listing
 from hartm_spark.model.edits import Binding
 from hartm_spark.model.hierarchy import LevelState
 from hartm_spark.settings import Seed, SeedPath, Settings, parse_settings
 from hartm_spark.settings.training import topics_needed
-from hartm_spark.training.taxonomy.examples import Examples, count_labels, find_examples, label_key
+from hartm_spark.training.taxonomy.examples import Examples, Marked, count_labels, find_examples, find_marked, label_key
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ class Category:
 
     path: SeedPath
     terms: tuple[Term, ...]
+    marked: Marked
     examples: Examples
 
     @property
@@ -52,17 +54,19 @@ class Category:
         return Binding(tuple(parents), seed=self.path, seed_words=tuple(tokens.to_pylist()))
 
 
-def categories_by_level(collection: Tallies, pipeline: Pipeline, settings: Settings) -> list[list[Category]]:
+def categories_by_level(collection: Collection, pipeline: Pipeline, settings: Settings) -> list[list[Category]]:
     """The categories of each of the settings' levels."""
     levels = settings.seeds_by_level()
     seeds = {path: seed for level in levels for path, seed in level.items()}
-    examples = find_examples(collection, pipeline, seeds, settings.seed_column, settings.seed)
+    marked = find_marked(collection, seeds, settings.seed_column)
+    examples = find_examples(collection, pipeline, marked, settings.seed)
     terms = {path: _own_terms(path, seed, pipeline) for path, seed in seeds.items()}
 
     def category(path: SeedPath) -> Category:
         family = [other for other in seeds if other[: len(path)] == path]
         own_terms = dict.fromkeys(term for member in family for term in terms[member])
-        return Category(path, tuple(own_terms), Examples.join([examples[member] for member in family]))
+        everyone = Marked.join([marked[member] for member in family])
+        return Category(path, tuple(own_terms), everyone, Examples.join([examples[member] for member in family]))
 
     found = [[category(path) for path in level] for level in levels]
     if seeds and not any(one.terms or one.examples for level in found for one in level):
@@ -89,8 +93,17 @@ def with_labels_as_seeds(collection: Tallies, settings: Settings) -> Settings:
 
 
 def with_room(settings: Settings, sizes: list[int]) -> Settings:
-    """Settings with the levels that the data chose, enlarged where the seeds or the shape need more topics."""
+    """Settings with the levels that the data chose, enlarged where the seeds or the shape need more topics.
+
+    Seeds that all have examples are taken to be the whole top level. A few examples cannot show that a subject lies
+    outside them, so free topics would take most of the documents to sort.
+    """
     seeded = settings.seeds_by_level()
+    with_examples = {
+        path[:1] for seeds in seeded for path, seed in seeds.items() if seed.documents or settings.seed_column
+    }
+    if len(with_examples) > 1 and with_examples == seeded[0].keys():
+        sizes = [len(with_examples), *sizes[1:]]
     levels: list[dict[str, Any]] = []
     parents = 0
     for chosen, seeds in zip_longest(sizes, seeded):

@@ -6,13 +6,14 @@ import numpy as np
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.em.init.start import Starter
+from hartm_spark.errors import listing
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.training.taxonomy.categories import Category
 from hartm_spark.tree.inference import dense_mixtures
 
 
 def unfilled_seeds(model: Hierarchy, categories: list[list[Category]], starter: Starter) -> Iterator[str]:
-    """Seeded topics that lead in no document of the sample, or in few of their own examples."""
+    """Seeded topics that lead in no document of the sample, and free topics that the categories leave nothing."""
     for depth, (level, seeded) in enumerate(zip(model.levels, categories, strict=True)):
         if not seeded:
             continue
@@ -20,14 +21,14 @@ def unfilled_seeds(model: Hierarchy, categories: list[list[Category]], starter: 
         found = _leading_topics(model, depth, starter.sample)
         for category in seeded:
             column = columns[category.path]
-            label = f"seeded topic {level.topics[column].id} ({category.name})"
-            examples = category.examples
-            if column not in found:
+            if column not in found and not category.marked:
+                label = f"seeded topic {level.topics[column].id} ({category.name})"
                 yield f"{label} found no documents. Give it words that the texts use, or remove it."
-            elif examples and not category.repeats_its_parent:
-                kept = np.mean(_leading_topics(model, depth, Batch.of(examples.counts, examples.keys)) == column)
-                if kept < 0.5:
-                    yield f"{label} drifted: it holds only {kept:.0%} of its examples. Give it more, or seed words."
+        if idle := [topic.id for topic in level.subjects if topic.binding.covered and not topic.binding.categories]:
+            yield (
+                "the examples cover these free topics too, so their documents went to the categories: "
+                f"{listing(idle)}. Ask for fewer topics."
+            )
 
 
 def _leading_topics(model: Hierarchy, depth: int, documents: Batch) -> np.ndarray:

@@ -17,9 +17,10 @@ _FROM_NEIGHBOURS = 0.8  # the share of a document's evidence that is its neighbo
 _SPREADING_ROUNDS = 15  # What is left to spread shrinks to 0.8 of itself in each, so to 4% in all.
 _FULL_EVIDENCE = 4.0  # about one use of a rare seed word
 _FOLDS = 8  # A document is judged by the other folds, or it would confirm its own label.
-_ROUNDS = 6  # of self-training
+_ROUNDS = 4  # of self-training. In each, a small group takes a little more of a large one's documents.
 _COMMON_SHARE = 0.3  # of a group's word distribution is the collection's
-_WORD_WEIGHT = 2.0  # of a document's words, against the evidence that was spread to it
+_WORD_WEIGHT = 1.0  # of a document's words, against the evidence that was spread to it
+_SIZE_WEIGHT = 0.75  # of a group's size. With none, groups drift to one size; with all, small ones vanish.
 _LEAST_PRIOR = 0.02  # so that strong words can overrule the neighbours
 _MOST_EXAMPLE_WEIGHT = 10  # One example must not be its whole category.
 
@@ -64,13 +65,14 @@ def coverage(cast: np.ndarray, support: np.ndarray) -> np.ndarray:
     return (support / np.maximum(usual, 1e-30)).max(1, initial=0)
 
 
-def self_train(features: sp.csr_array, support: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Each document's group, or -1 if no group has any support.
+def self_train(features: sp.csr_array, support: np.ndarray, known: np.ndarray, by_size: bool = True) -> np.ndarray:
+    """Documents x groups: how likely each group is. All zeros if no group has any support.
 
     `features`: documents x words, tf-idf. `support`: documents x groups. `known`: an example's group, or else -1.
+    `by_size` makes a large group the likelier answer.
     """
     if not support.any():
-        return np.full(len(support), -1)
+        return support
     prior = support / np.maximum(support.sum(1, keepdims=True), 1e-30)
     log_prior = np.where(support.any(0), np.log(prior + _LEAST_PRIOR), -np.inf).astype(np.float32)
     membership = prior**3 / np.maximum((prior**3).sum(1, keepdims=True), 1e-30)
@@ -80,8 +82,11 @@ def self_train(features: sp.csr_array, support: np.ndarray, known: np.ndarray) -
     for _ in range(_ROUNDS):
         membership[examples] = 0
         membership[examples, known[examples]] = weight
-        membership = softmax(_WORD_WEIGHT * _log_likelihoods(folds, membership) + log_prior, axis=1)
-    return np.where(known >= 0, known, membership.argmax(1))
+        log_sizes = np.log(np.minimum(membership, 1).mean(0) + np.float32(1e-9))
+        scores = _WORD_WEIGHT * _log_likelihoods(folds, membership) + by_size * _SIZE_WEIGHT * log_sizes + log_prior
+        membership = softmax(scores, axis=1)
+    membership[examples] = known[examples, None] == np.arange(support.shape[1])
+    return membership
 
 
 def _log_likelihoods(folds: list[sp.csr_array], membership: np.ndarray) -> np.ndarray:

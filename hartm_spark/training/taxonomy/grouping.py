@@ -1,6 +1,6 @@
 """Sort the start's sample into one group per topic: the user's categories first, then free groups."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,12 +10,14 @@ from hartm_spark.em.init.clustering import cluster, membership
 from hartm_spark.em.init.embedding import features
 from hartm_spark.em.init.start import Starter
 from hartm_spark.em.init.word_clustering import cluster_by_words
+from hartm_spark.numeric import is_in
 from hartm_spark.training.taxonomy import classifier
 from hartm_spark.training.taxonomy.categories import Category, Term
 from hartm_spark.training.taxonomy.examples import Examples
 
 _COVERED = 0.35  # Below this coverage, a document is taken to be outside the taxonomy.
 _LEAST_DOCUMENTS = 5  # for each free group
+_LEAST_GRAPH_TOPICS = 50  # Neighbours are found in a space as fine as so many topics need.
 _FREE_VOTE = 0.5  # A cluster is weaker evidence than a seed word or an example.
 _EXAMPLE_WORDS = 10  # So many words of a seed's examples serve as seed words.
 _FEW_EXAMPLES = 5  # for each seed
@@ -45,7 +47,7 @@ def form_groups(starter: Starter, topics: int, categories: list[Category], branc
         labels, parents = _free_groups(starter, topics, topics, np.zeros(size), branches)
         return Groups(_members(labels, topics), [*parents])
 
-    graph = classifier.neighbour_graph(starter.points(max(topics, 50)))
+    graph = neighbours(starter, topics)
     cast = _votes(starter, categories, branches)
     support = classifier.spread(graph, cast)
     # Judged by the neighbours alone, so that one stray seed word does not count.
@@ -71,23 +73,46 @@ def _members(labels: np.ndarray, count: int) -> sp.csr_array:
     return membership(labels + 1, np.ones(len(labels)), count + 1)[1:]
 
 
+def neighbours(starter: Starter, topics: int) -> sp.csr_array:
+    """Sample x sample. The start and the classifier both need it, and it is slow to find."""
+    graphs = vars(starter).setdefault("neighbour_graphs", {})
+    if (rank := max(topics, _LEAST_GRAPH_TOPICS)) not in graphs:
+        graphs[rank] = classifier.neighbour_graph(starter.points(rank))
+    return graphs[rank]
+
+
+def word_votes(
+    starter: Starter, categories: Sequence[Category], parents: np.ndarray, by_examples: bool = True
+) -> np.ndarray:
+    """Sample x categories: what each document's seed words say, and `by_examples` the words that mark the examples.
+
+    `parents`, of the same shape, has the probability of each category's seeded parent, or 1.
+    """
+    counts = starter.counts.tocsc()
+    given = np.stack([_use_of(category.terms, counts) for category in categories], axis=1)
+    # The same word may seed children of different parents.
+    cast = classifier.votes(given * np.clip(2 * parents, 0.3, 1))
+    if by_examples:
+        df_share = np.diff(counts.indptr) / counts.shape[0]
+        everyone = Examples.join([category.examples for category in categories])
+        derived = [_use_of(_telling_words(one.examples, everyone, df_share), counts) / 2 for one in categories]
+        # A few words cannot stand for varied examples, so they count less as the examples can vote themselves.
+        is_example = _are_examples(starter, categories)
+        examples = int(is_example.sum()) / max(int(is_example.any(0).sum()), 1)
+        cast += classifier.votes(np.stack(derived, axis=1)) * min(1, (_FEW_EXAMPLES / max(examples, 1)) ** 2)
+    return cast.astype(np.float32)
+
+
 def _votes(starter: Starter, categories: list[Category], branches: Branches) -> np.ndarray:
     """Sample x categories: what each document's own words say, or its being an example."""
-    counts = starter.counts.tocsc()
-    df_share = np.diff(counts.indptr) / counts.shape[0]
-    everyone = Examples.join([category.examples for category in categories])
-    is_example = np.stack([np.isin(starter.sample.keys, one.examples.keys) for one in categories], axis=1)
-    given = np.zeros(is_example.shape, np.float32)
-    derived = np.zeros(is_example.shape, np.float32)
-    for column, category in enumerate(categories):
-        given[:, column] = _use_of(category.terms, counts)
-        derived[:, column] = _use_of(_telling_words(category.examples, everyone, df_share), counts) / 2
-        if (parent := branches.seeded[column]) is not None:  # The same word may seed children of different parents.
-            given[:, column] *= np.clip(2 * branches.theta[:, parent], 0.3, 1)
-    # A few words cannot stand for varied examples, so they count less as the examples become able to vote themselves.
-    examples = int(is_example.sum()) / max(int(is_example.any(0).sum()), 1)
-    cast = classifier.votes(given) + classifier.votes(derived) * min(1, (_FEW_EXAMPLES / max(examples, 1)) ** 2)
-    return np.where(is_example.any(1, keepdims=True), is_example, cast).astype(np.float32)
+    root = np.ones(len(branches.theta))
+    parents = np.stack([root if parent is None else branches.theta[:, parent] for parent in branches.seeded], axis=1)
+    is_example = _are_examples(starter, categories)
+    return np.where(is_example.any(1, keepdims=True), is_example, word_votes(starter, categories, parents))
+
+
+def _are_examples(starter: Starter, categories: Sequence[Category]) -> np.ndarray:
+    return np.stack([is_in(starter.sample.keys, one.examples.keys) for one in categories], axis=1)
 
 
 def _use_of(terms: Iterable[Term], counts: sp.csc_array) -> np.ndarray:
@@ -159,10 +184,12 @@ def _classify(starter: Starter, categories: list[Category], support: np.ndarray)
     known = [np.full(len(keys), -1)]
     for column, category in enumerate(categories):
         examples = category.examples
-        known[0][np.isin(keys, examples.keys)] = column
-        rows.append(examples.counts[np.flatnonzero(~np.isin(examples.keys, keys))])
+        known[0][is_in(keys, examples.keys)] = column
+        rows.append(examples.counts[np.flatnonzero(~is_in(examples.keys, keys))])
         known.append(np.full(rows[-1].shape[0], column))
     labels = np.concatenate(known)
     support = np.vstack([support, labels[len(keys) :, None] == np.arange(support.shape[1])], dtype=np.float32)
     matrix = features(sp.vstack(rows, format="csr"), starter.problem.words).matrix
-    return classifier.self_train(matrix, support, labels)[: len(keys)]
+    # Free groups start with all that the votes have not reached, so their sizes say nothing.
+    beliefs = classifier.self_train(matrix, support, labels, by_size=support.shape[1] == len(categories))[: len(keys)]
+    return np.where(beliefs.any(1), beliefs.argmax(1), -1)
