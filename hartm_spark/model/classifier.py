@@ -11,7 +11,7 @@ from hartm_spark.text.sequences import places_in
 
 
 @dataclass(frozen=True)
-class Roll:
+class ExampleIndex:
     """The examples of one level, each under both of its marks; see `corpus.cues.marks_of`."""
 
     marks: np.ndarray  # (entries,), ascending
@@ -44,8 +44,8 @@ class Roll:
     def overruled_by(self, later: Self) -> Self:
         return self._firsts(np.append(later.marks, self.marks), np.append(later.categories, self.categories))
 
-    def without(self, marks: np.ndarray) -> Self:
-        kept = ~is_in(self.marks, marks.ravel())
+    def only(self, marks: np.ndarray) -> Self:
+        kept = is_in(self.marks, marks)
         return type(self)(self.marks[kept], self.categories[kept])
 
 
@@ -62,7 +62,7 @@ class Classifier:
     weights: np.ndarray  # (features, categories)
     evidence: np.ndarray  # (features,): how firmly the documents so far hold each one's weights, for updates
     sharpness: float  # It turns scores into log-odds.
-    roll: Roll
+    examples: ExampleIndex
 
     @property
     def dimensions(self) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from hartm_spark.corpus.pipeline import Pipeline
-from hartm_spark.model.classifier import Classifier, Roll
+from hartm_spark.model.classifier import Classifier, ExampleIndex
 from hartm_spark.model.hierarchy import Topic
 from hartm_spark.storage.arrays import Load, read_array
 
@@ -29,7 +29,7 @@ def classifier_arrays(classifier: Classifier | None) -> dict[str, np.ndarray]:
     if not classifier:
         return {}
     arrays = {f"classifier-{name}": getattr(classifier, name) for name in ("scales", "weights", "evidence")}
-    return arrays | {"example-marks": classifier.roll.marks, "example-categories": classifier.roll.categories}
+    return arrays | {"example-marks": classifier.examples.marks, "example-categories": classifier.examples.categories}
 
 
 def read_classifier(
@@ -48,4 +48,4 @@ def read_classifier(
     own = read_array(load, "example-categories", marks.shape, np.int32)
     if len(weights) <= len(scales) or ((own < 0) | (own >= categories)).any():
         raise ValueError("the classifier's arrays do not fit together")
-    return Classifier(entry.seeds, entry.column, scales, weights, evidence, entry.sharpness, Roll(marks, own))
+    return Classifier(entry.seeds, entry.column, scales, weights, evidence, entry.sharpness, ExampleIndex(marks, own))

@@ -16,7 +16,7 @@ from scipy.special import softmax
 from hartm_spark.corpus.batch import Batch, row_sums
 from hartm_spark.corpus.csr import Csr
 from hartm_spark.corpus.cues import CuedBatch, with_stop_words
-from hartm_spark.model.classifier import Classifier, Roll
+from hartm_spark.model.classifier import Classifier, ExampleIndex
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.text.tokens import TokenBatch
@@ -70,7 +70,7 @@ class _Level(NamedTuple):
     shares: np.ndarray  # (topics,)
     parents: sp.csr_array  # (topics, parents): p(a|t) along the edges
     owners: sp.csr_array  # (categories, topics): 1 where the topic stands for the category
-    roll: Roll | None
+    examples: ExampleIndex | None
 
     def doubted(self, theta: np.ndarray) -> np.ndarray:
         return theta + _DOUBT * self.shares
@@ -147,9 +147,9 @@ class Sorting:
 
     @staticmethod
     def _categories(level: _Level, marks: np.ndarray) -> np.ndarray:
-        if not level.roll:
+        if not level.examples:
             return np.full(len(marks), -1)
-        categories = level.roll.find(marks)
+        categories = level.examples.find(marks)
         return np.where(np.diff(level.owners.indptr)[categories] > 0, categories, -1)
 
 
@@ -166,7 +166,7 @@ def sorting_of(model: Hierarchy) -> Sorting | None:
             tree.shares[own].astype(np.float32),
             edges[own, above],
             owners_of(one),
-            one.classifier.roll if one.classifier else None,
+            one.classifier.examples if one.classifier else None,
         )
         for one, (above, own) in zip(model.levels, pairwise(spans), strict=True)
     ]
@@ -227,7 +227,7 @@ def _sorted(model: Hierarchy, sorting: Sorting, thetas: Thetas, documents: Batch
             # What a hidden category would get goes to the others.
             found = _dealt(probabilities(level.classifier, documents) + _TINY, own.owners, own.doubted(thetas[depth]))
             thetas[depth] = thetas[depth] * ~covered + (thetas[depth] * covered).sum(1, keepdims=True) * found
-            taught[depth] = len(level.classifier.roll)
+            taught[depth] = len(level.classifier.examples)
     if not taught:
         return thetas
     # The level with the most examples knows best. Of equal ones, the lowest tells the most apart.

@@ -47,6 +47,14 @@ def test_fit_and_transform_agree_with_the_in_memory_model(frame, model, expected
     assert np.allclose(vectors(model.transform(frame, {model.outputLevel: 1}).collect()), top, atol=1e-6)
 
 
+def test_examples_keep_their_categories(frame):
+    seeds = {"Odd": {"documents": ["d1", "d3", "d5"]}, "Even": {"documents": ["d0", "d2", "d4"]}}
+    model = HARTM(levels=[2], maxIter=1, settings={"seeds": seeds}).fit(frame)
+    found = vectors(model.transform(frame).collect())
+    assert found[:6].max(1).tolist() == [1] * 6
+    assert np.allclose(found, hartm_spark.fit(ROWS, 2, passes=1, seeds=seeds).transform(ROWS)[0], atol=1e-6)
+
+
 def test_a_row_without_known_words_has_no_path(spark, model):
     frame = spark.createDataFrame([(None,), ("",), ("unheard of",), (ROWS[0]["text"],)], "`the.body` string")
     rows = model.transform(frame.coalesce(1), {model.inputCol: "the.body"}).collect()

@@ -7,7 +7,7 @@ import pytest
 from sklearn.svm import LinearSVC
 
 import hartm_spark
-from hartm_spark.model.classifier import Roll
+from hartm_spark.model.classifier import ExampleIndex
 from hartm_spark.training.taxonomy import examples
 from hartm_spark.training.taxonomy.svm import Svm
 from hartm_spark.workflows import train
@@ -98,8 +98,8 @@ def test_examples_by_id_are_kept_even_if_empty_or_copies_of_each_other():
 
 
 def test_a_text_whose_copies_disagree_gets_their_commonest_category():
-    roll = Roll.of(np.array([[1, 9], [2, 9], [3, 9]], np.uint64), np.array([0, 1, 1]))
-    assert roll.find(np.array([[1, 9], [4, 9], [4, 8], [5, 0]], np.uint64)).tolist() == [0, 1, -1, -1]
+    index = ExampleIndex.of(np.array([[1, 9], [2, 9], [3, 9]], np.uint64), np.array([0, 1, 1]))
+    assert index.find(np.array([[1, 9], [4, 9], [4, 8], [5, 0]], np.uint64)).tolist() == [0, 1, -1, -1]
 
 
 def test_stop_words_may_decide():
@@ -200,6 +200,14 @@ def test_a_private_model_has_no_weight_for_one_documents_word_and_forgets_an_exa
     assert sizes[0] == sizes[1]
     assert private.label(rows[:1])["name_1"][0] == GIVEN[0]
     assert private.forget("d0").label(rows[:1])["name_1"][0] == TRUE[0]
+
+
+def test_forgetting_a_copy_keeps_the_example_and_a_replaced_text_leaves_no_hash(model):
+    text = ROWS[0]["text"]
+    updated = model.update([{"id": "copy", "text": text}, {"id": "d30", "text": ROWS[1]["text"]}], passes=1)
+    texts = [text, ROWS[30]["text"]]
+    assert updated.label(texts)["name_1"].tolist() == [GIVEN[0], GIVEN[30]]
+    assert updated.forget(["copy", "d30"]).label(texts)["name_1"].tolist() == [GIVEN[0], TRUE[30]]
 
 
 def test_seed_words_do_not_even_out_unequal_categories():

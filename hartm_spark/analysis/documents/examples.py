@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hartm_spark.analysis.queries import DocumentTable
 from hartm_spark.corpus.cues import marks_of
-from hartm_spark.corpus.identity import keys_of
+from hartm_spark.corpus.identity import among, keys_of
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.text.tokens import KEY
 
@@ -20,25 +20,35 @@ def row_marks(rows: pa.Table) -> np.ndarray:
 
 
 def without_examples(model: Hierarchy, table: DocumentTable, takes: Callable[[pa.Table], np.ndarray]) -> Hierarchy:
-    """The model without the hashes of the rows that `takes` chooses."""
-    if not any(level.classifier and level.classifier.roll for level in model.levels):
+    """The model with only the examples that still have a row, once those that `takes` chooses are gone.
+
+    So an example whose text an update replaced goes too, though no row shows its hashes any more.
+    """
+    known = [level.classifier.examples.marks for level in (*model.levels, *model.unedited.levels) if level.classifier]
+    if not any(map(len, known)):
         return model
-    marks = table.ask(_Marks(takes), [name for name in ("id", "date", KEY) if name in table.columns])
+    query = _Remaining(takes, np.unique(np.concatenate(known)))
+    remaining = table.ask(query, [name for name in ("id", "date", KEY) if name in table.columns])
+    assert remaining is not None
 
     def without(level: LevelState) -> LevelState:
-        if not level.classifier or marks is None:
+        if not level.classifier:
             return level
-        return replace(level, classifier=replace(level.classifier, roll=level.classifier.roll.without(marks)))
+        return replace(level, classifier=replace(level.classifier, examples=level.classifier.examples.only(remaining)))
 
     return model.with_levels(without)
 
 
 @dataclass(frozen=True)
-class _Marks:
+class _Remaining:
+    """Finds the examples' marks that a row which stays has."""
+
     takes: Callable[[pa.Table], np.ndarray]
+    known: np.ndarray  # ascending marks
 
     def part(self, rows: pa.Table) -> np.ndarray:
-        return row_marks(rows.filter(self.takes(rows)))
+        marks = row_marks(rows)[~self.takes(rows)].ravel()
+        return marks[among(marks, self.known)]
 
     def merge(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
         return np.concatenate([one, other])

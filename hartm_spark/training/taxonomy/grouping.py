@@ -14,6 +14,7 @@ from hartm_spark.numeric import is_in
 from hartm_spark.training.taxonomy import classifier
 from hartm_spark.training.taxonomy.categories import Category, Term
 from hartm_spark.training.taxonomy.examples import Examples
+from hartm_spark.tree.caching import cached_on_argument
 
 _COVERED = 0.35  # Below this coverage, a document is taken to be outside the taxonomy.
 _LEAST_DOCUMENTS = 5  # for each free group
@@ -75,10 +76,15 @@ def _members(labels: np.ndarray, count: int) -> sp.csr_array:
 
 def neighbours(starter: Starter, topics: int) -> sp.csr_array:
     """Sample x sample. The start and the classifier both need it, and it is slow to find."""
-    graphs = vars(starter).setdefault("neighbour_graphs", {})
+    graphs = _graphs_by_rank(starter)
     if (rank := max(topics, _LEAST_GRAPH_TOPICS)) not in graphs:
         graphs[rank] = classifier.neighbour_graph(starter.points(rank))
     return graphs[rank]
+
+
+@cached_on_argument
+def _graphs_by_rank(_: Starter) -> dict[int, sp.csr_array]:
+    return {}
 
 
 def word_votes(

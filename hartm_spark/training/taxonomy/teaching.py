@@ -13,15 +13,15 @@ from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.init import embedding
 from hartm_spark.em.init.start import Starter
 from hartm_spark.inputs.rows import carried_name
-from hartm_spark.model.classifier import Classifier, Roll
+from hartm_spark.model.classifier import Classifier, ExampleIndex
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.numeric import is_in
 from hartm_spark.settings import Seed
 from hartm_spark.text.sequences import places_in
 from hartm_spark.training.taxonomy.categories import Category
 from hartm_spark.training.taxonomy.examples import Marked, documents_with, find_marked, with_keys
+from hartm_spark.training.taxonomy.fitting import TrainingSet, guess_costs
 from hartm_spark.training.taxonomy.grouping import neighbours, word_votes
-from hartm_spark.training.taxonomy.lessons import Course, guess_costs
 from hartm_spark.training.taxonomy.svm import Svm, evidence_of
 from hartm_spark.tree.edges import edges_of
 from hartm_spark.tree.inference import dense_own_mixtures
@@ -74,16 +74,18 @@ def with_classifier(
     documents = documents.take(rows)
     matrix = features(documents, scales, starter.problem.dimensions)
     words = embedding.features(documents.matrix(len(scales))[:, : len(pipeline)], starter.problem.words).matrix
-    course = Course(matrix, Svm.over(matrix, _tokens(pipeline)), words, graph[rows][:, rows], votes[rows], labels[rows])
-    lesson = course.lesson(course.labels)
+    training_set = TrainingSet(
+        matrix, Svm.over(matrix, _tokens(pipeline)), words, graph[rows][:, rows], votes[rows], labels[rows]
+    )
+    fit = training_set.fit(training_set.labels)
     classifier = Classifier(
         tuple(one.path for one in categories),
         column,
         scales,
-        lesson.weights,
-        evidence_of(matrix, lesson.costs),
-        course.sharpness(lesson),
-        _roll([one.marked for one in categories]),
+        fit.weights,
+        evidence_of(matrix, fit.costs),
+        training_set.sharpness(fit),
+        _index_of([one.marked for one in categories]),
     )
     return replace(level, classifier=classifier)
 
@@ -126,8 +128,8 @@ def with_new_examples(model: Hierarchy, collection: Collection, given_column: st
 def _with_examples(
     classifier: Classifier, marked: list[Marked], collection: Collection, pipeline: Pipeline, seed: int
 ) -> Classifier:
-    new = [own.take(classifier.roll.find(own.marks) != number) for number, own in enumerate(marked)]
-    classifier = replace(classifier, roll=classifier.roll.overruled_by(_roll(marked)))
+    new = [own.take(classifier.examples.find(own.marks) != number) for number, own in enumerate(marked)]
+    classifier = replace(classifier, examples=classifier.examples.overruled_by(_index_of(marked)))
     if not any(new):
         return classifier
     log.info("New examples: %s", f"{sum(map(len, new)):,}")
@@ -170,7 +172,7 @@ def _under_their_examples(level: LevelState, above: LevelState, categories: Sequ
     topics = list(level.topics)
     for column, (topic, edges) in enumerate(zip(level.subjects, edges_of(level), strict=True)):
         if topic.binding.categories and not topic.binding.parents:
-            theirs = above.classifier.roll.find(categories[topic.binding.categories[0]].marked.marks)
+            theirs = above.classifier.examples.find(categories[topic.binding.categories[0]].marked.marks)
             needed = owners[np.unique(theirs[theirs >= 0])].any(0)
             if needed.any():  # Its other edges stay, or a parent could be left without a child.
                 parents = tuple(above.topics[parent].id for parent in np.flatnonzero(needed | edges))
@@ -213,5 +215,5 @@ def _tokens(pipeline: Pipeline) -> list[str]:
     return [*words, *(f" {row}" for row in range(len(words), len(pipeline))), *pipeline.stop_words]
 
 
-def _roll(marked: Sequence[Marked]) -> Roll:
-    return Roll.of(Marked.join(marked).marks, np.repeat(np.arange(len(marked)), [len(own) for own in marked]))
+def _index_of(marked: Sequence[Marked]) -> ExampleIndex:
+    return ExampleIndex.of(Marked.join(marked).marks, np.repeat(np.arange(len(marked)), [len(own) for own in marked]))

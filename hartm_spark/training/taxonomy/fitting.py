@@ -10,7 +10,8 @@ from scipy.special import log_softmax, softmax
 from hartm_spark.training.taxonomy.classifier import self_train, spread
 from hartm_spark.training.taxonomy.svm import Svm
 
-_GUESS_COST = 0.1  # of a mistake on a document whose category was guessed; an example's is 1
+_GUESS_COST = 0.1  # of a mistake on a document whose category is a sure guess; an example's is 1
+_LEAST_VOTE = 0.1  # so that the neighbours can overrule a seed word
 _USUAL_SHARPNESS = 5.0  # what calibration finds on most collections
 _EXAMPLES_PART = 1 / 3  # of the weights come from the examples alone. It helps where the guesses are poor.
 _FOLDS = 4
@@ -18,14 +19,14 @@ _SHARPNESSES = np.geomspace(1, 40, 100)
 _SHARPNESS_DOUBT = 0.3  # the standard deviation of its logarithm, before any example is seen
 
 
-class Lesson(NamedTuple):
+class Fit(NamedTuple):
     weights: np.ndarray  # (features, categories)
     costs: np.ndarray  # (documents,): how much each counted
     beliefs: np.ndarray  # (documents, categories): what its neighbours and the other documents' words say of each
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingSet:
     """The documents that one level's classifier learns from."""
 
     features: sp.csr_array  # (documents, features)
@@ -39,7 +40,7 @@ class Course:
     def _all_have_examples(self) -> bool:
         return len(np.unique(self.labels[self.labels >= 0])) == self.votes.shape[1]
 
-    def lesson(self, labels: np.ndarray) -> Lesson:
+    def fit(self, labels: np.ndarray) -> Fit:
         """From these of the examples."""
         none = np.zeros_like(self.votes)
         known = labels >= 0
@@ -50,17 +51,20 @@ class Course:
             votes = votes + softmax(_USUAL_SHARPNESS * (self.features @ plain), axis=1) ** 2
         votes = np.where(known[:, None], labels[:, None] == np.arange(votes.shape[1]), votes)
         beliefs = self_train(self.words, spread(self.graph, votes), labels)
+        # A small category has few neighbours to speak for it, so a document's own seed words count once more.
+        beliefs = beliefs * (_LEAST_VOTE + self.votes)
+        beliefs /= np.maximum(beliefs.sum(1, keepdims=True), 1e-30)
         guesses = np.where(beliefs.any(1), beliefs.argmax(1), -1)
-        costs = np.where(known, 1, guess_costs(guesses, votes.shape[1]))
+        costs = np.where(known, 1, guess_costs(guesses, votes.shape[1]) * beliefs.max(1))
         weights = self.svm.fit(guesses, costs, none)
         if plain is not None:
             weights += np.float32(_EXAMPLES_PART) * (plain - weights)
-        return Lesson(weights, costs, beliefs)
+        return Fit(weights, costs, beliefs)
 
-    def sharpness(self, whole: Lesson) -> float:
+    def sharpness(self, whole: Fit) -> float:
         """The factor under which scores best foretell the categories of examples that were held out.
 
-        With few examples it stays near the factor that best matches the `whole` lesson's beliefs.
+        With few examples it stays near the factor that best matches the `whole` fit's beliefs.
         """
         guessed = self.labels < 0
         usual = _USUAL_SHARPNESS
@@ -74,7 +78,7 @@ class Course:
             held_out = examples[fold::_FOLDS]
             labels = self.labels.copy()
             labels[held_out] = -1
-            scores = self.features[held_out] @ self.lesson(labels).weights
+            scores = self.features[held_out] @ self.fit(labels).weights
             losses += _losses(scores, self.labels[held_out, None] == np.arange(scores.shape[1]))
         return float(_SHARPNESSES[losses.argmin()])
 
