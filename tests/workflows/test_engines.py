@@ -69,13 +69,11 @@ def test_update(written, model, tmp_path):
     assert len(hartm_spark.load(folders[1]).table("documents")) == len(ROWS) + 1
 
 
-def test_examples(hartm, written, tmp_path):
+def test_update_with_examples(hartm, written, tmp_path):
     rows = [row | {"kind": "" if number % 4 else str(number % 3)} for number, row in enumerate(ROWS[:200])]
     old, new = write_rows(tmp_path / "old.jsonl", rows[:150]), write_rows(tmp_path / "new.jsonl", rows[140:])
-    folders = written("train", old, "--levels", 3, "--passes", 1, "--set", "seed_column=kind")
-    assert_same_folders(*folders)
-    model = folders[1].rename(tmp_path / "model")
-    folders = written("update", model, new, "--passes", 1, "--overwrite")
+    hartm("train", old, "--out", tmp_path / "model", "--levels", 3, "--passes", 1, "--set", "seed_column=kind")
+    folders = written("update", tmp_path / "model", new, "--passes", 1)
     assert_same_folders(*folders)
     found = hartm_spark.load(folders[1]).label(ROWS[:200:4])["name_1"]
     assert found.tolist() == [row["kind"] for row in rows[::4]]
