@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from hartm_spark.analysis.documents.fields import revealing_columns
-from hartm_spark.analysis.documents.named import named_paths
+from hartm_spark.analysis.documents.named import named_paths_and_fit
 from hartm_spark.corpus.privacy import rare_word_hasher
 from hartm_spark.corpus.vocabulary import modality_names
 from hartm_spark.engines.base import Documents
@@ -19,6 +19,7 @@ from hartm_spark.storage.model_folder import REJECTS
 from hartm_spark.text.tokens import TokenBatch
 from hartm_spark.workflows.request import Reading, Request, reading
 from hartm_spark.workflows.summary import Summary
+from hartm_spark.workflows.training_run import logged_unclear
 
 log = logging.getLogger(__name__)
 
@@ -69,18 +70,19 @@ def transform(model: Hierarchy | Lsi, request: Request, out: str, overwrite: boo
         counts = read.counts() | {"modalities": known_tokens(model, read.documents)}
         summary.done("read")
         read.documents.write_table(read.labeller(model, predict=predict), staging)
+        unclear = logged_unclear(read.engine.open_table(staging))
         summary.done("label")
         read.write_rejects(local / "_rejects.jsonl")
         write_table_manifest(staging, model.version, local / TABLE_FOLDER.marker, read=counts)
-        summary.write(local, read.engine, read=counts)
+        summary.write(local, read.engine, read=counts, unclear=unclear)
     log.info("Wrote the documents table to %s", out)
 
 
 def label(model: Hierarchy, request: Request) -> pa.Table:
-    """Each document's path, by name. The memory engine keeps the documents' order."""
+    """Each document's path, by name, and its fit. The memory engine keeps the documents' order."""
     with reading(request, model, name="label") as read:
         parts = read.documents.stream(read.labeller(model).label)
-        return pa.concat_tables(named_paths(model, rows) for rows in parts)
+        return pa.concat_tables(named_paths_and_fit(model, rows) for rows in parts)
 
 
 def known_tokens(model: Hierarchy | Lsi, documents: Documents) -> dict[str, dict[str, float]]:

@@ -46,6 +46,7 @@ def assert_kept(model, given=GIVEN):
     for found in (table(model), model.label(ROWS)):
         assert found["name_1"][IS_EXAMPLE].tolist() == given[IS_EXAMPLE].tolist()
         assert found["probability_1"][IS_EXAMPLE].min() > 0.99
+        assert set(found["status"][IS_EXAMPLE]) == {"ok"}
     leading = np.array(model.levels[0].names)[model.transform(ROWS)[0].argmax(1)]
     assert (leading == given)[IS_EXAMPLE].all()
 
