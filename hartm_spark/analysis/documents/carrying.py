@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
+from hartm_spark.analysis.documents.examples import row_marks
 from hartm_spark.analysis.documents.labelling import topic_columns
 from hartm_spark.analysis.queries import UNCLEAR, DocumentTable, TopicAxis
 from hartm_spark.corpus.csr import Csr
@@ -18,6 +19,7 @@ from hartm_spark.text.tokens import LABELLED_BY
 from hartm_spark.tree.dealing import Dealing
 from hartm_spark.tree.flat import tree_after
 from hartm_spark.tree.paths import Choice, choice_after, choice_dealt
+from hartm_spark.tree.sorting import Sorting, sorting_of
 
 _CELLS = 4_000_000  # documents x topics at a time
 
@@ -30,10 +32,11 @@ class Carrying:
     changes: Sequence[Step | Dealing]
     ids: pa.Array  # after the last change
     doubts_hidden: bool  # whether the documents of a topic that is hidden become unclear
+    sorting: Sorting | None  # after the last change
 
     @classmethod
     def of(cls, old: Hierarchy, changes: Sequence[Step | Dealing], new: Hierarchy) -> Self:
-        return cls(TopicAxis.of(old), changes, new.subject_ids, bool(new.record.calibration))
+        return cls(TopicAxis.of(old), changes, new.subject_ids, bool(new.record.calibration), sorting_of(new))
 
     def __call__(self, rows: pa.Table) -> pa.Table:
         """The same rows, with new `status`, `path` and `topics`."""
@@ -60,6 +63,10 @@ class Carrying:
                 choice, hidden, _ = choice_after(change, choice, known, self.doubts_hidden)
                 status = pc.if_else(hidden, UNCLEAR, status)
             topics = len(tree.shares)
+        if self.sorting and any(isinstance(change, Step) for change in self.changes):
+            marks = row_marks(rows)
+            choice = self.sorting.kept_choice(choice, marks)
+            status = pc.if_else(self.sorting.are_examples(marks), rows["status"].combine_chunks(), status)
         return status, *topic_columns(self.ids, tree, choice, known)
 
     def _stored(self, rows: pa.Table) -> Choice:

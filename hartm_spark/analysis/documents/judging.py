@@ -16,6 +16,7 @@ from hartm_spark.tree.flat import flat_tree
 from hartm_spark.tree.inference import unedited_mixtures
 from hartm_spark.tree.mixtures import Mixtures
 from hartm_spark.tree.paths import Choice, choice_after, choice_under, choose
+from hartm_spark.tree.sorting import are_examples, chosen_after_edits, encoded, kept_after_edits
 
 _CELLS = 8_000_000  # documents x topics at a time
 _SPARSE_CELLS = 1000  # the most that a document takes up on a sparse level
@@ -30,17 +31,19 @@ class Judged(NamedTuple):
     fits: np.ndarray
     unedited: Mixtures
     doubts: np.ndarray  # see tree/doubt.py
+    batch: Batch
 
     def mixtures(self, model: Hierarchy) -> list[np.ndarray]:
         """p(t|d) as documents x subject topics, for each level."""
-        thetas = mixtures_after(model.steps, self.unedited).by_level(flat_tree(model).level_starts)
+        mixtures = kept_after_edits(model, self.batch, mixtures_after(model.steps, self.unedited))
+        thetas = mixtures.by_level(flat_tree(model).level_starts)
         if not self.doubts.any():
             return thetas
         return [with_doubts(theta, one.shares, self.doubts) for theta, one in zip(thetas, model.levels, strict=True)]
 
 
 def judged(model: Hierarchy, batch: TokenBatch, counts: Batch) -> Iterator[Judged]:
-    """The batch in consecutive pieces. `counts` is the batch as the model's pipeline encodes it."""
+    """The batch in consecutive pieces. `counts` is the batch as `encoded` gives it."""
     calibration = model.record.calibration
     measure = fit.unknown_words if calibration and calibration.words else fit.known_share
     unknown = measure(model.pipeline, batch)
@@ -49,7 +52,7 @@ def judged(model: Hierarchy, batch: TokenBatch, counts: Batch) -> Iterator[Judge
 
 def mixtures_of(model: Hierarchy, batch: TokenBatch) -> list[np.ndarray]:
     """`Judged.mixtures` of a whole batch."""
-    pieces = [piece.mixtures(model) for piece in judged(model, batch, model.pipeline.encode(batch))]
+    pieces = [piece.mixtures(model) for piece in judged(model, batch, encoded(model, batch))]
     return pieces[0] if len(pieces) == 1 else [np.vstack(level) for level in zip(*pieces, strict=True)]
 
 
@@ -66,15 +69,21 @@ def _judged(model: Hierarchy, batch: Batch, unknown: np.ndarray) -> Judged:
     doubts = np.zeros(len(batch), np.float32)
     if calibration:
         words = np.maximum(evidence(model, batch), 1)
-        ceilings = np.minimum(words / (words + calibration.prior_words), np.where(unclear, UNCLEAR_CEILING, 1))
+        # A classifier that has examples was calibrated on them.
+        is_checked = any(level.classifier and level.classifier.examples for level in model.levels)
+        prior_words = 0 if is_checked else calibration.prior_words
+        unclear &= ~are_examples(model.unedited, batch)
+        ceilings = np.minimum(words / (words + prior_words), np.where(unclear, UNCLEAR_CEILING, 1))
         choice, doubts = choice_under(ceilings, choice, mixtures, tree)
     for step in model.steps:
         choice, hidden, more = choice_after(step, choice, known, doubts_hidden=bool(calibration))
         unclear |= hidden
         doubts += more * (1 - doubts)
+    choice = chosen_after_edits(model, batch, choice)
+    others = ~are_examples(model, batch)
     if fits is None:
         fits = fit.belonging(model, batch, choice.paths - flat_tree(model).level_starts[:-1], unknown)
-    return Judged(choice, known, unclear, fits, mixtures, doubts)
+    return Judged(choice, known, unclear & others, fits, mixtures, doubts * others, batch)
 
 
 def evidence(model: Hierarchy, batch: Batch) -> np.ndarray:

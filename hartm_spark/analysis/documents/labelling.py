@@ -19,6 +19,7 @@ from hartm_spark.text.tokens import KEY, LABELLED_BY, TokenBatch
 from hartm_spark.tree.caching import cached_on_argument
 from hartm_spark.tree.flat import FlatTree, flat_tree
 from hartm_spark.tree.paths import Choice
+from hartm_spark.tree.sorting import encoded
 
 _TOPIC = pa.struct({"level": pa.int32(), "topic": pa.string(), "probability": pa.float32()})
 _LABELS = {"id": pa.string(), "status": pa.string(), "path": pa.list_(pa.string()), "topics": pa.list_(_TOPIC)}
@@ -80,7 +81,7 @@ def label(
     model: Hierarchy, batch: TokenBatch, columns: pa.Schema, predict: Modality | None = None, tags: Sequence[str] = ()
 ) -> pa.Table:
     """One row for each document of the batch, in its order. `tags` are the modalities whose tokens are kept."""
-    counts = model.pipeline.encode(batch)
+    counts = encoded(model, batch)
     labelled = (_label(model, piece) for piece in judged(model, batch, counts))
     known, unclear, paths, topics, fits = zip(*labelled, strict=True)
     found = {"path": pa.chunked_array(paths), "topics": pa.chunked_array(topics), "fit": pa.chunked_array(fits)}

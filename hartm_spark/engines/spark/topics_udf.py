@@ -23,6 +23,7 @@ from hartm_spark.inputs import objects as in_memory
 from hartm_spark.inputs.columns import top_column, wanted_columns
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import Settings, parse_settings
+from hartm_spark.tree.sorting import encoded
 
 _FIELDS = {"mixture": "array<double>", "path": "array<string>", "status": "string", "fit": "double"}
 _JSON_OPTIONS = {
@@ -93,7 +94,7 @@ def _labels(
 ) -> list[tuple[Any, list[str], str, float | None]]:
     found = []
     for batch in in_memory.from_documents(documents, settings, wanted_columns(settings), words):
-        pieces = list(judged(model, batch, model.pipeline.encode(batch)))
+        pieces = list(judged(model, batch, encoded(model, batch)))
         known, unclear = np.concatenate([(piece.known, piece.unclear) for piece in pieces], axis=1)
         fits = np.concatenate([piece.fits for piece in pieces]).tolist()
         paths = np.vstack([piece.choice.paths for piece in pieces])
