@@ -16,7 +16,7 @@ from hartm_spark.em.init.consensus import best_overlaps
 
 SEEDS = (1, 2, 3)
 CAME_BACK = 0.5  # the least overlap
-BANDS = ((0.0, 0.5), (0.5, 0.75), (0.75, 1.01))
+BANDS = ((0.0, 0.5), (0.5, 0.8), (0.8, 1.01))
 
 
 def main() -> None:
@@ -45,7 +45,7 @@ def main() -> None:
         (100 * np.mean(shares), 100 * min(shares), 100 * came_back.mean(), np.mean(correlations)),
     )
     bands = {f"from {low}": (low <= stability) & (stability < high) for low, high in BANDS}
-    rows = [(name, 100 * within.mean(), 100 * came_back[within].mean()) for name, within in bands.items() if within.any()]
+    rows = [(name, 100 * band.mean(), 100 * came_back[band].mean()) for name, band in bands.items() if band.any()]
     table(("Stability", "Leaves, %", "Come back, %"), *rows)
 
 

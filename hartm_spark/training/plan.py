@@ -52,6 +52,7 @@ class Plan:
                 "form": _form(level),
                 "algorithm": _algorithm(level),
                 "start": level.start,
+                "attempts": level.attempts if level.start == "clusters" else None,
                 "kernel": level.kernel,
                 "passes": level.passes,
                 "regularizers": _regularizers(number, level),

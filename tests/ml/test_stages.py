@@ -156,7 +156,7 @@ def test_every_getter_answers_before_its_param_is_set(expected):
         return {name: getter() for name, getter in getters.items()}
 
     shared = {"inputCol": "text", "outputLevel": 0, "vocabulary": []}
-    shared |= {"pathCol": "topicPath", "topicDistributionCol": "topicDistribution"}
+    shared |= {"pathCol": "topicPath", "topicDistributionCol": "topicDistribution", "statusCol": "", "fitCol": ""}
     assert values(HARTMModel(expected._hierarchy)) == shared
     assert values(HARTM()) == shared | {"levels": [], "maxIter": None, "seed": 1, "settings": {}}
     settings = {"levels": [2, 4], "passes": 3, "seed": 7, "text_column": "body"}

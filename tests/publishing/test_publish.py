@@ -4,6 +4,7 @@ import re
 import shutil
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -274,7 +275,8 @@ def test_without_locks_a_publisher_waits_for_the_other(made, root, monkeypatch):
         assert pointer(root)["model"] == str(first)
         other.__exit__(None, None, None)
 
-    monkeypatch.setattr(time, "sleep", finish)
+    # Py4J's threads sleep too, so the module's own `time` is replaced.
+    monkeypatch.setattr("hartm_spark.storage.scratch.time", SimpleNamespace(**vars(time) | {"sleep": finish}))
     monkeypatch.setattr(WithoutLocks, "downloaded", lambda self, **_: Location(self.fs, self.path).downloaded())
     monkeypatch.setattr(workflow, "_check_tables", lambda *_: None)  # That takes Spark.
     found = workflow.publish(open_model(str(made / "second")), remote, Request(), workflow.Policy(keep=1))

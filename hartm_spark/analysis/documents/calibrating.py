@@ -160,6 +160,8 @@ def _prior_words(model: Hierarchy, batch: Batch) -> float:
 
     A half of n words is taken to be right n / (n + α) of the time. A vector is left out: it was made from both.
     """
+    if any((level.inference.prior < 0).any() for level in model.levels):
+        return 0  # `theta_sparsing` asks for zeros, which doubt would fill.
     rows = batch.rows()
     ranks = np.empty(len(rows), np.int64)  # each entry's place in its shuffled document
     draws = scramble(batch.keys[rows] + batch.words.astype(np.uint64)) >> np.uint64(32)

@@ -11,7 +11,9 @@ _ONE_ROUND_TOKENS = 40  # Documents of this length need one round, and those of 
 _HALF_TRUSTED_TOKENS = 20  # about a sentence: a title is mostly smoothed, and an abstract hardly
 
 
-def smoothed(features: sp.csr_array, vectors: np.ndarray, rounds: int, by_word: sp.csr_array | None = None) -> np.ndarray:
+def smoothed(
+    features: sp.csr_array, vectors: np.ndarray, rounds: int, by_word: sp.csr_array | None = None
+) -> np.ndarray:
     """In each round a word moves to the mean of its documents, and then a document to the mean of its words.
 
     Args:

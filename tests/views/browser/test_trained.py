@@ -23,7 +23,8 @@ def test_a_reader_browses_the_demo(hartm, read, tmp_path):
     documents = model.table("documents").set_index("id")
     reader = read((tmp_path / "model/report.html").as_uri())
     assert reader.heading == "State of the Union addresses"
-    assert reader.texts(".facts")[0].startswith(f"{len(lines):,} documents · 1790 to ")
+    unclear = (documents["status"] == "unclear").sum()
+    assert reader.texts(".facts")[0].startswith(f"{len(lines):,} documents · {unclear} unclear · 1790 to ")
 
     for topic in model.levels[0].topic_ids:
         figures = reader.go(topic).texts(".children .figure")
@@ -56,9 +57,11 @@ def test_markup_in_the_input_is_shown_as_text(hartm, read, tmp_path):
 def test_unclear_documents_are_counted_and_listed_apart(read, tmp_path):
     texts = [row["text"] for row in plant(shape=(2,), documents=100).rows()]
     stray = f"{texts[0].split()[0]} goalie puck rink referee playoffs"
-    hartm_spark.fit([*texts, stray], 2, min_df=2).save(tmp_path / "model")
+    model = hartm_spark.fit([*texts, stray], 2, min_df=2)
+    model.save(tmp_path / "model")
+    model.report(tmp_path / "report.html")
     with running(tmp_path / "model", index_folder=tmp_path / "index") as served:
-        for url in ((tmp_path / "model/report.html").as_uri(), served):
+        for url in ((tmp_path / "report.html").as_uri(), served):
             reader = read(url)
             assert reader.click("link", "1 unclear").heading == "1 unclear document"
             reader.page.locator("a.document").first.click()
