@@ -17,7 +17,7 @@ from sklearn.metrics import normalized_mutual_info_score
 from benchmarks.common import table
 from benchmarks.timed import timed
 from hartm_spark.corpus.collection import MemoryCollection
-from hartm_spark.em.init import start
+from hartm_spark.em.init import space, start
 from hartm_spark.workflows.request import Request, reading
 
 
@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("--by-words", action="store_true", help="cluster every level of over 100 topics by words")
     args = parser.parse_args()
     if args.by_words:
-        start._MOST_RANK = start._MOST_NEEDED_RANK = 0
+        space._MOST_RANK = space._MOST_NEEDED_RANK = 0
 
     rows: list[tuple[object, ...]] = []
     untimed = start.Starter.start

@@ -160,6 +160,8 @@ def in_threads(work: Callable[[Any], _T], items: Iterable[Any], threads: int | N
     if isinstance(items, Sized) and len(items) < 2:  # Starting threads would take longer than one short text does.
         return [work(item) for item in items]
     threads = threads or cores()
+    if isinstance(items, Sized):
+        threads = min(threads, len(items))
     numbered = enumerate(items)
     lock = threading.Lock()
     results = {}

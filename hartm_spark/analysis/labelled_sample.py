@@ -6,17 +6,16 @@ from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from hartm_spark.analysis.documents.labelling import for_inference, label
+from hartm_spark.analysis.documents.judging import paths_of
+from hartm_spark.analysis.documents.labelling import for_inference
 from hartm_spark.corpus.collection import ParsedCollection
 from hartm_spark.corpus.discovery.copies import common_texts
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.numeric import is_in, random_by_content
 from hartm_spark.text.tokens import TokenBatch
-from hartm_spark.tree.flat import flat_tree
+from hartm_spark.tree.sorting import encoded
 
 _TOKENS = 20_000_000  # of the sampled documents, which the driver holds
 _MOST_TOKENS = 100_000_000  # where the leaves are so many that each would get too few documents
@@ -25,7 +24,6 @@ _PER_LEAF = (60, 1000)  # documents. The fewest tell a fifth from a tenth, and t
 _SMALL_LEAF = 0.2  # of the mean one. Filling the sample of a smaller leaf would take labelling too many documents.
 _ENTRY_BYTES = 5  # a word's number and a flag
 _PURPOSE = 11  # of the draw, so that it is independent of training's
-_PATH = pa.schema({"path": pa.list_(pa.string())})
 
 
 @dataclass(frozen=True)
@@ -81,8 +79,8 @@ class LabelledSample:
         draws = np.where(is_common, 0, random_by_content(batch.keys, 0, _PURPOSE))
         labelled = draws < by_leaf.max()
         batch = batch if labelled.all() else batch.take(labelled)
-        paths, known = _paths(model, batch)
-        counts = model.pipeline.encode(batch)
+        counts = encoded(model, batch)
+        paths, known = paths_of(model, counts)
         chances = np.where(is_common[labelled], 1, by_leaf[paths[:, -1]])
         words = counts.matrix(len(model.pipeline)).astype(bool)
         # Only documents that are alike in all that the sample keeps are counted as copies.
@@ -103,15 +101,3 @@ class LabelledSample:
         copies = np.bincount(places, self.copies[documents]).astype(np.int64)
         kept = documents[firsts]
         return type(self)(hashes, self.words[kept], self.paths[kept], self.chances[kept], copies)
-
-
-def _paths(model: Hierarchy, batch: TokenBatch) -> tuple[np.ndarray, np.ndarray]:
-    """Each document's column on each level, (documents, levels), and whether it has a path at all."""
-    paths = np.zeros((len(batch), len(model.levels)), np.int32)
-    if not len(batch):
-        return paths, np.zeros(0, bool)
-    ids = label(model, batch, _PATH)["path"]
-    known = pc.list_value_length(ids).to_numpy() > 0
-    places = pc.index_in(pc.list_flatten(ids), model.subject_ids).to_numpy()
-    paths[known] = places.reshape(-1, len(model.levels)) - flat_tree(model).level_starts[:-1]
-    return paths, known

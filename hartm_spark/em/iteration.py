@@ -91,7 +91,7 @@ def inference_of(level: Level, state: State, done: int) -> Inference:
     problem = level.problem
     prior = theta_prior(plan.rules, plan.topics, plan.background_topics, problem.mean_length, done)
     sums = [part for part in (state.vector_sums, level.start.vector_guidance) if part is not None]
-    directions = VectorModality.of(sum(sums[1:], sums[0])) if sums else None
+    directions = VectorModality.of(sum(sums[1:], sums[0]), level.start.vector_tokens) if sums else None
     stop = plan.document_passes, plan.document_tolerance
     return Inference(state.phi, problem.words.kappa, prior, *stop, vectors=directions)
 

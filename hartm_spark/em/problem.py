@@ -9,6 +9,7 @@ import numpy as np
 from hartm_spark import vectors
 from hartm_spark.corpus.modalities import WordRows
 from hartm_spark.corpus.sums import Corpus
+from hartm_spark.em import vector_modality
 from hartm_spark.em.matrices import Matrix
 from hartm_spark.em.steps import VECTORS_OF, WordTotals, exact_scale
 
@@ -66,5 +67,6 @@ class Start:
     vector_guidance: np.ndarray | None = None  # (topics, dimensions): added to those sums in every M-step
     # (words, dimensions): they give short documents vectors for this training. The model does not keep them.
     word_vectors: np.ndarray | None = None
+    vector_tokens: float = vector_modality.TOKENS  # how many a document's vector counts as
     parent_guidance: np.ndarray | None = None  # (parents, topics): added to R_4's n_at in every M-step
     stability: np.ndarray | None = None  # (subject topics,): how well other attempts found each cluster again

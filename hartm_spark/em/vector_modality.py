@@ -34,11 +34,11 @@ class VectorModality:
     tokens: float = TOKENS
 
     @classmethod
-    def of(cls, sums: np.ndarray) -> Self:
+    def of(cls, sums: np.ndarray, tokens: float = TOKENS) -> Self:
         """The M-step. Some encoders put all texts in one narrow cone; κ grows as the topics crowd together."""
         total = float(np.linalg.norm(sums, axis=1).sum(dtype=np.float64))
         crowding = float(np.linalg.norm(sums.sum(0, dtype=np.float64))) / total if total else 0.0
-        return cls(sums.astype(np.float32), _CONCENTRATION / max(1 - crowding**2, _LEAST_SPREAD))
+        return cls(sums.astype(np.float32), _CONCENTRATION / max(1 - crowding**2, _LEAST_SPREAD), tokens)
 
     @property
     def dimensions(self) -> int:

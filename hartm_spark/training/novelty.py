@@ -104,7 +104,7 @@ def _groups(starter: Starter, scales: list[int], least_share: float) -> Iterator
     lengths, present = counts[:, starter.problem.words.main.rows].sum(1), (counts > 0).astype(np.float32)
     ones = np.ones(len(lengths))
     for groups in sorted({min(scale, len(lengths) // _LEAST_DOCUMENTS) for scale in scales} - {0}):
-        labels = cluster(starter.points(groups), ones, groups, random) if groups > 1 else np.zeros(len(ones), int)
+        labels = cluster(starter.space.points(groups), ones, groups, random) if groups > 1 else np.zeros(len(ones), int)
         sizes, members = np.bincount(labels, lengths, groups), membership(labels, ones, groups)
         for group in np.argsort(-sizes, kind="stable"):
             if sizes[group] > least_share * sizes.sum() and (row := members[[group]]).nnz >= _LEAST_DOCUMENTS:

@@ -35,7 +35,7 @@ _LEAST_RATIO = 1.8  # between the sizes of two levels
 
 def choose_levels(starter: Starter, pipeline: Pipeline) -> tuple[list[int], dict[str, Any]]:
     """The sizes from the top down, and the evidence for them."""
-    values, sample = starter.spectrum[1], len(starter.sample)
+    values, sample = starter.space.spectrum[1], len(starter.sample)
     # With no floor to the spectrum, more topics help almost without end; past this many they are too thin to browse.
     most = int(np.clip(math.sqrt(starter.problem.documents) / 2.2, min(2, sample), MOST_TOPICS))
     drops = _drops(values) if sample >= _LEAST_DOCUMENTS else []

@@ -50,8 +50,8 @@ def rewritten(
         summary.done("label")
         write_with_report(model, staging, local, request, output.folder.name)
         engine, _ = choose_engine(request.settings.engine, request.master, 0, [output.folder])
-        found = {"read": model.record.read.model_dump(), "levels": level_scores(model, []), "unclear": unclear}
-        summary.write(local, engine, **found, plan=None)
+        facts = {"read": model.record.read.model_dump(), "levels": level_scores(model, []), "unclear": unclear}
+        summary.write(local, engine, **facts, plan=None)
     log.info("Wrote the model to %s", output.folder)
     return in_folder(model, output.folder, request)
 

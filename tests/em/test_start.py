@@ -4,7 +4,7 @@ import scipy.sparse as sp
 
 import hartm_spark
 from hartm_spark import runtime
-from hartm_spark.em.init import start
+from hartm_spark.em.init import space
 from hartm_spark.em.init.start import Starter
 from hartm_spark.em.init.word_clustering import _divide_largest, cluster_by_words
 from hartm_spark.em.matrices import dense
@@ -53,8 +53,8 @@ def planted():
 @pytest.mark.parametrize("most_rank", [100, 2500], ids=["by words", "by LSI"])
 @pytest.mark.parametrize("settings", [{}, {"min_children": 2}], ids=["free", "grouped"])
 def test_many_topics_are_found_and_alike_on_any_number_of_threads(monkeypatch, most_rank, settings):
-    monkeypatch.setattr(start, "_MOST_RANK", most_rank)
-    monkeypatch.setattr(start, "_MOST_NEEDED_RANK", most_rank)
+    monkeypatch.setattr(space, "_MOST_RANK", most_rank)
+    monkeypatch.setattr(space, "_MOST_NEEDED_RANK", most_rank)
     models = []
     for threads in (1, 3):
         monkeypatch.setattr(runtime, "cores", lambda threads=threads: threads)
@@ -67,7 +67,7 @@ def test_many_topics_are_found_and_alike_on_any_number_of_threads(monkeypatch, m
 
 @pytest.mark.parametrize(("topics", "by_words"), [(TOPICS, True), (2 * TOPICS, False)])
 def test_the_lsi_serves_a_large_level_that_has_few_documents_a_topic(monkeypatch, topics, by_words):
-    monkeypatch.setattr(start, "_MOST_RANK", 100)
+    monkeypatch.setattr(space, "_MOST_RANK", 100)
     problem = starter_of(monkeypatch, planted()).problem
     assert Starter(problem, topics, seed=0).by_words(topics) == by_words
 

@@ -152,7 +152,7 @@ def word_chances(cells: Iterable[np.ndarray], unigram: np.ndarray, batch: Batch,
 @cached_on_argument
 def _promises(model: Hierarchy) -> dict[str, dict[Worth, np.ndarray]]:
     """By modality, (topics,): Σ φ_wt worth_w of each leaf, over its head, which a sparse Φ gives quickly."""
-    found = {}
+    found: dict[str, dict[Worth, np.ndarray]] = {}
     for modality in model.pipeline.modalities:
         sums = []
         for rows, values in each_head(model.levels[-1].inference.phi, modality.rows):

@@ -56,14 +56,27 @@ def mixtures_of(model: Hierarchy, batch: TokenBatch) -> list[np.ndarray]:
     return pieces[0] if len(pieces) == 1 else [np.vstack(level) for level in zip(*pieces, strict=True)]
 
 
-def _judged(model: Hierarchy, batch: Batch, unknown: np.ndarray) -> Judged:
+def paths_of(model: Hierarchy, counts: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """Each document's column on each level, (documents, levels), and whether it is known. It skips the fit."""
+    paths = np.zeros((len(counts), len(model.levels)), np.int32)
+    known = np.zeros(len(counts), bool)
+    for rows in _pieces(model, counts):
+        piece = _judged(model, counts.span(rows).widened(), None)
+        paths[rows] = piece.choice.paths - flat_tree(model).level_starts[:-1]
+        known[rows] = piece.known
+    return paths, known
+
+
+def _judged(model: Hierarchy, batch: Batch, unknown: np.ndarray | None) -> Judged:
+    """Without the `unknown` words, the fits are 0 and nobody is unclear by them."""
     calibration = model.record.calibration
     mixtures, known, hidden = unedited_mixtures(model, batch)
     tree = flat_tree(model.unedited)
     choice = choose(mixtures, tree, known)
     unclear = hidden & known & bool(calibration)
-    fits = None
-    if calibration and calibration.words:
+    fits = np.zeros(len(batch), np.float32)
+    has_scale = bool(calibration and calibration.words)
+    if calibration and has_scale and unknown is not None:
         fits = fit.fit_of(model.unedited, calibration, batch, fit.Leaves.of(choice.listed, tree), unknown)
         unclear |= known & (fits < fit.UNCLEAR_BELOW)
     doubts = np.zeros(len(batch), np.float32)
@@ -81,7 +94,7 @@ def _judged(model: Hierarchy, batch: Batch, unknown: np.ndarray) -> Judged:
         doubts += more * (1 - doubts)
     choice = chosen_after_edits(model, batch, choice)
     others = ~are_examples(model, batch)
-    if fits is None:
+    if not has_scale and unknown is not None:
         fits = fit.belonging(model, batch, choice.paths - flat_tree(model).level_starts[:-1], unknown)
     return Judged(choice, known, unclear & others, fits, mixtures, doubts * others, batch)
 

@@ -5,6 +5,7 @@ import scipy.sparse as sp
 
 from hartm_spark.em.init.candidates import dense_candidates, nearest_candidate
 from hartm_spark.em.init.embedding import unit_rows
+from hartm_spark.em.kernels.merging import merge_cheapest
 from hartm_spark.em.kernels.products import add_by_label
 from hartm_spark.runtime import in_threads
 
@@ -29,11 +30,13 @@ def cluster(points: np.ndarray, weights: np.ndarray, count: int, random: np.rand
     return best
 
 
-def fine_clusters(points: np.ndarray, weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+def fine_clusters(
+    points: np.ndarray, weights: np.ndarray, count: int, random: np.random.Generator, rounds: int = 6
+) -> np.ndarray:
     """(clusters, dimensions): the weighted sums of several times `count` small clusters."""
     fine = min(len(points), max(4 * count, 48) if count < 2 * _FEW else 2 * count)
     seeds = points[random.choice(len(points), fine, False, weights / weights.sum())]
-    labels, _ = refine(points, weights, seeds, 6, first_search=1)
+    labels, _ = refine(points, weights, seeds, rounds, first_search=1)
     return cluster_sums(points, weights, labels, fine)[np.bincount(labels, minlength=fine) > 0]
 
 
@@ -75,9 +78,9 @@ def cluster_sums(points: np.ndarray, weights: np.ndarray, labels: np.ndarray, co
     return sums
 
 
-def nearest(points: np.ndarray | sp.csr_array, centres: np.ndarray) -> np.ndarray:
+def nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """The centre with the largest cosine, for each point."""
-    blocks = (points[first : first + _BLOCK] for first in range(0, points.shape[0], _BLOCK))
+    blocks = (points[first : first + _BLOCK] for first in range(0, len(points), _BLOCK))
     return np.concatenate(in_threads(lambda block: (block @ centres.T).argmax(1), blocks))
 
 
@@ -88,31 +91,8 @@ def merged(sums: np.ndarray, count: int, evenness: float = 1.0) -> np.ndarray:
     growth out, so that the parts of one large subject join before two small subjects do.
     """
     sums = sums.astype(np.float64)
-    gram = sums @ sums.T
-    alive = np.ones(len(sums), bool)
     sizes = np.maximum(np.linalg.norm(sums, axis=1), 1e-6)
-
-    def losses(row: int) -> np.ndarray:
-        squares = np.diagonal(gram)
-        lengths = np.sqrt(np.maximum(squares, 1e-12))
-        loss = lengths[row] + lengths - np.sqrt(np.maximum(squares[row] + squares + 2 * gram[row], 0))
-        if evenness < 1:
-            loss *= (1 / sizes[row] + 1 / sizes) ** (1 - evenness)
-        loss[~alive], loss[row] = np.inf, np.inf
-        return loss
-
-    costs = np.array([losses(row) for row in range(len(sums))])
-    partners = costs.argmin(1)
-    for _ in range(len(sums) - count):
-        kept = int(costs[np.arange(len(sums)), partners].argmin())
-        gone = int(partners[kept])
-        sums[kept] += sums[gone]
-        gram[kept] += gram[gone]
-        gram[:, kept] += gram[:, gone]
-        alive[gone] = False
-        sizes[kept] += sizes[gone]
-        costs[gone] = costs[:, gone] = np.inf
-        costs[kept] = costs[:, kept] = losses(kept)
-        stale = (partners == kept) | (partners == gone) | (costs[:, kept] < costs[np.arange(len(sums)), partners])
-        partners[stale] = costs[stale].argmin(1)
+    alive = np.ones(len(sums), bool)
+    costs = np.full((len(sums), len(sums)), np.inf)
+    merge_cheapest(sums, sums @ sums.T, sizes, float(evenness), count, costs, np.zeros(len(sums), np.intp), alive)
     return sums[alive].astype(np.float32)

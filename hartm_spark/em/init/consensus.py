@@ -1,6 +1,7 @@
 """The clusters on which several independent attempts agree, and how often each of them was found."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,17 @@ import scipy.sparse as sp
 from hartm_spark.em.init.clustering import cluster_sums, fine_clusters, membership, merged, nearest, refine
 from hartm_spark.em.init.embedding import unit_rows
 from hartm_spark.em.init.evenness import best_evenness
+from hartm_spark.em.kernels.products import sparse_product
+from hartm_spark.numeric import scramble
+from hartm_spark.runtime import in_threads
 
 LEAST_VOTERS = 3
 _LEAST_PER_CLUSTER = 40  # points that an attempt sees, if there are so many
-_ROUNDS = 12  # of k-means
+_MOST_PER_CLUSTER = 250  # With more, its centres would be no better.
+_ENOUGH = 3000  # points, however few the clusters are
+_FINE_ROUNDS = 4  # of k-means. An attempt may be rough, since the vote evens out its errors.
+_ROUNDS = 6
+_LAST_ROUNDS = 12
 _VOTING_ROUNDS = 8
 _CORES_PER_CLUSTER = 4
 
@@ -40,24 +48,31 @@ def agreed_clusters(
         by_words: the same documents without their embeddings, to judge how uneven the clusters are.
         finish: takes the place of k-means' last step.
     """
-    size = min(len(points), max(len(points) // 2, _LEAST_PER_CLUSTER * count))
+    size = min(
+        len(points), int(np.clip(len(points) // 2, _LEAST_PER_CLUSTER * count, max(_MOST_PER_CLUSTER * count, _ENOUGH)))
+    )
     halves = [np.sort(stream.choice(len(points), size, replace=False)) for stream in streams]
-    fine = [fine_clusters(points[rows], weights[rows], count, one) for rows, one in zip(halves, streams, strict=True)]
+
+    def parts(number: int) -> np.ndarray:
+        return fine_clusters(points[halves[number]], weights[halves[number]], count, streams[number], _FINE_ROUNDS)
+
+    fine = in_threads(parts, range(len(streams)))
     evenness = best_evenness(points, by_words, halves, fine, count)
 
-    def attempt(rows: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    def attempt(number: int) -> np.ndarray:
+        rows = halves[number]
         half = points[rows]
-        labels, _ = refine(half, weights[rows], unit_rows(merged(sums, count, evenness)), _ROUNDS)
+        labels, _ = refine(half, weights[rows], unit_rows(merged(fine[number], count, evenness)), _ROUNDS)
         if finish:
             return finish(rows, labels)
         return nearest(points, unit_rows(cluster_sums(half, weights[rows], labels, count)))
 
-    attempts = np.array([attempt(rows, sums) for rows, sums in zip(halves, fine, strict=True)])
+    attempts = np.array(in_threads(attempt, range(len(streams))))
     labels = _consensus(attempts, weights, count, evenness)
     if finish:
         return Clusters(finish(np.arange(len(points)), labels), attempts)
     centres = unit_rows(cluster_sums(points, weights, labels, count))
-    return Clusters(refine(points, weights, centres, _ROUNDS)[0], attempts)
+    return Clusters(refine(points, weights, centres, _LAST_ROUNDS)[0], attempts)
 
 
 def first_attempt(find: Callable[[np.random.Generator], np.ndarray], streams: list[np.random.Generator]) -> Clusters:
@@ -84,13 +99,14 @@ def best_overlaps(labels: np.ndarray, others: np.ndarray, count: int) -> np.ndar
 def _consensus(attempts: np.ndarray, weights: np.ndarray, count: int, evenness: float) -> np.ndarray:
     """Cluster the points by their votes. The largest groups that no attempt parted are the first centres."""
     votes = _votes(attempts, count)
-    _, firsts, groups = np.unique(attempts.T, axis=0, return_index=True, return_inverse=True)
-    largest = np.argsort(-np.bincount(groups.ravel(), weights), kind="stable")[: _CORES_PER_CLUSTER * count]
+    ballots = reduce(lambda hashes, labels: scramble(hashes + labels), attempts.astype(np.uint64), np.uint64(1))
+    _, firsts, groups = np.unique(ballots, return_index=True, return_inverse=True)
+    largest = np.argsort(-np.bincount(groups, weights), kind="stable")[: _CORES_PER_CLUSTER * count]
     cores = votes[firsts[largest]]
-    labels = nearest(votes, cores.toarray())
+    labels = sparse_product(votes, cores.T.toarray()).argmax(1)
     sums = merged((membership(labels, weights, len(largest)) @ votes).toarray(), count, evenness)
     for _ in range(_VOTING_ROUNDS):
-        labels = nearest(votes, unit_rows(sums))
+        labels = sparse_product(votes, unit_rows(sums).T).argmax(1)
         sums = (membership(labels, weights, count) @ votes).toarray()
     return labels
 

@@ -4,19 +4,24 @@ A document is always left out of its own cluster's words. Else its rare words wo
 `words` is the sample's tf-idf throughout: (documents, features), with rows of unit length.
 """
 
+from functools import partial
+
 import numpy as np
 import scipy.sparse as sp
 
+from hartm_spark.corpus.batch import row_sums
 from hartm_spark.em.init.clustering import cluster_sums, membership
 from hartm_spark.em.init.embedding import unit_rows
-from hartm_spark.em.kernels.products import sparse_product
+from hartm_spark.em.kernels.products import RightFactor, add_sparse_by_label, csr_arrays, sparse_product
+from hartm_spark.runtime import in_threads
 
+_BLOCK = 1024  # documents that a thread takes at a time
 _COSINE_ROUNDS = 8
 _MOST_COSINE_SHARE = 0.85  # The rest places a title whose words are all rare.
 _HALF_SHARE_TOKENS = 1000  # in a cluster. With fewer, most of its subject's words have not turned up yet.
 _LEAST_COSINE_SHARE = 0.2  # Less moves too few documents to be worth the time.
-_BAYES_ROUNDS = 5
-_BAYES_SMOOTHING = 0.5  # of a mean cluster's weight, spread as the sample's words are
+_BAYES_ROUNDS = 3
+_BAYES_SMOOTHING = 1.5  # times a mean cluster's weight, spread as the sample's words are
 
 
 def cosine_share(tokens_per_cluster: float) -> float:
@@ -54,19 +59,34 @@ def by_cosine(
 
 def by_bayes(words: sp.csr_array, labels: np.ndarray, count: int) -> np.ndarray:
     """For longer texts, where many words add up: naive Bayes, trained on the `labels`, gives new ones."""
-    lengths = words @ np.ones(words.shape[1], np.float32)
     prior = _prior(_word_sums(words, labels, count))
-    entries = np.diff(words.indptr)
-    priors = prior[words.indices]
+    firsts = range(0, len(labels), _BLOCK)
+    blocks = [words[first : first + _BLOCK] for first in firsts]
     for _ in range(_BAYES_ROUNDS):
         sums = _word_sums(words, labels, count)
-        scores = sparse_product(words, _log_weights(sums, prior))
-        others = np.maximum(sums[words.indices, labels.repeat(entries)] - words.data, 0)
-        gains = sp.csr_array((words.data * np.log1p(others / priors), words.indices, words.indptr), words.shape)
-        rest = np.maximum(sums.sum(0)[labels] - lengths, 0) + prior.sum()
-        scores[np.arange(len(labels)), labels] = gains @ np.ones(len(prior), np.float32) - lengths * np.log(rest)
-        labels = scores.argmax(1)
+        weights = RightFactor(_log_weights(sums, prior))
+        choose = partial(_likeliest, sums, sums.sum(0), prior, weights)
+        labels = np.concatenate(in_threads(choose, list(zip(blocks, np.split(labels, firsts[1:]), strict=True))))
     return labels
+
+
+def _likeliest(
+    sums: np.ndarray,
+    totals: np.ndarray,
+    prior: np.ndarray,
+    weights: RightFactor,
+    block: tuple[sp.csr_array, np.ndarray],
+) -> np.ndarray:
+    """New labels for some documents, which come with their old ones. `totals` is (count,), the columns of `sums`."""
+    words, labels = block
+    scores = weights.product(words, threads=1)
+    cells = words.indices * len(totals) + labels.repeat(np.diff(words.indptr))
+    others = np.maximum(sums.take(cells) - words.data, 0)
+    gains = row_sums(words.data * np.log1p(others / prior.take(words.indices)), words.indptr)
+    lengths = row_sums(words.data, words.indptr)
+    rest = np.maximum(totals[labels] - lengths, 0) + prior.sum()
+    scores[np.arange(len(labels)), labels] = gains - lengths * np.log(rest)
+    return scores.argmax(1)
 
 
 def bayes_profiles(words: sp.csr_array, labels: np.ndarray, count: int) -> np.ndarray:
@@ -86,7 +106,9 @@ def cosine_profiles(words: sp.csr_array, labels: np.ndarray, count: int) -> sp.c
 
 def _word_sums(words: sp.csr_array, labels: np.ndarray, count: int) -> np.ndarray:
     """(features, count)."""
-    return (membership(labels, np.ones(len(labels)), count) @ words).T.toarray(order="C")
+    sums = np.zeros((words.shape[1], count), np.float32)
+    add_sparse_by_label(*csr_arrays(words), labels.astype(np.intp), sums)
+    return sums
 
 
 def _prior(sums: np.ndarray) -> np.ndarray:

@@ -9,14 +9,15 @@ import scipy.sparse as sp
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.discovery.chance import LEAST_DOCUMENTS, many
 from hartm_spark.corpus.sums import Layout
-from hartm_spark.em.init import embedding, encoded, own_words
+from hartm_spark.em.init import embedding, own_words
 from hartm_spark.em.init.clustering import cluster, membership
 from hartm_spark.em.init.consensus import LEAST_VOTERS, Clusters, agreed_clusters, first_attempt, stability
-from hartm_spark.em.init.embedding import Features, truncated_svd, unit_rows
+from hartm_spark.em.init.embedding import Features, unit_rows
 from hartm_spark.em.init.first_phi import dense_phi, normalized, sparse_phi
-from hartm_spark.em.init.smoothing import are_titles, rounds_for, smoothed, trust
+from hartm_spark.em.init.smoothing import are_titles
+from hartm_spark.em.init.space import MOST_COARSE, Ranks, Space
 from hartm_spark.em.init.word_clustering import cluster_by_words
-from hartm_spark.em.kernels.products import RightFactor, sparse_product
+from hartm_spark.em.kernels.products import RightFactor
 from hartm_spark.em.matrices import dense
 from hartm_spark.em.plan import LevelPlan
 from hartm_spark.em.problem import Problem, Start
@@ -31,27 +32,10 @@ _SAMPLE_ENTRIES = 6_000_000  # It shrinks to this for long documents.
 _ANSWER_ENTRIES = 8  # People give so short an answer by themselves. A longer text that repeats was copied.
 _ANSWER_SHARE = 0.01  # of the sample. A text that is rarer is more often a thread's title than a subject.
 _MOST_REPEATS = 0.1  # of the sample. More would be its mean, which smoothing takes out of every vector.
-_LEAST_RANK = 100  # Small levels share one LSI, and use its first dimensions.
-_MOST_RANK = 500  # With more topics, the LSI has the least rank, and larger levels are clustered by their words.
-_MOST_NEEDED_RANK = 2500  # the same for short, few or embedded documents, whose own words place them badly
-_FEW_ENTRIES = 30  # distinct words. A document with fewer counts as short.
-_FEW_PER_TOPIC = 20  # documents. The key words of a smaller cluster are mostly chance.
-_SHARED_RANK = 0.8  # A level that wants this much of a large LSI takes it all, which is smoothed once for all levels.
-_PARENT_PULL = 0.15  # the length of a document's parent mixture, beside its unit vector
+_PARENT_PULL = 0.3  # the length of a document's parent mixture, beside its unit vector
 _SHORT_TOKENS = 200  # In a longer mean document, a vector made from the words would not move the mixture.
 _WORD_DIMENSIONS = 100  # the most that such a vector has
-_MOST_FOR_BAYES = 200  # topics. It holds a dense matrix of the words by the topics, and gains little in small clusters.
-_LEAST_WORD_PULL = 0.6  # the length of a short document's LSI vector beside its embedding; a long one's is 1
-
-
-def _beyond_lsi(topics: int, documents: int, entries: int, embedded: bool) -> bool:
-    """Whether a hierarchy whose largest level has so many topics is clustered by its words, with the least rank."""
-    needs_vectors = embedded or entries < _FEW_ENTRIES * documents or documents < _FEW_PER_TOPIC * topics
-    return topics > (_MOST_NEEDED_RANK if needs_vectors else _MOST_RANK)
-
-
-def _rank(most_topics: int, beyond_lsi: bool) -> int:
-    return _LEAST_RANK if beyond_lsi else max(most_topics, _LEAST_RANK)
+_VECTOR_SHARE = 0.15  # of the mean document's tokens: what such a vector counts as, if that is more than usual
 
 
 def _sample_size(documents: float, entries: float, topics: int) -> float:
@@ -86,7 +70,7 @@ class Starter:
         self.problem = problem
         self.most_topics = most_topics
         self.seed = seed
-        self._beyond_lsi = _beyond_lsi(most_topics, problem.documents, problem.entries, bool(problem.dimensions))
+        self._ranks = Ranks.of(problem, most_topics)
 
     @cached_property
     def sample(self) -> Batch:
@@ -106,28 +90,28 @@ class Starter:
         return self.sample.matrix(len(self.problem.words))
 
     @cached_property
-    def spectrum(self) -> tuple[np.ndarray, np.ndarray]:
-        """The sample's LSI: U, (documents, rank), and the singular values."""
-        rank = _rank(self.most_topics, self._beyond_lsi)
-        return truncated_svd(self.features, rank, np.random.default_rng(self.seed))
+    def features(self) -> Features:
+        """The sample's log tf-idf."""
+        return embedding.features(self.counts, self.problem.words)
 
-    def points(self, topics: int) -> np.ndarray:
-        """The sample as unit vectors, (documents, dimensions), for `topics` clusters unless `by_words` says no."""
-        return self._with_embeddings(self._word_space(4 * topics + 20), topics)
+    @cached_property
+    def space(self) -> Space:
+        """The sample as vectors."""
+        return Space(self.features, self._lengths, self.sample.vectors, self._ranks, self.seed)
 
     def by_words(self, topics: int) -> bool:
         """Whether the LSI has too few dimensions for a level of so many topics."""
-        return self._beyond_lsi and topics > _LEAST_RANK
+        return self._ranks.too_few_for(topics)
 
     def memory(self, topics: int) -> float:
         """About the most bytes that starting a level of so many topics takes, beside the Φ that it returns."""
         documents = self.problem.documents
         entries = self.problem.entries
         sampled = min(documents, _sample_size(documents, entries, self.most_topics))
-        width = _rank(self.most_topics, self._beyond_lsi) + embedding.OVERSAMPLING
+        width = self._ranks.computed + embedding.OVERSAMPLING
         features = min(len(self.problem.words), embedding.MOST_FEATURES)
         vectors = 4 * width * (5 * sampled + 2 * features)  # Smoothing holds five copies.
-        if self._beyond_lsi:  # The clusters' words are a further copy of the sample.
+        if not self._ranks.suffices:  # The clusters' words are a further copy of the sample.
             return vectors + 34 * sampled * entries / documents
         merging = 64 * topics**2  # the costs of joining any two of twice as many clusters
         return vectors + merging + 28 * sampled * entries / documents
@@ -150,66 +134,9 @@ class Starter:
         return start
 
     @cached_property
-    def features(self) -> Features:
-        """The sample's log tf-idf."""
-        return embedding.features(self.counts, self.problem.words)
-
-    @cached_property
     def _lengths(self) -> np.ndarray:
         """Each sampled document's tokens, weighted by their modalities' κ_m."""
         return self.counts @ self.problem.words.kappa
-
-    @cached_property
-    def _embeddings(self) -> np.ndarray:
-        assert self.sample.vectors is not None
-        return encoded.spread(self.sample.vectors)
-
-    @cached_property
-    def _trust(self) -> np.ndarray:
-        """(documents, 1): how far each document's words can be trusted to place it."""
-        return trust(self._lengths)[:, None]
-
-    @cached_property
-    def _links(self) -> sp.csr_array:
-        """Neighbours by embedding, and also by words as far as those are trusted."""
-        # A document without an embedding has only its words.
-        weights = np.where(self._embeddings.any(1, keepdims=True), self._trust, np.float32(1))
-        by_words = weights * self._word_space(_LEAST_RANK)
-        return encoded.neighbour_links(unit_rows(np.hstack([self._embeddings, by_words])))
-
-    def _word_space(self, rank: int) -> np.ndarray:
-        """The documents by their words, as unit vectors of about `rank` dimensions."""
-        whole = _rank(self.most_topics, self._beyond_lsi)
-        if rank >= (whole if whole == _LEAST_RANK else _SHARED_RANK * whole):
-            return self._whole_word_space
-        return self._smoothed(rank)
-
-    @cached_property
-    def _whole_word_space(self) -> np.ndarray:
-        return self._smoothed(_rank(self.most_topics, self._beyond_lsi))
-
-    def _smoothed(self, rank: int) -> np.ndarray:
-        """A short document stands at its smoothed vector, and a long one half way from there to its own."""
-        # Smoothing favours the strong dimensions, so they are not also weighted by their singular values.
-        own = unit_rows(self.spectrum[0][:, :rank])
-        smooth = smoothed(self.features.matrix, own, rounds_for(self._lengths), self.features.by_word)
-        share = self._trust / 2
-        own *= share
-        smooth *= 1 - share
-        own += smooth
-        return unit_rows(own, out=own)
-
-    def _with_embeddings(self, by_words: np.ndarray, topics: int) -> np.ndarray:
-        """The documents by their words, and by their embeddings if they have any."""
-        if self.sample.vectors is None:
-            return by_words
-        embeddings = self._embeddings
-        if len(by_words) >= 3 * encoded.NEIGHBOURS * topics:  # Smaller clusters would not hold a point's neighbours.
-            embeddings = unit_rows(sparse_product(self._links, embeddings))
-            gathered = unit_rows(sparse_product(self._links, by_words))
-            by_words = unit_rows(self._trust * gathered + (1 - self._trust) * by_words)
-        pull = np.float32(_LEAST_WORD_PULL) + np.float32(1 - _LEAST_WORD_PULL) * self._trust
-        return unit_rows(np.hstack([embeddings, pull * by_words]))
 
     def _from_clusters(
         self, plan: LevelPlan, parent: Inference | None, parents: int, random: np.random.Generator
@@ -220,7 +147,7 @@ class Starter:
         steadiness = stability(labels, attempts, topics) if len(attempts) else None
         words = self.features.matrix
         profiles = own_words.cosine_profiles
-        if topics <= _MOST_FOR_BAYES and not are_titles(self._lengths):
+        if topics <= MOST_COARSE and not are_titles(self._lengths):  # It would unsettle the borders of finer ones.
             labels = own_words.by_bayes(words, labels, topics)
             profiles = own_words.bayes_profiles
         members = self._members(labels, topics, random)
@@ -233,7 +160,9 @@ class Starter:
             psi = normalize(n_ta**2 / np.maximum(n_ta.sum(1, keepdims=True), 1e-30) + 1e-4 * n_ta.mean() + 1e-12)
         start = Start(phi, psi, stability=steadiness)
         if not self.problem.dimensions and self.problem.mean_length < _SHORT_TOKENS:
-            start = replace(start, word_vectors=self._word_vectors(profiles(words, labels, topics), random))
+            vectors = self._word_vectors(profiles(words, labels, topics), random)
+            tokens = max(start.vector_tokens, _VECTOR_SHARE * self.problem.mean_length)
+            start = replace(start, word_vectors=vectors, vector_tokens=tokens)
         return self._with_vector_sums(start, members)
 
     def _clusters(self, plan: LevelPlan, theta: np.ndarray | None, random: np.random.Generator) -> Clusters:
@@ -246,10 +175,12 @@ class Starter:
         streams = random.spawn(plan.attempts)
         if self.by_words(topics):
             return first_attempt(partial(cluster_by_words, words, weights, topics), streams)
-        by_words = self._word_space(4 * topics + 20)
-        points = _under_parents(self._with_embeddings(by_words, topics), theta)
         if plan.attempts < LEAST_VOTERS:
+            points = _under_parents(self.space.points(topics), theta)
             return first_attempt(partial(cluster, points, weights, topics), streams)
+        # The parents have no say in a vote: an accident among them would be handed down to every attempt.
+        by_words = self.space.steady_by_words(topics)
+        points = self.space.with_embeddings(by_words, topics)
         finish = None
         if are_titles(self._lengths):
             share = own_words.cosine_share(float(self._lengths.sum()) / topics)

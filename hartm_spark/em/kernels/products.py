@@ -122,3 +122,14 @@ def add_by_label(points: np.ndarray, weights: np.ndarray, labels: np.ndarray, su
         weight = weights[i]
         for column in range(points.shape[1]):
             sums[label, column] += weight * points[i, column]
+
+
+@jit
+def add_sparse_by_label(
+    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, labels: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add each CSR row to the column of `sums`, (the rows' columns, labels), that its label names."""
+    for row in range(len(labels)):
+        label = np.uint64(labels[row])
+        for entry in range(indptr[row], indptr[row + 1]):
+            sums[np.uint64(indices[np.uint64(entry)]), label] += data[np.uint64(entry)]

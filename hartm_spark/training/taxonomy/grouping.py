@@ -42,7 +42,7 @@ class Groups:
 
 
 def form_groups(starter: Starter, topics: int, categories: list[Category], branches: Branches) -> Groups:
-    points = starter.points(topics)
+    points = starter.space.points(topics)
     size = len(points)
     if not categories:
         labels, parents = _free_groups(starter, topics, topics, np.zeros(size), branches)
@@ -78,7 +78,7 @@ def neighbours(starter: Starter, topics: int) -> sp.csr_array:
     """Sample x sample. The start and the classifier both need it, and it is slow to find."""
     graphs = _graphs_by_rank(starter)
     if (rank := max(topics, _LEAST_GRAPH_TOPICS)) not in graphs:
-        graphs[rank] = classifier.neighbour_graph(starter.points(rank))
+        graphs[rank] = classifier.neighbour_graph(starter.space.points(rank))
     return graphs[rank]
 
 
@@ -149,7 +149,7 @@ def _free_groups(
     starter: Starter, topics: int, count: int, coverage: np.ndarray, branches: Branches
 ) -> tuple[np.ndarray, list[int]]:
     """Cluster, branch by branch, the documents that no category covers. Returns labels, and each cluster's parent."""
-    points = starter.points(topics)
+    points = starter.space.points(topics)
     weights = np.sqrt(np.clip(np.diff(starter.counts.indptr), 1, 100.0))  # Short documents have noisy vectors.
     random = np.random.default_rng([starter.seed, topics])
     homes = branches.theta.argmax(1)
