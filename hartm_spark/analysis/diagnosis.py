@@ -34,9 +34,10 @@ def diagnose(model: Hierarchy, spoken: tuple[str, ...]) -> Iterator[Words]:
     tops = [rows[largest(values, 10)] for rows, values in each_head(model.levels[0].inference.phi, pipeline.main.rows)]
     heads = pipeline.tokens(pipeline.main).take(np.concatenate(tops)).to_pylist()
     language, share = languages.likely_language(heads)
-    function_words = languages.function_words(language)
+    is_unspoken = share > 0.25 and language not in spoken
+    function_words = languages.function_words(language) if is_unspoken else ()  # They are slow to load.
     examples = dict.fromkeys(word for word in heads if word in function_words)
-    if share > 0.25 and language not in spoken and len(examples) > 3:
+    if len(examples) > 3:
         cure = Message("Drop them with ", Option("language", language), ".")
         yield Message(f"the top words are function words ({listing(examples, 5)}). ", cure)
 

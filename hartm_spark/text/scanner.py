@@ -48,7 +48,9 @@ def _roles(terms: bool) -> np.ndarray:
     """The role of every code point. Planes above the third hold no letters."""
     by_category = {"L": _WORD, "N": _WORD, "M": _INSIDE, "Z": _GAP}
     table = np.zeros(sys.maxunicode + 1, np.uint8)
-    table[:0x20000] = [by_category.get(unicodedata.category(chr(code))[0], _BREAK) for code in range(0x20000)]
+    classes = "".join(map(unicodedata.category, map(chr, range(0x20000))))[::2]  # "Lu" gives "L".
+    by_letter = np.array([by_category.get(chr(code), _BREAK) for code in range(128)])
+    table[:0x20000] = by_letter[np.frombuffer(classes.encode(), np.uint8)]
     table[0x20000:0x40000] = _WORD
     special = [("\t\n\r-‐‑\u200b", _GAP), ("'’ʼ", _APOSTROPHE), (INVISIBLE, _INSIDE)]
     if terms:

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from hartm_spark.em.init.embedding import unit_rows
 from hartm_spark.runtime import in_threads
 
-NEIGHBOURS = 10  # few enough to lie within one topic
+NEIGHBOURS = 6  # few enough to lie within one topic
 _MOST_DOCUMENTS = 25_000  # The search compares every pair.
 _BLOCK = 512  # documents; fixed, so that products do not depend on the number of threads
 

@@ -9,6 +9,7 @@ _CHOICES = (1.0, 0.65, 0.35)  # see `merged`
 # A few outliers beside one huge cluster also have a good silhouette. So uneven clusters must gain this much
 # for each nat of entropy that their sizes lose.
 _ENTROPY_WORTH = 0.42
+_MARGIN = 0.02  # for each unit of evenness. In a near tie, even clusters are the safer choice.
 _JUDGED_ATTEMPTS = 3
 _MOST_COSINES = 4_000_000  # of a judged point with a cluster
 
@@ -22,7 +23,8 @@ def best_evenness(
         rows = half[:: 1 + len(half) * count // _MOST_COSINES]
         placed, judged = points[rows], by_words[rows]
         for choice, evenness in enumerate(_CHOICES):
-            worth[choice] += _worth(judged, nearest(placed, unit_rows(merged(sums, count, evenness))), count)
+            labels = nearest(placed, unit_rows(merged(sums, count, evenness)))
+            worth[choice] += _worth(judged, labels, count) + _MARGIN * evenness
     return _CHOICES[worth.argmax()]
 
 

@@ -22,6 +22,7 @@ _FEW_PER_TOPIC = 20  # documents. The key words of a smaller cluster are mostly 
 _SHARED_RANK = 0.8  # A level that wants this much of a large LSI takes it all, which is smoothed once for all levels.
 _NOISE_RANK = 200  # The dimension here is taken for noise, by a level that has at most half as many topics.
 _FADED_RANK = 128  # Later dimensions are so faint that they are not worth their time.
+_LEAST_FOR_NEIGHBOURS = 30  # documents a topic. A smaller cluster would not hold a point's neighbours.
 _LEAST_WORD_PULL = 0.6  # the length of a short document's LSI vector beside its embedding; a long one's is 1
 
 
@@ -93,7 +94,7 @@ class Space:
         if self._given is None:
             return by_words
         embeddings = self._embeddings
-        if len(by_words) >= 3 * encoded.NEIGHBOURS * topics:  # Smaller clusters would not hold a point's neighbours.
+        if len(by_words) >= _LEAST_FOR_NEIGHBOURS * topics:
             embeddings = unit_rows(sparse_product(self._links, embeddings))
             gathered = unit_rows(sparse_product(self._links, by_words))
             by_words = unit_rows(self._trust * gathered + (1 - self._trust) * by_words)
