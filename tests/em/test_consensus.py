@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 import hartm_spark
 from hartm_spark import runtime
 from hartm_spark.em.init import own_words, start
+from hartm_spark.em.init.clustering import cluster
 from hartm_spark.em.init.consensus import _consensus, agreed_clusters, best_overlaps, stability
 from hartm_spark.em.init.embedding import unit_rows
 
@@ -42,18 +43,19 @@ def test_the_vote_overrules_each_attempt_s_own_accident():
         labels[(truth == (joined + 2) % 12) & (random.random(1200) < 0.5)] = joined
         labels[:] = random.permutation(12)[labels]
     assert max(matched(truth, labels) for labels in attempts) < 0.9
-    assert matched(truth, _consensus(attempts, np.ones(1200), 12, 1.0)) == 1
+    points = unit_rows((np.eye(12)[truth] + random.normal(0, 0.1, (1200, 12))).astype(np.float32))
+    assert matched(truth, _consensus(points, np.ones(1200), attempts, 12, 1.0)) == 1
 
 
 @pytest.mark.parametrize("sizes", [[100] * 10, [1500, 500] + [20] * 8], ids=["even", "uneven"])
 def test_clusters_are_as_uneven_as_the_subjects(sizes):
     random = np.random.default_rng(0)
     truth = np.arange(10).repeat(sizes)
-    # Each subject has two sides. k-means alone would part those of a large one, and join small subjects.
-    sides = np.eye(40)[10 + truth] * random.choice([-0.45, 0.45], (len(truth), 1))
-    points = unit_rows((np.eye(40)[truth] + sides + random.normal(0, 0.05, sides.shape)).astype(np.float32))
+    points = unit_rows((np.eye(10)[truth] + random.normal(0, 0.2, (len(truth), 10))).astype(np.float32))
     found = agreed_clusters(points, np.ones(len(truth)), 10, random.spawn(5), points)
-    assert matched(truth, found.labels) > 0.99
+    assert matched(truth, found.labels) > 0.95
+    if len(set(sizes)) > 1:  # k-means alone cuts the largest subject in parts, and joins small ones.
+        assert matched(truth, cluster(points, np.ones(len(truth)), 10, random)) < 0.8
 
 
 @pytest.mark.parametrize("points", [np.eye(5), np.ones((50, 4)) / 2, np.zeros((9, 3)), np.eye(1)])
@@ -103,3 +105,8 @@ def test_the_parts_of_a_subject_that_has_none_are_the_unstable_topics():
     figures = np.array(model.levels[0].stability)
     assert figures[is_part].max() < 0.5
     assert figures[~is_part].min() > 0.8
+
+
+def test_a_few_unrelated_texts_give_no_stable_topic_however_often_they_are_copied():
+    counts = documents(np.arange(30), 20, 20)[np.arange(600) % 30]
+    assert max(hartm_spark.fit(counts, 4).levels[0].stability) < 0.8

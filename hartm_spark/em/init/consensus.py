@@ -1,28 +1,25 @@
 """The clusters on which several independent attempts agree, and how often each of them was found."""
 
+import math
 from collections.abc import Callable
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from hartm_spark.em.init.clustering import cluster_sums, fine_clusters, membership, merged, nearest, refine
+from hartm_spark.em.init.clustering import cluster_sums, fine_clusters, merged, nearest, refine
 from hartm_spark.em.init.embedding import unit_rows
 from hartm_spark.em.init.evenness import best_evenness
-from hartm_spark.em.kernels.products import sparse_product
-from hartm_spark.numeric import scramble
 from hartm_spark.runtime import in_threads
 
 LEAST_VOTERS = 3
 _LEAST_PER_CLUSTER = 40  # points that an attempt sees, if there are so many
 _MOST_PER_CLUSTER = 250  # With more, its centres would be no better.
 _ENOUGH = 3000  # points, however few the clusters are
+_MOST_SHARE = 0.8  # of the points
 _FINE_ROUNDS = 4  # of k-means. An attempt may be rough, since the vote evens out its errors.
 _ROUNDS = 6
 _LAST_ROUNDS = 12
-_VOTING_ROUNDS = 8
-_CORES_PER_CLUSTER = 4
 
 Finish = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From some rows of the points and their labels, to a label for every point."""
@@ -48,9 +45,7 @@ def agreed_clusters(
         by_words: the same documents without their embeddings, to judge how uneven the clusters are.
         finish: takes the place of k-means' last step.
     """
-    size = min(
-        len(points), int(np.clip(len(points) // 2, _LEAST_PER_CLUSTER * count, max(_MOST_PER_CLUSTER * count, _ENOUGH)))
-    )
+    size = _seen_by_one(len(points), count)
     halves = [np.sort(stream.choice(len(points), size, replace=False)) for stream in streams]
 
     def parts(number: int) -> np.ndarray:
@@ -68,7 +63,7 @@ def agreed_clusters(
         return nearest(points, unit_rows(cluster_sums(half, weights[rows], labels, count)))
 
     attempts = np.array(in_threads(attempt, range(len(streams))))
-    labels = _consensus(attempts, weights, count, evenness)
+    labels = _consensus(points, weights, attempts, count, evenness)
     if finish:
         return Clusters(finish(np.arange(len(points)), labels), attempts)
     centres = unit_rows(cluster_sums(points, weights, labels, count))
@@ -96,24 +91,15 @@ def best_overlaps(labels: np.ndarray, others: np.ndarray, count: int) -> np.ndar
     return best
 
 
-def _consensus(attempts: np.ndarray, weights: np.ndarray, count: int, evenness: float) -> np.ndarray:
-    """Cluster the points by their votes. The largest groups that no attempt parted are the first centres."""
-    votes = _votes(attempts, count)
-    ballots = reduce(lambda hashes, labels: scramble(hashes + labels), attempts.astype(np.uint64), np.uint64(1))
-    _, firsts, groups = np.unique(ballots, return_index=True, return_inverse=True)
-    largest = np.argsort(-np.bincount(groups, weights), kind="stable")[: _CORES_PER_CLUSTER * count]
-    cores = votes[firsts[largest]]
-    labels = sparse_product(votes, cores.T.toarray()).argmax(1)
-    sums = merged((membership(labels, weights, len(largest)) @ votes).toarray(), count, evenness)
-    for _ in range(_VOTING_ROUNDS):
-        labels = sparse_product(votes, unit_rows(sums).T).argmax(1)
-        sums = (membership(labels, weights, count) @ votes).toarray()
-    return labels
+def _seen_by_one(points: int, count: int) -> int:
+    """How many points an attempt sees: about half, and never all, or the attempts would agree for that reason alone."""
+    wanted = np.clip(points // 2, _LEAST_PER_CLUSTER * count, max(_MOST_PER_CLUSTER * count, _ENOUGH))
+    return min(int(wanted), math.ceil(_MOST_SHARE * points))
 
 
-def _votes(attempts: np.ndarray, count: int) -> sp.csr_array:
-    """(points, attempts * count): 1 for the point's cluster in each attempt."""
-    tries, points = attempts.shape
-    columns = (attempts.T + count * np.arange(tries)).ravel()
-    starts = tries * np.arange(points + 1)
-    return sp.csr_array((np.ones(attempts.size, np.float32), columns, starts), (points, tries * count))
+def _consensus(
+    points: np.ndarray, weights: np.ndarray, attempts: np.ndarray, count: int, evenness: float
+) -> np.ndarray:
+    """Merge all attempts' clusters into `count`. One that many found is heavy and stays; an accident joins another."""
+    pooled = np.vstack([cluster_sums(points, weights, labels, count) for labels in attempts])
+    return nearest(points, unit_rows(merged(pooled[pooled.any(1)], count, evenness)))

@@ -13,7 +13,7 @@ from hartm_spark.runtime import in_threads
 
 MOST_FEATURES = 30_000  # the commonest words. It bounds the SVD's memory; rarer ones link few documents.
 OVERSAMPLING = 24  # further dimensions, without which a randomized SVD gets the last ones wrong
-_POWER_ITERATIONS = 3  # Text's spectrum falls slowly, so one projection is not enough.
+_POWER_ITERATIONS = 4  # Text's spectrum falls slowly, so one projection is not enough.
 _BLOCK = 2048  # Fixed, so that products do not depend on the number of threads.
 
 
