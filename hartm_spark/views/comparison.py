@@ -78,7 +78,8 @@ def _by_group(found: Comparison) -> Iterator[Text]:
                     f"  {one.share:6.1%} ", (f"{interval:17}", "dim"), f" {one.rest:5.1%} elsewhere  ", _name(one)
                 )
     if by_group and (plain := len(found.groups) - len(by_group)):
-        yield Text(f"\n{plain:,} groups differ from the rest by no more than chance would explain.", "dim")
+        subject = "1 group differs" if plain == 1 else f"{plain:,} groups differ"
+        yield Text(f"\n{subject} from the rest by no more than chance would explain.", "dim")
     yield Text("\nFor every topic's share in every group, with intervals, add --json or --out FILE.csv.", "dim")
 
 

@@ -1,6 +1,7 @@
 """Accuracy and a confusion table in the terminal: a grid for a few labels, and a line each for more."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -57,10 +58,12 @@ def _ceiling(level: dict[str, Any], labels: int) -> str | None:
 
 
 def _grid(model: Hierarchy, level: dict[str, Any]) -> Table:
-    """A row for each label, and its topic in the same place among the columns."""
+    """A row for each label, and its topic in the same place among the columns. The largest other topics follow."""
     labels, confusion = level["labels"], level["confusion"]
     own = [topic for one in labels.values() for topic in one["topics"] if model.topic(topic).level == level["level"]]
-    columns = list(dict.fromkeys(own))[:_MOST_IN_GRID]
+    totals = sum(map(Counter, confusion.values()), Counter[str]())
+    unmatched = [topic for topic, _ in totals.most_common() if topic != NO_TOPIC]
+    columns = list(dict.fromkeys([*own, *unmatched]))[:_MOST_IN_GRID]
     cells = {label: dict.fromkeys([*columns, "other", NO_TOPIC], 0) for label in labels}
     for label, row in confusion.items():
         for topic, count in row.items():

@@ -9,6 +9,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from hartm_spark.analysis.documents.fields import TAGS, WHOLE_TEXT
+from hartm_spark.analysis.documents.fit import UNCLEAR_BELOW
 from hartm_spark.analysis.queries import UNCLEAR
 from hartm_spark.analysis.typical import Members
 from hartm_spark.model.hierarchy import Topic
@@ -70,7 +71,8 @@ def document_lines(graph: Graph, record: dict[str, Any]) -> Iterator[RenderableT
         yield Text(f"\nIt has no topics: {printable(record['status'])}")
         return
     if record["status"] == UNCLEAR:
-        yield Text("\nIt is unclear: it is in no topic's count, and these are only its nearest topics.", "yellow")
+        why = "its own topic is hidden" if (record.get("fit") or 0) >= UNCLEAR_BELOW else "no topic of the tree fits it"
+        yield Text(f"\nIt is unclear: {why}. It is in no topic's count, and these are only the nearest.", "yellow")
     yield Text("\nPath", "bold")
     probability = {entry["topic"]: entry["probability"] for entry in record["topics"]}
     yield from (_indented(_weighted(graph, topic_id, probability[topic_id])) for topic_id in record["path"])

@@ -1,5 +1,6 @@
 """The workflow that corrects a model's tree, and the files of edits and of names that a user gives."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -22,6 +23,10 @@ from hartm_spark.workflows.rewriting import logged_estimates, rewritten
 from hartm_spark.workflows.summary import Summary
 from hartm_spark.workflows.train import diagnosis, next_version
 from hartm_spark.workflows.training_run import Target, logged, training_run
+
+log = logging.getLogger(__name__)
+
+_MUCH_SMALLER = 0.75  # times a parent's share before a move
 
 
 def edit(source: OpenModel, request: Request, edits: Sequence[Edit], target: Target) -> OpenModel:
@@ -97,6 +102,20 @@ def _edited(model: Hierarchy, edits: Sequence[Edit], documents: Documents | None
         model = replace(model, record=model.record.changed(calibration=model.record.calibration or Calibration()))
     changes = []
     for step in edits:
+        before = model
         model, more = apply_edit(model, step, documents)
         changes += more
+        if step.move:
+            _warn_of_old_names(before, model)
     return Edited(model, changes)
+
+
+def _warn_of_old_names(before: Hierarchy, after: Hierarchy) -> None:
+    """A parent keeps its words and its name when a child leaves, though they may have been that child's."""
+    shares = {topic.id: topic.share for topic in before.subjects}
+    for topic in after.subjects:
+        if topic.named_by == "words" and topic.share < _MUCH_SMALLER * shares.get(topic.id, 0):
+            lost = f"{1 - topic.share / shares[topic.id]:.0%}"
+            log.warning(
+                "%s (%s) has lost %s of its text. Rename it if its name no longer fits.", topic.id, topic.name, lost
+            )

@@ -111,6 +111,15 @@ def test_the_children_of_a_hidden_branch_keep_their_documents(model, caplog):
     assert_sound(whole, IDS)
 
 
+def test_a_parent_that_loses_much_is_told_to_check_a_name_that_we_made(model, caplog):
+    leaf, top = leaves(model), branches(model)
+    model.rename({top[0]: "Mine"}).edit(move={leaf[0]: top[2]})
+    assert "has lost" not in caplog.text
+    model.edit(move={leaf[0]: top[2]})
+    assert caplog.text.count("has lost") == 1
+    assert f"{top[0]} ({topics(model)['name'][top[0]]}) has lost" in caplog.text
+
+
 def test_a_moved_leaf_takes_its_documents_and_its_share_along(model):
     leaf, top = leaves(model), branches(model)
     new = model.edit(move={leaf[0]: top[2]})

@@ -102,4 +102,4 @@ def _consensus(
 ) -> np.ndarray:
     """Merge all attempts' clusters into `count`. One that many found is heavy and stays; an accident joins another."""
     pooled = np.vstack([cluster_sums(points, weights, labels, count) for labels in attempts])
-    return nearest(points, unit_rows(merged(pooled[pooled.any(1)], count, evenness)))
+    return nearest(points, unit_rows(merged(pooled, count, evenness)))
