@@ -41,5 +41,8 @@ class WordRows(Protocol):
     def weak(self) -> np.ndarray:
         """(words,): which rows say little of a subject."""
 
+    def roots(self) -> tuple[np.ndarray, np.ndarray]:
+        """Both (words,): the first row that is a form of the same word or phrase, and whether it is a phrase."""
+
     def within_modalities(self, n_w: np.ndarray) -> np.ndarray:
         """(words,): the counts as p(w), which sums to 1 in each modality."""

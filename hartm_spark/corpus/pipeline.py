@@ -16,6 +16,7 @@ from hartm_spark.corpus.csr import Csr
 from hartm_spark.corpus.modalities import Modality
 from hartm_spark.corpus.tags import folded
 from hartm_spark.errors import InputError, listing
+from hartm_spark.text.grammar import root
 from hartm_spark.text.hashed_tokens import are_hashed
 from hartm_spark.text.interning import StringIndex
 from hartm_spark.text.sequences import Matches, SequenceFinder, places_in
@@ -110,6 +111,16 @@ class Pipeline:
         weak = np.zeros(len(self), bool)
         weak[self.main.rows] = among(self.tokens(self.main), self.weak_words)
         return weak
+
+    def roots(self) -> tuple[np.ndarray, np.ndarray]:
+        """See `WordRows`. Only running text has forms and phrases."""
+        rows, are_phrases = np.arange(len(self), dtype=np.int32), np.zeros(len(self), bool)
+        if self.running_text:
+            firsts: dict[tuple[str, ...], int] = {}
+            for row, token in enumerate(self.tokens(self.main).to_pylist(), self.main.start):
+                rows[row] = firsts.setdefault(tuple(map(root, token.split(" "))), row)
+                are_phrases[row] = " " in token
+        return rows, are_phrases
 
     def encode(self, batch: TokenBatch) -> Batch:
         """The weighted n_dw that EM reads."""

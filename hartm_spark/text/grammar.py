@@ -45,6 +45,11 @@ def stem(word: str) -> str:
     return word.removesuffix("e") if len(word) > 3 else word
 
 
+def root(word: str) -> str:
+    """Rougher than `stem`: "charge", "charges", "charged" and "charging" are one."""
+    return re.sub("(?:ing|ed)$", "", stem(word)).removesuffix("e") if len(word) > 4 else stem(word)
+
+
 def other_numbers(word: str) -> list[str]:
     """What the plural of an English word in lower case may be, or its singular. Some guesses are no words."""
     if not re.fullmatch(ENGLISH_WORD, word):

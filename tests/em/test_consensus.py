@@ -11,6 +11,7 @@ from hartm_spark.em.init import own_words, start
 from hartm_spark.em.init.clustering import cluster
 from hartm_spark.em.init.consensus import _consensus, agreed_clusters, best_overlaps, stability
 from hartm_spark.em.init.embedding import unit_rows
+from tests.planted import spelled
 
 
 def matched(one, other):
@@ -110,3 +111,10 @@ def test_the_parts_of_a_subject_that_has_none_are_the_unstable_topics():
 def test_a_few_unrelated_texts_give_no_stable_topic_however_often_they_are_copied():
     counts = documents(np.arange(30), 20, 20)[np.arange(600) % 30]
     assert max(hartm_spark.fit(counts, 4).levels[0].stability) < 0.8
+
+
+def test_titles_that_share_no_word_but_its_forms_are_one_subject():
+    forms = [["charge", "charges", "charged", "charging"], ["block", "blocks", "blocked", "blocking"]]
+    truth = np.arange(400) % 2
+    titles = [f"{forms[kind][number // 2 % 4]} {spelled(number)}" for number, kind in enumerate(truth)]
+    assert matched(truth, hartm_spark.fit(titles, 2, holdout=0).transform(titles)[0].argmax(1)) == 1

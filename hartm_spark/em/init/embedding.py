@@ -1,6 +1,6 @@
 """LSI vectors of a sample of documents: the space in which the seeded start looks for clusters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from hartm_spark.runtime import in_threads
 MOST_FEATURES = 30_000  # the commonest words. It bounds the SVD's memory; rarer ones link few documents.
 OVERSAMPLING = 24  # further dimensions, without which a randomized SVD gets the last ones wrong
 _POWER_ITERATIONS = 4  # Text's spectrum falls slowly, so one projection is not enough.
+_PHRASE_WEIGHT = 0.3  # Its words are counted already, and would leave a title's others little say.
 _BLOCK = 2048  # Fixed, so that products do not depend on the number of threads.
 
 
@@ -24,6 +25,7 @@ class Features:
     matrix: sp.csr_array  # (documents, features), with rows of unit length
     words: np.ndarray  # (features,): each feature's row of Φ
     idf: np.ndarray  # (features,)
+    roots: np.ndarray | None = None  # (words,): the row that stands for each, if forms are joined
 
     @cached_property
     def by_word(self) -> sp.csr_array:
@@ -43,6 +45,14 @@ def features(counts: sp.csr_array, words: WordRows) -> Features:
     np.log1p(matrix.data, out=matrix.data)
     weigh_rows(matrix, idf)
     return Features(matrix, columns, idf)
+
+
+def title_features(counts: sp.csr_array, words: WordRows) -> Features:
+    """The same for titles, which share few words: a word's forms are one feature, and a phrase counts little."""
+    roots, are_phrases = words.roots()
+    weights = np.where(are_phrases, _PHRASE_WEIGHT, 1).astype(np.float32)
+    joined = counts @ sp.csr_array((weights, roots, np.arange(len(roots) + 1, dtype=np.int32)), (len(roots),) * 2)
+    return replace(features(joined.sorted_indices(), words), roots=roots)
 
 
 def document_frequencies(matrix: sp.csr_array) -> np.ndarray:

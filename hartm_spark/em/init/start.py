@@ -92,7 +92,8 @@ class Starter:
     @cached_property
     def features(self) -> Features:
         """The sample's log tf-idf."""
-        return embedding.features(self.counts, self.problem.words)
+        features = embedding.title_features if are_titles(self._lengths) else embedding.features
+        return features(self.counts, self.problem.words)
 
     @cached_property
     def space(self) -> Space:
@@ -207,7 +208,7 @@ class Starter:
             directions = unit_rows(random.standard_normal((topics, _WORD_DIMENSIONS), np.float32))
         vectors = np.zeros((len(self.problem.words), directions.shape[1]), np.float32)
         vectors[self.features.words] = (profiles @ directions) * self.features.idf[:, None]
-        return vectors
+        return vectors if self.features.roots is None else vectors[self.features.roots]
 
     def _with_vector_sums(self, start: Start, members: sp.csr_array) -> Start:
         """Add the vector modality: on the start's word vectors, or on the documents' embeddings."""
