@@ -1,6 +1,6 @@
 """Sorting into a user's categories: by seed words against counting them, and by examples against a linear SVM.
 
-    python -m benchmarks.taxonomy FOLDER [--only words|examples] [--runs 3]
+    python -m benchmarks.taxonomy FOLDER [--only words|examples|free] [--runs 3]
 
 FOLDER holds the collections as NAME.jsonl.gz. The words are in taxonomies.yaml.
 """
@@ -43,6 +43,19 @@ LABELLED = [
     ("Tweets", "tweets", "label", 0),
 ]
 NEW_SHARE = 0.1  # of a collection is kept from training, and sorted by `label`
+
+# A title, a file, its seed words, and the categories that runs withhold in turn.
+WITH_GAPS = [
+    ("AG News", "agnews", "agnews", [["2"], ["1"], ["4"]]),
+    (
+        "20 Newsgroups",
+        "20newsgroups",
+        "newsgroups",
+        [["sci.med", "rec.autos"], ["sci.space", "rec.sport.hockey"], ["sci.crypt", "misc.forsale"]],
+    ),
+]
+GAP_DOCUMENTS = 3000
+SPARE = 3  # topics beyond the collection's categories
 
 
 def subsample(rows: list[dict[str, Any]], sizes: dict[str, int]) -> list[dict[str, Any]]:
@@ -123,6 +136,24 @@ def from_examples(texts: np.ndarray, labels: np.ndarray, below: int, few: bool, 
     ]
 
 
+def with_free_topics(
+    rows: list[dict[str, Any]], seeds: Seeds, withheld: list[str], topics: int | None, examples: int, run: int
+) -> list[float]:
+    """The accuracy on the categories that are given, and the share of the withheld ones that goes to free topics."""
+    rows = [rows[row] for row in np.random.default_rng(run).permutation(len(rows))[:GAP_DOCUMENTS]]
+    labels = np.array([row["label"] for row in rows])
+    seeds = {name: words for name, words in seeds.items() if name not in withheld}
+    given = np.full(len(rows), "", object)
+    for name in seeds:
+        given[np.flatnonzero(labels == name)[:examples]] = name
+    documents = [{"text": row["text"], "category": name} for row, name in zip(rows, given, strict=True)]
+    taxonomy: dict[str, Any] = {"seed_column": "category"} if examples else {"seeds": seeds}
+    found = hartm_spark.fit(documents, topics, seed=run, **taxonomy).label()["name_1"].to_numpy()
+    outside = np.isin(labels, withheld)
+    caught = np.mean([name not in seeds for name in found[outside]]) if withheld else 0.0
+    return [np.mean((found == labels)[~outside & (given == "")]), float(caught)]
+
+
 def percents(runs: list[list[float]]) -> list[str]:
     return [f"{mean:.1%}" for mean in np.mean(runs, axis=0)]
 
@@ -147,13 +178,25 @@ def examples_table(folder: Path, runs: range) -> None:
     table(("Collection", "Examples", "Kept", "The others", "SVM", "New ones", "SVM", "Mean probability"), *rows)
 
 
+def free_table(folder: Path, runs: range) -> None:
+    taxonomies = yaml.safe_load(Path(__file__).with_name("taxonomies.yaml").read_text())
+    rows = []
+    for title, name, words, gaps in WITH_GAPS:
+        records, seeds = read_rows(folder / f"{name}.jsonl.gz"), taxonomies[words]
+        for examples in (10, 0):
+            spare = [with_free_topics(records, seeds, [], len(seeds) + SPARE, examples, run) for run in runs]
+            gap = [with_free_topics(records, seeds, gaps[run % len(gaps)], len(seeds), examples, run) for run in runs]
+            rows.append((title, "10 examples" if examples else "Words", percents(spare)[0], *percents(gap)))
+    table(("Collection", "Seeds", "Spare topics: accuracy", "A gap: accuracy", "A gap: caught"), *rows)
+
+
 def main() -> None:
     logging.basicConfig(level=logging.ERROR)
     parser = arguments(__doc__)
-    parser.add_argument("--only", choices=["words", "examples"])
+    parser.add_argument("--only", choices=["words", "examples", "free"])
     parser.add_argument("--runs", type=int, default=3, help="each has its own seed and its own examples")
     args = parser.parse_args()
-    for name, print_table in {"words": words_table, "examples": examples_table}.items():
+    for name, print_table in {"words": words_table, "examples": examples_table, "free": free_table}.items():
         if args.only in (None, name):
             print_table(args.data, range(1, args.runs + 1))
 

@@ -43,11 +43,15 @@ def diagnose(model: Hierarchy, spoken: tuple[str, ...]) -> Iterator[Words]:
 
 
 def _drifted(level: LevelState, pipeline: Pipeline) -> Iterator[str]:
-    """Seeded topics that carry a user's name, but are about something else."""
+    """Seeded topics that carry a user's name, but are about something else.
+
+    One with examples is defined by them. Its seed words may be no more than its label.
+    """
     main = pipeline.main
+    with_examples = set(np.unique(level.classifier.examples.categories).tolist()) if level.classifier else set()
     for column, topic in enumerate(level.subjects):
         rows = [row for word in topic.binding.seed_words if (row := pipeline.rows[main.name].get(word)) is not None]
-        if not rows:
+        if not rows or with_examples.intersection(topic.binding.categories):
             continue
         # Judged by the documents' counts, since Φ is pulled towards the seed words.
         counts = matrices.column(level.n_wt, column)[main.rows]

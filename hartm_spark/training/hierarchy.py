@@ -22,7 +22,8 @@ from hartm_spark.training.plan import Plan
 from hartm_spark.training.planning import VARIATIONAL, plan_new_levels
 from hartm_spark.training.progress import Progress
 from hartm_spark.training.taxonomy.categories import Category, categories_by_level, with_labels_as_seeds, with_room
-from hartm_spark.training.taxonomy.checks import unfilled_seeds
+from hartm_spark.training.taxonomy.checks import left_out, unfilled_seeds
+from hartm_spark.training.taxonomy.spare import may_have_spare_topics, without_spare_topics
 from hartm_spark.training.taxonomy.teaching import with_classifier
 from hartm_spark.tree.agreeing_levels import with_agreement
 
@@ -49,10 +50,16 @@ def train(
             collection.check_memory(MemoryEstimate(len(pipeline), [most_topics]))  # for the trials
             sizes, evidence = sizing.choose_levels(starter, pipeline)
             settings = with_room(settings, classics.sizes_for(settings.model, sizes))
-        plan = plan_new_levels(starter, pipeline, settings, sizes_chosen=evidence is not None)
+        chosen = evidence is not None
+        asked = settings.levels[0].topics
+        plan = plan_new_levels(starter, pipeline, settings, sizes_chosen=chosen)
+        categories = categories_by_level(collection, pipeline, settings)
+        if may_have_spare_topics(settings, categories[0]):
+            collection.check_memory(plan.memory)  # Looking for gaps takes the start's.
+            settings = without_spare_topics(settings, starter, categories[0], chosen)
+            plan = plan_new_levels(starter, pipeline, settings, sizes_chosen=chosen)
         accept(plan, collection)
 
-        categories = categories_by_level(collection, pipeline, settings)
         checkpoints = checkpoints or Checkpoints()
         examples = [category.examples.keys for level in categories for category in level]
         checkpoints.begin(problem, pipeline, plan, [settings.model, most_topics], examples)
@@ -71,7 +78,8 @@ def train(
     model = with_decisions(Hierarchy(pipeline, levels, settings.reading(), record, settings.model), plan.shapes)
     if model.kind == "hartm":
         model = with_agreement(model, plan.shapes)
-    record = model.record.changed(warnings=list(unfilled_seeds(model, categories, starter)))
+    spare = () if chosen else left_out(asked, settings.levels[0].topics)
+    record = model.record.changed(warnings=[*spare, *unfilled_seeds(model, categories, starter)])
     return Learnt(replace(model, record=record), plan)
 
 

@@ -123,7 +123,42 @@ def test_free_topics_get_what_has_no_examples(caplog):
     found = table(hartm_spark.fit(partial, 3, seed_column="kind"))["name_1"]
     assert (found.where(found.isin(NAMES), "Cedar") == TRUE).mean() > 0.98
     assert (table(hartm_spark.fit(rows, 6, seed_column="kind"))["name_1"] == TRUE).mean() > 0.9
-    assert "the examples cover these free topics too" in caplog.text
+    assert "level 1 has 3 topics, not 6" in caplog.text
+
+
+def few_examples(names):
+    """Ten of each of these categories."""
+    chosen = {row for name in names for row in np.flatnonzero(name == TRUE)[:10]}
+    return [row | {"kind": str(TRUE[n]) if n in chosen else ""} for n, row in enumerate(ROWS)]
+
+
+def test_spare_topics_take_nothing_from_categories_with_few_examples():
+    model = hartm_spark.fit(few_examples(NAMES), 6, seed_column="kind")
+    assert (table(model)["name_1"] == TRUE).mean() > 0.98
+    shares = topics(model).set_index("name")["share"].to_dict()
+    assert shares == pytest.approx({name: np.mean(name == TRUE) for name in NAMES}, abs=0.03)
+
+
+def test_a_few_examples_show_a_gap_and_free_topics_keep_to_it():
+    model = hartm_spark.fit(few_examples(NAMES[:2]), 5, seed_column="kind")
+    found = table(model)["name_1"]
+    assert len(topics(model)) == 5
+    assert (found.where(found.isin(NAMES), "Cedar") == TRUE).mean() > 0.98
+
+
+def test_a_replaced_top_level_has_no_spare_topics():
+    model = with_level(hartm_spark.fit(ROWS, 2), few_examples(NAMES), 6, seed_column="kind")
+    assert sorted(topics(model)["name"]) == NAMES.tolist()
+
+
+def test_a_label_that_the_texts_seldom_use_is_no_drift(caplog):
+    wide = plant((3,), documents=600, own_words=400)
+    rows = [row | {"kind": str(NAMES[leaf])} for row, leaf in zip(wide.rows(), wide.labels, strict=True)]
+    for row in np.flatnonzero(wide.labels == 2)[:3]:
+        rows[row]["text"] += " cedar"
+    model = hartm_spark.fit(rows, 3, seed_column="kind")
+    assert [topic.binding.seed_words for topic in model._opened.model.topics] == [(), (), ("cedar",)]
+    assert "drifted" not in caplog.text
 
 
 @pytest.mark.parametrize("documents", [None, ROWS], ids=["from the table", "with documents"])

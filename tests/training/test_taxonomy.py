@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import hartm_spark
+from hartm_spark.training import sizing
 from tests.editing.helpers import PLANTED, ROWS, edges, parents_of, topics
 from tests.planted import plant, spelled
 
@@ -44,6 +45,18 @@ def test_free_topics_take_what_the_taxonomy_lacks():
     assert np.mean((names(model, 2) == "Zero") == (PLANTED.labels == 0)) > 0.98
     commonest = [Counter(names(model, 2)[PLANTED.labels == leaf]).most_common(1)[0][0] for leaf in range(9)]
     assert len(set(commonest)) == 9
+
+
+@pytest.mark.parametrize("branches", [4, 3])
+def test_chosen_levels_have_a_free_top_topic_only_for_a_gap(branches, monkeypatch):
+    monkeypatch.setattr(sizing, "choose_levels", lambda *_: ([7], {}))
+    four = plant((4, 2), documents=1200)
+    rows = list(four.rows())
+    seeds = {f"top {n}": own_words(2 * n, 3, four) + own_words(2 * n + 1, 3, four) for n in range(branches)}
+    model = hartm_spark.fit(rows, seeds=seeds)
+    found = [name if name in seeds else "top 3" for name in names(model, rows=rows)]
+    assert np.mean(np.array(found) == [f"top {n}" for n in four.tops]) > 0.98
+    assert len(topics(model)) in ({4} if branches == 4 else {4, 5})
 
 
 def test_children_of_different_parents_may_share_a_name():

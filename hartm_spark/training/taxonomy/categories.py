@@ -95,8 +95,8 @@ def with_labels_as_seeds(collection: Tallies, settings: Settings) -> Settings:
 def with_room(settings: Settings, sizes: list[int]) -> Settings:
     """Settings with the levels that the data chose, enlarged where the seeds or the shape need more topics.
 
-    Seeds that all have examples are taken to be the whole top level. A few examples cannot show that a subject lies
-    outside them, so free topics would take most of the documents to sort.
+    Seeds that all have examples are taken to be the whole top level. A few examples can suggest a gap by chance, so
+    free topics must be asked for.
     """
     seeded = settings.seeds_by_level()
     with_examples = {

@@ -31,5 +31,14 @@ def unfilled_seeds(model: Hierarchy, categories: list[list[Category]], starter: 
             )
 
 
+def left_out(asked: int, topics: int) -> Iterator[str]:
+    """The top level has fewer topics than the user asked for."""
+    if topics < asked:
+        yield (
+            f"no subject was found outside the categories, so level 1 has {topics} topics, not {asked}. "
+            "If one is missing, give it a seed, or give the others more examples."
+        )
+
+
 def _leading_topics(model: Hierarchy, depth: int, documents: Batch) -> np.ndarray:
     return np.concatenate([dense_mixtures(model, batch)[0][depth].argmax(1) for batch in documents.cut(200_000)])

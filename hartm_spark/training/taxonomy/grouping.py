@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,12 +12,16 @@ from hartm_spark.em.init.embedding import features
 from hartm_spark.em.init.start import Starter
 from hartm_spark.em.init.word_clustering import cluster_by_words
 from hartm_spark.numeric import is_in
-from hartm_spark.training.taxonomy import classifier
+from hartm_spark.training.taxonomy import classifier, gaps
 from hartm_spark.training.taxonomy.categories import Category, Term
 from hartm_spark.training.taxonomy.examples import Examples
 from hartm_spark.tree.caching import cached_on_argument
 
 _COVERED = 0.35  # Below this coverage, a document is taken to be outside the taxonomy.
+_GAP = 0.38  # Clusters with less than this share of their expected votes show a gap in the taxonomy.
+_BESIDE_EXAMPLES = 0.2  # what words count for in that test, where a category has enough examples
+_IN_GAP = 0.5  # Once a gap is shown, the free topics start from all that is below this share.
+_LEAST_GAP = 0.01  # of the sample
 _LEAST_DOCUMENTS = 5  # for each free group
 _LEAST_GRAPH_TOPICS = 50  # Neighbours are found in a space as fine as so many topics need.
 _FREE_VOTE = 0.5  # A cluster is weaker evidence than a seed word or an example.
@@ -33,6 +38,11 @@ class Branches:
     seeded: list[int | None]  # each category's parent, if the user gave one
     least: np.ndarray  # the children that each parent needs
     most: np.ndarray  # and the most free children that it may have
+    is_top: bool = False
+
+    @classmethod
+    def root(cls, documents: int, categories: int, topics: int) -> Self:
+        return cls(np.ones((documents, 1), np.float32), [None] * categories, np.zeros(1), np.full(1, topics), True)
 
 
 @dataclass(frozen=True)
@@ -41,12 +51,26 @@ class Groups:
     parents: list[int | None]  # the parent that each group was formed under
 
 
+@dataclass(frozen=True)
+class Gap:
+    outside: np.ndarray  # (sample,): whether a document is about a subject that no category covers
+    nearest: np.ndarray  # (sample,): its category if there were no free topics, or -1
+
+
 def form_groups(starter: Starter, topics: int, categories: list[Category], branches: Branches) -> Groups:
     points = starter.space.points(topics)
     size = len(points)
     if not categories:
         labels, parents = _free_groups(starter, topics, topics, np.zeros(size), branches)
         return Groups(_members(labels, topics), [*parents])
+
+    free = topics - len(categories)
+    # Lower down, free topics also divide their parents, so they need no gap.
+    if free and branches.is_top and (gap := find_gap(starter, topics, categories)).outside.any():
+        # No self-training: a whole cluster would outvote a few examples, and spread into their categories.
+        clusters, parents = _free_groups(starter, topics, free, np.where(gap.outside, 0, 1), branches)
+        labels = np.where(clusters >= 0, len(categories) + clusters, gap.nearest)
+        return Groups(_members(labels, topics), [*branches.seeded, *parents])
 
     graph = neighbours(starter, topics)
     cast = _votes(starter, categories, branches)
@@ -57,7 +81,6 @@ def form_groups(starter: Starter, topics: int, categories: list[Category], branc
         if category.repeats_its_parent:
             outside = np.argsort(-around[:, column], kind="stable")[size // topics + 1 :]
             cast[outside, column] = support[outside, column] = around[outside, column] = 0
-    free = topics - len(categories)
     clusters, parents = _free_groups(starter, topics, free, classifier.coverage(cast, around), branches)
     free_votes = _FREE_VOTE * _members(clusters, free).T.toarray()
     if free:
@@ -67,6 +90,35 @@ def form_groups(starter: Starter, topics: int, categories: list[Category], branc
     for emptied in np.setdiff1d(np.arange(len(categories), topics), labels):  # A free topic must start somewhere.
         labels[clusters == emptied - len(categories)] = emptied
     return Groups(_members(labels, topics), [*branches.seeded, *parents])
+
+
+def find_gap(starter: Starter, topics: int, categories: list[Category]) -> Gap:
+    """What the top level's categories leave of the sample."""
+    size = len(starter.sample)
+    graph = neighbours(starter, topics)
+    cast = _votes(starter, categories, Branches.root(size, len(categories), topics))
+    nearest = _classify(starter, categories, classifier.spread(graph, cast))
+    # Examples are spread evenly over a category, and words are not.
+    is_example = _are_examples(starter, categories)
+    enough = is_example.sum(0) >= _FEW_EXAMPLES
+    cast = np.where(enough & ~is_example, _BESIDE_EXAMPLES * cast, cast)
+
+    random = np.random.default_rng([starter.seed, len(categories)])
+    counts = gaps.cluster_counts(len(categories), topics)
+    clusterings = (_clusters(starter, count, np.arange(size), count, random) for count in counts)
+    ratios = gaps.vote_ratios(clusterings, graph, cast, nearest[:, None] == np.arange(len(categories)))
+    if np.count_nonzero(ratios < _GAP) < max(_LEAST_DOCUMENTS, _LEAST_GAP * size):
+        return Gap(np.zeros(size, bool), nearest)
+    return Gap((ratios < _IN_GAP) & ~is_example.any(1), nearest)
+
+
+def _clusters(starter: Starter, topics: int, rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """Labels for these rows of the sample, in the space of a level of so many topics."""
+    lengths = np.diff(starter.counts.indptr)[rows]
+    weights = np.sqrt(np.clip(lengths, 1, 100.0))  # Short documents have noisy vectors.
+    if starter.by_words(topics):
+        return cluster_by_words(starter.features.matrix[rows], weights, count, random)
+    return cluster(starter.space.points(topics)[rows], weights, count, random)
 
 
 def _members(labels: np.ndarray, count: int) -> sp.csr_array:
@@ -149,12 +201,10 @@ def _free_groups(
     starter: Starter, topics: int, count: int, coverage: np.ndarray, branches: Branches
 ) -> tuple[np.ndarray, list[int]]:
     """Cluster, branch by branch, the documents that no category covers. Returns labels, and each cluster's parent."""
-    points = starter.space.points(topics)
-    weights = np.sqrt(np.clip(np.diff(starter.counts.indptr), 1, 100.0))  # Short documents have noisy vectors.
     random = np.random.default_rng([starter.seed, topics])
     homes = branches.theta.argmax(1)
     sizes = np.bincount(homes[coverage < _COVERED], minlength=len(branches.least))
-    labels = np.full(len(points), -1)
+    labels = np.full(len(coverage), -1)
     parents: list[int] = []
     for parent, clusters in enumerate(_allot(count, sizes, branches).tolist()):
         if not clusters:
@@ -163,11 +213,7 @@ def _free_groups(
         order = np.lexsort((-branches.theta[:, parent], np.where(homes == parent, coverage, np.inf)))
         least = min(_LEAST_DOCUMENTS * clusters, max(np.count_nonzero(homes == parent), clusters))
         pool = np.sort(order[: max(sizes[parent], least)])
-        if starter.by_words(topics):
-            found = cluster_by_words(starter.features.matrix[pool], weights[pool], clusters, random)
-        else:
-            found = cluster(points[pool], weights[pool], clusters, random)
-        labels[pool] = len(parents) + found
+        labels[pool] = len(parents) + _clusters(starter, topics, pool, clusters, random)
         parents += [parent] * clusters
     return labels, parents
 

@@ -83,8 +83,7 @@ def _branches(
     starter: Starter, plan: LevelPlan, categories: list[Category], above: LevelState | None, single: int
 ) -> Branches:
     if above is None:
-        root = np.ones((len(starter.sample), 1), np.float32)
-        return Branches(root, [None] * len(categories), np.zeros(1), np.full(1, plan.topics))
+        return Branches.root(len(starter.sample), len(categories), plan.topics)
     theta = np.vstack([dense_own_mixtures(above, batch)[0] for batch in starter.sample.cut(100_000)])
     columns = {topic.binding.seed: column for column, topic in enumerate(above.subjects) if topic.binding.seed}
     ordinary = np.arange(len(above.psi)) < len(above.psi) - single
