@@ -19,6 +19,7 @@ from hartm_spark.tree.caching import cached_on_argument
 
 _COVERED = 0.35  # Below this coverage, a document is taken to be outside the taxonomy.
 _GAP = 0.38  # Clusters with less than this share of their expected votes show a gap in the taxonomy.
+_CLEAR_GAP = 0.25  # the same, if nobody asked for free topics
 _BESIDE_EXAMPLES = 0.2  # what words count for in that test, where a category has enough examples
 _IN_GAP = 0.5  # Once a gap is shown, the free topics start from all that is below this share.
 _LEAST_GAP = 0.01  # of the sample
@@ -92,8 +93,8 @@ def form_groups(starter: Starter, topics: int, categories: list[Category], branc
     return Groups(_members(labels, topics), [*branches.seeded, *parents])
 
 
-def find_gap(starter: Starter, topics: int, categories: list[Category]) -> Gap:
-    """What the top level's categories leave of the sample."""
+def find_gap(starter: Starter, topics: int, categories: list[Category], asked: bool = True) -> Gap:
+    """What the top level's categories leave of the sample. Free topics that nobody `asked` for need more evidence."""
     size = len(starter.sample)
     graph = neighbours(starter, topics)
     cast = _votes(starter, categories, Branches.root(size, len(categories), topics))
@@ -107,7 +108,7 @@ def find_gap(starter: Starter, topics: int, categories: list[Category]) -> Gap:
     counts = gaps.cluster_counts(len(categories), topics)
     clusterings = (_clusters(starter, count, np.arange(size), count, random) for count in counts)
     ratios = gaps.vote_ratios(clusterings, graph, cast, nearest[:, None] == np.arange(len(categories)))
-    if np.count_nonzero(ratios < _GAP) < max(_LEAST_DOCUMENTS, _LEAST_GAP * size):
+    if np.count_nonzero(ratios < (_GAP if asked else _CLEAR_GAP)) < max(_LEAST_DOCUMENTS, _LEAST_GAP * size):
         return Gap(np.zeros(size, bool), nearest)
     return Gap((ratios < _IN_GAP) & ~is_example.any(1), nearest)
 

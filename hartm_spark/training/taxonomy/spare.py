@@ -23,7 +23,7 @@ def without_spare_topics(settings: Settings, starter: Starter, categories: list[
     top, *below = settings.levels
     topics = top.topics
     while topics > len(categories):  # The start looks for the gap at the final size, and must find it there.
-        share = float(find_gap(starter, topics, categories).outside.mean())
+        share = float(find_gap(starter, topics, categories, asked=not chosen).outside.mean())
         needed = math.ceil(len(categories) / max(1 - share, 1e-9))
         if share and (needed >= topics or not chosen):
             break
