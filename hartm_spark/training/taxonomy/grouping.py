@@ -19,9 +19,10 @@ from hartm_spark.tree.caching import cached_on_argument
 
 _COVERED = 0.35  # Below this coverage, a document is taken to be outside the taxonomy.
 _GAP = 0.38  # Clusters with less than this share of their expected votes show a gap in the taxonomy.
-_CLEAR_GAP = 0.25  # the same, if nobody asked for free topics
+_CLEAR_GAP = 0.25  # the same, in fine clusters or if nobody asked for free topics
 _BESIDE_EXAMPLES = 0.2  # what words count for in that test, where a category has enough examples
 _IN_GAP = 0.5  # Once a gap is shown, the free topics start from all that is below this share.
+_FINER = (2, 3)  # times as many clusters then mark the gap's edge
 _LEAST_GAP = 0.01  # of the sample
 _LEAST_DOCUMENTS = 5  # for each free group
 _LEAST_GRAPH_TOPICS = 50  # Neighbours are found in a space as fine as so many topics need.
@@ -66,8 +67,9 @@ def form_groups(starter: Starter, topics: int, categories: list[Category], branc
         return Groups(_members(labels, topics), [*parents])
 
     free = topics - len(categories)
-    # Lower down, free topics also divide their parents, so they need no gap.
-    if free and branches.is_top and (gap := find_gap(starter, topics, categories)).outside.any():
+    # Free topics need no gap lower down, where they also divide their parents, or beside a sole category.
+    needs_gap = free and branches.is_top and len(categories) > 1
+    if needs_gap and (gap := find_gap(starter, topics, categories)).outside.any():
         # No self-training: a whole cluster would outvote a few examples, and spread into their categories.
         clusters, parents = _free_groups(starter, topics, free, np.where(gap.outside, 0, 1), branches)
         labels = np.where(clusters >= 0, len(categories) + clusters, gap.nearest)
@@ -105,12 +107,18 @@ def find_gap(starter: Starter, topics: int, categories: list[Category], asked: b
     cast = np.where(enough & ~is_example, _BESIDE_EXAMPLES * cast, cast)
 
     random = np.random.default_rng([starter.seed, len(categories)])
+
+    def ratios(counts: list[int]) -> np.ndarray:
+        clusterings = (_clusters(starter, count, np.arange(size), count, random) for count in counts)
+        return gaps.vote_ratios(clusterings, graph, cast, nearest[:, None] == np.arange(len(categories)))
+
     counts = gaps.cluster_counts(len(categories), topics)
-    clusterings = (_clusters(starter, count, np.arange(size), count, random) for count in counts)
-    ratios = gaps.vote_ratios(clusterings, graph, cast, nearest[:, None] == np.arange(len(categories)))
-    if np.count_nonzero(ratios < (_GAP if asked else _CLEAR_GAP)) < max(_LEAST_DOCUMENTS, _LEAST_GAP * size):
+    coarse = ratios(counts)
+    if np.count_nonzero(coarse < (_GAP if asked else _CLEAR_GAP)) < max(_LEAST_DOCUMENTS, _LEAST_GAP * size):
         return Gap(np.zeros(size, bool), nearest)
-    return Gap((ratios < _IN_GAP) & ~is_example.any(1), nearest)
+    # A narrow category shares its coarse clusters with the subjects beside it.
+    fine = ratios([times * counts[-1] for times in _FINER])
+    return Gap(((coarse < _IN_GAP) | (fine < _CLEAR_GAP)) & ~is_example.any(1), nearest)
 
 
 def _clusters(starter: Starter, topics: int, rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
