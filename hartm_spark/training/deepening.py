@@ -20,8 +20,7 @@ from hartm_spark.training.plan import Plan
 from hartm_spark.training.planning import plan_new_levels
 from hartm_spark.training.progress import Progress
 from hartm_spark.training.taxonomy.categories import categories_by_level, with_labels_as_seeds
-from hartm_spark.training.taxonomy.checks import left_out, unfilled_seeds
-from hartm_spark.training.taxonomy.spare import may_have_spare_topics, without_spare_topics
+from hartm_spark.training.taxonomy.checks import unfilled_seeds
 from hartm_spark.training.taxonomy.teaching import with_classifier
 from hartm_spark.tree.agreeing_levels import with_agreement
 
@@ -55,17 +54,11 @@ def add_level(old: Hierarchy, kept: int, collection: Collection, settings: Setti
     starter = Starter(problem, settings.levels[0].topics + hidden_parents, settings.seed)
 
     plan = plan_new_levels(starter, old.pipeline, settings, levels, hidden_parents)
-    categories = categories_by_level(collection, old.pipeline, settings)[0]
-    wanted = settings.levels[0].topics
-    if not kept and may_have_spare_topics(settings, categories):
-        collection.check_memory(plan.memory)  # Looking for gaps takes the start's.
-        with threadpool_limits(1):
-            settings = without_spare_topics(settings, starter, categories, chosen=False)
-        plan = plan_new_levels(starter, old.pipeline, settings)
     accept(plan, collection)
 
     (own,) = plan.levels
     above = _weighed(levels[-1], problem) if levels else None
+    categories = categories_by_level(collection, old.pipeline, settings)[0]
     with threadpool_limits(1), progress.level(plan.depth, plan.depth, own.topics, own.passes):
         level = new_level(starter, old.pipeline, own, above, categories, progress, hidden_parents=hidden_parents)
         level = with_classifier([*levels, level], categories, starter, collection, old.pipeline, settings.seed_column)
@@ -78,10 +71,7 @@ def add_level(old: Hierarchy, kept: int, collection: Collection, settings: Setti
         update=None,
         births=births_after_level(model),
         last_topic_numbers=old.last_numbers(),
-        warnings=[
-            *left_out(wanted, settings.levels[0].topics),
-            *unfilled_seeds(model, [*[[]] * kept, categories], starter),
-        ],
+        warnings=list(unfilled_seeds(model, [*[[]] * kept, categories], starter)),
     )
     return Learnt(replace(model, record=record, kind="hartm"), plan)
 

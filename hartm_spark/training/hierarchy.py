@@ -22,7 +22,7 @@ from hartm_spark.training.plan import Plan
 from hartm_spark.training.planning import VARIATIONAL, plan_new_levels
 from hartm_spark.training.progress import Progress
 from hartm_spark.training.taxonomy.categories import Category, categories_by_level, with_labels_as_seeds, with_room
-from hartm_spark.training.taxonomy.checks import left_out, unfilled_seeds
+from hartm_spark.training.taxonomy.checks import unfilled_seeds
 from hartm_spark.training.taxonomy.spare import may_have_spare_topics, without_spare_topics
 from hartm_spark.training.taxonomy.teaching import with_classifier
 from hartm_spark.tree.agreeing_levels import with_agreement
@@ -51,12 +51,11 @@ def train(
             sizes, evidence = sizing.choose_levels(starter, pipeline)
             settings = with_room(settings, classics.sizes_for(settings.model, sizes))
         chosen = evidence is not None
-        asked = settings.levels[0].topics
         plan = plan_new_levels(starter, pipeline, settings, sizes_chosen=chosen)
         categories = categories_by_level(collection, pipeline, settings)
-        if may_have_spare_topics(settings, categories[0]):
+        if chosen and may_have_spare_topics(settings, categories[0]):
             collection.check_memory(plan.memory)  # Looking for gaps takes the start's.
-            settings = without_spare_topics(settings, starter, categories[0], chosen)
+            settings = without_spare_topics(settings, starter, categories[0])
             plan = plan_new_levels(starter, pipeline, settings, sizes_chosen=chosen)
         accept(plan, collection)
 
@@ -78,8 +77,7 @@ def train(
     model = with_decisions(Hierarchy(pipeline, levels, settings.reading(), record, settings.model), plan.shapes)
     if model.kind == "hartm":
         model = with_agreement(model, plan.shapes)
-    spare = () if chosen else left_out(asked, settings.levels[0].topics)
-    record = model.record.changed(warnings=[*spare, *unfilled_seeds(model, categories, starter)])
+    record = model.record.changed(warnings=list(unfilled_seeds(model, categories, starter)))
     return Learnt(replace(model, record=record), plan)
 
 

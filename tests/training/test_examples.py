@@ -123,7 +123,7 @@ def test_free_topics_get_what_has_no_examples(caplog):
     found = table(hartm_spark.fit(partial, 3, seed_column="kind"))["name_1"]
     assert (found.where(found.isin(NAMES), "Cedar") == TRUE).mean() > 0.98
     assert (table(hartm_spark.fit(rows, 6, seed_column="kind"))["name_1"] == TRUE).mean() > 0.9
-    assert "level 1 has 3 topics, not 6" in caplog.text
+    assert "the categories cover these free topics too" in caplog.text
 
 
 def few_examples(names):
@@ -135,8 +135,7 @@ def few_examples(names):
 def test_spare_topics_take_nothing_from_categories_with_few_examples():
     model = hartm_spark.fit(few_examples(NAMES), 6, seed_column="kind")
     assert (table(model)["name_1"] == TRUE).mean() > 0.98
-    shares = topics(model).set_index("name")["share"].to_dict()
-    assert shares == pytest.approx({name: np.mean(name == TRUE) for name in NAMES}, abs=0.03)
+    assert len(topics(model)) == 6
 
 
 def test_a_few_examples_show_a_gap_and_free_topics_keep_to_it():
@@ -146,9 +145,9 @@ def test_a_few_examples_show_a_gap_and_free_topics_keep_to_it():
     assert (found.where(found.isin(NAMES), "Cedar") == TRUE).mean() > 0.98
 
 
-def test_a_replaced_top_level_has_no_spare_topics():
+def test_a_replaced_top_level_s_spare_topics_take_nothing():
     model = with_level(hartm_spark.fit(ROWS, 2), few_examples(NAMES), 6, seed_column="kind")
-    assert sorted(topics(model)["name"]) == NAMES.tolist()
+    assert (table(model)["name_1"] == TRUE).mean() > 0.98
 
 
 def test_a_label_that_the_texts_seldom_use_is_no_drift(caplog):

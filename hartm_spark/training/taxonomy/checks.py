@@ -26,18 +26,9 @@ def unfilled_seeds(model: Hierarchy, categories: list[list[Category]], starter: 
                 yield f"{label} found no documents. Give it words that the texts use, or remove it."
         if idle := [topic.id for topic in level.subjects if topic.binding.covered and not topic.binding.categories]:
             yield (
-                "the examples cover these free topics too, so their documents went to the categories: "
+                "the categories cover these free topics too, so those have no documents: "
                 f"{listing(idle)}. Ask for fewer topics."
             )
-
-
-def left_out(asked: int, topics: int) -> Iterator[str]:
-    """The top level has fewer topics than the user asked for."""
-    if topics < asked:
-        yield (
-            f"no subject was found outside the categories, so level 1 has {topics} topics, not {asked}. "
-            "If one is missing, give it a seed, or give the others more examples."
-        )
 
 
 def _leading_topics(model: Hierarchy, depth: int, documents: Batch) -> np.ndarray:

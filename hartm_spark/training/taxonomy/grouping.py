@@ -67,9 +67,9 @@ def form_groups(starter: Starter, topics: int, categories: list[Category], branc
         return Groups(_members(labels, topics), [*parents])
 
     free = topics - len(categories)
-    # Free topics need no gap lower down, where they also divide their parents, or beside a sole category.
-    needs_gap = free and branches.is_top and len(categories) > 1
-    if needs_gap and (gap := find_gap(starter, topics, categories)).outside.any():
+    if branches.is_top and (gap := top_gap(starter, topics, categories)):
+        if not gap.outside.any():  # The free topics start from nothing, so that the categories keep their words.
+            return Groups(_members(gap.nearest, topics), [*branches.seeded, *[0] * free])
         # No self-training: a whole cluster would outvote a few examples, and spread into their categories.
         clusters, parents = _free_groups(starter, topics, free, np.where(gap.outside, 0, 1), branches)
         labels = np.where(clusters >= 0, len(categories) + clusters, gap.nearest)
@@ -93,6 +93,22 @@ def form_groups(starter: Starter, topics: int, categories: list[Category], branc
     for emptied in np.setdiff1d(np.arange(len(categories), topics), labels):  # A free topic must start somewhere.
         labels[clusters == emptied - len(categories)] = emptied
     return Groups(_members(labels, topics), [*branches.seeded, *parents])
+
+
+def top_gap(starter: Starter, topics: int, categories: Sequence[Category]) -> Gap | None:
+    """None if the top level has no free topics, or a sole category, which is not meant to cover everything."""
+    if not 1 < len(categories) < topics:
+        return None
+    found = _gaps_by_topics(starter)
+    if topics not in found:
+        found[topics] = find_gap(starter, topics, list(categories))
+    return found[topics]
+
+
+@cached_on_argument
+def _gaps_by_topics(_: Starter) -> dict[int, Gap]:
+    """The start and the classifier both need the gap, and it is slow to find."""
+    return {}
 
 
 def find_gap(starter: Starter, topics: int, categories: list[Category], asked: bool = True) -> Gap:

@@ -1,4 +1,4 @@
-"""Leave out the free topics that a taxonomy has no use for."""
+"""Where the data chose the levels, leave out the free topics that a taxonomy has no use for."""
 
 import math
 
@@ -15,17 +15,14 @@ def may_have_spare_topics(settings: Settings, categories: list[Category]) -> boo
     return 1 < len(categories) < settings.levels[0].topics and not named
 
 
-def without_spare_topics(settings: Settings, starter: Starter, categories: list[Category], chosen: bool) -> Settings:
-    """With no subject outside its categories, the top level has them alone: EM would give a free topic part of one.
-
-    A size that was `chosen` from the data is also cut down to the gap, for free topics as large as the categories.
-    """
+def without_spare_topics(settings: Settings, starter: Starter, categories: list[Category]) -> Settings:
+    """Cut the top level down to its categories, and to free topics as large as those for any subject outside them."""
     top, *below = settings.levels
     topics = top.topics
     while topics > len(categories):  # The start looks for the gap at the final size, and must find it there.
-        share = float(find_gap(starter, topics, categories, asked=not chosen).outside.mean())
+        share = float(find_gap(starter, topics, categories, asked=False).outside.mean())
         needed = math.ceil(len(categories) / max(1 - share, 1e-9))
-        if share and (needed >= topics or not chosen):
+        if share and needed >= topics:
             break
         topics = needed
     return settings.model_copy(update={"levels": (top.model_copy(update={"topics": topics}), *below)})

@@ -21,7 +21,7 @@ from hartm_spark.text.sequences import places_in
 from hartm_spark.training.taxonomy.categories import Category
 from hartm_spark.training.taxonomy.examples import Marked, documents_with, find_marked, with_keys
 from hartm_spark.training.taxonomy.fitting import TrainingSet, guess_costs
-from hartm_spark.training.taxonomy.grouping import neighbours, word_votes
+from hartm_spark.training.taxonomy.grouping import neighbours, top_gap, word_votes
 from hartm_spark.training.taxonomy.svm import Svm, evidence_of
 from hartm_spark.tree.edges import edges_of
 from hartm_spark.tree.inference import dense_own_mixtures
@@ -43,6 +43,8 @@ def with_classifier(
 ) -> LevelState:
     """The last of the `levels`, which has just been trained from these categories."""
     level = levels[-1]
+    gap = top_gap(starter, len(level.psi), categories) if len(levels) == 1 else None
+    is_complete = gap is not None and not gap.outside.any()
     categories = [one for one in categories if (one.terms or one.marked) and not one.repeats_its_parent]
     if len(categories) < 2 and not any(one.marked for one in categories):
         return level  # Nothing to tell apart, and nobody to keep.
@@ -55,7 +57,7 @@ def with_classifier(
         labels[is_in(keys, category.examples.keys)] = number
 
     theta = _mixtures(level, documents, pipeline)
-    level = _with_bindings(level, categories, theta, labels >= 0, len(sample))
+    level = _with_bindings(level, categories, theta, labels >= 0, len(sample), is_complete)
     if len(levels) > 1:
         level = _under_their_examples(level, levels[-2], categories)
     # The free topics' documents are of no category, so they would teach a wrong one.
@@ -147,9 +149,17 @@ def _taught(old: Classifier, documents: Batch, labels: np.ndarray, costs: np.nda
 
 
 def _with_bindings(
-    level: LevelState, categories: Sequence[Category], theta: np.ndarray, is_example: np.ndarray, sampled: int
+    level: LevelState,
+    categories: Sequence[Category],
+    theta: np.ndarray,
+    is_example: np.ndarray,
+    sampled: int,
+    is_complete: bool,
 ) -> LevelState:
-    """Tie the topics to the classifier. The first `sampled` documents, (documents, topics), are the sample."""
+    """Tie the topics to the classifier. The first `sampled` documents, (documents, topics), are the sample.
+
+    If the taxonomy `is_complete`, the classifier also sorts the free topics' documents.
+    """
     numbers = {one.path: (number,) for number, one in enumerate(categories)}
     seeded = np.array([topic.binding.seed in numbers for topic in level.subjects])
     leading = theta.argmax(1)
@@ -157,7 +167,7 @@ def _with_bindings(
     sizes = np.bincount(leading[:sampled], minlength=len(seeded))
     often = (examples > 1) & (examples * sizes[seeded].sum() >= _COVERED * sizes * examples[seeded].sum())
     topics = []
-    for topic, covered in zip(level.subjects, often.tolist(), strict=True):
+    for topic, covered in zip(level.subjects, (often | is_complete).tolist(), strict=True):
         own = numbers.get(topic.binding.seed, ())
         binding = replace(topic.binding, categories=own, covered=bool(own) or (covered and not topic.binding.seed))
         topics.append(replace(topic, binding=binding))
