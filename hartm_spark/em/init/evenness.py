@@ -1,9 +1,12 @@
 """How uneven the clusters should be. k-means cuts a large subject in parts and lumps small ones together."""
 
+from itertools import product
+
 import numpy as np
 
 from hartm_spark.em.init.clustering import cluster_sums, merged, nearest
 from hartm_spark.em.init.embedding import unit_rows
+from hartm_spark.runtime import in_threads
 
 _CHOICES = (1.0, 0.65, 0.35)  # see `merged`
 # A few outliers beside one huge cluster also have a good silhouette. So uneven clusters must gain this much
@@ -18,13 +21,16 @@ def best_evenness(
     points: np.ndarray, by_words: np.ndarray, halves: list[np.ndarray], fine: list[np.ndarray], count: int
 ) -> float:
     """The evenness at which the attempts' `fine` clusters, each of one of the `halves`, merge best into `count`."""
-    worth = np.zeros(len(_CHOICES))
-    for half, sums in zip(halves[:_JUDGED_ATTEMPTS], fine, strict=False):
+
+    def judge(trial: tuple[int, float]) -> float:
+        attempt, evenness = trial
+        half = halves[attempt]
         rows = half[:: 1 + len(half) * count // _MOST_COSINES]
-        placed, judged = points[rows], by_words[rows]
-        for choice, evenness in enumerate(_CHOICES):
-            labels = nearest(placed, unit_rows(merged(sums, count, evenness)))
-            worth[choice] += _worth(judged, labels, count) + _MARGIN * evenness
+        labels = nearest(points[rows], unit_rows(merged(fine[attempt], count, evenness)))
+        return _worth(by_words[rows], labels, count) + _MARGIN * evenness
+
+    trials = list(product(range(min(_JUDGED_ATTEMPTS, len(halves))), _CHOICES))
+    worth = np.reshape(in_threads(judge, trials), (-1, len(_CHOICES))).sum(0)
     return _CHOICES[worth.argmax()]
 
 
