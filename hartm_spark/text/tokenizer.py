@@ -25,6 +25,9 @@ MAX_WORD_LENGTH = 64  # Longer runs of letters in running text are encoded data.
 
 _WORD_1 = r"\pL.*[\pL\pM]|^\pL\pN{1,4}$|[\p{Han}\p{Hangul}]"
 _WORD_2 = _WORD_1 + r"|^\pN{1,2}[dgk]$|^\pN{3,4}p$|[+#]$|[\p{So}\x{1F900}-\x{1FAFF}]"  # 5G, 1080p, C#, emoji
+# The same for ASCII. Arrow compiles a pattern in each call, and Unicode's classes take longer than labelling a text.
+_ASCII_WORD_1 = r"[A-Za-z].*[A-Za-z]|^[A-Za-z][0-9]{1,4}$"
+_ASCII_WORD_2 = _ASCII_WORD_1 + r"|^[0-9]{1,2}[dgk]$|^[0-9]{3,4}p$|[+#]$"
 
 
 @dataclass(frozen=True)
@@ -75,5 +78,7 @@ class Tokenizer:
 
     def are_words(self, tokens: pa.Array) -> np.ndarray:
         """False for numbers, single letters and encoded data."""
-        shaped = pc.match_substring_regex(tokens, _WORD_1 if self.version == 1 else _WORD_2)
+        is_ascii = pc.all(pc.string_is_ascii(tokens), min_count=0).as_py()
+        first, second = (_ASCII_WORD_1, _ASCII_WORD_2) if is_ascii else (_WORD_1, _WORD_2)
+        shaped = pc.match_substring_regex(tokens, first if self.version == 1 else second)
         return shaped.to_numpy(zero_copy_only=False) & (pc.utf8_length(tokens).to_numpy() <= MAX_WORD_LENGTH)
