@@ -40,7 +40,7 @@ test-lowest: export NUMBA_CACHE_DIR = $(CURDIR)/.venv-lowest/kernels
 test-lowest: .venv-lowest/installed
 	$(WITH_JAVA) .venv-lowest/bin/python -m pytest -n 2 --dist loadgroup $(NOT_LOWEST) $(LOWEST_TESTS)
 
-environments: .venv/compiled .venv-bigartm/installed .venv-airflow/installed .venv-spark3/installed .venv-compose/installed .venv-store/installed .venv-gpu/installed .venv-llama/installed .venv-mlflow/installed
+environments: .venv/compiled .venv-bigartm/installed .venv-airflow/installed .venv-spark3/installed .venv-thin/installed .venv-compose/installed .venv-store/installed .venv-gpu/installed .venv-llama/installed .venv-mlflow/installed
 
 lint: .venv/installed node_modules/installed
 	.venv/bin/ruff check .
@@ -85,6 +85,12 @@ node_modules/installed: package.json
 # Not a whole environment: the tests put this folder ahead of .venv's packages.
 .venv-spark3/installed: | .venv/installed
 	.venv/bin/python -m pip install --quiet --upgrade --target $(@D) "pyspark==3.5.*"
+	touch $@
+
+# Like .venv-spark3: Spark Connect's thin client, which has no jars.
+.venv-thin/installed: | .venv/installed
+	.venv/bin/python -m pip install --quiet --upgrade --no-deps --target $(@D) \
+		"pyspark-client==$$(.venv/bin/python -c 'import pyspark; print(pyspark.__version__)')"
 	touch $@
 
 # Like .venv-spark3. The tests need no card, so a CPU build of PyTorch serves.
