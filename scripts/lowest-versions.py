@@ -4,10 +4,11 @@ import sys
 import tomllib
 from pathlib import Path
 
-FOR_CONTRIBUTORS = ("benchmarks", "dev", "test")
+# Some are for contributors, and `connect` needs a later PySpark than the lowest.
+LEFT_OUT = ("benchmarks", "connect", "dev", "test")
 
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-extras = [needed for name, needed in project["optional-dependencies"].items() if name not in FOR_CONTRIBUTORS]
+extras = [needed for name, needed in project["optional-dependencies"].items() if name not in LEFT_OUT]
 for requirements in (project["dependencies"], *extras):
     for requirement in requirements:
         if ">=" not in requirement.partition(";")[0]:
