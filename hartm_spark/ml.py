@@ -1,12 +1,13 @@
 """The pyspark.ml stages. docs/spark-ml.md describes them."""
 
+import json
 import os
+import re
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from pyspark import SparkContext
 from pyspark.ml import Estimator, Model
 from pyspark.ml.functions import array_to_vector
 from pyspark.ml.linalg import VectorUDT
@@ -22,15 +23,15 @@ from pyspark.ml.util import (
     MLWritable,
     MLWriter,
 )
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 from hartm_spark.analysis.documents.labelling import for_inference
 from hartm_spark.em.topic_words import each_column, largest
-from hartm_spark.engines.spark.hadoop import literal
+from hartm_spark.engines.choice import Cluster, is_connect_session, spark_session
+from hartm_spark.engines.spark.mapping import Mappable
 from hartm_spark.engines.spark.reading.frames import quoted
-from hartm_spark.engines.spark.session import classic, session
-from hartm_spark.engines.spark.sharing import Shared
 from hartm_spark.engines.spark.topics_udf import topics_of
+from hartm_spark.engines.spark.uris import literal
 from hartm_spark.errors import InputError
 from hartm_spark.inputs.finding.find import vocabulary_of
 from hartm_spark.model.hierarchy import Hierarchy
@@ -43,6 +44,7 @@ from hartm_spark.workflows.models import model_output, open_model
 from hartm_spark.workflows.request import Request
 from hartm_spark.workflows.training_run import Target
 
+_PARAMS = "metadata/part-00000"
 _DESCRIPTION = (
     "topic string, level int, name string, parent string, share double, terms array<string>, termWeights array<double>"
     ", stability double"
@@ -122,7 +124,6 @@ class _Labelling(HasInputCol):
         return {"path": self.getPathCol()} | {field: name for field, name in optional.items() if name}
 
     def _check_outputs(self, dataset: DataFrame, levels: int | None) -> None:
-        classic(dataset.sparkSession)
         names = [name.lower() for name in (self.getTopicDistributionCol(), *self._plain_outputs().values())]
         twice = [name for name in names if names.count(name) > 1]
         if taken := [column for column in dataset.columns if column.lower() in names] or twice:
@@ -214,7 +215,7 @@ class HARTM(Estimator, _Labelling, DefaultParamsReadable, DefaultParamsWritable)
             return self.getVocabulary()
         if from_file := vocabulary_of(request.locate, column, request.settings):
             return from_file.decode().split("\n")
-        first = dataset.select(quoted(column)).dropna().first()
+        first = dataset.selectExpr(quoted(column)).dropna().first()
         return [str(place) for place in range(first[0].size if first else 0)]
 
 
@@ -226,7 +227,7 @@ class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
     def __init__(self, hierarchy: Hierarchy) -> None:
         super().__init__()
         self._hierarchy = hierarchy
-        self._shared: dict[SparkContext, Shared] = {}  # Lazy DataFrames refer to it, so it is never destroyed.
+        self._shared: dict[Any, Mappable] = {}  # Lazy DataFrames refer to it, so it is never destroyed.
 
     def getInputCol(self) -> str:
         return self._input_columns()[0]
@@ -251,7 +252,7 @@ class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
                 parent = above.topics[mains[column]].id if above else None
                 terms = words.take(top).to_pylist(), phi[top].tolist()
                 rows.append((topic.id, topic.level, topic.name, parent, topic.share, *terms, topic.stability))
-        return session().createDataFrame(rows, _DESCRIPTION)
+        return spark_session(Cluster()).createDataFrame(rows, _DESCRIPTION)
 
     def write(self) -> MLWriter:
         return _Writer(self)
@@ -266,18 +267,31 @@ class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
             return [self.getOrDefault(self.inputCol)]
         return self._hierarchy.reading.get("text_column", [self._hierarchy.pipeline.main.name])
 
+    def _sent(self, spark: SparkSession) -> Mappable:
+        """The model, sent to the executors once. Each kind of Spark is imported only where it is used."""
+        is_connect = is_connect_session(spark)
+        key = spark if is_connect else spark.sparkContext
+        if key not in self._shared and is_connect:
+            from hartm_spark.engines.spark.connect.artifacts import Artifact
+
+            self._shared[key] = Artifact(spark, for_inference(self._hierarchy))
+        elif key not in self._shared:
+            from hartm_spark.engines.spark.sharing import Shared
+
+            self._shared[key] = Shared(spark.sparkContext, for_inference(self._hierarchy))
+        return self._shared[key]
+
     def _transform(self, dataset: DataFrame) -> DataFrame:
         model = self._hierarchy
         self._check_outputs(dataset, len(model.levels))
-        if (context := dataset.sparkSession.sparkContext) not in self._shared:
-            self._shared[context] = Shared(context, for_inference(model))
         text = self._input_columns()
         words = self.getVocabulary()
         if not words and any(_holds_vectors(dataset, column) for column in text):
             raise InputError("the input column holds count vectors", cure="name their words with setVocabulary")
         both = f"hartm_{uuid.uuid4().hex}"
         frame = dataset.withColumn(
-            both, topics_of(dataset, model, self._shared[context], text, self.getOutputLevel() - 1, _lines(words))
+            both,
+            topics_of(dataset, model, self._sent(dataset.sparkSession), text, self.getOutputLevel() - 1, _lines(words)),
         )
         frame = frame.withColumn(self.getTopicDistributionCol(), array_to_vector(frame[both]["mixture"]))
         return frame.withColumns({name: frame[both][field] for field, name in self._plain_outputs().items()}).drop(both)
@@ -292,23 +306,28 @@ class _Writer(MLWriter):
 
     def save(self, path: str) -> None:
         """MLWriter's own would delete the old folder before the new one is whole."""
-        classic(self.sparkSession)
         try:
             output = model_output(Request(), os.fspath(path), self.shouldOverwrite)
         except OutputExistsError as error:
             raise InputError(error.cause, cure="choose another path, or replace it with write().overwrite()") from None
-        with output.staged() as (staging, local):
-            DefaultParamsWriter.saveMetadata(self._stage, staging.uri, self.sc)
+        with output.staged() as (_, local):
+            # Spark's own writer would run on the server, which may not see the client's disk.
+            (local / _PARAMS).parent.mkdir()
+            (local / _PARAMS).write_text(
+                DefaultParamsWriter._get_metadata_to_save(self._stage, self.sparkSession) + "\n"
+            )
             write_model(self._stage._hierarchy, local)
 
 
 class _Reader(MLReader):
     def load(self, path: str) -> HARTMModel:
-        classic(self.sparkSession)
         opened = open_model(os.fspath(path))
         stage = HARTMModel(opened.model.with_topics("HARTMModel"))
         folder = opened.source()
-        if (folder / "metadata").exists():
-            metadata = DefaultParamsReader.loadMetadata(literal(folder.uri), self.sc)
+        if names := [name for name in (folder / "metadata").children() or () if name.startswith("part-")]:
+            if re.fullmatch(r"[^.]+(\.txt)?", names[0]):
+                metadata = json.loads((folder / "metadata" / names[0]).read_bytes())
+            else:  # A cluster's settings made Spark compress it.
+                metadata = json.loads(self.sparkSession.read.text(literal((folder / "metadata").uri)).head(1)[0][0])
             DefaultParamsReader.getAndSetParams(stage._resetUid(metadata["uid"]), metadata)
         return stage

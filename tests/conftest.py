@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from hartm_spark.cli.app import main
+from hartm_spark.engines.choice import Cluster, spark_session
 from tests.slow.processes import SHORT_LIVED
 
 TESTS = Path(__file__).parent
@@ -45,11 +46,15 @@ def _sharing_fixtures(file):
 
 
 @pytest.fixture(scope="session")
-def spark():
-    """One local session for the whole run. The commands join it."""
-    from hartm_spark.engines.spark.session import session
+def spark(tmp_path_factory):
+    """One session for the whole run, which the commands join: SPARK_REMOTE's, or else a local one.
 
-    return session("local[2]")
+    Hive takes long to start, so tests/slow has the tests that need it.
+    """
+    options = f"-Dspark.sql.catalogImplementation=in-memory -Dspark.sql.warehouse.dir={tmp_path_factory.mktemp('db')}"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_SUBMIT_OPTS", f"{os.environ['SPARK_SUBMIT_OPTS']} {options}")
+        return spark_session(Cluster() if "SPARK_REMOTE" in os.environ else Cluster("local[2]"))
 
 
 @pytest.fixture(params=["memory", "spark"])

@@ -23,8 +23,9 @@ def from_bigartm(
 
 
 def convert(
-    context: Context, inputs: o.Inputs, to: Annotated[str, Option(metavar="vw|uci", help="The format to write.")],
-    out: o.Out, config: o.Config = None, assignments: o.Set = None, engine: o.Engine = None, master: o.Master = None,
+    context: Context, to: Annotated[str, Option(metavar="vw|uci", help="The format to write.")], out: o.Out,
+    inputs: o.Inputs = None, query: o.Query = None, config: o.Config = None, assignments: o.Set = None,
+    engine: o.Engine = None, master: o.Master = None, remote: o.Remote = None, scratch: o.Scratch = None,
     overwrite: o.Overwrite = False,
 ) -> None:  # fmt: skip
     """Write the counts that training would see, as Vowpal Wabbit or UCI bag of words."""

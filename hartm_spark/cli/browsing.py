@@ -25,6 +25,7 @@ def show(
     as_json: o.AsJson = False,
     engine: o.Engine = None,
     master: o.Master = None,
+    remote: o.Remote = None,
 ) -> None:
     """Print a model's tree, one branch, one topic or one document."""
     from hartm_spark.views import details
@@ -57,6 +58,7 @@ def similar(
     as_json: o.AsJson = False,
     engine: o.Engine = None,
     master: o.Master = None,
+    remote: o.Remote = None,
 ) -> None:
     """List the nearest documents, by Hellinger distance between topic mixtures, or by cosine for LSI."""
     from hartm_spark.views import details, latent
@@ -81,6 +83,7 @@ def report(
     table: o.Table = None,
     engine: o.Engine = None,
     master: o.Master = None,
+    remote: o.Remote = None,
 ) -> None:
     """Write the hierarchy browser: one HTML file that opens offline."""
     from hartm_spark.workflows import browse
@@ -91,7 +94,9 @@ def report(
 def export(
     context: Context,
     model: o.ModelPath,
-    out: Annotated[str | None, Option("--out", metavar="FILE", help="Default: standard output.")] = None,
+    out: Annotated[
+        str | None, Option("--out", metavar="FILE", help="Or DIR/ for CSV in parts. Default: standard output.")
+    ] = None,
     format: Annotated[
         str | None, Option("--format", metavar="F", help=f"{_FORMATS}. Default: by the name of --out.")
     ] = None,
@@ -100,11 +105,13 @@ def export(
     table: o.Table = None,
     engine: o.Engine = None,
     master: o.Master = None,
+    remote: o.Remote = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace a folder of CSV files.")] = False,
 ) -> None:
     """Write the documents with their topics' names, an Excel workbook, the topic graph, or a level for pyLDAvis."""
     from hartm_spark.workflows import export as workflow
 
-    workflow.export(o.opened_model(context, "format"), out or sys.stdout.buffer, format, branch, level)
+    workflow.export(o.opened_model(context, "format"), out or sys.stdout.buffer, format, branch, level, overwrite)
 
 
 COMMANDS = (show, similar, report, export)

@@ -38,9 +38,9 @@ UnknownRise = Annotated[
 def publish(
     context: Context, model: o.ModelPath, root: Root, reference: Reference = None, keep: Keep = None,
     force: Force = False, max_perplexity_rise: PerplexityRise = None, max_npmi_drop: NpmiDrop = None,
-    max_unknown_rise: UnknownRise = None, config: o.Config = None, assignments: o.Set = None,
-    format: o.Format = None, encoding: o.Encoding = None, text_column: o.TextColumn = None,
-    engine: o.Engine = None, master: o.Master = None, as_json: o.AsJson = False,
+    max_unknown_rise: UnknownRise = None, config: o.Config = None, assignments: o.Set = None, format: o.Format = None,
+    encoding: o.Encoding = None, text_column: o.TextColumn = None, engine: o.Engine = None, master: o.Master = None,
+    remote: o.Remote = None, scratch: o.Scratch = None, as_json: o.AsJson = False,
 ) -> None:  # fmt: skip
     """Make a model the current one of ROOT, which other commands then take as their MODEL.
 

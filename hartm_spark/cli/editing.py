@@ -28,10 +28,11 @@ Before = Annotated[str | None, Option(metavar="DATE", help="Delete all that are 
 
 
 def edit(
-    context: Context, model: o.ModelPath, out: o.Out, inputs: Inputs = None, merge: Merge = None, split: Split = None,
-    hide: Hide = None, move: Move = None, edits: Edits = None, config: o.Config = None, assignments: o.Set = None,
-    format: o.Format = None, encoding: o.Encoding = None, id_column: o.IdColumn = None,
-    text_column: o.TextColumn = None, engine: o.Engine = None, master: o.Master = None, overwrite: o.Overwrite = False,
+    context: Context, model: o.ModelPath, out: o.Out, inputs: Inputs = None, query: o.Query = None, merge: Merge = None,
+    split: Split = None, hide: Hide = None, move: Move = None, edits: Edits = None, config: o.Config = None,
+    assignments: o.Set = None, format: o.Format = None, encoding: o.Encoding = None, id_column: o.IdColumn = None,
+    text_column: o.TextColumn = None, engine: o.Engine = None, master: o.Master = None, remote: o.Remote = None,
+    scratch: o.Scratch = None, overwrite: o.Overwrite = False,
 ) -> None:  # fmt: skip
     """Merge, split, hide or move topics, into a new model. Each of these flags may be repeated."""
     from hartm_spark.model.edits import Edit
@@ -56,7 +57,7 @@ def edit(
 
 def forget(
     context: Context, model: o.ModelPath, out: o.Out, ids: Ids = None, ids_file: IdsFile = None, before: Before = None,
-    engine: o.Engine = None, master: o.Master = None, overwrite: o.Overwrite = False,
+    engine: o.Engine = None, master: o.Master = None, remote: o.Remote = None, overwrite: o.Overwrite = False,
 ) -> None:  # fmt: skip
     """Delete documents, and the words that may be theirs alone, into a new model."""
     from hartm_spark.workflows import forget as workflow

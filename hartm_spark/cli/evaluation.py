@@ -11,10 +11,11 @@ LabelColumn = Annotated[str | None, Option(metavar="C", help="The documents' tru
 
 
 def evaluate(
-    context: Context, model: o.ModelPath, inputs: o.Inputs, as_json: o.AsJson = False,
+    context: Context, model: o.ModelPath, inputs: o.Inputs = None, query: o.Query = None, as_json: o.AsJson = False,
     label_column: LabelColumn = None, config: o.Config = None, assignments: o.Set = None, format: o.Format = None,
     encoding: o.Encoding = None, id_column: o.IdColumn = None, text_column: o.TextColumn = None,
-    modality: o.Modality = None, engine: o.Engine = None, master: o.Master = None,
+    modality: o.Modality = None, engine: o.Engine = None, master: o.Master = None, remote: o.Remote = None,
+    scratch: o.Scratch = None,
 ) -> None:  # fmt: skip
     """Score a model on documents, ideally ones that it was not trained on. With labels, give its accuracy."""
     from hartm_spark.views.scores import score_lines
@@ -26,12 +27,12 @@ def evaluate(
 
 
 def tune(
-    context: Context, inputs: o.Inputs, levels: o.Levels = None,
+    context: Context, inputs: o.Inputs = None, query: o.Query = None, levels: o.Levels = None,
     trials: Annotated[int, Option(min=1, metavar="N", help="How many models to train.")] = 25,
     objective: Annotated[str, Option(metavar="NAME", help="quality, npmi, nmi or perplexity.")] = "quality",
     label_column: LabelColumn = None, config: o.Config = None, assignments: o.Set = None, seed: o.Seed = None,
-    format: o.Format = None, encoding: o.Encoding = None, text_column: o.TextColumn = None,
-    language: o.Language = None, engine: o.Engine = None, master: o.Master = None,
+    format: o.Format = None, encoding: o.Encoding = None, text_column: o.TextColumn = None, language: o.Language = None,
+    engine: o.Engine = None, master: o.Master = None, remote: o.Remote = None, scratch: o.Scratch = None,
 ) -> None:  # fmt: skip
     """Search the regularizers' strengths, and print the best settings as YAML for --config."""
     import yaml

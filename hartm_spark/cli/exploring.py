@@ -48,6 +48,7 @@ def compare(
     as_json: o.AsJson = False,
     engine: o.Engine = None,
     master: o.Master = None,
+    remote: o.Remote = None,
 ) -> None:
     """List the topics that rose and fell, or those that set each group of documents apart."""
     from hartm_spark.views.comparison import comparison_lines

@@ -17,7 +17,8 @@ def _option(name: str, metavar: str, help: str, panel: str | None = None) -> Any
     return Option(name, metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
 
 
-Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders, globs or prepared corpora.")]
+Inputs = Annotated[list[str] | None, Argument(metavar="INPUT...", help="Files, folders, globs or prepared corpora.")]
+Query = Annotated[str | None, _option("--query", "SQL", "Read a query's rows, in place of INPUT.", "Reading")]
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model folder, or the ROOT of hartm publish.")]
 Out = Annotated[str, _option("--out", "PATH", "The folder to write.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace --out, once the new one is complete.")]
@@ -25,6 +26,8 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 Config = Annotated[Path | None, _option("--config", "FILE", "Settings in YAML. Flags and --set override it.")]
 Set = Annotated[list[str] | None, _option("--set", "KEY=VALUE", "Any setting, such as tolerance=0.001.")]
 Master = Annotated[str | None, _option("--master", "URL", "Run on this Spark master.")]
+Remote = Annotated[str | None, _option("--remote", "URL", "Run on this Spark Connect server: sc://HOST:15002.")]
+Scratch = Annotated[str | None, _option("--scratch", "DIR", "For Connect: a folder that the executors share.")]
 Engine = Annotated[str | None, _option("--engine", "NAME", "memory, spark, or auto: memory for small local work.")]
 Table = Annotated[str | None, _option("--table", "DIR", "Documents from hartm transform, not the model's.")]
 Levels = Annotated[str | None, _option("--levels", "10,50", "Topics per level. Default: chosen from the data.")]
@@ -55,6 +58,7 @@ def request(context: Context, *not_settings: str) -> "Request":
 
     A flag that has a setting's name is that setting, unless it is among `not_settings`.
     """
+    from hartm_spark.inputs.table_names import SqlQuery
     from hartm_spark.settings import Settings
     from hartm_spark.workflows.request import Request
 
@@ -65,7 +69,13 @@ def request(context: Context, *not_settings: str) -> "Request":
         column, equals, weight = text.rpartition("=")
         flags.setdefault("modalities", {})[column if equals else text] = {"weight": weight} if equals else {}
     found = layers(given.get("config"), given.get("assignments") or (), flags)
-    return Request(given.get("inputs") or (), found, given.get("master"))
+    inputs = [*(given.get("inputs") or ()), *([SqlQuery(given["query"])] if given.get("query") else [])]
+    if "query" in given and not inputs and context.command.name != "edit":
+        raise InputError("no input is given", cure="name files or folders as INPUT, or give SQL with --query")
+    master, remote = given.get("master"), given.get("remote")
+    if master and master.startswith("sc://") and not remote:
+        master, remote = None, master
+    return Request(inputs, found, master, remote=remote)
 
 
 def opened_model(context: Context, *not_settings: str) -> "OpenModel":

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 Predict = Annotated[
     str | None, Option(metavar="MODALITY", help="Add its likeliest tokens, given the other modalities.")
 ]
+OutFolder = Annotated[str | None, Option(metavar="PATH", help="The folder to write.")]
+OutTable = Annotated[str | None, Option(metavar="NAME", help="A table to write in Spark's catalog, with names.")]
 Topics = Annotated[int, Option(metavar="N", help="The size of the new level.")]
 ReplaceLast = Annotated[bool, Option("--replace-last", help="Train it in place of the last level.")]
 Fade = Annotated[float | None, Option(metavar="SHARE", help="Forgotten as the collection doubles. Default: 0.1.")]
@@ -21,12 +23,13 @@ KeepYears = Annotated[float | None, Option(metavar="N", help="Keep only the docu
 
 
 def train(
-    context: Context, inputs: o.Inputs, out: o.Out, levels: o.Levels = None, config: o.Config = None,
-    assignments: o.Set = None, format: o.Format = None, encoding: o.Encoding = None, id_column: o.IdColumn = None,
-    text_column: o.TextColumn = None, title_column: o.TitleColumn = None, modality: o.Modality = None,
-    date_column: o.DateColumn = None, language: o.Language = None, min_df: o.MinDf = None, max_df: o.MaxDf = None,
-    max_words: o.MaxWords = None, passes: o.Passes = None, seed: o.Seed = None, engine: o.Engine = None,
-    master: o.Master = None, overwrite: o.Overwrite = False,
+    context: Context, out: o.Out, inputs: o.Inputs = None, query: o.Query = None, levels: o.Levels = None,
+    config: o.Config = None, assignments: o.Set = None, format: o.Format = None, encoding: o.Encoding = None,
+    id_column: o.IdColumn = None, text_column: o.TextColumn = None, title_column: o.TitleColumn = None,
+    modality: o.Modality = None, date_column: o.DateColumn = None, language: o.Language = None, min_df: o.MinDf = None,
+    max_df: o.MaxDf = None, max_words: o.MaxWords = None, passes: o.Passes = None, seed: o.Seed = None,
+    engine: o.Engine = None, master: o.Master = None, remote: o.Remote = None, scratch: o.Scratch = None,
+    overwrite: o.Overwrite = False,
 ) -> None:  # fmt: skip
     """Train a topic hierarchy, label the documents and print the tree."""
     from hartm_spark.workflows import train as workflow
@@ -35,11 +38,12 @@ def train(
 
 
 def prepare(
-    context: Context, inputs: o.Inputs, out: o.Out, config: o.Config = None, assignments: o.Set = None,
-    format: o.Format = None, encoding: o.Encoding = None, id_column: o.IdColumn = None,
+    context: Context, out: o.Out, inputs: o.Inputs = None, query: o.Query = None, config: o.Config = None,
+    assignments: o.Set = None, format: o.Format = None, encoding: o.Encoding = None, id_column: o.IdColumn = None,
     text_column: o.TextColumn = None, title_column: o.TitleColumn = None, modality: o.Modality = None,
     date_column: o.DateColumn = None, language: o.Language = None, min_df: o.MinDf = None, max_df: o.MaxDf = None,
-    max_words: o.MaxWords = None, engine: o.Engine = None, master: o.Master = None, overwrite: o.Overwrite = False,
+    max_words: o.MaxWords = None, engine: o.Engine = None, master: o.Master = None, remote: o.Remote = None,
+    scratch: o.Scratch = None, overwrite: o.Overwrite = False,
 ) -> None:  # fmt: skip
     """Tokenise once. The result is an INPUT to every other command; vocabulary limits apply at training."""
     from hartm_spark.workflows import documents
@@ -48,26 +52,27 @@ def prepare(
 
 
 def transform(
-    context: Context, model: o.ModelPath, inputs: o.Inputs, out: o.Out, config: o.Config = None,
-    assignments: o.Set = None, format: o.Format = None, encoding: o.Encoding = None, id_column: o.IdColumn = None,
-    text_column: o.TextColumn = None, title_column: o.TitleColumn = None, modality: o.Modality = None,
-    date_column: o.DateColumn = None, predict: Predict = None, engine: o.Engine = None, master: o.Master = None,
-    overwrite: o.Overwrite = False,
+    context: Context, model: o.ModelPath, inputs: o.Inputs = None, out: OutFolder = None, out_table: OutTable = None,
+    query: o.Query = None, config: o.Config = None, assignments: o.Set = None, format: o.Format = None,
+    encoding: o.Encoding = None, id_column: o.IdColumn = None, text_column: o.TextColumn = None,
+    title_column: o.TitleColumn = None, modality: o.Modality = None, date_column: o.DateColumn = None,
+    predict: Predict = None, engine: o.Engine = None, master: o.Master = None, remote: o.Remote = None,
+    scratch: o.Scratch = None, overwrite: o.Overwrite = False,
 ) -> None:  # fmt: skip
     """Write the documents table for new documents. Columns default to those that the model was trained on."""
     from hartm_spark.workflows import documents
 
-    documents.transform(o.opened_model(context).model, o.request(context), out, overwrite, predict)
+    documents.transform(o.opened_model(context).model, o.request(context), out, overwrite, predict, out_table)
 
 
 def update(
-    context: Context, model: o.ModelPath, inputs: o.Inputs, out: o.Out, fade: Fade = None,
-    new_topics: NewTopics = None, keep_years: KeepYears = None,
-    config: o.Config = None, assignments: o.Set = None, format: o.Format = None,
-    encoding: o.Encoding = None, id_column: o.IdColumn = None, text_column: o.TextColumn = None,
-    title_column: o.TitleColumn = None, date_column: o.DateColumn = None, min_df: o.MinDf = None,
-    max_df: o.MaxDf = None, max_words: o.MaxWords = None, passes: o.Passes = None, seed: o.Seed = None,
-    engine: o.Engine = None, master: o.Master = None, overwrite: o.Overwrite = False, as_json: o.AsJson = False,
+    context: Context, model: o.ModelPath, out: o.Out, inputs: o.Inputs = None, query: o.Query = None, fade: Fade = None,
+    new_topics: NewTopics = None, keep_years: KeepYears = None, config: o.Config = None, assignments: o.Set = None,
+    format: o.Format = None, encoding: o.Encoding = None, id_column: o.IdColumn = None,
+    text_column: o.TextColumn = None, title_column: o.TitleColumn = None, date_column: o.DateColumn = None,
+    min_df: o.MinDf = None, max_df: o.MaxDf = None, max_words: o.MaxWords = None, passes: o.Passes = None,
+    seed: o.Seed = None, engine: o.Engine = None, master: o.Master = None, remote: o.Remote = None,
+    scratch: o.Scratch = None, overwrite: o.Overwrite = False, as_json: o.AsJson = False,
 ) -> None:  # fmt: skip
     """Add documents to a model, keeping its topics' ids and its earlier documents, and list what changed."""
     from hartm_spark.training.updating import UpdateLimits
@@ -83,11 +88,11 @@ def update(
 
 
 def add_level(
-    context: Context, model: o.ModelPath, inputs: o.Inputs, out: o.Out, topics: Topics,
+    context: Context, model: o.ModelPath, out: o.Out, topics: Topics, inputs: o.Inputs = None, query: o.Query = None,
     replace_last: ReplaceLast = False, config: o.Config = None, assignments: o.Set = None, format: o.Format = None,
     encoding: o.Encoding = None, id_column: o.IdColumn = None, text_column: o.TextColumn = None,
     passes: o.Passes = None, seed: o.Seed = None, engine: o.Engine = None, master: o.Master = None,
-    overwrite: o.Overwrite = False,
+    remote: o.Remote = None, scratch: o.Scratch = None, overwrite: o.Overwrite = False,
 ) -> None:  # fmt: skip
     """Train one more level under a model, or its last level again. The levels above stay as they are."""
     from hartm_spark.workflows import train as workflow

@@ -18,6 +18,7 @@ from hartm_spark.runtime import cores, in_order, machine_memory
 
 T = TypeVar("T")
 U = TypeVar("U")
+FEW_PARTITIONS = 4  # Merging so few is not worth a shuffle.
 
 
 class Task(NamedTuple):
@@ -102,7 +103,10 @@ class Bag(ABC, Generic[T]):
 
     @abstractmethod
     def collect(self, partition_bytes: float = 0) -> Iterator[T]:
-        """Bring the items here, as many partitions at a time as the host's budget allows."""
+        """Bring the items here, as many partitions at a time as the host's budget allows.
+
+        With `partition_bytes` 0 they are all small, and with infinity their sizes are not known.
+        """
 
     def coalesce(self, partitions: int) -> "Bag[T]":
         """The same items in at most so many partitions, if the engine can join partitions cheaply."""
@@ -115,11 +119,15 @@ class Bag(ABC, Generic[T]):
     def reduce(self, merge: Callable[[T, T], T]) -> T:
         """Merge the items. Many partitions are merged in a tree, so that few results come here."""
         merged = self.map(partial(_merged, merge))
-        if self.partitions > 4:  # Fewer are not worth a shuffle.
-            groups = math.isqrt(self.partitions)
-            numbered = merged.map(lambda task, items: ((task.partition % groups, item) for item in items))
-            merged = numbered.shuffle(groups).map(partial(_merged, merge))
+        while merged.partitions > FEW_PARTITIONS:
+            merged = merged.narrowed().map(partial(_merged, merge))
         return reduce(merge, merged.collect())
+
+    def narrowed(self) -> "Bag[T]":
+        """One step up a tree: the same items, shuffled into the square root of their partitions."""
+        groups = math.isqrt(self.partitions)
+        numbered = self.map(lambda task, items: ((task.partition % groups, item) for item in items))
+        return numbered.shuffle(groups)
 
 
 def _merged(merge: Callable[[T, T], T], _: Task, items: Iterator[T]) -> Iterator[T]:

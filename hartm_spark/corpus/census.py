@@ -71,7 +71,7 @@ class Tallies(Protocol):
     def tally(
         self, count: Callable[[TokenBatch], Iterable[pa.Table]], select: Callable[[pa.Table], pa.Table]
     ) -> pa.Table:
-        """Sum each batch's tallies by token. `select` sees disjoint shards of the sums, and then their union."""
+        """Sum each batch's tallies by token. `select` sees disjoint shards of them, then unions of its results."""
 
 
 def everything(tally: pa.Table) -> pa.Table:

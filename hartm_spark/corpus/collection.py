@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.corpus.bag import Bag, MemoryBag, Sent, T, Task
+from hartm_spark.corpus.bag import FEW_PARTITIONS, Bag, MemoryBag, Sent, T, Task
 from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.corpus.census import TALLY, Tallies, partly_summed, summed
 from hartm_spark.corpus.pipeline import Pipeline
@@ -20,7 +20,6 @@ from hartm_spark.inputs.records import Parsed
 from hartm_spark.text.tokens import TokenBatch, string_hashes
 
 _SHARD_ROWS = 4_000_000  # tokens or ids that one task sums, so that no process holds all the distinct ones
-_ROW_BYTES = 60  # of a tally, about
 EXAMPLES = 5  # of repeated ids, in a warning
 
 Count = Callable[[TokenBatch], Iterable[pa.Table]]
@@ -61,7 +60,9 @@ class ParsedCollection:
                 return select(summed(tallies.collect()))
             shards = self._shards(self.survey.spellings)
             chosen = tallies.map(partial(_sharded_tallies, shards)).shuffle(shards).map(partial(_selected, sent))
-            return select(pa.concat_tables(chosen.collect(_ROW_BYTES * self.survey.spellings / shards)))
+            while chosen.partitions > FEW_PARTITIONS:  # Each shard may choose as much as the whole will keep.
+                chosen = chosen.narrowed().map(partial(_selected_again, sent))
+            return select(pa.concat_tables(chosen.collect(math.inf if shards > 1 else 0)))
 
     def encode(self, pipeline: Pipeline, layout: Layout) -> Corpus:
         sent = self._host.enter_context(self._host.send(pipeline))  # A lost partition is encoded again with it.
@@ -147,10 +148,21 @@ def _repeated_ids(_: Task, ids: Iterator[pa.Array]) -> Iterator[tuple[int, list[
 
 def _by_hash(rows: Any, keys: pa.Array, shards: int) -> Iterator[tuple[int, Any]]:
     """A table or an array, by shard."""
-    shard = string_hashes(keys) % np.uint64(shards) if shards > 1 else np.zeros(len(keys))
-    return ((number, rows.filter(shard == number)) for number in range(shards))
+    if shards == 1:
+        return iter([(0, rows)])
+    shard = string_hashes(keys) % np.uint64(shards)
+    order = np.argsort(shard, kind="stable")
+    places = np.split(order, np.searchsorted(shard[order], np.arange(1, shards, dtype=np.uint64)))
+    return ((number, rows.take(some)) for number, some in enumerate(places) if len(some))
 
 
 def _selected(sent: Sent, _: Task, tallies: Iterator[pa.Table]) -> list[pa.Table]:
-    chosen = sent.value[1](summed(partly_summed(tallies)))
-    return [chosen.take(np.arange(len(chosen)))]  # A slice would pickle with all of its buffers.
+    return [_compact(sent.value[1](summed(partly_summed(tallies))))]
+
+
+def _selected_again(sent: Sent, _: Task, chosen: Iterator[pa.Table]) -> list[pa.Table]:
+    return [_compact(sent.value[1](pa.concat_tables(chosen)))]
+
+
+def _compact(rows: pa.Table) -> pa.Table:
+    return rows.take(np.arange(len(rows)))  # A slice would pickle with all of its buffers.

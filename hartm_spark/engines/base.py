@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import pyarrow as pa
 
@@ -31,11 +31,30 @@ from hartm_spark.text.tokens import TokenBatch
 log = logging.getLogger(__name__)
 
 
+class Text(NamedTuple):
+    """A format of lines. `chunks` makes one file of some tables; each chunk is whole lines, and the first a header."""
+
+    ending: str
+    chunks: Callable[[Iterable[pa.Table]], Iterator[bytes]]
+
+
+class CatalogueTable(Protocol):
+    """A table in Spark's catalogue that may be written."""
+
+    def staged(
+        self, model_version: str, rows: int
+    ) -> AbstractContextManager[Callable[[Bag[pa.Table], pa.Schema], None]]:
+        """A function that writes the `rows` rows. They become the table on exit."""
+
+
 class StoredTable(DocumentTable, Protocol):
     """A documents table that can be written again."""
 
     def write(self, change: Callable[[pa.Table], pa.Table], folder: Location) -> None:
         """Write what `change` makes of each part of the rows. It is first shown no rows, to learn its columns."""
+
+    def write_text(self, columns: Sequence[str], text: Text, folder: Location) -> None:
+        """Write these columns into a folder of files, from wherever the rows are read."""
 
 
 class Engine(Protocol):
@@ -62,6 +81,9 @@ class Engine(Protocol):
 
     def open_table(self, folder: Location, only: Sequence[str] = ()) -> StoredTable:
         """A stored table, or `only` some of its files."""
+
+    def catalogue_table(self, name: str, overwrite: bool) -> CatalogueTable:
+        """Refuses, before any work, a name that may not be written."""
 
     def phase(self, name: str) -> AbstractContextManager[object]:
         """Name the work that is done inside, for whoever monitors the engine."""
@@ -125,11 +147,16 @@ class Documents(ParsedCollection):
         """The records that were skipped."""
         return self._rejects.collect(math.inf) if self._rejects else iter(())
 
-    def write_table(self, labeller: Labeller, folder: Location) -> None:
-        """Label every level in one scan, and write the documents table."""
+    @contextmanager
+    def labelled(self, labeller: Labeller) -> Iterator[Bag[pa.Table]]:
+        """The rows of the documents table, for one scan that labels every level."""
         tasks = self._host.labelling_tasks()
         labelled = self._applied(labeller.label, "labelling", self.chunks.coalesce(tasks.partitions), tasks.threads)
         with self._host.phase("label documents"), labelled as parts:
+            yield parts
+
+    def write_table(self, labeller: Labeller, folder: Location) -> None:
+        with self.labelled(labeller) as parts:
             self._engine.write_table(parts, labeller.schema, folder)
 
     def write_batches(self, folder: Location) -> None:

@@ -9,8 +9,9 @@ from typing import Any
 import pyarrow as pa
 
 from hartm_spark.corpus.bag import Bag, MemoryBag
-from hartm_spark.engines.base import Documents, StoredTable
+from hartm_spark.engines.base import CatalogueTable, Documents, StoredTable
 from hartm_spark.engines.tables import LocalTable
+from hartm_spark.errors import InputError
 from hartm_spark.inputs import files
 from hartm_spark.inputs.finding.find import Inputs
 from hartm_spark.inputs.objects import parse_objects
@@ -56,11 +57,15 @@ class MemoryEngine:
 
     def write_batches(self, batches: Bag[TokenBatch], folder: Location) -> None:
         folder.make_folder()
-        prepared.write_batches(batches.collect(), Path(folder.path, "part-00000"))
+        with Path(folder.path, "part-00000").open("wb") as stream:
+            prepared.write_batches(batches.collect(), stream)
         Path(folder.path, "_SUCCESS").touch()
 
     def open_table(self, folder: Location, only: Sequence[str] = ()) -> StoredTable:
         return LocalTable(list(only or table_parts(folder)))
+
+    def catalogue_table(self, name: str, overwrite: bool) -> CatalogueTable:
+        raise InputError("only Spark writes to a catalog")
 
     def phase(self, name: str) -> AbstractContextManager[object]:
         return nullcontext()

@@ -1,4 +1,4 @@
-"""A documents table that this process reads: Parquet files on the local disk, or rows in memory."""
+"""A documents table that this process reads: Parquet files that Python can open, or rows in memory."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -10,11 +10,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hartm_spark.analysis.queries import BATCH_ROWS, Answer, Query, TakesCodedIds, WantsKeys, fold, merged
-from hartm_spark.engines.base import StoredTable
+from hartm_spark.engines.base import StoredTable, Text
 from hartm_spark.errors import damaged
 from hartm_spark.paths import Location
 from hartm_spark.runtime import cores, in_order
 from hartm_spark.storage.documents import write_parquet
+from hartm_spark.storage.outputs import replacing
+from hartm_spark.stores import open_file
 from hartm_spark.text.tokens import KEY
 
 _MOST_THREADS = 4  # Each holds a batch of rows and a few answers.
@@ -37,6 +39,10 @@ class MemoryTable:
         parts = (change(pa.table(batch)) for batch in self.batches(self.columns))
         write_parquet(parts, change(self._rows[:0]).schema, folder)
 
+    def write_text(self, columns: Sequence[str], text: Text, folder: Location) -> None:
+        with replacing(folder / f"part-00000{text.ending}") as local, local.open("wb") as stream:
+            stream.writelines(text.chunks(map(pa.table, self.batches(columns))))
+
 
 class LocalTable(MemoryTable):
     """Only a few batches of rows are in memory at a time."""
@@ -44,7 +50,7 @@ class LocalTable(MemoryTable):
     def __init__(self, files: Sequence[str]) -> None:
         self._files = files
         with reading(files[0]):
-            super().__init__(pq.ParquetFile(files[0]).schema_arrow.empty_table())
+            super().__init__(_opened(files[0]).schema_arrow.empty_table())
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         for file in self._files:
@@ -74,6 +80,9 @@ class WithoutColumns:
         hidden = self._hidden
         self._table.write(lambda rows: change(rows.drop_columns(hidden)), folder)
 
+    def write_text(self, columns: Sequence[str], text: Text, folder: Location) -> None:
+        self._table.write_text(columns, text, folder)
+
 
 class Piece(NamedTuple):
     """One row group of a Parquet file, or several that together are no more than a batch."""
@@ -92,7 +101,7 @@ class Piece(NamedTuple):
 
     def _batches(self, columns: Sequence[str], coded: bool) -> Iterator[pa.RecordBatch | pa.Table]:
         with reading(self.file):
-            metadata = self.metadata or pq.read_metadata(self.file)
+            metadata = self.metadata or _opened(self.file).metadata
             opened = _opened(self.file, metadata, _id_leaves(metadata.schema) if coded else None)
             if len(self.groups) == 1:
                 yield from opened.iter_batches(BATCH_ROWS, self.groups, list(columns), use_threads=False)
@@ -103,7 +112,7 @@ class Piece(NamedTuple):
 def pieces_of(files: Sequence[str]) -> Iterator[Piece]:
     for file in files:
         with reading(file):
-            metadata = pq.read_metadata(file)
+            metadata = _opened(file).metadata
         first = rows = 0
         for group in range(metadata.num_row_groups):
             size = metadata.row_group(group).num_rows
@@ -122,7 +131,10 @@ def file_batches(file: str, columns: Sequence[str], groups: Sequence[int] | None
 
 
 def _opened(file: str, metadata: pq.FileMetaData | None = None, coded: list[str] | None = None) -> pq.ParquetFile:
-    return pq.ParquetFile(file, metadata=metadata, read_dictionary=coded, page_checksum_verification=True, **_STREAMED)
+    source = file if file.startswith("/") else open_file(file)  # Arrow reads a local file without the GIL.
+    return pq.ParquetFile(
+        source, metadata=metadata, read_dictionary=coded, page_checksum_verification=True, **_STREAMED
+    )
 
 
 def _id_leaves(schema: pq.ParquetSchema) -> list[str]:

@@ -1,4 +1,4 @@
-"""Open a local file, and parse chunks of its records. Both engines read through these."""
+"""Open a file, and parse chunks of its records. All engines read through these."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -7,12 +7,13 @@ from itertools import takewhile
 from typing import Any, BinaryIO
 
 from hartm_spark.errors import InputError
-from hartm_spark.inputs.opening.archives import local_archive
+from hartm_spark.inputs.opening.archives import archive_at
 from hartm_spark.inputs.opening.compression import decompressed
 from hartm_spark.inputs.records import Parsed, Record, Source, chunks
 from hartm_spark.inputs.registry import READERS
 from hartm_spark.runtime import in_threads
 from hartm_spark.settings import Settings
+from hartm_spark.stores import open_file
 
 Parse = Callable[[list[Record], Settings], Parsed]
 
@@ -20,7 +21,7 @@ Parse = Callable[[list[Record], Settings], Parsed]
 def parse_local(sources: list[Source], settings: Settings) -> list[Parsed]:
     """Local files of one format. The threads take turns to read a chunk of records, and parse theirs side by side."""
     reader = READERS[sources[0].format]
-    records = (record for source in sources for record in reader.read(partial(open_local, source), source, settings))
+    records = (record for source in sources for record in reader.read(partial(open_source, source), source, settings))
     faults: list[Parsed] = []
 
     def work(chunk: Any) -> Parsed:
@@ -32,11 +33,11 @@ def parse_local(sources: list[Source], settings: Settings) -> list[Parsed]:
     return in_threads(work, takewhile(lambda _: not faults, until_failure(chunks(records))))
 
 
-def open_local(source: Source) -> BinaryIO:
+def open_source(source: Source) -> BinaryIO:
     """A file's contents, unpacked."""
     if source.archive:
-        return decompressed(local_archive(source.archive).open(source.member), source.path)
-    return decompressed(open(source.path, "rb", 2**16), source.path)
+        return decompressed(archive_at(source.archive).open(source.member), source.path)
+    return decompressed(open_file(source.path), source.path)
 
 
 def until_failure(items: Iterator[Any]) -> Iterator[Any]:

@@ -18,10 +18,16 @@ Format = Literal[
     "jsonl", "json", "csv", "tsv", "excel", "parquet", "arrow", "vw", "lines", "text", "mallet", "wikiextractor", "wos",
     "pubmed", "ris", "uci", "mm", "bigartm", "table",
 ]  # fmt: skip
+
+
+def _as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
 # A user gives a name or a folder. A workflow puts the encoder's files in its place before it reads.
 Encoder = Annotated[
     str | InstanceOf[EncoderFiles],
-    BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value),
+    BeforeValidator(_as_text),
     PlainSerializer(str, when_used="json"),
 ]
 
@@ -88,6 +94,7 @@ class Settings(Training, Limits):
     engine: Literal["auto", "memory", "spark"] = "auto"
     device: Literal["cpu", "cuda"] = "cpu"
     partitions: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    scratch: Annotated[str, BeforeValidator(_as_text), Field(min_length=1)] | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 from hartm_spark.errors import InputError
 from hartm_spark.inputs.finding.find import CORPUS_MANIFEST
@@ -14,6 +14,7 @@ from hartm_spark.settings import Settings
 from hartm_spark.storage.encoder_copy import read_encoder, write_encoder
 from hartm_spark.storage.outputs import FolderKind
 from hartm_spark.storage.schema import CorpusManifest, read_manifest, write_json
+from hartm_spark.stores import open_file
 from hartm_spark.text import tokenizer
 from hartm_spark.text.tokens import TokenBatch
 
@@ -65,27 +66,32 @@ class Prepared:
         return any(part.read_bytes(len(_HEADER)) != _HEADER for part in self.parts())
 
     def batches(self) -> Iterator[bytes]:
-        """Each TokenBatch's bytes, read without Hadoop from a local folder."""
-        for part in self.parts():
-            with open(part.path, "rb") as file:
-                file.seek(len(_HEADER) + 16)
-                while length := file.read(4):
-                    if length == _SYNC:
-                        file.read(16)
-                    else:
-                        yield file.read(_RECORD.unpack(file.read(_RECORD.size))[2])
+        return (batch for part in self.parts() for batch in batches_in(part.path))
 
 
-def write_batches(batches: Iterable[TokenBatch], file: Path) -> None:
-    """One sequence file, as Spark would write it: each batch's bytes, keyed by its number of documents."""
+def batches_in(path: str) -> Iterator[bytes]:
+    """Each TokenBatch's bytes in one sequence file, read without Hadoop."""
+    with open_file(path) as file:
+        file.seek(len(_HEADER) + 16)
+        while length := file.read(4):
+            if length == _SYNC:
+                file.read(16)
+            else:
+                yield file.read(_RECORD.unpack(file.read(_RECORD.size))[2])
+
+
+def write_batches(batches: Iterable[TokenBatch], stream: BinaryIO) -> int:
+    """One sequence file, as Spark would write it: each batch's bytes, keyed by its documents. Gives their number."""
     marker = uuid.uuid4().bytes
-    with file.open("wb") as stream:
-        stream.write(_HEADER + marker)
-        for number, batch in enumerate(batches):
-            data = batch.to_bytes()
-            stream.write(_SYNC + marker if number else b"")
-            stream.write(struct.pack(">i", 8 + len(data)) + _RECORD.pack(4, len(batch), len(data)))
-            stream.write(data)
+    documents = 0
+    stream.write(_HEADER + marker)
+    for number, batch in enumerate(batches):
+        data = batch.to_bytes()
+        stream.write(_SYNC + marker if number else b"")
+        stream.write(struct.pack(">i", 8 + len(data)) + _RECORD.pack(4, len(batch), len(data)))
+        stream.write(data)
+        documents += len(batch)
+    return documents
 
 
 def write_manifest(folder: Location, settings: Settings, read: dict[str, Any], local: Path) -> None:

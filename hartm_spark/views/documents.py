@@ -1,11 +1,11 @@
-"""The documents by name, as a spreadsheet shows them."""
+"""The documents by name, as a spreadsheet or a catalogue's table shows them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import pyarrow as pa
 
 from hartm_spark.analysis.documents.fields import kept_columns
-from hartm_spark.analysis.documents.named import named_paths
+from hartm_spark.analysis.documents.named import PathNames
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.text.tokens import LABELLED_BY
 from hartm_spark.views.spreadsheets import Sheet
@@ -23,12 +23,31 @@ def carried_columns(schema: pa.Schema) -> list[str]:
     return [name for name in names if name in schema.names]
 
 
+class NamedRows:
+    """The columns of `PathNames`, then the carried ones. It takes rows with those and the columns of LABELS."""
+
+    def __init__(self, model: Hierarchy, carried: list[str], same: Callable[[str], str] = str) -> None:
+        """Two names clash if `same` gives one result for them."""
+        self._paths = PathNames.of(model)
+        self._carried = carried
+        self.header = self._paths(LABELS.empty_table()).column_names
+        for name in carried:
+            while same(name) in map(same, self.header):  # A kept column may be called "name_1" too.
+                name = f"input_{name}"
+            self.header.append(name)
+
+    def __call__(self, rows: pa.Table) -> pa.Table:
+        return pa.table(self._paths(rows).columns + rows.select(self._carried).columns, self.header)
+
+    def sheet(self, batches: Iterable[pa.Table]) -> Sheet:
+        return Sheet("documents", self.header, map(self, batches))
+
+
 def documents_sheet(model: Hierarchy, carried: list[str], batches: Iterable[pa.Table]) -> Sheet:
-    """The columns of `named_paths`, then the carried ones. Each batch has those and the columns of LABELS."""
-    header = named_paths(model, LABELS.empty_table()).column_names
-    for name in carried:
-        while name in header:  # A kept column may be called "name_1" too.
-            name = f"input_{name}"
-        header.append(name)
-    parts = (pa.table(named_paths(model, rows).columns + rows.select(carried).columns, header) for rows in batches)
-    return Sheet("documents", header, parts)
+    return NamedRows(model, carried).sheet(batches)
+
+
+def for_catalogue(model: Hierarchy, schema: pa.Schema) -> NamedRows:
+    """A table can hold the list of predicted tokens too, and its names ignore case."""
+    predicted = [name for name in schema.names if name == "predicted"]
+    return NamedRows(model, [*carried_columns(schema), *predicted], str.lower)

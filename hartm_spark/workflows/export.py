@@ -1,14 +1,18 @@
 """The workflow that writes a model, or its documents, in other programs' formats."""
 
 import logging
+from collections.abc import Callable, Iterable
 from typing import BinaryIO
 
 import pyarrow as pa
 
 from hartm_spark.analysis.queries import through
+from hartm_spark.engines.base import StoredTable, Text
 from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.storage.outputs import FolderKind, Output
 from hartm_spark.storage.receipts import replacing_own
+from hartm_spark.storage.schema import write_json
 from hartm_spark.views import documents, exports, spreadsheets
 from hartm_spark.views.graph import Graph, subject
 from hartm_spark.workflows.browse import writable
@@ -17,14 +21,26 @@ from hartm_spark.workflows.models import OpenModel
 log = logging.getLogger(__name__)
 
 _FORMATS = ("documents-csv", "xlsx", *exports.GRAPH_FORMATS, "pyldavis")
+_CSV_FOLDER = FolderKind("_export.json", ("model", "format"), r"_SUCCESS|part-\d+\.csv")
 _ENDINGS = {
     ".svg": "svg", ".dot": "dot", ".gv": "dot", ".graphml": "graphml", ".json": "json", ".xlsx": "xlsx",
     "topics.csv": "topics-csv", "edges.csv": "edges-csv", ".csv": "documents-csv",
+    "/": "documents-csv",
 }  # fmt: skip
 
 
-def export(opened: OpenModel, out: str | BinaryIO, format: str | None, branch: str | None, level: int | None) -> None:
-    """Write to a path, whole or not at all, or to an open stream. With no `format`, the path's ending names it."""
+def export(
+    opened: OpenModel,
+    out: str | BinaryIO,
+    format: str | None,
+    branch: str | None,
+    level: int | None,
+    overwrite: bool = False,
+) -> None:
+    """Write to a path, whole or not at all, or to an open stream. With no `format`, the path's ending names it.
+
+    A path that ends with a slash is a folder of CSV files. Only that needs `overwrite`: a file has a receipt.
+    """
     name = out.lower() if isinstance(out, str) else ""
     format = format or next((found for end, found in _ENDINGS.items() if name.endswith(end)), None)
     if format not in _FORMATS:
@@ -36,8 +52,11 @@ def export(opened: OpenModel, out: str | BinaryIO, format: str | None, branch: s
     if not isinstance(out, str):
         _write(opened, out, format, branch, level)
         return
-    with replacing_own(writable(opened, out)) as local, local.open("wb") as stream:
-        _write(opened, stream, format, branch, level)
+    if out.endswith("/") and format == "documents-csv":
+        _write_csv_folder(opened, out, branch, overwrite)
+    else:
+        with replacing_own(writable(opened, out)) as local, local.open("wb") as stream:
+            _write(opened, stream, format, branch, level)
     log.info("Wrote %s", out)
 
 
@@ -61,11 +80,32 @@ def _write(opened: OpenModel, stream: BinaryIO, format: str, branch: str | None,
             stream.write(exports.GRAPH_FORMATS[format](Graph.of(model, branch)))
 
 
+def _write_csv_folder(opened: OpenModel, out: str, branch: str | None, overwrite: bool) -> None:
+    """On Spark the executors write it, so no row passes through the driver."""
+    table = opened.needed_documents()
+    columns, sheet = _named(table, opened.model.with_topics("export"), branch)
+    text = Text(".csv", lambda batches: spreadsheets.csv_chunks(sheet(batches)))
+    output = Output(writable(opened, out).resolved(), _CSV_FOLDER, overwrite)
+    with output.staged() as (staging, local):
+        table.write_text(columns, text, staging)
+        write_json({"model": opened.model.version, "format": "documents-csv"}, local / _CSV_FOLDER.marker)
+
+
 def _documents(opened: OpenModel, model: Hierarchy, branch: str | None) -> spreadsheets.Sheet:
     table = opened.needed_documents()
+    columns, sheet = _named(table, model, branch)
+    return sheet(map(pa.table, table.batches(columns)))
+
+
+def _named(
+    table: StoredTable, model: Hierarchy, branch: str | None
+) -> tuple[list[str], Callable[[Iterable[pa.Table]], spreadsheets.Sheet]]:
+    """The columns to read, and what makes a sheet of them."""
     carried = documents.carried_columns(table.schema)
-    batches = map(pa.table, table.batches([*documents.LABELS.names, *carried]))
-    if branch is None:
-        return documents.documents_sheet(model, carried, batches)
-    top = subject(model, branch).id
-    return documents.documents_sheet(model, carried, (through(rows, top) for rows in batches))
+    named = documents.NamedRows(model, carried)
+    top = None if branch is None else subject(model, branch).id
+
+    def sheet(batches: Iterable[pa.Table]) -> spreadsheets.Sheet:
+        return named.sheet(through(rows, top) if top else rows for rows in batches)
+
+    return [*documents.LABELS.names, *carried], sheet

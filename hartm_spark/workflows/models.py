@@ -10,7 +10,6 @@ from typing import Any
 
 from hartm_spark.analysis.documents.fields import revealing_columns
 from hartm_spark.engines.base import StoredTable
-from hartm_spark.engines.choice import choose_engine
 from hartm_spark.engines.tables import WithoutColumns
 from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.inputs.records import Reject
@@ -242,9 +241,7 @@ def _open_table(model: Hierarchy | Lsi, folder: Location, request: Request) -> S
     if table_manifest(folder).model not in (None, model.version):
         raise _another_models(folder)
     warn_of_strays(folder)
-    # A table is streamed, so its size is no reason for Spark.
-    engine, _ = choose_engine(request.settings.engine, request.master, places=[folder])
-    table = engine.open_table(folder)
+    table = request.engine(folder).open_table(folder)
     needed = ("id", "status", "vector") if model.kind == "lsi" else ("id", "status", "path", "topics")
     if missing := [name for name in needed if name not in table.columns]:
         raise InputError(f"{folder} is not a documents table: it has no column {listing(missing)}")

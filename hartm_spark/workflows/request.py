@@ -13,9 +13,9 @@ from hartm_spark.analysis.documents.fields import revealing_columns
 from hartm_spark.analysis.documents.labelling import Labeller, labeller
 from hartm_spark.em.kernels import KERNEL_OF_DEVICE, cards
 from hartm_spark.engines.base import Documents, Engine
-from hartm_spark.engines.choice import choose_engine, is_spark_frame, locate
-from hartm_spark.errors import InputError, Message, Option
-from hartm_spark.inputs.finding.find import Inputs, find_inputs, input_weights, vocabulary_of
+from hartm_spark.engines.choice import Cluster, choose_engine, is_spark_frame, locate
+from hartm_spark.errors import InputError, Message, Option, Words
+from hartm_spark.inputs.finding.find import Inputs, find_inputs, input_weights, is_in_catalogue, vocabulary_of
 from hartm_spark.inputs.rows import wanted_columns
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
@@ -35,12 +35,14 @@ log = logging.getLogger(__name__)
 class Request:
     """The inputs and settings of a run, as the user gave them."""
 
-    inputs: Sequence[str] = ()  # paths
+    inputs: Sequence[str] = ()  # paths, and any `SqlQuery`
     layers: Sequence[Mapping[str, Any]] = ()  # of settings, each overriding those before it
     master: str | None = None
     documents: Any = None  # a Python object, in place of paths
     vocabulary: bytes = b""  # the words of its count vectors, a line each
     defaults: Mapping[str, Any] | None = None  # settings that a workflow brings, beneath the user's
+    remote: str | None = None  # the URL of a Spark Connect server
+    why_spark: Words | None = None  # a reason that a workflow brings
 
     @property
     def settings(self) -> Settings:
@@ -52,10 +54,24 @@ class Request:
 
     def keeps_order(self) -> bool:
         """Whether a Python object's documents come back in their order, as they do on the memory engine."""
-        return choose_engine(self.settings.engine, self.master)[0].name == "memory"
+        return self.engine().name == "memory"
+
+    @property
+    def reads_catalogue(self) -> bool:
+        return any(is_in_catalogue(name, self.settings) for name in self.inputs)
+
+    @property
+    def cluster(self) -> Cluster:
+        if is_spark_frame(self.documents):
+            return Cluster(session=self.documents.sparkSession)
+        return Cluster(self.master, self.remote, scratch=self.settings.scratch if self.inputs else None)
+
+    def engine(self, *places: Location) -> Engine:
+        """For work on these paths that is streamed, so that its size is no reason for Spark."""
+        return choose_engine(self.settings.engine, self.cluster, 0, places, self.why_spark)[0]
 
     def locate(self, path: str) -> Location:
-        return locate(path, self.master)
+        return locate(path, self.cluster)
 
     def output(self, out: str, kind: FolderKind, overwrite: bool) -> Output:
         """The folder to write, once it is known that it may be written."""
@@ -132,11 +148,14 @@ def reading(
     settings = embeddings.with_encoder(settings, stored)
     optional = _optional_columns(settings, given) if model else set()
 
-    why_spark = "the input is a Spark DataFrame" if is_spark_frame(request.documents) else inputs.why_spark()
+    why_spark: Words | None = (
+        "the input is a Spark DataFrame" if is_spark_frame(request.documents) else inputs.why_spark()
+    )
+    why_spark = why_spark or request.why_spark
     if not why_spark and any(corpus.needs_hadoop() for corpus in corpora):
         why_spark = "Hadoop compressed the prepared corpus"
     size = inputs.size + sum(corpus.size for corpus in corpora)
-    engine, reason = choose_engine(settings.engine, request.master, size, [output.folder] if output else [], why_spark)
+    engine, reason = choose_engine(settings.engine, request.cluster, size, [output.folder] if output else [], why_spark)
     log.info("Engine: %s, since %s", engine.name, reason)
     if settings.device == "cuda" and name != "prepare":
         _check_cuda(model.kind if model else settings.model, engine)

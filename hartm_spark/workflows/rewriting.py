@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from hartm_spark.analysis.documents.carrying import count_estimated
 from hartm_spark.analysis.queries import all_rows
-from hartm_spark.engines.choice import choose_engine
 from hartm_spark.engines.tables import MemoryTable
 from hartm_spark.inputs.records import Reject
 from hartm_spark.model.hierarchy import Hierarchy
@@ -49,9 +48,8 @@ def rewritten(
         unclear = logged_unclear(table_if_any(model, staging / DOCUMENTS, request))
         summary.done("label")
         write_with_report(model, staging, local, request, output.folder.name)
-        engine, _ = choose_engine(request.settings.engine, request.master, 0, [output.folder])
         facts = {"read": model.record.read.model_dump(), "levels": level_scores(model, []), "unclear": unclear}
-        summary.write(local, engine, **facts, plan=None)
+        summary.write(local, request.engine(output.folder), **facts, plan=None)
     log.info("Wrote the model to %s", output.folder)
     return in_folder(model, output.folder, request)
 

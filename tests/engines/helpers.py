@@ -1,10 +1,10 @@
 from hartm_spark.corpus.fingerprint import Fingerprint
 from hartm_spark.corpus.sums import Corpus
-from hartm_spark.engines.spark.rdd import RddBag, SparkHost
+from hartm_spark.engines.spark.rdd import RddBag, RddHost
 
 
 def bag_of(rdd, partitions=None):
-    return RddBag(SparkHost(rdd.context, partitions), rdd)
+    return RddBag(RddHost(rdd.context, partitions), rdd)
 
 
 def on_spark(rdd, layout, whole, partitions):

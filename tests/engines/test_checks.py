@@ -16,7 +16,7 @@ from hartm_spark.em.init.start import Starter
 from hartm_spark.engines.base import Documents
 from hartm_spark.engines.spark import hadoop
 from hartm_spark.engines.spark.cluster import checks, executors
-from hartm_spark.engines.spark.session import Slots
+from hartm_spark.engines.spark.host import Slots
 from hartm_spark.errors import InputError
 from tests.workflows.helpers import planted_rows, write_rows
 
@@ -33,7 +33,7 @@ def cluster(spark, monkeypatch):
         context = mock.Mock(master=master, getConf=lambda: conf, getLocalProperty=lambda key: None)
         scala = mock.Mock(conf=lambda: conf._jconf, deployMode=lambda: deploy_mode, isLocal=lambda: False)
         context._jsc.sc = lambda: scala
-        monkeypatch.setattr(Slots, "of", lambda context: Slots(2, 4, False))
+        monkeypatch.setattr(checks, "slots_of", lambda context: Slots(2, 4, False))
         monkeypatch.setattr(checks, "on_each_executor", lambda context, ask: [64 * GIB, machine])
         monkeypatch.setattr(checks, "machine_memory", lambda: 64 * GIB)
         monkeypatch.setattr(checks, "executor_heap", lambda context: 4 * GIB)

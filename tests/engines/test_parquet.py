@@ -22,7 +22,7 @@ def read(request, monkeypatch):
     """On Spark, every file counts as large."""
     if request.param == "spark":
         request.getfixturevalue("spark")
-        monkeypatch.setattr(f"{READING}.frames._LARGE_PARQUET", 0)
+        monkeypatch.setattr(f"{READING}.large_parquet._LARGE_PARQUET", 0)
 
     def rows(path, **settings):
         def view(batch):
@@ -84,11 +84,12 @@ def test_early_days_that_spark_wrote_in_its_old_calendar(spark, tmp_path):
 
 
 def test_only_what_spark_reads_as_arrow_does_is_left_to_it(spark, tmp_path, viewfs, monkeypatch):  # noqa: F811
-    from hartm_spark.engines.spark.reading import frames
+    from hartm_spark.engines.spark.rdd import RddHost
+    from hartm_spark.engines.spark.reading import large_parquet
     from hartm_spark.inputs.records import Source
     from hartm_spark.settings import parse_settings
 
-    monkeypatch.setattr(frames, "_LARGE_PARQUET", 0)
+    monkeypatch.setattr(large_parquet, "_LARGE_PARQUET", 0)
     for name in ("a", "b", "_hidden"):
         save(tmp_path / f"{name}.parquet", pa.array([1], pa.timestamp("ns")))
     save(tmp_path / "brotli.parquet", [1], {"compression": "brotli"})
@@ -96,7 +97,9 @@ def test_only_what_spark_reads_as_arrow_does_is_left_to_it(spark, tmp_path, view
     sources = [
         Source(f"{viewfs}/{path.name}", path.stem, "parquet", path.stat().st_size) for path in tmp_path.iterdir()
     ]
-    parts, left = frames.parquet_chunks(spark, sources, parse_settings({"date_column": "at"}))
+    parts, left = large_parquet.parquet_chunks(
+        RddHost(spark.sparkContext), sources, parse_settings({"date_column": "at"})
+    )
     assert (len(parts), sorted(source.name for source in left)) == (1, ["_hidden", "brotli", "cut"])
 
 

@@ -1,11 +1,13 @@
 """The executors write and read a documents table: by themselves on a shared disk, and elsewhere through Spark."""
 
+from functools import partial
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from hartm_spark.engines.spark import hadoop, outputs
-from hartm_spark.engines.spark.engine import SparkEngine
+from hartm_spark.engines.spark.rdd_engine import RddEngine
 from hartm_spark.errors import InputError, Option
 from hartm_spark.paths import on_local_disk
 from hartm_spark.views.page.catalogue import Extent, extent
@@ -31,7 +33,7 @@ def test_every_row_is_written_and_read_once(spark, tmp_path, remote):
     folder = hadoop.locate(spark, "viewfs://tables/d/out") if remote else on_local_disk(tmp_path / "out")
     write(spark, folder)
     assert sorted(pq.read_table(tmp_path / "out")["id"].to_pylist()) == [f"d{number}" for number in range(7)]
-    assert extent(SparkEngine(None).open_table(folder)) == Extent(7, 6)
+    assert extent(RddEngine(spark).open_table(folder)) == Extent(7, 6)
     assert type(spark).getActiveSession()._jsparkSession.equals(spark._jsparkSession)
 
 
@@ -60,11 +62,11 @@ def test_a_changed_byte_is_noticed(spark, tmp_path):
     part = tmp_path / "out/part-00000.snappy.parquet"
     part.write_bytes(part.read_bytes().replace(b"empty", b"ampty", 1))
     with pytest.raises(InputError, match="part-00000"):
-        extent(SparkEngine(None).open_table(on_local_disk(tmp_path / "out")))
+        extent(RddEngine(spark).open_table(on_local_disk(tmp_path / "out")))
 
 
 def test_a_task_starts_a_new_file_when_one_is_full(tmp_path, monkeypatch):
     monkeypatch.setattr(outputs, "_FILE_ROWS", 2)
     tables = (pa.table([[f"d{number}"], ["ok"]], schema=SCHEMA) for number in range(5))
-    files = list(outputs._write_files(tmp_path, SCHEMA, tables))
-    assert [pq.read_metadata(tmp_path / name).num_rows for name, _ in files] == [rows for _, rows in files] == [2, 2, 1]
+    files = list(outputs._written(partial(outputs._write_parquet, SCHEMA), str(tmp_path), None, tables))
+    assert [pq.read_metadata(tmp_path / one.name).num_rows for one in files] == [one.rows for one in files] == [2, 2, 1]

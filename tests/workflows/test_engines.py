@@ -8,6 +8,7 @@ import pytest
 import hartm_spark
 from hartm_spark import InputError
 from hartm_spark.engines import choice
+from hartm_spark.engines.choice import Cluster
 from tests.cli.helpers import documents, manifest
 from tests.workflows.helpers import planted_rows, summary, write_rows
 
@@ -134,14 +135,14 @@ def test_tune_refuses_a_model_without_regularizers_before_it_reads(hartm, kind):
 def test_auto_is_memory_for_small_local_work(hartm, model):
     assert summary(model)["engine"] == "memory"
     with pytest.raises(InputError, match="master is given"):
-        choice.choose_engine("memory", "yarn")
+        choice.choose_engine("memory", Cluster("yarn"))
 
 
 def test_auto_is_spark_for_a_master_spark_submit_or_a_large_input(spark, monkeypatch):
-    assert choice.choose_engine("auto", "local[2]")[0].name == "spark"
-    assert choice.choose_engine("auto", None, size=choice.machine_memory() // 2)[0].name == "spark"
+    assert choice.choose_engine("auto", Cluster("local[2]"))[0].name == "spark"
+    assert choice.choose_engine("auto", Cluster(), size=choice.machine_memory() // 2)[0].name == "spark"
     monkeypatch.setenv("PYSPARK_GATEWAY_PORT", "1")
-    assert choice.choose_engine("auto", None)[0].name == "spark"
+    assert choice.choose_engine("auto", Cluster())[0].name == "spark"
 
 
 def test_skipped_records_are_written_when_documents_are_cut_into_passages(written, tmp_path):

@@ -35,16 +35,6 @@ def locate(spark: SparkSession, path: str) -> Location:
     return Location(files, system.makeQualified(hadoop.Path(path)).toString())
 
 
-def literal(uri: str) -> str:
-    """Escape a path for Spark's readers, which take every path as a glob."""
-    return re.sub(r"([\\\[\]{}*?])", r"\\\1", uri)
-
-
-def plain_uri(uri: str) -> str:
-    """Hadoop spells an empty host in two ways."""
-    return uri.replace(":///", ":/")
-
-
 class HadoopFileSystem(AbstractFileSystem):
     """The part of fsspec's interface that Location uses, through the driver's JVM. Paths are whole URLs."""
 

@@ -1,89 +1,127 @@
-"""What the executors write: the documents table and a prepared corpus's batches."""
+"""Folders that the executors write, a few files each."""
 
-import shutil
+import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
-from pathlib import Path
+from typing import BinaryIO, NamedTuple, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyspark import RDD, StorageLevel
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema
 
-from hartm_spark.corpus.bag import Bag
-from hartm_spark.engines.spark.hadoop import literal
-from hartm_spark.engines.spark.rdd import plain_rdd
-from hartm_spark.engines.spark.reading.scanning import own_session
-from hartm_spark.engines.spark.session import session
+from hartm_spark.corpus.bag import Bag, T, Task
+from hartm_spark.engines.base import Text
+from hartm_spark.engines.spark.host import SparkHost
+from hartm_spark.engines.spark.uris import literal
 from hartm_spark.paths import Location
-from hartm_spark.text.tokens import TokenBatch
+from hartm_spark.storage.documents import write_parquet
+from hartm_spark.storage.scratch import touch
+from hartm_spark.stores import open_file
 
 _FILE_ROWS = 1_000_000  # One task labels an executor's share, and readers need smaller files to work side by side.
 
+# It writes one file from as many of the items as it likes, and gives their number of rows.
+Write = Callable[[Iterator[T], BinaryIO], int]
+
+
+class _File(NamedTuple):
+    name: str
+    rows: int
+    size: int
+
 
 def write_table(parts: Bag[pa.Table], schema: pa.Schema, folder: Location) -> None:
-    if folder.is_local:
-        _write_with_arrow(parts, schema, folder)
+    host = cast(SparkHost, parts.host)
+    if host.opens(folder):  # This spares Spark turning every list into rows.
+        parts = parts.map(lambda _, tables: filter(len, tables))
+        if not write_files(parts, partial(_write_parquet, schema), ".snappy.parquet", folder):
+            write_parquet((), schema, folder)
         return
-    with plain_rdd(parts) as rdd:
-        _write_with_spark(rdd, schema, folder)
+    written = host.spark.sparkContext.accumulator(0)  # Spark counts each task of a job's last stage once.
+
+    def counted(table: pa.Table) -> pa.Table:
+        written.add(len(table))
+        return table
+
+    with host.frame(parts.each(counted), schema) as frame:
+        write_frame(frame, folder)
+    check_rows(frame.sparkSession, folder, written.value)
 
 
-def _write_with_arrow(parts: Bag[pa.Table], schema: pa.Schema, folder: Location) -> None:
-    """For a disk that the executors can open themselves, which spares Spark turning every list into rows.
+def write_text(parts: Bag[pa.Table], text: Text, folder: Location) -> None:
+    """Files that each start with the header."""
+    host = cast(SparkHost, parts.host)
+    if host.opens(folder):
+        write_files(parts, partial(_write_text, text), text.ending, folder)
+        return
+    schema = pa.schema({"value": pa.string()})
 
-    Spark may run a task twice. It returns one attempt's result, and only that attempt's files enter the table.
+    def as_rows(_: Task, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        for chunk in text.chunks(tables):  # Spark ends each row with a line break of its own.
+            yield pa.table([[chunk.removesuffix(b"\n").decode()]], schema=schema)
+
+    with host.frame(parts.map(as_rows), schema) as frame:
+        frame.write.options(maxRecordsPerFile=0, compression="none").mode("append").text(folder.uri)
+    for number, name in enumerate(sorted(name for name in folder.children() or () if name.startswith("part-"))):
+        (folder / name).rename(folder / f"part-{number:05}{text.ending}")
+
+
+def write_files(items: Bag[T], write: Write[T], ending: str, folder: Location) -> int:
+    """For a folder that the executors' Python can open. Gives the number of files.
+
+    Spark may run a task twice. It returns one attempt's result, and only that attempt's files enter the folder.
     """
-    scratch = Path(folder.path, "_temporary")
-    scratch.mkdir(parents=True)
-    files = list(parts.map(lambda _, tables: _write_files(scratch, schema, tables)).collect())
-    for number, (name, _) in enumerate(files):
-        if (scratch / name).exists():  # If not, the count below says why.
-            (scratch / name).rename(Path(folder.path, f"part-{number:05}.snappy.parquet"))
-    shutil.rmtree(scratch, ignore_errors=True)
-    check_rows(session(), folder, sum(rows for _, rows in files))
-    Path(folder.path, "_SUCCESS").touch()
+    scratch = folder / "_temporary"
+    scratch.make_folder()
+    files = list(items.map(partial(_written, write, scratch.path)).collect())
+    sizes = scratch.files()
+    whole = [file for file in files if sizes.get((scratch / file.name).path) == file.size]
+    check_count(folder, "rows", sum(file.rows for file in whole), sum(file.rows for file in files))
+    for number, file in enumerate(whole):
+        (scratch / file.name).rename(folder / f"part-{number:05}{ending}")
+    scratch.delete()
+    touch(folder / "_SUCCESS")
+    return len(whole)
 
 
-def _write_files(scratch: Path, schema: pa.Schema, tables: Iterator[pa.Table]) -> Iterator[tuple[str, int]]:
-    """Yields each file's name and its number of rows."""
-    if not scratch.is_dir():  # Making it would bring back the folder of a run that has failed and cleared up.
-        yield "unwritten", sum(map(len, tables))
-        return
-    for first in tables:
+def _written(write: Write[T], scratch: str, _: Task, items: Iterator[T]) -> Iterator[_File]:
+    for first in items:
         name = uuid.uuid4().hex
-        rows = 0
-        with pq.ParquetWriter(scratch / name, schema, write_page_checksum=True) as writer:
-            for table in chain([first], tables):
-                writer.write_table(table)
-                rows += len(table)
-                if rows >= _FILE_ROWS:
-                    break
-        yield name, rows
+        try:
+            stream = open_file(f"{scratch}/{name}", "wb")
+        except FileNotFoundError:  # Making it would bring back the folder of a run that has failed and cleared up.
+            stream = open_file(os.devnull, "wb")
+        with stream:
+            rows = write(chain([first], items), stream)
+            size = stream.tell()
+        yield _File(name, rows, size)
 
 
-def _write_with_spark(parts: RDD, schema: pa.Schema, folder: Location) -> None:
-    users = session()
-    spark = own_session(users)
-    spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 4)
-    # Spark counts each task of a job's last stage once, however often it runs.
-    written = parts.context.accumulator(0)
+def _write_parquet(schema: pa.Schema, tables: Iterator[pa.Table], stream: BinaryIO) -> int:
+    rows: list[int] = []
+    with pq.ParquetWriter(stream, schema, write_page_checksum=True) as writer:
+        for table in _one_file(tables, rows):
+            writer.write_table(table)
+    return sum(rows)
 
-    def packed(tables: Iterable[pa.Table]) -> Iterator[tuple[bytes]]:
-        for table in tables:
-            written.add(len(table))
-            yield from ((batch.serialize().to_pybytes(),) for batch in table.to_batches())
 
-    def unpacked(rows: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for blob in (blob for batch in rows for blob in batch.column(0)):
-            yield pa.ipc.read_record_batch(blob.as_buffer(), schema)
+def _write_text(text: Text, tables: Iterator[pa.Table], stream: BinaryIO) -> int:
+    rows: list[int] = []
+    for chunk in text.chunks(_one_file(tables, rows)):
+        stream.write(chunk)
+    return sum(rows)
 
-    frame = spark.createDataFrame(parts.mapPartitions(packed), "labels binary", verifySchema=False)
-    users.createDataFrame([], "unused int")  # That call makes a session the active one, so give the user's back.
-    write_frame(frame.mapInArrow(unpacked, from_arrow_schema(schema)), folder)
-    check_rows(spark, folder, written.value)
+
+def _one_file(tables: Iterator[pa.Table], rows: list[int]) -> Iterator[pa.Table]:
+    """As many as fill a file. Each one's length is appended to `rows`."""
+    total = 0
+    for table in tables:
+        rows.append(len(table))
+        yield table
+        if (total := total + len(table)) >= _FILE_ROWS:
+            return
 
 
 def write_frame(frame: DataFrame, folder: Location) -> None:
@@ -94,29 +132,13 @@ def write_frame(frame: DataFrame, folder: Location) -> None:
 
 
 def check_rows(spark: SparkSession, folder: Location, written: int) -> None:
-    """Count the rows that have arrived in a table's folder."""
-    if folder.is_local:  # The driver counts: an executor would find the rows on its own disk.
-        found = sum(pq.read_metadata(part).num_rows for part in Path(folder.path).glob("part-*.parquet"))
-    else:
-        found = spark.read.schema("id string").parquet(literal(folder.uri)).count()
-    _check_count(folder, "rows", found, written)
+    """Count the rows that Spark's own writer has put into a folder."""
+    check_count(folder, "rows", spark.read.schema("id string").parquet(literal(folder.uri)).count(), written)
 
 
-def _check_count(folder: Location, what: str, found: int, written: int) -> None:
+def check_count(folder: object, what: str, found: int, written: int) -> None:
     if found != written:
         raise OSError(
             f"{folder} holds {found:,} {what}, but the executors wrote {written:,}; "
             "write to a file system that the driver and all executors share"
         )
-
-
-def write_batches(batches: Bag[TokenBatch], folder: Location) -> None:
-    with plain_rdd(batches.each(lambda batch: (len(batch), bytearray(batch.to_bytes())))) as blobs:
-        # Spark peeks at the first record before it writes, which would end a Python worker in mid-task.
-        try:
-            blobs.persist(StorageLevel.DISK_ONLY)._jrdd.count()
-            blobs.saveAsSequenceFile(folder.uri)
-        finally:
-            blobs.unpersist()
-    parts = [name for name in folder.children() or () if name.startswith("part-")]
-    _check_count(folder, "files", len(parts), blobs.getNumPartitions())

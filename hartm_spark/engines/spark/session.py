@@ -1,4 +1,4 @@
-"""Start Spark, or join the session that spark-submit has set up."""
+"""Start a classic Spark, or join the session that spark-submit has set up."""
 
 import logging
 import os
@@ -9,7 +9,6 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,6 +18,7 @@ from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
 from hartm_spark.engines.spark.cluster.failures import jvm_logs
+from hartm_spark.engines.spark.host import Slots
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.runtime import cores, machine_memory
 
@@ -31,14 +31,15 @@ _DEFAULTS = {
     "spark.buffer.size": str(2**20),
     "spark.ui.showConsoleProgress": "false",
 }
+_CATALOGUE = "spark.sql.catalogImplementation"
+_started: list[SparkContext] = []  # by this module, and not by the user
 
 
 def session(master: str | None = None) -> SparkSession:
     """The running session if there is one. Settings made through spark-submit are never overridden."""
-    if (master or "").startswith("sc://") or os.environ.keys() & {"SPARK_REMOTE", "SPARK_CONNECT_MODE_ENABLED"}:
-        raise _no_connect()
     if active := SparkSession.getActiveSession():
-        return classic(active)
+        return active
+    builder = SparkSession.builder
     if SparkContext._active_spark_context is None:
         if "PYSPARK_GATEWAY_PORT" in os.environ:
             _join(master)
@@ -46,29 +47,29 @@ def session(master: str | None = None) -> SparkSession:
             _launch(master or f"local[{cores()}]")
         _interrupt_cleanly()
         _hide_broken_connections()
-    return classic(SparkSession.builder.getOrCreate())
+        _started.append(cast(SparkContext, SparkContext._active_spark_context))
+        if _wants_hive(_started[-1]):
+            builder = builder.enableHiveSupport()
+    return builder.getOrCreate()
 
 
-def classic(spark: SparkSession) -> SparkSession:
-    """The session, unless it is one of Spark Connect."""
-    if ".connect." in type(spark).__module__:
-        raise _no_connect()
-    return spark
+def forgets_tables(spark: SparkSession) -> bool:
+    """Whether its own catalogue is in memory, and ends with the work that it was started for."""
+    is_replaced = spark.conf.get("spark.sql.catalog.spark_catalog", None) not in (None, "builtin")
+    return spark.sparkContext in _started and spark.conf.get(_CATALOGUE) == "in-memory" and not is_replaced
 
 
-def _no_connect() -> InputError:
-    cure = Message(
-        "use spark-submit or ", Option("master"), " with a classic session, and on Databricks dedicated compute"
-    )
-    return InputError("Spark Connect has no RDDs or broadcasts, which training needs", cure=cure)
+def _wants_hive(context: SparkContext) -> bool:
+    """As in spark-sql, unless the settings choose. The metastore is not reached until a table is named."""
+    utils = context._jvm.org.apache.spark.util.Utils  # type: ignore[union-attr]
+    classes = ("org.apache.spark.sql.hive.HiveSessionStateBuilder", "org.apache.hadoop.hive.conf.HiveConf")
+    return not context.getConf().contains(_CATALOGUE) and all(map(utils.classIsLoadable, classes))
 
 
 def _join(master: str | None) -> None:
     """Start the context in the JVM that spark-submit has launched."""
     SparkContext._ensure_initialized()
     conf = SparkConf()
-    if conf.get("spark.api.mode", "classic").lower() == "connect":
-        raise _no_connect()
     if master and master != conf.get("spark.master"):
         cause = Message(Option("master", master), f" differs from spark-submit's {conf.get('spark.master')}")
         raise InputError(cause, cure="set it only there")
@@ -163,30 +164,16 @@ def _cancel_jobs(context: SparkContext) -> None:
         context.cancelAllJobs()
 
 
-@dataclass(frozen=True)
-class Slots:
-    """How to use the cluster: one task per executor, or per graphics card, with a thread for each of its cores."""
-
-    executors: int
-    cores: int  # of each executor
-    local: bool
-    cards: int = 1  # of each executor, if Spark gives its tasks graphics cards
-
-    @classmethod
-    def of(cls, context: SparkContext) -> "Slots":
-        executors = max(1, context._jsc.sc().getExecutorMemoryStatus().size() - 1)
-        local = context._jsc.sc().isLocal()
-        each = context.getConf().get("spark.executor.cores")
-        cards = int(context.getConf().get("spark.executor.resource.gpu.amount") or 0)
-        if not (cards and context.getConf().get("spark.task.resource.gpu.amount")):
-            cards = 1
-        if each and not local:
-            return cls(executors, int(each), local, cards)
-        return cls(executors, max(1, context.defaultParallelism // executors), local, cards)
-
-    @property
-    def total(self) -> int:
-        return self.executors * self.cores
+def slots_of(context: SparkContext) -> Slots:
+    executors = max(1, context._jsc.sc().getExecutorMemoryStatus().size() - 1)
+    local = context._jsc.sc().isLocal()
+    each = context.getConf().get("spark.executor.cores")
+    cards = int(context.getConf().get("spark.executor.resource.gpu.amount") or 0)
+    if not (cards and context.getConf().get("spark.task.resource.gpu.amount")):
+        cards = 1
+    if each and not local:
+        return Slots(executors, int(each), local, cards)
+    return Slots(executors, max(1, context.defaultParallelism // executors), local, cards)
 
 
 @contextmanager

@@ -1,22 +1,18 @@
 """Send a value of any size to the executors, whatever the size of the JVMs' heaps."""
 
-import fcntl
-import mmap
-import os
 import pickle
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any
 
 from pyspark import Broadcast, SparkContext
 
+from hartm_spark.engines.spark.mapping import mapped_beside
 from hartm_spark.engines.spark.workers import use_assigned_card
 
 _PIECE_BYTES = 128 * 2**20  # an eighth of Spark's default heap
-_ALIGNMENT = 64  # Kernels want their rows on cache lines.
 _assembling = threading.Lock()
 
 
@@ -46,19 +42,11 @@ class Shared:
             return kept["whole"]
 
     def mapped(self, prepare: Callable[[Any], Any]) -> Any:
-        """``prepare(value)``, with its arrays in a file that all of an executor's workers map, so they share one copy.
-
-        For a value that every core uses at once. The file stays in Spark's scratch folder until the executor ends.
-        """
         if not hasattr(self._pieces[0], "_path"):  # Spark encrypts its files, so the model may not go to disk.
             return prepare(self.value)
-        path = f"{self._pieces[0]._path}.mapped"
-        with open(f"{path}.lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not os.path.exists(path):
-                _write_for_mapping(prepare(self.value), path)
-                self.release()
-        return _read_mapped(path)
+        whole = mapped_beside(self._pieces[0]._path, lambda: prepare(self.value))
+        self.release()
+        return whole
 
     def release(self) -> None:
         """Free this worker's copy, if it can be read again. Where Spark encrypts its files, it cannot."""
@@ -95,31 +83,6 @@ def _pieces(parts: list[memoryview]) -> Iterator[dict[int, pickle.PickleBuffer]]
             piece[number] = pickle.PickleBuffer(cut)
             size += len(cut)
     yield piece
-
-
-def _write_for_mapping(value: Any, path: str) -> None:
-    """The value's arrays, then a pickle of their places and of the rest, and last where that pickle starts."""
-    buffers: list[pickle.PickleBuffer] = []
-    rest = pickle.dumps(value, 5, buffer_callback=buffers.append)
-    places = []
-    with open(f"{path}.partial", "wb") as file:
-        for buffer in buffers:
-            file.write(bytes(-file.tell() % _ALIGNMENT))
-            start = file.tell()
-            file.write(buffer.raw())
-            places.append(slice(start, file.tell()))
-        index = file.tell()
-        pickle.dump((places, rest), file)
-        file.write(index.to_bytes(8))
-    os.rename(f"{path}.partial", path)
-
-
-@lru_cache(maxsize=2)
-def _read_mapped(path: str) -> Any:
-    with open(path, "rb") as file:
-        whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))  # Writable, as the kernels expect.
-    places, rest = pickle.loads(whole[int.from_bytes(whole[-8:]) : -8])
-    return pickle.loads(rest, buffers=[whole[place] for place in places])
 
 
 def _joined(cuts: list[bytes | bytearray]) -> bytes | bytearray:

@@ -1,32 +1,73 @@
 """A stored documents table, read by the executors."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from hartm_spark.analysis.queries import BATCH_ROWS, Answer, Query, fold, merged
-from hartm_spark.corpus.bag import Bag
-from hartm_spark.engines.spark.cluster.checks import check_executors_write
-from hartm_spark.engines.spark.hadoop import literal
-from hartm_spark.engines.spark.outputs import check_rows, write_frame
-from hartm_spark.engines.spark.rdd import RddBag, SparkHost
-from hartm_spark.engines.spark.reading.scanning import from_frame, own_session
-from hartm_spark.engines.tables import LocalTable, Piece, pieces_of
-from hartm_spark.errors import InputError, damaged
+from hartm_spark.corpus.bag import Bag, Task
+from hartm_spark.engines.base import Text
+from hartm_spark.engines.spark.host import SparkHost
+from hartm_spark.engines.spark.outputs import check_rows, write_frame, write_table, write_text
+from hartm_spark.engines.spark.reading.scanning import own_session
+from hartm_spark.engines.spark.uris import literal
+from hartm_spark.engines.tables import LocalTable, Piece, file_batches, pieces_of
+from hartm_spark.errors import damaged
 from hartm_spark.paths import Location
 
 _UNREADABLE = re.compile(r"CANNOT_READ_FILE_FOOTER|FAILED_READ_FILE|is not a Parquet file|ChecksumException")
 
 
-class SparkTable:
-    def __init__(self, spark: SparkSession, folder: Location, files: Sequence[str]) -> None:
-        spark = own_session(spark)
+class SharedTable(LocalTable):
+    """Files that the driver's and the executors' Python can all open. Arrow reads their lists faster than Spark."""
+
+    def __init__(self, host: SparkHost, files: Sequence[str]) -> None:
+        super().__init__(files)
+        self._host = host
+
+    def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
+        answers = self._pieces().map(lambda _, some: [merged(query, (one.ask(query, columns) for one in some))])
+        return _merged(query, answers)
+
+    def write(self, change: Callable[[pa.Table], pa.Table], folder: Location) -> None:
+        self._host.check_writes(folder)
+        write_table(self._parts(self.columns).each(change), change(self.schema.empty_table()).schema, folder)
+
+    def write_text(self, columns: Sequence[str], text: Text, folder: Location) -> None:
+        self._host.check_writes(folder)
+        write_text(self._parts(columns), text, folder)
+
+    def _parts(self, columns: Sequence[str]) -> Bag[pa.Table]:
+        def tables(_: Task, pieces: Iterator[Piece]) -> Iterator[pa.Table]:
+            return (pa.table(batch) for piece in pieces for batch in file_batches(piece.file, columns, piece.groups))
+
+        return self._pieces().map(tables)
+
+    def _pieces(self) -> Bag[Piece]:
+        pieces = self._listed_pieces
+        tasks = min(max(self._host.slots().total, 2), max(len(pieces), 1))
+        bounds = [len(pieces) * task // tasks for task in range(tasks + 1)]
+        return self._host.bag([pieces[first:last] for first, last in pairwise(bounds)])
+
+    @cached_property
+    def _listed_pieces(self) -> list[Piece]:
+        return [Piece(piece.file, piece.groups) for piece in pieces_of(self._files)]  # Footers are too large to send.
+
+
+class HadoopTable:
+    """Files that only a classic Spark can open."""
+
+    def __init__(self, host: SparkHost, folder: Location, files: Sequence[str]) -> None:
+        spark = own_session(host.spark)
+        self._host = host
         self._uri = folder.uri
         spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", BATCH_ROWS)
         spark.conf.set("spark.sql.parquet.datetimeRebaseModeInRead", "CORRECTED")
@@ -37,22 +78,19 @@ class SparkTable:
         self.columns = self._frame.columns
 
     def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
-        context = self._frame.sparkSession.sparkContext
-        frame = self._only(columns).coalesce(max(context.defaultParallelism, 2))
-
-        def folded(batches: Iterator[pa.RecordBatch]) -> Iterator[Answer | InputError | None]:
-            try:
-                yield fold(query, batches)
-            except InputError as error:  # as a task of an `RddBag` would
-                yield error
-
         with self._reading():
-            return _merged(query, RddBag(SparkHost(context), from_frame(frame, folded)))
+            return _merged(query, self._host.rows(self._in_few_tasks(columns), lambda batches: [fold(query, batches)]))
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         with self._reading():
-            for batch in from_frame(self._only(columns), lambda batches: batches).toLocalIterator():
+            for batch in self._host.rows(self._only(columns), lambda batches: batches).collect(math.inf):
                 yield batch.select(list(columns))
+
+    def write_text(self, columns: Sequence[str], text: Text, folder: Location) -> None:
+        self._host.check_writes(folder)
+        parts = self._host.rows(self._only(columns), lambda batches: map(pa.table, batches))
+        with self._reading():
+            write_text(parts, text, folder)
 
     def write(self, change: Callable[[pa.Table], pa.Table], folder: Location) -> None:
         def changed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -62,7 +100,7 @@ class SparkTable:
                 yield from table.to_batches()
 
         context = self._frame.sparkSession.sparkContext
-        check_executors_write(context, folder)
+        self._host.check_writes(folder)
         written = context.accumulator(0)
         names = self.columns
         schema = change(self.schema.empty_table()).schema
@@ -70,6 +108,9 @@ class SparkTable:
         with self._reading():
             write_frame(plain.mapInArrow(changed, from_arrow_schema(schema)), folder)
             check_rows(plain.sparkSession, folder, written.value)
+
+    def _in_few_tasks(self, columns: Sequence[str]) -> DataFrame:
+        return self._only(columns).coalesce(max(self._host.slots().total, 2))
 
     def _only(self, columns: Sequence[str]) -> DataFrame:
         return self._frame.drop(*set(self.columns) - set(columns))
@@ -82,28 +123,6 @@ class SparkTable:
             if reason := _UNREADABLE.search(str(error)):
                 raise damaged(self._uri, f"Spark says {reason[0]}") from None
             raise
-
-
-class SharedDiskTable(LocalTable):
-    """Files that the driver and the executors can all open. Arrow reads their lists faster than Spark does."""
-
-    def __init__(self, spark: SparkSession, folder: Location, files: Sequence[str]) -> None:
-        super().__init__(files)
-        self._spark = spark
-        self._folder = folder
-
-    def ask(self, query: Query[Answer], columns: Sequence[str]) -> Answer | None:
-        context = self._spark.sparkContext
-        tasks = min(max(context.defaultParallelism, 2), max(len(self._pieces), 1))
-        pieces: Bag[Piece] = RddBag(SparkHost(context), context.parallelize(self._pieces, tasks))
-        return _merged(query, pieces.map(lambda _, some: [merged(query, (one.ask(query, columns) for one in some))]))
-
-    def write(self, change: Callable[[pa.Table], pa.Table], folder: Location) -> None:
-        SparkTable(self._spark, self._folder, self._files).write(change, folder)
-
-    @cached_property
-    def _pieces(self) -> list[Piece]:
-        return [Piece(piece.file, piece.groups) for piece in pieces_of(self._files)]  # Footers are too large to send.
 
 
 def _merged(query: Query[Answer], answers: Bag[Answer | None]) -> Answer | None:

@@ -16,8 +16,8 @@ from pyspark.sql import types as T
 from hartm_spark.analysis.documents.judging import judged
 from hartm_spark.analysis.documents.labelling import statuses
 from hartm_spark.em.kernels.base import Kernel
+from hartm_spark.engines.spark.mapping import Mappable
 from hartm_spark.engines.spark.reading.frames import quoted
-from hartm_spark.engines.spark.sharing import Shared
 from hartm_spark.errors import InputError, listing
 from hartm_spark.inputs import objects as in_memory
 from hartm_spark.inputs.columns import top_column, wanted_columns
@@ -33,7 +33,9 @@ _JSON_OPTIONS = {
 }
 
 
-def topics_of(frame: DataFrame, model: Hierarchy, shared: Shared, text_column: Any, depth: int, words: bytes) -> Column:
+def topics_of(
+    frame: DataFrame, model: Hierarchy, shared: Mappable, text_column: Any, depth: int, words: bytes
+) -> Column:
     """A struct of `mixture`, on one level, `path`, `status` and `fit`. `shared` holds the model for the executors.
 
     `words` names the places of count vectors, a line each.
@@ -44,7 +46,7 @@ def topics_of(frame: DataFrame, model: Hierarchy, shared: Shared, text_column: A
     if not any(top_column(name, frame.columns) for name in (*settings.text_column, *settings.other_texts)):
         raise InputError(f"no column {settings.text_column[0]!r}; found {listing(frame.columns)}", cure="set inputCol")
     present = dict.fromkeys(top_column(name, frame.columns) for name in wanted_columns(settings))
-    cells = [quoted(column).alias(column) for column in present if column]
+    cells = [F.col(quoted(column)).alias(column) for column in present if column]
 
     schema = frame.select(*cells).schema
 
@@ -76,7 +78,7 @@ def _from_json(value: Any, kind: T.DataType) -> Any:
     return float(np.float32(value)) if isinstance(kind, T.FloatType) else value
 
 
-def _one_copy(shared: Shared) -> Hierarchy:
+def _one_copy(shared: Mappable) -> Hierarchy:
     """The model, with Φ and each kernel's own form of it in memory that all of the executor's workers share."""
     model, kernels = shared.mapped(_with_kernels)
     for depth, kernel in kernels.items():

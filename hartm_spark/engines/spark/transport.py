@@ -1,10 +1,12 @@
 """Move large data between executors and to the driver, within Spark's limits on a record and on a job's results."""
 
+import pickle
 from ast import literal_eval
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
-from pyspark import RDD, SparkContext
+from pyspark import RDD, SparkContext, StorageLevel, cloudpickle
 
 
 def driver_heap(context: SparkContext) -> int:
@@ -47,18 +49,54 @@ def fetch(rdd: RDD, partition_bytes: float) -> Iterator[Any]:
         yield from rdd.context.runJob(rdd, lambda items: items, range(first, min(first + step, rdd.getNumPartitions())))
 
 
+def fetch_any_size(rdd: RDD) -> Iterator[Any]:
+    """Collect partitions whose sizes are not known. The jobs follow the bytes, not the number of partitions.
+
+    The first job brings the partitions that are within their share of the budget, and the sizes of the others.
+    """
+    budget = result_budget(rdd.context)
+    share = budget / max(rdd.getNumPartitions(), 1)
+    blobs = rdd.map(cloudpickle.dumps).persist(StorageLevel.DISK_ONLY)
+    try:
+        found = blobs.mapPartitions(partial(_small_or_size, share)).collect()
+        large = [(number, size) for number, size in enumerate(found) if isinstance(size, int)]
+        fetched = (part for job in _jobs(large, budget) for part in rdd.context.runJob(blobs, _as_one, job))
+        for part in found:
+            yield from map(pickle.loads, next(fetched) if isinstance(part, int) else part)
+    finally:
+        blobs.unpersist()
+
+
+def _small_or_size(most: float, blobs: Iterable[bytes]) -> list[list[bytes] | int]:
+    held = []
+    size = 0
+    for blob in blobs:
+        if (size := size + len(blob)) <= most:
+            held.append(blob)
+    return [held if size <= most else size]
+
+
+def _as_one(blobs: Iterable[bytes]) -> list[list[bytes]]:
+    return [list(blobs)]
+
+
+def _jobs(sizes: list[tuple[int, int]], budget: int) -> Iterator[list[int]]:
+    """Runs of partitions that are within the budget together."""
+    job: list[int] = []
+    total = 0
+    for number, size in sizes:
+        if job and total + size > budget:
+            yield job
+            job, total = [], 0
+        job.append(number)
+        total += size
+    if job:
+        yield job
+
+
 def by_number(pairs: RDD, partitions: int) -> RDD:
     """Send each value to the partition that its key numbers."""
     return pairs.partitionBy(partitions, lambda number: number)
-
-
-def dealt(items: RDD, partitions: int) -> RDD:
-    """Deal items out one at a time. `repartition` moves them in runs, which is too coarse for a few large ones.
-
-    Only for items that come in a fixed order, such as the lines of a file. A shuffle's output does not: when Spark
-    computes it again, dealing by position loses some items and doubles others.
-    """
-    return by_number(items.mapPartitionsWithIndex(lambda first, some: enumerate(some, first)), partitions).values()
 
 
 def only_partitions(rdd: RDD, numbers: Iterable[int]) -> RDD:

@@ -16,6 +16,7 @@ from hartm_spark.inputs.finding.vocabularies import find_vocabulary, read_vocabu
 from hartm_spark.inputs.opening.compression import compression_of
 from hartm_spark.inputs.records import Source
 from hartm_spark.inputs.registry import READERS
+from hartm_spark.inputs.table_names import SqlQuery
 from hartm_spark.paths import Location, current
 from hartm_spark.settings import Settings
 
@@ -29,7 +30,7 @@ _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 class Inputs:
     sources: list[Source] = field(default_factory=list)  # files
     corpora: list[tuple[Location, float]] = field(default_factory=list)  # prepared ones, each with its weight
-    tables: list[Source] = field(default_factory=list)  # in Spark's catalog
+    tables: list[Source] = field(default_factory=list)  # in Spark's catalog; a query's name is its SQL
 
     @property
     def paths(self) -> list[str]:
@@ -45,7 +46,7 @@ class Inputs:
     def why_spark(self) -> str | None:
         """The reason, if only Spark can read them."""
         if self.tables:
-            return "the input is a table"
+            return "the input is a table or a query"
         if not all(path.startswith("/") for path in self.paths):
             return "the input is not on the local disk"
         return None
@@ -62,13 +63,10 @@ class _Listing(NamedTuple):
 def find_inputs(locate: Locate, names: list[str], settings: Settings) -> Inputs:
     """A file that is named twice is read once, with its last weight."""
     weighted = list(zip(names, input_weights(settings, len(names)), strict=True))
-    if settings.format == "table":
-        return Inputs(
-            tables=[
-                Source(name, name, "table", vocabulary=vocabulary_of(locate, name, settings), weight=weight)
-                for name, weight in weighted
-            ]
-        )
+    in_catalogue = [
+        _table(locate, name, weight, settings) for name, weight in weighted if is_in_catalogue(name, settings)
+    ]
+    weighted = [(name, weight) for name, weight in weighted if not is_in_catalogue(name, settings)]
     vocabulary_file = locate(settings.vocabulary_file).path if settings.vocabulary_file else None
     tables = VersionedTables()
     corpora: list[tuple[Location, float]] = []
@@ -86,7 +84,7 @@ def find_inputs(locate: Locate, names: list[str], settings: Settings) -> Inputs:
         for file, format in with_formats(place.path, files, settings, listed.alone):
             sources[file.path] = _source(file, format, weight)
     named = _with_short_names([sources[path] for path in sorted(sources)])
-    return Inputs(_with_vocabularies(locate, named, settings, members), corpora)
+    return Inputs(_with_vocabularies(locate, named, settings, members), corpora, in_catalogue)
 
 
 def input_weights(settings: Settings, inputs: int) -> tuple[float, ...]:
@@ -100,6 +98,15 @@ def input_weights(settings: Settings, inputs: int) -> tuple[float, ...]:
 def vocabulary_of(locate: Locate, place: str, settings: Settings) -> bytes:
     """The words of a table's count vectors, as UTF-8 lines. `place` names the table in a message."""
     return read_vocabulary(find_vocabulary(locate, place, settings, {}), settings) if settings.vocabulary_file else b""
+
+
+def is_in_catalogue(name: str, settings: Settings) -> bool:
+    return settings.format == "table" or isinstance(name, SqlQuery)
+
+
+def _table(locate: Locate, name: str, weight: float, settings: Settings) -> Source:
+    place, format = ("the query", "query") if isinstance(name, SqlQuery) else (name, "table")
+    return Source(place, name, format, vocabulary=vocabulary_of(locate, place, settings), weight=weight)
 
 
 def _list(place: Location, tables: VersionedTables) -> _Listing:

@@ -10,6 +10,7 @@ from typing import BinaryIO
 from hartm_spark.errors import InputError
 from hartm_spark.inputs.opening.compression import check_unpacked_size
 from hartm_spark.inputs.opening.streams import Blocks, as_input_error, blocks_of, errors_at, stream_of
+from hartm_spark.stores import without_hadoop
 
 _DAMAGE = "it is cut short, damaged or not a zip archive"
 # Bits of a member's flags.
@@ -58,6 +59,18 @@ def local_archive(path: str) -> Archive:
     """Kept open, since reading the index again for each of many members would take quadratic time."""
     status = os.stat(path)
     return _cached(path, os.getpid(), status.st_ino, status.st_mtime_ns, status.st_size)
+
+
+def archive_at(path: str) -> Archive:
+    """On the local disk or in an object store."""
+    if path.startswith("/"):
+        return local_archive(path)
+    return _downloaded(path, without_hadoop(path).fs.modified(path))
+
+
+@lru_cache(maxsize=1)
+def _downloaded(url: str, _version: object) -> Archive:
+    return Archive(url, without_hadoop(url).read_bytes())
 
 
 @lru_cache(maxsize=2)

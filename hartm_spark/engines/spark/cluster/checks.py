@@ -2,17 +2,16 @@
 
 import logging
 import math
-import os
-import uuid
 from collections.abc import Mapping
-from pathlib import Path
+from functools import partial
 
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext
 
 from hartm_spark.corpus.budget import MemoryEstimate
+from hartm_spark.engines.spark.cluster import disks
 from hartm_spark.engines.spark.cluster.executors import on_each_executor, one_on_each_executor
-from hartm_spark.engines.spark.session import Slots, named
+from hartm_spark.engines.spark.session import named, slots_of
 from hartm_spark.engines.spark.transport import driver_heap, executor_heap
 from hartm_spark.errors import InputError
 from hartm_spark.paths import Location
@@ -22,11 +21,10 @@ log = logging.getLogger(__name__)
 
 _LEAST_OVERHEAD = 384 * 2**20  # Spark's own least memoryOverhead
 _SHARED = "use a file system that all hosts share, such as hdfs:// or s3a://, or mount one at the same path on each"
-_ALLOWED = "choose a folder that is mounted for writing on every host, and where the executors' user may write"
 
 
 def check_memory(context: SparkContext, need: MemoryEstimate, partitions: int | None) -> None:
-    slots = Slots.of(context)
+    slots = slots_of(context)
     # Each running task holds the model. Unless `partitions` is set, an executor runs one.
     workers = min(slots.cores, math.ceil((partitions or 1) / slots.executors))
     if slots.local:
@@ -81,45 +79,13 @@ def warn_of_address_limit(context: SparkContext) -> None:
 
 def check_executors_write(context: SparkContext, out: Location) -> None:
     """Refuse an output that the executors cannot write to. Each tries it, in the way that it will write the table."""
-    if Slots.of(context).local:
+    if slots_of(context).local:
         return
-    folder = out.parent
-    while out.is_local and not folder.exists():  # So a refusal leaves no new folder on the driver's disk.
-        folder = folder.parent
-    probe = folder / f".hartm-probe-{uuid.uuid4().hex[:12]}"
-    try:
-        probe.make_folder()  # With the permissions that the output's own folders will have.
-    except OSError as error:
-        if out.fs.renames_atomically:
-            raise InputError(f"cannot write {out}: {error}") from None
-        return  # A store may let a job write below its output alone.
-    try:
-        with named(context, "check the disk"):
-            (_write_as_python if out.is_local else _write_as_spark)(context, probe, out)
-    finally:
-        probe.delete()
-
-
-def _write_as_python(context: SparkContext, probe: Location, out: Location) -> None:
-    folder = probe.path
-
-    def write() -> str | OSError:
-        file = Path(folder, uuid.uuid4().hex)
-        try:
-            file.write_text("probe")
-        except OSError as error:
-            return error
-        return file.name
-
-    for answer in on_each_executor(context, write):
-        if isinstance(answer, FileNotFoundError):
-            raise InputError(f"{out} is on the driver's own disk, which the executors cannot write to", cure=_SHARED)
-        if isinstance(answer, OSError):
-            raise InputError(f"an executor cannot write to {out}: {answer.strerror}", cure=_ALLOWED)
-        try:
-            (probe / answer).read_bytes()
-        except OSError as error:
-            raise InputError(f"the driver cannot read what executors write to {out}: {error.strerror}") from None
+    with disks.probe_beside(out) as probe, named(context, "check the disk"):
+        if probe and out.is_local:
+            disks.check_writes(partial(on_each_executor, context), probe, str(out), _SHARED)
+        elif probe:
+            _write_as_spark(context, probe, out)
 
 
 def _write_as_spark(context: SparkContext, probe: Location, out: Location) -> None:
@@ -135,17 +101,6 @@ def _write_as_spark(context: SparkContext, probe: Location, out: Location) -> No
 
 def check_executors_read(context: SparkContext, sizes: Mapping[str, int | None]) -> None:
     """Refuse local inputs, given with their sizes if known, that an executor lacks or has in another version."""
-    sizes = {path: size for path, size in sizes.items() if path.startswith("/")}
-    if not sizes or Slots.of(context).local:
-        return
-
-    def first_missing() -> str | None:
-        for path, size in sizes.items():
-            if not os.path.isfile(path) or size not in (None, os.path.getsize(path)):
-                return path
-        return None
-
-    with named(context, "check the disk"):
-        missing = next(filter(None, on_each_executor(context, first_missing)), None)
-    if missing:
-        raise InputError(f"{missing} is on the driver's own disk, which the executors cannot read", cure=_SHARED)
+    if (local := disks.local_sizes(sizes)) and not slots_of(context).local:
+        with named(context, "check the disk"):
+            disks.check_reads(partial(on_each_executor, context), lambda: local, _SHARED)

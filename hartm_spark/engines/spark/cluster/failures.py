@@ -40,6 +40,12 @@ _CURES: dict[str, Words] = {
         "Python ran out of memory; use fewer words or topics, or more memory. "
         "If spark.executor.pyspark.memory is set, use spark.executor.memoryOverhead in its place"
     ),
+    r"Another instance of Derby may have already booted|Failed to start database 'metastore_db'|ERROR XSDB6": (
+        "another Spark has the Hive catalog in ./metastore_db open; stop it, or use a metastore server"
+    ),
+    r"RETRIES_EXCEEDED|StatusCode\.UNAVAILABLE|INVALID_HANDLE\.SESSION": (
+        "the Spark Connect server has gone or has restarted; run the same command again once it is back"
+    ),
     r"Relative path in absolute URI": Message(
         "Hadoop cannot open a file or folder with a colon in its name; rename it, or use ", Option("engine", "memory")
     ),
@@ -67,6 +73,17 @@ def explain(error: BaseException) -> Words | None:
             "Spark's JVM has stopped, most often for lack of memory; its log is spark-submit's, or HARTM_SPARK_LOG=FILE"
         )
     return None
+
+
+def sql_reason(error: BaseException) -> str | None:
+    """The line in which Spark SQL says why it refused a statement. None for another kind of failure."""
+    said = _text(error)
+    if "PythonException" in said:  # a fault in a task of our own
+        return None
+    if found := re.search(r"\[[A-Z][A-Z_.0-9]{8,}\] .*", said):
+        return re.sub(r" SQLSTATE: .*|; line \d+ pos \d+;?$|\(line \d+, pos \d+\)$", "", found[0])
+    is_analysis = any(kind.__name__ == "AnalysisException" for kind in type(error).__mro__)
+    return str(error).strip().partition("\n")[0] if is_analysis else None
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

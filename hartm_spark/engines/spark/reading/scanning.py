@@ -1,11 +1,10 @@
 """Bring the bytes of files to Python on the executors, in pieces of even size.
 
-Spark's text readers replace invalid bytes in silence, so only Python decodes. A local file is opened where the
-task runs; any other comes through Spark as lines of raw bytes, or whole.
+Spark's text readers replace invalid bytes in silence, so only Python decodes. It opens a file where the task
+runs. One that only Hadoop can open comes through Spark, as lines of raw bytes or whole.
 """
 
 import io
-import pickle
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import groupby
@@ -15,19 +14,21 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark import RDD
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from hartm_spark.engines.spark.hadoop import literal, plain_uri
+from hartm_spark.corpus.bag import Bag
+from hartm_spark.engines.spark.host import SparkHost
+from hartm_spark.engines.spark.uris import literal, plain_uri
 from hartm_spark.errors import InputError
-from hartm_spark.inputs.files import open_local
+from hartm_spark.inputs.files import open_source
 from hartm_spark.inputs.opening.archives import Archive
 from hartm_spark.inputs.opening.compression import check_unpacked_size, compression_of, decompressed
 from hartm_spark.inputs.opening.streams import Blocks, stream_of
 from hartm_spark.inputs.records import Source
 from hartm_spark.inputs.registry import READERS
 from hartm_spark.settings import Settings
+from hartm_spark.stores import open_file
 
 _PIECE_BYTES = (8 * 2**20, 128 * 2**20)  # the least that is worth a task, and the most, as in Spark
 _FILE_COST = 20_000  # bytes that take as long to read as a file takes to open
@@ -60,8 +61,8 @@ def is_skipped_by_spark(source: Source) -> bool:
 class Scan:
     """Files of one format: all local or all not, all compressed or all not, and alike in `is_unpacked_in_python`."""
 
-    def __init__(self, spark: SparkSession, sources: list[Source], settings: Settings, cores: int) -> None:
-        self._spark, self._sources = spark, sources
+    def __init__(self, host: SparkHost, sources: list[Source], settings: Settings, cores: int) -> None:
+        self._host, self._sources = host, sources
         reader = READERS[sources[0].format]
         total = sum(map(_weight, sources))
         newline_is_a_byte = "\n".encode(settings.encoding.removesuffix("-sig")) == b"\n"
@@ -73,14 +74,15 @@ class Scan:
         self.lopsided = largest > 2 * self._target or (largest > _PIECE_BYTES[0] and largest > 1.5 * total / cores)
         self.partitions = int(np.ceil(total / self._target))
 
-    def run(self, work: Work) -> RDD:
-        return self._local(work) if self._sources[0].is_local else self._through_spark(work)
+    def run(self, work: Work) -> Bag[Any]:
+        needs_spark = self._host.has_hadoop and not self._sources[0].is_local
+        return self._through_spark(work) if needs_spark else self._in_python(work)
 
     def _pieces(self, source: Source) -> int:
         cuttable = self._by_line and not compression_of(source.path)
         return max(1, round(source.size / self._target)) if cuttable else 1
 
-    def _local(self, work: Work) -> RDD:
+    def _in_python(self, work: Work) -> Bag[Any]:
         pieces = []
         for source in self._sources:
             count = self._pieces(source)
@@ -92,9 +94,9 @@ class Scan:
         for weight, piece in sorted(pieces, key=lambda pair: -pair[0]):
             tasks[loads.argmin()].append(piece)
             loads[loads.argmin()] += weight
-        return self._spark.sparkContext.parallelize(tasks, len(tasks)).flatMap(lambda task: work(iter(task)))
+        return self._host.bag(tasks).map(lambda _, pieces: work(pieces))
 
-    def _through_spark(self, work: Work) -> RDD:
+    def _through_spark(self, work: Work) -> Bag[Any]:
         sources: dict[str, list[Source]] = {}  # by file: an archive has several
         for source in self._sources:
             if is_skipped_by_spark(source):
@@ -102,7 +104,7 @@ class Scan:
                     "Spark skips files whose names start with _ or a dot", place=source.file, cure="rename it"
                 )
             sources.setdefault(plain_uri(source.file), []).append(source)
-        spark = own_session(self._spark)
+        spark = own_session(self._host.spark)
         paths = [literal(inside[0].file) for inside in sources.values()]
         whole = not self._plain_lines
         spark.conf.set("spark.sql.files.maxPartitionBytes", self._target if self.is_cut else 2**40)
@@ -121,7 +123,7 @@ class Scan:
                 else:
                     yield Piece(inside[0], start, partial(_rejoined, inside[0], (run[1] for run in runs)))
 
-        return from_frame(frame, lambda batches: work(pieces(batches)))
+        return self._host.rows(frame, lambda batches: work(pieces(batches)))
 
     def _per_task(self) -> int:
         return max(1, len({source.file for source in self._sources}) // self.partitions)
@@ -135,16 +137,6 @@ def own_session(spark: SparkSession) -> SparkSession:
     return own
 
 
-def from_frame(frame: DataFrame, work: Callable[[Iterator[pa.RecordBatch]], Iterable[Any]]) -> RDD:
-    """An RDD of whatever `work` makes of each partition's Arrow batches."""
-
-    def pickled(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for item in work(iter(batches)):
-            yield pa.record_batch({"item": pa.array([pickle.dumps(item, 5)], pa.binary())})
-
-    return frame.mapInArrow(pickled, "item binary").rdd.map(lambda row: pickle.loads(row[0]))
-
-
 def _weight(source: Source) -> int:
     is_packed = compression_of(source.path) or source.format == "parquet"
     return _FILE_COST + source.size * (_EXPANSION if is_packed else 1)
@@ -152,7 +144,7 @@ def _weight(source: Source) -> int:
 
 def _open(source: Source, start: int, end: int | None) -> BinaryIO:
     if start == 0 and end is None:
-        return open_local(source)
+        return open_source(source)
     return stream_of(_span(source.path, start, end))
 
 
@@ -168,7 +160,7 @@ def _whole_pieces(sources: list[Source], data: bytes) -> Iterator[Piece]:
 
 
 def _span(path: str, start: int, end: int | None) -> Blocks:
-    with open(path, "rb") as file:
+    with open_file(path) as file:
         if start:
             file.seek(start - 1)
             file.readline()

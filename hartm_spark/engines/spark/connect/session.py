@@ -1,0 +1,91 @@
+"""Reach a Spark Connect server, or join the session that the user has."""
+
+import atexit
+import os
+import re
+import warnings
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import pyspark
+from pyspark.sql import SparkSession
+
+from hartm_spark.errors import InputError
+
+_OLDEST = 4  # Spark 3.5 would hand a task 10,000 blocks of Φ at once.
+_URL_FORM = "a server's URL looks like sc://HOST:15002"
+
+
+def session(url: str | None = None) -> SparkSession:
+    """The session at this URL. Without one, that which PySpark would give: the active one, or SPARK_REMOTE's."""
+    _check_client()
+    from pyspark.sql.connect.session import SparkSession as Remote
+
+    if url is None and (active := Remote.getActiveSession()):
+        return checked(active)
+    return _connected(url or os.environ.get("SPARK_REMOTE"))
+
+
+def checked(spark: Any) -> SparkSession:
+    _check_client()
+    if _major(spark.version) < _OLDEST:
+        cause = f"the Spark Connect server has Spark {spark.version}, and hartm needs {_OLDEST}.0 or later"
+        raise InputError(cause, cure="upgrade it, or use spark-submit")
+    return spark
+
+
+def address(spark: Any) -> str:
+    """The server's URL, without the parameters, which may hold a token."""
+    return f"sc://{spark.client.host}"
+
+
+@cache
+def _connected(url: str | None) -> SparkSession:
+    from pyspark.sql.connect.client.retries import DefaultPolicy
+
+    shown = re.sub(r"/?;.*|(?<=//)[^/]*@", "", url or "Spark Connect")
+    if url and not url.startswith(("sc://", "local")):
+        raise InputError(f"{shown} is not a Spark Connect URL", cure=_URL_FORM)
+    builder = SparkSession.builder.remote(url) if url else SparkSession.builder
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            spark: Any = builder.getOrCreate()
+            patient = spark.client.get_retry_policies()
+            spark.client.set_retry_policies([DefaultPolicy(max_retries=3)])  # The default tries for ten minutes.
+            spark.version  # noqa: B018 (the first call to the server)
+            spark.client.set_retry_policies(patient)
+    except Exception as error:
+        reason = _reason(error).replace(url or shown, shown)
+        raise InputError(f"cannot connect to {shown}: {reason}", cure=_URL_FORM) from None
+    atexit.register(_leave, spark)
+    return checked(spark)
+
+
+def _leave(spark: Any) -> None:
+    """Free the session's jobs and Python workers, without waiting for a server that has gone."""
+    with suppress(Exception):
+        spark.client.set_retry_policies([])
+        spark.stop()
+
+
+def _reason(error: BaseException) -> str:
+    """gRPC's own words, if it has any."""
+    said = f"{error.__cause__} {error.__context__} {error}"
+    found = re.search(r'details = "(.*)"', said)
+    return found[1] if found else str(error).strip().partition("\n")[0]
+
+
+def _check_client() -> None:
+    cure = 'pip install "hartm-spark[connect]"'
+    if _major(pyspark.__version__) < _OLDEST:
+        raise InputError(f"Spark Connect needs PySpark {_OLDEST}.0 or later, not {pyspark.__version__}", cure=cure)
+    try:
+        import pyspark.sql.connect.session as _  # noqa: F401
+    except ImportError as error:
+        raise InputError(f"Spark Connect's client is not installed: {_reason(error)}", cure=cure) from None
+
+
+def _major(version: str) -> int:
+    return int(version.partition(".")[0])

@@ -1,0 +1,38 @@
+"""A catalogue's table, or a query's result, as a frame."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from pyspark.sql import DataFrame, SparkSession
+
+from hartm_spark.engines.spark.cluster.failures import explain, sql_reason
+from hartm_spark.errors import InputError, Message, Option
+from hartm_spark.inputs.records import Source
+from hartm_spark.inputs.table_names import is_table_name
+
+
+def frame_of(spark: SparkSession, source: Source) -> DataFrame:
+    if source.format == "query":
+        # Spark would run a command such as DROP at once. In brackets, only a query is valid.
+        return spark.sql(f"SELECT * FROM ({source.name.strip().rstrip(';')}\n)")
+    if not is_table_name(source.name):
+        cure = Message("give SQL with ", Option("query"), ", and put an odd name in `backquotes`")
+        raise InputError(f"{source.name!r} is not a table's name", cure=cure)
+    if not spark.catalog.tableExists(source.name):
+        raise InputError(f"no table {source.name} in Spark's catalog")
+    return spark.table(source.name)
+
+
+@contextmanager
+def failures_named(sources: Sequence[Source]) -> Iterator[None]:
+    """Spark SQL's refusal of these tables or queries, as it plans or runs them, becomes an InputError."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if not sources or explain(error) or not (reason := sql_reason(error)):
+            raise
+        is_query = any(source.format == "query" for source in sources)
+        cure = "it must be one SELECT statement" if is_query and "PARSE_" in reason else None
+        raise InputError(reason, place=" or ".join(source.path for source in sources), cure=cure) from None
