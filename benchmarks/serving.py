@@ -111,7 +111,7 @@ def measure(url: str, server: psutil.Process, route: str, arguments: dict[str, A
 def wait_for(url: str, server: psutil.Popen) -> None:
     while server.poll() is None:
         try:
-            requests.get(f"{url}/api/collection")
+            requests.get(url).raise_for_status()
             return
         except requests.ConnectionError:
             time.sleep(0.2)
@@ -144,6 +144,8 @@ def main() -> None:
     server = psutil.Popen([HARTM, "serve", folder, "--port", str(port), "--index", index], stdout=subprocess.DEVNULL)
     try:
         wait_for(url, server)
+        opened = time.perf_counter() - started
+        wait_for(f"{url}/api/collection", server)
         start_times = time.perf_counter() - started, sum(server.cpu_times()[:2])
         rows = [(name, *measure(url, server, *asked)) for name, asked in questions(args.documents).items()]
         peak = peak_megabytes(server)
@@ -152,7 +154,8 @@ def main() -> None:
         server.wait()
     table(("Request", "Documents", "First, ms", "Median, ms", "Processor, ms"), *rows)
     size = sum(file.stat().st_size for file in index.rglob("*") if file.is_file()) / 1e6
-    table(("Start, s", "Start, processor s", "Index, MB", "Peak memory, MB"), (*start_times, size, peak))
+    heads = ("Page, s", "Index, s", "Index, processor s", "Index, MB", "Peak memory, MB")
+    table(heads, (opened, *start_times, size, peak))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The commands that take in the whole collection."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -27,12 +28,14 @@ def serve(
     Given the ROOT of hartm publish, it goes over to each version that is published.
     """
     from hartm_spark.serve import server
-    from hartm_spark.serve.site import open_site
+    from hartm_spark.serve.site import open_draft
 
     with server.listen(host, port) as listener:
-        web = server.web_server(open_site(model, table, index, title), listener, [host, *(allow_host or ())])
+        web = server.Server(open_draft(model, table, index, title), listener, [host, *(allow_host or ())])
         print(f"Serving {server.address_of(listener)} (Ctrl+C stops it)", flush=True)
-        web.run([listener])
+        with suppress(KeyboardInterrupt):  # It is how a server ends, and needs no advice on going on with training.
+            return web.run()
+    raise SystemExit(130)
 
 
 def compare(

@@ -1,6 +1,6 @@
-"""The answers of the JSON API, with no HTTP in them."""
+"""The answers of the JSON API that need the index, with no HTTP in them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -10,18 +10,16 @@ from scipy.special import xlogy
 
 from hartm_spark.analysis import comparison
 from hartm_spark.analysis.documents.fields import fields_of
-from hartm_spark.analysis.neighbours import NoKnownWordsError, label_text
 from hartm_spark.analysis.queries import UNCLEAR, DocumentTable, TopicAxis
 from hartm_spark.em.topic_sums import summed_rows
 from hartm_spark.errors import InputError, listing
-from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.serve.colouring import spans
 from hartm_spark.serve.full_text import split_terms
 from hartm_spark.serve.index import Index
 from hartm_spark.serve.indexing import NO_DATE, STATUSES
 from hartm_spark.serve.selection import Selection, Selector
+from hartm_spark.serve.tree import MOST_CHARACTERS, Tree
 from hartm_spark.views.documents import LABELS, carried_columns, documents_sheet
-from hartm_spark.views.graph import Graph
 from hartm_spark.views.page.catalogue import mark_of
 from hartm_spark.views.spreadsheets import csv_chunks
 
@@ -29,7 +27,6 @@ _VALUES = 50
 _SIMILAR = 10
 _TOPIC_HITS = 10
 _LEAST_HIT = 0.02  # of the best topic's score
-_MOST_CHARACTERS = 200_000
 _DOWNLOAD_ROWS = 5000  # at a time
 
 
@@ -38,11 +35,13 @@ class NotFound(InputError):
 
 
 class Explorer:
-    def __init__(self, model: Hierarchy, table: DocumentTable, index: Index, is_current: Callable[[], bool]) -> None:
+    def __init__(self, tree: Tree, table: DocumentTable, index: Index, is_current: Callable[[], bool]) -> None:
         """`is_current` says whether the table's files are still those that the index was built from."""
         self._is_current = is_current
-        self.model = model
+        self.tree = tree
+        self.model = model = tree.model
         self.table = table
+        self.size = index.size
         self._index = index
         self._axis = TopicAxis.of(model)
         self._topics = model.subjects
@@ -50,10 +49,6 @@ class Explorer:
         self._selector = Selector(model, index, self._fields)
         self._counts = self._count_by_topic(slice(None))
         self.compare = lru_cache(maxsize=16)(self._compare)
-
-    def warm_up(self) -> None:
-        """Load the kernels and the vocabulary now, so that the first visitor does not wait for them."""
-        self.label(" ".join(self._topics[0].top[self.model.pipeline.main.name]), top=1)
 
     @cached_property
     def collection(self) -> dict[str, Any]:
@@ -89,19 +84,8 @@ class Explorer:
         return {"values": self._index.values(field, containing, _VALUES)}
 
     def topics(self) -> dict[str, Any]:
-        graph = Graph.of(self.model)
-        records = [
-            self._named(at)
-            | {
-                "share": float(topic.share),
-                "stability": topic.stability,
-                "documents": int(self._counts[at]),
-                "parents": [edge.parent for edge in graph.parents[topic.id]],
-                "words": topic.top[self.model.pipeline.main.name],
-            }
-            for at, topic in enumerate(self._topics)
-        ]
-        return {"topics": records}
+        pairs = zip(self.tree.topics()["topics"], self._counts.tolist(), strict=True)
+        return {"topics": [topic | {"documents": count} for topic, count in pairs]}
 
     def documents(self, selection: Selection, offset: int, limit: int) -> dict[str, Any]:
         return self._page(selection, self._selector.keys(selection), offset, limit)
@@ -130,35 +114,22 @@ class Explorer:
         if not 0 <= key < index.size:
             raise NotFound(f"there is no document {key if document_id is None else document_id!r}")
         record = index.records([key])[0]
-        whole = index.whole_text(key, _MOST_CHARACTERS + 1)
+        whole = index.whole_text(key, MOST_CHARACTERS + 1)
         text = whole or record["snippet"] or ""
         mixture = index.mixture(key)
         return record | {
-            "topics": self._listed(index.topics_of(key)),
+            "topics": self.tree.listed(index.topics_of(key)),
             "labelled_by": index.labelled_by([key])[0] or self.model.version,
             "namesakes": max(len(index.with_id(record["id"])) - 1, 0),
             "text_kind": "full" if whole else "snippet" if text else "none",
-            "truncated": len(text) > _MOST_CHARACTERS,
-            "spans": spans(self.model, text[:_MOST_CHARACTERS], mixture),
+            "truncated": len(text) > MOST_CHARACTERS,
+            "spans": spans(self.model, text[:MOST_CHARACTERS], mixture),
             "similar": self._nearest(mixture, _SIMILAR, without=key),
         }
 
     def label(self, text: str, top: int) -> dict[str, Any]:
-        try:
-            row = label_text(self.model, text)
-        except NoKnownWordsError:
-            status = "no_known_words" if any(map(str.isalnum, text)) else "empty"
-            return {"status": status, "fit": None, "path": [], "topics": [], "spans": [], "similar": []}
-        mixture = self._axis.mixtures(row).toarray()[0]
-        entries = row["topics"][0].as_py()
-        return {
-            "status": row["status"][0].as_py(),
-            "fit": round(row["fit"][0].as_py(), 4),
-            "path": row["path"][0].as_py(),
-            "topics": self._listed((self._axis.ids.index(one["topic"]), one["probability"]) for one in entries),
-            "spans": spans(self.model, text[:_MOST_CHARACTERS], mixture),
-            "similar": self._nearest(mixture, top),
-        }
+        answer, mixture = self.tree.labelled(text)
+        return answer if mixture is None else answer | {"similar": self._nearest(mixture, top)}
 
     def _compare(self, by: str, level: int | None, unit: str | None) -> comparison.Comparison:
         if not self._is_current():  # Only comparisons read the table itself.
@@ -191,13 +162,6 @@ class Explorer:
     def _page(self, selection: Selection, keys: np.ndarray, offset: int, limit: int) -> dict[str, Any]:
         documents = self._index.records(keys[offset : offset + limit], self._selector.depth(selection))
         return {"total": len(keys), "offset": offset, "limit": limit, "sort": selection.order, "documents": documents}
-
-    def _named(self, at: int) -> dict[str, Any]:
-        topic = self._topics[at]
-        return {"topic": topic.id, "name": topic.name, "level": topic.level}
-
-    def _listed(self, entries: Iterable[tuple[int, float]]) -> list[dict[str, Any]]:
-        return [self._named(at) | {"probability": round(probability, 4)} for at, probability in entries]
 
     def _nearest(self, mixture: np.ndarray, count: int, without: int | None = None) -> list[dict[str, Any]]:
         """Documents that share no topic with the mixture are not listed."""
@@ -232,7 +196,7 @@ class Explorer:
                 scores[at] += 1
         best = np.argsort(-scores, kind="stable")[:_TOPIC_HITS]
         return [
-            self._named(at) | {"score": round(float(scores[at]), 4), "documents": int(counts[at])}
+            self.tree.named(at) | {"score": round(float(scores[at]), 4), "documents": int(counts[at])}
             for at in best
             if scores[at] > _LEAST_HIT * scores.max()
         ]

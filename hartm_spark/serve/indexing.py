@@ -10,8 +10,9 @@ import re
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +22,12 @@ import pyarrow.compute as pc
 from hartm_spark.analysis.documents.fields import WHOLE_TEXT, Field, fields_of, fit_column, kept_columns
 from hartm_spark.analysis.queries import OK, UNCLEAR, TopicAxis
 from hartm_spark.analysis.typical import fullness
-from hartm_spark.errors import InputError, Message, Option
+from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.paths import LOCAL, Location
 from hartm_spark.serve.full_text import FTS_TOKENIZER, searchable
+from hartm_spark.serve.space import ANOTHER_FOLDER, TableSize, check_space
+from hartm_spark.storage.scratch import partial_folder, sweep
 from hartm_spark.text.tokens import LABELLED_BY
 
 DATABASE = "documents.sqlite"
@@ -72,38 +76,57 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-def ensure_index(
-    model: Hierarchy, parent: Path, source: str, version: object, batches: Callable[[], Iterable[pa.Table]]
-) -> Path:
-    """The folder of a table's index, which is built unless it is there already.
+def index_name(model: Hierarchy, source: str, version: object) -> str:
+    """For the folder of a table's index. `source` names the table, and `version` changes when its files do.
 
-    `source` names the table, and `version` changes when its files do. Topic names are not in the index, so that
-    renaming topics does not rebuild it.
+    Topic names are not in the index, so that renaming topics does not rebuild it.
     """
-    prefix = f"index-{digest(source)}-"
-    folder = parent / (prefix + digest(_LAYOUT, version, model.version))
-    if folder.exists():
-        return folder
-    try:
-        parent.mkdir(parents=True, exist_ok=True)
-        for outdated in parent.glob(f"{prefix}*"):
+    return f"index-{digest(source)}-{digest(_LAYOUT, version, model.version)}"
+
+
+def make_room(folder: Path, size: TableSize | None) -> None:
+    """Delete the table's outdated indexes and what killed builds have left, and refuse a disk that will not do."""
+    with _writing(folder.parent):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        for outdated in set(folder.parent.glob(f"{folder.name.rpartition('-')[0]}-*")) - {folder}:
             shutil.rmtree(outdated, ignore_errors=True)
-        # A temporary folder is its owner's alone, which the index must be too: it holds the texts.
-        with tempfile.TemporaryDirectory(dir=parent, prefix=".partial-") as partial:
-            _build(model, batches(), Path(partial))
-            if not folder.exists():  # Another server may have built it meanwhile.
-                Path(partial).rename(folder)
+        sweep(scratch_place(folder.parent))
+        tempfile.TemporaryFile(dir=folder.parent).close()
+        if size:
+            check_space(folder.parent, size)
+
+
+def scratch_place(parent: Path) -> Location:
+    """What the partial folders of the builds in `parent` are named after."""
+    return Location(LOCAL, str(parent / "index"))
+
+
+def build_index(model: Hierarchy, batches: Iterable[pa.Table], folder: Path) -> None:
+    """The folder appears whole, or not at all."""
+    # A temporary folder is its owner's alone, which the index must be too: it holds the texts.
+    with (
+        _writing(folder.parent),
+        partial_folder(scratch_place(folder.parent)) as outer,
+        tempfile.TemporaryDirectory(dir=outer.path) as private,
+    ):
+        _build(model, batches, Path(private))
+        if not folder.exists():  # Another server may have built it meanwhile.
+            Path(private).rename(folder)
+
+
+@contextmanager
+def _writing(parent: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, sqlite3.OperationalError) as error:
-        cure = Message("choose another folder with ", Option("index"))
-        raise InputError(f"cannot write the index: {error}", place=parent, cure=cure) from None
-    return folder
+        raise InputError(f"cannot write the index: {error}", place=parent, cure=ANOTHER_FOLDER) from None
 
 
 def _build(model: Hierarchy, batches: Iterable[pa.Table], folder: Path) -> None:
     axis = TopicAxis.of(model)
     for name in ARRAYS:
         (folder / name).touch()
-    with closing(sqlite3.connect(folder / DATABASE)) as database:
+    with closing(sqlite3.connect(folder / DATABASE, check_same_thread=False)) as database:
         database.executescript(_SCHEMA)
         tokens = map(searchable, model.pipeline.vocabulary["token"].to_pylist())
         database.executemany("INSERT INTO vocabulary (rowid, token) VALUES (?, ?)", enumerate(tokens))
@@ -113,12 +136,28 @@ def _build(model: Hierarchy, batches: Iterable[pa.Table], folder: Path) -> None:
                 _append(folder, name, values)
             _insert(database, rows, fields_of(model, rows.schema), first_key)
             first_key += len(rows)
-        database.executescript(_FINISH)
-        database.create_function("sort_key", 1, _sort_key, deterministic=True)
-        for name, order in _ORDERS.items():
-            keys = database.execute(f"SELECT key FROM documents ORDER BY {order}, key")
-            _append(folder, name, np.fromiter((key for (key,) in keys), np.int32))
-        database.commit()
+        _sort_interruptibly(database, folder)
+
+
+def _sort_interruptibly(database: sqlite3.Connection, folder: Path) -> None:
+    """A sort takes minutes, and the thread that runs it would not see Ctrl+C, or would take it for SQLite's error."""
+    with ThreadPoolExecutor(1) as pool:
+        sorting = pool.submit(_sort, database, folder)
+        try:
+            sorting.result()
+        finally:
+            while not sorting.done():  # An interruption is lost if it falls between two statements.
+                database.interrupt()
+                wait([sorting], timeout=0.05)
+
+
+def _sort(database: sqlite3.Connection, folder: Path) -> None:
+    database.executescript(_FINISH)
+    database.create_function("sort_key", 1, _sort_key, deterministic=True)
+    for name, order in _ORDERS.items():
+        keys = database.execute(f"SELECT key FROM documents ORDER BY {order}, key")
+        _append(folder, name, np.fromiter((key for (key,) in keys), np.int32))
+    database.commit()
 
 
 def _sort_key(text: str | None) -> str:

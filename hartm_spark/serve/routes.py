@@ -1,19 +1,26 @@
-"""The HTTP routes. They parse arguments and pass them to the explorer."""
+"""The HTTP routes. They parse arguments and pass them to the explorer, once there is one."""
 
+import asyncio
 import datetime
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
 from pydantic import BaseModel, BeforeValidator, Field
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from hartm_spark.errors import InputError
 from hartm_spark.serve.explorer import Explorer, NotFound
+from hartm_spark.serve.following import Following
+from hartm_spark.serve.pages import data_of
 from hartm_spark.serve.selection import Selection, Sort
 
 _MOST_LISTED = 200
+_LOOK_EVERY = 0.1  # seconds, for a request that waits
+_NO_INDEX = 424  # Failed Dependency. The API's errors are all from 400 to 499.
 
 
 class NewText(BaseModel):
@@ -60,7 +67,18 @@ Offset = Annotated[int, Query(ge=0, lt=2**31)]
 Limit = Annotated[int, Query(ge=0, le=_MOST_LISTED)]
 
 
-def create_app(explorer: Explorer, page: bytes) -> FastAPI:
+async def _explorer(served: Following, request: Request) -> Explorer:
+    """Wait for the index. That takes no thread, so any number of requests can wait while others are answered."""
+    while not served.site:
+        if served.failure:
+            raise HTTPException(_NO_INDEX, served.failure)
+        if await request.is_disconnected():  # Otherwise all that clients gave up on would be run in the end.
+            raise HTTPException(_NO_INDEX, "the client has gone")
+        await asyncio.sleep(_LOOK_EVERY)
+    return served.site.explorer
+
+
+def create_app(served: Following) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(
         title="hartm serve",
@@ -73,60 +91,87 @@ def create_app(explorer: Explorer, page: bytes) -> FastAPI:
     for kind in (InputError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _explain)
 
+    async def answer(request: Request, ask: Callable[[Explorer], Any]) -> Response:
+        """A request stays with the version that it is given here."""
+        explorer = await _explorer(served, request)
+        return await run_in_threadpool(lambda: JSONResponse(ask(explorer)))
+
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
-    def home() -> Response:
-        return HTMLResponse(page)
+    async def home() -> Response:
+        return HTMLResponse(served.page)
+
+    @app.get("/api/page", include_in_schema=False)
+    async def page_data() -> Response:
+        """For a page that was opened before the index was ready."""
+        return Response(data_of(served.page), media_type="application/json")
+
+    @app.get("/api/progress")
+    async def progress() -> Response:
+        """How far the index is. It answers at once."""
+        return JSONResponse(served.progress())
 
     @app.get("/api/collection")
-    def collection() -> Response:
+    async def collection(request: Request) -> Response:
         """The collection's size, dates and fields."""
-        return JSONResponse(explorer.collection)
+        return await answer(request, lambda explorer: explorer.collection)
 
     @app.get("/api/values")
-    def values(field: str, q: str = "") -> Response:
+    async def values(request: Request, field: str, q: str = "") -> Response:
         """A field's commonest values that contain `q`."""
-        return JSONResponse(explorer.values(field, q))
+        return await answer(request, lambda explorer: explorer.values(field, q))
+
+    @app.get("/api/tree")
+    def tree() -> Response:
+        """Every topic, with its parents. It answers at once."""
+        return JSONResponse(served.tree.topics())
 
     @app.get("/api/topics")
-    def topics() -> Response:
+    async def topics(request: Request) -> Response:
         """Every topic, with its parents and its number of documents."""
-        return JSONResponse(explorer.topics())
+        return await answer(request, Explorer.topics)
 
     @app.get("/api/documents")
-    def documents(selection: Selected, offset: Offset = 0, limit: Limit = 25) -> Response:
+    async def documents(request: Request, selection: Selected, offset: Offset = 0, limit: Limit = 25) -> Response:
         """One page of the selected documents."""
-        return JSONResponse(explorer.documents(selection, offset, limit))
+        return await answer(request, lambda explorer: explorer.documents(selection, offset, limit))
 
     @app.get("/api/documents.csv")
-    def download(selection: Selected) -> Response:
+    async def download(request: Request, selection: Selected) -> Response:
         """All the selected documents."""
+        explorer = await _explorer(served, request)
+        chunks = await run_in_threadpool(explorer.download, selection)
         headers = {"Content-Disposition": 'attachment; filename="documents.csv"'}
-        return StreamingResponse(explorer.download(selection), headers=headers, media_type="text/csv")
+        return StreamingResponse(chunks, headers=headers, media_type="text/csv")
 
     @app.get("/api/search")
-    def search(selection: Selected, offset: Offset = 0, limit: Limit = 25) -> Response:
+    async def search(request: Request, selection: Selected, offset: Offset = 0, limit: Limit = 25) -> Response:
         """One page of the selected documents, and the topics that match `q`."""
-        return JSONResponse(explorer.search(selection, offset, limit))
+        return await answer(request, lambda explorer: explorer.search(selection, offset, limit))
 
     @app.get("/api/document")
-    def document(
+    async def document(
+        request: Request,
         key: int | None = None,
         document_id: Annotated[str | None, Query(alias="id")] = None,
         mark: Annotated[str | None, Query(description="The page's own way to choose among rows with one id.")] = None,
     ) -> Response:
         """One document, with its text, topics and nearest neighbours."""
-        return JSONResponse(explorer.document(key, document_id, mark))
+        return await answer(request, lambda explorer: explorer.document(key, document_id, mark))
 
     @app.post("/api/label")
-    def label(new: NewText) -> Response:
-        """The topics of a new text, and the documents nearest to it."""
-        # JSON can spell half an emoji, which UTF-8 cannot hold.
-        return JSONResponse(explorer.label(new.text.encode(errors="replace").decode(), new.top))
+    async def label(request: Request, new: NewText) -> Response:
+        """The topics of a new text, and the documents nearest to it. With a `top` of 0 it answers at once."""
+        text = new.text.encode(errors="replace").decode()  # JSON can spell half an emoji, which UTF-8 cannot hold.
+        if new.top:
+            return await answer(request, lambda explorer: explorer.label(text, new.top))
+        return await run_in_threadpool(lambda: JSONResponse(served.tree.labelled(text)[0]))
 
     @app.get("/api/compare")
-    def compare(by: str = "date", level: int | None = None, unit: str | None = None) -> Response:
+    async def compare(
+        request: Request, by: str = "date", level: int | None = None, unit: str | None = None
+    ) -> Response:
         """Each topic's share by period, kept column or tag."""
-        return JSONResponse(explorer.compare(by, level, unit).as_json())
+        return await answer(request, lambda explorer: explorer.compare(by, level, unit).as_json())
 
     return app
 

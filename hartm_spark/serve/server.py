@@ -11,7 +11,8 @@ import uvicorn
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.serve.following import Following
 from hartm_spark.serve.guards import Guard
-from hartm_spark.serve.site import Site
+from hartm_spark.serve.routes import create_app
+from hartm_spark.serve.site import Draft
 
 log = logging.getLogger(__name__)
 
@@ -35,18 +36,37 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
 
-def web_server(site: Site, listener: socket.socket, hosts: Iterable[str] = ()) -> uvicorn.Server:
-    """Start it with ``run([listener])``. `hosts` are the names, besides localhost, that it answers to."""
-    names = [*hosts, listener.getsockname()[0]]
-    following = Following(site)
-    app = Guard(following, names, any_address=not _is_private(listener))
-    config = uvicorn.Config(
-        app, lifespan="off", ws="none", log_level="warning", server_header=False, timeout_graceful_shutdown=2
-    )
-    server = uvicorn.Server(config)
-    if site.successor:
-        threading.Thread(target=following.follow, args=(lambda: server.should_exit,), daemon=True).start()
-    return server
+class Server:
+    def __init__(self, draft: Draft, listener: socket.socket, hosts: Iterable[str] = ()) -> None:
+        """`hosts` are the names, besides localhost, that it answers to."""
+        self._listener = listener
+        self._served = Following(draft)
+        names = [*hosts, listener.getsockname()[0]]
+        app = Guard(create_app(self._served), names, any_address=not _is_private(listener))
+        config = uvicorn.Config(
+            app, lifespan="off", ws="none", log_level="warning", server_header=False, timeout_graceful_shutdown=2
+        )
+        self._web = uvicorn.Server(config)
+
+    def run(self) -> None:
+        """Until Ctrl+C or `stop`. Indexes are built in this thread, so that a signal unwinds a build and its files."""
+        web = threading.Thread(target=self._answer, daemon=True)
+        web.start()
+        try:
+            self._served.run()
+        finally:
+            self.stop()
+            web.join()
+
+    def stop(self) -> None:
+        self._served.stop()
+        self._web.should_exit = True
+
+    def _answer(self) -> None:
+        try:
+            self._web.run([self._listener])
+        finally:
+            self._served.stop()
 
 
 def _is_private(listener: socket.socket) -> bool:

@@ -13,7 +13,7 @@ import pytest
 import requests
 
 from hartm_spark.errors import InputError
-from hartm_spark.serve import server, site
+from hartm_spark.serve import indexing, server
 from hartm_spark.serve.guards import Guard
 from hartm_spark.serve.selection import Selection
 from hartm_spark.serve.site import open_site
@@ -105,7 +105,7 @@ def test_the_index_is_built_once_and_again_only_for_a_new_table(folder, tmp_path
 
 
 def test_an_interrupted_build_leaves_nothing(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(site, "_with_progress", Mock(side_effect=KeyboardInterrupt))
+    monkeypatch.setattr(indexing, "_insert", Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
         open_site(str(folder), None, tmp_path / "index")
     assert list((tmp_path / "index").iterdir()) == []

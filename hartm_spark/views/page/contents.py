@@ -36,7 +36,11 @@ def contents(
     name: str | None = None,
     served: bool = False,
 ) -> dict[str, Any]:
-    """A served page asks the server for documents and for comparisons by tag, so it holds neither."""
+    """A served page asks the server for documents and for comparisons by tag, so it holds neither.
+
+    Served without a table, it is `waiting`: assets/progress.js fills in all that comes from one.
+    """
+    waiting = served and not table
     graph = Graph.of(model)
     count = int(np.clip(_ALL_TYPICAL // len(graph.topics), _LEAST_TYPICAL, TYPICAL))
     found = members(model, table, count) if table else {}
@@ -54,7 +58,7 @@ def contents(
     return {
         "served": served,
         "title": title or model.record.settings.get("report_title") or name,
-        "documents": size.documents if table else model.record.read.documents,
+        "documents": size.documents if table else None if waiting else model.record.read.documents,
         "labelled": size.labelled if table else None,
         "unclear": size.unclear,
         "dates": [day.isoformat() for day in size.dates],
@@ -70,6 +74,7 @@ def contents(
         "stability": stability.summary(model.subjects),
         "warnings": model.record.warnings,
         "weakTopics": weak_topics(model, graph, likeness, found),
+        **({"waiting": waiting, "version": model.version} if served else {}),
     }
 
 

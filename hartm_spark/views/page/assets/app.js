@@ -2,10 +2,12 @@
 
 import { addressOf, currentThresholds, go, memory, persist, recall, searchAddress, topicAddress } from "./address.js";
 import { clearCharts } from "./charts.js";
-import { Refusal } from "./collection.js";
+import { Refusal, Waiting } from "./collection.js";
 import { NARROW, h, messagePage } from "./elements.js";
 import { DATA, cutEdges } from "./model.js";
 import { outline, reveal, showThresholds, unfolded } from "./outline.js";
+import { holdPlace } from "./place.js";
+import { watchIndex } from "./progress.js";
 import { TABS, route } from "./routes.js";
 import { COLLECTION_TITLE } from "./views/overview.js";
 import { labelText } from "./views/paste.js";
@@ -36,11 +38,11 @@ async function drawn(view) {
     return await view.draw();
   } catch (error) {
     if (!(error instanceof Refusal)) reportError(error);
-    return messagePage("This cannot be shown", error.message);
+    return messagePage(error instanceof Waiting ? "This needs the index" : "This cannot be shown", error.message);
   }
 }
 
-/** `arrival` is "new", "back", or "stay" for a view that has only changed an option. */
+/** `arrival` is "new", "back", "stay" for a view that has only changed an option, or "refill" for one that has more. */
 async function render(arrival) {
   const turn = ++renders;
   const thresholds = currentThresholds();
@@ -51,11 +53,13 @@ async function render(arrival) {
   const article = await drawn(view);
   if (turn !== renders) return; // The reader has moved on while the server was answering.
   const hadFocus = mainArea.contains(document.activeElement) && document.activeElement.dataset;
+  const restorePlace = arrival === "refill" && holdPlace(mainArea);
   clearCharts(mainArea);
   mainArea.replaceChildren(article);
   mainArea.ariaBusy = "false";
   showFrame(view, article.querySelector("h1").textContent);
-  if (arrival === "back") restoreView(view);
+  if (restorePlace) restorePlace();
+  else if (arrival === "back") restoreView(view);
   else reveal(view.topic, arrival === "new");
   if (arrival === "new") startAtTop();
   if (arrival === "stay" && hadFocus) {
@@ -173,4 +177,4 @@ addEventListener("keydown", (event) => {
 history.scrollRestoration = "manual";
 document.getElementById("collection").textContent = DATA.title ?? "";
 document.getElementById("tabs").append(...tabLinks);
-render(recall() ? "back" : "new");
+render(recall() ? "back" : "new").then(() => watchIndex(() => render("refill")));

@@ -3,10 +3,19 @@
 
 import { queryString } from "./address.js";
 import { DATA } from "./model.js";
+import { waitingText } from "./progress.js";
 import { keyOf, matcherOf, searchableText, termsOf } from "./terms.js";
 
 /** A request that failed, with a sentence for the reader. */
 export class Refusal extends Error {}
+
+/** A view that needs the server's index, which is not there yet. It is drawn again when that changes. */
+export class Waiting extends Refusal {}
+
+/** The server would hold a request until then, and a browser has only a few connections to it. */
+export function needIndex(what) {
+  if (DATA.waiting) throw new Waiting(waitingText(what));
+}
 
 async function ask(route, options, request) {
   const response = await fetch(`api/${route}?${queryString(options)}`, request).catch(() => {
@@ -19,18 +28,26 @@ async function ask(route, options, request) {
 
 function servedCollection() {
   let description;
+  const askIndex = async (route, options) => {
+    needIndex("Documents");
+    return ask(route, options);
+  };
   return {
-    describe: async () => (description ??= await ask("collection", {})),
-    list: (selection) => ask("documents", selection),
-    search: (selection) => ask("search", selection),
-    document: (which) => ask("document", which),
-    values: (field, q) => ask("values", { field, q }),
-    compare: (options) => ask("compare", options),
+    describe: async () => (description ??= await askIndex("collection", {})),
+    list: (selection) => askIndex("documents", selection),
+    search: (selection) => askIndex("search", selection),
+    document: (which) => askIndex("document", which),
+    values: (field, q) => askIndex("values", { field, q }),
+    compare: (options) => askIndex("compare", options),
     label: (text) =>
       ask(
         "label",
         {},
-        { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ text }) },
+        {
+          method: "POST",
+          headers: { "Content-Type": "application/json" },
+          body: JSON.stringify({ text, top: DATA.waiting ? 0 : undefined }),
+        },
       ),
     downloadAddress: (selection) => `api/documents.csv?${queryString(selection)}`,
   };

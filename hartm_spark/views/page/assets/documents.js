@@ -7,11 +7,11 @@ import { keyOf, keysOf, plainWords } from "./terms.js";
 
 const LONG_SNIPPET = 200; // A snippet of this many characters was probably cut.
 const COLOURS = [212, 30, 140, 330, 265, 55]; // Siblings share a hue in the tree, so a text needs hues of its own.
-const ONLY_YEARS =
+const onlyYears = () =>
   DATA.comparisons.some(({ unit }) => unit?.includes("year")) && DATA.dates.every((date) => date.endsWith("-01-01"));
 
 const wasCut = (text) => text.length > LONG_SNIPPET && !/[.!?…]$/.test(text);
-export const shownDate = (date) => (ONLY_YEARS ? date?.replace(/-01-01$/, "") : date);
+export const shownDate = (date) => (onlyYears() ? date?.replace(/-01-01$/, "") : date);
 export const isUnclear = (entry) => entry.status === "unclear";
 export const documentName = (entry) => entry.title || entry.id || "(no id)";
 export const documentAddress = (entry) => addressOf("document", { key: entry.key });

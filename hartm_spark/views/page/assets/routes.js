@@ -1,7 +1,7 @@
 // Which view each address shows. docs/browsing.md lists the addresses.
 
 import { currentAddress, decoded } from "./address.js";
-import { collection } from "./collection.js";
+import { collection, needIndex } from "./collection.js";
 import { h, messagePage } from "./elements.js";
 import { DATA, findTopic } from "./model.js";
 import { changesPage, evidencePage } from "./views/changes.js";
@@ -14,10 +14,12 @@ import { qualityPage } from "./views/quality.js";
 import { searchPage } from "./views/search.js";
 import { topicPage } from "./views/topic.js";
 
+const HAS_TABLE = DATA.served || DATA.labelled !== null;
+
 export const TABS = [
   { place: "", name: "Topics", draw: overviewPage },
-  DATA.labelled !== null && { place: "documents", name: "Documents", draw: collection ? listPage : tooManyPage },
-  DATA.labelled !== null && { place: "compare", name: "Compare", draw: comparePage },
+  HAS_TABLE && { place: "documents", name: "Documents", draw: collection ? listPage : tooManyPage },
+  HAS_TABLE && { place: "compare", name: "Compare", draw: comparePage },
   DATA.updates.length > 0 && { place: "changes", name: "Changes", draw: changesPage },
   DATA.served && { place: "paste", name: "Paste", draw: pastePage },
   { place: "quality", name: "Quality", draw: qualityPage },
@@ -48,6 +50,7 @@ export function route() {
   const topic = findTopic(decoded(id));
   if (!topic)
     return { draw: () => messagePage("Not in this report", "There is nothing at ", h("bdi.id", decoded(place)), ".") };
+  if (DATA.waiting && rank) return { tab: "", topic, up: topic, draw: () => needIndex("Typical documents") };
   if (topic.documents[rank - 1]) return { tab: "", topic, up: topic, draw: () => typicalPage(topic, Number(rank)) };
   return { tab: "", topic, up: topic.mainParent, draw: () => topicPage(topic) };
 }

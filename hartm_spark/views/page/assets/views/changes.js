@@ -1,11 +1,12 @@
 // What one update changed, with documents as evidence.
 
 import { addressOf, go, memory, option } from "../address.js";
-import { Refusal, collection } from "../collection.js";
+import { Refusal, collection, needIndex } from "../collection.js";
 import { documentName, shownDate, snippet } from "../documents.js";
 import { card, h, joined, menu, meter, number, percent, shortList, tint, topicLink } from "../elements.js";
 import { findUpdate, kindOf, pastTopic, updateAddress, updateSpan, wordList } from "../history.js";
 import { DATA, TOPICS, topWords } from "../model.js";
+import { waitingNote } from "../progress.js";
 import { embeddedPage } from "../views/document.js";
 
 const SHARES = "share of the earlier documents → of the new ones";
@@ -56,6 +57,7 @@ export function changesPage() {
       updateMenu(update),
     ),
     countsCard(update.documents),
+    waitingNote("The documents behind these changes"),
     kinds.length > 1 && h("nav.chips", { "aria-label": "Kinds of change" }, kinds.map(jumpButton)),
     kinds.length ? kinds.map(({ section }) => section) : h("p.card.empty", "No topic clearly changed."),
     neighbourLinks(update),
@@ -64,6 +66,7 @@ export function changesPage() {
 
 /** One document of the evidence, with the way back to its update. */
 export function evidencePage() {
+  needIndex("Documents");
   const update = chosenUpdate();
   const topic = option("topic");
   const rank = Number(option("rank"));

@@ -2,7 +2,7 @@
 
 import { addressOf, addressWith, adjust, countOption, option } from "../address.js";
 import { THIN, historyNote, periodName, pointsOf, sparkline, trendChart } from "../charts.js";
-import { Refusal, collection } from "../collection.js";
+import { Refusal, collection, needIndex } from "../collection.js";
 import {
   card,
   choices,
@@ -40,6 +40,7 @@ async function comparisonOf(by, level, unit) {
 }
 
 export async function comparePage() {
+  needIndex("Comparisons");
   const names = await groupings();
   if (!names.length) {
     return h(

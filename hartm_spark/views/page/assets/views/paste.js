@@ -4,6 +4,7 @@ import { addressOf, go, memory } from "../address.js";
 import { collection } from "../collection.js";
 import { colouredText, mixtureCards, similarCard, unclearNote } from "../documents.js";
 import { card, h } from "../elements.js";
+import { waitingNote } from "../progress.js";
 
 export const labelText = (text, how) => go(addressOf("paste"), { ...how, remember: { text } });
 
@@ -20,6 +21,7 @@ export async function pastePage() {
     h("label.field", h("span", "Text"), box),
     h("button.button.primary", { type: "submit", "data-control": "label" }, "Find its topics"),
   );
+  const waiting = waitingNote("Similar documents");
   const found = text.trim() ? await collection.label(text) : null;
   const known = found?.path.length > 0;
   return h(
@@ -32,7 +34,10 @@ export async function pastePage() {
         "div.wide",
         form,
         known && unclearNote(found),
-        known && [card("opening", "Its words", "coloured by topic", colouredText(found)), similarCard(found)],
+        known && [
+          card("opening", "Its words", "coloured by topic", colouredText(found)),
+          waiting || similarCard(found),
+        ],
         found && !known && h("p.warning", { role: "alert" }, "The model knows none of these words."),
       ),
       h("div.slim", known && mixtureCards(found)),

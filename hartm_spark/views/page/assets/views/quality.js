@@ -3,6 +3,7 @@
 import { convergenceChart } from "../charts.js";
 import { card, counted, h, joined, number, shortList, tint, topicLink } from "../elements.js";
 import { DATA, TOPICS } from "../model.js";
+import { waitingNote } from "../progress.js";
 
 const SCORES = [
   ["perplexity", "Perplexity", "On the training documents, in the last pass. Lower is better."],
@@ -41,7 +42,13 @@ export function qualityPage() {
     DATA.warnings.map((warning) => h("p.warning", warning.charAt(0).toUpperCase() + warning.slice(1))),
     h(
       "div.split.even",
-      h("div.wide", weakTopicsCard(), hiddenCard(), fewAreWeak && curves),
+      h(
+        "div.wide",
+        weakTopicsCard(),
+        waitingNote("Any topics that have no documents"),
+        hiddenCard(),
+        fewAreWeak && curves,
+      ),
       h("div.wide", card("scores", "Scores", null, scoresTable()), !fewAreWeak && curves),
     ),
   );

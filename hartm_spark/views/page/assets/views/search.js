@@ -1,7 +1,7 @@
 // Search results: topics, and documents beside them.
 
 import { addressOf } from "../address.js";
-import { Refusal, collection } from "../collection.js";
+import { Refusal, collection, needIndex } from "../collection.js";
 import { documentRow } from "../documents.js";
 import { card, counted, h, joined, percent, shortList, topicLink, topicRow } from "../elements.js";
 import { findTopics } from "../lookup.js";
@@ -78,6 +78,7 @@ export async function searchPage(query) {
 /** The topics are worth showing even if the server refuses the query. */
 async function findDocuments(query) {
   try {
+    needIndex("Matching documents, and any further topics that hold them,");
     const { text } = await collection.describe();
     return { ...(await collection.search({ q: query, limit: SHOWN_DOCUMENTS })), text };
   } catch (error) {

@@ -21,6 +21,7 @@ import {
 } from "../elements.js";
 import { birthNote, driftNote } from "../history.js";
 import { DATA, TOPICS, isShared, lineage, moreWords, otherParents, sum, wordsOf } from "../model.js";
+import { waitingNote } from "../progress.js";
 
 const WORD_ORDERS = [
   ["frequent", "Frequent"],
@@ -37,6 +38,7 @@ export function topicPage(topic) {
     `${percent(topic.share)} of the text`,
     collection && topic.count ? allDocuments(topic, documents) : documents,
   ];
+  const waiting = !topic.background && waitingNote("This topic's documents");
   return h(
     "article",
     { style: tint(topic) },
@@ -48,7 +50,7 @@ export function topicPage(topic) {
     birthNote(topic),
     h(
       "div.split",
-      h("div.wide", childrenCard(topic), trendCard(topic), typicalCard(topic)),
+      h("div.wide", childrenCard(topic), trendCard(topic), typicalCard(topic), waiting),
       h("div.slim", wordsCard(topic), topic.tokens.map(tokensCard), parentsCard(topic), relatedCard(topic)),
     ),
   );
