@@ -27,7 +27,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from hartm_spark.analysis.documents.labelling import for_inference
 from hartm_spark.em.topic_words import each_column, largest
-from hartm_spark.engines.choice import Cluster, is_connect_session, spark_session
+from hartm_spark.engines.choice import is_connect_session, spark_session
 from hartm_spark.engines.spark.mapping import Mappable
 from hartm_spark.engines.spark.reading.frames import quoted
 from hartm_spark.engines.spark.topics_udf import topics_of
@@ -252,7 +252,7 @@ class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
                 parent = above.topics[mains[column]].id if above else None
                 terms = words.take(top).to_pylist(), phi[top].tolist()
                 rows.append((topic.id, topic.level, topic.name, parent, topic.share, *terms, topic.stability))
-        return spark_session(Cluster()).createDataFrame(rows, _DESCRIPTION)
+        return spark_session().createDataFrame(rows, _DESCRIPTION)
 
     def write(self) -> MLWriter:
         return _Writer(self)

@@ -40,7 +40,10 @@ class Cluster(NamedTuple):
         )
 
 
-def locate(path: str, cluster: Cluster) -> Location:
+UNSAID = Cluster()
+
+
+def locate(path: str, cluster: Cluster = UNSAID) -> Location:
     """The one place where a user's path gets its meaning.
 
     As in Spark, one without a scheme is on fs.defaultFS. Spark Connect's client has none, so there it is local.
@@ -87,7 +90,7 @@ def choose_engine(
     return _spark_engine(cluster), reason
 
 
-def spark_session(cluster: Cluster) -> Any:
+def spark_session(cluster: Cluster = UNSAID) -> Any:
     if cluster.is_connect:
         from hartm_spark.engines.spark.connect import session as connect
 
