@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 from pyspark.ml import Estimator, Model
-from pyspark.ml.functions import array_to_vector
 from pyspark.ml.linalg import VectorUDT
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.ml.param.shared import HasInputCol
@@ -118,13 +117,14 @@ class _Labelling(HasInputCol):
     def setVocabulary(self, value: Sequence[str]) -> Self:
         return self._set(vocabulary=value)
 
-    def _plain_outputs(self) -> dict[str, str]:
-        """The columns beside the mixture, by their fields in `topics_of`."""
+    def _outputs(self) -> dict[str, str]:
+        """The columns to add, by their fields in `topics_of`."""
+        always = {"mixture": self.getTopicDistributionCol(), "path": self.getPathCol()}
         optional = {"status": self.getStatusCol(), "fit": self.getFitCol()}
-        return {"path": self.getPathCol()} | {field: name for field, name in optional.items() if name}
+        return always | {field: name for field, name in optional.items() if name}
 
     def _check_outputs(self, dataset: DataFrame, levels: int | None) -> None:
-        names = [name.lower() for name in (self.getTopicDistributionCol(), *self._plain_outputs().values())]
+        names = [name.lower() for name in self._outputs().values()]
         twice = [name for name in names if names.count(name) > 1]
         if taken := [column for column in dataset.columns if column.lower() in names] or twice:
             cure = "set topicDistributionCol or pathCol, or give statusCol or fitCol another name"
@@ -293,8 +293,7 @@ class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
             both,
             topics_of(dataset, model, self._sent(dataset.sparkSession), text, self.getOutputLevel() - 1, _lines(words)),
         )
-        frame = frame.withColumn(self.getTopicDistributionCol(), array_to_vector(frame[both]["mixture"]))
-        return frame.withColumns({name: frame[both][field] for field, name in self._plain_outputs().items()}).drop(both)
+        return frame.withColumns({name: frame[both][field] for field, name in self._outputs().items()}).drop(both)
 
 
 class _Writer(MLWriter):

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.corpus.fingerprint import Fingerprint
@@ -127,7 +127,7 @@ class Bag(ABC, Generic[T]):
         """One step up a tree: the same items, shuffled into the square root of their partitions."""
         groups = math.isqrt(self.partitions)
         numbered = self.map(lambda task, items: ((task.partition % groups, item) for item in items))
-        return numbered.shuffle(groups)
+        return cast("Bag[T]", numbered.shuffle(groups))
 
 
 def _merged(merge: Callable[[T, T], T], _: Task, items: Iterator[T]) -> Iterator[T]:

@@ -10,7 +10,7 @@ from hartm_spark.corpus.bag import MemoryBag
 from hartm_spark.errors import InputError, Option
 from hartm_spark.inputs.records import chunks
 from tests.cli.helpers import documents, manifest
-from tests.engines.helpers import bag_of
+from tests.engines.helpers import host_of
 from tests.engines.third_engine import PicklingBag, PicklingEngine, PicklingHost
 from tests.workflows.helpers import planted_rows, summary, write_rows
 
@@ -23,7 +23,8 @@ def numbers(request):
     elif request.param == "pickling":
         bag = PicklingBag(PicklingHost(), [range(first, 30, 6) for first in range(6)])
     else:
-        bag = bag_of(request.getfixturevalue("spark").sparkContext.parallelize(range(30), 6))
+        host = host_of(request.getfixturevalue("spark"), request.getfixturevalue("tmp_path"))
+        bag = host.bag([range(first, 30, 6) for first in range(6)])
     with bag.host:
         yield bag
 

@@ -48,6 +48,13 @@ def test_fit_and_transform_agree_with_the_in_memory_model(frame, model, expected
     assert np.allclose(vectors(model.transform(frame, {model.outputLevel: 1}).collect()), top, atol=1e-6)
 
 
+def test_a_level_of_many_topics_gives_sparse_vectors_with_the_same_values(frame):
+    trained = hartm_spark.fit(ROWS, [3, 250], passes=2)
+    rows = HARTMModel(trained._hierarchy).transform(frame).collect()
+    assert np.allclose(vectors(rows), trained.transform(ROWS)[1], atol=1e-6)
+    assert np.median([len(row.topicDistribution.values) for row in rows]) < 25
+
+
 def test_examples_keep_their_categories(frame):
     seeds = {"Odd": {"documents": ["d1", "d3", "d5"]}, "Even": {"documents": ["d0", "d2", "d4"]}}
     model = HARTM(levels=[2], maxIter=1, settings={"seeds": seeds}).fit(frame)

@@ -35,7 +35,7 @@ def written(hartm, spark, tmp_path):
     def run(*command):
         for engine in ENGINES:
             said = hartm(*command, "--out", tmp_path / engine, "--engine", engine).err
-            assert f"Engine: {engine}" in said
+            assert ("Engine: memory" in said) == (engine == "memory")
         return [tmp_path / engine for engine in ENGINES]
 
     return run
@@ -78,6 +78,26 @@ def test_update_with_examples(hartm, written, tmp_path):
     assert_same_folders(*folders)
     found = hartm_spark.load(folders[1]).label(ROWS[:200:4])["name_1"]
     assert found.tolist() == [row["kind"] for row in rows[::4]]
+
+
+@pytest.mark.parametrize("edits", [("--merge", "L2T1,L2T2"), ("INPUT", "--split", "L2T1=2")], ids=["merge", "split"])
+def test_edit(hartm, spark, model, source, tmp_path, edits):
+    for engine in ENGINES:
+        words = (source if word == "INPUT" else word for word in edits)
+        hartm("edit", model, *words, "--out", tmp_path / engine, "--engine", engine)
+    assert_same_folders(*(tmp_path / engine for engine in ENGINES))
+
+
+def test_a_folder_of_csv_files_has_the_lines_of_the_one_file(hartm, engine, model, tmp_path):
+    hartm("export", model, "--out", tmp_path / "one.csv")
+    export = ("export", model, "--out", f"{tmp_path}/parts/", "--engine", engine)
+    hartm(*export)
+    assert "--overwrite" in hartm(*export, code=2).err
+    hartm(*export, "--overwrite")
+    header, *lines = (tmp_path / "one.csv").read_bytes().splitlines()
+    parts = [file.read_bytes().splitlines() for file in tmp_path.glob("parts/part-*.csv")]
+    assert {part[0] for part in parts} == {header}
+    assert sorted(line for part in parts for line in part[1:]) == sorted(lines)
 
 
 def test_add_level(written, model, source):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pyspark.ml.linalg import DenseVector, SparseVector, Vector, VectorUDT
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -25,7 +26,9 @@ from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import Settings, parse_settings
 from hartm_spark.tree.sorting import encoded
 
-_FIELDS = {"mixture": "array<double>", "path": "array<string>", "status": "string", "fit": "double"}
+_FIELDS = {"mixture": VectorUDT(), "path": T.ArrayType(T.StringType()), "status": T.StringType(), "fit": T.DoubleType()}
+_SPARSE_FROM = 200  # topics. On a smaller level a vector is always dense, so that its `values` are by topic.
+_CELLS = 8_000_000  # documents x topics that are dense at a time
 _JSON_OPTIONS = {
     "ignoreNullFields": "false",
     "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSxxx",
@@ -49,14 +52,19 @@ def topics_of(
     cells = [F.col(quoted(column)).alias(column) for column in present if column]
 
     schema = frame.select(*cells).schema
+    at_once = max(1, _CELLS // len(model.levels[-1].topics))
 
     def label(rows: pd.Series) -> pd.DataFrame:
-        documents = (_from_json(json.loads(row), schema) for row in rows)
-        return pd.DataFrame(_labels(_one_copy(shared), settings, depth, words, documents), columns=list(_FIELDS))
+        found = []
+        for first in range(0, len(rows), at_once):
+            documents = (_from_json(json.loads(row), schema) for row in rows.iloc[first : first + at_once])
+            found += _labels(_one_copy(shared), settings, depth, words, documents)
+        return pd.DataFrame(found, columns=list(_FIELDS))
 
     # As JSON, a cell of any type reaches Python in one form, whatever the versions of pandas and Arrow.
     rows = F.to_json(F.struct(*cells), _JSON_OPTIONS)
-    return F.pandas_udf(label, ", ".join(map(" ".join, _FIELDS.items())))(rows)  # type: ignore[call-overload]
+    returned = T.StructType([T.StructField(name, kind) for name, kind in _FIELDS.items()])
+    return F.pandas_udf(label, returned)(rows)  # type: ignore[call-overload]
 
 
 def _from_json(value: Any, kind: T.DataType) -> Any:
@@ -93,7 +101,7 @@ def _with_kernels(model: Hierarchy) -> tuple[Hierarchy, dict[int, Kernel]]:
 
 def _labels(
     model: Hierarchy, settings: Settings, depth: int, words: bytes, documents: Iterable[dict[str, Any]]
-) -> list[tuple[Any, list[str], str, float | None]]:
+) -> list[tuple[Vector, list[str], str, float | None]]:
     found = []
     for batch in in_memory.from_documents(documents, settings, wanted_columns(settings), words):
         pieces = list(judged(model, batch, encoded(model, batch)))
@@ -101,7 +109,16 @@ def _labels(
         fits = np.concatenate([piece.fits for piece in pieces]).tolist()
         paths = np.vstack([piece.choice.paths for piece in pieces])
         ids = model.subject_ids.take(paths.ravel()).to_numpy(zero_copy_only=False).reshape(paths.shape).tolist()
-        thetas = np.vstack([piece.mixtures(model)[depth] for piece in pieces]).astype(np.float64)
+        thetas = np.vstack([piece.mixtures(model)[depth] for piece in pieces])
         for at, status in enumerate(statuses(batch, known, unclear).to_pylist()):
-            found.append((thetas[at], ids[at], status, fits[at]) if known[at] else (thetas[at], [], status, None))
+            vector = _vector(thetas[at])
+            found.append((vector, ids[at], status, fits[at]) if known[at] else (vector, [], status, None))
     return found
+
+
+def _vector(theta: np.ndarray) -> Vector:
+    """In the smaller of Spark's two forms, with the same values. A sparse entry takes 12 bytes, and a dense one 8."""
+    places = np.flatnonzero(theta)
+    if len(theta) >= _SPARSE_FROM and 12 * len(places) < 8 * len(theta):
+        return SparseVector(len(theta), places, theta[places])
+    return DenseVector(theta.astype(np.float64))

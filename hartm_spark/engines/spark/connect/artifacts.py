@@ -1,10 +1,10 @@
 """Send a value that must last as long as a Connect session, since lazy DataFrames and streams refer to it."""
 
-import os
 import pickle
 import tempfile
 import uuid
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from hartm_spark.engines.spark.workers import use_assigned_card
 
 
 class Artifact:
-    """The server gives each executor a copy, and deletes them with the session. It needs no scratch folder."""
+    """The server gives each executor a copy, so it needs no scratch folder."""
 
     def __init__(self, spark: Any, value: Any) -> None:
         self._name = f"hartm-{uuid.uuid4().hex}"
@@ -26,5 +26,7 @@ class Artifact:
         from pyspark import SparkFiles  # The thin client has none.
 
         use_assigned_card()
-        path = os.path.abspath(SparkFiles.get(self._name))
-        return mapped_beside(path, lambda: prepare(pickle.loads(Path(path).read_bytes())))
+        root = Path(SparkFiles.getRootDirectory()).absolute()
+        # A stream's tasks are not told which session's folder is theirs. Any copy will do.
+        path = next(chain(root.glob(self._name), root.glob(f"*/{self._name}")))
+        return mapped_beside(str(path), lambda: prepare(pickle.loads(path.read_bytes())))
