@@ -158,7 +158,7 @@ def test_auto_is_memory_for_small_local_work(hartm, model):
         choice.choose_engine("memory", Cluster("yarn"))
 
 
-def test_auto_is_spark_for_a_master_spark_submit_or_a_large_input(spark, monkeypatch):
+def test_auto_is_classic_spark_for_a_master_spark_submit_or_a_large_input(spark, monkeypatch):
     assert choice.choose_engine("auto", Cluster("local[2]"))[0].name == "spark"
     assert choice.choose_engine("auto", Cluster(), size=choice.machine_memory() // 2)[0].name == "spark"
     monkeypatch.setenv("PYSPARK_GATEWAY_PORT", "1")
