@@ -1,12 +1,16 @@
 """Paths that only Hadoop's file system can open: hdfs://, s3a://, viewfs:// and the like."""
 
+import base64
+import json
 import os
 import posixpath
 import re
 import tempfile
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fsspec import AbstractFileSystem
 from py4j.protocol import Py4JJavaError
@@ -18,6 +22,85 @@ from hartm_spark.paths import Location, on_local_disk
 
 _OBJECT_STORES = {"s3", "s3a", "s3n", "gs", "wasb", "wasbs", "oss", "cos", "cosn", "swift", "obs"}
 _WILDCARD = re.compile(r"[*?\[{\\]")
+_PAGE = 10_000  # rows in one answer of the JVM
+# Each call from Python to the JVM is a round trip, and a file's name and size would take a dozen. So these loops run
+# there. Spark's own compiler builds them, so there is no jar to ship; it knows no generics or lambdas.
+_LOOPS = """
+import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.*;
+import java.util.*;
+import org.apache.hadoop.fs.*;
+import org.apache.hadoop.fs.FileSystem;
+
+public class Loops {
+    private final ObjectMapper json = new ObjectMapper();
+
+    public List status(FileSystem system, String paths) throws IOException {
+        List rows = new ArrayList();
+        for (String path : parse(paths)) {
+            try {
+                rows.add(row(path, system.getFileStatus(new Path(path))));
+            } catch (FileNotFoundException absent) {}
+        }
+        return rows;
+    }
+
+    public List children(FileSystem system, String paths, PathFilter filter) throws IOException {
+        List rows = new ArrayList();
+        for (String path : parse(paths)) {
+            Path folder = new Path(path);
+            FileStatus[] found = filter == null ? system.listStatus(folder) : system.listStatus(folder, filter);
+            for (FileStatus status : found) rows.add(row(path, status));
+        }
+        return rows;
+    }
+
+    public List files(FileSystem system, String paths) throws IOException {
+        List rows = new ArrayList();
+        for (String path : parse(paths)) {
+            RemoteIterator found = system.listFiles(new Path(path), true);
+            while (found.hasNext()) rows.add(row(path, (FileStatus) found.next()));
+        }
+        return rows;
+    }
+
+    public List heads(FileSystem system, String paths, int most) throws IOException {
+        List rows = new ArrayList();
+        for (String path : parse(paths)) {
+            try {
+                InputStream stream = system.open(new Path(path));
+                try {
+                    rows.add(stream.readNBytes(most));
+                } finally {
+                    stream.close();
+                }
+            } catch (Exception unreadable) {
+                rows.add(new byte[0]);
+            }
+        }
+        return rows;
+    }
+
+    public String page(List rows, int start, int length) throws IOException {
+        return json.writeValueAsString(rows.subList(start, Math.min(start + length, rows.size())));
+    }
+
+    private String[] parse(String paths) throws IOException {
+        return (String[]) json.readValue(paths, String[].class);
+    }
+
+    private Object[] row(String asked, FileStatus status) {
+        return new Object[] {asked, status.getPath().toString(), status.getLen(), status.isFile()};
+    }
+}
+"""
+
+
+class _Status(NamedTuple):
+    asked: str  # the path that led to it
+    path: str
+    size: int
+    is_file: bool  # False for a link too
 
 
 def locate(spark: SparkSession, path: str) -> Location:
@@ -46,7 +129,10 @@ def plain_uri(uri: str) -> str:
 
 
 class HadoopFileSystem(AbstractFileSystem):
-    """The part of fsspec's interface that Location uses, through the driver's JVM. Paths are whole URLs."""
+    """The part of fsspec's interface that Location uses, through the driver's JVM. Paths are whole URLs.
+
+    It is also a `Batching` of inputs/finding/listing.py.
+    """
 
     cachable = False
 
@@ -68,38 +154,54 @@ class HadoopFileSystem(AbstractFileSystem):
         return self._call("isDirectory", self._path(path))
 
     def ls(self, path: str, **_: Any) -> list[str]:
-        return [status.getPath().toString() for status in self._call("listStatus", self._path(path))]
+        return [child.path for child in self._statuses("children", [path], None)]
 
     def find(self, path: str, **_: Any) -> dict[str, dict[str, int]]:
-        found = {}
-        statuses = self._call("listFiles", self._path(path), True)
-        while statuses.hasNext():
-            status = statuses.next()
-            found[status.getPath().toString()] = {"size": status.getLen()}
-        return found
+        return {file.path: {"size": file.size} for file in self._statuses("files", [path])}
 
-    def glob(self, path: str, **options: Any) -> list[str]:
-        """Hadoop's patterns, one folder at a time. Its own globStatus fails on any name with a colon."""
+    def glob(self, path: str, **_: Any) -> list[str]:
+        return list(self.glob_sizes(path))
+
+    def glob_sizes(self, path: str) -> dict[str, int | None]:
+        """Hadoop's patterns, one depth at a time. Its own globStatus fails on any name with a colon."""
         _, root, pattern = re.split(r"^([^:]+:(?://[^/]*)?/?)", path)  # The root is the scheme and the host.
-        found: list[str] = []
+        found: list[_Status] = []
         for alternative in self._hadoop.GlobExpander.expand(pattern):  # of braces that hold a slash
             paths = [root]
             for name in alternative.split("/"):
-                paths = [match for folder in paths for match in self._matches(folder, name)]
-            found += filter(self.exists, paths) if not _WILDCARD.search(name) else paths
-        return found
+                if _WILDCARD.search(name):
+                    matches = self._matches(paths, name)
+                    paths = [match.path for match in matches]
+                else:
+                    paths = [posixpath.join(folder, name) for folder in paths]
+            found += matches if _WILDCARD.search(name) else self._statuses("status", paths)
+        return {match.path: match.size if match.is_file else None for match in found}
 
-    def _matches(self, folder: str, name: str) -> list[str]:
-        if not _WILDCARD.search(name):
-            return [posixpath.join(folder, name)]
-        folder = posixpath.join(folder, "")
-        if not self.isdir(folder):
+    def _matches(self, paths: list[str], name: str) -> list[_Status]:
+        statuses = self._statuses("status", [posixpath.join(path, "") for path in paths])
+        if not (folders := [status.asked for status in statuses if not status.is_file]):
             return []
         try:
             pattern = self._hadoop.GlobFilter(name)
         except Py4JJavaError as error:
             raise InputError(f"{name} is not a valid glob: {_reason(error)}") from None
-        return [status.getPath().toString() for status in self._call("listStatus", self._path(folder), pattern)]
+        return self._statuses("children", folders, pattern)
+
+    def children_of_each(self, paths: list[str]) -> dict[str, list[str]]:
+        folders = (status.asked for status in self._statuses("status", paths) if not status.is_file)
+        names: dict[str, list[str]] = {folder: [] for folder in folders}
+        for child in self._statuses("children", names, None):
+            names[child.asked].append(posixpath.basename(child.path))
+        return names
+
+    def files_of_each(self, paths: list[str]) -> dict[str, dict[str, int]]:
+        sizes: dict[str, dict[str, int]] = {path: {} for path in paths}
+        for file in self._statuses("files", paths):
+            sizes[file.asked][file.path] = file.size
+        return sizes
+
+    def heads(self, paths: list[str], most: int) -> list[bytes]:
+        return [base64.b64decode(head) for head in self._loop("heads", paths, most)]
 
     def cat_file(self, path: str, end: int | None = None, **_: Any) -> bytes:
         if end is not None:
@@ -158,6 +260,25 @@ class HadoopFileSystem(AbstractFileSystem):
             return getattr(self._system, method)(*arguments)
         except Py4JJavaError as error:
             raise OSError(_reason(error)) from None
+
+    def _statuses(self, method: str, paths: Iterable[str], *arguments: Any) -> list[_Status]:
+        return [_Status(*row) for row in self._loop(method, paths, *arguments)]
+
+    def _loop(self, method: str, paths: Iterable[str], *arguments: Any) -> list[Any]:
+        """The rows of one of `_LOOPS`. They travel as JSON, since Py4J makes a call for each item of a list."""
+        loops = _compiled_loops(SparkContext._jvm)
+        try:
+            rows = getattr(loops, method)(self._system, json.dumps(list(paths)), *arguments)
+        except Py4JJavaError as error:
+            raise OSError(_reason(error)) from None
+        return [row for start in range(0, len(rows), _PAGE) for row in json.loads(loops.page(rows, start, _PAGE))]
+
+
+@cache
+def _compiled_loops(jvm: Any) -> Any:
+    compiler = jvm.org.codehaus.janino.SimpleCompiler()
+    compiler.cook(_LOOPS)
+    return compiler.getClassLoader().loadClass("Loops").newInstance()
 
 
 def _reason(error: Exception) -> str:

@@ -3,11 +3,11 @@
 import logging
 import posixpath
 import re
-from collections import Counter
+from collections import defaultdict
 from functools import partial
 
 from hartm_spark.errors import InputError, Message, NoDocumentsError, Option, listing
-from hartm_spark.inputs.finding.listing import File
+from hartm_spark.inputs.finding.listing import File, starts
 from hartm_spark.inputs.finding.vocabularies import vocabulary_names
 from hartm_spark.inputs.registry import READERS, format_by_content, format_of
 from hartm_spark.settings import Settings
@@ -55,16 +55,16 @@ def _detected(files: list[File], settings: Settings) -> _Formats:
 
     Of the files whose names suggest one format, only the first few are opened, unless one of those has another.
     """
-    formats = {}
-    opened: Counter[str | None] = Counter()
-    misleading = set()
+    formats = {file.path: format_of(file.path) for file in files}
+    alike: dict[str | None, list[File]] = defaultdict(list)
     for file in files:
-        named = formats[file.path] = format_of(file.path)
-        if opened[named] < _FILES_OPENED or named in misleading:
-            formats[file.path] = format_by_content(named, partial(file.start, settings.encoding))
-            opened[named] += 1
-            if formats[file.path] != named:
-                misleading.add(named)
+        alike[formats[file.path]].append(file)
+    for named, group in alike.items():
+        first, rest = group[:_FILES_OPENED], group[_FILES_OPENED:]
+        formats |= {file.path: format_by_content(named, partial(file.start, settings.encoding)) for file in first}
+        if any(formats[file.path] != named for file in first):
+            for file, start in starts(rest, settings.encoding):
+                formats[file.path] = format_by_content(named, partial(str, start))
     return formats
 
 

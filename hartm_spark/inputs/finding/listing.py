@@ -4,10 +4,10 @@ import io
 import logging
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Protocol, runtime_checkable
 
 from hartm_spark.errors import InputError, listing
 from hartm_spark.inputs.opening.archives import Archive, is_archive, local_archive
@@ -26,6 +26,38 @@ _BOOKKEEPING_FILES = {"_rejects.jsonl", "_run.json", "Thumbs.db", "desktop.ini"}
 _DATASET_FILES = re.compile(r"(dataset_infos?|dataset_dict|state)\.json|cache-.*\.arrow")
 _HEAD_BYTES = 2000  # A signature or a header spans only a few lines.
 _PACKED_HEAD_BYTES = 2 * 2**20  # bzip2 gives nothing until it has a whole block
+_BATCH_BYTES = 8 * 2**20  # of the heads that are fetched together
+
+
+@runtime_checkable
+class Batching(Protocol):
+    """A file system on which every call is slow, and that answers for many paths in one."""
+
+    def glob_sizes(self, path: str) -> dict[str, int | None]:
+        """A glob's matches, each with its size if it is a plain file."""
+
+    def children_of_each(self, paths: list[str]) -> dict[str, list[str]]:
+        """The names in each of these that is a folder."""
+
+    def files_of_each(self, paths: list[str]) -> dict[str, dict[str, int]]:
+        """As `Location.files`, for each of these."""
+
+    def heads(self, paths: list[str], most: int) -> list[bytes]:
+        """The first bytes of each file; none of one that cannot be read."""
+
+
+@dataclass(frozen=True)
+class _Match(Location):
+    """A glob's match that was listed along with all the others. A path that is made from it asks the file system."""
+
+    names: Mapping[str, list[str]] = field(compare=False, repr=False)  # by folder
+    sizes: Mapping[str, dict[str, int]] = field(compare=False, repr=False)  # by match
+
+    def children(self) -> list[str] | None:
+        return self.names.get(self.path) if self.path in self.sizes else super().children()
+
+    def files(self) -> dict[str, int]:
+        return self.sizes[self.path] if self.path in self.sizes else super().files()
 
 
 @dataclass(frozen=True)
@@ -50,12 +82,42 @@ class File:
         packed = self.archive.open(self.member) if self.archive else io.BytesIO(self.place.read_bytes(most))
         return decompressed(packed, self.path)
 
-    def start(self, encoding: str) -> str:
-        """Its first lines, as far as they can be made out. A fault, UTF-16's zeros too, is the reader's to report."""
-        most = _PACKED_HEAD_BYTES if compression_of(self.path) else _HEAD_BYTES
-        with suppress(OSError, InputError), self.open(most) as stream:
-            return stream.read(_HEAD_BYTES).decode(encoding, "ignore").replace("\0", "").lstrip(BOM)
+    def start(self, encoding: str, head: bytes | None = None) -> str:
+        """Its first lines, as far as they can be made out. A fault, UTF-16's zeros too, is the reader's to report.
+
+        `head` is its first bytes as they are stored, if those have been fetched.
+        """
+        with suppress(OSError, InputError):
+            stream = self.open(_head_bytes(self)) if head is None else decompressed(io.BytesIO(head), self.path)
+            with stream:
+                return stream.read(_HEAD_BYTES).decode(encoding, "ignore").replace("\0", "").lstrip(BOM)
         return ""
+
+
+def _head_bytes(file: File) -> int:
+    return _PACKED_HEAD_BYTES if compression_of(file.path) else _HEAD_BYTES
+
+
+def starts(files: list[File], encoding: str) -> Iterator[tuple[File, str]]:
+    """Each of one input's files with its `start`, in any order."""
+    system = files[0].place.fs if files else None
+    if not isinstance(system, Batching):
+        yield from ((file, file.start(encoding)) for file in files)
+        return
+    yield from ((file, file.start(encoding)) for file in files if file.archive)
+    for most in (_HEAD_BYTES, _PACKED_HEAD_BYTES):
+        for batch in _batches([file for file in files if not file.archive and _head_bytes(file) == most], most):
+            heads = system.heads([file.path for file in batch], most)
+            yield from ((file, file.start(encoding, head)) for file, head in zip(batch, heads, strict=True))
+
+
+def _batches(files: list[File], most: int) -> Iterator[list[File]]:
+    first = total = 0
+    for end, file in enumerate(files, 1):
+        total += min(file.size, most)
+        if total >= _BATCH_BYTES or end == len(files):
+            yield files[first:end]
+            first, total = end, 0
 
 
 def files_below(place: Location) -> list[File]:
@@ -66,7 +128,18 @@ def files_below(place: Location) -> list[File]:
 def glob_matches(pattern: Location) -> list[Location]:
     """A wildcard does not reach into the folders of a job that has not committed."""
     spelled = len(_STAGING.findall(pattern.path))
-    return [match for match in pattern.matches() if len(_STAGING.findall(match.path)) <= spelled]
+
+    def is_reached(path: str) -> bool:
+        return len(_STAGING.findall(path)) <= spelled
+
+    system = pattern.fs
+    if not isinstance(system, Batching):
+        return [match for match in pattern.matches() if is_reached(match.path)]
+    found = {path: size for path, size in system.glob_sizes(pattern.path).items() if is_reached(path)}
+    others = [path for path, size in found.items() if size is None]
+    sizes = {path: {path: size} for path, size in found.items() if size is not None} | system.files_of_each(others)
+    names = system.children_of_each(others)
+    return [_Match(system, path, names, sizes) for path in sorted(found)]
 
 
 def data_files(files: list[File], top: str) -> list[File]:
