@@ -63,10 +63,15 @@ def _overhead(context: SparkContext, role: str, heap: int) -> int | None:
     """The bytes that the role's container has beyond the JVM's heap. None if it has no container."""
     conf = context._jsc.sc().conf()
     master = str(context.master)
-    if not master.startswith(("yarn", "k8s")) or (role == "driver" and context._jsc.sc().deployMode() != "cluster"):
+    # In the driver's pod on Kubernetes, the deploy mode reads `client`.
+    submitted_to_pod = conf.getBoolean("spark.kubernetes.submitInDriver", False)
+    is_cluster_mode = submitted_to_pod or context._jsc.sc().deployMode() == "cluster"
+    if not master.startswith(("yarn", "k8s")) or (role == "driver" and not is_cluster_mode):
         return None
-    factor = float(conf.get(f"spark.{role}.memoryOverheadFactor", "0.4" if master.startswith("k8s") else "0.1"))
-    default = max(_LEAST_OVERHEAD, int(factor * heap)) >> 20
+    factor = "0.1"
+    if master.startswith("k8s"):  # Only cluster mode allows for Python.
+        factor = conf.get("spark.kubernetes.memoryOverheadFactor", "0.4" if is_cluster_mode else factor)
+    default = max(_LEAST_OVERHEAD, int(float(conf.get(f"spark.{role}.memoryOverheadFactor", factor)) * heap)) >> 20
     megabytes = conf.getSizeAsMb(f"spark.{role}.memoryOverhead", str(default))
     return (megabytes + conf.getSizeAsMb(f"spark.{role}.pyspark.memory", "0")) << 20
 
