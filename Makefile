@@ -23,7 +23,7 @@ test: .venv/installed
 
 test-all: test test-slow
 
-# A cluster of separate hosts (Linux namespaces) with MinIO, killed processes, Airflow, MLflow and PySpark 3.5.
+# A cluster of separate hosts (Linux namespaces) with MinIO, killed processes, HDFS, Kubernetes, Airflow, MLflow and PySpark 3.5.
 test-slow: environments
 	$(WITH_JAVA) .venv/bin/python -m pytest -n 2 --dist loadgroup --durations 10 tests/slow
 
@@ -40,7 +40,7 @@ test-lowest: export NUMBA_CACHE_DIR = $(CURDIR)/.venv-lowest/kernels
 test-lowest: .venv-lowest/installed
 	$(WITH_JAVA) .venv-lowest/bin/python -m pytest -n 2 --dist loadgroup $(NOT_LOWEST) $(LOWEST_TESTS)
 
-environments: .venv/compiled .venv-bigartm/installed .venv-airflow/installed .venv-spark3/installed .venv-thin/installed .venv-compose/installed .venv-store/installed .venv-gpu/installed .venv-llama/installed .venv-mlflow/installed
+environments: .venv/compiled .venv-bigartm/installed .venv-airflow/installed .venv-spark3/installed .venv-thin/installed .venv-compose/installed .venv-store/installed .venv-gpu/installed .venv-llama/installed .venv-mlflow/installed .venv-hdfs/installed .venv-kubernetes/installed
 
 lint: .venv/installed node_modules/installed
 	.venv/bin/ruff check .
@@ -111,6 +111,14 @@ node_modules/installed: package.json
 
 .venv-store/installed: | .venv/installed
 	sh scripts/get-object-store.sh $(@D) .venv/bin/python
+	touch $@
+
+.venv-hdfs/installed:
+	sh scripts/get-hdfs.sh $(@D)
+	touch $@
+
+.venv-kubernetes/installed:
+	sh scripts/get-kubernetes.sh $(@D)
 	touch $@
 
 .venv-llama/installed: | .venv/installed
