@@ -28,7 +28,7 @@ from hartm_spark.analysis.documents.labelling import for_inference
 from hartm_spark.em.topic_words import each_column, largest
 from hartm_spark.engines.choice import is_connect_session, spark_session
 from hartm_spark.engines.spark.mapping import Mappable
-from hartm_spark.engines.spark.reading.frames import quoted
+from hartm_spark.engines.spark.sql import quoted
 from hartm_spark.engines.spark.topics_udf import topics_of
 from hartm_spark.engines.spark.uris import literal
 from hartm_spark.errors import InputError

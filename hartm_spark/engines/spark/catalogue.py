@@ -10,10 +10,9 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from hartm_spark.corpus.bag import Bag
-from hartm_spark.engines.spark.cluster.failures import explain, sql_reason
 from hartm_spark.engines.spark.host import SparkHost
 from hartm_spark.engines.spark.outputs import check_count
-from hartm_spark.engines.spark.reading.frames import quoted
+from hartm_spark.engines.spark.sql import quoted, refusals_as
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.inputs.table_names import is_table_name, name_parts
 
@@ -34,7 +33,7 @@ class Table:
         self._spark = spark
         self._shown = name
         self._overwrite = overwrite
-        with self._failures_named():
+        with refusals_as(self._refusal):
             *self._database, self._table = _qualified(spark, name_parts(name))
             if is_forgotten and self._database[0] == "spark_catalog":
                 cause = f"{name} would be lost when this command ends, since Spark's catalog is in memory"
@@ -49,12 +48,12 @@ class Table:
         new = self._passing_name()
 
         def write(parts: Bag[pa.Table], schema: pa.Schema) -> None:
-            with cast(SparkHost, parts.host).frame(parts, schema) as frame, self._failures_named():
+            with cast(SparkHost, parts.host).frame(parts, schema) as frame, refusals_as(self._refusal):
                 frame.write.saveAsTable(new)
 
         try:
             yield write
-            with self._failures_named():
+            with refusals_as(self._refusal):
                 check_count(self._shown, "rows", self._spark.table(new).count(), rows)
                 self._spark.sql(f"ALTER TABLE {new} SET TBLPROPERTIES ('{_MODEL}' = '{model_version}')")
                 self._swap(new)
@@ -84,7 +83,7 @@ class Table:
             self._rename(new, name)
         except BaseException:
             if old:
-                with suppress(Exception):
+                with suppress(Exception), refusals_as(self._refusal):
                     self._rename(old, name)
             raise
 
@@ -110,16 +109,8 @@ class Table:
         """The database's name, or that of a table in it, as SQL spells it."""
         return ".".join(map(quoted, [*self._database, *table]))
 
-    @contextmanager
-    def _failures_named(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError:
-            raise
-        except Exception as error:
-            if explain(error) or not (reason := sql_reason(error)):
-                raise
-            raise InputError(f"cannot write the table {self._shown}: {reason}") from None
+    def _refusal(self, reason: str) -> InputError:
+        return InputError(f"cannot write the table {self._shown}: {reason}")
 
 
 def _qualified(spark: SparkSession, parts: list[str]) -> list[str]:

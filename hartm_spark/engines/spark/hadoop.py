@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cache
+from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,77 +24,6 @@ from hartm_spark.paths import Location, on_local_disk
 _OBJECT_STORES = {"s3", "s3a", "s3n", "gs", "wasb", "wasbs", "oss", "cos", "cosn", "swift", "obs"}
 _WILDCARD = re.compile(r"[*?\[{\\]")
 _PAGE = 10_000  # rows in one answer of the JVM
-# Each call from Python to the JVM is a round trip, and a file's name and size would take a dozen. So these loops run
-# there. Spark's own compiler builds them, so there is no jar to ship; it knows no generics or lambdas.
-_LOOPS = """
-import com.fasterxml.jackson.databind.ObjectMapper;
-import java.io.*;
-import java.util.*;
-import org.apache.hadoop.fs.*;
-import org.apache.hadoop.fs.FileSystem;
-
-public class Loops {
-    private final ObjectMapper json = new ObjectMapper();
-
-    public List status(FileSystem system, String paths) throws IOException {
-        List rows = new ArrayList();
-        for (String path : parse(paths)) {
-            try {
-                rows.add(row(path, system.getFileStatus(new Path(path))));
-            } catch (FileNotFoundException absent) {}
-        }
-        return rows;
-    }
-
-    public List children(FileSystem system, String paths, PathFilter filter) throws IOException {
-        List rows = new ArrayList();
-        for (String path : parse(paths)) {
-            Path folder = new Path(path);
-            FileStatus[] found = filter == null ? system.listStatus(folder) : system.listStatus(folder, filter);
-            for (FileStatus status : found) rows.add(row(path, status));
-        }
-        return rows;
-    }
-
-    public List files(FileSystem system, String paths) throws IOException {
-        List rows = new ArrayList();
-        for (String path : parse(paths)) {
-            RemoteIterator found = system.listFiles(new Path(path), true);
-            while (found.hasNext()) rows.add(row(path, (FileStatus) found.next()));
-        }
-        return rows;
-    }
-
-    public List heads(FileSystem system, String paths, int most) throws IOException {
-        List rows = new ArrayList();
-        for (String path : parse(paths)) {
-            try {
-                InputStream stream = system.open(new Path(path));
-                try {
-                    rows.add(stream.readNBytes(most));
-                } finally {
-                    stream.close();
-                }
-            } catch (Exception unreadable) {
-                rows.add(new byte[0]);
-            }
-        }
-        return rows;
-    }
-
-    public String page(List rows, int start, int length) throws IOException {
-        return json.writeValueAsString(rows.subList(start, Math.min(start + length, rows.size())));
-    }
-
-    private String[] parse(String paths) throws IOException {
-        return (String[]) json.readValue(paths, String[].class);
-    }
-
-    private Object[] row(String asked, FileStatus status) {
-        return new Object[] {asked, status.getPath().toString(), status.getLen(), status.isFile()};
-    }
-}
-"""
 
 
 class _Status(NamedTuple):
@@ -255,7 +185,7 @@ class HadoopFileSystem(AbstractFileSystem):
         return [_Status(*row) for row in self._loop(method, paths, *arguments)]
 
     def _loop(self, method: str, paths: Iterable[str], *arguments: Any) -> list[Any]:
-        """The rows of one of `_LOOPS`. They travel as JSON, since Py4J makes a call for each item of a list."""
+        """The rows of a loop of Loops.java. They travel as JSON, since Py4J makes a call for each item of a list."""
         loops = _compiled_loops(SparkContext._jvm)
         try:
             rows = getattr(loops, method)(self._system, json.dumps(list(paths)), *arguments)
@@ -267,7 +197,7 @@ class HadoopFileSystem(AbstractFileSystem):
 @cache
 def _compiled_loops(jvm: Any) -> Any:
     compiler = jvm.org.codehaus.janino.SimpleCompiler()
-    compiler.cook(_LOOPS)
+    compiler.cook(resources.files(__package__).joinpath("Loops.java").read_text(encoding="utf-8"))
     return compiler.getClassLoader().loadClass("Loops").newInstance()
 
 

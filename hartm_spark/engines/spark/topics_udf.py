@@ -18,7 +18,7 @@ from hartm_spark.analysis.documents.judging import judged
 from hartm_spark.analysis.documents.labelling import statuses
 from hartm_spark.em.kernels.base import Kernel
 from hartm_spark.engines.spark.mapping import Mappable
-from hartm_spark.engines.spark.reading.frames import quoted
+from hartm_spark.engines.spark.sql import quoted
 from hartm_spark.errors import InputError, listing
 from hartm_spark.inputs import objects as in_memory
 from hartm_spark.inputs.columns import top_column, wanted_columns

@@ -75,17 +75,6 @@ def explain(error: BaseException) -> Words | None:
     return None
 
 
-def sql_reason(error: BaseException) -> str | None:
-    """The line in which Spark SQL says why it refused a statement. None for another kind of failure."""
-    said = _text(error)
-    if "PythonException" in said:  # a fault in a task of our own
-        return None
-    if found := re.search(r"\[[A-Z][A-Z_.0-9]{8,}\] .*", said):
-        return re.sub(r" SQLSTATE: .*|; line \d+ pos \d+;?$|\(line \d+, pos \d+\)$", "", found[0])
-    is_analysis = any(kind.__name__ == "AnalysisException" for kind in type(error).__mro__)
-    return str(error).strip().partition("\n")[0] if is_analysis else None
-
-
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
     """Cleaning up after a failure often fails too, and hides the first error behind its own."""
     while error is not None:

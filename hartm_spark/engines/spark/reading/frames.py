@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame
 from hartm_spark.corpus.bag import Bag
 from hartm_spark.engines.spark.host import SparkHost
 from hartm_spark.engines.spark.reading.sources import weighted
+from hartm_spark.engines.spark.sql import quoted
 from hartm_spark.errors import InputError
 from hartm_spark.inputs import files
 from hartm_spark.inputs.columns import SAMPLE_ROWS, top_column
@@ -48,11 +49,6 @@ def _unweighted_chunks(host: SparkHost, frame: DataFrame, source: Source, settin
             yield Record(source, 0, "", row)
 
     return parsed_rows(host, selected, records, set(frame.columns), settings)
-
-
-def quoted(name: str) -> str:
-    """A name as SQL spells it."""
-    return f"`{name.replace('`', '``')}`"
 
 
 def plain_rows(batch: pa.RecordBatch, source: Source) -> list[dict[str, Any]]:

@@ -15,8 +15,9 @@ from pyspark.sql import SparkSession
 
 from hartm_spark.corpus.bag import Bag
 from hartm_spark.engines.spark.host import SparkHost
-from hartm_spark.engines.spark.reading.frames import parsed_rows, plain_rows, quoted
+from hartm_spark.engines.spark.reading.frames import parsed_rows, plain_rows
 from hartm_spark.engines.spark.reading.scanning import is_skipped_by_spark, own_session
+from hartm_spark.engines.spark.sql import quoted
 from hartm_spark.engines.spark.uris import literal, plain_uri
 from hartm_spark.errors import InputError
 from hartm_spark.inputs.formats.columnar import BATCH_ROWS

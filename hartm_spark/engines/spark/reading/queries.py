@@ -1,11 +1,11 @@
 """A catalogue's table, or a query's result, as a frame."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from pyspark.sql import DataFrame, SparkSession
 
-from hartm_spark.engines.spark.cluster.failures import explain, sql_reason
+from hartm_spark.engines.spark.sql import refusals_as
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.inputs.records import Source
 from hartm_spark.inputs.table_names import is_table_name
@@ -23,16 +23,12 @@ def frame_of(spark: SparkSession, source: Source) -> DataFrame:
     return spark.table(source.name)
 
 
-@contextmanager
-def failures_named(sources: Sequence[Source]) -> Iterator[None]:
-    """Spark SQL's refusal of these tables or queries, as it plans or runs them, becomes an InputError."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        if not sources or explain(error) or not (reason := sql_reason(error)):
-            raise
+def failures_named(sources: Sequence[Source]) -> AbstractContextManager[None]:
+    """Spark SQL's refusal of these tables or queries becomes an InputError."""
+
+    def refusal(reason: str) -> InputError:
         is_query = any(source.format == "query" for source in sources)
         cure = "it must be one SELECT statement" if is_query and "PARSE_" in reason else None
-        raise InputError(reason, place=" or ".join(source.path for source in sources), cure=cure) from None
+        return InputError(reason, place=" or ".join(source.path for source in sources), cure=cure)
+
+    return refusals_as(refusal) if sources else nullcontext()

@@ -1,4 +1,4 @@
-"""Queries in, and tables out. tests/slow runs these on Connect with Hive too."""
+"""Queries in, and tables out. test_connect.py runs these on Connect, with Hive, too."""
 
 import json
 from itertools import count
@@ -71,7 +71,7 @@ def test_a_query_gives_a_table_of_named_documents_and_a_folder(spark, transform,
         (("--query", "SELECT * FROM shop.absent"), "`shop`.`absent` cannot be found"),
         (("--query", "SELECT raise_error(concat('bad ', id)) || text AS text FROM shop.reviews"), "bad d"),
         (("--query", "SELECT id FROM shop.reviews"), "no column 'text'"),
-        (("--query", "SELECT text, text FROM shop.reviews"), "text"),
+        (("--query", "SELECT text, id AS text FROM shop.reviews"), "`text` is ambiguous"),
         (("--query", f"{QUERY} WHERE false"), "the collection is empty"),
         ((QUERY, "--format", "table"), "give SQL with --query"),
         ((), "no input is given"),
