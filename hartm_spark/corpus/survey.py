@@ -32,6 +32,7 @@ class Survey:
     suggested: dict[str, str] = field(default_factory=dict)  # by file: the likeliest text column, if it has none
     hidden: Counter[str] = field(default_factory=Counter)  # by file: the rows that their sheets hide
     date_orders: DateOrders = field(default_factory=DateOrders)
+    pieces: list[Parsed] = field(default_factory=list)  # the ends and failures of pieces that are yet to be joined
 
     @classmethod
     def of(cls, chunks: Iterable[Parsed]) -> Self:
@@ -39,6 +40,8 @@ class Survey:
 
     @classmethod
     def _of_chunk(cls, parsed: Parsed) -> Self:
+        if parsed.piece:
+            return cls(pieces=[parsed] if parsed.extent or parsed.failure else [])
         survey = cls(
             columns=parsed.columns, rejected=len(parsed.rejects), failure=parsed.failure, suggested=parsed.suggested
         )
@@ -62,6 +65,7 @@ class Survey:
         self.suggested = other.suggested | self.suggested
         self.hidden.update(other.hidden)
         self.date_orders.merge(other.date_orders)
+        self.pieces += other.pieces
         self.rejected += other.rejected
         self.first_reject = min(filter(None, [self.first_reject, other.first_reject]), default=None)
         self.failure = min(filter(None, [self.failure, other.failure]), key=str, default=None)

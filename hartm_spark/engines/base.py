@@ -109,6 +109,11 @@ class Documents(ParsedCollection):
             with host.phase("read and tokenise"):
                 chunks = chunks.keep()
                 survey = surveyed(chunks)
+                if survey.pieces:
+                    from hartm_spark.engines.spark.reading.joining import joined  # Only Spark cuts files.
+
+                    chunks = joined(chunks, survey.pieces, settings)
+                    survey = surveyed(chunks)
             survey.check(settings, optional)
             if to_swap := survey.date_orders.to_swap():
                 chunks = _derived(chunks.each(partial(Parsed.with_dates_settled, to_swap=to_swap)))

@@ -26,7 +26,7 @@ def parse_local(sources: list[Source], settings: Settings) -> list[Parsed]:
 
     def work(chunk: Any) -> Parsed:
         one = next(parsed(reader.parse, settings, [chunk]))
-        if _ends_the_run(one, settings):
+        if ends_the_run(one, settings):
             faults.append(one)
         return one
 
@@ -52,7 +52,7 @@ def parsed(parse: Parse, settings: Settings, items: Iterable[Any]) -> Iterator[P
     """Parse each chunk, up to the first fault that ends the run."""
     for one in until_failure(item if isinstance(item, Parsed) else parse(item, settings) for item in items):
         yield one
-        if _ends_the_run(one, settings):
+        if ends_the_run(one, settings):
             return
 
 
@@ -60,5 +60,5 @@ def weighted(chunk: Parsed, weight: float) -> Parsed:
     return replace(chunk, batch=chunk.batch.times(weight)) if chunk.batch and weight != 1 else chunk
 
 
-def _ends_the_run(chunk: Parsed, settings: Settings) -> bool:
+def ends_the_run(chunk: Parsed, settings: Settings) -> bool:
     return bool(chunk.failure or (chunk.rejects and settings.bad_records == "stop"))

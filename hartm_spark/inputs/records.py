@@ -120,6 +120,21 @@ class Reject:
         return (str(self.reason), self.record) < (str(other.reason), other.record)  # A table's rows have no numbers.
 
 
+class PieceKey(NamedTuple):
+    """One reading of a piece of a file. They sort in the order of the input."""
+
+    path: str
+    start: int  # in bytes
+    attempt: int = 0
+
+
+class Extent(NamedTuple):
+    """How far some pieces of a file move the numbers of those below them."""
+
+    lines: int = 0
+    records: int = 0
+
+
 @dataclass
 class Parsed:
     batch: TokenBatch | None = None
@@ -130,6 +145,10 @@ class Parsed:
     hidden: Counter[str] = field(default_factory=Counter)  # by file, the records that their sheets hide
     date_orders: DateOrders = field(default_factory=DateOrders)
     doubtful_dates: dict[Column, list[int]] = field(default_factory=dict)  # rows of the batch
+    piece: PieceKey | None = None  # of a cut file, while its lines and records are numbered from that piece's start
+    # Each piece adds a last chunk that has only these.
+    extent: Extent | None = None
+    ending: Any = None  # of CSV: what must be checked against its neighbours
 
     def with_dates_settled(self, to_swap: set[Column]) -> "Parsed":
         """`to_swap` comes from the `date_orders` of the whole input."""
@@ -149,6 +168,7 @@ class Reader:
     signature: str = ""  # a pattern for the start of a file that is in this format despite its name
     named_as: tuple[str | None, ...] = (None, "text")  # the formats that such a name may give
     by_line: bool = False  # whether a file may be cut at any line's end
+    delimited: bool = False  # whether `spreadsheets/pieces.py` can read a piece of a file
     binary: bool = False
     compressed: bool = False  # whether the format itself packs its text
     numbers_words: bool = False  # whether a vocabulary lies beside each file
@@ -156,8 +176,11 @@ class Reader:
     def read(self, stream: Callable[[], BinaryIO], source: Source, settings: Settings) -> Iterator[Record]:
         """A file's records. Whatever stops the reading becomes an InputError that names the file."""
         with errors_at(source.path), stream() as opened:
-            for record in self.records(opened, source, settings):
-                yield record._replace(value=too_long()) if len(record.text) > MAX_RECORD else record
+            yield from within_limit(self.records(opened, source, settings))
+
+
+def within_limit(records: Iterable[Record]) -> Iterator[Record]:
+    return (record._replace(value=too_long()) if len(record.text) > MAX_RECORD else record for record in records)
 
 
 def limited_lines(stream: BinaryIO, settings: Settings) -> Iterator[str]:

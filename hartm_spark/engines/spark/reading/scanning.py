@@ -4,11 +4,13 @@ Spark's text readers replace invalid bytes in silence, so only Python decodes. I
 runs. One that only Hadoop can open comes through Spark, as lines of raw bytes or whole.
 """
 
+import codecs
 import io
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from functools import cache, partial
 from itertools import groupby
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, Self
 from urllib.parse import unquote
 
 import numpy as np
@@ -34,6 +36,7 @@ _PIECE_BYTES = (8 * 2**20, 128 * 2**20)  # the least that is worth a task, and t
 _FILE_COST = 20_000  # bytes that take as long to read as a file takes to open
 _EXPANSION = 3  # of compressed text
 _LARGEST_WHOLE = 64 * 2**20  # bytes of a gzip or bzip2 file; Hadoop streams a larger one
+_STATEFUL = ("iso2022", "utf-7", "hz")  # encodings in which a byte's meaning may depend on earlier lines
 
 
 class Piece(NamedTuple):
@@ -42,9 +45,15 @@ class Piece(NamedTuple):
     source: Source
     start: int
     open: Callable[[], BinaryIO]
+    end: int | None = None  # where the next starts, if there is one and Python opens the file
 
 
 Work = Callable[[Iterator[Piece]], Iterable[Any]]
+
+
+def piece_of(source: Source, start: int, end: int | None) -> Piece:
+    """Of a file that Python opens."""
+    return Piece(source, start, partial(_open, source, start, end), end)
 
 
 def is_unpacked_in_python(source: Source) -> bool:
@@ -62,24 +71,49 @@ class Scan:
     """Files of one format: all local or all not, all compressed or all not, and alike in `is_unpacked_in_python`."""
 
     def __init__(self, host: SparkHost, sources: list[Source], settings: Settings, cores: int) -> None:
-        self._host, self._sources = host, sources
+        self._host, self._sources, self._cores = host, sources, cores
         reader = READERS[sources[0].format]
         total = sum(map(_weight, sources))
         newline_is_a_byte = "\n".encode(settings.encoding.removesuffix("-sig")) == b"\n"
         self._plain_lines = newline_is_a_byte and not reader.binary and not is_unpacked_in_python(sources[0])
         self._target = int(np.clip(total / cores / np.ceil(total / cores / _PIECE_BYTES[1]) + 1, *_PIECE_BYTES))
-        self._by_line = reader.by_line and self._plain_lines
-        self.is_cut = any(self._pieces(source) > 1 for source in sources)
-        largest = max(_weight(source) / self._pieces(source) for source in sources)
-        self.lopsided = largest > 2 * self._target or (largest > _PIECE_BYTES[0] and largest > 1.5 * total / cores)
-        self.partitions = int(np.ceil(total / self._target))
+        self._needs_spark = host.has_hadoop and not sources[0].is_local
+        # A piece of CSV needs the header and the lines below its end, which Hadoop's splits do not give.
+        has_pieces = reader.by_line or (reader.delimited and not self._needs_spark)
+        is_stateful = codecs.lookup(settings.encoding).name.startswith(_STATEFUL)
+        self._may_cut = has_pieces and self._plain_lines and not is_stateful
+
+    @property
+    def is_cut(self) -> bool:
+        return any(self._pieces(source) > 1 for source in self._sources)
+
+    @property
+    def partitions(self) -> int:
+        return int(np.ceil(sum(map(_weight, self._sources)) / self._target))
+
+    @property
+    def lopsided(self) -> bool:
+        largest = max(_weight(source) / self._pieces(source) for source in self._sources)
+        share = sum(map(_weight, self._sources)) / self._cores
+        return largest > 2 * self._target or (largest > _PIECE_BYTES[0] and largest > 1.5 * share)
+
+    def parts(self) -> list[Self]:
+        """A scan of the files that are read whole and one of those that are cut, where there are any."""
+        whole, cut = copy(self), copy(self)
+        whole._sources = [source for source in self._sources if self._pieces(source) == 1]
+        cut._sources = [source for source in self._sources if self._pieces(source) > 1]
+        return [scan for scan in (whole, cut) if scan._sources]
+
+    def uncut(self) -> Self:
+        scan = copy(self)
+        scan._may_cut = False
+        return scan
 
     def run(self, work: Work) -> Bag[Any]:
-        needs_spark = self._host.has_hadoop and not self._sources[0].is_local
-        return self._through_spark(work) if needs_spark else self._in_python(work)
+        return self._through_spark(work) if self._needs_spark else self._in_python(work)
 
     def _pieces(self, source: Source) -> int:
-        cuttable = self._by_line and not compression_of(source.path)
+        cuttable = self._may_cut and not compression_of(source.path)
         return max(1, round(source.size / self._target)) if cuttable else 1
 
     def _in_python(self, work: Work) -> Bag[Any]:
@@ -88,7 +122,7 @@ class Scan:
             count = self._pieces(source)
             bounds = [source.size * i // count for i in range(count)]
             for start, end in zip(bounds, [*bounds[1:], None], strict=True):
-                pieces.append((_weight(source) / count, Piece(source, start, partial(_open, source, start, end))))
+                pieces.append((_weight(source) / count, piece_of(source, start, end)))
         tasks: list[list[Piece]] = [[] for _ in range(min(self.partitions, len(pieces)))]
         loads = np.zeros(len(tasks))
         for weight, piece in sorted(pieces, key=lambda pair: -pair[0]):
@@ -165,7 +199,7 @@ def _span(path: str, start: int, end: int | None) -> Blocks:
             file.seek(start - 1)
             file.readline()
         while end is None or file.tell() < end:
-            if not (block := file.read(2**20 if end is None else min(2**20, end - file.tell()))):
+            if not (block := file.read(2**16 if end is None else min(2**20, end - file.tell()))):
                 return
             yield block if file.tell() != end or block.endswith(b"\n") else block + file.readline()
 

@@ -1,21 +1,19 @@
-"""Files of any format as a bag of parsed chunks."""
+"""Files of any format as a bag of parsed chunks. Those of a cut file are not final until `joining` has seen them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import groupby
 from typing import Any
 
 from hartm_spark.corpus.bag import Bag
 from hartm_spark.engines.spark.host import SparkHost
-from hartm_spark.engines.spark.reading.scanning import Piece, Scan, is_unpacked_in_python
-from hartm_spark.errors import InputError
+from hartm_spark.engines.spark.reading.pieces import chunked, parse_pieces, read_pieces
+from hartm_spark.engines.spark.reading.scanning import Piece, Scan, Work, is_unpacked_in_python
 from hartm_spark.inputs import files
 from hartm_spark.inputs.opening.compression import compression_of
-from hartm_spark.inputs.records import Parsed, Record, Source, chunks
+from hartm_spark.inputs.records import Parsed, Reader, Source
 from hartm_spark.inputs.registry import READERS
 from hartm_spark.settings import Settings
-
-_ENCODER_RECORDS = 500  # Encoding is slow, so even a small file is dealt out to all cores, in chunks of this size.
 
 
 def file_chunks(host: SparkHost, sources: list[Source], settings: Settings) -> list[Bag[Parsed]]:
@@ -32,7 +30,7 @@ def file_chunks(host: SparkHost, sources: list[Source], settings: Settings) -> l
 
             read, alike = parquet_chunks(host, alike, settings)
         if alike:
-            read.append(_files(host, alike, settings))
+            read += _files(host, alike, settings)
         parts += [weighted(part, weight) for part in read]
     return parts
 
@@ -41,29 +39,27 @@ def weighted(chunks: Bag[Parsed], weight: float) -> Bag[Parsed]:
     return chunks if weight == 1 else chunks.each(partial(files.weighted, weight=weight))
 
 
-def _files(host: SparkHost, sources: list[Source], settings: Settings) -> Bag[Parsed]:
-    cores, reader = host.slots().total, READERS[sources[0].format]
-    scan = Scan(host, sources, settings, cores)
-    # Line numbers name records, in ids and in messages, so the pieces of a cut file count their lines first.
-    before: dict[tuple[str, int], int] = {}
-    counted = sorted(scan.run(_count_lines).collect()) if scan.is_cut else []
-    for _, pieces in groupby(counted, key=lambda piece: piece[0]):
-        total = 0
-        for path, start, lines in pieces:
-            before[path, start], total = total, total + lines
-
-    def records(pieces: Iterator[Piece]) -> Iterator[Record]:
-        for piece in pieces:
-            found = reader.read(piece.open, piece.source, settings)
-            if shift := before.get((piece.source.path, piece.start), 0):
-                found = (Record(one.source, one.number + shift, one.text, one.value, one.line + shift) for one in found)
-            yield from found
+def whole_chunks(scan: Scan, reader: Reader, settings: Settings, cores: int) -> Bag[Parsed]:
+    """Of files that are not cut. Small ones share a chunk."""
 
     def cut(pieces: Iterator[Piece]) -> Iterator[Any]:
-        found = records(pieces)
-        return files.until_failure(chunks(found, _ENCODER_RECORDS) if settings.embedding_model else chunks(found))
+        return chunked((one for piece in pieces for one in reader.read(piece.open, piece.source, settings)), settings)
 
-    parse = partial(files.parsed, reader.parse, settings)
+    return _parsed(scan, cut, partial(files.parsed, reader.parse, settings), settings, cores)
+
+
+def _files(host: SparkHost, sources: list[Source], settings: Settings) -> Iterator[Bag[Parsed]]:
+    cores, reader = host.slots().total, READERS[sources[0].format]
+    for scan in Scan(host, sources, settings, cores).parts():
+        if scan.is_cut:
+            yield _parsed(scan, partial(read_pieces, settings), partial(parse_pieces, settings), settings, cores)
+        else:
+            yield whole_chunks(scan, reader, settings, cores)
+
+
+def _parsed(
+    scan: Scan, cut: Work, parse: Callable[[Iterable[Any]], Iterator[Parsed]], settings: Settings, cores: int
+) -> Bag[Parsed]:
     if scan.lopsided or settings.embedding_model:  # One task can only read a large gzip, but all can tokenise it.
         return dealt(scan.run(cut), max(scan.partitions, cores)).map(lambda _, some: parse(some))
     return scan.run(lambda pieces: parse(cut(pieces)))
@@ -77,13 +73,3 @@ def dealt(items: Bag[Any], partitions: int) -> Bag[Any]:
     """
     numbered = items.map(lambda task, some: ((at % partitions, one) for at, one in enumerate(some, task.partition)))
     return numbered.shuffle(partitions)
-
-
-def _count_lines(pieces: Iterator[Piece]) -> Iterator[tuple[str, int, int]]:
-    for piece in pieces:
-        try:
-            with piece.open() as stream:
-                lines = sum(block.count(b"\n") for block in iter(partial(stream.read, 2**20), b""))
-        except (OSError, InputError):
-            lines = 0  # Reading it for its records will meet the same fault, and name it.
-        yield piece.source.path, piece.start, lines

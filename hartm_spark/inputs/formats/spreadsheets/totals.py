@@ -27,6 +27,12 @@ class Totals:
         self._texts = [header.names.index(name) for name in texts if name is not None]
         self._id = header.id_place
         self._above: list[dict[int, float | None]] = []  # the first rows' numbers
+        self.has_summed = False  # whether the rows above have decided about any row
+
+    @property
+    def is_full(self) -> bool:
+        """Whether no further row can change a verdict."""
+        return len(self._above) == _SUMMED_ROWS
 
     def is_row(self, cells: list[str]) -> bool:
         """Whether the row is a label, then only numbers, and something shows that it is no document."""
@@ -35,7 +41,7 @@ class Totals:
             return False
         if self._is_label(cells[first], first) and self._is_no_document(cells, first):
             return True
-        if len(self._above) < _SUMMED_ROWS:
+        if not self.is_full:
             self._above.append({place: _number(cell) for place, cell in enumerate(cells) if _AMOUNT.fullmatch(cell)})
         return False
 
@@ -57,10 +63,11 @@ class Totals:
         return lacks_id or any(self._is_sum(place, _number(cell)) for place, cell in others.items())
 
     def _is_sum(self, place: int, number: float | None) -> bool:
+        self.has_summed = True
         parts = [part for row in self._above if (part := row.get(place))]
         if number is None or len(parts) < 2:
             return False
-        if len(self._above) == _SUMMED_ROWS:
+        if self.is_full:
             return number >= sum(parts)
         return math.isclose(number, sum(parts), abs_tol=0.01)
 
