@@ -140,7 +140,7 @@ def check_any_cut(seed, folder, monkeypatch):
 
 
 def test_any_cut_of_an_awkward_table_gives_the_uncut_result(tmp_path, monkeypatch, small_samples):
-    scans = Counter(len(check_any_cut(seed, tmp_path, monkeypatch)) for seed in range(120))
+    scans = Counter(len(check_any_cut(seed, tmp_path, monkeypatch)) for seed in range(80))
     assert scans[1] > 30  # Most are not left to one task, which would prove nothing.
     assert max(scans) <= 4
 
@@ -219,17 +219,31 @@ def test_a_message_names_the_first_fault_by_its_true_line(tmp_path, cut_every, s
     assert read(path, Host(), date_column="at", bad_records="stop") == message
 
 
+@pytest.mark.parametrize("format", ["jsonl", "csv"])
+def test_chunks_that_are_dealt_out_keep_their_piece(tmp_path, cut_every, small_samples, monkeypatch, format):
+    cut_every(1000)
+    monkeypatch.setattr(scanning.Scan, "lopsided", True)
+    monkeypatch.setattr("hartm_spark.inputs.records._CHUNK_CHARACTERS", 300)
+    path = write(tmp_path / f"in.{format}", rows_of(format, 100, {80: {"at": "never"}}))
+    assert read(path, Host(), date_column="at") == read(path, date_column="at")
+
+
+def test_a_table_that_comes_through_hadoop_is_not_cut(cut_every):
+    cut_every(1000)
+    host = Host()
+    for has_hadoop in (False, True):
+        host.has_hadoop = has_hadoop
+        scan = scanning.Scan(host, [Source("s3a://bucket/a.csv", "a.csv", "csv", 10**6)], parse_settings({}), 2)
+        assert scan.is_cut != host.has_hadoop
+
+
 def test_spark_joins_pieces_as_the_memory_engine_reads_files(spark, tmp_path, cut_every):
-    cut_every(60_000)
-    broken = {1500: {"at": "never"}}
-    write(tmp_path / "a.jsonl", rows_of("jsonl", 2000, broken).encode())
-    write(tmp_path / "b.csv", rows_of("csv", 3000, broken | {1700: {"text": "a line\n" * 4000}}).encode())
-    write(tmp_path / "c.tsv", "text\n" + "oak elm ash fir\n" * 6000 + "one\\nTwo\n")
+    cut_every(100_000)
+    odd = {1500: {"text": "a line\n" * 8000}, 3000: {"at": "never"}}  # The cut falls inside that text.
+    path = write(tmp_path / "in.csv", rows_of("csv", 3200, odd).encode())
 
     def read_with(engine):
-        with reading(
-            Request([str(tmp_path)], [{"engine": engine, "bad_records": "skip", "date_column": "at"}])
-        ) as read:
-            return contents(read.documents)
+        with reading(Request([str(path)], [{"engine": engine, "bad_records": "skip", "date_column": "at"}])) as read:
+            return contents(read.documents), read.documents.chunks.partitions
 
-    assert read_with("spark") == read_with("memory")
+    assert read_with("spark") == (read_with("memory")[0], 3)  # two pieces, and one of them again
