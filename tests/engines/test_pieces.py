@@ -162,6 +162,23 @@ def test_later_rows_that_change_a_meaning_leave_the_file_to_one_task(tmp_path, c
     assert host.tasks[-1] == 1 < host.tasks[0]
 
 
+def test_a_total_is_the_sum_of_rows_in_all_pieces(tmp_path, cut_every, monkeypatch):
+    monkeypatch.setattr(delimited, "_SAMPLE_LINES", 8)
+    monkeypatch.setattr(pieces, "_FIRST_CHARACTERS", 1)
+    cut_every(300)
+    path = write(tmp_path / "in.csv", "name,text,size\n" + "a,oak,2\n" * 100 + "Total,5,200\n")
+    assert len(read(path, Host())[0]) == 100
+
+
+def test_a_later_way_of_escaping_quotes_reaches_all_pieces_below(tmp_path, cut_every, small_samples):
+    cut_every(300)
+    rows = ["n,text", *["1,oak"] * 60, r'2,"say \"oak\", elm"', *[r'3,"oak\\elm"'] * 90]
+    path = write(tmp_path / "in.csv", "\n".join(rows))
+    host = Host()
+    assert read(path, host) == read(path)
+    assert host.tasks == [5, 3]
+
+
 def test_quotes_that_are_never_closed_count_against_the_whole_file(tmp_path, cut_every, small_samples, monkeypatch):
     for module in (splitting, pieces):
         monkeypatch.setattr(module, "ALLOWANCE", 30_000)
