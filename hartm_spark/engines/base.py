@@ -30,6 +30,9 @@ from hartm_spark.text.tokens import TokenBatch
 
 log = logging.getLogger(__name__)
 
+# From kept chunks, and those of them that end a piece, the chunks that one reader of each file would have made.
+Join = Callable[[Bag[Parsed], list[Parsed], Settings], Bag[Parsed]]
+
 
 class Text(NamedTuple):
     """A format of lines. `chunks` makes one file of some tables; each chunk is whole lines, and the first a header."""
@@ -103,16 +106,19 @@ class Documents(ParsedCollection):
 
     @classmethod
     @contextmanager
-    def read(cls, engine: Engine, chunks: Bag[Parsed], settings: Settings, optional: Iterable[str]) -> Iterator[Self]:
-        """Go through the input once, and refuse it if it is unfit. On exit, all that was kept of it is freed."""
+    def read(
+        cls, engine: Engine, chunks: Bag[Parsed], settings: Settings, optional: Iterable[str], join: Join | None = None
+    ) -> Iterator[Self]:
+        """Go through the input once, and refuse it if it is unfit. On exit, all that was kept of it is freed.
+
+        An engine that cuts files into pieces gives `join`.
+        """
         with chunks.host as host:
             with host.phase("read and tokenise"):
                 chunks = chunks.keep()
                 survey = surveyed(chunks)
-                if survey.pieces:
-                    from hartm_spark.engines.spark.reading.joining import joined  # Only Spark cuts files.
-
-                    chunks = joined(chunks, survey.pieces, settings)
+                if join and survey.pieces:
+                    chunks = join(chunks, survey.pieces, settings)
                     survey = surveyed(chunks)
             survey.check(settings, optional)
             if to_swap := survey.date_orders.to_swap():

@@ -120,7 +120,7 @@ def test_the_input_the_scratch_folder_and_the_model_may_be_in_an_object_store(ha
     ("scratch", "cause"),
     [
         ("{source}/below", "cannot write to the scratch folder {source}/below: Not a directory; name a folder"),
-        ("s3://absent/scratch", "an executor cannot write to the scratch folder s3://absent/scratch"),
+        ("s3://absent/scratch", "cannot write to the scratch folder s3://absent/scratch: "),
         ("hdfs:///scratch", "cannot open hdfs:///scratch without Hadoop"),
     ],
 )

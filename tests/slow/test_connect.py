@@ -21,7 +21,13 @@ def server(tmp_path_factory):
 
 def test_the_engines_shared_suite_passes(server, tmp_path):
     """With SPARK_REMOTE set, the tests' `spark` is a session of that server."""
-    names = ("workflows/test_engines", "engines/test_seam", "slow/test_catalogue", "engines/test_growth")
+    names = (
+        "workflows/test_engines",
+        "engines/test_seam",
+        "slow/test_catalogue",
+        "engines/test_growth",
+        "engines/test_pieces",
+    )
     tests = [ROOT / f"tests/{name}.py" for name in (*names, "ml/test_stages", "slow/on_connect")]
     options = ["-m", "spark", "-k", "not classic", "-p", "no:cacheprovider", "--basetemp", tmp_path / "inner"]
     run(

@@ -12,6 +12,7 @@ from hartm_spark.engines.base import CatalogueTable, Documents, StoredTable
 from hartm_spark.engines.spark import catalogue, outputs
 from hartm_spark.engines.spark.host import SparkHost
 from hartm_spark.engines.spark.reading.frames import table_chunks
+from hartm_spark.engines.spark.reading.joining import joined
 from hartm_spark.engines.spark.reading.queries import failures_named, frame_of
 from hartm_spark.engines.spark.reading.sources import dealt, file_chunks, weighted
 from hartm_spark.engines.spark.tables import SharedTable
@@ -48,7 +49,7 @@ class SparkEngine(ABC):
                     parts.append(table_chunks(host, frame_of(host.spark, table), table, settings))
                 parts += file_chunks(host, inputs.sources, settings)
                 chunks = parts[0] if len(parts) == 1 else host.union(parts)
-                documents = stack.enter_context(Documents.read(self, chunks, settings, optional))
+                documents = stack.enter_context(Documents.read(self, chunks, settings, optional, joined))
             yield documents
 
     @contextmanager

@@ -24,8 +24,9 @@ from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.paths import Location
 from hartm_spark.runtime import cores, in_threads, machine_memory
 from hartm_spark.storage.model_folder import release
-from hartm_spark.storage.scratch import partial_folder
+from hartm_spark.storage.scratch import partial_folder, partial_name, touch
 
+_FOLDER = "hartm-scratch"
 _PLAN_BYTES = 2**18  # of values that travel inside a query. Larger ones go through the scratch folder.
 _WRITING_THREADS = 16  # They wait for the file system.
 _MOST_CORES = 100_000
@@ -71,9 +72,13 @@ class ConnectHost(SparkHost):
         """Make a hidden folder in `parent`, until the host exits."""
         self.slots()  # It checks the executors' release.
         try:
-            folder = self.enter_context(partial_folder(parent / "hartm-scratch"))
-        except InputError as error:
-            reason = getattr(error.__context__, "strerror", None) or error.__context__
+            if not parent.is_local:  # A store has no folders, so only a file shows that it can be written to.
+                touch(probe := partial_name(parent / _FOLDER))
+                probe.delete()
+            folder = self.enter_context(partial_folder(parent / _FOLDER))
+        except (OSError, InputError) as error:
+            cause = error.__context__ if isinstance(error, InputError) else error
+            reason = getattr(cause, "strerror", None) or cause
             raise InputError(f"cannot write to the scratch folder {parent}: {reason}", cure=_SCRATCH) from None
         self._folder = folder / "parcels"
         self._folder.make_folder()
