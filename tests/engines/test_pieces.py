@@ -16,6 +16,7 @@ from hartm_spark.corpus.bag import MemoryBag, MemoryHost
 from hartm_spark.engines.base import Documents
 from hartm_spark.engines.spark.host import Slots
 from hartm_spark.engines.spark.reading import scanning
+from hartm_spark.engines.spark.reading.joining import joined
 from hartm_spark.engines.spark.reading.sources import file_chunks
 from hartm_spark.inputs import files
 from hartm_spark.inputs.formats.spreadsheets import delimited, pieces, splitting, totals
@@ -64,7 +65,7 @@ def read(path, host=None, **settings):
     else:
         chunks = MemoryBag.of([files.weighted(chunk, 2.0) for chunk in files.parse_local(sources, settings)], 1)
     try:
-        with Documents.read(None, chunks, settings, ["kind"]) as documents:
+        with Documents.read(None, chunks, settings, ["kind"], joined) as documents:
             return contents(documents)
     except InputError as error:
         return str(error)
