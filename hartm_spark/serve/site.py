@@ -57,11 +57,6 @@ class Draft:
     successor: Successor | None = None
 
 
-def open_site(model_path: str, table_path: str | None, index_folder: Path | None, title: str | None = None) -> Site:
-    """Both steps at once."""
-    return open_draft(model_path, table_path, index_folder, title).finish(Progress())
-
-
 def open_draft(model_path: str, table_path: str | None, index_folder: Path | None, title: str | None = None) -> Draft:
     """A root is followed, unless a table is given: that belongs to one version."""
     if not index_folder:

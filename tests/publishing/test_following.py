@@ -5,10 +5,9 @@ import pytest
 
 from hartm_spark import InputError
 from hartm_spark.serve import following
-from hartm_spark.serve.site import open_site
 from tests.publishing.helpers import publish
 from tests.serve.conftest import Client
-from tests.serve.helpers import running
+from tests.serve.helpers import open_site, running
 
 
 def test_a_site_outlasts_its_version_and_any_that_cannot_be_opened(hartm, made, root, tmp_path):

@@ -10,6 +10,7 @@ import pytest
 import requests
 
 from hartm_spark.serve import indexing, progress
+from hartm_spark.serve.progress import Progress
 from hartm_spark.serve.server import Server, address_of, listen
 from hartm_spark.serve.site import open_draft
 
@@ -74,3 +75,8 @@ class Hold:
         """With an error, the build fails by it."""
         self._error = error
         self._released.set()
+
+
+def open_site(model, table, index):
+    """With its index built."""
+    return open_draft(model, table, index).finish(Progress())

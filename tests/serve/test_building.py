@@ -16,9 +16,9 @@ from hartm_spark.engines import tables
 from hartm_spark.errors import InputError
 from hartm_spark.serve import following, indexing, space
 from hartm_spark.serve.progress import Progress
-from hartm_spark.serve.site import open_draft, open_site
+from hartm_spark.serve.site import open_draft
 from tests.serve.conftest import Client
-from tests.serve.helpers import PATIENCE, Hold, started
+from tests.serve.helpers import PATIENCE, Hold, open_site, started
 from tests.views import handmade
 
 DOCUMENTS = len(handmade.rows())

@@ -16,8 +16,8 @@ from hartm_spark.errors import InputError
 from hartm_spark.serve import indexing, server
 from hartm_spark.serve.guards import Guard
 from hartm_spark.serve.selection import Selection
-from hartm_spark.serve.site import open_site
 from tests.serve.conftest import Client
+from tests.serve.helpers import open_site
 from tests.views import handmade
 
 KEPT_MODEL = Path(__file__).parents[1] / "storage/format-1/model"

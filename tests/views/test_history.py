@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from hartm_spark.engines.tables import MemoryTable
 from hartm_spark.model.record import UpdateRecord
-from hartm_spark.serve.site import open_site
 from hartm_spark.views.page.history import pasts, updates
 from hartm_spark.workflows.train import next_version
+from tests.serve.helpers import open_site
 from tests.views import handmade, updated
 
 

@@ -13,10 +13,10 @@ import pytest
 
 import hartm_spark
 from hartm_spark.paths import on_local_disk
-from hartm_spark.serve.site import open_site
 from hartm_spark.storage.prepared import Prepared
 from hartm_spark.text.tokens import TokenBatch
 from tests.cli.helpers import documents, vocabulary
+from tests.serve.helpers import open_site
 from tests.workflows.helpers import planted_rows, write_rows
 
 SECRET = "quokkafluff"
