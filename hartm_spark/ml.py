@@ -29,11 +29,12 @@ from hartm_spark.em.topic_words import each_column, largest
 from hartm_spark.engines.choice import is_connect_session, spark_session
 from hartm_spark.engines.spark.mapping import Mappable
 from hartm_spark.engines.spark.sql import quoted
-from hartm_spark.engines.spark.topics_udf import topics_of
+from hartm_spark.engines.spark.topics_udf import mixture_of, topics_of
 from hartm_spark.engines.spark.uris import literal
 from hartm_spark.errors import InputError
 from hartm_spark.inputs.finding.find import vocabulary_of
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.paths import Location
 from hartm_spark.settings import Settings, parse_settings
 from hartm_spark.storage.model_folder import write_model
 from hartm_spark.storage.outputs import OutputExistsError
@@ -118,7 +119,7 @@ class _Labelling(HasInputCol):
         return self._set(vocabulary=value)
 
     def _outputs(self) -> dict[str, str]:
-        """The columns to add, by their fields in `topics_of`."""
+        """The columns to add, by what they hold."""
         always = {"mixture": self.getTopicDistributionCol(), "path": self.getPathCol()}
         optional = {"status": self.getStatusCol(), "fit": self.getFitCol()}
         return always | {field: name for field, name in optional.items() if name}
@@ -293,7 +294,9 @@ class HARTMModel(Model, _Labelling, MLReadable, MLWritable):
             both,
             topics_of(dataset, model, self._sent(dataset.sparkSession), text, self.getOutputLevel() - 1, _lines(words)),
         )
-        return frame.withColumns({name: frame[both][field] for field, name in self._outputs().items()}).drop(both)
+        found = {field: frame[both][field] for field in ("path", "status", "fit")}
+        found["mixture"] = mixture_of(frame[both], len(self.topicIds()))
+        return frame.withColumns({name: found[field] for field, name in self._outputs().items()}).drop(both)
 
 
 class _Writer(MLWriter):
@@ -309,6 +312,9 @@ class _Writer(MLWriter):
             output = model_output(Request(), os.fspath(path), self.shouldOverwrite)
         except OutputExistsError as error:
             raise InputError(error.cause, cure="choose another path, or replace it with write().overwrite()") from None
+        if self._is_apart_from_its_pipeline(output.folder):
+            cause = f"the Spark Connect server has written this pipeline elsewhere than {output.folder.parent.parent}"
+            raise InputError(cause, cure="give an absolute path that this machine and the server share")
         with output.staged() as (_, local):
             # Spark's own writer would run on the server, which may not see the client's disk.
             (local / _PARAMS).parent.mkdir()
@@ -316,6 +322,11 @@ class _Writer(MLWriter):
                 DefaultParamsWriter._get_metadata_to_save(self._stage, self.sparkSession) + "\n"
             )
             write_model(self._stage._hierarchy, local)
+
+    def _is_apart_from_its_pipeline(self, folder: Location) -> bool:
+        """Spark writes a pipeline's own metadata first, and on Connect the server does."""
+        is_stage = folder.parent.name == "stages" and folder.name.endswith(self._stage.uid)
+        return is_stage and is_connect_session(self.sparkSession) and not (folder.parent.parent / "metadata").exists()
 
 
 class _Reader(MLReader):

@@ -26,6 +26,7 @@ def show(
     engine: o.Engine = None,
     master: o.Master = None,
     remote: o.Remote = None,
+    scratch: o.Scratch = None,
 ) -> None:
     """Print a model's tree, one branch, one topic or one document."""
     from hartm_spark.views import details
@@ -59,6 +60,7 @@ def similar(
     engine: o.Engine = None,
     master: o.Master = None,
     remote: o.Remote = None,
+    scratch: o.Scratch = None,
 ) -> None:
     """List the nearest documents, by Hellinger distance between topic mixtures, or by cosine for LSI."""
     from hartm_spark.views import details, latent
@@ -84,6 +86,7 @@ def report(
     engine: o.Engine = None,
     master: o.Master = None,
     remote: o.Remote = None,
+    scratch: o.Scratch = None,
 ) -> None:
     """Write the hierarchy browser: one HTML file that opens offline."""
     from hartm_spark.workflows import browse
@@ -106,6 +109,7 @@ def export(
     engine: o.Engine = None,
     master: o.Master = None,
     remote: o.Remote = None,
+    scratch: o.Scratch = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a folder of CSV files.")] = False,
 ) -> None:
     """Write the documents with their topics' names, an Excel workbook, the topic graph, or a level for pyLDAvis."""

@@ -57,7 +57,8 @@ def edit(
 
 def forget(
     context: Context, model: o.ModelPath, out: o.Out, ids: Ids = None, ids_file: IdsFile = None, before: Before = None,
-    engine: o.Engine = None, master: o.Master = None, remote: o.Remote = None, overwrite: o.Overwrite = False,
+    engine: o.Engine = None, master: o.Master = None, remote: o.Remote = None, scratch: o.Scratch = None,
+    overwrite: o.Overwrite = False,
 ) -> None:  # fmt: skip
     """Delete documents, and the words that may be theirs alone, into a new model."""
     from hartm_spark.workflows import forget as workflow

@@ -52,6 +52,7 @@ def compare(
     engine: o.Engine = None,
     master: o.Master = None,
     remote: o.Remote = None,
+    scratch: o.Scratch = None,
 ) -> None:
     """List the topics that rose and fell, or those that set each group of documents apart."""
     from hartm_spark.views.comparison import comparison_lines

@@ -1,6 +1,7 @@
 """The workflow that writes a model, or its documents, in other programs' formats."""
 
 import logging
+import re
 from collections.abc import Callable, Iterable
 from typing import BinaryIO
 
@@ -10,7 +11,8 @@ from hartm_spark.analysis.queries import through
 from hartm_spark.engines.base import StoredTable, Text
 from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.storage.outputs import FolderKind, Output
+from hartm_spark.paths import Location
+from hartm_spark.storage.outputs import ANOTHER_OUT, FolderKind, Output
 from hartm_spark.storage.receipts import replacing_own
 from hartm_spark.storage.schema import write_json
 from hartm_spark.views import documents, exports, spreadsheets
@@ -21,7 +23,8 @@ from hartm_spark.workflows.models import OpenModel
 log = logging.getLogger(__name__)
 
 _FORMATS = ("documents-csv", "xlsx", *exports.GRAPH_FORMATS, "pyldavis")
-_CSV_FOLDER = FolderKind("_export.json", ("model", "format"), r"_SUCCESS|part-\d+\.csv")
+_CSV_PART = r"part-\d+\.csv"
+_CSV_FOLDER = FolderKind("_export.json", ("model", "parts"), f"_SUCCESS|{_CSV_PART}")
 _ENDINGS = {
     ".svg": "svg", ".dot": "dot", ".gv": "dot", ".graphml": "graphml", ".json": "json", ".xlsx": "xlsx",
     "topics.csv": "topics-csv", "edges.csv": "edges-csv", ".csv": "documents-csv",
@@ -45,7 +48,7 @@ def export(
     format = format or next((found for end, found in _ENDINGS.items() if name.endswith(end)), None)
     if format not in _FORMATS:
         fault = f"no format {format!r}" if format else Message("choose a ", Option("format"))
-        raise InputError(fault, cure=f"there are {listing(_FORMATS)}")
+        raise InputError(fault, cure=f"there are {listing(_FORMATS)}. A folder of CSV files ends with a slash")
     if (branch if format == "pyldavis" else level) is not None:
         for_level = Message(Option("level"), " goes with ", Option("format", "pyldavis"))
         raise InputError(Message(for_level, ", and ", Option("branch"), " with the other formats"))
@@ -86,9 +89,20 @@ def _write_csv_folder(opened: OpenModel, out: str, branch: str | None, overwrite
     columns, sheet = _named(table, opened.model.with_topics("export"), branch)
     text = Text(".csv", lambda batches: spreadsheets.csv_chunks(sheet(batches)))
     output = Output(writable(opened, out).resolved(), _CSV_FOLDER, overwrite)
+    output.check()
+    earlier = _CSV_FOLDER.manifest(output.folder)
+    if earlier and earlier["parts"] != _stamps(output.folder):
+        raise InputError(f"{output.folder} has changed since hartm wrote it, so it is not replaced", cure=ANOTHER_OUT)
     with output.staged() as (staging, local):
         table.write_text(columns, text, staging)
-        write_json({"model": opened.model.version, "format": "documents-csv"}, local / _CSV_FOLDER.marker)
+        write_json({"model": opened.model.version, "parts": _stamps(staging)}, local / _CSV_FOLDER.marker)
+
+
+def _stamps(folder: Location) -> dict[str, str]:
+    """Each part's size and time. Checksums would bring all its rows to the driver."""
+    names = {path.rpartition("/")[2]: size for path, size in folder.files().items()}
+    parts = filter(re.compile(_CSV_PART).fullmatch, set(folder.children() or ()))
+    return {name: f"{names[name]} {folder.fs.modified((folder / name).path).isoformat()}" for name in sorted(parts)}
 
 
 def _documents(opened: OpenModel, model: Hierarchy, branch: str | None) -> spreadsheets.Sheet:

@@ -82,7 +82,7 @@ class OpenModel:
         folder = current(self.request.locate(path))
         folder = folder / DOCUMENTS if (folder / MANIFEST).exists() else folder
         if not folder.exists():
-            raise InputError(Message(Option("table", path), " is not found"))
+            raise InputError(Message(Option("table", path), " is not found"), cure="it names a folder that hartm wrote")
         table = _open_table(self.model, folder, self.request)
         if table_manifest(folder).model is None:
             if not (folder.parent / MANIFEST).exists():

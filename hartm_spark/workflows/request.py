@@ -64,7 +64,7 @@ class Request:
     def cluster(self) -> Cluster:
         if is_spark_frame(self.documents):
             return Cluster(session=self.documents.sparkSession)
-        return Cluster(self.master, self.remote, scratch=self.settings.scratch if self.inputs else None)
+        return Cluster(self.master, self.remote, scratch=self.settings.scratch if self.documents is None else None)
 
     def engine(self, *places: Location) -> Engine:
         """For work on these paths that is streamed, so that its size is no reason for Spark."""

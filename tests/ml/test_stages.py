@@ -4,6 +4,8 @@ from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.classification import NaiveBayes
@@ -20,7 +22,9 @@ SETTINGS = {"modalities": {"tags": 0.1}}
 
 @pytest.fixture(scope="module")
 def frame(spark, tmp_path_factory):
-    return spark.read.json(str(write_rows(tmp_path_factory.mktemp("rows") / "rows.jsonl", ROWS)))
+    """From Parquet, whose rows reach a UDF by a way of their own."""
+    pq.write_table(pa.Table.from_pylist(ROWS), file := tmp_path_factory.mktemp("rows") / "rows.parquet")
+    return spark.read.parquet(str(file))
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +54,10 @@ def test_fit_and_transform_agree_with_the_in_memory_model(frame, model, expected
 
 def test_a_level_of_many_topics_gives_sparse_vectors_with_the_same_values(frame):
     trained = hartm_spark.fit(ROWS, [3, 250], passes=2)
-    rows = HARTMModel(trained._hierarchy).transform(frame).collect()
-    assert np.allclose(vectors(rows), trained.transform(ROWS)[1], atol=1e-6)
+    one_empty = frame.selectExpr("id", "if(id = 'd0', '', text) AS text")  # It gets every topic's share.
+    rows = HARTMModel(trained._hierarchy).transform(one_empty).collect()
+    assert np.array_equal(vectors(rows)[0] > 0, trained.transform([""])[1][0] > 0)
+    assert np.allclose(vectors(rows)[1:], trained.transform(ROWS[1:])[1], atol=1e-6)
     assert np.median([len(row.topicDistribution.values) for row in rows]) < 25
 
 

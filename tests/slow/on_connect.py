@@ -11,6 +11,7 @@ from itertools import count
 
 import psutil
 import pytest
+from pyspark.ml import PipelineModel
 
 import hartm_spark
 from hartm_spark.engines.spark.connect.bag import ConnectBag
@@ -142,3 +143,10 @@ def test_a_refused_input_leaves_no_scratch_files(hartm, source, tmp_path):
     source.write_text(source.read_text() + "{broken\n")
     assert "line 401" in hartm("train", source, "--out", tmp_path / "model", "--engine", "spark", code=2).err
     assert os.listdir(tmp_path) == ["in.jsonl"]
+
+
+def test_a_pipeline_is_not_saved_half_here_and_half_on_the_server(expected, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pipeline = PipelineModel([hartm_spark.HARTMModel.load(str(expected))])
+    with pytest.raises(hartm_spark.InputError, match="give an absolute path"):
+        pipeline.save("relative")

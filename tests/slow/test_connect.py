@@ -61,6 +61,7 @@ def test_a_stopped_run_clears_its_scratch_folder_and_the_next_run_a_killed_ones(
     [
         ("sc://127.0.0.1:{port}/;user_id=SECRET", "Connection refused"),
         ("sc://127.0.0.1:port/;user_id=SECRET", "cannot connect to sc://127.0.0.1:port: "),
+        ("local[2]", "the thin client cannot"),
         ("http://127.0.0.1:{port}", "is not a Spark Connect URL"),
     ],
 )
@@ -70,6 +71,7 @@ def test_a_bad_url_gets_one_line_without_its_parameters(server, tmp_path, url, c
     (line,) = run(command, tmp_path / "log", server.client(), code=2).splitlines()
     assert cause in line
     assert "SECRET" not in line
+    assert "restarted" not in line
 
 
 def test_the_thin_client_without_a_server_asks_for_one(server, tmp_path):

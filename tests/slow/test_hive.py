@@ -20,8 +20,14 @@ def test_a_query_over_a_hive_table_gives_a_table_that_spark_sql_reads_and_a_kill
     model.save(tmp_path / "model")
 
     transform = [BIN / "hartm", "transform", tmp_path / "model", "--out-table", "shop.topics", "--overwrite", "--query"]
-    run([*transform, "SELECT id, body AS text FROM shop.reviews WHERE id != 'd0'"], tmp_path / "log")
-    with started([*transform, "SELECT id, body AS text FROM shop.reviews LIMIT 9"], tmp_path / "log") as second:
+    query = "SELECT id, body AS text FROM shop.reviews"
+    run([*transform, f"{query} LIMIT 5"], tmp_path / "log")
+    with started([*transform, f"{query} WHERE id != 'd0'", "--remote", "local[2]"], tmp_path / "log") as on_connect:
+        on_connect.says("Read 199 documents")
+        sockets = [one for child in on_connect.process.children() for one in child.net_connections("tcp")]
+        assert {one.laddr.ip.removeprefix("::ffff:") for one in sockets if one.status == "LISTEN"} == {"127.0.0.1"}
+        on_connect.finish()
+    with started([*transform, f"{query} LIMIT 9"], tmp_path / "log") as second:
         second.until(lambda: list(tmp_path.glob("spark-warehouse/shop.db/topics_hartm_*")))
         kill(second.process)
 

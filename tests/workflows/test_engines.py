@@ -98,6 +98,8 @@ def test_a_folder_of_csv_files_has_the_lines_of_the_one_file(hartm, engine, mode
     parts = [file.read_bytes().splitlines() for file in tmp_path.glob("parts/part-*.csv")]
     assert {part[0] for part in parts} == {header}
     assert sorted(line for part in parts for line in part[1:]) == sorted(lines)
+    (tmp_path / "parts/part-00000.csv").write_text("mine")
+    assert "has changed since hartm wrote it" in hartm(*export, "--overwrite", code=2).err
 
 
 def test_add_level(written, model, source):

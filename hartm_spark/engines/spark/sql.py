@@ -36,7 +36,7 @@ def _reason(error: Exception) -> str | None:
     if "PythonException" in f"{type(error).__name__} {said}":  # a fault in a task of our own
         return None
     if found := _CONDITION.search(said):
-        return _AFTERWORDS.sub("", found[0])
+        return _AFTERWORDS.sub("", found[0]).rstrip(".")
     return said.partition("\n")[0] if isinstance(error, AnalysisException) else None
 
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pyspark.ml.linalg import DenseVector, SparseVector, Vector, VectorUDT
+from pyspark.ml.functions import array_to_vector
+from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -26,7 +27,14 @@ from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import Settings, parse_settings
 from hartm_spark.tree.sorting import encoded
 
-_FIELDS = {"mixture": VectorUDT(), "path": T.ArrayType(T.StringType()), "status": T.StringType(), "fit": T.DoubleType()}
+# Not every Spark lets a pandas UDF give a vector, so it gives the parts. `indices` is null for a dense one.
+_FIELDS = {
+    "indices": "array<int>",
+    "values": "array<double>",
+    "path": "array<string>",
+    "status": "string",
+    "fit": "double",
+}
 _SPARSE_FROM = 200  # topics. On a smaller level a vector is always dense, so that its `values` are by topic.
 _CELLS = 8_000_000  # documents x topics that are dense at a time
 _JSON_OPTIONS = {
@@ -39,7 +47,7 @@ _JSON_OPTIONS = {
 def topics_of(
     frame: DataFrame, model: Hierarchy, shared: Mappable, text_column: Any, depth: int, words: bytes
 ) -> Column:
-    """A struct of `mixture`, on one level, `path`, `status` and `fit`. `shared` holds the model for the executors.
+    """A struct of `_FIELDS`, with the mixture on one level. `shared` holds the model for the executors.
 
     `words` names the places of count vectors, a line each.
     """
@@ -63,8 +71,19 @@ def topics_of(
 
     # As JSON, a cell of any type reaches Python in one form, whatever the versions of pandas and Arrow.
     rows = F.to_json(F.struct(*cells), _JSON_OPTIONS)
-    returned = T.StructType([T.StructField(name, kind) for name, kind in _FIELDS.items()])
-    return F.pandas_udf(label, returned)(rows)  # type: ignore[call-overload]
+    return F.pandas_udf(label, ", ".join(map(" ".join, _FIELDS.items())))(rows)  # type: ignore[call-overload]
+
+
+def mixture_of(found: Column, topics: int) -> Column:
+    """The vector in a result of `topics_of`."""
+    dense = array_to_vector(found["values"])
+    if topics < _SPARSE_FROM:
+        return dense
+    # Spark has no function that makes a sparse vector, but it reads one from JSON.
+    parts = {"type": F.lit(0), "size": F.lit(topics), "indices": found["indices"], "values": found["values"]}
+    spelled = F.to_json(F.struct(F.struct(*(part.alias(name) for name, part in parts.items())).alias("vector")))
+    sparse = F.from_json(spelled, T.StructType([T.StructField("vector", VectorUDT())]))["vector"]
+    return F.when(found["indices"].isNull(), dense).otherwise(sparse)
 
 
 def _from_json(value: Any, kind: T.DataType) -> Any:
@@ -101,7 +120,7 @@ def _with_kernels(model: Hierarchy) -> tuple[Hierarchy, dict[int, Kernel]]:
 
 def _labels(
     model: Hierarchy, settings: Settings, depth: int, words: bytes, documents: Iterable[dict[str, Any]]
-) -> list[tuple[Vector, list[str], str, float | None]]:
+) -> list[tuple[Any, ...]]:
     found = []
     for batch in in_memory.from_documents(documents, settings, wanted_columns(settings), words):
         pieces = list(judged(model, batch, encoded(model, batch)))
@@ -111,14 +130,14 @@ def _labels(
         ids = model.subject_ids.take(paths.ravel()).to_numpy(zero_copy_only=False).reshape(paths.shape).tolist()
         thetas = np.vstack([piece.mixtures(model)[depth] for piece in pieces])
         for at, status in enumerate(statuses(batch, known, unclear).to_pylist()):
-            vector = _vector(thetas[at])
-            found.append((vector, ids[at], status, fits[at]) if known[at] else (vector, [], status, None))
+            rest = (ids[at], status, fits[at]) if known[at] else ([], status, None)
+            found.append((*_vector(thetas[at]), *rest))
     return found
 
 
-def _vector(theta: np.ndarray) -> Vector:
-    """In the smaller of Spark's two forms, with the same values. A sparse entry takes 12 bytes, and a dense one 8."""
+def _vector(theta: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
+    """Its indices and values, in the smaller of Spark's two forms. A sparse entry takes 12 bytes, and a dense one 8."""
     places = np.flatnonzero(theta)
     if len(theta) >= _SPARSE_FROM and 12 * len(places) < 8 * len(theta):
-        return SparseVector(len(theta), places, theta[places])
-    return DenseVector(theta.astype(np.float64))
+        return places.astype(np.int32), theta[places].astype(np.float64)
+    return None, theta.astype(np.float64)

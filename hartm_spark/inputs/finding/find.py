@@ -15,8 +15,8 @@ from hartm_spark.inputs.finding.versioned import VersionedTables
 from hartm_spark.inputs.finding.vocabularies import find_vocabulary, read_vocabulary
 from hartm_spark.inputs.opening.compression import compression_of
 from hartm_spark.inputs.records import Source
-from hartm_spark.inputs.registry import READERS
-from hartm_spark.inputs.table_names import SqlQuery
+from hartm_spark.inputs.registry import READERS, format_of
+from hartm_spark.inputs.table_names import SqlQuery, is_table_name
 from hartm_spark.paths import Location, current
 from hartm_spark.settings import Settings
 
@@ -118,7 +118,9 @@ def _list(place: Location, tables: VersionedTables) -> _Listing:
         return _Listing(committed(files, place.path) if any(file.archive for file in files) else files, [], alone=True)
     matches = [place] if exists else glob_matches(place)
     if not matches:
-        raise NoDocumentsError("no such file or folder", place=place)
+        may_be_table = "." in place.name and is_table_name(place.name) and not format_of(place.name)
+        cure = Message("if it is a table, give ", Option("format", "table")) if may_be_table else None
+        raise NoDocumentsError("no such file or folder", place=place, cure=cure)
     files, corpora = [], []
     for match in matches:
         if CORPUS_MANIFEST in (match.children() or ()):

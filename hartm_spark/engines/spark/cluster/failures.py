@@ -12,6 +12,7 @@ from hartm_spark.errors import Message, Option, Words
 
 INTERRUPTED = "interrupted; run the same command again, and training goes on from its last finished level"
 _LOG_TAIL_BYTES = 200_000  # The reason stands before long stack traces.
+_SERVER_GONE = "the Spark Connect server has stopped or restarted; run the same command again once it is back"
 
 # The first that matches wins, so causes stand before their consequences.
 _CURES: dict[str, Words] = {
@@ -43,9 +44,7 @@ _CURES: dict[str, Words] = {
     r"Another instance of Derby may have already booted|Failed to start database 'metastore_db'|ERROR XSDB6": (
         "another Spark has the Hive catalog in ./metastore_db open; stop it, or use a metastore server"
     ),
-    r"RETRIES_EXCEEDED|StatusCode\.UNAVAILABLE|INVALID_HANDLE\.SESSION": (
-        "the Spark Connect server has gone or has restarted; run the same command again once it is back"
-    ),
+    r"RETRIES_EXCEEDED|StatusCode\.UNAVAILABLE|INVALID_HANDLE\.SESSION": _SERVER_GONE,
     r"Relative path in absolute URI": Message(
         "Hadoop cannot open a file or folder with a colon in its name; rename it, or use ", Option("engine", "memory")
     ),
@@ -68,6 +67,8 @@ def explain(error: BaseException) -> Words | None:
     for pattern, cure in _CURES.items():
         if re.search(pattern, said):
             return cure
+    if jvm_gone and any(type(one).__module__.endswith(".connect") for one in chain):
+        return _SERVER_GONE
     if jvm_gone:
         return (
             "Spark's JVM has stopped, most often for lack of memory; its log is spark-submit's, or HARTM_SPARK_LOG=FILE"

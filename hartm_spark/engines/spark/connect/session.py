@@ -3,9 +3,11 @@
 import atexit
 import os
 import re
+import sys
 import warnings
 from contextlib import suppress
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 import pyspark
@@ -15,6 +17,16 @@ from hartm_spark.errors import InputError
 
 _OLDEST = 4  # Spark 3.5 would hand a task 10,000 blocks of Φ at once.
 _URL_FORM = "a server's URL looks like sc://HOST:15002"
+# For a URL such as local[2]. Left alone, PySpark's server would listen on every interface, and forget its tables.
+_OWN_SERVER: dict[str, Any] = {
+    "spark.connect.grpc.binding.address": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.host": "127.0.0.1",
+    "spark.log.level": "OFF",
+    "spark.sql.catalogImplementation": "hive",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+}
 
 
 def session(url: str | None = None) -> SparkSession:
@@ -42,25 +54,37 @@ def address(spark: Any) -> str:
 
 @cache
 def _connected(url: str | None) -> SparkSession:
-    from pyspark.sql.connect.client.retries import DefaultPolicy
-
     shown = re.sub(r"/?;.*|(?<=//)[^/]*@", "", url or "Spark Connect")
-    if url and not url.startswith(("sc://", "local")):
-        raise InputError(f"{shown} is not a Spark Connect URL", cure=_URL_FORM)
     builder = SparkSession.builder.remote(url) if url else SparkSession.builder
+    if url and url.startswith("local"):
+        if not find_spec("pyspark.core"):
+            raise InputError(f"{shown} starts a server, which the thin client cannot do", cure=_URL_FORM)
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+        builder = builder.config(map=_OWN_SERVER)
+    elif url and not url.startswith("sc://"):
+        raise InputError(f"{shown} is not a Spark Connect URL", cure=_URL_FORM)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            spark: Any = builder.getOrCreate()
-            patient = spark.client.get_retry_policies()
-            spark.client.set_retry_policies([DefaultPolicy(max_retries=3)])  # The default tries for ten minutes.
-            spark.version  # noqa: B018 (the first call to the server)
-            spark.client.set_retry_policies(patient)
+        spark = _answering(builder)
     except Exception as error:
         reason = _reason(error).replace(url or shown, shown)
-        raise InputError(f"cannot connect to {shown}: {reason}", cure=_URL_FORM) from None
-    atexit.register(_leave, spark)
-    return checked(spark)
+    else:
+        atexit.register(_leave, spark)
+        return checked(spark)
+    # Outside the handler, or the error's cause would be taken for a server that was lost during the work.
+    raise InputError(f"cannot connect to {shown}: {reason}", cure=f"see that it is running; {_URL_FORM}")
+
+
+def _answering(builder: SparkSession.Builder) -> SparkSession:
+    from pyspark.sql.connect.client.retries import DefaultPolicy
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        spark: Any = builder.getOrCreate()
+    patient = spark.client.get_retry_policies()
+    spark.client.set_retry_policies([DefaultPolicy(max_retries=3)])  # The default tries for ten minutes.
+    spark.version  # noqa: B018 (the first call to the server)
+    spark.client.set_retry_policies(patient)
+    return spark
 
 
 def _leave(spark: Any) -> None:

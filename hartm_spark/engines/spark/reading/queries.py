@@ -29,6 +29,7 @@ def failures_named(sources: Sequence[Source]) -> AbstractContextManager[None]:
     def refusal(reason: str) -> InputError:
         is_query = any(source.format == "query" for source in sources)
         cure = "it must be one SELECT statement" if is_query and "PARSE_" in reason else None
+        reason = reason.removesuffix(": missing ')'") if cure else reason  # It may mean the bracket of `frame_of`.
         return InputError(reason, place=" or ".join(source.path for source in sources), cure=cure)
 
     return refusals_as(refusal) if sources else nullcontext()
