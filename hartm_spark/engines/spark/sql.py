@@ -10,6 +10,7 @@ from hartm_spark.engines.spark.cluster.failures import explain
 from hartm_spark.errors import InputError
 
 _CONDITION = re.compile(r"\[[A-Z][A-Z_.0-9]{8,}\] .*")  # as in "[TABLE_OR_VIEW_NOT_FOUND] The table ..."
+_TASK_FAILURE = re.compile(r"most recent failure: Lost task .*?\): ([\w.]+Exception: .*)")  # Spark 3.5 names fewer.
 _AFTERWORDS = re.compile(r" SQLSTATE: .*|; line \d+ pos \d+;?$|\(line \d+, pos \d+\)$")
 
 
@@ -37,6 +38,8 @@ def _reason(error: Exception) -> str | None:
         return None
     if found := _CONDITION.search(said):
         return _AFTERWORDS.sub("", found[0]).rstrip(".")
+    if found := _TASK_FAILURE.search(said):
+        return found[1]
     return said.partition("\n")[0] if isinstance(error, AnalysisException) else None
 
 
