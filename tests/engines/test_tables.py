@@ -6,11 +6,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from hartm_spark.engines.base import Text
 from hartm_spark.engines.spark import hadoop, outputs
 from hartm_spark.engines.spark.rdd_engine import RddEngine
 from hartm_spark.errors import InputError, Option
 from hartm_spark.paths import on_local_disk
 from hartm_spark.views.page.catalogue import Extent, extent
+from hartm_spark.views.spreadsheets import Sheet, csv_chunks
 from tests.engines.helpers import bag_of
 
 SCHEMA = pa.schema({"id": pa.string(), "status": pa.string()})
@@ -48,6 +50,17 @@ def test_a_tasks_refusal_stops_the_writing_as_itself(spark, tmp_path, remote):
     with pytest.raises(InputError) as refusal:
         write(spark, folder, refuse)
     assert refusal.value.cure == Option("device", "cpu")
+
+
+def test_executors_write_csv_through_hadoop(spark, tmp_path):
+    spark.sparkContext._jsc.hadoopConfiguration().set("fs.viewfs.mounttable.csv.link./d", tmp_path.as_uri())
+    root = hadoop.locate(spark, "viewfs://csv/d")
+    write(spark, root / "out")
+    text = Text(".csv", lambda tables: csv_chunks(Sheet("documents", ["id"], tables)))
+    RddEngine(spark).open_table(root / "out").write_text(["id"], text, root / "csv")
+    parts = [file.read_text("utf-8-sig").splitlines() for file in tmp_path.glob("csv/part-*.csv")]
+    assert {part[0] for part in parts} == {"id"}
+    assert sorted(line for part in parts for line in part[1:]) == [f'"d{number}"' for number in range(7)]
 
 
 def test_the_files_of_a_lost_attempt_stay_out_of_the_table(spark, tmp_path):

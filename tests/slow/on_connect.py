@@ -56,6 +56,11 @@ def test_each_partition_of_a_shuffle_has_a_task_of_its_own(spark, tmp_path):
         assert list(host.bag([[]]).shuffle(7).map(task).collect()) == list(range(7))
 
 
+def test_other_users_cannot_list_the_scratch_files(spark, tmp_path):
+    with host_of(spark, tmp_path) as host:
+        assert os.stat(host.scratch).st_mode & 0o044 == 0
+
+
 def test_executors_that_are_killed_leave_the_model_as_it_is(hartm, source, expected, tmp_path, monkeypatch):
     """One dies in the reading, one while it sums a pass's blocks, and one in the labelling; each with its work done."""
     monkeypatch.setattr("hartm_spark.corpus.aggregation._BLOCK_BYTES", 2000)

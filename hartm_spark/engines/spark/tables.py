@@ -1,6 +1,5 @@
 """A stored documents table, read by the executors."""
 
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,6 +22,7 @@ from hartm_spark.engines.tables import LocalTable, Piece, file_batches, pieces_o
 from hartm_spark.errors import damaged
 from hartm_spark.paths import Location
 
+_PARTITION_BYTES = 2**29  # about, once Spark's 128 MiB of Parquet are decoded
 _UNREADABLE = re.compile(r"CANNOT_READ_FILE_FOOTER|FAILED_READ_FILE|is not a Parquet file|ChecksumException")
 
 
@@ -83,7 +83,7 @@ class HadoopTable:
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         with self._reading():
-            for batch in self._host.rows(self._only(columns), lambda batches: batches).collect(math.inf):
+            for batch in self._host.rows(self._only(columns), lambda batches: batches).collect(_PARTITION_BYTES):
                 yield batch.select(list(columns))
 
     def write_text(self, columns: Sequence[str], text: Text, folder: Location) -> None:

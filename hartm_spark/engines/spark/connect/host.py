@@ -3,6 +3,7 @@
 import math
 import os
 import socket
+import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -82,7 +83,8 @@ class ConnectHost(SparkHost):
             raise InputError(f"cannot write to the scratch folder {parent}: {reason}", cure=_SCRATCH) from None
         self._folder = folder / "parcels"
         self._folder.make_folder()
-        if folder.is_local:  # A task that outlives a failed job must not add a file while the rest is deleted.
+        if folder.is_local:
+            _forbid_listing(self._folder)
             self.callback(_close, self._folder)
         disks.check_writes(self._ask_workers, self._folder, f"the scratch folder {parent}", _SCRATCH)
 
@@ -172,6 +174,13 @@ def _each_partition(frame: DataFrame, work: RowWork[Any], folder: str | None) ->
     return returned_parcels(frame.mapInArrow(run, RESULTS))
 
 
+def _forbid_listing(folder: Location) -> None:
+    """Executors may run as another user, so others can open its files. But those have random names, and hold texts."""
+    with suppress(OSError):  # A mounted store has rights of its own.
+        os.chmod(folder.path, os.stat(folder.path).st_mode & ~(stat.S_IRGRP | stat.S_IROTH))
+
+
 def _close(folder: Location) -> None:
+    """A task that outlives a failed job must not add a file while the rest is deleted."""
     with suppress(OSError):
         folder.rename(folder.parent / "closed")

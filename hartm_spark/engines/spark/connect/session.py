@@ -6,7 +6,6 @@ import re
 import sys
 import warnings
 from contextlib import suppress
-from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -27,6 +26,7 @@ _OWN_SERVER: dict[str, Any] = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
 }
+_sessions: dict[str | None, Any] = {}  # by URL
 
 
 def session(url: str | None = None) -> SparkSession:
@@ -36,7 +36,10 @@ def session(url: str | None = None) -> SparkSession:
 
     if url is None and (active := Remote.getActiveSession()):
         return checked(active)
-    return _connected(url or os.environ.get("SPARK_REMOTE"))
+    url = url or os.environ.get("SPARK_REMOTE")
+    if url not in _sessions or _sessions[url].is_stopped:
+        _sessions[url] = _connected(url)
+    return _sessions[url]
 
 
 def checked(spark: Any) -> SparkSession:
@@ -52,7 +55,6 @@ def address(spark: Any) -> str:
     return f"sc://{spark.client.host}"
 
 
-@cache
 def _connected(url: str | None) -> SparkSession:
     shown = re.sub(r"/?;.*|(?<=//)[^/]*@", "", url or "Spark Connect")
     builder = SparkSession.builder.remote(url) if url else SparkSession.builder
