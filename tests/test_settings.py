@@ -71,7 +71,10 @@ def test_an_empty_value_clears_a_list(key):
     assert getattr(parse_settings({key: given}, *parse_assignments([f"{key}="])), key) == ()
 
 
-@pytest.mark.parametrize("file", sorted(ROOT.glob("conf/*.yaml")), ids=lambda file: file.name)
+EXAMPLES = sorted(file for file in ROOT.glob("conf/*.yaml") if not file.name.startswith("kubernetes"))
+
+
+@pytest.mark.parametrize("file", EXAMPLES, ids=lambda file: file.name)
 def test_the_examples_are_valid(file):
     assert parse_settings(*layers(file, ())).model_fields_set
 

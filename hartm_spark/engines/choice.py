@@ -114,7 +114,7 @@ def _spark_engine(cluster: Cluster) -> Engine:
 
 def _check_classic() -> None:
     if not (find_spec("pyspark.core") or find_spec("pyspark.rdd")):  # in Spark 4 and in 3.5
-        cure = Message("name a server with ", Option("remote"), " or SPARK_REMOTE")
+        cure = "name a server in SPARK_REMOTE"
         raise InputError("this job needs Spark, and only Spark Connect's client is installed", cure=cure)
 
 

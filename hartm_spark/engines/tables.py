@@ -131,7 +131,8 @@ def file_batches(file: str, columns: Sequence[str], groups: Sequence[int] | None
 
 
 def _opened(file: str, metadata: pq.FileMetaData | None = None, coded: list[str] | None = None) -> pq.ParquetFile:
-    source = file if file.startswith("/") else open_file(file)  # Arrow reads a local file without the GIL.
+    is_url = isinstance(file, str) and not file.startswith("/")  # A server gives buffers in place of paths.
+    source = open_file(file) if is_url else file
     return pq.ParquetFile(
         source, metadata=metadata, read_dictionary=coded, page_checksum_verification=True, **_STREAMED
     )

@@ -10,8 +10,9 @@ import re
 import shutil
 import sqlite3
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -141,14 +142,13 @@ def _build(model: Hierarchy, batches: Iterable[pa.Table], folder: Path) -> None:
 
 def _sort_interruptibly(database: sqlite3.Connection, folder: Path) -> None:
     """A sort takes minutes, and the thread that runs it would not see Ctrl+C, or would take it for SQLite's error."""
+    stopped = threading.Event()
+    database.set_progress_handler(stopped.is_set, 100_000)  # SQLite's steps. A true answer ends the statement.
     with ThreadPoolExecutor(1) as pool:
-        sorting = pool.submit(_sort, database, folder)
         try:
-            sorting.result()
+            pool.submit(_sort, database, folder).result()
         finally:
-            while not sorting.done():  # An interruption is lost if it falls between two statements.
-                database.interrupt()
-                wait([sorting], timeout=0.05)
+            stopped.set()
 
 
 def _sort(database: sqlite3.Connection, folder: Path) -> None:

@@ -27,6 +27,7 @@ MAY_HOLD_FLAGS = ("cli/", "serve/", "views/comparison.py", "views/page/")
 # Python has no call that reaches the messages that name these.
 ONLY_IN_COMMANDS = {
     "force",
+    *("out_table", "query", "remote"),
     "root",
     *("allow_host", "branch", "edits", "file", "host", "index", "json", "master", "objective", "period", "port"),
     *("predict", "replace_last", "set", "table", "to", "topic", "topics", "word"),
@@ -70,7 +71,7 @@ def test_only_the_faces_and_the_pages_hold_flags():
 
 def test_every_flag_of_train_that_is_a_setting_spells_that_setting():
     spelled = {with_flags(Option(name), TRAIN) for name in Settings.model_fields}
-    assert TRAIN - spelled == {"inputs", "--out", "--config", "--set", "--master", "--overwrite"}
+    assert TRAIN - spelled == {"inputs", "--out", "--config", "--set", "--master", "--overwrite", "--query", "--remote"}
 
 
 @pytest.mark.parametrize("command", [command for command in COMMANDS if "--set" in flags_of(command)])

@@ -53,7 +53,8 @@ def answer_to(connection):
 
 
 def test_no_row_is_read_for_the_first_page(folder, index, monkeypatch):
-    monkeypatch.setattr(tables, "_opened", Mock(side_effect=AssertionError))
+    for way in ("batches", "ask"):
+        monkeypatch.setattr(tables.LocalTable, way, Mock(side_effect=AssertionError))
     draft = open_draft(str(folder), None, index)
     assert b'"waiting":true' in draft.page()
     assert draft.documents == DOCUMENTS

@@ -77,4 +77,4 @@ def test_a_bad_url_gets_one_line_without_its_parameters(server, tmp_path, url, c
 def test_the_thin_client_without_a_server_asks_for_one(server, tmp_path):
     command = [BIN / "hartm", "train", "--query", "SELECT 1", "--out", tmp_path / "model"]
     (line,) = run(command, tmp_path / "log", server.client(), code=2).splitlines()
-    assert line.endswith("name a server with --remote or SPARK_REMOTE")
+    assert line.endswith("name a server in SPARK_REMOTE")

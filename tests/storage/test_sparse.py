@@ -77,7 +77,7 @@ def test_a_damaged_sparse_array_is_refused_even_with_a_right_checksum(sparse, tm
 
 def test_a_snapshot_holds_sparse_matrices(sparse, tmp_path):
     phi = sparse.levels[1].inference.phi
-    snapshots = _StoredSnapshots(locate(str(tmp_path / "passes.npz"), None), 2, lambda: None)
+    snapshots = _StoredSnapshots(locate(str(tmp_path / "passes.npz")), 2, lambda: None)
     record = {"seconds": 1e6, "kernel_seconds": 1.0, "perplexity": None, "held_out_perplexity": None}
     snapshots.offer(Snapshot([record], {"phi": phi}))
     assert np.array_equal(dense(snapshots.latest({"phi": (phi.shape, SparseMatrix)}).arrays["phi"]), dense(phi))
