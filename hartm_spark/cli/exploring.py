@@ -1,5 +1,6 @@
 """The commands that take in the whole collection."""
 
+import signal
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -32,6 +33,7 @@ def serve(
 
     with server.listen(host, port) as listener:
         web = server.Server(open_draft(model, table, index, title), listener, [host, *(allow_host or ())])
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A job that is started in the background ignores it.
         print(f"Serving {server.address_of(listener)} (Ctrl+C stops it)", flush=True)
         with suppress(KeyboardInterrupt):  # It is how a server ends, and needs no advice on going on with training.
             return web.run()
