@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 _T = TypeVar("_T")
 _END = object()
 _RANGES = 16  # fixed, since sums of floats depend on where they are cut
+_BLOCK_ROWS = 4096
 _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 _NUMBA_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -134,6 +135,18 @@ def _numbers(*files: Path) -> list[int]:
     return [int(word) for word in words if word.isdigit()]
 
 
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """Rest the garbage collector, for work that makes millions of objects and frees them itself."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def in_order(work: Callable[[Any], _T], items: Iterable[Any], threads: int) -> Iterator[_T]:
     """``map(work, items)``, on threads that keep a few items ahead of whoever takes the results."""
     if threads == 1:
@@ -153,6 +166,11 @@ def in_ranges(work: Callable[[int, int], _T], count: int) -> list[_T]:
     """``work(first, last)`` for a few ranges that cover `count` items. They are the same on any number of cores."""
     size = -(-count // _RANGES)
     return in_threads(lambda first: work(first, min(first + size, count)), range(0, count, size))
+
+
+def in_row_blocks(work: Callable[[slice], _T], rows: int) -> list[_T]:
+    """``work(block)`` for blocks that cover a matrix's rows. A block stays in the cache from one step to the next."""
+    return in_threads(work, [slice(first, first + _BLOCK_ROWS) for first in range(0, rows, _BLOCK_ROWS)])
 
 
 def in_threads(work: Callable[[Any], _T], items: Iterable[Any], threads: int | None = None) -> list[_T]:

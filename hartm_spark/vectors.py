@@ -32,6 +32,12 @@ def packed(vector: np.ndarray) -> bytes | None:
     return quantized(scaled[None]).astype("<i2").tobytes()
 
 
+def packed_rows(vectors: np.ndarray) -> pa.Array:
+    """A cell for each row of `vectors`, (count, dimensions), whose numbers are of a usual size."""
+    rows = quantized(vectors).astype("<i2")
+    return pa.array([row.tobytes() for row in rows], pa.binary(), mask=~rows.any(1))
+
+
 def unpacked(columns: pa.Table) -> np.ndarray | None:
     """The vectors among a batch's carried columns, (documents, dimensions), with zeros for the documents without."""
     if COLUMN not in columns.column_names:

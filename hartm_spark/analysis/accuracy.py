@@ -10,7 +10,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from hartm_spark.inputs.rows import carried_name
+from hartm_spark.inputs.conversion import carried_name
 from hartm_spark.model.hierarchy import Hierarchy, Topic
 from hartm_spark.text.tokens import TokenBatch
 from hartm_spark.training.taxonomy.examples import label_key

@@ -22,6 +22,7 @@ _MOST_TOKENS = 100_000_000  # where the leaves are so many that each would get t
 _LEAST_LENGTH = 50  # tokens. What is kept of a document besides its words takes about as much room.
 _PER_LEAF = (60, 1000)  # documents. The fewest tell a fifth from a tenth, and the most 12% from 10%.
 _SMALL_LEAF = 0.2  # of the mean one. Filling the sample of a smaller leaf would take labelling too many documents.
+_LABELLED_TOKENS = 10_000_000  # No more are labelled for the sample, unless a small leaf would get too few documents.
 _ENTRY_BYTES = 5  # a word's number and a flag
 _PURPOSE = 11  # of the draw, so that it is independent of training's
 
@@ -44,7 +45,9 @@ class LabelledSample:
         length = max(census.entries / census.documents, _LEAST_LENGTH)
         one_of_each = length * len(leaves)
         per_leaf = min(np.clip(_TOKENS / one_of_each, *_PER_LEAF), _MOST_TOKENS / one_of_each)
-        chances = np.minimum(per_leaf / (census.documents * np.maximum(leaves, _SMALL_LEAF / len(leaves))), 1)
+        labelled = max(_LABELLED_TOKENS / length, _PER_LEAF[0] * len(leaves) / _SMALL_LEAF)
+        chances = np.minimum(per_leaf / np.maximum(leaves, _SMALL_LEAF / len(leaves)), labelled) / census.documents
+        chances = np.minimum(chances, 1)
         # A draw by content would take all the copies of a text or none, so the commonest texts are always taken.
         common = np.array(list(common_texts(collection) if chances.min() < 1 else ()), np.uint64)
         size = math.ceil(_ENTRY_BYTES * length * float(chances @ leaves))
@@ -78,7 +81,7 @@ class LabelledSample:
         is_common = is_in(batch.keys, common)
         draws = np.where(is_common, 0, random_by_content(batch.keys, 0, _PURPOSE))
         labelled = draws < by_leaf.max()
-        batch = batch if labelled.all() else batch.take(labelled)
+        batch = batch.take(labelled)
         counts = encoded(model, batch)
         paths, known = paths_of(model, counts)
         chances = np.where(is_common[labelled], 1, by_leaf[paths[:, -1]])

@@ -117,7 +117,8 @@ class MemoryCollection(ParsedCollection):
 
 
 def surveyed(chunks: Bag[Parsed]) -> Survey:
-    return reduce(Survey.merge, chunks.map(lambda _, some: [Survey.of(some)]).collect(), Survey())
+    surveys = chunks.each(Survey.of_chunk).map(lambda _, some: [reduce(Survey.merge, some, Survey())])
+    return reduce(Survey.merge, surveys.collect(), Survey())
 
 
 def _batches(_: Task, chunks: Iterator[Parsed]) -> Iterator[TokenBatch]:

@@ -11,8 +11,7 @@ import scipy.sparse as sp
 
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.boilerplate import Boilerplate
-from hartm_spark.corpus.counting import summed
-from hartm_spark.corpus.csr import Csr
+from hartm_spark.corpus.counting import Uses, summed
 from hartm_spark.corpus.modalities import Modality
 from hartm_spark.corpus.tags import folded
 from hartm_spark.errors import InputError, listing
@@ -159,18 +158,17 @@ class Pipeline:
             found = self.text_of(batch) if modality is self.main else fields.get(modality.name)
             if found is None:
                 continue
-            words = self.rows_of(found.tokens, modality).take(found.ids)
-            parts.append(Csr(found.offsets, words, found.weights()))
+            parts.append(Uses.in_field(found, self.rows_of(found.tokens, modality)))
             if self.phrases and modality is self.main and found.joined is not None:
                 starts, _, rows = self.phrase_matches(found)
-                parts.append(Csr(np.searchsorted(starts, found.offsets), rows, np.ones(len(rows), np.float32)))
+                parts.append(Uses.of(np.searchsorted(starts, found.offsets), np.arange(len(rows)), rows))
         return summed(parts, (len(batch), len(self)))
 
     def text_of(self, batch: TokenBatch, documents: np.ndarray | None = None) -> Field | None:
         """The main field, of all documents or those in a mask, with boilerplate and stop phrases blanked out."""
         text = batch.named(self.main.name).fields.get(self.main.name)
-        if text is not None and documents is not None:
-            text = text.documents(documents)
+        if text is not None and documents is not None and not documents.all():
+            text = text.documents(documents).without_unused()
         if text is None or text.joined is None:
             return text
         omitted = self.boilerplate.entries(text)

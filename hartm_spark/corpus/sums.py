@@ -125,13 +125,20 @@ class Layout:
     # By key, how many documents are each of the commonest texts. A draw by content would take all their copies or
     # none, and so lose a subject by chance. They are always sampled, and never held out.
     common_texts: dict[int, int] = field(default_factory=dict, hash=False)
+    growth: float = 1.0  # Each minibatch is so many times as large as the one before.
+
+    @property
+    def shares(self) -> np.ndarray:
+        """(minibatches,): each one's share of the training documents."""
+        sizes = self.growth ** np.arange(self.minibatches)
+        return sizes / sizes.sum()
 
     def split(self, batch: Batch) -> Iterator[tuple[int, Batch]]:
         """The batch by minibatch. Held-out documents are stored in minibatch 0, so that each pass scores them once."""
         if not self.holdout and self.minibatches == 1:
             yield 0, batch
             return
-        part = (random_by_content(batch.keys, self.seed, _MINIBATCH) * self.minibatches).astype(int)
+        part = np.cumsum(self.shares[:-1]).searchsorted(random_by_content(batch.keys, self.seed, _MINIBATCH), "right")
         part[(random_by_content(batch.keys, self.seed, _HOLDOUT) < self.holdout) & ~self._are_common(batch)] = -1
         for number in np.unique(part).tolist():
             yield max(number, 0), batch.take(np.flatnonzero(part == number), held_out=number < 0)
@@ -165,7 +172,7 @@ class Corpus:
 
         numbered = batches.map(partial(_numbered, layout, self._tasks))
         grouped = numbered.shuffle(self._tasks * layout.minibatches, spread=self._tasks)
-        task_entries = None if self._host.in_process else minibatch_entries / self._tasks
+        task_entries = None if self._host.in_process else (entries * layout.shares / self._tasks).repeat(self._tasks)
         self.batches = grouped.map(partial(_sized, task_entries, self._threads)).keep(_ENTRY_BYTES * entries)
 
     @contextmanager
@@ -178,7 +185,7 @@ class Corpus:
         """Sum the step over one minibatch, or over all the documents, and do the side work."""
         expected = self._expected(minibatch)
         batches = self._minibatch(minibatch)
-        entries = self._entries / (1 if minibatch is None else self.layout.minibatches)
+        entries = self._entries * (1 if minibatch is None else self.layout.shares[minibatch])
         # A sparse sum has up to a cell for each entry. The side work has a float32 for each cell of Φ.
         cells = entries + step.shape[0] if _is_sparse(step) else None
         phi_cells = cast(Any, step).cells if _is_sparse(step) else math.prod(step.shape)
@@ -201,10 +208,20 @@ class Corpus:
 
     def sample(self, share: float) -> Batch | None:
         """A share of the training documents, on the driver, as `Layout.sampled` picks them."""
+        return self._sample(self.batches, share, self._entries)
+
+    def held_out(self, share: float) -> Batch | None:
+        """The same of the held-out documents."""
+        held_out: Bag[Batch] = self._minibatch(0).map(
+            lambda _, batches: (replace(batch, held_out=False) for batch in batches if batch.held_out)
+        )
+        return self._sample(held_out, share, self._entries * self.layout.holdout)
+
+    def _sample(self, batches: Bag[Batch], share: float, entries: float) -> Batch | None:
         layout = self.layout
-        size = 8 * min(share, 1) * self._entries
+        size = 8 * min(share, 1) * entries
         with self._host.phase("sample"):
-            picked: Bag[Batch] = self.batches.map(lambda _, batches: filter(None, [layout.sampled(batches, share)]))
+            picked: Bag[Batch] = batches.map(lambda _, some: filter(None, [layout.sampled(some, share)]))
             if size > (budget := self._host.result_budget()):
                 parts = math.ceil(4 * size / budget)
                 pieces = picked.map(lambda _, some: (piece for batch in some for piece in _by_content(batch, parts)))
@@ -262,11 +279,11 @@ def _by_content(batch: Batch, partitions: int) -> Iterator[tuple[int, Batch]]:
         yield number, batch.take(np.flatnonzero(partition == number), batch.held_out)
 
 
-def _sized(entries: float | None, threads: int, _: Task, batches: Iterable[Batch]) -> Iterator[Batch]:
-    """A partition of about `entries` entries, in batches that suit its threads. With None, they are counted first."""
-    if entries is None:
+def _sized(expected: np.ndarray | None, threads: int, task: Task, batches: Iterable[Batch]) -> Iterator[Batch]:
+    """A partition in batches that suit its threads. `expected` has each one's entries; with None, they are counted."""
+    if expected is None:
         batches = list(batches)
-        entries = sum(len(batch.words) for batch in batches)
+    entries = sum(len(batch.words) for batch in batches) if expected is None else expected[task.partition]
     return evened(batches, int(np.clip(entries / (_BATCHES_PER_THREAD * threads), _LEAST_ENTRIES, _MOST_ENTRIES)))
 
 

@@ -36,10 +36,10 @@ class Survey:
 
     @classmethod
     def of(cls, chunks: Iterable[Parsed]) -> Self:
-        return reduce(cls.merge, map(cls._of_chunk, chunks), cls())
+        return reduce(cls.merge, map(cls.of_chunk, chunks), cls())
 
     @classmethod
-    def _of_chunk(cls, parsed: Parsed) -> Self:
+    def of_chunk(cls, parsed: Parsed) -> Self:
         if parsed.piece:
             return cls(pieces=[parsed] if parsed.extent or parsed.failure else [])
         survey = cls(

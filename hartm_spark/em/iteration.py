@@ -16,6 +16,7 @@ from hartm_spark.em.regularizers.terms import theta_gain, theta_prior
 from hartm_spark.em.sparse_form import SparseForm
 from hartm_spark.em.steps import EStep, Inference
 from hartm_spark.em.vector_modality import VectorModality
+from hartm_spark.runtime import in_threads
 
 Parent = Pseudodocuments | ParentTopics | None
 NO_COUNTS = np.empty((0, 0), np.float32)
@@ -38,11 +39,6 @@ class Level:
             parent = replace(parent, inference=replace(parent.inference, kernel_name=plan.kernel))
         form = SparseForm if plan.sparse else DenseForm
         return cls(problem, plan, start, form(problem, plan, start.guidance), parent, sent)
-
-    @property
-    def minibatches(self) -> int:
-        """How many updates a pass makes."""
-        return self.problem.corpus.layout.minibatches if self.plan.online else 1
 
 
 @dataclass(frozen=True)
@@ -110,6 +106,7 @@ def e_step(
     inference = replace(inference_of(level, state, done), kernel_name=level.plan.kernel)
     step = EStep(inference, problem.scale, problem.words.main.stop, problem.unigram, learn_from, state.gain)
     step = replace(step, vector_scale=problem.vector_scale, word_vectors=level.start.word_vectors)
+    step = replace(step, scores=with_parents and not level.plan.online)
     side = None
     if isinstance(parent, ParentTopics) and state.p_at is not None:
         unigram = np.concatenate([problem.unigram, np.ones(len(parent.p_a), np.float32)])
@@ -141,23 +138,35 @@ def with_held_out(level: Level, state: State, done: int, counts: Counts) -> Coun
     return replace(counts, n_wt=n_wt, n_at=counts.n_at + more.n_at, vector_sums=counts.vector_sums + more.vector_sums)
 
 
-def with_counts(level: Level, state: State, counts: Counts, rho: float, counts_held_out: bool) -> State:
-    """Stepwise EM: n ← (1 - ρ) n + ρ n̂, where n̂ is a minibatch's counts, scaled to the corpus. Offline, ρ is 1.
+def held_out_likelihood(level: Level, state: State, done: int) -> np.ndarray | None:
+    """The state's score on the held-out documents, found on the driver. None if there are none."""
+    problem = level.problem
+    step = EStep(inference_of(level, state, done), problem.scale, problem.words.main.stop, problem.unigram)
+    step.begin()
+    return np.sum(in_threads(step.completion, problem.judges), axis=0) if problem.judges else None
 
-    Online, the running n_wt supplies only p(t|w). Each row is scaled to the word's known total, which removes the
-    noise of rare words and lets the regularizers and pseudodocuments weigh as they do offline.
+
+def with_counts(state: State, counts: Counts) -> State:
+    """Offline EM: the counts of all documents replace the old ones."""
+    n_at = None if state.n_at is None else counts.n_at
+    vector_sums = None if state.vector_sums is None else np.zeros(state.vector_sums.shape) + counts.vector_sums
+    return replace(state, n_wt=counts.n_wt, n_at=n_at, vector_sums=vector_sums)
+
+
+def stepped(level: Level, state: State, counts: Counts, rho: float, share: float) -> State:
+    """Stepwise EM: n ← (1 - ρ) n + ρ n̂, where n̂ is the counts of a `share` of the documents, scaled to all.
+
+    The running n_wt supplies only p(t|w). Each row is scaled to the word's known total, which removes the noise of
+    rare words and lets the regularizers and pseudodocuments weigh as they do offline.
     """
 
-    def stepped(running: np.ndarray | None, new: Any) -> np.ndarray | None:
-        return None if running is None else (1 - rho) * running + rho * level.minibatches * new
+    def step(running: np.ndarray | None, new: Any) -> np.ndarray | None:
+        return None if running is None else (1 - rho) * running + rho / share * new
 
-    n_wt = counts.n_wt
-    if level.plan.online:
-        n_wt = level.form.add(n_wt, state.n_wt, level.minibatches * rho / (1 - rho))
-        n_w = level.problem.n_w + level.problem.held_out_n_w * counts_held_out
-        n_wt = level.form.with_totals(n_wt, n_w, state.phi)
-    n_at = stepped(state.n_at, counts.n_at)
-    return replace(state, n_wt=n_wt, n_at=n_at, vector_sums=stepped(state.vector_sums, counts.vector_sums))
+    n_wt = level.form.add(counts.n_wt, state.n_wt, rho / (1 - rho) / share)
+    n_wt = level.form.with_totals(n_wt, level.problem.n_w, state.phi)
+    vector_sums = step(state.vector_sums, counts.vector_sums)
+    return replace(state, n_wt=n_wt, n_at=step(state.n_at, counts.n_at), vector_sums=vector_sums)
 
 
 def m_step(level: Level, state: State, done: int, parent_parts: list[Block]) -> State:

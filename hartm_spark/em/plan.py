@@ -42,6 +42,7 @@ class LevelPlan:
     keeps_order: bool  # Regularizers name topics by their numbers, so those are not sorted afterwards.
     drops_dead: bool  # whether topics with almost no tokens are left out afterwards
     reasons: Mapping[str, str]  # by field, in words that follow "since"
+    stops_early: bool = False  # whether an online level may stop in the middle of a pass
     attempts: int = 1  # how often a start from clusters seeks them. Several vote, and give each topic a stability.
 
     @property

@@ -7,11 +7,15 @@ from typing import Self
 import numpy as np
 
 from hartm_spark import vectors
+from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.modalities import WordRows
 from hartm_spark.corpus.sums import Corpus
 from hartm_spark.em import vector_modality
 from hartm_spark.em.matrices import Matrix
 from hartm_spark.em.steps import VECTORS_OF, WordTotals, exact_scale
+
+_MOST_JUDGES = 10_000  # documents, however many a user holds out
+_JUDGES_ENTRIES = 50_000  # of a batch, so that all threads get some
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,12 @@ class Problem:
         return self.words.within_modalities(self.n_w + self.held_out_n_w)
 
     @cached_property
+    def judges(self) -> list[Batch]:
+        """Held-out documents on the driver, in batches that are the same on every engine."""
+        sample = self.corpus.held_out(_MOST_JUDGES / self.held_out) if self.held_out else None
+        return [batch.widened() for batch in sample.cut(_JUDGES_ENTRIES)] if sample else []
+
+    @cached_property
     def mean_length(self) -> float:
         """Tokens in the mean training document, each weighted by its κ_m."""
         return float(self.n_w.astype(np.float64) @ self.words.kappa) / self.weight
@@ -65,8 +75,8 @@ class Start:
     # (topics, dimensions): the first `VectorModality.sums`. If None, and the documents have vectors, Φ decides them.
     vector_sums: np.ndarray | None = None
     vector_guidance: np.ndarray | None = None  # (topics, dimensions): added to those sums in every M-step
-    # (words, dimensions): they give short documents vectors for this training. The model does not keep them.
-    word_vectors: np.ndarray | None = None
+    # They give short documents vectors for this training. The model does not keep them.
+    word_vectors: vector_modality.WordDirections | None = None
     vector_tokens: float = vector_modality.TOKENS  # how many a document's vector counts as
     parent_guidance: np.ndarray | None = None  # (parents, topics): added to R_4's n_at in every M-step
     stability: np.ndarray | None = None  # (subject topics,): how well other attempts found each cluster again

@@ -10,19 +10,17 @@ from typing import Any, Literal, Self
 import numpy as np
 import scipy.sparse as sp
 
-from hartm_spark.corpus.batch import Batch, row_sums
+from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.sums import SharedMatrix
 from hartm_spark.em.kernels import kernel_class
 from hartm_spark.em.kernels.base import LEAST_Z, Evidence, ThetaUpdate
-from hartm_spark.em.kernels.products import RightFactor
+from hartm_spark.em.kernels.dense import copy_cells
 from hartm_spark.em.matrices import Matrix, SparseMatrix
-from hartm_spark.em.vector_modality import VectorModality, from_words, vector_sums
+from hartm_spark.em.vector_modality import VectorModality, WordDirections, vector_sums
 from hartm_spark.numeric import scramble
 
 _SCORING_PRIOR = 2.0  # tokens, spread over the topics of a half document
 _SCORING_UNIGRAM = 0.01  # the unigram model's share in a held-out p(w|d)
-_FIRST_OTHERS = 0.2  # the share of a document that topics off its short list start with
-_OTHERS_PASSES = 2  # One number is fitted, and only for a score.
 VECTORS_OF = "vectors of "
 
 
@@ -84,11 +82,14 @@ class Inference:
         theta, z = self(batch)
         return sp.csr_array(theta[:, : len(self.prior)]), z
 
-    def of_topic(self, batch: Batch, topics: np.ndarray) -> np.ndarray:
-        """φ_wt of each of the batch's entries, for one topic of each document. `topics` is (documents,)."""
+    def of_topics(self, batch: Batch, topics: np.ndarray) -> np.ndarray:
+        """(slots, entries): φ_wt of the batch's entries, for each document's `topics`, (documents, slots)."""
+        found = np.empty((topics.shape[1], len(batch.words)), np.float32)
         if isinstance(self.phi, SparseMatrix):
-            return self.kernel.of_topic(batch, topics)
-        return self.phi[batch.words, np.repeat(topics, np.diff(batch.indptr))]
+            self.kernel.copy_cells(batch, topics, found)
+        else:
+            copy_cells(batch, self.phi, topics, found)
+        return found
 
     def evidence(self, batch: Batch, of_words: bool = False) -> Evidence | None:
         """What the documents' vectors say of their topics, if both the model and the batch have vectors."""
@@ -111,14 +112,12 @@ class Inference:
         """The padded Θ and p(w|d) of each entry, for a known `theta`, (documents, topics)."""
         return _with_dense_theta(*self.kernel.infer(batch, theta, ThetaUpdate(self.prior, passes=0)))
 
-    def complete(
-        self, batch: Batch, unigram: np.ndarray, flipped: bool = False, quick: bool = False
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def complete(self, batch: Batch, unigram: np.ndarray, flipped: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Document completion: fit Θ to a random half of each document's tokens, and predict the other half.
 
         One per cent of `unigram`, (words,), is mixed in, so that one unexpected word cannot decide the score.
         `flipped` swaps the halves. A document's vector is left out, since it was made from both halves.
-        On a sparse level all topics take part, as on a dense one, unless `quick` keeps to the short lists.
+        On a sparse level all topics take part, as on a dense one, so that the two forms compare.
 
         Returns:
             For each of the batch's entries, its weighted count in the predicted half, and its p(w|d).
@@ -133,31 +132,12 @@ class Inference:
         prior = np.maximum(self.prior, _SCORING_PRIOR / len(self.prior))
         half = replace(batch, counts=seen, vectors=None)
         if self.sparse:
-            start = None if quick else np.broadcast_to(np.float32(1), (len(batch), len(prior)))
+            start = np.broadcast_to(np.float32(1), (len(batch), len(prior)))
             _, z = self.kernel.infer(half, start, ThetaUpdate(prior, self.passes, self.tolerance))
-            if quick:
-                z = _with_other_topics(half, z, unigram, self.kappa)
         else:
             _, z = self(half, prior=prior)
         hidden = replace(batch, counts=counts - seen).weighted()
         return hidden, (1 - _SCORING_UNIGRAM) * z + _SCORING_UNIGRAM * unigram[batch.words]
-
-
-def _with_other_topics(batch: Batch, z: np.ndarray, unigram: np.ndarray, kappa: np.ndarray) -> np.ndarray:
-    """p(w|d) of each entry, with the unigram model standing in for all topics that are not on the short list.
-
-    Its share of each document is fitted too. Without it, a Φ would seem to get worse as its topics get sharper.
-    """
-    others = unigram.take(batch.words)
-    counts = batch.counts * kappa.take(batch.words)
-    lengths = np.diff(batch.indptr)
-    tokens = np.maximum(row_sums(counts, batch.indptr), 1e-30)
-    shares = np.full(len(z), _FIRST_OTHERS, np.float32)
-    for _ in range(_OTHERS_PASSES):
-        theirs = shares * others
-        taken = counts * theirs / np.maximum(theirs + (1 - shares) * z, np.float32(LEAST_Z))
-        shares = np.repeat(row_sums(taken, batch.indptr) / tokens, lengths).astype(np.float32)
-    return shares * others + (1 - shares) * z
 
 
 def _with_dense_theta(theta: np.ndarray | sp.csr_array, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -179,8 +159,9 @@ class EStep:
     learn_from: Literal["training", "held_out", "all"] = "training"
     gain: np.ndarray | None = None  # (topics,): multiplies each topic's n_td
     extend: Callable[[Batch], Batch] | None = None  # adds tokens to the documents that are learnt from
+    scores: bool = field(default=True, kw_only=True)  # whether the held-out documents are scored
     vector_scale: float = field(default=0.0, kw_only=True)  # the `scale` of `vector_sums`; 0 leaves vectors unsummed
-    word_vectors: np.ndarray | None = field(default=None, kw_only=True)  # (words, dimensions): for `from_words`
+    word_vectors: WordDirections | None = field(default=None, kw_only=True)  # They replace the batches' vectors.
     psi: Any = field(default=None, kw_only=True)  # for the pseudodocuments, which the tasks do beside this step
 
     @property
@@ -197,23 +178,23 @@ class EStep:
         words, topics = self.inference.phi.shape
         return words, topics + self.sparse
 
-    @cached_property
-    def _word_factor(self) -> RightFactor | None:
-        return None if self.word_vectors is None else RightFactor(self.word_vectors)
-
     def begin(self) -> tuple[int, int]:
         return self.inference.kernel.shape
 
     def add(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
         started = time.perf_counter()
         totals = {}
-        if batch.held_out and self.learn_from != "held_out":
-            totals["held_out"] = self._likelihood(batch, *self.inference.complete(batch, self.unigram, quick=True))
+        if batch.held_out and self.scores:
+            totals["held_out"] = self.completion(batch)
         if self.learn_from in ("all", "held_out" if batch.held_out else "training"):
-            if self._word_factor:
-                batch = replace(batch, vectors=from_words(batch, self._word_factor))
+            if self.word_vectors:
+                batch = replace(batch, vectors=self.word_vectors.of_documents(batch))
             totals |= self._learn(self.extend(batch) if self.extend else batch, matrix)
         return totals | {"kernel_seconds": np.float64(time.perf_counter() - started)}
+
+    def completion(self, batch: Batch) -> np.ndarray:
+        """The likelihood of each document's hidden half, and the tokens of those halves."""
+        return self._likelihood(batch, *self.inference.complete(batch, self.unigram))
 
     def _learn(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
         inference = self.inference

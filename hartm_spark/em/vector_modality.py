@@ -73,7 +73,7 @@ class VectorModality:
         return np.exp(exponents, out=exponents)
 
     def evidence(self, vectors: np.ndarray, sparse: bool = False, of_words: bool = False) -> Evidence:
-        """A document without a vector gets no token. `of_words` says that the vectors came from `from_words`."""
+        """A document without a vector gets no token. `of_words` says that the vectors came from `WordDirections`."""
         counts = np.where(vectors.any(1), np.float32(self.tokens), np.float32(0))
         if sparse:
             return _EvidenceOnDemand(np.zeros((0, 0), np.float32), counts, self, vectors, of_words)
@@ -136,8 +136,21 @@ def _sparse_vector_sums(batch: Batch, theta: sp.csr_array, evidence: Evidence | 
     return shares.T @ batch.vectors.astype(np.float64)
 
 
-def from_words(batch: Batch, word_vectors: RightFactor) -> np.ndarray:
-    """The batch's vectors when no encoder gives any: the sum of each document's `word_vectors`, (words, dimensions)."""
-    matrix = batch.matrix(word_vectors.rows)
-    np.log1p(matrix.data, out=matrix.data)
-    return quantized(word_vectors.product(matrix, threads=1))
+@dataclass(frozen=True)
+class WordDirections:
+    """They give documents vectors when no encoder does. Most words have none, and share a row of zeros."""
+
+    rows: np.ndarray  # (words,), int32: each one's row of the table
+    table: np.ndarray  # (rows, dimensions)
+
+    def __getstate__(self) -> dict[str, np.ndarray]:
+        return {"rows": self.rows, "table": self.table}
+
+    @cached_property
+    def _factor(self) -> RightFactor:
+        return RightFactor(self.table)
+
+    def of_documents(self, batch: Batch) -> np.ndarray:
+        """The batch's vectors: the sum over each document's words."""
+        arrays = np.log1p(batch.counts, dtype=np.float32), self.rows.take(batch.words), batch.indptr.astype(np.int32)
+        return quantized(self._factor.product(sp.csr_array(arrays, (len(batch), len(self.table))), threads=1))

@@ -129,6 +129,11 @@ class Documents(ParsedCollection):
         """The changed batches, with a census of their own. They last as long as these."""
         return self._with_batches(self.batches.each(change))
 
+    def mapped_once(self, change: Callable[[TokenBatch], TokenBatch]) -> Self:
+        """`mapped`, for a change that is slow and holds a model. Its results are kept."""
+        sent = self._host.enter_context(self._host.send(change))  # A lost partition is changed again with it.
+        return self._with_batches(self.batches.each(lambda batch: sent.value(batch)).keep())
+
     def without_doubles(self) -> Self:
         """With one copy of each document that is there several times under its own id."""
         if not self.repeated_ids:

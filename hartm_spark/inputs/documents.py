@@ -1,10 +1,11 @@
 """Documents, as texts and bags of ready-made tokens, and the batch of tokens that they make."""
 
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
-from typing import Any, NamedTuple
+from itertools import chain, compress
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -28,35 +29,49 @@ class BagOfWords(NamedTuple):
     counts: list[float] | None = None
 
 
-class Document(NamedTuple):
-    columns: dict[str, Any]
-    text: str
-    bags: dict[str, BagOfWords]
-    other_texts: Mapping[str, str] = {}  # by modality
-    title: str = ""  # words that count as text, unless the documents are lists of tokens
+@dataclass
+class Columns:
+    """Some documents. Each list has a place for each of them, and None where a document lacks that part."""
+
+    carried: dict[str, list[Any]]  # `id`, and whatever else goes into the documents table
+    texts: list[str]
+    bags: dict[str, list[BagOfWords | None]] = field(default_factory=dict)  # by modality
+    other_texts: dict[str, list[str | None]] = field(default_factory=dict)  # by modality
+    titles: list[str] | None = None  # words that count as text, unless the documents are lists of tokens
+
+    def only(self, kept: list[bool]) -> Self:
+        def of(parts: dict[str, list[Any]]) -> dict[str, list[Any]]:
+            return {name: list(compress(values, kept)) for name, values in parts.items()}
+
+        titles = self.titles and list(compress(self.titles, kept))
+        return type(self)(
+            of(self.carried), list(compress(self.texts, kept)), of(self.bags), of(self.other_texts), titles
+        )
 
 
-def batch_of(documents: list[Document], settings: Settings) -> TokenBatch | None:
-    if not documents:
+def batch_of(documents: Columns, settings: Settings) -> TokenBatch | None:
+    texts = documents.texts
+    if not texts:
         return None
-    fields = {}
-    for name in dict.fromkeys(name for document in documents for name in document.bags):
-        fields[name] = _bag_field([document.bags.get(name, BagOfWords([])) for document in documents])
-    texts = [document.text for document in documents]
+    fields = {name: _bag_field([bag or BagOfWords([]) for bag in bags]) for name, bags in _present(documents.bags)}
     if any(texts) and MAIN in fields:
         raise InputError("the text column holds both text and lists of tokens", cure="give it one or the other")
-    if MAIN not in fields:
-        texts = [f"{one.title}\n\n{one.text}" if one.title else one.text for one in documents]
+    if documents.titles and MAIN not in fields:
+        texts = [f"{title}\n\n{text}" if title else text for title, text in zip(documents.titles, texts, strict=True)]
     if any(texts) or not fields:
         fields[MAIN] = _encodable(Tokenizer.of(settings), texts)
-    for name in dict.fromkeys(name for document in documents for name in document.other_texts):
-        fields[name] = _encodable(Tokenizer.of(settings, name), [one.other_texts.get(name, "") for one in documents])
-    columns = {
-        name: _array([one.columns.get(name) for one in documents], _TYPES.get(name, pa.string()))
-        for name in dict.fromkeys(name for document in documents for name in document.columns)
-    }
-    has_id = np.array([not isinstance(one.columns["id"], DerivedId) for one in documents])
+    for name, others in _present(documents.other_texts):
+        fields[name] = _encodable(Tokenizer.of(settings, name), [text or "" for text in others])
+    columns = {name: _array(values, _TYPES.get(name, pa.string())) for name, values in documents.carried.items()}
+    if "snippet" in columns:
+        columns["snippet"] = _on_one_line(columns["snippet"])
+    has_id = np.array([not isinstance(name, DerivedId) for name in documents.carried["id"]])
     return TokenBatch.of(pa.table(columns), fields, has_id)
+
+
+def _present(modalities: dict[str, list[Any]]) -> Iterator[tuple[str, list[Any]]]:
+    """Those that some document has, even if it has no token of them."""
+    return ((name, parts) for name, parts in modalities.items() if any(part is not None for part in parts))
 
 
 def composed(tokens: pa.Array) -> pa.Array:
@@ -74,12 +89,18 @@ def checked(bag: BagOfWords) -> BagOfWords:
     return bag
 
 
+def _on_one_line(texts: pa.Array) -> pa.Array:
+    """With single spaces between their words, and null for a blank one."""
+    lines = pc.binary_join(pc.utf8_split_whitespace(pc.utf8_trim_whitespace(texts)), " ")
+    return pc.if_else(pc.equal(lines, ""), None, lines)
+
+
 def _bag_field(bags: list[BagOfWords]) -> Field:
     tokens = pc.dictionary_encode(_array(list(chain.from_iterable(bag.tokens for bag in bags)), pa.string()))
     offsets = np.cumsum([0, *(len(bag.tokens) for bag in bags)])
     counts = np.fromiter(chain.from_iterable(bag.counts or [1.0] * len(bag.tokens) for bag in bags), np.float32)
-    field = Field.of(composed(tokens.dictionary), offsets, tokens.indices.to_numpy(), counts=compact(counts))
-    return field if counts.all() else field.keep(counts > 0)
+    found = Field.of(composed(tokens.dictionary), offsets, tokens.indices.to_numpy(), counts=compact(counts))
+    return found if counts.all() else found.keep(counts > 0)
 
 
 def _array(values: list[Any], kind: pa.DataType) -> pa.Array:

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from hartm_spark.errors import InputError
 from hartm_spark.inputs.columns import check_columns
-from hartm_spark.inputs.documents import Document, batch_of
+from hartm_spark.inputs.documents import Columns, batch_of
 from hartm_spark.inputs.records import MAX_COUNT, Parsed, Record, Source, chunks
 from hartm_spark.inputs.rows import parse_rows
 from hartm_spark.inputs.values.cells import as_string
@@ -43,7 +43,7 @@ def from_documents(
 ) -> list[TokenBatch]:
     """For answers that have a row for each document, where a broken one cannot be skipped."""
     if _is_one_short_text(documents) and not settings.embedding_model:  # It has no columns to match or check.
-        return list(filter(None, [batch_of([Document({"id": "1"}, as_string(documents[0]) or "", {})], settings)]))
+        return list(filter(None, [batch_of(Columns({"id": ["1"]}, [as_string(documents[0]) or ""]), settings)]))
     parsed = parse_objects(documents, settings, vocabulary)
     if rejects := [reject for one in parsed for reject in one.rejects]:
         raise rejects[0].error()

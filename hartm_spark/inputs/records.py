@@ -183,14 +183,14 @@ def within_limit(records: Iterable[Record]) -> Iterator[Record]:
     return (record._replace(value=too_long()) if len(record.text) > MAX_RECORD else record for record in records)
 
 
-def limited_lines(stream: BinaryIO, settings: Settings) -> Iterator[str]:
+def limited_lines(stream: BinaryIO, settings: Settings, own_ends: bool = True) -> Iterator[str]:
     """Lines with their ends. Of a line that is over the limit, only enough is kept to show that it is."""
-    return text_lines(stream, settings.encoding, MAX_RECORD + len("\ufeff\r\n") + 1)
+    return text_lines(stream, settings.encoding, MAX_RECORD + len("\ufeff\r\n") + 1, own_ends)
 
 
 def lines(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
     """A record per line that is not blank."""
-    return line_records(limited_lines(stream, settings), source)
+    return line_records(limited_lines(stream, settings, own_ends=False), source)
 
 
 def line_records(found: Iterable[str], source: Source) -> Iterator[Record]:

@@ -1,8 +1,9 @@
 """From rows with named columns, whichever format they came in, to tokenised documents."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
-from itertools import groupby, islice
+from itertools import compress, groupby
+from operator import attrgetter
 from typing import Any
 
 from hartm_spark import vectors
@@ -17,39 +18,19 @@ from hartm_spark.inputs.columns import (
     likeliest_text,
     wanted_columns,
 )
-from hartm_spark.inputs.documents import BagOfWords, Document, batch_of, checked
-from hartm_spark.inputs.records import MAX_RECORD, BadRecord, Parsed, Record, Reject, too_long
+from hartm_spark.inputs.conversion import NESTED, Cells, documents_of
+from hartm_spark.inputs.documents import Columns, batch_of
+from hartm_spark.inputs.records import BadRecord, Parsed, Record, Reject
 from hartm_spark.inputs.values import embeddings
-from hartm_spark.inputs.values.cells import are_paragraphs, as_string, as_tokens, as_weight
+from hartm_spark.inputs.values.cells import are_paragraphs, as_string
 from hartm_spark.inputs.values.date_order import Doubt, table_of
-from hartm_spark.inputs.values.dates import Numbers, as_date, numbers_of
+from hartm_spark.inputs.values.dates import Numbers
 from hartm_spark.settings import Settings
-from hartm_spark.settings.encoder_files import EncoderFiles
-from hartm_spark.text.tokens import KEY, LABELLED_BY, MAIN, TAGS, WEIGHT, WHOLE_TEXT
+from hartm_spark.settings.encoder_files import WAITING, EncoderFiles
+from hartm_spark.text.tokens import MAIN, TokenBatch
 
-_SNIPPET = 280  # characters
 _BLOCK_ROWS = 200  # whose lists decide whether a column holds paragraphs
 _LIST = (list, tuple)
-_NESTED = (list, tuple, dict)
-_RESERVED = (
-    "id",
-    "status",
-    "path",
-    "topics",
-    "date",
-    "title",
-    "snippet",
-    "predicted",
-    "fit",
-    "vector",
-    WEIGHT,
-    TAGS,
-    WHOLE_TEXT,
-    KEY,
-    LABELLED_BY,
-)
-
-_Picked = Iterator[tuple[Record, dict[str, Any]]]  # records with their wanted cells
 
 
 def parse_rows(
@@ -64,29 +45,20 @@ def parse_rows(
     """
     parsed = Parsed()
     wanted = ("id", *wanted_columns(settings), *filter(None, [own_title]))
-    picked = _with_paragraphs_joined(_picked_cells(records, row_of, wanted, settings, parsed), settings)
-    documents: list[Document] = []
-    vocabularies: dict[int, list[str]] = {}
-    for record, cells in picked:
-        try:
-            date = cells.get(settings.date_column) if settings.date_column else None
-            numbers = numbers_of(date) if date is not None and not settings.date_format else None
-            document = _document(record, cells, settings, vocabularies, day_first=numbers is not None)
-            if own_title and settings.keep_text:
-                document.columns.setdefault("title", as_string(cells.get(own_title)))
-            if numbers and document.columns["date"]:
-                _note_date_order(parsed, record, date, numbers, len(documents))
-            if record.hidden:
-                parsed.hidden[record.source.path] += 1
-            documents.append(document)
-        except BadRecord as broken:
-            parsed.rejects.append(_reject(record, broken))
-        except InputError as error:
-            raise error.at(record.place) from None
+    cells = _picked_cells(records, row_of, wanted, settings, parsed)
+    documents, numbers = documents_of(cells, settings, own_title)
+    parsed.rejects += [_reject(cells.records[row], broken) for row, broken in cells.broken.items()]
     parsed.rejects.sort()
-    if settings.embedding_model:
-        _encode(documents, settings.embedding_model)
-    parsed.batch = batch_of(documents, settings)
+    is_sound = [row not in cells.broken for row in range(len(cells.records))]
+    documents = documents.only(is_sound)
+    parsed.hidden.update(record.source.path for record in compress(cells.records, is_sound) if record.hidden)
+    if any(numbers):
+        dated = compress(zip(cells.records, cells.column(settings.date_column), numbers, strict=True), is_sound)
+        for row, (record, cell, found) in enumerate(dated):
+            if found and documents.carried["date"][row]:
+                _note_date_order(parsed, record, cell, found, row)
+    encoder = settings.embedding_model
+    parsed.batch = _embedded(documents, encoder, settings) if encoder else batch_of(documents, settings)
     return parsed
 
 
@@ -113,9 +85,10 @@ def _picked_cells(
     wanted: tuple[str, ...],
     settings: Settings,
     parsed: Parsed,
-) -> _Picked:
-    """Each sound record with its wanted cells. The broken records and the names seen are added to `parsed`."""
-    for path, group in groupby(records, key=lambda record: record.source.path):
+) -> Cells:
+    """The sound records' wanted cells. The broken records and the names seen are added to `parsed`."""
+    sound, rows = [], []
+    for path, group in groupby(records, key=attrgetter("source.path")):
         seen: set[str] = set()
         sample: list[Mapping[str, Any]] = []
         names: tuple[str, ...] | None = None
@@ -140,7 +113,8 @@ def _picked_cells(
                 if (cell := cell_at(row, name)) is not ABSENT:
                     cells[name] = cell
                     seen.add(name)
-            yield record, cells
+            sound.append(record)
+            rows.append(cells)
         if not sample:
             continue
         if not all(find_column(name, seen) for name in wanted[1:]):  # A message may have to list the nested names.
@@ -148,129 +122,53 @@ def _picked_cells(
         if not has_text(settings, seen) and (likeliest := likeliest_text(sample)):
             parsed.suggested[path] = likeliest
         parsed.columns.setdefault(path, set()).update(seen)
+    for name in settings.text_column:
+        _join_paragraphs(rows, name)
+    return Cells(sound, rows)
 
 
-def _with_paragraphs_joined(picked: _Picked, settings: Settings) -> _Picked:
+def _join_paragraphs(rows: list[dict[str, Any]], name: str) -> None:
     """Where a text column holds lists of paragraphs, each list becomes its text. The column's first lists decide."""
-    holds_paragraphs: dict[str, bool] = {}
-    while block := list(islice(picked, _BLOCK_ROWS)):
-        for name in settings.text_column:
-            listed = [cells for _, cells in block if isinstance(cells.get(name), _LIST)]
-            if name not in holds_paragraphs and any(cells[name] for cells in listed):
-                holds_paragraphs[name] = are_paragraphs(cells[name] for cells in listed)
-            for cells in listed:
-                if not cells[name]:
-                    cells[name] = None
-                elif holds_paragraphs[name] and not any(isinstance(item, _NESTED) for item in cells[name]):
-                    cells[name] = "\n\n".join(str(item) for item in cells[name] if item is not None)
-        yield from block
+    holds_paragraphs = None
+    for first in range(0, len(rows), _BLOCK_ROWS):
+        listed = [cells for cells in rows[first : first + _BLOCK_ROWS] if isinstance(cells.get(name), _LIST)]
+        if holds_paragraphs is None and any(cells[name] for cells in listed):
+            holds_paragraphs = are_paragraphs(cells[name] for cells in listed)
+        for cells in listed:
+            if not cells[name]:
+                cells[name] = None
+            elif holds_paragraphs and not any(isinstance(item, NESTED) for item in cells[name]):
+                cells[name] = "\n\n".join(str(item) for item in cells[name] if item is not None)
 
 
-def _encode(documents: list[Document], encoder: str | EncoderFiles) -> None:
-    """Give the encoder's vector to each document that `embedding_column` gave none, in place."""
-    waiting = [one for one in documents if one.columns.get(vectors.COLUMN) is None]
-    if any(MAIN in one.bags for one in waiting):
+def _embedded(documents: Columns, encoder: str | EncoderFiles, settings: Settings) -> TokenBatch | None:
+    """The batch, with the encoder's vector for each document that `embedding_column` gave none."""
+    count = len(documents.texts)
+    given = documents.carried.get(vectors.COLUMN) or [None] * count
+    waiting = [row for row in range(count) if given[row] is None]
+    if MAIN in documents.bags and any(documents.bags[MAIN][row] for row in waiting):
         raise InputError(
             Message(Option("embedding_model"), " needs running text, but the text column holds tokens"),
             cure=Message("use ", Option("embedding_column")),
         )
-    texts = ["\n".join([one.title, one.text, *one.other_texts.values()]) for one in waiting]
-    for document, vector in zip(waiting, embeddings.from_texts(texts, encoder), strict=True):
-        document.columns[vectors.COLUMN] = vector
+    if isinstance(encoder, EncoderFiles) and encoder.words:
+        batch = batch_of(documents, settings)
+        return batch and embeddings.with_vectors(batch, encoder)
+    parts: list[list[Any]] = [documents.titles or [""] * count, documents.texts, *documents.other_texts.values()]
+    texts = ["\n".join(part[row] for part in parts if part[row] is not None) for row in waiting]
+    if encoder == WAITING:
+        documents.carried[embeddings.WAITING_TEXT] = texts
+    else:
+        for row, vector in zip(waiting, embeddings.from_texts(texts, encoder), strict=True):
+            given[row] = vector
+        documents.carried[vectors.COLUMN] = given
+    return batch_of(documents, settings)
 
 
 def _reject(record: Record, broken: BadRecord) -> Reject:
     if not record.text and not isinstance(record.value, BadRecord):
         record = record._replace(text=as_string(record.value) or "")
     return Reject.of(record, broken.reason)
-
-
-def _document(
-    record: Record, cells: dict[str, Any], settings: Settings, vocabularies: dict[int, list[str]], day_first: bool
-) -> Document:
-    bags, texts, other_texts = {}, [], {}
-    for name, modality in settings.modalities.items():
-        if name not in cells or name == settings.text_column[0]:
-            continue
-        if modality.language:
-            parts = cells[name] if isinstance(cells[name], list) else [cells[name]]
-            other_texts[name] = ".\n".join(as_string(part) or "" for part in parts)
-        else:
-            bags[name] = checked(BagOfWords(as_tokens(cells[name], modality.separator, name)))
-    for name in settings.text_column:
-        value = cells.get(name)
-        if isinstance(value, _NESTED):
-            if len(settings.text_column) > 1:
-                raise InputError(f"{name} holds tokens, which cannot be joined with other text columns")
-            if isinstance(value, dict) and "values" in value:
-                bags[MAIN] = checked(_vector(value, record, vocabularies))
-            else:
-                bags[MAIN] = checked(BagOfWords(as_tokens(value, None, name)))
-        elif text := as_string(value):
-            texts.append(text)
-    text = ".\n".join(texts)
-    if len(text) + sum(map(len, other_texts.values())) > MAX_RECORD:
-        raise too_long()
-
-    given = as_string(cells.get(settings.id_column or "id"))
-    columns: dict[str, Any] = {"id": given or record.derived_id}
-    if settings.keep_text:
-        columns["snippet"] = " ".join((text or "".join(other_texts.values()))[:_SNIPPET].split()) or None
-        if settings.title_column:
-            columns["title"] = as_string(cells.get(settings.title_column))
-    if settings.keep_text == "full":
-        columns[WHOLE_TEXT] = "\n\n".join(filter(None, [*texts, *other_texts.values()])) or None
-    if settings.date_column:
-        columns["date"] = as_date(cells.get(settings.date_column), settings.date_format, day_first)
-    if settings.weight_column:
-        columns[WEIGHT] = as_weight(cells.get(settings.weight_column))
-    if column := settings.embedding_column:
-        columns[vectors.COLUMN] = embeddings.from_cell(cells.get(column), column)
-    for name in settings.keep_columns:
-        columns[carried_name(name)] = as_string(cells.get(name))
-    return Document(columns, text, bags, other_texts, _title_words(cells, text, settings))
-
-
-def _title_words(cells: dict[str, Any], text: str, settings: Settings) -> str:
-    """The title, unless the text holds it already. With tokeniser 1 a title is only shown."""
-    if not (settings.title_column and settings.count_titles) or settings.tokenizer == 1:
-        return ""
-    if find_column(settings.title_column, (*settings.text_column, *settings.modalities)):
-        return ""
-    title = as_string(cells.get(settings.title_column)) or ""
-    opening = text.lstrip()[: len(title) + 1].lower()
-    is_repeated = opening.startswith(title.lower()) and not opening[len(title) :].isalnum()
-    return "" if is_repeated else title
-
-
-def carried_name(column: str) -> str:
-    """What a kept input column is called in the documents table."""
-    return f"input_{column}" if column.lower() in _RESERVED else column
-
-
-def _vector(vector: dict[str, Any], record: Record, vocabularies: dict[int, list[str]]) -> BagOfWords:
-    """A Spark ML count vector, sparse or dense."""
-    if not record.source.vocabulary:
-        cure = Message("name their words with ", Option("vocabulary_file", "FILE"))
-        raise InputError("the text column holds count vectors", cure=cure)
-    if id(record.source) not in vocabularies:
-        vocabularies[id(record.source)] = record.source.vocabulary.decode().split("\n")
-    words = vocabularies[id(record.source)]
-    try:
-        counts = [float(count) for count in vector["values"]]
-        size = int(vector.get("size") or len(counts))
-        indices = range(size) if vector.get("indices") is None else [int(index) for index in vector["indices"]]
-    except (TypeError, ValueError, OverflowError):
-        raise BadRecord("its count vector holds something other than numbers") from None
-    if size != len(words):
-        raise InputError(
-            Message(
-                f"its count vector has {size:,} places, but ", Option("vocabulary_file"), f" has {len(words):,} words"
-            )
-        )
-    if len(indices) != len(counts) or not all(0 <= index < size for index in indices):
-        raise BadRecord("the indices of its count vector do not match its size and values")
-    return BagOfWords([words[index] for index in indices], counts)
 
 
 @lru_cache(maxsize=1024)

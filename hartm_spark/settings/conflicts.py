@@ -13,6 +13,8 @@ def refuse_conflicts(settings: Settings) -> None:
     if any(lower <= upper for upper, lower in pairwise(sizes)):
         raise _conflict("levels", f"each level needs more topics than the one above it, but they are {sizes}")
     _check_room(settings)
+    if settings.embedding_column and settings.embedding_sample not in (None, "all"):
+        raise InputError(Message(Option("embedding_sample"), " does not go with ", Option("embedding_column")))
     for level in map(settings.resolve, settings.levels):
         if (last := max((max(rule.topics, default=0) for rule in level.regularizers), default=0)) > level.topics:
             raise _conflict("regularizers", f"a level of {level.topics} topics has no topic {last}")

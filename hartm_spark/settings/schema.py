@@ -65,6 +65,7 @@ class Settings(Training, Limits):
     weight_column: str | None = None
     embedding_column: str | None = None
     embedding_model: Encoder | None = None
+    embedding_sample: Annotated[int, Field(ge=100)] | Literal["all"] | None = None
     input_weights: Annotated[tuple[Annotated[float, Field(ge=0, le=MAX_WEIGHT)], ...], BeforeValidator(as_list)] = ()
     keep_columns: Names = ()
     keep_text: bool | Literal["full"] = True

@@ -122,6 +122,7 @@ class _StoredPass(BaseModel, strict=True, extra="forbid"):
     perplexity: float | None
     held_out_perplexity: float | None
     word_prior: float | None = None
+    share: float | None = None
 
 
 class _StoredHistory(BaseModel):

@@ -6,9 +6,11 @@ from typing import Any
 
 from hartm_spark.errors import InputError
 from hartm_spark.settings.encoder_files import EncoderFiles
+from hartm_spark.text.word_vectors import load_word_vectors
 
 _KEY = "embedding_model"
 _FILES = ("parameters/encoder.onnx", "parameters/encoder-tokenizer.json", "parameters/encoder-options.json")
+_WORDS = "parameters/encoder-words.npy"
 
 
 def write_encoder(reading: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -18,6 +20,8 @@ def write_encoder(reading: dict[str, Any], folder: Path) -> dict[str, Any]:
     (folder / "parameters").mkdir(exist_ok=True)
     for name, data in zip(_FILES, (encoder.network, encoder.tokenizer, encoder.options), strict=True):
         (folder / name).write_bytes(data)
+    if encoder.words:
+        (folder / _WORDS).write_bytes(encoder.words)
     return reading | {_KEY: encoder.name}
 
 
@@ -26,6 +30,15 @@ def read_encoder(reading: dict[str, Any], read: Callable[[str], bytes], shown: o
     if not (name := reading.get(_KEY)):
         return reading
     try:
-        return reading | {_KEY: EncoderFiles(name, *map(read, _FILES))}
-    except OSError as error:
+        return reading | {_KEY: EncoderFiles(name, *map(read, _FILES)).with_words(_words(read))}
+    except (OSError, ValueError) as error:
         raise InputError(f"{shown} is damaged: its copy of the encoder cannot be read ({error})") from None
+
+
+def _words(read: Callable[[str], bytes]) -> bytes:
+    try:
+        words = read(_WORDS)
+    except FileNotFoundError:  # The encoder has read every document.
+        return b""
+    load_word_vectors(words)
+    return words

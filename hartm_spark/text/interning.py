@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from hartm_spark.runtime import inlined, jit
+from hartm_spark.text.raw_bytes import byte_at, bytes_at
 from hartm_spark.text.tokens import string_buffers
 
-SLOT = np.dtype([("key", np.uint64), ("length", np.int32), ("number", np.int32)], align=True)
-SPREAD = np.uint64(0x9E3779B97F4A7C15)
-BLOCK = 128  # keys that are fetched together; their array has one more place
-_SHORT = 8  # Up to so many bytes of UTF-8, read as digits in base 255, fit a uint64.
+_SLOT = np.dtype([("key", np.uint64), ("length", np.int32), ("number", np.int32)], align=True)
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+_BLOCK = 128  # keys that are fetched together; their array has one more place
+_SHORT = 8  # Up to so many bytes are their own key.
 
 
 class StringIndex:
@@ -20,7 +21,7 @@ class StringIndex:
 
     def __init__(self, strings: pa.Array) -> None:
         self._letters, self._starts = string_buffers(strings)
-        self._slots = np.zeros(2 << len(strings).bit_length(), SLOT)
+        self._slots = np.zeros(2 << len(strings).bit_length(), _SLOT)
         self._look_up(strings, add=True)
 
     def places(self, strings: pa.Array) -> np.ndarray:
@@ -29,13 +30,66 @@ class StringIndex:
 
     def _look_up(self, strings: pa.Array, add: bool) -> np.ndarray:
         places = np.empty(len(strings), np.int32)
-        keys = np.empty(BLOCK + 1, np.uint64)
+        keys = np.empty(_BLOCK + 1, np.uint64)
         _look_up(*string_buffers(strings), self._slots, self._letters, self._starts, add, keys, places)
         return places
 
 
-def as_strings(letters: np.ndarray, starts: np.ndarray) -> pa.Array:
-    return pa.LargeStringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(letters))
+def numbered(data: np.ndarray, firsts: np.ndarray, lengths: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+    """The distinct words, in the order of their first use, and each word's place among them.
+
+    Word i is `lengths[i]` bytes of `data`, from `firsts[i]` on. None is empty, and they do not overlap.
+    """
+    ids = np.empty(len(firsts), np.intp)
+    letters = np.empty(len(data), np.uint8)
+    starts = np.zeros(len(firsts) + 1, np.int64)
+    keys = np.empty(_BLOCK + 1, np.uint64)
+    slots = np.zeros(8 * _BLOCK << (len(firsts) // (64 * _BLOCK)).bit_length(), _SLOT)
+    done = distinct = 0
+    while True:
+        done, distinct = _number((data, firsts, lengths), done, distinct, slots, keys, (letters, starts, ids))
+        if done == len(firsts):
+            break
+        larger = np.zeros(4 * len(slots), _SLOT)
+        _move(slots, larger)
+        slots = larger
+    buffers = pa.py_buffer(starts[: distinct + 1]), pa.py_buffer(letters[: starts[distinct]])
+    return pa.LargeStringArray.from_buffers(distinct, *buffers), ids
+
+
+@jit
+def _number(
+    words: tuple[np.ndarray, ...],
+    done: int,
+    distinct: int,
+    slots: np.ndarray,
+    keys: np.ndarray,
+    results: tuple[np.ndarray, ...],
+) -> tuple[int, int]:
+    """Go on from `done` words of `distinct` spellings, until the table is too full. Returns the new counts."""
+    data, firsts, lengths = words
+    letters, starts, ids = results
+    while done < len(firsts) and 3 * (distinct + _BLOCK) < len(slots):
+        count = min(_BLOCK, len(firsts) - done)
+        for i in range(count):
+            keys[i] = _key_of(data, firsts[np.uint64(done + i)], lengths[np.uint64(done + i)])
+        _fetch(slots, keys, count)
+        for i in range(count):
+            first = firsts[np.uint64(done + i)]
+            length = lengths[np.uint64(done + i)]
+            slot = slots[_place_of(slots, keys[i], data, first, length, letters, starts)]
+            if not slot.length:
+                slot.key = keys[i]
+                slot.length = length
+                slot.number = distinct
+                start = starts[np.uint64(distinct)]
+                for letter in range(length):
+                    letters[np.uint64(start + letter)] = byte_at(data, first + letter)
+                distinct += 1
+                starts[np.uint64(distinct)] = start + length
+            ids[np.uint64(done + i)] = slot.number
+        done += count
+    return done, distinct
 
 
 @jit
@@ -49,15 +103,15 @@ def _look_up(
     keys: np.ndarray,
     places: np.ndarray,
 ) -> None:
-    for first in range(0, len(places), BLOCK):
-        count = min(BLOCK, len(places) - first)
+    for first in range(0, len(places), _BLOCK):
+        count = min(_BLOCK, len(places) - first)
         for i in range(count):
-            keys[i] = key_of(data, bounds[first + i], bounds[first + i + 1] - bounds[first + i])
-        fetch(slots, keys, count)
+            keys[i] = _key_of(data, bounds[first + i], bounds[first + i + 1] - bounds[first + i])
+        _fetch(slots, keys, count)
         for n in range(first, first + count):
             key = keys[n - first]
             length = bounds[n + 1] - bounds[n]
-            slot = slots[place_of(slots, key, data, bounds[n], length, letters, starts)]
+            slot = slots[_place_of(slots, key, data, bounds[n], length, letters, starts)]
             if add:
                 slot.key = key
                 slot.length = length
@@ -66,32 +120,32 @@ def _look_up(
 
 
 @inlined
-def fetch(slots: np.ndarray, keys: np.ndarray, count: int) -> None:
+def _fetch(slots: np.ndarray, keys: np.ndarray, count: int) -> None:
     """Bring the slots of the first `count` keys into the cache. In a loop without branches, the reads overlap."""
     mask = np.uint64(len(slots) - 1)
     total = np.uint64(0)
     for i in range(count):
         total += slots[keys[i] >> np.uint64(32) & mask].key
-    keys[BLOCK] = total  # Otherwise the compiler would drop the loop.
+    keys[_BLOCK] = total  # Otherwise the compiler would drop the loop.
 
 
 @inlined
-def byte_at(data: np.ndarray, at: int) -> np.int64:
-    """``data[at]``. With an unsigned index, numba does not check for a negative one."""
-    return np.int64(data[np.uint64(at)])
+def _key_of(data: np.ndarray, start: int, length: int) -> np.uint64:
+    """A hash of so many bytes. Two words of one length that differ only in their first eight never share it."""
+    key = bytes_at(data, start, min(length, _SHORT))
+    for at in range(_SHORT, length, _SHORT):
+        key = _mixed(key) + bytes_at(data, start + at, min(length - at, _SHORT))
+    return _mixed(key)
 
 
 @inlined
-def key_of(data: np.ndarray, start: int, length: int) -> np.uint64:
-    """A hash of so many bytes, which is unique among short words."""
-    key = np.uint64(0)
-    for i in range(length):
-        key = key * np.uint64(255) + np.uint64(byte_at(data, start + i))
-    return key * SPREAD
+def _mixed(key: np.uint64) -> np.uint64:
+    """One to one, with every bit felt in the upper half."""
+    return (key ^ key >> np.uint64(32)) * _SPREAD
 
 
 @inlined
-def place_of(
+def _place_of(
     slots: np.ndarray,
     key: np.uint64,
     data: np.ndarray,
@@ -105,9 +159,11 @@ def place_of(
     place = key >> np.uint64(32) & mask
     while slots[place].length:
         if slots[place].key == key and slots[place].length == length:
-            differences, other = 0, starts[slots[place].number] if length > _SHORT else 0
-            for i in range(length - _SHORT):  # With these alike, equal hashes mean that the last bytes are too.
-                differences |= byte_at(letters, other + i) ^ byte_at(data, first + i)
+            differences = np.uint64(0)
+            for at in range(_SHORT, length, _SHORT):  # With these alike, equal keys mean that the first bytes are too.
+                count = min(length - at, _SHORT)
+                known = bytes_at(letters, starts[np.uint32(slots[place].number)] + at, count)
+                differences |= known ^ bytes_at(data, first + at, count)
             if not differences:
                 break
         place = place + np.uint64(1) & mask
@@ -115,14 +171,12 @@ def place_of(
 
 
 @jit
-def grown(slots: np.ndarray) -> np.ndarray:
-    """The hash table's entries in a table of twice the size."""
-    size = 2 * len(slots)
-    larger = np.zeros(size, SLOT)
+def _move(slots: np.ndarray, larger: np.ndarray) -> None:
+    """Put a table's entries into an empty one."""
+    mask = len(larger) - 1
     for slot in slots:
         if slot.length:
-            place = np.int64(slot.key >> np.uint64(32)) & (size - 1)
+            place = np.int64(slot.key >> np.uint64(32)) & mask
             while larger[place].length:
-                place = (place + 1) & (size - 1)
+                place = (place + 1) & mask
             larger[place] = slot
-    return larger

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.runtime import jit
+from hartm_spark.runtime import inlined, jit
+from hartm_spark.text.raw_bytes import byte_at, is_letter
 from hartm_spark.text.tokens import string_buffers
 
 _ATTRIBUTE = r"""[\w:-]+\s*=\s*(?:"[^"<]*"|'[^'<]*'|[^\s<>"']+)"""
@@ -23,8 +24,8 @@ _MARKUP = "|".join(
         r"\x1b\[[0-9;]*[a-zA-Z]",  # a terminal's colour code
     ]
 )
-# A line that is uuencoded, or in Base64. As a part of the pattern above, it would make that five times slower.
-_ATTACHMENT = r"M[!-`]{60}|[a-zA-Z0-9+/]{60,}"
+_ENCODED_LINE = 60  # the fewest characters of an attachment's line
+_DOT, _PLUS, _UUENCODED = b".+M"
 _ENTITY = re.compile(r"&#?\w+;")
 # (?-i:...) keeps the Turkish ı and İ from matching "i".
 _OPENER = re.compile(
@@ -39,16 +40,19 @@ _CLOSERS = {
 
 def without_markup(texts: pa.Array) -> pa.Array:
     """Replace each piece of markup with a full stop, so that no phrase spans it."""
+    return where_marked(texts, _mark_suspects, _without_markup)
+
+
+def where_marked(texts: pa.Array, mark: Callable[..., None], change: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """Change only the texts that a compiled sweep marks, given their bytes and bounds.
+
+    Patterns are many times slower than such a sweep, and Arrow compiles them again in every call.
+    """
     marks = np.zeros(len(texts), bool)
-    _mark_suspects(*string_buffers(texts), marks)
-    suspect = pa.array(marks)
-    if not suspect.true_count:  # Arrow compiles a pattern in every call, which takes longer than a short text does.
+    mark(*string_buffers(texts), marks)
+    if not marks.any():
         return texts
-    clean = pc.replace_substring_regex(texts.filter(suspect), _ATTACHMENT, ".")
-    clean = rewritten(clean, pc.match_substring_regex(clean, "(?i)<(?:!--|script|style)"), _without_blocks)
-    clean = pc.replace_substring_regex(clean, _MARKUP, ".")
-    clean = rewritten(clean, pc.match_substring_regex(clean, "&"), _without_entities)
-    return pc.replace_with_mask(texts, suspect, clean)
+    return pc.replace_with_mask(texts, pa.array(marks), change(texts.filter(marks)))
 
 
 def rewritten(texts: pa.Array, chosen: pa.Array, rewrite: Callable[[str], str]) -> pa.Array:
@@ -57,6 +61,25 @@ def rewritten(texts: pa.Array, chosen: pa.Array, rewrite: Callable[[str], str]) 
         return texts
     changed = [rewrite(text) for text in texts.filter(chosen).to_pylist()]
     return pc.replace_with_mask(texts, chosen, pa.array(changed, texts.type))
+
+
+def _without_markup(texts: pa.Array) -> pa.Array:
+    clean = _without_attachments(texts)
+    clean = rewritten(clean, pc.match_substring_regex(clean, "(?i)<(?:!--|script|style)"), _without_blocks)
+    clean = pc.replace_substring_regex(clean, _MARKUP, ".")
+    return rewritten(clean, pc.match_substring_regex(clean, "&"), _without_entities)
+
+
+def _without_attachments(texts: pa.Array) -> pa.Array:
+    """Replace each match of M[!-`]{60}|[a-zA-Z0-9+/]{60,}: a line that is uuencoded, or in Base64.
+
+    On such lines a pattern takes a hundred times as long as on text.
+    """
+    data, bounds = string_buffers(texts)
+    kept = np.empty(len(data), np.uint8)
+    kept_bounds = np.zeros_like(bounds)
+    _copy_without_attachments(data, bounds, kept, kept_bounds)
+    return pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(kept_bounds), pa.py_buffer(kept)).cast(texts.type)
 
 
 def _without_entities(text: str) -> str:
@@ -84,30 +107,67 @@ def _without_blocks(text: str) -> str:
 
 
 @jit
+def _copy_without_attachments(data: np.ndarray, bounds: np.ndarray, kept: np.ndarray, kept_bounds: np.ndarray) -> None:
+    size = 0
+    for d in range(len(bounds) - 1):
+        at, end = bounds[d], bounds[d + 1]
+        while at < end:
+            length = _attachment_length(data, at, end)
+            if length:
+                kept[size] = _DOT
+                size += 1
+                at += length
+                continue
+            # No attachment starts before a space that would lie inside it.
+            last = min(at + _ENCODED_LINE, end) - 1
+            while last > at and byte_at(data, last) > 0x20:
+                last -= 1
+            for i in range(last + 1 - at):
+                kept[np.uint64(size + i)] = data[np.uint64(at + i)]
+            size += last + 1 - at
+            at = last + 1
+        kept_bounds[d + 1] = size
+
+
+@inlined
+def _attachment_length(data: np.ndarray, start: int, end: int) -> int:
+    """Of the encoded line that starts at a byte, or 0."""
+    if byte_at(data, start) == _UUENCODED:
+        at = start + 1
+        while at < end and 0x21 <= byte_at(data, at) <= 0x60:
+            at += 1
+            if at - start > _ENCODED_LINE:
+                return at - start
+    at = start
+    while at < end and (is_letter(data[np.uint64(at)]) or 0x2F <= byte_at(data, at) <= 0x39 or data[at] == _PLUS):
+        at += 1
+    return at - start if at - start >= _ENCODED_LINE else 0
+
+
+@jit
 def _mark_suspects(data: np.ndarray, bounds: np.ndarray, suspect: np.ndarray) -> None:
-    """Mark the texts in which the patterns might match. The patterns are several times slower than this sweep."""
+    """Mark the texts in which the patterns might match. With no branch, many bytes are compared at once."""
     for d in range(len(suspect)):
         text = data[bounds[d] : bounds[d + 1]]
-        found = 0
+        found = False
         for i in range(len(text) - 1):
             # With unsigned indices, numba does not check for negative ones.
             byte = text[np.uint64(i)]
             following = text[np.uint64(i + 1)]
-            letter = (np.uint8((following | 0x20) - 97) < 26) | (following == 0x2F)
+            letter = is_letter(following) | (following == 0x2F)
             found |= letter & ((byte == 0x3C) | (byte == 0x26) | (byte == 0x5C))  # < & \\
             found |= (byte == 0x40) & (following > 0x2C)  # @
-            found |= ((byte == 0x3C) & ((following == 0x21) | (following == 0x3F))) | (
-                (byte == 0x26) & (following == 0x23)
-            )
+            found |= (byte == 0x3C) & ((following == 0x21) | (following == 0x3F))  # <! <?
+            found |= (byte == 0x26) & (following == 0x23)  # &#
             found |= (byte == 0x3A) & (following == 0x2F)  # ://
             found |= byte == 0x1B
-            found |= ((byte | 0x20) == 0x77) & ((following | 0x20) == 0x77)  # www
+            found |= (np.uint8(byte | 0x20) == 0x77) & (np.uint8(following | 0x20) == 0x77)  # www
         # A run of 60 bytes without white space covers at least one of these windows of 30.
         for start in range(0, len(text) - 29, 30):
-            run = letters = 0
+            spaces = letters = False
             for i in range(30):
-                byte = text[np.uint64(start + i)]
-                run += byte > 0x20
-                letters += int(np.uint8((byte | 0x20) - 97) < 26)
-            found |= (run == 30) & (letters > 0)
+                spaces |= text[np.uint64(start + i)] <= 0x20
+            for i in range(0 if spaces else 30):
+                letters |= is_letter(text[np.uint64(start + i)])
+            found |= letters
         suspect[d] = found

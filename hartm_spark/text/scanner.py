@@ -1,4 +1,4 @@
-"""The compiled core of the tokeniser: one sweep over UTF-8 bytes that finds words and numbers their spellings."""
+"""The compiled core of the tokeniser: one sweep over UTF-8 bytes that finds the words."""
 
 import sys
 import unicodedata
@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from hartm_spark.runtime import inlined, jit
-from hartm_spark.text.interning import SLOT, SPREAD, as_strings, byte_at, grown, place_of
+from hartm_spark.text.interning import numbered
+from hartm_spark.text.raw_bytes import after_plain_letters, byte_at
 from hartm_spark.text.spelling import HYPHEN, INVISIBLE, POSSESSIVE, SLASH, SPACE
 from hartm_spark.text.tokens import string_buffers
 
@@ -31,16 +32,16 @@ class Scan(NamedTuple):
 def scan(texts: pa.Array, terms: bool) -> Scan:
     """With `terms` (version 2), "C++", "R&D", "U.S.", "X-ray" and emoji are words too."""
     data, bounds = string_buffers(texts)
-    size = bounds[-1] - bounds[0]
-    most = size // 2 + len(bounds)
+    most = (bounds[-1] - bounds[0]) // 2 + len(bounds)
     offsets = np.zeros(len(bounds), np.int64)
-    ids = np.empty(most, np.int32)
+    firsts = np.empty(most, np.int64)
+    lengths = np.empty(most, np.int32)
     separators = np.empty(most, np.uint8)
-    letters = np.empty(size + 1, np.uint8)
-    starts = np.empty(most + 1, np.int64)
-    results = offsets, ids, separators, letters, starts  # Made here, since each type of array adds to the compiling.
-    offsets, ids, separators, letters, starts = _scan(data, bounds, _roles(terms), terms, results)
-    return Scan(as_strings(letters, starts), offsets, ids, separators)
+    # They are made here, since each type of array adds to the compiling.
+    _scan(data, bounds, _roles(terms), terms, (offsets, firsts, lengths, separators))
+    words = slice(offsets[-1])
+    spellings, ids = numbered(data, firsts[words], lengths[words])
+    return Scan(spellings, offsets, ids, separators[words])
 
 
 @cache
@@ -79,12 +80,10 @@ def _role(data: np.ndarray, at: int, roles: np.ndarray) -> tuple[np.int64, int]:
 @jit
 def _scan(
     data: np.ndarray, bounds: np.ndarray, roles: np.ndarray, terms: bool, results: tuple[np.ndarray, ...]
-) -> tuple[np.ndarray, ...]:
-    """Text d is ``data[bounds[d]:bounds[d + 1]]``. Returns the parts of a `Scan`, the spellings as Arrow buffers."""
-    offsets, ids, separators, letters, starts = results
-    size = bounds[-1] - bounds[0]
-    slots = np.zeros(1 << 16 if size > 10_000 else 1 << 8, SLOT)  # It grows as needed.
-    words = distinct = starts[0] = 0
+) -> None:
+    """Text d is ``data[bounds[d]:bounds[d + 1]]``. Fills the `results`: the texts' offsets, and three for each word."""
+    offsets, firsts, lengths, separators = results
+    words = 0
     for d in range(len(bounds) - 1):
         at = bounds[d]
         end = bounds[d + 1]
@@ -105,31 +104,16 @@ def _scan(
                 at += width + (separator == POSSESSIVE)
                 continue
 
-            # The word is copied behind the last distinct one, where it stays if it is new.
-            first = starts[np.uint64(distinct)]
-            length, key = _copy_word(data, at, end, roles, letters, first)
+            length = _word_end(data, at, end, roles) - at
             if terms and (role != _WORD or (at + length < end and byte_at(data, at + length) > 0x20)):
-                whole = _term_length(data, at, length, end, roles, separator == HYPHEN)
-                if whole > length:
-                    length = whole
-                    key = _copy(data, at, length, letters, first)
-            place = place_of(slots, key, letters, first, length, letters, starts)
-            number = np.int64(slots[place].number)
-            if not slots[place].length:
-                slots[place].key = key
-                slots[place].length = length
-                slots[place].number = number = np.int64(distinct)
-                distinct += 1
-                starts[distinct] = first + length
-                if 4 * distinct > len(slots):
-                    slots = grown(slots)
-            ids[np.uint64(words)] = number
+                length = max(length, _term_length(data, at, length, end, roles, separator == HYPHEN))
+            firsts[np.uint64(words)] = at
+            lengths[np.uint64(words)] = length
             separators[np.uint64(words)] = separator if role == _WORD else PUNCTUATION
             separator = SPACE if role == _WORD else PUNCTUATION
             at = last_end = at + length
             words += 1
         offsets[d + 1] = words
-    return offsets, ids[:words], separators[:words], letters[: starts[distinct]], starts[: distinct + 1]
 
 
 @inlined
@@ -191,40 +175,14 @@ def _term_length(data: np.ndarray, start: int, length: int, end: int, roles: np.
 
 
 @inlined
-def _copy_word(
-    data: np.ndarray, start: int, end: int, roles: np.ndarray, letters: np.ndarray, first: int
-) -> tuple[int, np.uint64]:
-    """Copy one word to ``letters[first:]``. Returns its length and a hash, which is unique among short words."""
-    at = start
-    shift = first - start
-    key = np.uint64(0)
+def _word_end(data: np.ndarray, start: int, end: int, roles: np.ndarray) -> int:
+    at = min(after_plain_letters(data, start), end)
     while at < end:
-        byte = byte_at(data, at)
-        if byte < 0x80 and byte_at(roles, byte) == _WORD:
-            letters[np.uint64(at + shift)] = byte
-            key = key * np.uint64(255) + np.uint64(byte)
-            at += 1
-            continue
-        if byte < 0x80 and byte != 0x27:
-            break
         role, width = _role(data, at, roles)
         # An apostrophe splits "l'eau" and "it's", but is a letter between Cyrillic ones: "м'ясо".
         if role == _APOSTROPHE and at + width < end and 0xD0 <= data[at + width] <= 0xD2:
             role = _INSIDE if data[at - 1] >= 0x80 else _BREAK
         if role != _WORD and role != _INSIDE:
             break
-        for _ in range(width):
-            letters[np.uint64(at + shift)] = byte_at(data, at)
-            key = key * np.uint64(255) + np.uint64(byte_at(data, at))
-            at += 1
-    return at - start, key * SPREAD
-
-
-@inlined
-def _copy(data: np.ndarray, start: int, length: int, letters: np.ndarray, first: int) -> np.uint64:
-    """Copy so many bytes to ``letters[first:]``, and hash them as `_copy_word` does."""
-    key = np.uint64(0)
-    for i in range(length):
-        letters[np.uint64(first + i)] = byte_at(data, start + i)
-        key = key * np.uint64(255) + np.uint64(byte_at(data, start + i))
-    return key * SPREAD
+        at += width
+    return at

@@ -39,8 +39,8 @@ def unspaced_characters(field: Field) -> Counter[str]:
     """For each script, how many characters stand in tokens that are too long to be one word."""
     found: Counter[str] = Counter()
     any_script = "".join(letters for letters, _, _ in UNSPACED.values())
-    suspects = pc.match_substring_regex(field.tokens, f"[{any_script}]")
-    if not suspects.true_count:
+    beyond_ascii = field.tokens.filter(pc.invert(pc.string_is_ascii(field.tokens)))
+    if not (len(beyond_ascii) and pc.match_substring_regex(beyond_ascii, f"[{any_script}]").true_count):
         return found
     characters = np.bincount(field.ids, minlength=len(field.tokens)) * pc.utf8_length(field.tokens).to_numpy()
     for script, (letters, length, _) in UNSPACED.items():

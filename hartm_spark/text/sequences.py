@@ -22,21 +22,21 @@ class Matches(NamedTuple):
 
 
 class SequenceFinder:
-    """Each sequence is words with spaces between them. Matches may overlap."""
+    """Each sequence is two or more words, with spaces between them. Matches may overlap."""
 
     def __init__(self, sequences: Sequence[str]) -> None:
         split = pc.split_pattern(pa.array(sequences, pa.large_string()), " ")
         words = string_hashes(split.flatten())
         firsts = split.offsets.to_numpy()[:-1]
         self._lengths = pc.list_value_length(split).to_numpy()
-        # Flags under the hash of every prefix let the sweep give up at the first word that fits no sequence.
+        # Flags under the hashes of the prefixes let the sweep give up at the first word that fits no sequence.
         self._flags = np.zeros(table_size(len(words)), np.uint8)
         hashes = np.zeros(len(sequences), np.uint64)
         for place in range(self._lengths.max(initial=0)):
             going = np.flatnonzero(self._lengths > place)
             hashes[going] = hashes[going] * MULTIPLIER + words[firsts[going] + place]
             flags = np.where(self._lengths[going] == place + 1, _ENDS, _GOES_ON).astype(np.uint8)
-            np.bitwise_or.at(self._flags, slots(hashes[going], len(self._flags)), flags)
+            np.bitwise_or.at(self._flags, slots(hashes[going], len(self._flags)), flags * (place > 0))
         self._order = np.argsort(hashes)
         self._hashes = hashes[self._order]
 
@@ -45,11 +45,12 @@ class SequenceFinder:
         joined = np.ones(len(field.ids), bool) if across_punctuation else np.require(field.joined, bool, "W")
         arrays = (np.require(field.offsets, np.int64, "W"), field.ids.astype(np.int32), joined)
         word_hashes = string_hashes(field.tokens)
+        likely = np.empty(len(field.ids), np.int64)
         room = len(field.ids) // 4 + 16
         while True:
             starts = np.empty(room, np.int64)
             hashes = np.empty(room, np.uint64)
-            count = _sweep(*arrays, word_hashes, self._flags, starts, hashes)
+            count = _sweep(*arrays, word_hashes, self._flags, likely, starts, hashes)
             if count <= room:
                 break
             room = count
@@ -61,7 +62,7 @@ class SequenceFinder:
 
 def table_size(entries: int) -> int:
     """A power of two at which a table of flags is mostly empty."""
-    return 1 << min(16 * entries + 1024, 2**26).bit_length()
+    return 1 << min(32 * entries + 1024, 2**26).bit_length()
 
 
 def slots(hashes: np.ndarray, size: int) -> np.ndarray:
@@ -83,17 +84,29 @@ def _sweep(
     joined: np.ndarray,
     word_hashes: np.ndarray,
     flags: np.ndarray,
+    likely: np.ndarray,
     starts: np.ndarray,
     hashes: np.ndarray,
 ) -> int:
-    """Write the start and hash of each likely match, as far as there is room. Returns their number."""
+    """Write the start and hash of each likely match, as far as there is room. Returns their number.
+
+    `likely` is working space, with a place for each entry.
+    """
     count = 0
+    one = np.uint64(1)
     mask = np.uint64(len(flags) - 1)
     for d in range(len(offsets) - 1):
         end = offsets[d + 1]
-        for start in range(offsets[d], end):
-            value = np.uint64(0)
-            for at in range(start, end):
+        # First the pairs that may open a match, with no branch: no processor could predict which words those are.
+        found = np.uint64(0)
+        for first in range(np.uint64(offsets[d]), np.uint64(max(end - 1, 0))):
+            value = word_hashes[np.uint32(ids[first])] * MULTIPLIER + word_hashes[np.uint32(ids[first + one])]
+            likely[found] = first
+            found += np.uint64((flags[value >> np.uint64(32) & mask] > 0) & joined[first + one])
+        for i in range(found):
+            start = likely[i]
+            value = word_hashes[np.uint32(ids[np.uint64(start)])]
+            for at in range(start + 1, end):
                 value = value * MULTIPLIER + word_hashes[np.uint32(ids[np.uint64(at)])]
                 flag = flags[value >> np.uint64(32) & mask]
                 if flag & _ENDS:

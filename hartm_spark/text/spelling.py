@@ -60,28 +60,29 @@ def _normal_form(form: Literal["NFC", "NFKC"], word: str) -> str:
     return unicodedata.normalize(form, word)
 
 
-def all_plain(spellings: pa.Array) -> bool:
-    """Whether all are ASCII without dots, so that lower case is all that they need."""
-    letters = string_buffers(spellings)[0].tobytes()
-    return letters.isascii() and b"." not in letters
+def are_special(spellings: pa.Array) -> np.ndarray:
+    """Which have a dot, or a character beyond ASCII. Lower case is all that the others need."""
+    data, starts = string_buffers(spellings)
+    places = np.flatnonzero((data >= 0x80) | (data == ord(".")))
+    return np.diff(np.searchsorted(places, starts)) > 0
 
 
-def capitals_of(spellings: pa.Array) -> np.ndarray:
-    """The capital bits of each spelling."""
+def capitals_of(spellings: pa.Array, special: np.ndarray) -> np.ndarray:
+    """The capital bits of each spelling. `special` is from `are_special`."""
     data, starts = string_buffers(spellings)
     places = np.flatnonzero(data - np.uint8(ord("A")) < 26)
-    words = np.searchsorted(starts, places, "right") - 1
+    words = np.repeat(np.arange(len(spellings)), np.diff(starts)).take(places)
     bits = 1 << np.minimum(places - starts[words], CAPITAL_BITS) & CAPITALS
     capitals = np.bincount(words, bits, len(spellings)).astype(np.uint16)
-    if all_plain(spellings):
+    if not special.any():
         return capitals
 
     # Beyond ASCII a byte is not a character, and dots may not stay in the token.
-    others = pc.or_(pc.invert(pc.string_is_ascii(spellings)), pc.match_substring(spellings, "."))
-    others = pc.and_(others, pc.not_equal(spellings, pc.utf8_lower(spellings)))
-    capitals[others.to_numpy(zero_copy_only=False)] = [
+    others = spellings.filter(special)
+    has_capitals = pc.not_equal(others, pc.utf8_lower(others))
+    capitals[np.flatnonzero(special)[has_capitals.to_numpy(zero_copy_only=False)]] = [
         CAPITALS if word.isupper() else sum(letter.isupper() << at for at, letter in enumerate(word[:CAPITAL_BITS]))
-        for word in spellings.filter(others).to_pylist()
+        for word in others.filter(has_capitals).to_pylist()
     ]
     return capitals
 

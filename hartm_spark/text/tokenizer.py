@@ -54,16 +54,15 @@ class Tokenizer:
             clean = pa.array(spaced, pa.large_string())
         spellings, offsets, ids, separators = scan(clean, terms=self.version > 1)
 
-        tokens = spellings
-        if self.dotless_i or not spelling.all_plain(spellings):
-            special = r"[^\x00-\x7f]|\.|I" if self.dotless_i else r"[^\x00-\x7f]|\."
-            tokens = rewritten(spellings, pc.match_substring_regex(spellings, special), self.normalize)
-        tokens = pc.ascii_lower(tokens)
+        special = unusual = spelling.are_special(spellings)
+        if self.dotless_i:
+            unusual = special | pc.match_substring(spellings, "I").to_numpy(zero_copy_only=False)
+        tokens = pc.ascii_lower(rewritten(spellings, pa.array(unusual), self.normalize) if unusual.any() else spellings)
         joined = separators != PUNCTUATION
         if self.version == 1:
             return Field.of(tokens, offsets, ids, joined=joined)
-        shapes = spelling.capitals_of(spellings).take(ids)
-        shapes |= (separators % PUNCTUATION).astype(np.uint16) << spelling.CAPITAL_BITS
+        shapes = spelling.capitals_of(spellings, special).take(ids)
+        shapes |= (separators & (PUNCTUATION - 1)).astype(np.uint16) << spelling.CAPITAL_BITS
         return Field.of(tokens, offsets, ids, joined=joined, shapes=shapes)
 
     def normalize(self, word: str) -> str:

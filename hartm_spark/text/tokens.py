@@ -70,6 +70,13 @@ class Field:
         """Only the documents in a mask."""
         return self if chosen.all() else self.spans(self.offsets[:-1][chosen], self.offsets[1:][chosen])
 
+    def without_unused(self) -> Self:
+        """Only the tokens that have entries. A few documents then cost little, however many stood beside them."""
+        used = np.zeros(len(self.tokens), bool)
+        used[self.ids] = True
+        numbers = (np.cumsum(used) - used).astype(self.ids.dtype)
+        return replace(self, tokens=self.tokens.filter(used), ids=numbers.take(self.ids))
+
     def blanked(self, entries: np.ndarray) -> Self:
         """Replace the entries at these positions with the empty token, which no vocabulary holds."""
         if not len(entries):
@@ -121,7 +128,9 @@ class TokenBatch:
 
     def take(self, documents: np.ndarray) -> Self:
         """Only the documents in a mask."""
-        fields = {name: field.documents(documents) for name, field in self.fields.items()}
+        if documents.all():
+            return self
+        fields = {name: field.documents(documents).without_unused() for name, field in self.fields.items()}
         return type(self)(self.columns.filter(documents), self.keys[documents], fields, self.document_keys[documents])
 
     def lengths(self) -> np.ndarray:
@@ -223,8 +232,10 @@ def _add_hashes(
 ) -> None:
     """Add each document's tokens to its key, in place. `a a` and `a:2` give the same key, in any order."""
     for d in range(len(keys)):
-        for i in range(offsets[d], offsets[d + 1]):
-            keys[d] += hashes[ids[i]] * np.uint64(np.ceil(weights[i] * 1024.0))
+        key = keys[d]
+        for i in range(np.uint64(offsets[d]), np.uint64(offsets[d + 1])):
+            key += hashes[np.uint32(ids[i])] * np.uint64(np.int64(np.ceil(weights[i] * 1024.0)))
+        keys[d] = key
 
 
 @jit
@@ -238,7 +249,8 @@ def _add_frequencies(
 ) -> None:
     """The last three are changed in place. `last` is the last document in which each token was seen."""
     for d in range(len(offsets) - 1):
-        for i in range(offsets[d], offsets[d + 1]):
-            count[ids[i]] += weights[i]
-            documents[ids[i]] += last[ids[i]] != d
-            last[ids[i]] = d
+        for i in range(np.uint64(offsets[d]), np.uint64(offsets[d + 1])):
+            token = np.uint32(ids[i])
+            count[token] += weights[i]
+            documents[token] += last[token] != d
+            last[token] = d

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from hartm_spark.corpus.budget import MemoryEstimate, expected_cells
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Layout
@@ -18,11 +20,14 @@ from hartm_spark.training.regularizers import phi_terms
 
 SPARSE_FROM = 200  # topics. With fewer, a dense pass is about as fast, and exact.
 _HOLDOUT_SHARE = 0.05  # They join the last pass, so little is lost.
-_HOLDOUT_DOCUMENTS = 5000  # So many tell when to stop, however large the collection.
+_HOLDOUT_DOCUMENTS = (500, 5000)  # So many tell when to stop, however large the collection.
+_HOLDOUT_CELLS = 1_250_000  # documents x topics, within those bounds, since each is scored with all topics
 _HOLDOUT_FROM = 500  # documents. Fewer would hold out too few to judge by.
 _ONLINE_FROM = 300_000  # documents. Each minibatch then has enough for a good update.
 _ONE_PASS_FROM = 2_000_000  # documents
-_ONLINE_UPDATES = 16  # of a level, in two passes or in one. More would cost traffic, and gain little.
+_MINIBATCHES = (8, 16)  # the fewest and the most. More updates would cost traffic, and gain little.
+_FIRST_MINIBATCH = 25_000  # documents. The first updates move far, whatever their precision.
+_FIRST_PER_TOPIC = 200  # documents, if that makes more
 _MINIBATCH_DOCUMENTS = 100  # the fewest
 _OFFLINE_PASSES = 40  # a bound; the tolerance nearly always stops training first
 _PLATEAU_PASSES = 10  # A random start barely moves at first, which is not convergence. Nor does topic selection.
@@ -34,13 +39,26 @@ VARIATIONAL = ("lda", "pachinko")
 
 def plan_layout(documents: int, settings: Settings) -> Layout:
     """Which documents are held out, and into how many minibatches the rest are cut. All levels share this."""
+    topics = max((level.topics for level in settings.levels), default=1)
     holdout = settings.holdout
     if holdout is None:
-        holdout = min(_HOLDOUT_SHARE, _HOLDOUT_DOCUMENTS / documents) if documents >= _HOLDOUT_FROM else 0.0
+        wanted = float(np.clip(_HOLDOUT_CELLS / topics, *_HOLDOUT_DOCUMENTS))
+        holdout = min(_HOLDOUT_SHARE, wanted / documents) if documents >= _HOLDOUT_FROM else 0.0
     algorithms = {settings.resolve(level).algorithm for level in settings.levels} or {settings.algorithm}
-    online = "online" in algorithms or ("auto" in algorithms and documents >= _ONLINE_FROM)
-    minibatches = _ONLINE_UPDATES // (1 if documents >= _ONE_PASS_FROM else 2) if online else 1
-    return Layout(settings.seed, holdout, min(minibatches, max(1, documents // _MINIBATCH_DOCUMENTS)))
+    if not ("online" in algorithms or ("auto" in algorithms and documents >= _ONLINE_FROM)):
+        return Layout(settings.seed, holdout)
+    firsts = documents / max(_FIRST_MINIBATCH, _FIRST_PER_TOPIC * topics)  # that the collection would fill
+    minibatches = min(int(np.clip(firsts, *_MINIBATCHES)), max(1, documents // _MINIBATCH_DOCUMENTS))
+    return Layout(settings.seed, holdout, minibatches, growth=_growth(firsts, minibatches))
+
+
+def _growth(firsts: float, minibatches: int) -> float:
+    """The factor from one minibatch to the next, by which all together are as large as so many `firsts`."""
+    low, high = 1.0, max(firsts, 1.0)
+    while high - low > 1e-4:
+        middle = (low + high) / 2
+        low, high = (middle, high) if sum(middle**k for k in range(minibatches)) < firsts else (low, middle)
+    return round(low, 3)
 
 
 def plan_new_levels(
@@ -116,8 +134,15 @@ def plan_level(
     why_dense = next(_reasons_to_be_dense(level, must_be_dense, device), None)
     sparse = why_dense is None
     minibatches = problem.corpus.layout.minibatches
+    documents = problem.documents + problem.held_out
     online = minibatches > 1 and level.algorithm != "offline"
-    usual_passes = (1 if minibatches >= _ONLINE_UPDATES else 2) if online else _OFFLINE_PASSES
+    usual_passes = (1 if documents >= _ONE_PASS_FROM else 2) if online else _OFFLINE_PASSES
+    # Small minibatches are so noisy that one update says nothing of convergence.
+    stops_early = online and documents >= _FIRST_MINIBATCH * _MINIBATCHES[0]
+    if stops_early and level.hierarchy_sparsing == Training().hierarchy_sparsing:  # It cannot wait for a second pass.
+        level = level.model_copy(
+            update={"hierarchy_sparsing": level.hierarchy_sparsing.model_copy(update={"after": 0})}
+        )
     reasons = {
         "topics": size_reason,
         "form": why_dense or f"it has {SPARSE_FROM} topics or more",
@@ -135,7 +160,7 @@ def plan_level(
         kernel="sparse" if sparse else KERNEL_OF_DEVICE[device],
         online=online,
         passes=level.passes or usual_passes,
-        least_passes=_least_passes(level, sparse, online),
+        least_passes=_least_passes(level, sparse, online, stops_early),
         tolerance=level.tolerance,
         document_passes=level.document_passes,
         document_tolerance=level.document_tolerance,
@@ -148,6 +173,7 @@ def plan_level(
         keeps_order=any(rule.topics for rule in level.regularizers),
         drops_dead=any(rule.kind == "topic_selection" for rule in level.regularizers),
         reasons=reasons,
+        stops_early=stops_early,
         attempts=min(max(_ATTEMPTED_CLUSTERS // level.topics, 2), _MOST_ATTEMPTS),
     )
 
@@ -198,9 +224,10 @@ def _algorithm_reason(level: LevelSettings, minibatches: int) -> str:
     return f"algorithm={level.algorithm}"
 
 
-def _least_passes(level: LevelSettings, sparse: bool, online: bool) -> int:
+def _least_passes(level: LevelSettings, sparse: bool, online: bool, stops_early: bool) -> int:
     """Training waits until every regularizer has started, and until the perplexity means something."""
-    waits = [1, *(one.after for one in (*level.rules(), level.hierarchy_sparsing) if one.coefficient(1))]
+    waits = [one.after for one in (*level.rules(), level.hierarchy_sparsing) if one.coefficient(1)]
+    waits.append(0 if stops_early and level.init != "random" else 1)
     if level.init == "random" and not online:
         waits.append(_PLATEAU_PASSES)
     if sparse and not online:  # Short lists flatter the start, which is smooth.

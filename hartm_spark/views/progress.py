@@ -26,6 +26,8 @@ class Lines(Progress):
     def pass_done(self, record: dict[str, Any]) -> None:
         self._done += 1
         place = f"{self._title}, pass {self._done} of at most {self._passes}"
+        if record.get("share", 1) < 1:
+            place += f", done after {record['share']:.0%} of the documents"
         log.info("%s: %s (%.1f s)", place, _scores(record), record["seconds"])
 
 

@@ -1,14 +1,18 @@
-"""Decide which sentence encoder a run uses, and check that its documents have got vectors."""
+"""Decide which sentence encoder a run uses and on how many documents, and check that they have got vectors."""
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from hartm_spark.corpus.census import Census
-from hartm_spark.errors import InputError
+from hartm_spark.engines.base import Documents
+from hartm_spark.errors import InputError, Message, Option
+from hartm_spark.inputs.values.embeddings import with_vectors
 from hartm_spark.settings import Settings
-from hartm_spark.settings.encoder_files import EncoderFiles
+from hartm_spark.settings.encoder_files import WAITING, EncoderFiles
 from hartm_spark.text.encoder import Encoder, find_encoder
+from hartm_spark.training.encoder_sample import learn_word_vectors, sample_size
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +31,41 @@ def with_encoder(settings: Settings, stored: Sequence[dict[str, Any]]) -> Settin
     encoders += [chosen] if chosen else []
     for other in encoders[1:]:
         _check_same(encoders[0], other)
+    if isinstance(chosen, EncoderFiles):
+        _check_sampled_alike(settings, chosen, any(one.words for one in encoders))
     return settings
+
+
+def for_readers(settings: Settings, is_fresh: bool, is_preparing: bool) -> Settings:
+    """The settings with which to read. If the encoder may read only a sample, the texts wait for `embedded`.
+
+    A run `is_fresh` if no model or prepared corpus has settled that. A corpus is encoded whole unless the user asks,
+    since it may later be joined with others.
+    """
+    sample = settings.embedding_sample or ("all" if is_preparing or settings.embedding_column else None)
+    encoder = settings.embedding_model
+    waits = isinstance(encoder, EncoderFiles) and not encoder.words and is_fresh and sample != "all"
+    return settings.model_copy(update={"embedding_model": WAITING}) if waits else settings
+
+
+def embedded(
+    documents: Documents, settings: Settings, read_with: Settings, prepared: bool
+) -> tuple[Documents, Settings]:
+    """The documents with their final vectors, and the settings that give later documents theirs in the same way."""
+    encoder = settings.embedding_model
+    if not isinstance(encoder, EncoderFiles):
+        return documents, settings
+    census = documents.census
+    if read_with.embedding_model == WAITING:
+        filled = census.documents - census.empty
+        size = sample_size(filled, settings)
+        log.info("The encoder reads %s of %s documents (%s)", f"{size:,}", f"{filled:,}", Option("embedding_sample"))
+        found = learn_word_vectors(documents, encoder, size, not settings.keep_text) if size < filled else None
+        encoder = encoder.with_words(found.to_bytes() if found else b"")
+    elif not (prepared and encoder.words):  # A corpus's own vectors would be unlike the model's.
+        return documents, settings
+    documents = documents.mapped_once(partial(with_vectors, encoder=encoder))
+    return documents, settings.model_copy(update={"embedding_model": encoder})
 
 
 def _named(name: str, stored: list[EncoderFiles]) -> EncoderFiles:
@@ -51,6 +89,18 @@ def _check_same(first: EncoderFiles, other: EncoderFiles) -> None:
         )
 
 
+def _check_sampled_alike(settings: Settings, encoder: EncoderFiles, any_sampled: bool) -> None:
+    """Vectors that come from words lie closer together than the encoder's own, so the two kinds must not mix."""
+    every = Option("embedding_sample", "all")
+    if any_sampled and not encoder.words:
+        cause = "the encoder read only a sample of a prepared corpus, but all of the other documents"
+        raise InputError(cause, cure=Message("prepare that corpus with ", every))
+    if encoder.words and (settings.embedding_sample == "all" or settings.embedding_column):
+        asked = Option("embedding_column") if settings.embedding_column else every
+        cause = Message("the encoder read only a sample of the stored documents, so ", asked, " does not apply")
+        raise InputError(cause, cure=Message("leave it out, or start again from the texts with ", every))
+
+
 def check_wanted(settings: Settings, model_reading: dict[str, Any]) -> None:
     """Vectors mean nothing to a model that was trained without them."""
     if settings.embedded and not (model_reading.get("embedding_column") or model_reading.get("embedding_model")):
@@ -62,7 +112,8 @@ def check_wanted(settings: Settings, model_reading: dict[str, Any]) -> None:
 def check_vectors(settings: Settings, census: Census, has_model: bool) -> None:
     """A model can place a document by its words alone, but training that asks for vectors must get some."""
     missing = census.documents - census.empty - census.vectors
-    if not settings.embedded or missing <= 0:
+    is_sampled = isinstance(settings.embedding_model, EncoderFiles) and settings.embedding_model.words
+    if not settings.embedded or missing <= 0 or is_sampled:  # Some texts have no word of the sample.
         return
     if census.vectors or has_model:
         log.warning("%s documents have no embedding, so only their words place them", f"{missing:,}")

@@ -9,7 +9,7 @@ from hartm_spark.analysis.documents.labelling import for_inference
 from hartm_spark.analysis.scores import Scorer, add_into
 from hartm_spark.engines.base import Documents
 from hartm_spark.errors import InputError, Message, Option
-from hartm_spark.inputs.rows import carried_name
+from hartm_spark.inputs.conversion import carried_name
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.workflows.request import Request, reading
 

@@ -159,18 +159,21 @@ def reading(
     log.info("Engine: %s, since %s", engine.name, reason)
     if settings.device == "cuda" and name != "prepare":
         _check_cuda(model.kind if model else settings.model, engine)
+    read_with = embeddings.for_readers(settings, not stored, name == "prepare")
     with engine.phase(name):
         if output:
             engine.check_output(output.folder)
         if request.documents is None:
-            opened = engine.read(inputs, corpora, settings, optional)
+            opened = engine.read(inputs, corpora, read_with, optional)
         else:
             vocabulary = request.vocabulary or vocabulary_of(request.locate, "the documents", settings)
             (weight,) = input_weights(settings, 1)
-            opened = engine.read_object(request.documents, weight, vocabulary, settings, optional)
+            opened = engine.read_object(request.documents, weight, vocabulary, read_with, optional)
         with opened as everything:
             documents = everything.without_doubles() if once_each else everything
             documents.warn_of_repeated_ids()
+            with engine.phase("embed"):
+                documents, settings = embeddings.embedded(documents, settings, read_with, bool(corpora))
             embeddings.check_vectors(settings, documents.census, model is not None)
             yield Reading(documents, settings, engine)
 

@@ -8,7 +8,7 @@ import pytest
 
 from hartm_spark.analysis.documents import judging, labelling
 from hartm_spark.analysis.typical import members
-from hartm_spark.corpus.counting import summed
+from hartm_spark.corpus.counting import Uses, summed
 from hartm_spark.corpus.csr import Csr
 from hartm_spark.engines.tables import MemoryTable
 from hartm_spark.inputs.objects import from_documents
@@ -92,13 +92,14 @@ def test_the_path_is_the_best_of_all_chains_and_is_listed_with_the_likely_topics
 
 
 @pytest.mark.parametrize("offsets", [[0, 900], [0, 0, 500, 500, 900, 900]])
-def test_counts_are_summed_and_sorted(offsets):
+@pytest.mark.parametrize("parts", [1, 2, 3])
+def test_counts_are_summed_and_sorted(offsets, parts):
     rng = np.random.default_rng(0)
     words = rng.choice([-1, 0, 63, 64, 4095, 4096, 8191, *rng.integers(0, 8192, 200)], 900)
     counts = rng.integers(1, 5, 900).astype(np.float32)
     expected = np.zeros((len(offsets) - 1, 8193))
-    np.add.at(expected, (np.repeat(range(len(expected)), np.diff(offsets)), words), 2 * counts)
-    found = summed([Csr(np.array(offsets), words, counts)] * 2, (len(expected), 8192))
+    np.add.at(expected, (np.repeat(range(len(expected)), np.diff(offsets)), words), parts * counts)
+    found = summed([Uses.of(np.array(offsets), np.arange(900), words, counts)] * parts, (len(expected), 8192))
     assert found.has_canonical_format
     assert np.array_equal(found.toarray(), expected[:, :-1])
 

@@ -102,7 +102,7 @@ def test_a_vector_brings_its_topics_onto_the_list_and_counts_as_on_a_dense_level
 def test_phi_of_one_topic_a_document_is_read_exactly(known):
     infer, batch, pairs = known
     expected = dense(infer.phi)[batch.words, pairs[batch.rows(), 0]]
-    assert np.array_equal(infer.of_topic(batch, pairs[:, 0]), expected)
+    assert np.array_equal(infer.of_topics(batch, pairs[:, :1])[0], expected)
 
 
 def test_evaluation_scores_with_all_topics_as_on_a_dense_level(known):

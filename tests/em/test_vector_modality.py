@@ -9,7 +9,7 @@ from hartm_spark.corpus.sums import Layout, MemoryCorpus
 from hartm_spark.em.init.embedding import unit_rows
 from hartm_spark.em.init.smoothing import smoothed
 from hartm_spark.em.steps import EStep, Inference
-from hartm_spark.em.vector_modality import VectorModality
+from hartm_spark.em.vector_modality import VectorModality, WordDirections
 from hartm_spark.errors import InputError
 from hartm_spark.vectors import LENGTH, MAX_DIMENSIONS, quantized
 
@@ -64,7 +64,8 @@ def test_the_e_step_agrees_with_the_formulas_in_float64(batch, inference):
 @pytest.mark.parametrize("from_words", [False, True])
 def test_the_sums_do_not_depend_on_order_or_batches(batch, inference, from_words):
     random = np.random.default_rng(2)
-    word_vectors = random.normal(size=(WORDS, DIMENSIONS)).astype(np.float32) if from_words else None
+    table = random.normal(size=(WORDS, DIMENSIONS)).astype(np.float32)
+    word_vectors = WordDirections(np.arange(WORDS, dtype=np.int32), table) if from_words else None
     whole = summed(inference, [batch], word_vectors=word_vectors)
     pieces = np.split(random.permutation(DOCUMENTS), [1, 3, 20, 150])
     parts = [summed(inference, [batch.take(piece)], word_vectors=word_vectors) for piece in pieces]

@@ -110,7 +110,7 @@ def _measured(model: Hierarchy, sample: _Sample) -> Calibration:
 def _chances_left_out(model: Hierarchy, batch: Batch, leaves: fit.Leaves) -> np.ndarray:
     """(entries,): `word_chances`, had the model not learnt the entry's document."""
     level, pipeline, rows = model.levels[-1], model.pipeline, batch.rows()
-    phi = np.array(list(fit.leaf_cells(level, batch, leaves)))
+    phi = level.inference.of_topics(batch, leaves.columns)
     joint = phi * leaves.weights[rows].T
     own = batch.weighted() * joint / np.maximum(joint.sum(0), 1e-30)
     n_wt = np.array([cells(level.n_wt, batch.words, columns[rows]) for columns in leaves.columns.T])

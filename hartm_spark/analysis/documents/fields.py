@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.inputs.columns import find_column
-from hartm_spark.inputs.rows import carried_name
+from hartm_spark.inputs.conversion import carried_name
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import KEY, LABELLED_BY, TAGS, WHOLE_TEXT, TokenBatch

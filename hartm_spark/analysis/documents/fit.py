@@ -4,7 +4,7 @@ Probabilities cannot say this, since a mixture sums to 1 however foreign the doc
 words are in its topics, and the model's `Scale` says where that score stands among those of its own documents.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -12,13 +12,13 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from hartm_spark.corpus.batch import Batch, row_sums
-from hartm_spark.corpus.counting import summed
+from hartm_spark.corpus.counting import Uses, summed
 from hartm_spark.corpus.csr import Csr
 from hartm_spark.corpus.modalities import Modality
 from hartm_spark.corpus.pipeline import Pipeline, among
 from hartm_spark.em.topic_words import HEAD, each_head, largest
 from hartm_spark.model.calibration import Calibration, Scale
-from hartm_spark.model.hierarchy import Hierarchy, LevelState
+from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.text.tokens import Field, TokenBatch
 from hartm_spark.tree.caching import cached_on_argument
 from hartm_spark.tree.flat import FlatTree
@@ -107,7 +107,8 @@ def fit_of(model: Hierarchy, calibration: Calibration, batch: Batch, leaves: Lea
     """
     level = model.levels[-1]
     unigram = model.pipeline.unigram.take(batch.words)
-    words = Words(model, batch, leaves, word_chances(leaf_cells(level, batch, leaves), unigram, batch, leaves))
+    cells = level.inference.of_topics(batch, leaves.columns)
+    words = Words(model, batch, leaves, word_chances(cells, unigram, batch, leaves))
     standings, judged = _standings_by_words(words, calibration, unknown)
     if calibration.vectors and level.inference.vectors and batch.vectors is not None:
         cosines = level.inference.vectors.cosines(batch.vectors, leaves.columns[:, :1])[:, 0]
@@ -136,13 +137,8 @@ def _standings_by_words(words: Words, calibration: Calibration, unknown: np.ndar
     return standings, judged
 
 
-def leaf_cells(level: LevelState, batch: Batch, leaves: Leaves) -> Iterator[np.ndarray]:
-    """For each of the documents' leaves in turn, φ_wt of the batch's entries."""
-    return (level.inference.of_topic(batch, columns) for columns in np.ascontiguousarray(leaves.columns.T))
-
-
-def word_chances(cells: Iterable[np.ndarray], unigram: np.ndarray, batch: Batch, leaves: Leaves) -> np.ndarray:
-    """(entries,): p(w|d), from the `leaf_cells` and each entry's p(w)."""
+def word_chances(cells: np.ndarray, unigram: np.ndarray, batch: Batch, leaves: Leaves) -> np.ndarray:
+    """(entries,): p(w|d), from the leaves' `cells` of Φ, (_LEAVES, entries), and each entry's p(w)."""
     chances = _COLLECTION * unigram
     for phi, weights in zip(cells, leaves.weights.T, strict=True):
         chances += phi * ((1 - _COLLECTION) * weights).repeat(np.diff(batch.indptr))
@@ -196,8 +192,8 @@ def unknown_words(pipeline: Pipeline, batch: TokenBatch) -> np.ndarray:
         text = batch.fields.get(modality.name) if place else pipeline.text_of(batch)
         if text is not None:
             _, unknown = _known_and_unknown(pipeline, text, modality)
-            words = np.where(unknown, np.arange(len(unknown), dtype=np.int32), np.int32(-1)).take(text.ids)
-            counts = summed([Csr(text.offsets, words, text.weights())], (len(batch), len(unknown)))
+            columns = np.where(unknown, np.cumsum(unknown) - 1, -1)
+            counts = summed([Uses.in_field(text, columns)], (len(batch), np.count_nonzero(unknown)))
             found[:, place] = np.diff(counts.indptr)
     return found
 
@@ -230,7 +226,7 @@ def belonging(model: Hierarchy, batch: Batch, paths: np.ndarray, known_shares: n
     unigram = pipeline.unigram.take(batch.words)
     best = unigram.copy()
     for level, topics in zip(model.levels, paths.T, strict=True):
-        np.maximum(best, level.inference.of_topic(batch, topics), out=best)
+        np.maximum(best, level.inference.of_topics(batch, topics[:, None])[0], out=best)
     counts = batch.counts.astype(np.float32, copy=False)
     if any(modality.coefficient != 1 for modality in pipeline.modalities):
         counts = counts * pipeline.kappa.take(batch.words)

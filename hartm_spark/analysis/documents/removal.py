@@ -14,7 +14,7 @@ from hartm_spark.analysis.queries import DocumentTable
 from hartm_spark.corpus.identity import Marks, identities
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.errors import InputError, Message, Option, listing
-from hartm_spark.inputs.documents import Document, batch_of
+from hartm_spark.inputs.documents import Columns, batch_of
 from hartm_spark.numeric import is_in
 from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import KEY, TAGS, WHOLE_TEXT, string_hashes
@@ -180,8 +180,8 @@ class _Tracing:
         pipeline = self.pipeline
         found = [np.zeros(0, np.int32)]
         texts = [rows[name].to_pylist() for name in ("title", "snippet", WHOLE_TEXT) if name in rows.column_names]
-        documents = [Document({"id": ""}, ".\n".join(filter(None, parts)), {}) for parts in zip(*texts, strict=True)]
-        if documents and (batch := batch_of(documents, self.reading)):
+        joined = [".\n".join(filter(None, parts)) for parts in zip(*texts, strict=True)]
+        if batch := batch_of(Columns({"id": [""] * len(joined)}, joined), self.reading):
             found.append(pipeline.count(batch).indices)
         if TAGS in rows.column_names:
             tags = rows[TAGS].combine_chunks().flatten()

@@ -17,13 +17,12 @@ from hartm_spark.em.init.first_phi import dense_phi, normalized, sparse_phi
 from hartm_spark.em.init.smoothing import are_titles
 from hartm_spark.em.init.space import MOST_COARSE, Ranks, Space
 from hartm_spark.em.init.word_clustering import cluster_by_words
-from hartm_spark.em.kernels.products import RightFactor
 from hartm_spark.em.matrices import dense
 from hartm_spark.em.plan import LevelPlan
 from hartm_spark.em.problem import Problem, Start
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.steps import Inference
-from hartm_spark.em.vector_modality import from_words
+from hartm_spark.em.vector_modality import WordDirections
 from hartm_spark.runtime import in_threads
 
 _SAMPLE_DOCUMENTS = 20_000  # It bounds the start's time and memory, which are the driver's.
@@ -200,22 +199,25 @@ class Starter:
             members += sp.csr_array(([np.float32(1)], ([unused], [random.integers(len(labels))])), shape=members.shape)
         return members
 
-    def _word_vectors(self, profiles: np.ndarray | sp.csr_array, random: np.random.Generator) -> np.ndarray:
-        """(words, dimensions), from `profiles`, (features, topics). They keep EM from undoing the clusters."""
+    def _word_vectors(self, profiles: np.ndarray | sp.csr_array, random: np.random.Generator) -> WordDirections:
+        """From `profiles`, (features, topics). They keep EM from undoing the clusters."""
         topics = profiles.shape[1]
         directions = np.eye(topics, dtype=np.float32)
         if topics > _WORD_DIMENSIONS:  # Random directions are nearly at right angles.
             directions = unit_rows(random.standard_normal((topics, _WORD_DIMENSIONS), np.float32))
-        vectors = np.zeros((len(self.problem.words), directions.shape[1]), np.float32)
-        vectors[self.features.words] = (profiles @ directions) * self.features.idf[:, None]
-        return vectors if self.features.roots is None else vectors[self.features.roots]
+        features = self.features
+        table = np.zeros((len(features.words) + 1, directions.shape[1]), np.float32)
+        table[1:] = (profiles @ directions) * features.idf[:, None]
+        rows = np.zeros(len(self.problem.words), np.int32)
+        rows[features.words] = np.arange(1, len(table))
+        return WordDirections(rows if features.roots is None else rows[features.roots], table)
 
     def _with_vector_sums(self, start: Start, members: sp.csr_array) -> Start:
         """Add the vector modality: on the start's word vectors, or on the documents' embeddings."""
         problem = self.problem
         vectors = self.sample.vectors
         if start.word_vectors is not None:
-            vectors = from_words(self.sample, RightFactor(start.word_vectors))
+            vectors = start.word_vectors.of_documents(self.sample)
         if vectors is None:
             return start
         sums = members.sign() @ unit_rows(vectors.astype(np.float32))

@@ -74,6 +74,21 @@ class DenseKernel(TwoStepKernel):
         n_wt.update(partial(accumulate, starts[:-1], pairs, self._phi, theta, np.float32(scale)))
 
 
+def copy_cells(batch: Batch, phi: np.ndarray, topics: np.ndarray, found: np.ndarray) -> None:
+    """Write φ_wt of each entry into `found`, (slots, entries), for its document's `topics`, (documents, slots)."""
+    words = writable(batch.words, np.int32)
+    _copy_cells(writable(batch.indptr, np.int64), words, phi, writable(topics, np.int64), found)
+
+
+@jit
+def _copy_cells(indptr: np.ndarray, words: np.ndarray, phi: np.ndarray, topics: np.ndarray, found: np.ndarray) -> None:
+    for d in range(len(topics)):
+        for slot in range(topics.shape[1]):
+            topic = np.uint64(topics[d, slot])
+            for i in range(np.uint64(indptr[d]), np.uint64(indptr[d + 1])):
+                found[slot, i] = phi[np.uint32(words[i]), topic]
+
+
 @jit
 def infer(
     batch: tuple[np.ndarray, np.ndarray, np.ndarray],

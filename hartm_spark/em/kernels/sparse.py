@@ -63,11 +63,10 @@ class SparseKernel:
         n_wt.add(Csr(np.append(np.zeros(self.shape[1], np.int64), len(words)), words, totals[words]))
         return self._joined(found)
 
-    def of_topic(self, batch: Batch, topics: np.ndarray) -> np.ndarray:
-        """φ_wt of each entry, where t is its document's place in `topics`, (documents,)."""
-        found = np.empty(len(batch.words), np.float32)
-        self._lookup.copy(self.load(batch), topics[:, None], batch.indptr[:-1, None], found)
-        return found
+    def copy_cells(self, batch: Batch, topics: np.ndarray, found: np.ndarray) -> None:
+        """See `dense.copy_cells`."""
+        places = batch.indptr[:-1, None] + len(batch.words) * np.arange(topics.shape[1])
+        self._lookup.copy(self.load(batch), topics, places, found.ravel())
 
     def _fitted(
         self, batch: Batch, start: np.ndarray | None, update: ThetaUpdate, evidence: Evidence | None

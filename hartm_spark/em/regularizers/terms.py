@@ -8,6 +8,7 @@ import numpy as np
 
 from hartm_spark.corpus.modalities import Modality
 from hartm_spark.em.kernels.base import TINY
+from hartm_spark.runtime import in_row_blocks
 
 Formula = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Given one modality's Φ and its n_wt, κ included: φ_wt ∂R/∂φ_wt."""
@@ -87,29 +88,50 @@ def update_phi(
         old = phi[modality.rows]
         n_t = column_sums(n_wt)
         mine = [term for term in terms if term.modality == modality and term.rule.active(done)]
-        for term, r_wt in [(term, term(old, n_wt, n_t)) for term in mine if not term.rule.keep]:
-            n_wt[:, term.columns] += r_wt
+        _add_terms(n_wt, [(term.columns, term(old, n_wt, n_t)) for term in mine if not term.rule.keep])
         for term in (term for term in mine if term.rule.keep):  # Last, so that no other term undoes its zeros.
             n_wt[:, term.columns] *= _cut_factors(n_wt[:, term.columns], term)
         if any(term.rule.kind != "phi_smoothing" for term in mine):
-            np.maximum(n_wt, 0, out=n_wt)
-            emptied = np.flatnonzero(column_sums(n_wt) == 0)  # However strong the sparsing, a topic keeps a token.
+            emptied = np.flatnonzero(_cut_at_zero(n_wt) == 0)  # However strong the sparsing, a topic keeps a token.
             n_wt[old[:, emptied].argmax(0), emptied] = 1
         normalize(n_wt)
     return counts
 
 
+def _add_terms(n_wt: np.ndarray, terms: list[tuple[slice | np.ndarray, np.ndarray | float]]) -> None:
+    """Add each r_wt to its columns, in place."""
+
+    def add(rows: slice) -> None:
+        for columns, r_wt in terms:
+            n_wt[rows, columns] += r_wt[rows] if isinstance(r_wt, np.ndarray) and r_wt.ndim == 2 else r_wt
+
+    in_row_blocks(add, len(n_wt))
+
+
+def _cut_at_zero(n_wt: np.ndarray) -> np.ndarray:
+    """In place. Returns the columns' new sums."""
+    return _column_sums(lambda rows: np.maximum(n_wt[rows], 0, out=n_wt[rows]), n_wt.shape)
+
+
 def _decorrelation(phi: np.ndarray, n_t: np.ndarray, rule: Rule, kappa: float) -> np.ndarray:
     """r_wt = -τ φ_wt Σ_{s≠t} φ_ws. A share takes that part of each topic's count, and at most half of a word's."""
-    others = phi.sum(1, keepdims=True) - phi
-    if rule.tau is None:
-        overlaps = np.maximum(column_sums(others * phi), 1e-12)
-        others *= (-rule.share * n_t / overlaps).astype(np.float32)
-        np.maximum(others, (-0.5 * n_t).astype(np.float32), out=others)
-    else:
-        others *= np.float32(-rule.tau / kappa)
-    others *= phi
-    return others
+    r_wt = np.empty_like(phi)
+
+    def overlap(rows: slice) -> np.ndarray:
+        return np.subtract(phi[rows].sum(1, keepdims=True), phi[rows], out=r_wt[rows]) * phi[rows]
+
+    overlaps = np.maximum(_column_sums(overlap, phi.shape), 1e-12)
+    slopes = np.float32(-rule.share * n_t / overlaps if rule.tau is None else -rule.tau / kappa)
+    limits = np.float32(-0.5 * n_t if rule.tau is None else -np.inf)
+
+    def finish(rows: slice) -> None:
+        others = r_wt[rows]
+        others *= slopes
+        np.maximum(others, limits, out=others)
+        others *= phi[rows]
+
+    in_row_blocks(finish, len(phi))
+    return r_wt
 
 
 def _cut_factors(n_wt: np.ndarray, term: PhiTerm) -> np.ndarray:
@@ -159,13 +181,29 @@ def normalize(matrix: np.ndarray) -> np.ndarray:
     empty = sums < 1e-30
     matrix[:, empty] = 1
     sums[empty] = len(matrix)
-    matrix *= (1 / sums).astype(matrix.dtype)
-    matrix *= matrix >= TINY
+    factors = (1 / sums).astype(matrix.dtype)
+
+    def scale(rows: slice) -> None:
+        block = matrix[rows]
+        block *= factors
+        block *= block >= TINY
+
+    in_row_blocks(scale, len(matrix))
     return matrix
 
 
 def column_sums(matrix: np.ndarray) -> np.ndarray:
-    """Each column's sum, in float64. Runs of 64 rows are summed in float32 first, which is faster and exact enough."""
-    whole = len(matrix) // 64 * 64
-    runs = matrix[:whole].reshape(-1, 64, matrix.shape[1]).sum(1)
-    return runs.sum(0, dtype=np.float64) + matrix[whole:].sum(0, dtype=np.float64)
+    """Each column's sum, in float64."""
+    return _column_sums(matrix.__getitem__, matrix.shape)
+
+
+def _column_sums(block: Callable[[slice], np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+    """Of a matrix that is made in blocks. Runs of 64 rows are summed in its own type first, which is faster."""
+
+    def sums(rows: slice) -> np.ndarray:
+        values = block(rows)
+        whole = len(values) // 64 * 64
+        runs = values[:whole].reshape(whole // 64, 64, shape[1]).sum(1)
+        return runs.sum(0, dtype=np.float64) + values[whole:].sum(0, dtype=np.float64)
+
+    return sum(in_row_blocks(sums, shape[0]), np.zeros(shape[1]))

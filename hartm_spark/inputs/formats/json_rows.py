@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any, BinaryIO
 
+import msgspec
+
 from hartm_spark.errors import InputError, Message, Option, Words, listing
 from hartm_spark.inputs.columns import ABSENT, Gathered, cell_at, find_column
 from hartm_spark.inputs.opening.decoding import text_lines
@@ -15,6 +17,7 @@ from hartm_spark.settings import Settings
 
 # Fractions stay as typed, since they may be ids. NaN is how pandas spells a missing cell.
 _DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=False)
+_STRICT_DECODER = msgspec.json.Decoder(float_hook=str)  # It is three times as fast.
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff\x1e]*")
 _MAX_DEPTH = 4  # of the key that holds the records
 
@@ -155,12 +158,19 @@ def _text_of(row: Any, settings: Settings) -> Any:
 
 def row_of(record: Record) -> dict[str, Any]:
     try:
-        row = _DECODER.decode(record.text) if record.value is None else record.value
+        row = _decoded(record.text) if record.value is None else record.value
     except (ValueError, RecursionError) as error:
         raise BadRecord(f"broken JSON ({error})", *_layout_hint(record)) from None
     if not isinstance(row, dict):
         raise BadRecord("it is not a JSON object", *_layout_hint(record))
     return row
+
+
+def _decoded(line: str) -> Any:
+    try:
+        return _STRICT_DECODER.decode(line)
+    except (msgspec.MsgspecError, ValueError):  # NaN, a raw tab or half an emoji; or else it is broken.
+        return _DECODER.decode(line)
 
 
 def _layout_hint(record: Record) -> list[Words]:

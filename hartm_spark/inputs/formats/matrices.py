@@ -10,7 +10,7 @@ import scipy.io
 import scipy.sparse as sp
 
 from hartm_spark.errors import InputError
-from hartm_spark.inputs.documents import BagOfWords, Document, batch_of, checked
+from hartm_spark.inputs.documents import BagOfWords, Columns, batch_of, checked
 from hartm_spark.inputs.opening.decoding import whole_text
 from hartm_spark.inputs.records import BadRecord, Parsed, Reader, Record, Reject, Source
 from hartm_spark.settings import Settings
@@ -60,7 +60,7 @@ def mm_records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator
 
 def parse_bags(records: list[Record], settings: Settings) -> Parsed:
     """Each record's value holds its `id`, and its `tokens`, `modalities` and `counts` side by side."""
-    parsed, documents = Parsed(), []
+    parsed, ids, rows = Parsed(), [], []
     for record in records:
         bags: dict[str, BagOfWords] = {}
         for token, modality, count in zip(*map(record.value.get, ("tokens", "modalities", "counts")), strict=True):
@@ -68,11 +68,13 @@ def parse_bags(records: list[Record], settings: Settings) -> Parsed:
             bag.tokens.append(token)
             bag.counts.append(count)  # type: ignore[union-attr]
         try:
-            columns = {"id": record.value["id"] or record.derived_id}
-            documents.append(Document(columns, "", {name: checked(bag) for name, bag in bags.items()}))
+            rows.append({name: checked(bag) for name, bag in bags.items()})
+            ids.append(record.value["id"] or record.derived_id)
         except BadRecord as broken:
             parsed.rejects.append(Reject.of(record._replace(text=str(record.value)), broken.reason))
-    parsed.batch = batch_of(documents, settings)
+    names = dict.fromkeys(name for row in rows for name in row)
+    by_name = {name: [row.get(name) for row in rows] for name in names}
+    parsed.batch = batch_of(Columns({"id": ids}, [""] * len(ids), by_name), settings)
     return parsed
 
 

@@ -26,9 +26,9 @@ def whole_text(stream: BinaryIO, encoding: str, most: int = -1) -> str:
     return text
 
 
-def text_lines(stream: BinaryIO, encoding: str, longest: int = -1) -> Iterator[str]:
-    """Lines with their ends, each cut to `longest` characters."""
-    read = io.TextIOWrapper(stream, encoding, newline="").readline
+def text_lines(stream: BinaryIO, encoding: str, longest: int = -1, own_ends: bool = True) -> Iterator[str]:
+    """Lines with their ends, each cut to `longest` characters. Without `own_ends` all end in \\n, which is quicker."""
+    read = io.TextIOWrapper(stream, encoding, newline="" if own_ends else None).readline
     is_checked = False
     with _encoding_errors(encoding):
         while line := read(longest):

@@ -3,16 +3,22 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from hartm_spark.inputs.records import BadRecord
 from hartm_spark.runtime import cores, in_threads
 from hartm_spark.settings.encoder_files import EncoderFiles
 from hartm_spark.text.encoder import find_encoder, load_encoder
-from hartm_spark.vectors import MAX_DIMENSIONS, packed
+from hartm_spark.text.tokens import TokenBatch
+from hartm_spark.text.word_vectors import Words, load_word_vectors
+from hartm_spark.vectors import COLUMN, MAX_DIMENSIONS, packed, packed_rows
 
+WAITING_TEXT = "__to_encode__"
+"""The carried column that holds what the encoder would read of each document, until `with_vectors` replaces it."""
 _SEPARATORS = re.compile(r"[\s,;]+")
 
 
@@ -35,10 +41,31 @@ def from_cell(value: Any, column: str) -> bytes | None:
 
 def from_texts(texts: Sequence[str], encoder: str | EncoderFiles) -> list[bytes | None]:
     """Each text's packed vector; None for a blank text."""
+    if not texts:
+        return []
     encode = load_encoder(find_encoder(encoder) if isinstance(encoder, str) else encoder)
     # Spark sets this variable to the cores of one task.
     threads = os.environ.get("OMP_NUM_THREADS", "")
-    return in_threads(lambda text: packed(encode(text)), texts, int(threads) if threads.isdigit() else cores())
+    distinct = list(dict.fromkeys(texts))
+    found = in_threads(lambda text: packed(encode(text)), distinct, int(threads) if threads.isdigit() else cores())
+    return list(map(dict(zip(distinct, found, strict=True)).get, texts))
+
+
+def from_waiting_texts(batch: TokenBatch, encoder: EncoderFiles) -> pa.Array:
+    """Each document's packed vector. A bag of words has no text, and gets none."""
+    if WAITING_TEXT not in batch.columns.column_names:
+        return pa.nulls(len(batch), pa.binary())
+    return pa.array(from_texts(batch.columns[WAITING_TEXT].to_pylist(), encoder), pa.binary())
+
+
+def with_vectors(batch: TokenBatch, encoder: EncoderFiles) -> TokenBatch:
+    """Every document with its vector: from its words if those stand in for the encoder, or else from its text."""
+    if encoder.words:
+        column = packed_rows(load_word_vectors(encoder.words)(Words.in_batch(batch)))
+    else:
+        column = from_waiting_texts(batch, encoder)
+    others = batch.columns.select([name for name in batch.columns.column_names if name not in (COLUMN, WAITING_TEXT)])
+    return replace(batch, columns=others.append_column(COLUMN, column))
 
 
 def _numbers(value: Any) -> np.ndarray:

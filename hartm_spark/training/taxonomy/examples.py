@@ -18,7 +18,7 @@ from hartm_spark.corpus.collection import Collection
 from hartm_spark.corpus.cues import CuedBatch, marks_of, with_stop_words
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.errors import InputError, listing
-from hartm_spark.inputs.rows import carried_name
+from hartm_spark.inputs.conversion import carried_name
 from hartm_spark.numeric import is_in, random_by_content
 from hartm_spark.settings import Seed, SeedPath
 from hartm_spark.text.sequences import places_in

@@ -12,7 +12,7 @@ from hartm_spark.corpus.collection import Collection
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.init import embedding
 from hartm_spark.em.init.start import Starter
-from hartm_spark.inputs.rows import carried_name
+from hartm_spark.inputs.conversion import carried_name
 from hartm_spark.model.classifier import Classifier, ExampleIndex
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
 from hartm_spark.numeric import is_in
