@@ -27,6 +27,26 @@ def random_by_content(keys: np.ndarray, seed: int, purpose: int) -> np.ndarray:
     return (scramble(keys ^ salt) >> np.uint64(11)) / 2.0**53
 
 
+def spans(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """``values[start:stop]`` for each pair, end to end. It needs no index for each value."""
+    joined = np.empty((stops - starts).sum(), values.dtype)
+    source = np.ascontiguousarray(values).view(np.uint8)
+    source.flags.writeable = False  # Always the same type, so that it is compiled once.
+    firsts, lasts = (ends.astype(np.int64) * values.itemsize for ends in (starts, stops))
+    _copy_spans(source, firsts, lasts, joined.view(np.uint8))
+    return joined
+
+
+@jit
+def _copy_spans(source: np.ndarray, starts: np.ndarray, stops: np.ndarray, target: np.ndarray) -> None:
+    filled = np.uint64(0)
+    for span in range(len(starts)):
+        start, length = np.uint64(starts[span]), np.uint64(stops[span] - starts[span])
+        for i in range(length):
+            target[filled + i] = source[start + i]
+        filled += length
+
+
 def compact(counts: np.ndarray) -> np.ndarray:
     """The counts in the smallest type that holds them exactly, since Spark sends them to Python in every pass."""
     for kind in (np.uint8, np.uint16):

@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -135,18 +135,6 @@ def _numbers(*files: Path) -> list[int]:
     return [int(word) for word in words if word.isdigit()]
 
 
-@contextmanager
-def without_collecting() -> Iterator[None]:
-    """Rest the garbage collector, for work that makes millions of objects and frees them itself."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
 def in_order(work: Callable[[Any], _T], items: Iterable[Any], threads: int) -> Iterator[_T]:
     """``map(work, items)``, on threads that keep a few items ahead of whoever takes the results."""
     if threads == 1:
@@ -175,7 +163,8 @@ def in_row_blocks(work: Callable[[slice], _T], rows: int) -> list[_T]:
 
 def in_threads(work: Callable[[Any], _T], items: Iterable[Any], threads: int | None = None) -> list[_T]:
     """``[work(item) for item in items]``, drawing an item only when a thread is free for it."""
-    if isinstance(items, Sized) and len(items) < 2:  # Starting threads would take longer than one short text does.
+    # Starting threads would take longer than one short text does.
+    if threads == 1 or (isinstance(items, Sized) and len(items) < 2):
         return [work(item) for item in items]
     threads = threads or cores()
     if isinstance(items, Sized):

@@ -10,10 +10,11 @@ import scipy.sparse as sp
 
 from hartm_spark.analysis.documents.judging import paths_of
 from hartm_spark.analysis.documents.labelling import for_inference
+from hartm_spark.corpus import pool
 from hartm_spark.corpus.collection import ParsedCollection
 from hartm_spark.corpus.discovery.copies import common_texts
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.numeric import is_in, random_by_content
+from hartm_spark.numeric import is_in
 from hartm_spark.text.tokens import TokenBatch
 from hartm_spark.tree.sorting import encoded
 
@@ -22,9 +23,8 @@ _MOST_TOKENS = 100_000_000  # where the leaves are so many that each would get t
 _LEAST_LENGTH = 50  # tokens. What is kept of a document besides its words takes about as much room.
 _PER_LEAF = (60, 1000)  # documents. The fewest tell a fifth from a tenth, and the most 12% from 10%.
 _SMALL_LEAF = 0.2  # of the mean one. Filling the sample of a smaller leaf would take labelling too many documents.
-_LABELLED_TOKENS = 10_000_000  # No more are labelled for the sample, unless a small leaf would get too few documents.
+_LABELLED_TOKENS = pool.TOKENS  # No more are labelled for the sample, unless a small leaf would get too few documents.
 _ENTRY_BYTES = 5  # a word's number and a flag
-_PURPOSE = 11  # of the draw, so that it is independent of training's
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ class LabelledSample:
         # A draw by content would take all the copies of a text or none, so the commonest texts are always taken.
         common = np.array(list(common_texts(collection) if chances.min() < 1 else ()), np.uint64)
         size = math.ceil(_ENTRY_BYTES * length * float(chances @ leaves))
-        return cls._joined(collection.gather(partial(cls._of_batch, for_inference(model), chances, common), size))
+        of_batch = partial(cls._of_batch, for_inference(model), chances, common)
+        return cls._joined(collection.for_sample(chances.max()).gather(of_batch, size))
 
     def members(self, depth: int, column: int) -> np.ndarray:
         """The documents whose path holds a topic."""
@@ -79,7 +80,7 @@ class LabelledSample:
     @classmethod
     def _of_batch(cls, model: Hierarchy, by_leaf: np.ndarray, common: np.ndarray, batch: TokenBatch) -> Self:
         is_common = is_in(batch.keys, common)
-        draws = np.where(is_common, 0, random_by_content(batch.keys, 0, _PURPOSE))
+        draws = np.where(is_common, 0, pool.draws(batch))
         labelled = draws < by_leaf.max()
         batch = batch.take(labelled)
         counts = encoded(model, batch)

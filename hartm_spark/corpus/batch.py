@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from hartm_spark.numeric import compact, scramble
+from hartm_spark.numeric import compact, scramble, spans
 from hartm_spark.runtime import jit
 from hartm_spark.vectors import common_dimensions, vector_hashes
 
@@ -75,10 +76,9 @@ class Batch:
         return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.indptr))
 
     def take(self, documents: np.ndarray, held_out: bool = False) -> Self:
-        lengths = np.diff(self.indptr)[documents]
-        indptr = np.concatenate([[0], np.cumsum(lengths)])
-        entries = np.repeat(self.indptr[documents] - indptr[:-1], lengths) + np.arange(indptr[-1])
-        return self._part(indptr, entries, documents, held_out)
+        starts, stops = self.indptr[:-1][documents], self.indptr[1:][documents]
+        indptr = np.concatenate([[0], np.cumsum(stops - starts)])
+        return self._part(indptr, lambda values: spans(values, starts, stops), documents, held_out)
 
     def cut(self, entries: int) -> Iterator[Self]:
         """Consecutive pieces, each with about `entries` entries."""
@@ -93,13 +93,14 @@ class Batch:
         """Consecutive documents, which share this batch's arrays."""
         first, last, _ = documents.indices(len(self))
         entries = slice(self.indptr[first], self.indptr[last])
-        return self._part(self.indptr[first : last + 1] - entries.start, entries, documents, self.held_out)
+        return self._part(self.indptr[first : last + 1] - entries.start, itemgetter(entries), documents, self.held_out)
 
     def _part(self, indptr: np.ndarray, entries: Any, documents: Any, held_out: bool) -> Self:
+        """`entries` picks those of the `documents` from an array."""
         return type(self)(
             indptr,
-            self.words[entries],
-            self.counts[entries],
+            entries(self.words),
+            entries(self.counts),
             self.keys[documents],
             self.weights[documents],
             held_out,

@@ -1,7 +1,7 @@
 """Passages that repeat across many documents, and where they stand in a text. discovery/repeats.py finds them."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -45,7 +45,8 @@ class Boilerplate:
         found = [np.zeros(0, np.int64)]
         if not (self and len(text.ids)):
             return found[0]
-        hashes = string_hashes(without_numbers(text.tokens))
+        hashes = string_hashes(text.tokens)
+        hashes[pc.utf8_is_digit(text.tokens).to_numpy(zero_copy_only=False)] = _number_hash()
         windows, edges, placeholders = self._sorted
         firsts = text.offsets[:-1]
         stops = text.offsets[1:]
@@ -77,6 +78,11 @@ class Boilerplate:
 def without_numbers(tokens: pa.Array) -> pa.Array:
     """Each number as "#", so that notices of different years are one notice."""
     return pc.if_else(pc.utf8_is_digit(tokens), pa.scalar("#", tokens.type), tokens)
+
+
+@cache
+def _number_hash() -> np.uint64:
+    return string_hashes(without_numbers(pa.array(["0"])))[0]
 
 
 def window_hashes(text: Field, hashes: np.ndarray, flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -73,6 +73,9 @@ class Tallies(Protocol):
     ) -> pa.Table:
         """Sum each batch's tallies by token. `select` sees disjoint shards of them, then unions of its results."""
 
+    def for_sample(self, share: float) -> "Tallies":
+        """The same, but it may lack the long documents whose `pool.draws` are not below the share."""
+
 
 def everything(tally: pa.Table) -> pa.Table:
     """The `select` that keeps all rows."""

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import partial, reduce
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from functools import cached_property, partial, reduce
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,6 +15,7 @@ from hartm_spark.corpus.bag import FEW_PARTITIONS, Bag, MemoryBag, Sent, T, Task
 from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.corpus.census import TALLY, Tallies, partly_summed, summed
 from hartm_spark.corpus.pipeline import Pipeline
+from hartm_spark.corpus.pool import in_pool, pool_share
 from hartm_spark.corpus.sums import Corpus, Layout
 from hartm_spark.corpus.survey import Survey
 from hartm_spark.inputs.records import Parsed
@@ -53,7 +55,7 @@ class ParsedCollection:
         with (
             self._host.phase("count tokens"),
             self._host.send((count, select)) as sent,
-            self._host.checked(self.batches, self.survey.contents, "counting tokens") as batches,
+            self._checked(self.batches, "counting tokens") as batches,
         ):
             tallies = batches.each(lambda batch: pa.concat_tables([TALLY.empty_table(), *sent.value[0](batch)]))
             if self._host.in_process:
@@ -63,6 +65,9 @@ class ParsedCollection:
             while chosen.partitions > FEW_PARTITIONS:  # Each shard may choose as much as the whole will keep.
                 chosen = chosen.narrowed().map(partial(_selected_again, sent))
             return select(pa.concat_tables(chosen.collect(math.inf if shards > 1 else 0)))
+
+    def for_sample(self, share: float) -> "ParsedCollection":
+        return self._pool if share <= pool_share(self.census) < 1 else self
 
     def encode(self, pipeline: Pipeline, layout: Layout) -> Corpus:
         sent = self._host.enter_context(self._host.send(pipeline))  # A lost partition is encoded again with it.
@@ -100,12 +105,28 @@ class ParsedCollection:
         self, work: Callable[[TokenBatch], T], stage: str, chunks: Bag[Parsed], threads: int = 1
     ) -> Iterator[Bag[T]]:
         """The results of work that may hold a model, for one scan."""
-        checked = self._host.checked(chunks.map(_batches), self.survey.contents, stage)
-        with self._host.send(work) as sent, checked as batches:
+        with self._host.send(work) as sent, self._checked(chunks.map(_batches), stage) as batches:
             yield batches.each(lambda batch: sent.value(batch), threads).map(partial(_then_released, sent))
+
+    @cached_property
+    def _pool(self) -> "ParsedCollection":
+        share = pool_share(self.census)
+        chunks = self.batches.each(lambda batch: Parsed(in_pool(share, batch))).keep()
+        return _Pool(chunks, replace(self.survey, spellings=math.ceil(self.survey.spellings * math.sqrt(share))))
+
+    def _checked(self, batches: Bag[TokenBatch], stage: str) -> AbstractContextManager[Bag[TokenBatch]]:
+        return self._host.checked(batches, self.survey.contents, stage)
 
     def _shards(self, rows: int) -> int:
         return 1 if self._host.in_process else max(1, math.ceil(rows / _SHARD_ROWS))
+
+
+class _Pool(ParsedCollection):
+    """Some documents of a collection, with the census of all."""
+
+    def _checked(self, batches: Bag[TokenBatch], stage: str) -> AbstractContextManager[Bag[TokenBatch]]:
+        """If the input changes, the scans of all documents show it."""
+        return nullcontext(batches)
 
 
 class MemoryCollection(ParsedCollection):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
+from itertools import chain
 from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
@@ -24,7 +25,7 @@ from hartm_spark.runtime import in_threads
 _HOLDOUT, _MINIBATCH, _SAMPLE, _PARTITION = range(1, 5)  # Each choice draws its own random number per document.
 _LEAST_ENTRIES = 50_000  # of a batch, to spread the cost of visiting n_wt's rows
 _MOST_ENTRIES = 2_000_000  # of a batch, since each thread holds one
-_BATCHES_PER_THREAD = 6  # so that no thread waits long for the others
+_BATCHES_PER_THREAD = 3  # so that no thread waits long for the others
 _LEAST_TASK_ENTRIES = 100_000  # Fewer do not pay for another copy of Φ.
 _ENTRY_BYTES = 5  # as cached: a word's number and a small count
 
@@ -170,7 +171,9 @@ class Corpus:
         minibatch_entries = entries / layout.minibatches
         self._tasks, self._threads = self._host.training_tasks(max(1, int(minibatch_entries / _LEAST_TASK_ENTRIES)))
 
-        numbered = batches.map(partial(_numbered, layout, self._tasks))
+        if self._tasks > 1:  # Small batches are joined first, or each partition's piece would be tiny.
+            batches = batches.map(lambda _, some: evened(some, _MOST_ENTRIES))
+        numbered = batches.each(partial(_numbered, layout, self._tasks)).map(lambda _, some: chain.from_iterable(some))
         grouped = numbered.shuffle(self._tasks * layout.minibatches, spread=self._tasks)
         task_entries = None if self._host.in_process else (entries * layout.shares / self._tasks).repeat(self._tasks)
         self.batches = grouped.map(partial(_sized, task_entries, self._threads)).keep(_ENTRY_BYTES * entries)
@@ -260,13 +263,10 @@ class MemoryCorpus(Corpus):
         super().__init__(MemoryBag.of(held, threads), layout, sum(len(batch.words) for batch in held), _seen(held))
 
 
-def _numbered(layout: Layout, tasks: int, _: Task, batches: Iterable[Batch]) -> Iterator[tuple[int, Batch]]:
-    """Pieces of the batches, each with the number of its partition."""
-    # Small batches are joined first, or each partition's piece would be tiny.
-    for batch in evened(batches, _MOST_ENTRIES) if tasks > 1 else batches:
-        for minibatch, part in layout.split(batch):
-            for task, piece in _by_content(part, tasks):
-                yield minibatch * tasks + task, piece
+def _numbered(layout: Layout, tasks: int, batch: Batch) -> list[tuple[int, Batch]]:
+    """Pieces of the batch, each with the number of its partition."""
+    parts = layout.split(batch)
+    return [(minibatch * tasks + task, piece) for minibatch, part in parts for task, piece in _by_content(part, tasks)]
 
 
 def _by_content(batch: Batch, partitions: int) -> Iterator[tuple[int, Batch]]:

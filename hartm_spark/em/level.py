@@ -123,9 +123,9 @@ def _online(level: Level, on_pass: OnPass, snapshots: Snapshots) -> tuple[State,
 
 
 def _has_levelled(scores: list[float | None], tolerance: float) -> bool:
-    """Whether the last two updates together gained less than the tolerance. One alone may be unlucky."""
+    """Whether the last two updates gained less than the tolerance on average. One alone may be unlucky."""
     before, now = (scores[-3], scores[-1]) if len(scores) >= 3 else (None, None)
-    return bool(before and now and now > before * (1 - tolerance))
+    return bool(before and now and now > before * (1 - tolerance) ** 2)
 
 
 def _tell(level: Level, state: State, history: list[dict[str, Any]], on_pass: OnPass, snapshots: Snapshots) -> None:

@@ -33,6 +33,7 @@ class Problem:
     weight: float = 0.0  # the sum of the training documents' weights
     dimensions: int = 0  # of the vectors that came with the documents; 0 if none did
     vector_scale: float = 0.0  # each document's p(t|d,x) is summed in whole units of 1 / vector_scale
+    digest: int = 0  # tells these documents from any others, whatever their order and their files
 
     @classmethod
     def of(cls, corpus: Corpus, words: WordRows) -> Self:
@@ -46,7 +47,8 @@ class Problem:
         embedded = {name: weight for name, weight in sums.totals.items() if name.startswith(VECTORS_OF)}
         dimensions = vectors.common_dimensions(int(name.removeprefix(VECTORS_OF)) for name in embedded)
         vector_scale = exact_scale(vectors.LENGTH * max([training[2] + held_out[2], *embedded.values()]))
-        return cls(corpus, words, scale, n_w, held_out_n_w, *sizes, dimensions, vector_scale)
+        digest = sums.totals.get("digest", 0) % 2**64
+        return cls(corpus, words, scale, n_w, held_out_n_w, *sizes, dimensions, vector_scale, digest)
 
     @cached_property
     def unigram(self) -> np.ndarray:

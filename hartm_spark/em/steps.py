@@ -227,7 +227,8 @@ class WordTotals:
     """Sums n_w, (words, 2), of the training documents and of the held-out ones, in units of 1 / `scale`.
 
     Its totals hold, for each of the two, the documents that count, their entries and their weight.
-    Under "vectors of N" they hold the weight of the documents whose vectors have N dimensions.
+    Under "vectors of N" they hold the weight of the documents whose vectors have N dimensions, and under
+    "digest" the sum of a hash of each document's counts and weight.
     """
 
     words: int
@@ -245,7 +246,9 @@ class WordTotals:
         matrix.add(np.outer(n_w, [not batch.held_out, batch.held_out]))
         weights = batch.weights[np.diff(batch.indptr) > 0]
         sizes = np.array([np.count_nonzero(weights), len(batch.words), exact_sum(weights)])
-        totals = {"held_out" if batch.held_out else "training": sizes}
+        # The key alone would miss the phrases, which depend on the order of a document's words.
+        hashes = batch.keys + batch.content_hashes() + batch.weights.astype(np.float32).view(np.uint32)
+        totals = {"held_out" if batch.held_out else "training": sizes, "digest": int(scramble(hashes).sum())}
         if batch.vectors is not None:
             totals[f"{VECTORS_OF}{batch.vectors.shape[1]}"] = exact_sum(batch.weights * batch.vectors.any(1))
         return totals

@@ -154,6 +154,7 @@ class Documents(ParsedCollection):
 
     def _with_batches(self, batches: Bag[TokenBatch]) -> Self:
         changed = copy(self)
+        vars(changed).pop("_pool", None)
         changed.chunks = _derived(batches.each(Parsed))
         changed.survey = replace(surveyed(changed.chunks), rejected=self.survey.rejected)
         changed.census = changed.survey.census

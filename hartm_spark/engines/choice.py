@@ -102,14 +102,16 @@ def spark_session(cluster: Cluster = UNSAID) -> Any:
 
 
 def _spark_engine(cluster: Cluster) -> Engine:
-    spark = spark_session(cluster)
     if cluster.is_connect:
+        spark = spark_session(cluster)
         from hartm_spark.engines.spark.connect.engine import ConnectEngine
 
         return ConnectEngine(spark)
+    _check_classic()
+    from hartm_spark.engines.spark import session
     from hartm_spark.engines.spark.rdd_engine import RddEngine
 
-    return RddEngine(spark)
+    return RddEngine(session.context(cluster.master))
 
 
 def _check_classic() -> None:

@@ -13,13 +13,13 @@ from hartm_spark.inputs.values import embeddings
 from hartm_spark.inputs.values.cells import as_string, as_tokens, as_weight
 from hartm_spark.inputs.values.dates import Numbers, as_date, numbers_of
 from hartm_spark.settings import Settings
+from hartm_spark.text import snippets
 from hartm_spark.text.tokens import KEY, LABELLED_BY, MAIN, TAGS, WEIGHT, WHOLE_TEXT
 
 NESTED = (list, tuple, dict)
-_SNIPPET = 280  # characters
 _RESERVED = (
-    "id", "status", "path", "topics", "date", "title", "snippet", "predicted", "fit", "vector", WEIGHT, TAGS, WHOLE_TEXT,
-    KEY, LABELLED_BY,
+    "id", "status", "path", "topics", "date", "title", "snippet", "predicted", "fit", "vector", WEIGHT, TAGS,
+    WHOLE_TEXT, KEY, LABELLED_BY,
 )  # fmt: skip
 
 
@@ -61,7 +61,9 @@ def documents_of(cells: Cells, settings: Settings, own_title: str | None) -> tup
     carried["id"] = [name or record.derived_id for name, record in zip(given, cells.records, strict=True)]
     if settings.keep_text:
         others = _joined("", len(given), documents.other_texts.values())
-        carried["snippet"] = [(text or other)[:_SNIPPET] for text, other in zip(documents.texts, others, strict=True)]
+        carried["snippet"] = [
+            (text or other)[: snippets.LENGTH] for text, other in zip(documents.texts, others, strict=True)
+        ]
         if title := settings.title_column or own_title:
             carried["title"] = cells.strings(title)
     if settings.keep_text == "full":

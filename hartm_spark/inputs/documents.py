@@ -16,6 +16,7 @@ from hartm_spark.errors import InputError
 from hartm_spark.inputs.records import MAX_COUNT, MAX_TOKEN, BadRecord, DerivedId
 from hartm_spark.numeric import compact
 from hartm_spark.settings import Settings
+from hartm_spark.text import snippets
 from hartm_spark.text.tokenizer import Tokenizer
 from hartm_spark.text.tokens import MAIN, WEIGHT, Field, TokenBatch
 
@@ -64,7 +65,7 @@ def batch_of(documents: Columns, settings: Settings) -> TokenBatch | None:
         fields[name] = _encodable(Tokenizer.of(settings, name), [text or "" for text in others])
     columns = {name: _array(values, _TYPES.get(name, pa.string())) for name, values in documents.carried.items()}
     if "snippet" in columns:
-        columns["snippet"] = _on_one_line(columns["snippet"])
+        columns["snippet"] = snippets.on_one_line(columns["snippet"])
     has_id = np.array([not isinstance(name, DerivedId) for name in documents.carried["id"]])
     return TokenBatch.of(pa.table(columns), fields, has_id)
 
@@ -87,12 +88,6 @@ def checked(bag: BagOfWords) -> BagOfWords:
     if bag.counts is not None and not all(0 <= count <= MAX_COUNT for count in bag.counts):
         raise BadRecord(f"a count is not a number from 0 to {MAX_COUNT:,.0f}")
     return bag
-
-
-def _on_one_line(texts: pa.Array) -> pa.Array:
-    """With single spaces between their words, and null for a blank one."""
-    lines = pc.binary_join(pc.utf8_split_whitespace(pc.utf8_trim_whitespace(texts)), " ")
-    return pc.if_else(pc.equal(lines, ""), None, lines)
 
 
 def _bag_field(bags: list[BagOfWords]) -> Field:

@@ -11,7 +11,7 @@ from hartm_spark.inputs.opening.archives import archive_at
 from hartm_spark.inputs.opening.compression import decompressed
 from hartm_spark.inputs.records import Parsed, Record, Source, chunks
 from hartm_spark.inputs.registry import READERS
-from hartm_spark.runtime import in_threads, without_collecting
+from hartm_spark.runtime import in_threads
 from hartm_spark.settings import Settings
 from hartm_spark.stores import open_file
 
@@ -30,8 +30,7 @@ def parse_local(sources: list[Source], settings: Settings) -> list[Parsed]:
             faults.append(one)
         return one
 
-    with without_collecting():
-        return in_threads(work, takewhile(lambda _: not faults, until_failure(chunks(records))))
+    return in_threads(work, takewhile(lambda _: not faults, until_failure(chunks(records))))
 
 
 def open_source(source: Source) -> BinaryIO:

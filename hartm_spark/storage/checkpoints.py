@@ -14,15 +14,12 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Pipeline
-from hartm_spark.corpus.sums import SharedMatrix
 from hartm_spark.em.matrices import Matrix, SparseMatrix
 from hartm_spark.em.problem import Problem
 from hartm_spark.em.snapshots import NO_SNAPSHOTS, Expected, Snapshot, Snapshots
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import LevelState, Topic
-from hartm_spark.numeric import scramble
 from hartm_spark.paths import Location
 from hartm_spark.storage import model_folder
 from hartm_spark.storage.arrays import Load, plain_arrays, read_array, read_sparse
@@ -55,10 +52,9 @@ class StoredCheckpoints(Checkpoints):
         if any(rule.python or rule.edges for level in plan.asked for rule in level.regularizers):
             return  # A change in a user's code or graph would go unnoticed, so such a run keeps no checkpoints.
         self._pipeline = pipeline
-        documents = problem.corpus.run(_DocumentDigest()).totals["digest"] % 2**64
         asked = [level.model_dump(mode="json") for level in plan.asked]
         kernels = [level.kernel for level in plan.levels]
-        described = [model_folder.release(), asked, kernels, asdict(plan.layout), more, documents]
+        described = [model_folder.release(), asked, kernels, asdict(plan.layout), more, problem.digest]
         digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
         words = string_hashes(pipeline.vocabulary["token"].combine_chunks())
         for array in (words, pipeline.kappa, problem.n_w, problem.held_out_n_w, *arrays):
@@ -185,17 +181,3 @@ def _read_carried(load: Load, name: str, shape: tuple[int, ...], kind: type[np.g
 def _write(entry: dict[str, Any], arrays: dict[str, Any], file: Location) -> None:
     with replacing(file) as local, local.open("wb") as stream:
         np.savez(stream, entry=np.frombuffer(json.dumps(entry).encode(), np.uint8), **arrays)
-
-
-class _DocumentDigest:
-    """A step that sums a hash of each document's counts and weight. Neither order nor file names count."""
-
-    shape = (1, 1)
-
-    def begin(self) -> tuple[int, int]:
-        return self.shape
-
-    def add(self, batch: Batch, matrix: SharedMatrix) -> dict[str, Any]:
-        # The key alone would miss the phrases, which depend on the order of a document's words.
-        hashes = batch.keys + batch.content_hashes() + batch.weights.astype(np.float32).view(np.uint32)
-        return {"digest": int(scramble(hashes).sum(dtype=np.uint64))}

@@ -13,6 +13,7 @@ from hartm_spark.text.tokens import Field, string_hashes
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 """A sequence's hash is the polynomial, at this number, whose coefficients are its words' hashes."""
 _GOES_ON, _ENDS = 1, 2
+_FIRST, _SECOND = 1, 2
 
 
 class Matches(NamedTuple):
@@ -37,6 +38,10 @@ class SequenceFinder:
             hashes[going] = hashes[going] * MULTIPLIER + words[firsts[going] + place]
             flags = np.where(self._lengths[going] == place + 1, _ENDS, _GOES_ON).astype(np.uint8)
             np.bitwise_or.at(self._flags, slots(hashes[going], len(self._flags)), flags * (place > 0))
+        # A token may open a match, or stand second in one, only if it has that flag.
+        self._roles = np.zeros(table_size(len(sequences)), np.uint8)
+        for place, role in enumerate((_FIRST, _SECOND)):
+            self._roles[slots(words[firsts + place], len(self._roles))] |= role
         self._order = np.argsort(hashes)
         self._hashes = hashes[self._order]
 
@@ -45,12 +50,13 @@ class SequenceFinder:
         joined = np.ones(len(field.ids), bool) if across_punctuation else np.require(field.joined, bool, "W")
         arrays = (np.require(field.offsets, np.int64, "W"), field.ids.astype(np.int32), joined)
         word_hashes = string_hashes(field.tokens)
-        likely = np.empty(len(field.ids), np.int64)
+        roles = self._roles[slots(word_hashes, len(self._roles))]
+        likely = np.empty(np.diff(field.offsets).max(initial=0), np.int64)
         room = len(field.ids) // 4 + 16
         while True:
             starts = np.empty(room, np.int64)
             hashes = np.empty(room, np.uint64)
-            count = _sweep(*arrays, word_hashes, self._flags, likely, starts, hashes)
+            count = _sweep(*arrays, word_hashes, roles, self._flags, likely, starts, hashes)
             if count <= room:
                 break
             room = count
@@ -83,6 +89,7 @@ def _sweep(
     ids: np.ndarray,
     joined: np.ndarray,
     word_hashes: np.ndarray,
+    roles: np.ndarray,
     flags: np.ndarray,
     likely: np.ndarray,
     starts: np.ndarray,
@@ -90,7 +97,7 @@ def _sweep(
 ) -> int:
     """Write the start and hash of each likely match, as far as there is room. Returns their number.
 
-    `likely` is working space, with a place for each entry.
+    `likely` is working space, with a place for each entry of a document.
     """
     count = 0
     one = np.uint64(1)
@@ -100,9 +107,10 @@ def _sweep(
         # First the pairs that may open a match, with no branch: no processor could predict which words those are.
         found = np.uint64(0)
         for first in range(np.uint64(offsets[d]), np.uint64(max(end - 1, 0))):
-            value = word_hashes[np.uint32(ids[first])] * MULTIPLIER + word_hashes[np.uint32(ids[first + one])]
+            opens = roles[np.uint32(ids[first])] & _FIRST
+            follows = roles[np.uint32(ids[first + one])] // _SECOND
             likely[found] = first
-            found += np.uint64((flags[value >> np.uint64(32) & mask] > 0) & joined[first + one])
+            found += np.uint64(opens & follows & joined[first + one])
         for i in range(found):
             start = likely[i]
             value = word_hashes[np.uint32(ids[np.uint64(start)])]

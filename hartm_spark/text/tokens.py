@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.numeric import scramble
+from hartm_spark.numeric import scramble, spans
 from hartm_spark.runtime import jit
 from hartm_spark.text import hashed_tokens
 
@@ -29,6 +29,7 @@ UNCOUNTED = 2
 LABELLED_BY = "labelled_by"
 """The column of the documents table that holds the version of the model that labelled each row."""
 _LARGE_STRING = pa.large_string()
+_SHAPES_CODEC = "lz4_raw"
 _DERIVED_ID = r"(\.\w+|^document):\d+$|^[0-9a-f]{64}$|\.(txt|md|html?)$"
 
 
@@ -42,6 +43,12 @@ class Field:
     counts: np.ndarray | None = None  # None: each entry counts once
     joined: np.ndarray | None = None  # running text only: whether no punctuation precedes the entry
     shapes: np.ndarray | None = None  # tokeniser 2 only: the entry's capitals and separator; see spelling.py
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Spark sends a field to Python in every scan. Packed, running text takes about half the bytes."""
+        joined = None if self.joined is None else np.packbits(self.joined)
+        shapes = None if self.shapes is None else pa.compress(self.shapes, _SHAPES_CODEC, asbytes=True)
+        return _unpacked, (self.tokens, self.offsets, self.ids, self.counts, joined, shapes)
 
     @classmethod
     def of(cls, spellings: pa.Array, offsets: np.ndarray, ids: np.ndarray, **rest: np.ndarray | None) -> Self:
@@ -61,10 +68,11 @@ class Field:
 
     def spans(self, starts: np.ndarray, stops: np.ndarray) -> Self:
         """A field with one document for each range of entries."""
-        entries = ranges(starts, stops)
         offsets = np.concatenate([[0], np.cumsum(stops - starts)])
-        parts = (None if part is None else part[entries] for part in (self.counts, self.joined, self.shapes))
-        return type(self)(self.tokens, offsets, self.ids[entries], *parts)
+        parts = (
+            None if part is None else spans(part, starts, stops) for part in (self.counts, self.joined, self.shapes)
+        )
+        return type(self)(self.tokens, offsets, spans(self.ids, starts, stops), *parts)
 
     def documents(self, chosen: np.ndarray) -> Self:
         """Only the documents in a mask."""
@@ -104,6 +112,14 @@ class Field:
         last = np.full(len(self.tokens), -1, np.int32)
         _add_frequencies(self.offsets, self.ids.astype(np.int32), self.weights(), count, documents, last)
         return pa.table({"token": self.tokens, "count": count, "documents": documents}).filter(documents > 0)
+
+
+def _unpacked(tokens: pa.Array, offsets: np.ndarray, ids: np.ndarray, counts: Any, joined: Any, shapes: Any) -> Field:
+    if joined is not None:
+        joined = np.unpackbits(joined, count=len(ids)).view(bool)
+    if shapes is not None:
+        shapes = np.frombuffer(pa.decompress(shapes, 2 * len(ids), _SHAPES_CODEC), np.uint16)
+    return Field(tokens, offsets, ids, counts, joined, shapes)
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,7 @@ class _EncodedOnce:
     def __init__(self, collection: Documents) -> None:
         self._collection, self._corpora = collection, dict[Layout, Corpus]()
         self.census, self.tally, self.check_memory = collection.census, collection.tally, collection.check_memory
-        self.gather = collection.gather
+        self.gather, self.for_sample = collection.gather, collection.for_sample
 
     def encode(self, pipeline: Pipeline, layout: Layout) -> Corpus:
         if layout not in self._corpora:

@@ -35,7 +35,7 @@ def test_every_row_is_written_and_read_once(spark, tmp_path, remote):
     folder = hadoop.locate(spark, "viewfs://tables/d/out") if remote else on_local_disk(tmp_path / "out")
     write(spark, folder)
     assert sorted(pq.read_table(tmp_path / "out")["id"].to_pylist()) == [f"d{number}" for number in range(7)]
-    assert extent(RddEngine(spark).open_table(folder)) == Extent(7, 6)
+    assert extent(RddEngine(spark.sparkContext).open_table(folder)) == Extent(7, 6)
     assert type(spark).getActiveSession()._jsparkSession.equals(spark._jsparkSession)
 
 
@@ -57,7 +57,7 @@ def test_executors_write_csv_through_hadoop(spark, tmp_path):
     root = hadoop.locate(spark, "viewfs://csv/d")
     write(spark, root / "out")
     text = Text(".csv", lambda tables: csv_chunks(Sheet("documents", ["id"], tables)))
-    RddEngine(spark).open_table(root / "out").write_text(["id"], text, root / "csv")
+    RddEngine(spark.sparkContext).open_table(root / "out").write_text(["id"], text, root / "csv")
     parts = [file.read_text("utf-8-sig").splitlines() for file in tmp_path.glob("csv/part-*.csv")]
     assert {part[0] for part in parts} == {"id"}
     assert sorted(line for part in parts for line in part[1:]) == [f'"d{number}"' for number in range(7)]
@@ -75,7 +75,7 @@ def test_a_changed_byte_is_noticed(spark, tmp_path):
     part = tmp_path / "out/part-00000.snappy.parquet"
     part.write_bytes(part.read_bytes().replace(b"empty", b"ampty", 1))
     with pytest.raises(InputError, match="part-00000"):
-        extent(RddEngine(spark).open_table(on_local_disk(tmp_path / "out")))
+        extent(RddEngine(spark.sparkContext).open_table(on_local_disk(tmp_path / "out")))
 
 
 def test_a_task_starts_a_new_file_when_one_is_full(tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from hartm_spark.text import markup, typesetting
 from hartm_spark.text.interning import numbered
 from hartm_spark.text.scanner import scan
 from hartm_spark.text.sequences import SequenceFinder
+from hartm_spark.text.snippets import on_one_line
 from hartm_spark.text.tokenizer import Tokenizer
 
 
@@ -63,3 +64,8 @@ def test_sequences_stay_within_a_text_and_its_punctuation():
     field = Tokenizer()(texts)
     starts, _, found = SequenceFinder(sequences).find(field)
     assert sorted(zip(field.rows()[starts].tolist(), [sequences[one] for one in found], strict=True)) == expected
+
+
+def test_a_snippet_has_single_spaces():
+    texts = texts_of(["a", "é", "\0", "\x08", "\x0e", "\x1b", "!", *" \t\n\v\r\x1c\x1f\x85\xa0\u2003"], 7)
+    assert on_one_line(pa.array(texts)).to_pylist() == [" ".join(text.split()) or None for text in texts]

@@ -13,6 +13,7 @@ import numpy as np
 
 from hartm_spark.analysis.documents import fit
 from hartm_spark.analysis.documents.judging import evidence
+from hartm_spark.corpus import pool
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.collection import ParsedCollection
 from hartm_spark.corpus.pipeline import Pipeline
@@ -63,11 +64,15 @@ def _drawn(collection: ParsedCollection, pipeline: Pipeline) -> list[_Sample]:
     length = max(census.entries / filled, 1)
     share = float(np.clip(_SAMPLE_TOKENS / length, *_SAMPLE_DOCUMENTS)) / filled
     document_bytes = int(8 * length * min(share, 1)) + 1
-    return [part for part in collection.gather(partial(_draw, pipeline, share), document_bytes) if part]
+    pooled = pool.pool_share(census)
+    parts = collection.for_sample(pooled).gather(partial(_draw, pipeline, pooled, share / pooled), document_bytes)
+    return [part for part in parts if part]
 
 
-def _draw(pipeline: Pipeline, share: float, batch: TokenBatch) -> _Sample | None:
-    chosen = (random_by_content(batch.keys, 0, _DRAW) < share) & (batch.weights() > 0) & (batch.lengths() > 0)
+def _draw(pipeline: Pipeline, pooled: float, share: float, batch: TokenBatch) -> _Sample | None:
+    """A `share` of the documents that are `pooled`."""
+    drawn = (pool.draws(batch) < pooled) & (random_by_content(batch.keys, 0, _DRAW) < share)
+    chosen = drawn & (batch.weights() > 0) & (batch.lengths() > 0)
     if not chosen.any():
         return None
     batch = batch.take(chosen)

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark.corpus import pool
 from hartm_spark.corpus.census import TALLY, Tallies, by_frequency, tally_of
 from hartm_spark.corpus.pipeline import Pipeline
-from hartm_spark.numeric import random_by_content
 from hartm_spark.text.sequences import SequenceFinder
 from hartm_spark.text.tokens import Field, TokenBatch
 
-_SAMPLE_DOCUMENTS = 50_000  # Every pair in them is tallied, and pairs far outnumber words.
+_SAMPLE_DOCUMENTS = pool.DOCUMENTS  # Every pair in them is tallied, and pairs far outnumber words.
 _LEAST_NPMI = 0.45  # on a scale from 0, for words that meet by chance, to 1, for words that are never apart
 # A pair that holds this share of its rarer word's documents needs less NPMI, which a very common word pulls down.
 _BOUND_SHARE = 0.5
@@ -37,7 +37,8 @@ def find_phrases(collection: Tallies, pipeline: Pipeline, required: list[str]) -
     df = pipeline.vocabulary["documents"].to_numpy()[pipeline.main.rows]
     links = tuple(link for link in _LINKS if longer and link in pipeline.stop_words)
     select = partial(_select_pairs, df=df, share=share, weak=pipeline.weak, least=least, bound=longer)
-    pairs = collection.tally(partial(_count_pairs, pipeline=pipeline, share=share, links=links), select)
+    count_pairs = partial(_count_pairs, pipeline=pipeline, share=share, links=links)
+    pairs = collection.for_sample(share).tally(count_pairs, select)
 
     codes = _codes(pairs)
     codes = np.where(pairs["count"].to_numpy() > 0, codes, _swapped(codes))
@@ -59,7 +60,7 @@ def _count_pairs(batch: TokenBatch, pipeline: Pipeline, share: float, links: tup
 
     Both orders share a row, and its count is how many more times the lower number came first.
     """
-    text = pipeline.text_of(batch, random_by_content(batch.keys, 0, 0) < share)
+    text = pipeline.text_of(batch, pool.draws(batch) < share)
     if text is None or text.joined is None:
         return
     words = pipeline.rows_of(text.tokens, pipeline.main).take(text.ids)

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark.corpus import pool
 from hartm_spark.corpus.boilerplate import LONGEST_PLACEHOLDER, without_numbers
 from hartm_spark.corpus.census import Tallies, tally_of
 from hartm_spark.corpus.discovery.chance import many
-from hartm_spark.numeric import random_by_content
 from hartm_spark.text.tokens import MAIN, Field, TokenBatch, ranges
 
 _SAMPLE_WORDS = 1_000_000  # The driver holds them all, and compares their windows.
@@ -42,9 +42,10 @@ class Sample:
             _count_texts,
             share=wanted / documents,
             ends=math.ceil(_SAMPLE_WORDS / wanted),
-            short=min(LONGEST_PLACEHOLDER, mean_length / 3),
+            short=min(LONGEST_PLACEHOLDER, pool.SHORT, mean_length / 3),
         )
-        tally = collection.tally(count, partial(_select, least=many(documents, _SHORT_SHARE))).sort_by("token")
+        select = partial(_select, least=many(documents, _SHORT_SHARE))
+        tally = collection.for_sample(wanted / documents).tally(count, select).sort_by("token")
         sampled, short = (tally.filter(pc.field("modality") == kind) for kind in (_SAMPLE, _SHORT))
         copied = dict(zip(short["token"].to_pylist(), short["documents"].to_pylist(), strict=True))
         return cls(
@@ -63,7 +64,7 @@ def _count_texts(batch: TokenBatch, share: float, ends: int, short: float) -> It
         return
     tokens = without_numbers(text.tokens)
     lengths = np.diff(text.offsets)
-    for kind, chosen in {_SAMPLE: random_by_content(batch.keys, 0, 0) < share, _SHORT: lengths <= short}.items():
+    for kind, chosen in {_SAMPLE: pool.draws(batch) < share, _SHORT: lengths <= short}.items():
         firsts = text.offsets[:-1][chosen & (lengths > 0)]
         stops = text.offsets[1:][chosen & (lengths > 0)]
         head_stops = np.minimum(firsts + ends, stops)

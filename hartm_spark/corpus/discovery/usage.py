@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark.corpus import pool
 from hartm_spark.corpus.census import Tallies, everything, tally_of
 from hartm_spark.corpus.pipeline import Pipeline, among
-from hartm_spark.numeric import random_by_content
 from hartm_spark.text.grammar import in_nominative
 from hartm_spark.text.sequences import MULTIPLIER
 from hartm_spark.text.spelling import CAPITAL_BITS, CAPITALS, SHAPE_BITS, as_written
 from hartm_spark.text.tokens import MAIN, Field, TokenBatch, ranges
 
-_SAMPLE_WORDS = (1_000_000, 20_000_000)  # the fewest and the most; the scan's cost stays bounded
+_SAMPLE_WORDS = (1_000_000, pool.TOKENS)  # the fewest and the most; the scan's cost stays bounded
 _SAMPLE_SHARE = 0.02  # of the words, within those bounds
 _FIRST_WORD = 0.125  # the weight of a capital after punctuation, which says little
 _LOWER_CASE = 2.5  # Headlines capitalise any word, so capitals must outnumber lower case by this much.
@@ -52,7 +52,7 @@ def with_usage(collection: Tallies, pipeline: Pipeline) -> Pipeline:
     """Fill in the pipeline's `forms`, `modifiers` and `correspondents`, from a bounded sample."""
     words = collection.census.tokens[MAIN]
     share = np.clip(_SAMPLE_SHARE * words, *_SAMPLE_WORDS) / words
-    tally = collection.tally(partial(_count_uses, pipeline=pipeline, share=share), everything)
+    tally = collection.for_sample(share).tally(partial(_count_uses, pipeline=pipeline, share=share), everything)
     tokens = pipeline.tokens(pipeline.main).to_pylist()
 
     def part(name: str) -> pa.Table:
@@ -82,7 +82,7 @@ def with_usage(collection: Tallies, pipeline: Pipeline) -> Pipeline:
 
 
 def _count_uses(batch: TokenBatch, pipeline: Pipeline, share: float) -> Iterable[pa.Table]:
-    text = pipeline.text_of(batch, random_by_content(batch.keys, 0, 0) < share)
+    text = pipeline.text_of(batch, pool.draws(batch) < share)
     if text is None or text.shapes is None or text.joined is None:
         return
     words = pipeline.rows_of(text.tokens, pipeline.main).take(text.ids).astype(np.int64)

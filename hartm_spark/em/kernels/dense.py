@@ -16,13 +16,13 @@ from hartm_spark.em.kernels.simd import (
     LANES,
     add_rounded,
     aligned,
+    four_columns,
     load,
     multiply_add,
     prefetch,
     splat,
     store,
     times,
-    transpose_tile,
 )
 from hartm_spark.runtime import inlined, jit
 
@@ -137,7 +137,7 @@ def infer(
             gains[k] = gain[k]
         store(weights, topics, splat(zero))
         store(priors, topics, splat(zero))
-        _gather(phi, width, starts, runs, stride, weights, sums)
+        _gather(phi, topics, starts, runs, stride, weights, sums)
         if extra:  # The evidence takes the first place of the padding.
             n[length] = evidence_counts[d]
             mass += n[length]
@@ -157,7 +157,7 @@ def infer(
 @inlined
 def _gather(
     phi: np.ndarray,
-    width: int,
+    topics: int,
     starts: np.ndarray,
     runs: np.ndarray,
     stride: int,
@@ -167,12 +167,17 @@ def _gather(
     """Transpose a document's rows of Φ into runs, and sum its first Z while each tile is at hand."""
     for i in range(0, stride, LANES):
         z = splat(np.float32(0))
-        for column in range(0, width, LANES):
-            for j in range(LANES):  # The next rows arrive while these are copied.
-                prefetch(phi, starts[np.uint64(i + LANES + j)] + column)
-            transpose_tile(phi, starts, i, column, runs, column * stride + i, stride)
-            for k in range(LANES):
-                z = multiply_add(load(runs, (column + k) * stride + i), splat(weights[np.uint64(column + k)]), z)
+        line = quarter = 0
+        for column in range(0, topics, 4):
+            line, quarter = column - column % LANES, column % LANES
+            for j in range(4):  # The next rows arrive while these are copied.
+                prefetch(phi, starts[np.uint64(i + LANES + quarter + j)] + line)
+            columns = four_columns(phi, starts, i, column)
+            for k in range(4):
+                store(runs, (column + k) * stride + i, columns[k])
+                z = multiply_add(columns[k], splat(weights[np.uint64(column + k)]), z)
+        for j in range(quarter + 4, LANES):  # The last line may have had fewer than four quarters.
+            prefetch(phi, starts[np.uint64(i + LANES + j)] + line)
         store(sums, i, z)
 
 

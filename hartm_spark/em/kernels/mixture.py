@@ -97,16 +97,16 @@ def iterate(
                 store_four(weights, k, load(n_td, k))
             continue
         moved = zero
-        kept = 0
-        for k in range(alive):
-            before = weights[k] * growth
-            moved += abs(n_td[k] - before)
-            live[kept] = live[k]
-            weights[kept] = n_td[k]
-            priors[kept] = priors[k]
-            gains[kept] = gains[k]
-            kept += (n_td[k] >= faint) | (n_td[k] >= before) | (priors[k] > 0)
-        alive = max(kept, 1)
+        kept = np.uint64(0)
+        for place in range(np.uint64(alive)):
+            before, now, prior = weights[place] * growth, n_td[place], priors[place]
+            moved += abs(now - before)
+            live[kept] = live[place]
+            weights[kept] = now
+            priors[kept] = prior
+            gains[kept] = gains[place]
+            kept += np.uint64((now >= faint) | (now >= before) | (prior > 0))
+        alive = max(np.intp(kept), 1)
         store_four(weights, alive, splat(zero))
         store_four(priors, alive, splat(zero))
         if moved < tolerance * total:
@@ -122,7 +122,8 @@ def iterate(
 def _total(weights: np.ndarray, alive: int) -> np.float32:
     a = b = c = e = np.float32(0)
     for k in range(0, alive, 4):
-        a, b, c, e = a + weights[k], b + weights[k + 1], c + weights[k + 2], e + weights[k + 3]
+        four = _four(weights, k)
+        a, b, c, e = a + four[0], b + four[1], c + four[2], e + four[3]
     return (a + b) + (c + e)
 
 

@@ -152,10 +152,10 @@ def four_sums(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
 
 @intrinsic
-def transpose_tile(_: Any, source: Any, starts: Any, first: Any, column: Any, target: Any, at: Any, stride: Any) -> Any:
-    """``target[at + j * stride + i] = source[starts[first + i] + column + j]`` for i and j below sixteen."""
+def four_columns(_: Any, source: Any, starts: Any, first: Any, column: Any) -> Any:
+    """Four vectors, the j-th with ``source[starts[first + i] + column + j]`` in lane i."""
 
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         index = context.get_value_type(types.intp)
         quad = ir.VectorType(ir.FloatType(), 4)
         places = (
@@ -163,11 +163,9 @@ def transpose_tile(_: Any, source: Any, starts: Any, first: Any, column: Any, ta
         )
         rows = [builder.add(builder.load(place), args[3]) for place in places]
 
-        def gathered(i: int, j: int) -> Any:
+        def gathered(i: int) -> Any:
             """Four columns of every fourth row. The shuffles then stay within 128 bits, which any CPU does fast."""
-            cells = (
-                _address(context, builder, source, args[0], builder.add(row, index(j)), quad) for row in rows[i::4]
-            )
+            cells = (_address(context, builder, source, args[0], row, quad) for row in rows[i::4])
             a, b, c, d = (builder.load(cell, align=4) for cell in cells)
             halves = _shuffle(builder, a, b, list(range(8))), _shuffle(builder, c, d, list(range(8)))
             return _shuffle(builder, *halves, list(range(LANES)))
@@ -176,14 +174,11 @@ def transpose_tile(_: Any, source: Any, starts: Any, first: Any, column: Any, ta
             lanes = [four + lane for four in range(0, LANES, 4) for lane in pattern]
             return [_shuffle(builder, left, right, [lane + half for lane in lanes]) for half in (0, 2)]
 
-        for j in range(0, LANES, 4):
-            ab, cd = (zipped(gathered(i, j), gathered(i + 1, j), (0, LANES, 1, LANES + 1)) for i in (0, 2))
-            runs = [run for pair in zip(ab, cd, strict=True) for run in zipped(*pair, (0, 1, LANES, LANES + 1))]
-            for offset, run in enumerate(runs, j):
-                place = builder.add(args[5], builder.mul(args[6], index(offset)))
-                builder.store(run, _address(context, builder, target, args[4], place), align=4)
+        ab, cd = (zipped(gathered(i), gathered(i + 1), (0, LANES, 1, LANES + 1)) for i in (0, 2))
+        runs = [run for pair in zip(ab, cd, strict=True) for run in zipped(*pair, (0, 1, LANES, LANES + 1))]
+        return context.make_tuple(builder, signature.return_type, runs)
 
-    return types.void(source, starts, types.intp, types.intp, target, types.intp, types.intp), emit
+    return types.UniTuple(_vector, 4)(source, starts, types.intp, types.intp), emit
 
 
 @intrinsic

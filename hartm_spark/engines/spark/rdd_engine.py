@@ -3,8 +3,7 @@
 from contextlib import AbstractContextManager
 from typing import Any
 
-from pyspark import RDD, StorageLevel
-from pyspark.sql import SparkSession
+from pyspark import RDD, SparkContext, StorageLevel
 
 from hartm_spark.corpus.bag import Bag
 from hartm_spark.engines.base import CatalogueTable, StoredTable
@@ -27,8 +26,8 @@ from hartm_spark.text.tokens import TokenBatch
 class RddEngine(SparkEngine):
     name = "spark"
 
-    def __init__(self, spark: SparkSession) -> None:
-        self._context = spark.sparkContext
+    def __init__(self, context: SparkContext) -> None:
+        self._context = context
         self.host = RddHost(self._context)
 
     def write_batches(self, batches: Bag[TokenBatch], folder: Location) -> None:

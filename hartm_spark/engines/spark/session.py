@@ -40,6 +40,12 @@ def session(master: str | None = None) -> SparkSession:
     if active := SparkSession.getActiveSession():
         return active
     builder = SparkSession.builder
+    started = context(master)
+    return (builder.enableHiveSupport() if started in _started and _wants_hive(started) else builder).getOrCreate()
+
+
+def context(master: str | None = None) -> SparkContext:
+    """The running context, or a new one. A job on files needs no session, which takes two more seconds to start."""
     if SparkContext._active_spark_context is None:
         if "PYSPARK_GATEWAY_PORT" in os.environ:
             _join(master)
@@ -48,9 +54,7 @@ def session(master: str | None = None) -> SparkSession:
         _interrupt_cleanly()
         _hide_broken_connections()
         _started.append(cast(SparkContext, SparkContext._active_spark_context))
-        if _wants_hive(_started[-1]):
-            builder = builder.enableHiveSupport()
-    return builder.getOrCreate()
+    return cast(SparkContext, SparkContext._active_spark_context)
 
 
 def forgets_tables(spark: SparkSession) -> bool:
@@ -90,7 +94,8 @@ def _launch(master: str) -> None:
         os.environ["PYSPARK_PYTHON"] = sys.executable
         conf.setAll([("spark.driver.host", "127.0.0.1"), ("spark.driver.bindAddress", "127.0.0.1")])
         conf.set("spark.ui.enabled", "false")
-        conf.set("spark.driver.extraJavaOptions", "-XX:+UseParallelGC")
+        # The JVM does little but copy bytes, and its optimising compiler would take a core from Python for long.
+        conf.set("spark.driver.extraJavaOptions", "-XX:+UseParallelGC -XX:TieredStopAtLevel=1")
     if master.startswith("local-cluster"):
         os.environ.setdefault("SPARK_HOME", pyspark.__path__[0])
         jars = Path(os.environ["SPARK_HOME"], "jars").glob("scala-library-*.jar")
