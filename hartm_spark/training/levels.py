@@ -72,6 +72,8 @@ def new_level(
         start = starter.start(plan, replace(above.inference), len(above.psi))
     else:
         start = starter.start(plan)
+    if plan.sparse and plan.topics >= starter.most_topics:  # No start follows, and its sample may take gigabytes.
+        starter.forget()
     trained = train_under(starter.problem, plan, start, above, progress, snapshots)
     del start  # Assembling takes memory too.
     if plan.drops_dead:

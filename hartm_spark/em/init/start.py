@@ -99,6 +99,11 @@ class Starter:
         """The sample as vectors."""
         return Space(self.features, self._lengths, self.sample.vectors, self._ranks, self.seed)
 
+    def forget(self) -> None:
+        """Free the sample and all that was made of it. They are made again if they are needed."""
+        for name in ("sample", "counts", "features", "space", "_lengths"):
+            vars(self).pop(name, None)
+
     def by_words(self, topics: int) -> bool:
         """Whether the LSI has too few dimensions for a level of so many topics."""
         return self._ranks.too_few_for(topics)
