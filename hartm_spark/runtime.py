@@ -1,5 +1,6 @@
 """What this process has to work with: cores, memory, threads and compiled code."""
 
+import ctypes
 import gc
 import logging
 import math
@@ -103,6 +104,12 @@ def machine_memory() -> int:
     for folder in _cgroup_folders("memory"):
         limits += _numbers(folder / "memory.max") + _numbers(folder / "memory.limit_in_bytes")
     return min(limits)
+
+
+def return_freed_memory() -> None:
+    """glibc keeps the space of many mid-sized arrays, which can come to gigabytes. Other C libraries lack the call."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @cache

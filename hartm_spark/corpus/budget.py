@@ -8,6 +8,8 @@ import numpy as np
 
 from hartm_spark.errors import InputError, Message, Option, Words
 
+MOST_CELLS_OF_WORD = 2000
+"""The most topics of a sparse level that keep a count of one word apart. It bounds Φ, however many the documents."""
 _BASE = 0.4e9  # the interpreter, the libraries, and the batches in flight
 _SPARSE_TERMS = 0.5e9  # the most that a task collects before it adds them up
 _EVENNESS = 0.15  # the shape of the gamma distribution by which a word's frequency is taken to vary among topics
@@ -16,7 +18,7 @@ _EVENNESS = 0.15  # the shape of the gamma distribution by which a word's freque
 def expected_cells(documents: np.ndarray, topics: int) -> float:
     """About how many cells a sparse level keeps. `documents`, (words,), is how many documents have each word."""
     absent = (1 + 3 * documents / (topics * _EVENNESS)) ** -_EVENNESS
-    return topics * float(np.minimum(1 - absent, 0.7).sum())
+    return float(np.minimum(topics * np.minimum(1 - absent, 0.7), MOST_CELLS_OF_WORD).sum())
 
 
 @dataclass(frozen=True)

@@ -11,30 +11,45 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hartm_spark.corpus.csr import Csr
-from hartm_spark.runtime import in_threads, jit
+from hartm_spark.runtime import in_threads, jit, return_freed_memory
 
-_LEAST_WAITING = 40_000_000  # terms that are collected before they are added up
+_LEAST_WAITING = 20_000_000  # terms that are collected before they are added up
+_BLOCKS = 32  # of columns
+_RETURNED_CELLS = 10_000_000  # that are copied between two returns of memory to the system
 _RANGE_CELLS = 1_000_000  # about so many terms are added by one call
 
 
 class SparseSums:
-    """One sum for all threads, like `SharedMatrix`. Terms wait until there are enough to pay for a sweep of the sum."""
+    """One sum for all threads, like `SharedMatrix`. Terms wait until there are enough to pay for a sweep of the sum.
+
+    The sum is held in blocks of columns, which are replaced one at a time, so that it is never there twice.
+    """
 
     def __init__(self, shape: tuple[int, int], threads: int) -> None:
-        self._height = shape[0]
+        self._height, width = shape
         self._threads = threads
         self._lock = threading.Lock()
         self._waiting: list[Csr] = []
-        self.values = Csr(np.zeros(shape[1] + 1, np.int64), np.zeros(0, np.int32), np.zeros(0))
+        self._spans = list(itertools.pairwise(np.unique(np.linspace(0, width, _BLOCKS + 1).astype(int)).tolist()))
+        self._blocks = [_empty(last - first) for first, last in self._spans]
+        self.values = _empty(width)  # once it is finished
 
     def add(self, whole_numbers: Csr) -> None:
         with self._lock:
             self._waiting.append(whole_numbers)
-            if sum(len(cells.indices) for cells in self._waiting) > max(_LEAST_WAITING, 2 * len(self.values.indices)):
-                self.finish()
+            if _cells(self._waiting) > max(_LEAST_WAITING, _cells(self._blocks) // 2):
+                self._add_waiting()
 
     def finish(self) -> None:
-        self.values = summed([self.values, *self._waiting], self._height, np.float64, self._threads)
+        self._add_waiting()
+        self.values = side_by_side(self._blocks)
+
+    def _add_waiting(self) -> None:
+        def add(number: int) -> None:
+            terms = [self._blocks[number], *(cells.span(*self._spans[number]) for cells in self._waiting)]
+            self._blocks[number] = summed(terms, self._height, np.float64, threads=1)
+
+        in_threads(add, range(len(self._blocks)), self._threads)
         self._waiting = []
 
 
@@ -57,10 +72,27 @@ def summed(terms: Sequence[Csr], height: int, kind: type, threads: int | None = 
     return side_by_side(in_threads(add, list(itertools.pairwise(bounds)), threads))
 
 
-def side_by_side(parts: Sequence[Csr]) -> Csr:
-    lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
-    rows = np.concatenate([part.indices for part in parts])
-    return Csr(np.cumsum(lengths), rows, np.concatenate([part.values for part in parts]))
+def side_by_side(parts: list[Csr]) -> Csr:
+    """It empties `parts`, and frees each once it is copied."""
+    starts = np.cumsum(np.concatenate([[0], *(np.diff(part.starts) for part in parts)]))
+    end = starts[-1]
+    joined = Csr(starts, np.empty(end, parts[0].indices.dtype), np.empty(end, parts[0].values.dtype))
+    while parts:
+        _, rows, values = parts.pop()
+        joined.indices[end - len(rows) : end] = rows
+        joined.values[end - len(rows) : end] = values
+        if end // _RETURNED_CELLS > (end - len(rows)) // _RETURNED_CELLS:
+            return_freed_memory()
+        end -= len(rows)
+    return joined
+
+
+def _empty(width: int) -> Csr:
+    return Csr(np.zeros(width + 1, np.int64), np.zeros(0, np.int32), np.zeros(0))
+
+
+def _cells(matrices: list[Csr]) -> int:
+    return sum(len(cells.indices) for cells in matrices)
 
 
 @jit

@@ -5,8 +5,10 @@ A count that is too small to keep apart goes to its word's floor, where all topi
 
 import numpy as np
 
+from hartm_spark.corpus.budget import MOST_CELLS_OF_WORD
 from hartm_spark.corpus.csr import Csr
 from hartm_spark.corpus.sparse_sums import side_by_side, summed
+from hartm_spark.em.init.embedding import document_frequencies
 from hartm_spark.em.matrices import Matrix, SparseMatrix, sparse, word_sums
 from hartm_spark.em.plan import LevelPlan
 from hartm_spark.em.problem import Problem
@@ -18,6 +20,7 @@ from hartm_spark.runtime import in_ranges, jit
 # A count is kept apart if it is above both of these. They are ratios, since weights can give counts any unit.
 _LEAST_OF_ENTRY = 0.02  # of the mean n_dw
 _LEAST_OF_MEAN = 0.02  # of the word's mean over the topics
+_TRANSPOSED_CELLS = 15_000_000  # at a time
 SPARSE_KINDS = ("phi_smoothing", "phi_sparsing", "decorrelation", "theta_sparsing", "topic_selection")
 """The regularizers that work in this form, when they apply to all topics, words and modalities."""
 
@@ -137,10 +140,12 @@ class SparseForm:
 
 
 def _without_small(cells: Csr, factors: np.ndarray, least: np.ndarray) -> tuple[Csr, np.ndarray]:
-    """The cells that are above `least` when multiplied by `factors`, both (words,).
+    """The cells that are above `least` when multiplied by `factors`, both (words,), and among their word's largest.
 
     Also returns (2, words): each word's sum of the cells that stay, and of those that go.
     """
+    if len(cells.starts) - 1 > MOST_CELLS_OF_WORD:
+        least = np.maximum(least, _largest_left_out(cells, len(least)) * factors)
 
     def prune(first: int, last: int) -> tuple[Csr, np.ndarray]:
         given = cells.span(first, last)
@@ -151,8 +156,21 @@ def _without_small(cells: Csr, factors: np.ndarray, least: np.ndarray) -> tuple[
         _keep_large(given, factors, least, kept, sums)
         return kept.trimmed(), sums
 
-    parts, sums = zip(*in_ranges(prune, len(cells.starts) - 1), strict=True)
+    parts, sums = map(list, zip(*in_ranges(prune, len(cells.starts) - 1), strict=True))
     return side_by_side(parts), np.array(sums).sum(0, dtype=np.float64).T
+
+
+def _largest_left_out(cells: Csr, words: int) -> np.ndarray:
+    """(words,): each one's largest cell after the most that it may keep, or 0."""
+    matrix = cells.transposed(words)
+    sizes = document_frequencies(matrix.T)
+    crowded = np.flatnonzero(sizes > MOST_CELLS_OF_WORD)
+    found = np.zeros(words, np.float32)
+    for some in np.array_split(crowded, sizes[crowded].sum() // _TRANSPOSED_CELLS + 1):
+        rows = matrix[some].tocsr()
+        for word, first, last in zip(some, rows.indptr, rows.indptr[1:], strict=False):
+            found[word] = np.partition(rows.data[first:last], -MOST_CELLS_OF_WORD - 1)[-MOST_CELLS_OF_WORD - 1]
+    return found
 
 
 @jit

@@ -23,7 +23,7 @@ from hartm_spark.em.problem import Problem, Start
 from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.steps import Inference
 from hartm_spark.em.vector_modality import WordDirections
-from hartm_spark.runtime import in_threads
+from hartm_spark.runtime import in_threads, return_freed_memory
 
 _SAMPLE_DOCUMENTS = 20_000  # It bounds the start's time and memory, which are the driver's.
 _DOCUMENTS_PER_TOPIC = 40  # The sample grows to this for many topics.
@@ -103,6 +103,7 @@ class Starter:
         """Free the sample and all that was made of it. They are made again if they are needed."""
         for name in ("sample", "counts", "features", "space", "_lengths"):
             vars(self).pop(name, None)
+        return_freed_memory()
 
     def by_words(self, topics: int) -> bool:
         """Whether the LSI has too few dimensions for a level of so many topics."""

@@ -31,6 +31,12 @@ _DEFAULTS = {
     "spark.buffer.size": str(2**20),
     "spark.ui.showConsoleProgress": "false",
 }
+# A local JVM does little but copy bytes. Its optimising compiler would take a core from Python for long, and its heap
+# would fill with garbage before it was collected.
+_LOCAL_JVM = (
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xmn128m -XX:MinHeapFreeRatio=20 -XX:MaxHeapFreeRatio=40 "
+    "-XX:-ShrinkHeapInSteps -XX:MetaspaceSize=256m"
+)
 _CATALOGUE = "spark.sql.catalogImplementation"
 _started: list[SparkContext] = []  # by this module, and not by the user
 
@@ -94,8 +100,7 @@ def _launch(master: str) -> None:
         os.environ["PYSPARK_PYTHON"] = sys.executable
         conf.setAll([("spark.driver.host", "127.0.0.1"), ("spark.driver.bindAddress", "127.0.0.1")])
         conf.set("spark.ui.enabled", "false")
-        # The JVM does little but copy bytes, and its optimising compiler would take a core from Python for long.
-        conf.set("spark.driver.extraJavaOptions", "-XX:+UseParallelGC -XX:TieredStopAtLevel=1")
+        conf.set("spark.driver.extraJavaOptions", _LOCAL_JVM)
     if master.startswith("local-cluster"):
         os.environ.setdefault("SPARK_HOME", pyspark.__path__[0])
         jars = Path(os.environ["SPARK_HOME"], "jars").glob("scala-library-*.jar")
