@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("--by-words", action="store_true", help="cluster every level of over 100 topics by words")
     args = parser.parse_args()
     if args.by_words:
-        space._MOST_RANK = space._MOST_NEEDED_RANK = 0
+        space._MOST_TOPICS = 0
 
     rows: list[tuple[object, ...]] = []
     untimed = start.Starter.start

@@ -107,7 +107,10 @@ def machine_memory() -> int:
 
 
 def return_freed_memory() -> None:
-    """glibc keeps the space of many mid-sized arrays, which can come to gigabytes. Other C libraries lack the call."""
+    """Arrow and glibc keep the space of many mid-sized arrays, which can come to gigabytes. Only glibc has this call."""
+    import pyarrow  # Slow to import, as numba is.
+
+    pyarrow.default_memory_pool().release_unused()
     with suppress(AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
 

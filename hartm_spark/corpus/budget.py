@@ -8,7 +8,7 @@ import numpy as np
 
 from hartm_spark.errors import InputError, Message, Option, Words
 
-MOST_CELLS_OF_WORD = 2000
+MOST_CELLS_OF_WORD = 4000
 """The most topics of a sparse level that keep a count of one word apart. It bounds Φ, however many the documents."""
 _BASE = 0.4e9  # the interpreter, the libraries, and the batches in flight
 _SPARSE_TERMS = 0.5e9  # the most that a task collects before it adds them up

@@ -11,6 +11,7 @@ DOCUMENTS = 50_000
 TOKENS = 10_000_000
 SHORT = 60
 """It also has every document of up to so many tokens, since their copies are counted."""
+_MARGIN = 1.1  # Scans count in slightly different ways, such as without tags.
 _MOST_SHARE = 0.25  # A larger pool would not pay for its making.
 
 
@@ -21,7 +22,7 @@ def draws(batch: TokenBatch) -> np.ndarray:
 
 def pool_share(census: Census) -> float:
     """The pool has the documents that are drawn below this. It is 1 for a collection that has no pool."""
-    share = max(DOCUMENTS / max(census.documents, 1), TOKENS / max(census.entries, 1))
+    share = _MARGIN * max(DOCUMENTS / max(census.documents, 1), TOKENS / max(census.entries, 1))
     return share if share < _MOST_SHARE and census.entries > 2 * SHORT * census.documents else 1.0
 
 

@@ -20,7 +20,7 @@ from hartm_spark.corpus.csr import Csr
 from hartm_spark.corpus.fingerprint import Fingerprint
 from hartm_spark.corpus.sparse_sums import SparseSums
 from hartm_spark.numeric import random_by_content
-from hartm_spark.runtime import in_threads, return_freed_memory
+from hartm_spark.runtime import in_threads
 
 _HOLDOUT, _MINIBATCH, _SAMPLE, _PARTITION = range(1, 5)  # Each choice draws its own random number per document.
 _LEAST_ENTRIES = 50_000  # of a batch, to spread the cost of visiting n_wt's rows
@@ -306,10 +306,7 @@ def _task_results(step: Sent, side: SentWork | None, tasks: int, task: Task, bat
         with _thread_pools().limit(limits=1):  # BLAS rounds differently on different numbers of threads.
             parts = in_threads(partial(side.work.value.part, step.value), numbers, task.threads)
         yield from map(Extra, numbers, parts)
-    is_sparse = _is_sparse(step.value)
     step.release()  # An idle worker would hold Φ until its next task.
-    if is_sparse:
-        return_freed_memory()
 
 
 def _fold(step: Step, batches: Iterable[Batch], threads: int) -> tuple[Statistics, Fingerprint]:

@@ -16,7 +16,6 @@ from hartm_spark.em.regularizers.terms import theta_gain, theta_prior
 from hartm_spark.em.sparse_form import SparseForm
 from hartm_spark.em.steps import EStep, Inference
 from hartm_spark.em.vector_modality import VectorModality
-from hartm_spark.runtime import in_threads
 
 Parent = Pseudodocuments | ParentTopics | None
 NO_COUNTS = np.empty((0, 0), np.float32)
@@ -136,14 +135,6 @@ def with_held_out(level: Level, state: State, done: int, counts: Counts) -> Coun
     more = e_step(level, state, done, "held_out", 0, with_parents=False)
     n_wt = level.form.add(counts.n_wt, more.n_wt)
     return replace(counts, n_wt=n_wt, n_at=counts.n_at + more.n_at, vector_sums=counts.vector_sums + more.vector_sums)
-
-
-def held_out_likelihood(level: Level, state: State, done: int) -> np.ndarray | None:
-    """The state's score on the held-out documents, found on the driver. None if there are none."""
-    problem = level.problem
-    step = EStep(inference_of(level, state, done), problem.scale, problem.words.main.stop, problem.unigram)
-    step.begin()
-    return np.sum(in_threads(step.completion, problem.judges), axis=0) if problem.judges else None
 
 
 def with_counts(state: State, counts: Counts) -> State:

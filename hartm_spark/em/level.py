@@ -15,7 +15,6 @@ from hartm_spark.em.iteration import (
     State,
     e_step,
     first_state,
-    held_out_likelihood,
     inference_of,
     m_step,
     stepped,
@@ -111,7 +110,7 @@ def _online(level: Level, on_pass: OnPass, snapshots: Snapshots) -> tuple[State,
             del counts
             may_stop = plan.stops_early and plan.tolerance and done >= plan.least_passes and update >= _FIRST_SCORED
             if may_stop or minibatch + 1 == len(shares):
-                totals["held_out"] = held_out_likelihood(level, state, done)
+                totals["held_out"] = problem.held_out_likelihood(inference_of(level, state, done))
                 scores.append(perplexity(totals["held_out"]))
             if stop := bool(may_stop and _has_levelled(scores, plan.tolerance)):
                 break

@@ -12,10 +12,11 @@ from hartm_spark.corpus.modalities import WordRows
 from hartm_spark.corpus.sums import Corpus
 from hartm_spark.em import vector_modality
 from hartm_spark.em.matrices import Matrix
-from hartm_spark.em.steps import VECTORS_OF, WordTotals, exact_scale
+from hartm_spark.em.steps import VECTORS_OF, EStep, Inference, WordTotals, exact_scale
+from hartm_spark.runtime import in_threads
 
 _MOST_JUDGES = 10_000  # documents, however many a user holds out
-_JUDGES_ENTRIES = 50_000  # of a batch, so that all threads get some
+_JUDGES_ENTRIES = 25_000  # of a batch, so that all threads get some
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,14 @@ class Problem:
         """Held-out documents on the driver, in batches that are the same on every engine."""
         sample = self.corpus.held_out(_MOST_JUDGES / self.held_out) if self.held_out else None
         return [batch.widened() for batch in sample.cut(_JUDGES_ENTRIES)] if sample else []
+
+    def held_out_likelihood(self, inference: Inference) -> np.ndarray | None:
+        """The `judges`' likelihood and tokens, as `perplexity` takes them. None if there are none."""
+        if not self.judges:
+            return None
+        step = EStep(inference, self.scale, self.words.main.stop, self.unigram)
+        step.begin()
+        return np.sum(in_threads(step.completion, self.judges), axis=0)
 
     @cached_property
     def mean_length(self) -> float:

@@ -21,6 +21,7 @@ from hartm_spark.em.regularizers.pseudodocuments import Pseudodocuments
 from hartm_spark.em.snapshots import NO_SNAPSHOTS, Snapshots
 from hartm_spark.errors import NothingToLearnError
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
+from hartm_spark.runtime import return_freed_memory
 from hartm_spark.settings import Settings
 from hartm_spark.training.assembly import assemble, without_dead
 from hartm_spark.training.plan import Plan
@@ -76,6 +77,7 @@ def new_level(
         starter.forget()
     trained = train_under(starter.problem, plan, start, above, progress, snapshots)
     del start  # Assembling takes memory too.
+    return_freed_memory()
     if plan.drops_dead:
         trained, alive = without_dead(pipeline, plan.topics, trained, spared=range(len(categories)))
         log.info("Topic selection kept %d of %d topics", len(alive), plan.topics)

@@ -212,6 +212,8 @@ def _fresh_start(
         return "random", "init=random"
     if starter.by_words(level.topics):
         return "clusters", "init=seeded; at this size the sample is clustered by its words"
+    if starter.tries_both(level.topics):
+        return "clusters", "init=seeded; at this size the held-out documents choose between two clusterings"
     return "clusters", "init=seeded"
 
 

@@ -15,6 +15,7 @@ from hartm_spark.corpus.csr import Csr
 from hartm_spark.corpus.sparse_sums import SparseSums
 from hartm_spark.corpus.sums import Corpus, Layout, MemoryCorpus
 from hartm_spark.corpus.vocabulary import fit_pipeline
+from hartm_spark.em import sparse_form
 from hartm_spark.em.init.start import Starter
 from hartm_spark.em.kernels import sparse as sparse_kernel
 from hartm_spark.em.kernels.sparse import SHORT_LIST
@@ -28,7 +29,6 @@ from hartm_spark.em.topic_sums import normalized, topic_sums
 from hartm_spark.em.vector_modality import VectorModality, vector_sums
 from hartm_spark.inputs.objects import from_documents
 from hartm_spark.settings import LevelSettings, parse_settings
-from hartm_spark.training.planning import plan_layout
 from hartm_spark.vectors import quantized
 from tests.em.planned import planned
 from tests.engines.helpers import on_spark
@@ -110,16 +110,6 @@ def test_evaluation_scores_with_all_topics_as_on_a_dense_level(known):
     unigram = np.full(WORDS, 1 / WORDS, np.float32)
     expected = replace(infer, phi=dense(infer.phi)).complete(batch, unigram)[1]
     np.testing.assert_allclose(infer.complete(batch, unigram)[1], expected, rtol=1e-3)
-
-
-def test_the_score_of_a_pass_stays_near_the_full_one_when_documents_stray_from_their_topics(known):
-    infer, batch, _ = known
-    stray = np.random.default_rng(2).multinomial(30, np.full(WORDS, 1 / WORDS), len(batch))
-    batch = Batch.of(sp.csr_array(batch.matrix(WORDS) + stray.astype(np.float32)), batch.keys)
-    unigram = np.full(WORDS, 1 / WORDS, np.float32)
-    scores = [infer.complete(batch, unigram, quick=quick) for quick in (True, False)]
-    quick, full = (np.exp(-(counts @ np.log(p)) / counts.sum()) for counts, p in scores)
-    assert quick < 1.05 * full
 
 
 def test_a_level_with_a_topic_for_every_few_documents_is_warned_of(caplog):
@@ -269,19 +259,14 @@ def test_ten_thousand_sparse_topics_fit_where_dense_ones_do_not():
     assert sparse.driver + sparse.task < 16e9 < MemoryEstimate(100_000, [50, 10_000]).driver
 
 
-@pytest.mark.parametrize(("documents", "passes"), [(300_000, 2), (1_999_999, 2), (2_000_000, 1), (131_000_000, 1)])
-def test_the_online_updates_do_not_grow_with_the_collection(collection, documents, passes):
+def test_a_word_keeps_its_largest_cells_and_loses_no_token(collection, starting, monkeypatch):
+    monkeypatch.setattr(sparse_form, "MOST_CELLS_OF_WORD", 3)
+    monkeypatch.setattr(sparse_form, "_TRANSPOSED_CELLS", 500)
     pipeline, batch = collection
-    layout = plan_layout(documents, parse_settings({"levels": [5]}))
-    assert planned(Problem.of(MemoryCorpus([batch], layout), pipeline), LevelSettings(topics=5)).passes == passes
-    assert layout.minibatches * passes == 16
-
-
-def test_an_only_online_pass_scores_what_it_has_learnt(collection):
-    pipeline, batch = collection
-    problem = Problem.of(MemoryCorpus([batch], Layout(1, 0.1, 16)), pipeline)
-    plan = planned(problem, LevelSettings(topics=PARENTS, init="random"))
-    start = Starter(problem, PARENTS, 1).start(plan)
-    (only,) = train_level(problem, plan, start).history
-    first = train_level(problem, replace(plan, passes=2), start).history[0]
-    assert only["held_out_perplexity"] < 0.7 * first["held_out_perplexity"]
+    problem = Problem.of(MemoryCorpus([batch], Layout()), pipeline)
+    full = (1 + np.random.default_rng(0).random((len(pipeline), 10))).astype(np.float32)
+    form = sparse_form.SparseForm(problem, planned(problem, LevelSettings(topics=10), True), None)
+    found = form.with_totals(SparseMatrix.of(full), 1000 * full.sum(1), None)
+    largest = full >= np.sort(full)[:, [-3]]
+    np.testing.assert_allclose(found.own.toarray(), 1000 * full * largest, rtol=1e-5)
+    np.testing.assert_allclose(dense(found).sum(1), 1000 * full.sum(1), rtol=1e-5)

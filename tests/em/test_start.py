@@ -4,11 +4,12 @@ import scipy.sparse as sp
 
 import hartm_spark
 from hartm_spark import runtime
-from hartm_spark.em.init import space
+from hartm_spark.em.init import space, start
 from hartm_spark.em.init.start import Starter
 from hartm_spark.em.init.word_clustering import _divide_largest, cluster_by_words
 from hartm_spark.em.matrices import dense
 from hartm_spark.settings import LevelSettings
+from hartm_spark.training import planning
 from tests.em.planned import planned
 
 
@@ -50,11 +51,11 @@ def planted():
     return sp.csr_array((np.ones(words.size), (np.arange(DOCUMENTS).repeat(40), words.ravel())))
 
 
-@pytest.mark.parametrize("most_rank", [100, 2500], ids=["by words", "by LSI"])
+@pytest.mark.parametrize("limits", [{"_MOST_TOPICS": 100}, {}], ids=["by words", "by LSI"])
 @pytest.mark.parametrize("settings", [{}, {"min_children": 2}], ids=["free", "grouped"])
-def test_many_topics_are_found_and_alike_on_any_number_of_threads(monkeypatch, most_rank, settings):
-    monkeypatch.setattr(space, "_MOST_RANK", most_rank)
-    monkeypatch.setattr(space, "_MOST_NEEDED_RANK", most_rank)
+def test_many_topics_are_found_and_alike_on_any_number_of_threads(monkeypatch, limits, settings):
+    for name, value in limits.items():
+        monkeypatch.setattr(space, name, value)
     models = []
     for threads in (1, 3):
         monkeypatch.setattr(runtime, "cores", lambda threads=threads: threads)
@@ -65,11 +66,23 @@ def test_many_topics_are_found_and_alike_on_any_number_of_threads(monkeypatch, m
     assert meetings.max(1).sum() > 0.9 * DOCUMENTS
 
 
-@pytest.mark.parametrize(("topics", "by_words"), [(TOPICS, True), (2 * TOPICS, False)])
-def test_the_lsi_serves_a_large_level_that_has_few_documents_a_topic(monkeypatch, topics, by_words):
+@pytest.mark.parametrize(("topics", "both"), [(TOPICS, True), (2 * TOPICS, False)])
+def test_the_lsi_alone_serves_a_large_level_that_has_few_documents_a_topic(monkeypatch, topics, both):
     monkeypatch.setattr(space, "_MOST_RANK", 100)
     problem = starter_of(monkeypatch, planted()).problem
-    assert Starter(problem, topics, seed=0).by_words(topics) == by_words
+    assert Starter(problem, topics, seed=0).tries_both(topics) == both
+
+
+@pytest.mark.parametrize("spoilt", ["cluster", "cluster_by_words"])
+def test_the_held_out_documents_choose_the_better_of_two_clusterings(monkeypatch, spoilt):
+    monkeypatch.setattr(space, "_MOST_RANK", 100)
+    monkeypatch.setattr(planning, "_ATTEMPTED_CLUSTERS", 0)
+    monkeypatch.setattr(start, spoilt, lambda _, weights, count, random: random.integers(count, size=len(weights)))
+    model = hartm_spark.fit(planted(), TOPICS, passes=1)
+    found = model.transform(planted())[0].argmax(1)
+    meetings = sp.coo_array((np.ones(DOCUMENTS), (found, np.arange(DOCUMENTS) % TOPICS))).toarray()
+    assert meetings.max(1).sum() > 0.9 * DOCUMENTS
+    assert np.mean([topic.stability for topic in model._opened.model.subjects]) > 0.8
 
 
 def test_clusters_that_took_a_broad_subject_are_divided_into_its_topics():

@@ -1,7 +1,7 @@
 """The clusters on which several independent attempts agree, and how often each of them was found."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -70,9 +70,18 @@ def agreed_clusters(
     return Clusters(refine(points, weights, centres, _LAST_ROUNDS)[0], attempts)
 
 
-def first_attempt(find: Callable[[np.random.Generator], np.ndarray], streams: list[np.random.Generator]) -> Clusters:
-    """Where a vote would cost too much: the first attempt stands, and the second, if any, only checks it."""
-    attempts = np.array([find(stream) for stream in streams[:2]])
+def first_attempt(
+    ways: Sequence[Callable[[np.random.Generator], np.ndarray]],
+    streams: list[np.random.Generator],
+    score: Callable[[np.ndarray], float] = lambda labels: 0,
+) -> Clusters:
+    """Where a vote would cost too much: the first attempt stands, and the second, if any, only checks it.
+
+    Of several ways to find labels, both take that whose first attempt has the highest `score`.
+    """
+    firsts = [find(streams[0]) for find in ways]
+    best = int(np.argmax([score(labels) for labels in firsts])) if len(ways) > 1 else 0
+    attempts = np.array([firsts[best], *map(ways[best], streams[1:2])])
     return Clusters(attempts[0], attempts[1:])
 
 

@@ -15,8 +15,9 @@ from hartm_spark.em.problem import Problem
 MOST_COARSE = 35
 """The most topics of a coarse level. Its clusters are large, and the LSI's strong dimensions tell them apart."""
 _LEAST_RANK = 100  # Small levels share one LSI, and use its first dimensions.
-_MOST_RANK = 500  # With more topics, the LSI has the least rank, and larger levels are clustered by their words.
-_MOST_NEEDED_RANK = 2500  # the same for short, few or embedded documents, whose own words place them badly
+_MOST_RANK = 500  # With more topics, a clustering by words rivals the LSI's.
+_MOST_CUT_RANK = 1000  # of such an LSI. Its cost grows with the square.
+_MOST_TOPICS = 2500  # With more, the LSI has the least rank, and large levels are clustered by their words alone.
 _FEW_ENTRIES = 30  # distinct words. A document with fewer counts as short.
 _FEW_PER_TOPIC = 20  # documents. The key words of a smaller cluster are mostly chance.
 _SHARED_RANK = 0.8  # A level that wants this much of a large LSI takes it all, which is smoothed once for all levels.
@@ -32,14 +33,21 @@ class Ranks(NamedTuple):
     whole: int  # the most that a level takes as they are
     fades: bool  # whether it goes on far enough to tell how much of each is noise
     suffices: bool  # for the largest level. If not, the large ones are clustered by their words.
+    rivalled: bool = False  # whether a large level tries both its words and the LSI
 
     @classmethod
     def of(cls, problem: Problem, most_topics: int) -> Self:
+        if most_topics > _MOST_TOPICS:
+            return cls(_LEAST_RANK, fades=False, suffices=False)
+        # Their own words place short, few or embedded documents badly.
         is_short = problem.entries < _FEW_ENTRIES * problem.documents
         needs_vectors = problem.dimensions or is_short or problem.documents < _FEW_PER_TOPIC * most_topics
-        if most_topics > (_MOST_NEEDED_RANK if needs_vectors else _MOST_RANK):
-            return cls(_LEAST_RANK, fades=False, suffices=False)
+        if most_topics > _MOST_RANK and not needs_vectors:
+            return cls(min(most_topics, _MOST_CUT_RANK), fades=True, suffices=True, rivalled=True)
         return cls(max(most_topics, _LEAST_RANK), fades=most_topics > MOST_COARSE, suffices=True)
+
+    def is_rivalled_at(self, topics: int) -> bool:
+        return self.rivalled and topics > _MOST_RANK
 
     @property
     def computed(self) -> int:

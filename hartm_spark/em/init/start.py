@@ -109,6 +109,13 @@ class Starter:
         """Whether the LSI has too few dimensions for a level of so many topics."""
         return self._ranks.too_few_for(topics)
 
+    def tries_both(self, topics: int) -> bool:
+        """Whether a level is clustered both in the LSI and by words.
+
+        The first suits real text, whose subjects shade into each other, and the second many unrelated ones.
+        """
+        return self._ranks.is_rivalled_at(topics)
+
     def memory(self, topics: int) -> float:
         """About the most bytes that starting a level of so many topics takes, beside the Φ that it returns."""
         documents = self.problem.documents
@@ -120,7 +127,7 @@ class Starter:
         if not self._ranks.suffices:  # The clusters' words are a further copy of the sample.
             return vectors + 34 * sampled * entries / documents
         merging = 64 * topics**2  # the costs of joining any two of twice as many clusters
-        return vectors + merging + 28 * sampled * entries / documents
+        return vectors + merging + (34 if self.tries_both(topics) else 28) * sampled * entries / documents
 
     def start(self, plan: LevelPlan, parent: Inference | None = None, parents: int = 0) -> Start:
         """The first Φ and Ψ of a level. `parent` is the level above, whose first `parents` topics are subjects."""
@@ -179,11 +186,13 @@ class Starter:
         _, texts, repeats = np.unique(self.sample.keys, return_inverse=True, return_counts=True)
         weights[repeats[texts] >= many(len(weights), _ANSWER_SHARE)] = 10.0  # What many wrote alike has no noise.
         streams = random.spawn(plan.attempts)
+        by_own_words = partial(cluster_by_words, words, weights, topics)
         if self.by_words(topics):
-            return first_attempt(partial(cluster_by_words, words, weights, topics), streams)
+            return first_attempt([by_own_words], streams)
         if plan.attempts < LEAST_VOTERS:
-            points = _under_parents(self.space.points(topics), theta)
-            return first_attempt(partial(cluster, points, weights, topics), streams)
+            ways = [partial(cluster, _under_parents(self.space.points(topics), theta), weights, topics)]
+            ways += [by_own_words] * self.tries_both(topics)
+            return first_attempt(ways, streams, partial(self._held_out_likelihood, plan))
         # The parents have no say in a vote: an accident among them would be handed down to every attempt.
         by_words = self.space.steady_by_words(topics)
         points = self.space.with_embeddings(by_words, topics)
@@ -192,6 +201,16 @@ class Starter:
             share = own_words.cosine_share(float(self._lengths.sum()) / topics)
             finish = partial(own_words.by_cosine, words, points, weights, topics, share) if share else None
         return agreed_clusters(points, weights, topics, streams, by_words, finish)
+
+    def _held_out_likelihood(self, plan: LevelPlan, labels: np.ndarray) -> float:
+        """Under the Φ that these clusters would start with. It is 0 if no documents are held out."""
+        problem = self.problem
+        members = self._members(labels, plan.topics, np.random.default_rng(self.seed))
+        phi = sparse_phi(members, self.counts, problem.unigram, problem.words)
+        prior = np.zeros(plan.topics, np.float32)
+        inference = Inference(phi, problem.words.kappa, prior, plan.document_passes, plan.document_tolerance)
+        found = problem.held_out_likelihood(inference)
+        return 0.0 if found is None else float(found[0])
 
     def _mixtures(self, parent: Inference, parents: int) -> np.ndarray:
         """The sample's Θ on the level above, (documents, parents)."""

@@ -1,5 +1,6 @@
 """What both kinds of Spark give, the classic and Connect. Inputs and tables are read and written against this."""
 
+import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -13,7 +14,9 @@ from hartm_spark.corpus.bag import Bag, Host, T, Task, Tasks, U
 from hartm_spark.engines.spark.workers import freeze_imports
 from hartm_spark.errors import InputError
 from hartm_spark.paths import Location
-from hartm_spark.runtime import cores
+from hartm_spark.runtime import cores, return_freed_memory
+
+_LONG_TASK = 1.0  # seconds
 
 RowWork = Callable[[Iterator[pa.RecordBatch]], Iterable[T]]
 
@@ -80,11 +83,14 @@ def run_task(
     work: Callable[[Task, Iterator[T]], Iterable[U]], threads: int, partition: int, items: Iterable[Any]
 ) -> Iterator[U | InputError]:
     """Spark retries a task that raises, and buries its error in a Java trace. So an InputError travels as an item."""
+    started = time.monotonic()
     try:
         yield from work(Task(partition, min(threads, cores())), raising(items))
     except InputError as error:
         yield error
     freeze_imports()
+    if time.monotonic() - started > _LONG_TASK:  # After a short one, taking the memory again would cost too much.
+        return_freed_memory()
 
 
 def raising(items: Iterable[Any]) -> Iterator[Any]:

@@ -10,6 +10,7 @@ from typing import Any
 from pyspark import Broadcast, SparkContext
 
 from hartm_spark.engines.spark.mapping import mapped_beside
+from hartm_spark.engines.spark.transport import shrink_heap
 from hartm_spark.engines.spark.workers import use_assigned_card
 
 _PIECE_BYTES = 128 * 2**20  # an eighth of Spark's default heap
@@ -24,6 +25,7 @@ class Shared:
         rest = pickle.dumps(value, 5, buffer_callback=buffers.append)
         parts = [memoryview(rest), *(buffer.raw() for buffer in buffers)]
         self._pieces: list[Broadcast[Any]] = [context.broadcast(piece) for piece in _pieces(parts)]
+        shrink_heap(context, sum(map(len, parts)))
 
     @property
     def value(self) -> Any:

@@ -8,6 +8,8 @@ from typing import Any
 
 from pyspark import RDD, SparkContext, StorageLevel, cloudpickle
 
+_MUCH_GARBAGE = 2**27  # bytes. Collecting takes a tenth of a second.
+
 
 def driver_heap(context: SparkContext) -> int:
     return context._jvm.Runtime.getRuntime().maxMemory()  # type: ignore[union-attr]
@@ -47,6 +49,13 @@ def fetch(rdd: RDD, partition_bytes: float) -> Iterator[Any]:
     step = max(1, int(result_budget(rdd.context) / max(partition_bytes, 1)))
     for first in range(0, rdd.getNumPartitions(), step):
         yield from rdd.context.runJob(rdd, lambda items: items, range(first, min(first + step, rdd.getNumPartitions())))
+        shrink_heap(rdd.context, min(step, rdd.getNumPartitions()) * partition_bytes)
+
+
+def shrink_heap(context: SparkContext, moved: float) -> None:
+    """After so many bytes have gone through a local JVM. It would hold their garbage in memory that Python needs."""
+    if moved > _MUCH_GARBAGE and context._jsc.sc().isLocal():
+        context._jvm.System.gc()  # type: ignore[union-attr]
 
 
 def fetch_any_size(rdd: RDD) -> Iterator[Any]:
