@@ -50,7 +50,7 @@ def rare_found(model: Path) -> str:
 
 
 def leaf_scores(model: Path, held_out: Path) -> tuple[float, str]:
-    command = [HARTM, "evaluate", model, held_out, "--label-column", "label", "--json"]
+    command = [str(HARTM), "evaluate", str(model), str(held_out), "--label-column", "label", "--json"]
     leaves = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["levels"][-1]
     return leaves["perplexity"]["text"], f"{leaves['nmi']:.3f}"
 

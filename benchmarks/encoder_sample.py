@@ -7,6 +7,7 @@ DATA is a folder of JSON Lines files with `id`, `text` and `label`. There are as
 
 import json
 
+import numpy as np
 import pyarrow.dataset as ds
 
 from benchmarks.common import arguments, table, train
@@ -27,7 +28,7 @@ def main() -> None:
     for name in args.runs:
         run = train(files, model, "--levels", len(set(labels.values())), settings=RUNS[name])
         found = ds.dataset(model / "documents").to_table(["id", "path"]).to_pylist()
-        topics = [row["path"][-1] if row["path"] else "" for row in found]
+        topics = np.array([row["path"][-1] if row["path"] else "" for row in found])
         accuracy = 100 * matched_share([labels[row["id"]] for row in found], topics)
         rows.append((name, run.seconds, run.total_bytes / 1e9, accuracy))
     table(("The encoder reads", "Seconds", "GB", "Accuracy"), *rows)

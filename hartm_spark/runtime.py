@@ -107,11 +107,11 @@ def machine_memory() -> int:
 
 
 def return_freed_memory() -> None:
-    """Arrow and glibc keep the space of many mid-sized arrays, which can come to gigabytes. Only glibc has this call."""
+    """Arrow and glibc keep the space of many mid-sized arrays, which can come to gigabytes."""
     import pyarrow  # Slow to import, as numba is.
 
     pyarrow.default_memory_pool().release_unused()
-    with suppress(AttributeError):
+    with suppress(AttributeError):  # Other C libraries lack the call.
         ctypes.CDLL(None).malloc_trim(0)
 
 

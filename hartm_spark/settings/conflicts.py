@@ -14,7 +14,8 @@ def refuse_conflicts(settings: Settings) -> None:
         raise _conflict("levels", f"each level needs more topics than the one above it, but they are {sizes}")
     _check_room(settings)
     if settings.embedding_column and settings.embedding_sample not in (None, "all"):
-        raise InputError(Message(Option("embedding_sample"), " does not go with ", Option("embedding_column")))
+        cause = Message(Option("embedding_sample"), " does not go with ", Option("embedding_column"))
+        raise InputError(cause, cure="leave one of them out")
     for level in map(settings.resolve, settings.levels):
         if (last := max((max(rule.topics, default=0) for rule in level.regularizers), default=0)) > level.topics:
             raise _conflict("regularizers", f"a level of {level.topics} topics has no topic {last}")

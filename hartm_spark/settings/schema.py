@@ -24,6 +24,12 @@ def _as_text(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
+def _as_sample(value: Any) -> Any:
+    if value in (None, "all") or (str(value).isdecimal() and int(value) >= 100):
+        return value
+    raise ValueError("it is a number of documents, from 100, or all")
+
+
 # A user gives a name or a folder. A workflow puts the encoder's files in its place before it reads.
 Encoder = Annotated[
     str | InstanceOf[EncoderFiles],
@@ -65,7 +71,7 @@ class Settings(Training, Limits):
     weight_column: str | None = None
     embedding_column: str | None = None
     embedding_model: Encoder | None = None
-    embedding_sample: Annotated[int, Field(ge=100)] | Literal["all"] | None = None
+    embedding_sample: Annotated[int | Literal["all"] | None, BeforeValidator(_as_sample)] = None
     input_weights: Annotated[tuple[Annotated[float, Field(ge=0, le=MAX_WEIGHT)], ...], BeforeValidator(as_list)] = ()
     keep_columns: Names = ()
     keep_text: bool | Literal["full"] = True

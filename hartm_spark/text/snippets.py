@@ -28,7 +28,7 @@ def _join_words(data: np.ndarray, bounds: np.ndarray, kept: np.ndarray, kept_bou
     size = np.uint64(0)
     for d in range(len(bounds) - 1):
         first = size
-        after_space = True
+        after_space = np.bool_(True)
         for at in range(np.uint64(bounds[d]), np.uint64(bounds[d + 1])):
             byte = data[at]
             is_space = (np.uint8(byte - 0x09) < 5) | (np.uint8(byte - 0x1C) < 5)

@@ -46,10 +46,14 @@ class WordVectors:
 
     def __call__(self, words: Words) -> np.ndarray:
         """(documents, dimensions), the same in any batch. A text that has none of the words gets zeros."""
+        sums, has_any = self.sums(words)
+        return sums * has_any[:, None]
+
+    def sums(self, words: Words) -> tuple[np.ndarray, np.ndarray]:
+        """Each document's words added to the mean, and whether it has any of them."""
         rows = places_in(self.hashes, words.hashes)
         known = words.present[:, np.flatnonzero(rows >= 0)].sorted_indices()
-        sums = known @ self.vectors[rows[rows >= 0]] + self.mean
-        return sums * (np.diff(known.indptr) > 0)[:, None]
+        return known @ self.vectors[rows[rows >= 0]] + self.mean, np.diff(known.indptr) > 0
 
     def to_bytes(self) -> bytes:
         """A NumPy file of records, with the mean first."""

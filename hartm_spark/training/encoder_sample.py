@@ -11,17 +11,18 @@ from hartm_spark import vectors
 from hartm_spark.corpus.collection import ParsedCollection
 from hartm_spark.em.kernels.products import sparse_product
 from hartm_spark.inputs.values.embeddings import from_waiting_texts
-from hartm_spark.numeric import random_by_content
+from hartm_spark.numeric import is_in, random_by_content
 from hartm_spark.settings import Settings
 from hartm_spark.settings.encoder_files import EncoderFiles
 from hartm_spark.text.tokens import TokenBatch
-from hartm_spark.text.word_vectors import Words, WordVectors
+from hartm_spark.text.word_vectors import Words, WordVectors, load_word_vectors
 
 _ALL_UP_TO = 20_000  # documents. A sample would save little.
 _SAMPLE = (10_000, 50_000)  # the fewest documents and the most
 _PER_ROOT = 25  # of the collection's documents: its vocabulary grows about as their root
 _PER_TOPIC = 20  # documents. With under ten, fine topics are lost.
-_MOST_WORDS = 50_000  # the commonest in the sample
+_MOST_NEW_WORDS = 50_000  # from one sample: its commonest
+_MOST_WORDS = 100_000  # after any number of updates
 _RIDGE = 0.5  # the penalty on a word's vector, beside documents of about unit length
 _STEPS = 20  # of conjugate gradients
 _DRAW = 30  # the purpose of the draw
@@ -36,12 +37,10 @@ def sample_size(documents: int, settings: Settings) -> int:
     return documents if documents <= _ALL_UP_TO else min(wanted, documents)
 
 
-def learn_word_vectors(
-    collection: ParsedCollection, encoder: EncoderFiles, size: int, private: bool
-) -> WordVectors | None:
-    """From `size` distinct documents. All must carry their `WAITING_TEXT`.
+def learn_word_vectors(collection: ParsedCollection, encoder: EncoderFiles, size: int) -> WordVectors | None:
+    """From `size` distinct documents, which all carry their `WAITING_TEXT`. None if they have no word to add.
 
-    A `private` model keeps no word that one document alone has. None if the sample has no word to keep.
+    If the encoder has words already, those stay as they are, and the new ones explain what they leave.
     """
     draws = collection.reduce(partial(_lowest_draws, size), lambda one, other: np.union1d(one, other)[:size])
     if not len(draws):
@@ -56,16 +55,27 @@ def learn_word_vectors(
     hashes = lists.flatten().to_numpy()
     words = Words.of(lists.value_parent_indices().to_numpy(), np.arange(len(hashes)), hashes, len(sample))
 
-    frequencies = np.bincount(words.present.indices, minlength=len(words.hashes))
-    kept = np.sort(np.argsort(-frequencies, kind="stable")[: min(_MOST_WORDS, np.sum(frequencies > private))])
+    known = WordVectors(np.zeros(0, np.uint64), np.zeros((0, targets.shape[1])), targets.mean(0) / vectors.LENGTH)
+    known = load_word_vectors(encoder.words) if encoder.words else known
+    kept, weights = _chosen(words, known)
     if not len(kept):
         return None
+    left = targets / vectors.LENGTH - known.sums(words)[0]
+    found = _ridge(words.present[:, kept] @ sp.diags_array(weights), left) * weights[:, None]
+    hashes = np.concatenate([known.hashes, words.hashes[kept]])
+    order = np.argsort(hashes)
+    return WordVectors(hashes[order], np.vstack([known.vectors, found])[order], known.mean)
+
+
+def _chosen(words: Words, known: WordVectors) -> tuple[np.ndarray, np.ndarray]:
+    """The places of the words that get a vector, and their weights. A word of one document may be private."""
+    frequencies = np.bincount(words.present.indices, minlength=len(words.hashes))
+    wanted = np.flatnonzero((frequencies > 1) & ~is_in(words.hashes, known.hashes))
+    most = min(_MOST_NEW_WORDS, _MOST_WORDS - len(known.hashes))
+    kept = np.sort(wanted[np.argsort(-frequencies[wanted], kind="stable")[:most]])
     # A rare word says more of a text, so its vector is held back less.
-    idf = np.log((len(sample) + 1) / frequencies[kept])
-    weights = (idf / np.average(idf, weights=frequencies[kept])).astype(np.float32)
-    mean = targets.mean(0) / vectors.LENGTH
-    found = _ridge(words.present[:, kept] @ sp.diags_array(weights), (targets / vectors.LENGTH - mean))
-    return WordVectors(words.hashes[kept], found * weights[:, None], mean)
+    idf = np.log((words.present.shape[0] + 1) / frequencies)
+    return kept, (idf[kept] / np.average(idf, weights=frequencies)).astype(np.float32)
 
 
 def _draws(batch: TokenBatch) -> np.ndarray:

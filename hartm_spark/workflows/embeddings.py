@@ -11,6 +11,7 @@ from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.inputs.values.embeddings import with_vectors
 from hartm_spark.settings import Settings
 from hartm_spark.settings.encoder_files import WAITING, EncoderFiles
+from hartm_spark.storage.prepared import Prepared
 from hartm_spark.text.encoder import Encoder, find_encoder
 from hartm_spark.training.encoder_sample import learn_word_vectors, sample_size
 
@@ -31,20 +32,30 @@ def with_encoder(settings: Settings, stored: Sequence[dict[str, Any]]) -> Settin
     encoders += [chosen] if chosen else []
     for other in encoders[1:]:
         _check_same(encoders[0], other)
-    if isinstance(chosen, EncoderFiles):
-        _check_sampled_alike(settings, chosen, any(one.words for one in encoders))
     return settings
 
 
-def for_readers(settings: Settings, is_fresh: bool, is_preparing: bool) -> Settings:
-    """The settings with which to read. If the encoder may read only a sample, the texts wait for `embedded`.
+def for_readers(settings: Settings, command: str, has_model: bool, corpora: Sequence[Prepared]) -> Settings:
+    """The settings with which to read. Where the encoder may read a sample, the texts wait for `embedded`.
 
-    A run `is_fresh` if no model or prepared corpus has settled that. A corpus is encoded whole unless the user asks,
-    since it may later be joined with others.
+    A corpus is encoded whole unless the user asks, since it may later be joined with others.
     """
-    sample = settings.embedding_sample or ("all" if is_preparing or settings.embedding_column else None)
     encoder = settings.embedding_model
-    waits = isinstance(encoder, EncoderFiles) and not encoder.words and is_fresh and sample != "all"
+    is_fresh = not (has_model or corpora)
+    if not isinstance(encoder, EncoderFiles):
+        if is_fresh and isinstance(settings.embedding_sample, int):
+            raise InputError(Message(Option("embedding_sample"), " needs ", Option("embedding_model")))
+        return settings
+    _check_sampled_alike(settings, encoder, has_model, corpora)
+    if encoder.words:  # An update's texts may have new words.
+        waits = command == "update" and not corpora
+    else:
+        usual = "all" if command == "prepare" or settings.embedding_column else None
+        waits = is_fresh and (settings.embedding_sample or usual) != "all"
+    if encoder.words and not waits:
+        log.info("Vectors come from the words that the encoder's stored sample had")
+    elif isinstance(settings.embedding_sample, int) and not waits:
+        log.info("%s is not used, since the encoder read all the stored documents", Option("embedding_sample"))
     return settings.model_copy(update={"embedding_model": WAITING}) if waits else settings
 
 
@@ -55,13 +66,12 @@ def embedded(
     encoder = settings.embedding_model
     if not isinstance(encoder, EncoderFiles):
         return documents, settings
-    census = documents.census
     if read_with.embedding_model == WAITING:
-        filled = census.documents - census.empty
+        filled = documents.census.documents - documents.census.empty
         size = sample_size(filled, settings)
         log.info("The encoder reads %s of %s documents (%s)", f"{size:,}", f"{filled:,}", Option("embedding_sample"))
-        found = learn_word_vectors(documents, encoder, size, not settings.keep_text) if size < filled else None
-        encoder = encoder.with_words(found.to_bytes() if found else b"")
+        if (size < filled or encoder.words) and (found := learn_word_vectors(documents, encoder, size)):
+            encoder = encoder.with_words(found.to_bytes())
     elif not (prepared and encoder.words):  # A corpus's own vectors would be unlike the model's.
         return documents, settings
     documents = documents.mapped_once(partial(with_vectors, encoder=encoder))
@@ -89,12 +99,17 @@ def _check_same(first: EncoderFiles, other: EncoderFiles) -> None:
         )
 
 
-def _check_sampled_alike(settings: Settings, encoder: EncoderFiles, any_sampled: bool) -> None:
+def _check_sampled_alike(
+    settings: Settings, encoder: EncoderFiles, has_model: bool, corpora: Sequence[Prepared]
+) -> None:
     """Vectors that come from words lie closer together than the encoder's own, so the two kinds must not mix."""
     every = Option("embedding_sample", "all")
-    if any_sampled and not encoder.words:
-        cause = "the encoder read only a sample of a prepared corpus, but all of the other documents"
-        raise InputError(cause, cure=Message("prepare that corpus with ", every))
+    stored = {one.folder: own.words for one in corpora if (own := one.manifest.reading.get("embedding_model"))}
+    sampled = next((folder for folder, words in stored.items() if words), None)
+    if sampled and (not encoder.words or (not has_model and len(set(stored.values())) > 1)):
+        others = "the model's" if has_model else "another corpus's"
+        unlike = f"the encoder read only a sample of {sampled}, so its vectors are unlike {others}"
+        raise InputError(unlike, cure=Message("give the texts themselves, or prepare them with ", every))
     if encoder.words and (settings.embedding_sample == "all" or settings.embedding_column):
         asked = Option("embedding_column") if settings.embedding_column else every
         cause = Message("the encoder read only a sample of the stored documents, so ", asked, " does not apply")

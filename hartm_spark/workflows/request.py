@@ -146,6 +146,7 @@ def reading(
     if model:
         embeddings.check_wanted(given, model.reading)
     settings = embeddings.with_encoder(settings, stored)
+    read_with = embeddings.for_readers(settings, name, model is not None, corpora)
     optional = _optional_columns(settings, given) if model else set()
 
     why_spark: Words | None = (
@@ -159,7 +160,6 @@ def reading(
     log.info("Engine: %s, since %s", engine.name, reason)
     if settings.device == "cuda" and name != "prepare":
         _check_cuda(model.kind if model else settings.model, engine)
-    read_with = embeddings.for_readers(settings, not stored, name == "prepare")
     with engine.phase(name):
         if output:
             engine.check_output(output.folder)

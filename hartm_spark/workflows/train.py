@@ -75,6 +75,8 @@ def _learn_new(run: TrainingRun, history: History, old: Hierarchy, limits: updat
         remaining=history.matched.remaining, in_use=lambda: history.topics_in_use,
     )  # fmt: skip
     model = replace(model, record=model.record.changed(documents=old.record.counted + whole.census.documents))
+    if "embedding_model" in old.reading and (encoder := run.read.settings.embedding_model):  # It may have new words.
+        model = replace(model, reading=old.reading | {"embedding_model": encoder})
     unseen = max(history.matched.counts.total - run.read.documents.census.documents, 0)
     born = {topic.id for topic in model.subjects} - {topic.id for topic in old.subjects}
     model = with_changes(old, model, Evidence(model, run.read.documents, unseen, born))

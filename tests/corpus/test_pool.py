@@ -7,7 +7,6 @@ import hartm_spark
 from hartm_spark.analysis import labelled_sample
 from hartm_spark.corpus import collection, pool
 from hartm_spark.corpus.discovery import phrases, sample, usage
-from tests.cli.helpers import assert_same_model
 from tests.planted import plant
 from tests.workflows.helpers import write_rows
 
@@ -55,4 +54,4 @@ def test_spark_has_the_same_pool(pooled, spark, hartm, tmp_path):
     source = write_rows(tmp_path / "in.jsonl", ROWS[::-1])
     hartm("train", source, "--out", tmp_path / "model", "--levels", "2,5", "--passes", 2, "--engine", "spark")
     assert len(pooled) == 7
-    assert_same_model(tmp_path / "model", hartm_spark.fit(ROWS, [2, 5], passes=2))
+    assert found_by(hartm_spark.load(tmp_path / "model")) == found_by(hartm_spark.fit(ROWS, [2, 5], passes=2))

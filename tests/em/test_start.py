@@ -76,6 +76,7 @@ def test_the_lsi_alone_serves_a_large_level_that_has_few_documents_a_topic(monke
 @pytest.mark.parametrize("spoilt", ["cluster", "cluster_by_words"])
 def test_the_held_out_documents_choose_the_better_of_two_clusterings(monkeypatch, spoilt):
     monkeypatch.setattr(space, "_MOST_RANK", 100)
+    monkeypatch.setattr(space, "_FEW_PER_TOPIC", 0)
     monkeypatch.setattr(planning, "_ATTEMPTED_CLUSTERS", 0)
     monkeypatch.setattr(start, spoilt, lambda _, weights, count, random: random.integers(count, size=len(weights)))
     model = hartm_spark.fit(planted(), TOPICS, passes=1)

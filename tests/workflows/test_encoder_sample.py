@@ -80,10 +80,12 @@ def test_new_documents_are_labelled_as_the_old_were_and_need_no_encoder(folder, 
     assert not read
 
 
-def test_an_update_keeps_the_words_vectors(folder, tmp_path):
-    hartm_spark.load(folder).update(documents(seed=2)).save(tmp_path / "new")
-    assert (tmp_path / "new" / WORDS_FILE).read_bytes() == (folder / WORDS_FILE).read_bytes()
-    assert purity(hartm_spark.load(tmp_path / "new"), documents(seed=1)) > 0.97
+def test_an_update_gives_vectors_to_new_words_and_leaves_the_old(folder, tmp_path):
+    hartm_spark.load(folder).update(documents((4,), 400, seed=2)).save(tmp_path / "new")
+    old, new = (load_word_vectors((one / WORDS_FILE).read_bytes()) for one in (folder, tmp_path / "new"))
+    assert np.array_equal(new.vectors[np.searchsorted(new.hashes, old.hashes)], old.vectors)
+    assert len(new.hashes) > len(old.hashes) + 125
+    assert purity(hartm_spark.load(tmp_path / "new"), documents(range(5), seed=1)) > 0.95
 
 
 def test_spark_draws_the_same_sample(spark, encoder, folder, tmp_path, hartm):
@@ -109,18 +111,26 @@ def test_a_sampled_corpus_trains_the_same_model_and_is_refused_by_a_whole_one(en
     settings = ["--set", f"embedding_model={encoder}", "--set", "embedding_sample=500"]
     hartm("prepare", write(tmp_path / "in.jsonl", ROWS), "--out", tmp_path / "corpus", *settings)
     assert same(hartm_spark.fit(tmp_path / "corpus", LEVELS), hartm_spark.load(folder))
-    with pytest.raises(InputError, match="only a sample of a prepared corpus"):
+    with pytest.raises(InputError, match=r"only a sample of \S+corpus, so its vectors are unlike the model's"):
         hartm_spark.fit(documents(), LEVELS, embedding_model=encoder).label(tmp_path / "corpus")
 
 
-def test_a_private_model_has_no_vector_for_a_word_of_one_document(encoder, tmp_path):
+def test_corpora_with_samples_of_their_own_are_not_joined(encoder, tmp_path, hartm):
+    for name, seed, sample in (("one", 1, 100), ("two", 2, 100), ("whole", 3, "all")):
+        settings = ["--set", f"embedding_model={encoder}", "--set", f"embedding_sample={sample}"]
+        hartm("prepare", write(tmp_path / f"{name}.jsonl", documents(seed=seed)), "--out", tmp_path / name, *settings)
+    for names in (("one", "two"), ("one", "whole"), ("whole", "one")):
+        with pytest.raises(InputError, match=r"only a sample of \S+one, so its vectors are unlike another corpus's"):
+            hartm_spark.fit([tmp_path / name for name in names], 2)
+
+
+def test_a_word_of_one_document_gets_no_vector(encoder, tmp_path):
     texts = [f"{row['text']} secret{number}x" for number, row in enumerate(ROWS[:600])]
     secrets = string_hashes(Tokenizer()([text.split()[-1] for text in texts]).tokens)
-    for keep_text in (True, False):
-        model = hartm_spark.fit(texts, 2, embedding_model=encoder, embedding_sample=500, keep_text=keep_text)
-        model.save(tmp_path / str(keep_text))
-        kept = load_word_vectors((tmp_path / str(keep_text) / WORDS_FILE).read_bytes()).hashes
-        assert len({*kept.tolist()} & {*secrets.tolist()}) == 500 * keep_text
+    hartm_spark.fit(texts, 2, embedding_model=encoder, embedding_sample=500).save(tmp_path / "model")
+    kept = load_word_vectors((tmp_path / "model" / WORDS_FILE).read_bytes()).hashes
+    assert len(kept) > 300
+    assert not {*kept.tolist()} & {*secrets.tolist()}
 
 
 def test_mistakes_are_named(encoder, folder):
@@ -128,5 +138,8 @@ def test_mistakes_are_named(encoder, folder):
         hartm_spark.load(folder).label(ROWS, embedding_sample="all")
     with pytest.raises(InputError, match="does not go with embedding_column"):
         hartm_spark.fit(ROWS, 2, embedding_model=encoder, embedding_column="vec", embedding_sample=500)
-    with pytest.raises(InputError, match="embedding_sample"):
-        hartm_spark.fit(ROWS, 2, embedding_model=encoder, embedding_sample=0.2)
+    with pytest.raises(InputError, match="embedding_sample needs embedding_model"):
+        hartm_spark.fit(ROWS, 2, embedding_sample=500)
+    for value in (0, 50, 0.2, "ALL", True):
+        with pytest.raises(InputError, match=r"setting embedding_sample = .*from 100, or all"):
+            hartm_spark.fit(ROWS, 2, embedding_model=encoder, embedding_sample=value)

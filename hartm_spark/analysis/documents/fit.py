@@ -193,7 +193,7 @@ def unknown_words(pipeline: Pipeline, batch: TokenBatch) -> np.ndarray:
         if text is not None:
             _, unknown = _known_and_unknown(pipeline, text, modality)
             columns = np.where(unknown, np.cumsum(unknown) - 1, -1)
-            counts = summed([Uses.in_field(text, columns)], (len(batch), np.count_nonzero(unknown)))
+            counts = summed([Uses.in_field(text, columns)], (len(batch), int(unknown.sum())))
             found[:, place] = np.diff(counts.indptr)
     return found
 

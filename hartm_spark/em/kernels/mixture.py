@@ -106,7 +106,7 @@ def iterate(
             priors[kept] = prior
             gains[kept] = gains[place]
             kept += np.uint64((now >= faint) | (now >= before) | (prior > 0))
-        alive = max(np.intp(kept), 1)
+        alive = max(int(np.intp(kept)), 1)
         store_four(weights, alive, splat(zero))
         store_four(priors, alive, splat(zero))
         if moved < tolerance * total:
