@@ -122,11 +122,9 @@ def _are_strings(column: list[Any]) -> bool:
 
 def _running_texts(cells: Cells, name: str) -> list[str | None]:
     column = cells.column(name)
-    return (
-        column
-        if _are_strings(column)
-        else cells.each(lambda x: None if isinstance(x, NESTED) else as_string(x), column)
-    )
+    if _are_strings(column):
+        return column
+    return cells.each(lambda cell: None if isinstance(cell, NESTED) else as_string(cell), column)
 
 
 def _joined(gap: str, rows: int, columns: Iterable[list[Any]]) -> list[str]:

@@ -140,6 +140,11 @@ class Settings(Training, Limits):
         return bool(self.embedding_column or self.embedding_model)
 
     @property
+    def runs_encoder(self) -> bool:
+        """Whether reading may take the encoder's time. Where words stand in for it, it does not."""
+        return bool(self.embedding_model and not getattr(self.embedding_model, "words", b""))
+
+    @property
     def term_weights(self) -> tuple[str, str]:
         """Local and global. LSI needs weights; the others count tokens."""
         local, overall = ("log", "entropy") if self.model == "lsi" else ("frequency", "none")

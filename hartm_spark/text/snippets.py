@@ -28,10 +28,10 @@ def _join_words(data: np.ndarray, bounds: np.ndarray, kept: np.ndarray, kept_bou
     size = np.uint64(0)
     for d in range(len(bounds) - 1):
         first = size
-        after_space = np.bool_(True)
+        after_space = True
         for at in range(np.uint64(bounds[d]), np.uint64(bounds[d + 1])):
             byte = data[at]
-            is_space = (np.uint8(byte - 0x09) < 5) | (np.uint8(byte - 0x1C) < 5)
+            is_space = bool((np.uint8(byte - 0x09) < 5) | (np.uint8(byte - 0x1C) < 5))
             kept[size] = _SPACE if is_space else byte
             size += np.uint64(not (is_space & after_space))
             after_space = is_space

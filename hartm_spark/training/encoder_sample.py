@@ -23,7 +23,7 @@ _PER_ROOT = 25  # of the collection's documents: its vocabulary grows about as t
 _PER_TOPIC = 20  # documents. With under ten, fine topics are lost.
 _MOST_NEW_WORDS = 50_000  # from one sample: its commonest
 _MOST_WORDS = 100_000  # after any number of updates
-_RIDGE = 0.5  # the penalty on a word's vector, beside documents of about unit length
+_RIDGE = 0.15  # the penalty on a word's vector, beside documents of about unit length
 _STEPS = 20  # of conjugate gradients
 _DRAW = 30  # the purpose of the draw
 

@@ -15,6 +15,7 @@ from hartm_spark.em.problem import Problem
 from hartm_spark.em.sparse_form import SPARSE_KINDS
 from hartm_spark.model.hierarchy import LevelState
 from hartm_spark.settings import LevelSettings, Settings, Training
+from hartm_spark.settings.training import Strength
 from hartm_spark.training.plan import Plan
 from hartm_spark.training.regularizers import phi_terms
 
@@ -140,9 +141,8 @@ def plan_level(
     # Small minibatches are so noisy that one update says nothing of convergence.
     stops_early = online and documents >= _FIRST_MINIBATCH * _MINIBATCHES[0]
     if stops_early and level.hierarchy_sparsing == Training().hierarchy_sparsing:  # It cannot wait for a second pass.
-        level = level.model_copy(
-            update={"hierarchy_sparsing": level.hierarchy_sparsing.model_copy(update={"after": 0})}
-        )
+        at_once = Strength(share=level.hierarchy_sparsing.share)
+        level = level.model_copy(update={"hierarchy_sparsing": at_once})
     reasons = {
         "topics": size_reason,
         "form": why_dense or f"it has {SPARSE_FROM} topics or more",

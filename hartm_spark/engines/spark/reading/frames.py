@@ -69,7 +69,7 @@ def parsed_rows(
 ) -> Bag[Parsed]:
     """`unread` are more columns, for the message about a name that is missing."""
     names = frame.columns
-    if settings.embedding_model:  # Encoding is slow, so even a table of one partition is shared among all cores.
+    if settings.runs_encoder:  # Encoding is slow, so even a table of one partition is shared among all cores.
         frame = frame.repartition(host.slots().total)
 
     def parse(batches: Iterator[pa.RecordBatch]) -> Iterator[Parsed]:

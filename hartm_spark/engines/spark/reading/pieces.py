@@ -29,7 +29,7 @@ class Ending(NamedTuple):
 
 def chunked(records: Iterator[Record], settings: Settings) -> Iterator[Any]:
     """Chunks of records, and then the failure that has stopped them, if any."""
-    return files.until_failure(chunks(records, _ENCODER_RECORDS) if settings.embedding_model else chunks(records))
+    return files.until_failure(chunks(records, _ENCODER_RECORDS) if settings.runs_encoder else chunks(records))
 
 
 def read_pieces(settings: Settings, pieces: Iterator[Piece]) -> Iterator[Item]:

@@ -60,7 +60,7 @@ def _files(host: SparkHost, sources: list[Source], settings: Settings) -> Iterat
 def _parsed(
     scan: Scan, cut: Work, parse: Callable[[Iterable[Any]], Iterator[Parsed]], settings: Settings, cores: int
 ) -> Bag[Parsed]:
-    if scan.lopsided or settings.embedding_model:  # One task can only read a large gzip, but all can tokenise it.
+    if scan.lopsided or settings.runs_encoder:  # One task can only read a large gzip, but all can tokenise it.
         return dealt(scan.run(cut), max(scan.partitions, cores)).map(lambda _, some: parse(some))
     return scan.run(lambda pieces: parse(cut(pieces)))
 
