@@ -19,7 +19,7 @@ from hartm_spark.text.word_vectors import Words, WordVectors, load_word_vectors
 
 _ALL_UP_TO = 20_000  # documents. A sample would save little.
 _SAMPLE = (10_000, 50_000)  # the fewest documents and the most
-_PER_ROOT = 25  # of the collection's documents: its vocabulary grows about as their root
+_PER_ROOT = 33  # of the collection's documents: its vocabulary grows about as their root
 _PER_TOPIC = 20  # documents. With under ten, fine topics are lost.
 _MOST_NEW_WORDS = 50_000  # from one sample: its commonest
 _MOST_WORDS = 100_000  # after any number of updates
