@@ -41,6 +41,11 @@ def assert_same(found, expected):
     assert documents(found / "documents") == documents(expected / "documents")
 
 
+def kill_own_executor():
+    next(one for one in psutil.Process().parents() if one.name() == "java").send_signal(signal.SIGKILL)
+    os._exit(1)
+
+
 def test_the_client_has_no_jvm():
     assert not importlib.util.find_spec("pyspark.core")
     assert not shutil.which("java")
@@ -79,8 +84,7 @@ def test_executors_that_are_killed_leave_the_model_as_it_is(hartm, source, expec
             rows = list(sink(partition, items))
             if moment and not (orders / moment).exists() and partition == 0:
                 (orders / moment).touch()
-                next(one for one in psutil.Process().parents() if one.name() == "java").send_signal(signal.SIGKILL)
-                os._exit(1)
+                kill_own_executor()
             return rows
 
         return stage(bag, dying, schema)
@@ -90,6 +94,25 @@ def test_executors_that_are_killed_leave_the_model_as_it_is(hartm, source, expec
     assert sorted(os.listdir(orders)) == ["labelling", "pass", "reading"]
     assert_same(tmp_path / "model", expected)
     assert not os.listdir(tmp_path / "scratch")
+
+
+def test_a_lost_shuffle_may_be_computed_again_in_other_bytes(spark, tmp_path):
+    """Equal values need not pickle alike. The last reducer dies, when others have finished."""
+
+    def pairs(_, numbers):
+        return [(reducer, (number, os.urandom(8))) for number in numbers for reducer in range(8)]
+
+    def total(task, arrived):
+        if task.partition == 7 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            kill_own_executor()
+        return [sum(number for number, _ in arrived)]
+
+    before = spark.conf.getAll
+    with host_of(spark, tmp_path) as host:
+        assert list(host.bag([[number] for number in range(8)]).map(pairs).shuffle(8).map(total).collect()) == [28] * 8
+    assert (tmp_path / "killed").exists()
+    assert spark.conf.getAll == before
 
 
 def test_online_passes_and_a_sparse_level_on_a_dataframe(spark, source):

@@ -20,6 +20,7 @@ from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.engines.spark.cluster import disks
 from hartm_spark.engines.spark.connect.bag import RESULTS, ConnectBag, result_row, returned_parcels
 from hartm_spark.engines.spark.connect.parcels import Parcel, SentParcel, packed, unpacked
+from hartm_spark.engines.spark.connect.session import option_set
 from hartm_spark.engines.spark.host import RowWork, Slots, SparkHost, run_task
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.paths import Location
@@ -31,6 +32,8 @@ _FOLDER = "hartm-scratch"
 _PLAN_BYTES = 2**18  # of values that travel inside a query. Larger ones go through the scratch folder.
 _WRITING_THREADS = 16  # They wait for the file system.
 _MOST_CORES = 100_000
+# With this, a job fails if a lost shuffle is computed again in other bytes. But equal values need not pickle alike.
+_COMPARES_RETRIES = "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch"
 _SHARED = "use a folder that is mounted at the same path here and on every executor, or an object store"
 _SCRATCH = Message("name a folder that this machine and every executor can write to, with ", Option("scratch"))
 
@@ -72,6 +75,7 @@ class ConnectHost(SparkHost):
     def open_scratch(self, parent: Location) -> None:
         """Make a hidden folder in `parent`, until the host exits."""
         self.slots()  # It checks the executors' release.
+        self.enter_context(option_set(self.spark, _COMPARES_RETRIES, "false"))
         try:
             if not parent.is_local:  # A store has no folders, so only a file shows that it can be written to.
                 touch(probe := partial_name(parent / _FOLDER))

@@ -5,11 +5,13 @@ import os
 import re
 import sys
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any
 
 import pyspark
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from hartm_spark.errors import InputError
@@ -55,6 +57,20 @@ def address(spark: Any) -> str:
     return f"sc://{spark.client.host}"
 
 
+@contextmanager
+def option_set(spark: Any, key: str, value: str) -> Iterator[None]:
+    """For a while, since the session may be the user's. A serverless Spark refuses most options, and goes without."""
+    before = None
+    with suppress(PySparkException):
+        before = spark.conf.get(key, None)
+        spark.conf.set(key, value)
+    try:
+        yield
+    finally:
+        with _impatient(spark), suppress(PySparkException):  # The server may have gone.
+            spark.conf.unset(key) if before is None else spark.conf.set(key, before)
+
+
 def _connected(url: str | None) -> SparkSession:
     shown = re.sub(r"/?;.*|(?<=//)[^/]*@", "", url or "Spark Connect")
     builder = SparkSession.builder.remote(url) if url else SparkSession.builder
@@ -77,16 +93,25 @@ def _connected(url: str | None) -> SparkSession:
 
 
 def _answering(builder: SparkSession.Builder) -> SparkSession:
-    from pyspark.sql.connect.client.retries import DefaultPolicy
-
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        spark: Any = builder.getOrCreate()
-    patient = spark.client.get_retry_policies()
-    spark.client.set_retry_policies([DefaultPolicy(max_retries=3)])  # The default tries for ten minutes.
-    spark.version  # noqa: B018 (the first call to the server)
-    spark.client.set_retry_policies(patient)
+        spark = builder.getOrCreate()
+    with _impatient(spark):
+        spark.version  # noqa: B018 (the first call to the server)
     return spark
+
+
+@contextmanager
+def _impatient(spark: Any) -> Iterator[None]:
+    """By default, a call to a server that does not answer is tried for ten minutes."""
+    from pyspark.sql.connect.client.retries import DefaultPolicy
+
+    patient = spark.client.get_retry_policies()
+    spark.client.set_retry_policies([DefaultPolicy(max_retries=3)])
+    try:
+        yield
+    finally:
+        spark.client.set_retry_policies(patient)
 
 
 def _leave(spark: Any) -> None:
