@@ -74,6 +74,19 @@ def test_a_bad_url_gets_one_line_without_its_parameters(server, tmp_path, url, c
     assert "restarted" not in line
 
 
+def test_a_url_that_did_not_answer_can_be_corrected_in_the_same_process(server, tmp_path):
+    program = f"""
+import pytest
+from hartm_spark.engines.spark.connect.session import session
+from hartm_spark.errors import InputError
+
+pytest.raises(InputError, session, "sc://127.0.0.1:{free_port()}")
+assert session("{server.url}").range(3).count() == 3
+"""
+    (tmp_path / "twice.py").write_text(program)
+    run([sys.executable, "twice.py"], tmp_path / "log", server.client())
+
+
 def test_the_thin_client_without_a_server_asks_for_one(server, tmp_path):
     command = [BIN / "hartm", "train", "--query", "SELECT 1", "--out", tmp_path / "model"]
     (line,) = run(command, tmp_path / "log", server.client(), code=2).splitlines()

@@ -93,11 +93,19 @@ def _connected(url: str | None) -> SparkSession:
 
 
 def _answering(builder: SparkSession.Builder) -> SparkSession:
+    from pyspark.sql.connect.session import SparkSession as Remote
+
+    users_own = Remote.getActiveSession()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        spark = builder.getOrCreate()
-    with _impatient(spark):
-        spark.version  # noqa: B018 (the first call to the server)
+        spark: Any = builder.getOrCreate()
+    try:
+        with _impatient(spark):
+            spark.version  # noqa: B018 (the first call to the server)
+    except BaseException:
+        if spark is not users_own:
+            _leave(spark)  # Left open, it would take the place of the next URL, and wait for its server at exit.
+        raise
     return spark
 
 
