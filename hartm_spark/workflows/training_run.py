@@ -24,6 +24,7 @@ from hartm_spark.engines.tables import MemoryTable
 from hartm_spark.errors import Words
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
+from hartm_spark.runtime import return_freed_memory
 from hartm_spark.storage.checkpoints import StoredCheckpoints
 from hartm_spark.storage.model_folder import DOCUMENTS, PASSAGES, REJECTS
 from hartm_spark.storage.outputs import Output
@@ -110,6 +111,7 @@ class TrainingRun:
     def _written(self, model: Hierarchy | Lsi, plan: Plan | None, carry: Carry | None, output: Output) -> OpenModel:
         read = self.read
         self.summary.done("train")
+        return_freed_memory()
         with output.staged() as (staging, local):
             log.info("Labelling the documents")
             for name, documents, table in self._tables(model, carry):

@@ -32,10 +32,11 @@ _DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
 }
 # A local JVM does little but copy bytes. Its optimising compiler would take a core from Python for long, and its heap
-# would fill with garbage before it was collected.
+# would fill with garbage before it was collected. Large arrays skip the young space, and Linux gives them large pages.
 _LOCAL_JVM = (
     "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xmn128m -XX:MinHeapFreeRatio=20 -XX:MaxHeapFreeRatio=40 "
-    "-XX:-ShrinkHeapInSteps -XX:MetaspaceSize=256m"
+    "-XX:-ShrinkHeapInSteps -XX:MetaspaceSize=256m -Xms640m -XX:PretenureSizeThreshold=512k "
+    "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages"
 )
 _CATALOGUE = "spark.sql.catalogImplementation"
 _started: list[SparkContext] = []  # by this module, and not by the user

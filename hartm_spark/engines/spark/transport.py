@@ -26,8 +26,9 @@ def cache_budget(context: SparkContext) -> int:
 
     The first GiB is kept for the model's traffic, and the JVM can spend twice a batch's size on holding it.
     Spark's own spilling starts too late to prevent an OutOfMemoryError.
+    A local JVM caches none: the system's file cache is as quick, and gives way when Python needs the memory.
     """
-    return (executor_heap(context) - 2**30) // 4
+    return 0 if context._jsc.sc().isLocal() else (executor_heap(context) - 2**30) // 4
 
 
 def result_budget(context: SparkContext) -> int:

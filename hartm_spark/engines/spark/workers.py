@@ -29,3 +29,4 @@ def _freeze(modules: int) -> None:
     """Again only after further imports, since a cycle that is frozen alive is never freed."""
     gc.collect()
     gc.freeze()
+    gc.set_threshold(100_000)  # A task makes many objects and few cycles.
