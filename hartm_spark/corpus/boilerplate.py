@@ -42,9 +42,15 @@ class Boilerplate:
 
     def entries(self, text: Field) -> np.ndarray:
         """The positions of the words that are boilerplate. A position may come more than once."""
-        found = [np.zeros(0, np.int64)]
         if not (self and len(text.ids)):
-            return found[0]
+            return np.zeros(0, np.int64)
+        key = self.windows, self.edges, self.placeholders
+        if key not in text.found:
+            text.found[key] = self._searched(text).astype(np.min_scalar_type(len(text.ids)))
+        return text.found[key].astype(np.int64)
+
+    def _searched(self, text: Field) -> np.ndarray:
+        found = []
         hashes = string_hashes(text.tokens)
         hashes[pc.utf8_is_digit(text.tokens).to_numpy(zero_copy_only=False)] = _number_hash()
         windows, edges, placeholders = self._sorted
@@ -53,7 +59,7 @@ class Boilerplate:
         if self.windows:
             starts, values = window_hashes(text, hashes, self._flags)
             starts = starts[places_in(windows, values) >= 0]
-            found.append(ranges(starts, starts + WINDOW))
+            found.append(ranges(starts, np.minimum(starts + WINDOW, np.append(starts[1:], len(text.ids)))))
         for from_end in (False, True) if self.edges else ():
             matches = places_in(edges, edge_hashes(text, hashes, WINDOW - 1, from_end)) >= 0
             lengths = (matches * np.arange(1, WINDOW)).max(1)

@@ -91,11 +91,11 @@ def tally_of(modality: str, frequencies: pa.Table) -> pa.Table:
     return frequencies.add_column(0, "modality", pa.repeat(modality, len(frequencies))).cast(TALLY)
 
 
-def summed(tallies: Iterable[pa.Table]) -> pa.Table:
-    """One row per modality and token."""
+def summed(tallies: Iterable[pa.Table], threads: bool = False) -> pa.Table:
+    """One row per modality and token. With `threads`, their order varies."""
     rows = pa.concat_tables([TALLY.empty_table(), *tallies])
     rows = rows.set_column(1, "token", rows["token"].cast(pa.string()))  # Arrow groups these four times as fast.
-    sums = rows.group_by(["modality", "token"], use_threads=False).aggregate([("count", "sum"), ("documents", "sum")])
+    sums = rows.group_by(["modality", "token"], use_threads=threads).aggregate([("count", "sum"), ("documents", "sum")])
     return sums.select(["modality", "token", "count_sum", "documents_sum"]).rename_columns(TALLY.names).cast(TALLY)
 
 

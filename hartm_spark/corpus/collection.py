@@ -59,7 +59,7 @@ class ParsedCollection:
         ):
             tallies = batches.each(lambda batch: pa.concat_tables([TALLY.empty_table(), *sent.value[0](batch)]))
             if self._host.in_process:
-                return select(summed(tallies.collect()))
+                return select(summed(tallies.collect(), threads=True))
             shards = self._shards(self.survey.spellings)
             chosen = tallies.map(partial(_sharded_tallies, shards)).shuffle(shards).map(partial(_selected, sent))
             while chosen.partitions > FEW_PARTITIONS:  # Each shard may choose as much as the whole will keep.

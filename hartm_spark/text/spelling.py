@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark.runtime import jit
 from hartm_spark.text.tokens import string_buffers
 
 INVISIBLE = "\u00ad\u200c\u200d\u2060\ufe0e\ufe0f"  # soft hyphen, joiners, variation selectors
@@ -67,13 +68,20 @@ def are_special(spellings: pa.Array) -> np.ndarray:
     return np.diff(np.searchsorted(places, starts)) > 0
 
 
+@jit
+def _ascii_capitals(data: np.ndarray, starts: np.ndarray, capitals: np.ndarray) -> None:
+    for word in range(len(capitals)):
+        bits = 0
+        for place in range(min(starts[word + 1] - starts[word], CAPITAL_BITS)):
+            bits |= (0x41 <= data[np.uint64(starts[word] + place)] <= 0x5A) << place
+        capitals[word] = bits
+
+
 def capitals_of(spellings: pa.Array, special: np.ndarray) -> np.ndarray:
     """The capital bits of each spelling. `special` is from `are_special`."""
     data, starts = string_buffers(spellings)
-    places = np.flatnonzero(data - np.uint8(ord("A")) < 26)
-    words = np.repeat(np.arange(len(spellings)), np.diff(starts)).take(places)
-    bits = 1 << np.minimum(places - starts[words], CAPITAL_BITS) & CAPITALS
-    capitals = np.bincount(words, bits, len(spellings)).astype(np.uint16)
+    capitals = np.zeros(len(spellings), np.uint16)
+    _ascii_capitals(data, starts, capitals)
     if not special.any():
         return capitals
 

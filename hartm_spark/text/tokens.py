@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -49,6 +50,11 @@ class Field:
         joined = None if self.joined is None else np.packbits(self.joined)
         shapes = None if self.shapes is None else pa.compress(self.shapes, _SHAPES_CODEC, asbytes=True)
         return _unpacked, (self.tokens, self.offsets, self.ids, self.counts, joined, shapes)
+
+    @cached_property
+    def found(self) -> dict[Any, np.ndarray]:
+        """Where a search may leave its result, under what it looked for, since each scan would search again."""
+        return {}
 
     @classmethod
     def of(cls, spellings: pa.Array, offsets: np.ndarray, ids: np.ndarray, **rest: np.ndarray | None) -> Self:
@@ -172,7 +178,8 @@ class TokenBatch:
         arrays = {"columns": self.columns.to_struct_array().combine_chunks(), "keys": pa.array(self.keys)}
         arrays["document_keys"] = pa.array(self.document_keys)
         for name, field in self.fields.items():
-            arrays |= {f"{part}:{name}": pa.array(array) for part, array in vars(field).items() if array is not None}
+            parts = {part: getattr(field, part) for part in field.__dataclass_fields__}
+            arrays |= {f"{part}:{name}": pa.array(array) for part, array in parts.items() if array is not None}
         row = pa.table({name: pa.LargeListArray.from_arrays([0, len(a)], a) for name, a in arrays.items()})
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, row.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:

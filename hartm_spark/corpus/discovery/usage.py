@@ -1,5 +1,6 @@
 """How a collection uses its words: their usual capitals and hyphens, which are not nouns, and who is quoted."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -69,8 +70,8 @@ def with_usage(collection: Tallies, pipeline: Pipeline) -> Pipeline:
     for code in codes[capitals["count"].to_numpy() > _LOWER_CASE * lower[codes >> CAPITAL_BITS]].tolist():
         if (token := tokens[code >> CAPITAL_BITS]) not in forms:
             forms[token] = as_written([token], [code & CAPITALS], pipeline.dotless_i)
-    for spelling in part("phrases")["token"].to_pylist():
-        forms.setdefault(*spelling.split("\t"))
+    for phrase, form in _phrase_forms(part("phrases"), pipeline):
+        forms.setdefault(phrase, form)
 
     uses = by_row("uses")
     modifies = (by_row("before a word") >= _MODIFIER_SHARE * uses) | (by_row("as a verb") >= _VERB_SHARE * uses)
@@ -121,7 +122,7 @@ def _before_quotes(text: Field, capitals: np.ndarray) -> np.ndarray:
 
 
 def _phrase_spellings(text: Field, weights: np.ndarray, pipeline: Pipeline) -> pa.Table:
-    """Tally "phrase<TAB>as written"."""
+    """Tally "words<TAB>their shapes"."""
     assert text.shapes is not None
     starts, stops, _ = pipeline.phrase_matches(text)
     lengths = stops - starts
@@ -135,17 +136,28 @@ def _phrase_spellings(text: Field, weights: np.ndarray, pipeline: Pipeline) -> p
     _, examples, groups = np.unique(np.add.reduceat(terms, firsts), return_index=True, return_inverse=True)
     counts = np.bincount(groups, weights[starts], len(examples))
 
-    tokens = text.tokens.to_pylist()
-    spellings = []
-    for group, example in enumerate(examples.tolist()):
-        own = shapes[firsts[example] : firsts[example] + lengths[example]].tolist()
-        words = [tokens[number] for number in text.ids[starts[example] : stops[example]].tolist()]
+    offsets = np.append(0, np.cumsum(lengths[examples]))
+    places = ranges(firsts[examples], firsts[examples] + lengths[examples])
+    words = text.tokens.take(text.ids[entries[places]])
+    space, tab = pa.array([" ", "\t"], pa.large_string())
+    lists = (
+        pa.LargeListArray.from_arrays(offsets, part) for part in (words, pa.array(shapes[places]).cast(words.type))
+    )
+    return _tally("phrases", pc.binary_join_element_wise(*(pc.binary_join(one, space) for one in lists), tab), counts)
+
+
+def _phrase_forms(spellings: pa.Table, pipeline: Pipeline) -> list[tuple[str, str]]:
+    """Each phrase with each way of writing it, the most usual first. The rows are from `_phrase_spellings`."""
+    weights: dict[tuple[str, str], float] = defaultdict(float)
+    for spelling, count in zip(spellings["token"].to_pylist(), spellings["count"].to_pylist(), strict=True):
+        words, numbers = (part.split(" ") for part in spelling.split("\t"))
+        shapes = list(map(int, numbers))
         lemmas = [pipeline.lemmas.get(word, word) for word in words]
-        written = as_written(in_nominative(words, lemmas) if words != lemmas else words, own, pipeline.dotless_i)
-        spellings.append(f"{' '.join(lemmas)}\t{written}")
-        counts[group] *= 1 if any(shape & CAPITALS for shape in own) else _LOWER_CASE
-        counts[group] *= _DICTIONARY_FORM ** sum(word not in pipeline.lemmas for word in words[:3])
-    return _tally("phrases", pa.array(spellings, pa.large_string()), counts)
+        written = as_written(in_nominative(words, lemmas) if words != lemmas else words, shapes, pipeline.dotless_i)
+        count *= 1 if any(shape & CAPITALS for shape in shapes) else _LOWER_CASE
+        count *= _DICTIONARY_FORM ** sum(word not in pipeline.lemmas for word in words[:3])
+        weights[" ".join(lemmas), written] += count
+    return sorted(weights, key=lambda form: (-weights[form], form))
 
 
 def _tally(name: str, tokens: np.ndarray | pa.Array, counts: np.ndarray) -> pa.Table:
