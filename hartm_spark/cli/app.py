@@ -5,6 +5,7 @@ The modules of this folder import the rest of the package only inside their comm
 
 import atexit
 import gc
+import os
 import signal
 import sys
 import warnings
@@ -52,6 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     flags = flags_of(arguments[0]) if arguments else set()
     show_log(flags)
     _collect_garbage_rarely()
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # Its idle threads would spin for 2^26 cycles, beside ours.
     warnings.filterwarnings("ignore", module="pyspark")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # Unwind, so that a partial folder is removed.
     try:

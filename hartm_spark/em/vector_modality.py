@@ -152,5 +152,6 @@ class WordDirections:
 
     def of_documents(self, batch: Batch) -> np.ndarray:
         """The batch's vectors: the sum over each document's words."""
-        arrays = np.log1p(batch.counts, dtype=np.float32), self.rows.take(batch.words), batch.indptr.astype(np.int32)
+        weights = np.log(np.add(batch.counts, 1, dtype=np.float32))  # np.log1p is five times slower.
+        arrays = weights, self.rows.take(batch.words), batch.indptr.astype(np.int32)
         return quantized(self._factor.product(sp.csr_array(arrays, (len(batch), len(self.table))), threads=1))

@@ -94,7 +94,9 @@ def _measured(model: Hierarchy, sample: _Sample) -> Calibration:
     batch, level, tree = sample.batch.widened(), model.levels[-1], flat_tree(model)
     mixtures, known, hidden = unedited_mixtures(model, batch)
     leaves = fit.Leaves.of(choose(mixtures, tree, known).listed, tree)
-    words = fit.Words(model, batch, leaves, _chances_left_out(model, batch, leaves))
+    words = fit.Words(
+        model, batch, leaves, _chances_left_out(model, batch, leaves), model.pipeline.unigram[batch.words]
+    )
     usable = known & ~hidden
     scales = {
         modality.name: scale

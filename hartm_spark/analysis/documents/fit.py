@@ -70,7 +70,7 @@ Worth = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 def likelihood(chances: np.ndarray, _: np.ndarray) -> np.ndarray:
     """By the logarithm, a few rare words would sink a document. By p(w|d) itself, a few common ones would save any."""
-    return np.cbrt(chances)
+    return np.exp(np.log(np.maximum(chances, np.float32(1e-38))) / 3)  # np.cbrt is four times slower.
 
 
 def kinship(chances: np.ndarray, unigram: np.ndarray) -> np.ndarray:
@@ -86,14 +86,17 @@ class Words:
     batch: Batch
     leaves: Leaves
     chances: np.ndarray  # (entries,): p(w|d), from `word_chances`
+    unigram: np.ndarray  # (entries,): p(w)
 
     def scores(self, worth: Worth, modality: Modality, unknown: np.ndarray | float = 0) -> Scores:
         """The mean worth of a modality's words, which is 0 for an unknown one. Each weighs the root of its count."""
         batch = self.batch
-        is_own = (batch.words >= modality.start) & (batch.words < modality.stop)
-        weights = np.sqrt(batch.counts) * is_own
-        sums = row_sums(weights * worth(self.chances, self.model.pipeline.unigram.take(batch.words)), batch.indptr)
-        known = row_sums(is_own.astype(np.float32), batch.indptr).astype(np.float64)
+        weights, known = np.sqrt(batch.counts), np.diff(batch.indptr)
+        if len(self.model.pipeline.modalities) > 1:
+            is_own = (batch.words >= modality.start) & (batch.words < modality.stop)
+            weights *= is_own
+            known = row_sums(is_own.astype(np.int64), batch.indptr)
+        sums = row_sums(weights * worth(self.chances, self.unigram), batch.indptr)
         lengths = np.maximum(known + unknown, 1)
         means = sums / np.maximum(row_sums(weights, batch.indptr), 1e-30) * known / lengths
         promises = (_promises(self.model)[modality.name][worth][self.leaves.columns] * self.leaves.weights).sum(1)
@@ -108,7 +111,7 @@ def fit_of(model: Hierarchy, calibration: Calibration, batch: Batch, leaves: Lea
     level = model.levels[-1]
     unigram = model.pipeline.unigram.take(batch.words)
     cells = level.inference.of_topics(batch, leaves.columns)
-    words = Words(model, batch, leaves, word_chances(cells, unigram, batch, leaves))
+    words = Words(model, batch, leaves, word_chances(cells, unigram, batch, leaves), unigram)
     standings, judged = _standings_by_words(words, calibration, unknown)
     if calibration.vectors and level.inference.vectors and batch.vectors is not None:
         cosines = level.inference.vectors.cosines(batch.vectors, leaves.columns[:, :1])[:, 0]
