@@ -20,8 +20,9 @@ from benchmarks.common import arguments, table
 from benchmarks.timed import held_out_perplexity, read_counts
 from hartm_spark.em.init import space
 
-# Each has the limits that force its start, whatever the collection, and its settings.
+# Each has any limits that force its start, whatever the collection, and its settings.
 WAYS: dict[str, tuple[dict[str, int], dict[str, Any]]] = {
+    "Sparse, the default start": ({}, {}),
     "Sparse, the better of both starts": ({"_FEW_ENTRIES": 0, "_FEW_PER_TOPIC": 0}, {}),
     "Sparse, by words": ({"_MOST_TOPICS": 0}, {}),
     "Dense, from a whole LSI": ({"_MOST_RANK": 10**6}, {"document_tolerance": 0}),
