@@ -70,7 +70,8 @@ Worth = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 def likelihood(chances: np.ndarray, _: np.ndarray) -> np.ndarray:
     """By the logarithm, a few rare words would sink a document. By p(w|d) itself, a few common ones would save any."""
-    return np.exp(np.log(np.maximum(chances, np.float32(1e-38))) / 3)  # np.cbrt is four times slower.
+    with np.errstate(divide="ignore"):  # A chance of 0 must stay 0, which marks a word as unknown.
+        return np.exp(np.log(chances) / 3)  # np.cbrt is four times slower.
 
 
 def kinship(chances: np.ndarray, unigram: np.ndarray) -> np.ndarray:
