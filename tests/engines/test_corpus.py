@@ -84,6 +84,8 @@ def test_passes_leave_no_files_and_no_lineage_behind(corpus_of, spark):
 
 
 def test_documents_that_would_crowd_the_heap_are_cached_on_disk(corpus_of, monkeypatch):
+    assert not corpus_of(Layout(), 2).batches.rdd.getStorageLevel().useMemory  # A local JVM caches none.
+    monkeypatch.setattr("hartm_spark.engines.spark.transport._is_local", lambda context: False)
     corpora = []
     for heap in (2**31, 2**30 + 10 * len(BATCH.words), 2**30):
         monkeypatch.setattr("hartm_spark.engines.spark.transport.executor_heap", lambda context, heap=heap: heap)

@@ -28,7 +28,7 @@ def cache_budget(context: SparkContext) -> int:
     Spark's own spilling starts too late to prevent an OutOfMemoryError.
     A local JVM caches none: the system's file cache is as quick, and gives way when Python needs the memory.
     """
-    return 0 if context._jsc.sc().isLocal() else (executor_heap(context) - 2**30) // 4
+    return 0 if _is_local(context) else (executor_heap(context) - 2**30) // 4
 
 
 def result_budget(context: SparkContext) -> int:
@@ -55,8 +55,12 @@ def fetch(rdd: RDD, partition_bytes: float) -> Iterator[Any]:
 
 def shrink_heap(context: SparkContext, moved: float) -> None:
     """After so many bytes have gone through a local JVM. It would hold their garbage in memory that Python needs."""
-    if moved > _MUCH_GARBAGE and context._jsc.sc().isLocal():
+    if moved > _MUCH_GARBAGE and _is_local(context):
         context._jvm.System.gc()  # type: ignore[union-attr]
+
+
+def _is_local(context: SparkContext) -> bool:
+    return bool(context._jsc.sc().isLocal())
 
 
 def fetch_any_size(rdd: RDD) -> Iterator[Any]:
