@@ -35,9 +35,10 @@ _DEFAULTS = {
 # would fill with garbage before it was collected. Large arrays skip the young space, and Linux gives them large pages.
 _LOCAL_JVM = (
     "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xmn128m -XX:MinHeapFreeRatio=20 -XX:MaxHeapFreeRatio=40 "
-    "-XX:-ShrinkHeapInSteps -XX:MetaspaceSize=256m -Xms640m -XX:PretenureSizeThreshold=512k "
+    "-XX:-ShrinkHeapInSteps -XX:MetaspaceSize=256m -XX:PretenureSizeThreshold=512k "
     "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages"
 )
+_FIRST_HEAP = 640 * 2**20  # bytes. A smaller one would be collected all the time.
 _CATALOGUE = "spark.sql.catalogImplementation"
 _started: list[SparkContext] = []  # by this module, and not by the user
 
@@ -101,7 +102,9 @@ def _launch(master: str) -> None:
         os.environ["PYSPARK_PYTHON"] = sys.executable
         conf.setAll([("spark.driver.host", "127.0.0.1"), ("spark.driver.bindAddress", "127.0.0.1")])
         conf.set("spark.ui.enabled", "false")
-        conf.set("spark.driver.extraJavaOptions", _LOCAL_JVM)
+        # With -Xms, a JVM whose user allows it a smaller heap would not start.
+        first_heap = f"-XX:InitialRAMPercentage={min(100 * _FIRST_HEAP / machine_memory(), 100):.3f}"
+        conf.set("spark.driver.extraJavaOptions", f"{_LOCAL_JVM} {first_heap}")
     if master.startswith("local-cluster"):
         os.environ.setdefault("SPARK_HOME", pyspark.__path__[0])
         jars = Path(os.environ["SPARK_HOME"], "jars").glob("scala-library-*.jar")
