@@ -16,7 +16,7 @@ def driver_heap(context: SparkContext) -> int:
 
 
 def executor_heap(context: SparkContext) -> int:
-    if context._jsc.sc().isLocal():
+    if _is_local(context):
         return driver_heap(context)
     return context._jsc.sc().executorMemory() * 2**20
 
