@@ -16,7 +16,8 @@ MAX_WEIGHT = 1e6
 
 Format = Literal[
     "jsonl", "json", "csv", "tsv", "excel", "parquet", "arrow", "vw", "lines", "text", "mallet", "wikiextractor", "wos",
-    "pubmed", "ris", "uci", "mm", "bigartm", "table",
+    "pubmed", "ris", "uci", "mm", "bigartm", "table", "mail", "slack", "telegram", "whatsapp", "pdf", "docx",
+    "subtitles", "bibtex",
 ]  # fmt: skip
 
 
@@ -62,6 +63,7 @@ class Settings(Training, Limits):
     format: Format | None = None
     encoding: str = "utf-8"
     quoting: bool = True
+    header: bool = True
     id_column: str | None = None
     text_column: Annotated[Names, Field(min_length=1)] = ("text",)
     title_column: str | None = None
