@@ -80,7 +80,7 @@ class Settings(Training, Limits):
     modalities: dict[str, Annotated[ModalitySettings, shorthand("weight")]] = {}
     vocabulary_file: str | None = None
     segmenter: Literal["zh", "ja", "th"] | None = None
-    tokenizer: Annotated[int, Field(ge=1, le=2)] = 2  # Only a stored model or corpus sets it.
+    tokenizer: Annotated[int, Field(ge=1, le=3)] = 3  # Only a stored model or corpus sets it.
     bad_records: Literal["stop", "skip"] = "stop"
     # From tokens to words
     language: Names | None = None

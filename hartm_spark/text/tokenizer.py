@@ -20,7 +20,7 @@ from hartm_spark.text.segmenters import segmented
 from hartm_spark.text.tokens import Field
 from hartm_spark.text.typesetting import without_typesetting
 
-VERSION = 2  # the newest
+VERSION = 3  # the newest
 MAX_WORD_LENGTH = 64  # Longer runs of letters in running text are encoded data.
 
 _WORD_1 = r"\pL.*[\pL\pM]|^\pL\pN{1,4}$|[\p{Han}\p{Hangul}]"
