@@ -12,10 +12,10 @@ from hartm_spark.analysis.documents.judging import paths_of
 from hartm_spark.analysis.documents.labelling import for_inference
 from hartm_spark.corpus import pool
 from hartm_spark.corpus.collection import ParsedCollection
-from hartm_spark.corpus.discovery.copies import common_texts
+from hartm_spark.corpus.discovery.common_texts import common_texts
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.numeric import is_in
-from hartm_spark.text.tokens import TokenBatch
+from hartm_spark.text.tokens import COPY_WEIGHT, TokenBatch
 from hartm_spark.tree.sorting import encoded
 
 _TOKENS = 20_000_000  # of the sampled documents, which the driver holds
@@ -25,6 +25,7 @@ _PER_LEAF = (60, 1000)  # documents. The fewest tell a fifth from a tenth, and t
 _SMALL_LEAF = 0.2  # of the mean one. Filling the sample of a smaller leaf would take labelling too many documents.
 _LABELLED_TOKENS = pool.TOKENS  # No more are labelled for the sample, unless a small leaf would get too few documents.
 _ENTRY_BYTES = 5  # a word's number and a flag
+_UNITS = 2**20  # Weights are whole numbers of these parts, so that their sums are the same in any order.
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class LabelledSample:
     words: sp.csr_array  # (documents, words): whether it has the word
     paths: np.ndarray  # (documents, levels): its topic's column on each level, as in the documents table
     chances: np.ndarray  # (documents,): with which it was drawn
-    copies: np.ndarray  # (documents,): how many documents are this one
+    copies: np.ndarray  # (documents,): how many documents are this one; those that are marked as copies weigh less
 
     @classmethod
     def of(cls, model: Hierarchy, collection: ParsedCollection) -> Self:
@@ -89,7 +90,7 @@ class LabelledSample:
         words = counts.matrix(len(model.pipeline)).astype(bool)
         # Only documents that are alike in all that the sample keeps are counted as copies.
         hashes = counts.content_hashes() + counts.keys + paths[:, -1].astype(np.uint64)
-        every = cls(hashes, words, paths, chances, np.ones(len(counts), np.int64))
+        every = cls(hashes, words, paths, chances, np.rint(batch.factors(COPY_WEIGHT) * _UNITS) / _UNITS)
         return every._distinct(np.flatnonzero(known & (draws[labelled] < chances)))
 
     @classmethod
@@ -102,6 +103,6 @@ class LabelledSample:
     def _distinct(self, documents: np.ndarray) -> Self:
         """Only these documents, with their copies added up."""
         hashes, firsts, places = np.unique(self.hashes[documents], return_index=True, return_inverse=True)
-        copies = np.bincount(places, self.copies[documents]).astype(np.int64)
+        copies = np.bincount(places, self.copies[documents].astype(np.float64))
         kept = documents[firsts]
         return type(self)(hashes, self.words[kept], self.paths[kept], self.chances[kept], copies)

@@ -9,11 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark.analysis.documents.copies import are_copies
 from hartm_spark.analysis.queries import DocumentTable, TakesCodedIds, TopicAxis, are_ok, as_records
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.model.hierarchy import Hierarchy, Topic
+from hartm_spark.text.tokens import COPY_OF
 
-_COLUMNS = ("id", "status", "path", "topics", "title", "snippet", "date", "labelled_by")
+_COLUMNS = ("id", "status", "path", "topics", "title", "snippet", "date", "labelled_by", COPY_OF)
 _CANDIDATES = 24  # for each topic, or three times as many as are wanted
 _FULL_SNIPPET = 200  # characters
 _TELLING_WORDS = 4  # A snippet with so many of a topic's top words shows the topic as well as any.
@@ -30,7 +32,7 @@ def members(model: Hierarchy, table: DocumentTable, count: int, only: str | None
 
     A document of two words is all one topic, so p(t|d) alone would choose the emptiest documents. Its score is lowered
     for a short snippet, and again for a snippet that shows few of the topic's top words. A document that got its topics
-    from its tags alone is never typical.
+    from its tags alone is never typical, and nor is a copy of another.
     """
     axis = TopicAxis.of(model)
     has_snippets = model.pipeline.running_text and "snippet" in table.columns
@@ -99,6 +101,10 @@ class _Candidates(TakesCodedIds):
     def part(self, rows: pa.Table) -> tuple[np.ndarray, pa.Table]:
         rows = rows.filter(are_ok(rows))
         counts = np.bincount(self.axis.positions(rows["path"].combine_chunks().flatten()), minlength=len(self.axis.ids))
+        if COPY_OF in rows.column_names:
+            rows = (rows.filter(~are_copies(rows)) if rows[COPY_OF].null_count < len(rows) else rows).drop_columns(
+                COPY_OF
+            )
         lists = rows["topics"].combine_chunks()
         entries = lists.flatten()
         topic = self.axis.positions(entries.field("topic"))

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from hartm_spark import vectors
 from hartm_spark.text.segmenters import unspaced_characters
-from hartm_spark.text.tokens import TokenBatch
+from hartm_spark.text.tokens import COPY_WEIGHT, TokenBatch
 
 TALLY = pa.schema({"modality": pa.string(), "token": pa.large_string(), "count": pa.float64(), "documents": pa.int64()})
 _MERGE_ROWS = 2_000_000  # that wait to be summed, which bounds a task's memory
@@ -42,7 +42,7 @@ class Census:
             int(lengths.sum()),
             Counter({name: float(one.weights().sum(dtype=np.float64)) for name, one in batch.fields.items()}),
             {name for name, one in batch.fields.items() if one.joined is not None and len(one.ids)},
-            pa.schema(column for column in batch.columns.schema if column.name != vectors.COLUMN),
+            pa.schema(column for column in batch.columns.schema if column.name not in (vectors.COLUMN, COPY_WEIGHT)),
             sum((unspaced_characters(one) for one in fields if one.joined is not None), Counter()),
             embedded,
         )

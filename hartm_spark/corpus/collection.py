@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial, reduce
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +15,14 @@ import pyarrow.compute as pc
 from hartm_spark.corpus.bag import FEW_PARTITIONS, Bag, MemoryBag, Sent, T, Task
 from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.corpus.census import TALLY, Tallies, partly_summed, summed
+from hartm_spark.corpus.copies.groups import Copies
+from hartm_spark.corpus.copies.search import find_copies
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.pool import in_pool, pool_share
 from hartm_spark.corpus.sums import Corpus, Layout
 from hartm_spark.corpus.survey import Survey
 from hartm_spark.inputs.records import Parsed
-from hartm_spark.text.tokens import TokenBatch, string_hashes
+from hartm_spark.text.tokens import COPY_OF, TokenBatch, string_hashes
 
 _SHARD_ROWS = 4_000_000  # tokens or ids that one task sums, so that no process holds all the distinct ones
 EXAMPLES = 5  # of repeated ids, in a warning
@@ -99,6 +102,30 @@ class ParsedCollection:
             ids = self.batches.map(partial(_sharded_ids, shards)).shuffle(shards)
             found = list(ids.map(_repeated_ids).collect())
         return sum(count for count, _ in found), sorted(name for _, names in found for name in names)
+
+    def find_copies(self, pipeline: Pipeline, with_singles: bool = False) -> Copies:
+        """The pipeline says which words count. See copies/search.py."""
+        with (
+            self._host.phase("find copies"),
+            self._host.send(pipeline) as sent,
+            self._checked(self.batches, "finding copies") as batches,
+        ):
+            return find_copies(batches, sent, self.census.documents, with_singles)
+
+    def with_copies(self, copies: Copies) -> Self:
+        """The same documents, each with its `copy_of` and its weight among its copies. It takes no scan."""
+        sent = self._host.enter_context(self._host.send(copies))  # A lost partition is marked again with it.
+        return self._marked(sent)
+
+    def _marked(self, copies: Sent) -> Self:
+        marked = copy(self)
+        chunks = self.batches.each(lambda batch: Parsed(copies.value.marked(batch)))
+        marked.chunks = chunks.keep() if self._host.in_process else chunks
+        marked.census = replace(self.census, columns=self.census.columns.append(pa.field(COPY_OF, pa.string())))
+        marked.survey = replace(self.survey, census=marked.census)
+        if "_pool" in vars(self):
+            vars(marked)["_pool"] = self._pool._marked(copies)
+        return marked
 
     @contextmanager
     def _applied(

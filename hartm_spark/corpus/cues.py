@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.numeric import scramble
-from hartm_spark.text.tokens import UNCOUNTED, TokenBatch, string_hashes
+from hartm_spark.text.tokens import TokenBatch, string_hashes, text_keys
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class CuedBatch(Batch):
 
 def marks_of(ids: pa.ChunkedArray, document_keys: np.ndarray) -> np.ndarray:
     """(documents, 2): a hash of each document's id and text, and one of its text alone, which is 0 for no text."""
-    texts = document_keys & ~np.uint64(1 | UNCOUNTED)
+    texts = text_keys(document_keys)
     return np.column_stack([scramble(string_hashes(ids.combine_chunks()) + texts), texts])
 
 

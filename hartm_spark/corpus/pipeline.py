@@ -13,11 +13,13 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.boilerplate import Boilerplate
 from hartm_spark.corpus.counting import Uses, summed
 from hartm_spark.corpus.modalities import Modality
+from hartm_spark.corpus.spoken import Spoken
 from hartm_spark.corpus.tags import folded
 from hartm_spark.errors import InputError, listing
 from hartm_spark.text.grammar import root
 from hartm_spark.text.hashed_tokens import are_hashed
 from hartm_spark.text.interning import StringIndex
+from hartm_spark.text.non_answers import are_non_answers
 from hartm_spark.text.sequences import Matches, SequenceFinder, places_in
 from hartm_spark.text.tokenizer import VERSION, Tokenizer
 from hartm_spark.text.tokens import Field, TokenBatch, ranges, string_hashes
@@ -47,6 +49,7 @@ class Pipeline:
     modifiers: tuple[str, ...] = ()  # words that are used as adjectives or verbs
     correspondents: tuple[str, ...] = ()  # words of the names of people whose messages are quoted
     caseless: tuple[str, ...] = ()  # the modalities of tags, which match in any letter case
+    spoken: Spoken = field(default_factory=Spoken)  # A model from before tokeniser 3 has no languages here.
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -128,7 +131,10 @@ class Pipeline:
         if self.global_weights is not None:
             matrix.data *= self.global_weights[matrix.indices]
             matrix.eliminate_zeros()
-        return Batch.of(matrix, batch.keys, batch.weights(), unpacked(batch.columns))
+        vectors = unpacked(batch.columns)
+        if vectors is not None and (text := batch.named(self.main.name).fields.get(self.main.name)):
+            vectors = vectors * ~self._are_non_answers(text)[:, None]
+        return Batch.of(matrix, batch.keys, batch.weights(), vectors)
 
     def locally_weighted(self, matrix: sp.csr_array) -> np.ndarray:
         """l_dw for each entry."""
@@ -165,17 +171,35 @@ class Pipeline:
         return summed(parts, (len(batch), len(self)))
 
     def text_of(self, batch: TokenBatch, documents: np.ndarray | None = None) -> Field | None:
-        """The main field, of all documents or those in a mask, with boilerplate and stop phrases blanked out."""
+        """The main field, of all documents or those in a mask, with what says nothing blanked out.
+
+        That is boilerplate, stop phrases, non-answers, and the function words that only one language drops.
+        """
         text = batch.named(self.main.name).fields.get(self.main.name)
         if text is not None and documents is not None and not documents.all():
             text = text.documents(documents).without_unused()
         if text is None or text.joined is None:
             return text
-        omitted = self.boilerplate.entries(text)
+        silent = self._are_non_answers(text)
+        omitted = [self.boilerplate.entries(text), self.spoken.entries(text)]
+        omitted.append(ranges(text.offsets[:-1][silent], text.offsets[1:][silent]))
         if self._stop_phrases:
             starts, stops, _ = self._stop_phrases.find(text, across_punctuation=True)
-            omitted = np.concatenate([omitted, ranges(starts, stops)])
-        return text.blanked(omitted)
+            omitted.append(ranges(starts, stops))
+        return text.blanked(np.concatenate(omitted))
+
+    def _are_non_answers(self, text: Field) -> np.ndarray:
+        if self.tokenizer < 3 or text.joined is None:
+            return np.zeros(len(text.offsets) - 1, bool)
+        return are_non_answers(text)
+
+    def are_stop_words(self, tokens: pa.Array) -> np.ndarray:
+        """For the tokens of running text."""
+        return self._stop_index.places(tokens) >= 0
+
+    @cached_property
+    def _stop_index(self) -> StringIndex:
+        return StringIndex(pa.array(sorted(set(self.stop_words) - {""}), pa.large_string()))
 
     def lemmatized(self, text: Field) -> Field:
         """The field with each token as its lemma, so that its `tokens` may repeat."""

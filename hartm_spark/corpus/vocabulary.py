@@ -14,6 +14,7 @@ from hartm_spark.corpus.advice import unspaced_scripts
 from hartm_spark.corpus.boilerplate import Boilerplate
 from hartm_spark.corpus.census import TALLY, Census, Tallies, by_frequency, everything, summed, tally_of
 from hartm_spark.corpus.discovery.chance import LEAST_DOCUMENTS
+from hartm_spark.corpus.discovery.languages import find_spoken
 from hartm_spark.corpus.discovery.phrases import find_phrases
 from hartm_spark.corpus.discovery.repeats import find_boilerplate
 from hartm_spark.corpus.discovery.sample import Sample
@@ -57,7 +58,7 @@ def fit_vocabulary(
     # Bags of words are taken as they are, in all their modalities.
     caseless = tuple(name for name in names[1:] if pipeline.running_text and name not in census.texts)
     pipeline = replace(pipeline, caseless=caseless if old is None else old.caseless)
-    lemmatized = _lemma_languages(settings, pipeline.running_text)
+    lemmatized = _lemma_languages(settings, pipeline)
     seeds = _as_tokens(seed_terms(settings), pipeline, lemmatized)
     filters = {name: _modality_filter(name, census, settings) for name in names[1:]}
     running_text = pipeline.tokenize if pipeline.running_text else None
@@ -138,11 +139,12 @@ def seed_terms(settings: Settings) -> list[str]:
     return terms
 
 
-def spoken_languages(settings: Settings, running_text: bool) -> tuple[str, ...]:
+def _asked_languages(settings: Settings, running_text: bool, old: Pipeline | None) -> tuple[str, ...]:
     """Bags of words are taken as cleaned, so they have no language unless one is set."""
-    if settings.language is None and not running_text:
-        return ()
-    named = ("en",) if settings.language is None else settings.language
+    if not running_text:
+        return tuple(name for name in settings.language or () if name != languages.AUTO)
+    default = languages.AUTO if old is None or old.spoken.languages else "en"  # An older model's default was English.
+    named = (default,) if settings.language is None else settings.language
     if settings.segmenter and settings.tokenizer > 1 and languages.NO_LANGUAGE not in named:
         return tuple(dict.fromkeys([*named, settings.segmenter]))
     return named
@@ -154,9 +156,16 @@ def _without_words(
     """A pipeline that knows only what to leave out."""
     running_text = MAIN in census.texts
     tokenizer = Tokenizer.of(settings)
-    spoken = _real(spoken_languages(settings, running_text))
-    stop_words = _stop_words(settings, spoken, tokenizer)
-    weak = set().union(*(languages.weak_words(language, tokenizer) for language in spoken)) - stop_words
+    before = (old.spoken, old.rows[old.main.name]) if old else ()
+    spoken = find_spoken(
+        _asked_languages(settings, running_text, old), sample if running_text else None, tokenizer, *before
+    )
+    stop_words = _own_stop_words(settings, tokenizer) | (
+        _function_words(spoken.languages, tokenizer) - {*spoken.shared}
+    )
+    # A shared word is left only where it means something.
+    weak = set().union(*(languages.weak_words(name, tokenizer) for name in spoken.languages))
+    weak -= {*stop_words, *spoken.shared}
     pipeline = Pipeline(
         vocabulary=TALLY.empty_table(),
         modalities=(Modality(main, 0, 0),),
@@ -167,6 +176,7 @@ def _without_words(
         repeat_limit=settings.repeat_limit,
         tokenizer=tokenizer.version,
         dotless_i=tokenizer.dotless_i,
+        spoken=spoken,
     )
     known = None if old is None else old.boilerplate
     boilerplate = Boilerplate() if known is None else known
@@ -211,7 +221,7 @@ def modality_names(census: Census, settings: Settings) -> list[str]:
 def _modality_filter(name: str, census: Census, settings: Settings) -> TokenFilter:
     own = settings.modalities.get(name, ModalitySettings())
     tokenizer = Tokenizer.of(settings)
-    dropped = _stop_words(settings, _real(own.language), tokenizer) if own.language else set()
+    dropped = _own_stop_words(settings, tokenizer) | _function_words(own.language, tokenizer) if own.language else set()
     return TokenFilter.of(own, census, tokenizer if name in census.texts else None, tuple(sorted(dropped)))
 
 
@@ -224,31 +234,34 @@ def _as_tokens(typed: list[str], pipeline: Pipeline, lemmatized: tuple[str, ...]
     return tuple(sorted(set(terms) - {"", *pipeline.stop_words}))
 
 
-def _real(named: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name for name in named if name != languages.NO_LANGUAGE)
+def _function_words(named: tuple[str, ...], tokenizer: Tokenizer) -> set[str]:
+    return set().union(*(languages.stop_words(name, tokenizer) for name in named if name != languages.NO_LANGUAGE))
 
 
-def _stop_words(settings: Settings, spoken: tuple[str, ...], tokenizer: Tokenizer) -> set[str]:
+def _own_stop_words(settings: Settings, tokenizer: Tokenizer) -> set[str]:
     words = set(map(tokenizer.normalize, settings.stop_words))
     if settings.stop_words and tokenizer.version > 1:
         words |= set(tokenizer.terms(settings.stop_words)) - {""}
-    return words.union(*(languages.stop_words(language, tokenizer) for language in spoken))
+    return words
 
 
-def _lemma_languages(settings: Settings, running_text: bool) -> tuple[str, ...]:
+def _lemma_languages(settings: Settings, pipeline: Pipeline) -> tuple[str, ...]:
     """The languages to lemmatise in: none, unless `lemmatize` is set."""
     if not settings.lemmatize:
         return ()
-    spoken = _real(spoken_languages(settings.model_copy(update={"segmenter": None}), running_text))
-    if not spoken:
-        raise InputError(Message(Option("lemmatize"), " needs ", Option("language")))
-    try:
-        for language in spoken:
+    usable = []
+    for language in pipeline.spoken.languages:
+        try:
             languages.lemma("unheardofword", (language,))
-    except ValueError as error:
-        reason = error if isinstance(error, InputError) else str(error)
-        raise InputError(Message(Option("lemmatize"), ": ", reason)) from None
-    return spoken
+            usable.append(language)
+        except ValueError as error:
+            # A language that was only found may have no lemmas.
+            if isinstance(error, InputError) or language in (settings.language or ()):
+                reason = error if isinstance(error, InputError) else str(error)
+                raise InputError(Message(Option("lemmatize"), ": ", reason)) from None
+    if not usable:
+        raise InputError(Message(Option("lemmatize"), " needs ", Option("language"), ", one that has lemmas"))
+    return tuple(usable)
 
 
 def _lemma(word: str, stop_words: Container[str], spoken: tuple[str, ...]) -> str:

@@ -14,12 +14,12 @@ from hartm_spark.inputs.values.cells import as_string, as_tokens, as_weight
 from hartm_spark.inputs.values.dates import Numbers, as_date, numbers_of
 from hartm_spark.settings import Settings
 from hartm_spark.text import snippets
-from hartm_spark.text.tokens import KEY, LABELLED_BY, MAIN, TAGS, WEIGHT, WHOLE_TEXT
+from hartm_spark.text.tokens import COPY_OF, COPY_WEIGHT, KEY, LABELLED_BY, MAIN, TAGS, WEIGHT, WHOLE_TEXT
 
 NESTED = (list, tuple, dict)
 _RESERVED = (
     "id", "status", "path", "topics", "date", "title", "snippet", "predicted", "fit", "vector", WEIGHT, TAGS,
-    WHOLE_TEXT, KEY, LABELLED_BY,
+    WHOLE_TEXT, KEY, LABELLED_BY, COPY_OF, COPY_WEIGHT,
 )  # fmt: skip
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from scipy.special import xlogy
 
 from hartm_spark.analysis import comparison
-from hartm_spark.analysis.documents.fields import fields_of
+from hartm_spark.analysis.documents.fields import fields_of, tells_nothing
 from hartm_spark.analysis.queries import UNCLEAR, DocumentTable, TopicAxis
 from hartm_spark.em.topic_sums import summed_rows
 from hartm_spark.errors import InputError, listing
@@ -45,7 +45,7 @@ class Explorer:
         self._index = index
         self._axis = TopicAxis.of(model)
         self._topics = model.subjects
-        self._fields = fields_of(model, table.schema)
+        self._fields = [field for field in fields_of(model, table.schema) if not tells_nothing(model, field)]
         self._selector = Selector(model, index, self._fields)
         self._counts = self._count_by_topic(slice(None))
         self.compare = lru_cache(maxsize=16)(self._compare)

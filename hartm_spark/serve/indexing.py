@@ -20,7 +20,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis.documents.fields import WHOLE_TEXT, Field, fields_of, fit_column, kept_columns
+from hartm_spark.analysis.documents.copies import are_copies
+from hartm_spark.analysis.documents.fields import WHOLE_TEXT, fields_of, fit_column, kept_columns, tells_nothing
 from hartm_spark.analysis.queries import OK, UNCLEAR, TopicAxis
 from hartm_spark.analysis.typical import fullness
 from hartm_spark.errors import InputError
@@ -29,7 +30,7 @@ from hartm_spark.paths import LOCAL, Location
 from hartm_spark.serve.full_text import FTS_TOKENIZER, searchable
 from hartm_spark.serve.space import ANOTHER_FOLDER, TableSize, check_space
 from hartm_spark.storage.scratch import partial_folder, sweep
-from hartm_spark.text.tokens import LABELLED_BY
+from hartm_spark.text.tokens import COPY_OF, LABELLED_BY
 
 DATABASE = "documents.sqlite"
 STATUSES = (OK, UNCLEAR, "empty", "no_known_words")
@@ -38,7 +39,7 @@ ARRAYS = {
     "status": np.int8,  # documents: a place in STATUSES
     "fit": np.float32,  # documents: NaN for one that has none
     "day": np.int32,  # documents: days since 1970, or NO_DATE
-    "fullness": np.float32,  # documents: from 0 for no text to 1 for a full snippet
+    "fullness": np.float32,  # documents: from 0 for no text, or a copy, to 1 for a full snippet
     "path": np.int32,  # documents x levels: places on the topic axis, or -1
     "path_probability": np.float32,  # documents x levels
     "lengths": np.int32,  # documents: how many entries each has in the next three
@@ -48,7 +49,7 @@ ARRAYS = {
     "by_id": np.int32,  # the keys in order of id
     "by_title": np.int32,  # the keys in order of title, those without one last
 }
-_LAYOUT = 5  # Raise it when the files change, and older indexes are rebuilt.
+_LAYOUT = 6  # Raise it when the files change, and older indexes are rebuilt.
 _DERIVED_ID = re.compile(r":\d+$")  # "news.csv:17", which a search for "news" should not find
 _SCHEMA = f"""
 PRAGMA journal_mode = OFF;
@@ -135,7 +136,7 @@ def _build(model: Hierarchy, batches: Iterable[pa.Table], folder: Path) -> None:
         for rows in batches:
             for name, values in _numbers(axis, rows).items():
                 _append(folder, name, values)
-            _insert(database, rows, fields_of(model, rows.schema), first_key)
+            _insert(database, rows, model, first_key)
             first_key += len(rows)
         _sort_interruptibly(database, folder)
 
@@ -179,7 +180,7 @@ def _numbers(axis: TopicAxis, rows: pa.Table) -> dict[str, np.ndarray]:
         "status": pc.index_in(rows["status"], pa.array(STATUSES)).fill_null(len(STATUSES) - 1).to_numpy(),
         "fit": fit_column(rows).to_numpy(),
         "day": _column(rows, "date", pa.date32()).cast(pa.int32()).fill_null(NO_DATE).to_numpy(),
-        "fullness": fullness(_column(rows, "snippet"), without=1),
+        "fullness": fullness(_column(rows, "snippet"), without=1) * ~are_copies(rows),
         "path": path,
         "path_probability": path_probability,
         "lengths": np.diff(theta.indptr),
@@ -189,7 +190,9 @@ def _numbers(axis: TopicAxis, rows: pa.Table) -> dict[str, np.ndarray]:
     }
 
 
-def _insert(database: sqlite3.Connection, rows: pa.Table, fields: list[Field], first_key: int) -> None:
+def _insert(database: sqlite3.Connection, rows: pa.Table, model: Hierarchy, first_key: int) -> None:
+    fields = fields_of(model, rows.schema)
+    hidden = [field.name for field in fields if tells_nothing(model, field)]
     keys = range(first_key, first_key + len(rows))
     ids, titles, snippets, texts = (_column(rows, name).to_pylist() for name in ("id", "title", "snippet", WHOLE_TEXT))
     tags: list[dict[str, list[str]]] = [{} for _ in keys]
@@ -202,7 +205,7 @@ def _insert(database: sqlite3.Connection, rows: pa.Table, fields: list[Field], f
             for number, value in pairs:
                 tags[number].setdefault(field.name, []).append(value)
     versions = _column(rows, LABELLED_BY).to_pylist()
-    records = zip(keys, ids, titles, snippets, _kept_as_json(rows), map(_as_json, tags), versions, strict=True)
+    records = zip(keys, ids, titles, snippets, _kept_as_json(rows, hidden), map(_as_json, tags), versions, strict=True)
     database.executemany("INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?, ?)", records)
     database.executemany("INSERT INTO texts VALUES (?, ?)", (one for one in zip(keys, texts, strict=True) if one[1]))
     words = (
@@ -212,9 +215,10 @@ def _insert(database: sqlite3.Connection, rows: pa.Table, fields: list[Field], f
     database.executemany("INSERT INTO words (rowid, id, title, text) VALUES (?, ?, ?, ?)", words)
 
 
-def _kept_as_json(rows: pa.Table) -> Iterator[str]:
-    kept = {name: _column(rows, name).to_pylist() for name in kept_columns(rows.schema)}
-    return (_as_json({name: cells[at] for name, cells in kept.items()}) for at in range(len(rows)))
+def _kept_as_json(rows: pa.Table, hidden: list[str]) -> Iterator[str]:
+    kept = {name: _column(rows, name).to_pylist() for name in kept_columns(rows.schema) if name not in hidden}
+    originals = ({COPY_OF: name} if name else {} for name in _column(rows, COPY_OF).to_pylist())
+    return (_as_json({name: cells[at] for name, cells in kept.items()} | own) for at, own in enumerate(originals))
 
 
 _as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode

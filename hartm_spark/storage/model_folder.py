@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from hartm_spark.corpus.boilerplate import Boilerplate
 from hartm_spark.corpus.census import TALLY
 from hartm_spark.corpus.pipeline import Modality, Pipeline
+from hartm_spark.corpus.spoken import Spoken
 from hartm_spark.em.matrices import Matrix, SparseMatrix, dense, sparse
 from hartm_spark.em.steps import Inference
 from hartm_spark.em.variational import SuperTopics, Variational
@@ -69,7 +70,9 @@ def write_model(model: Hierarchy | Lsi, folder: Path) -> None:
     pipeline = model.pipeline
     (folder / "parameters").mkdir()
     stored = {key: getattr(pipeline, key) for key in StoredPipeline.model_fields}
-    write_json(stored | {"boilerplate": asdict(pipeline.boilerplate)}, folder / _PIPELINE)
+    write_json(
+        stored | {"boilerplate": asdict(pipeline.boilerplate), "spoken": asdict(pipeline.spoken)}, folder / _PIPELINE
+    )
     vocabulary = pipeline.vocabulary.set_column(1, "token", pipeline.vocabulary["token"].cast(pa.string()))
     pq.write_table(vocabulary, folder / "vocabulary.parquet")
     if pipeline.global_weights is not None:
@@ -279,6 +282,7 @@ def _read_pipeline(folder: Path, manifest: ModelManifest, shown: Location) -> Pi
     if len(vocabulary) != manifest.modalities[-1].stop:
         raise ValueError(f"the vocabulary has {len(vocabulary):,} rows")
     fields: dict[str, Any] = dict(stored) | {"boilerplate": Boilerplate(**dict(stored.boilerplate))}
+    fields["spoken"] = Spoken(**dict(stored.spoken))
     weights = None
     if "parameters/global_weights.npy" in manifest.checksums:
         weights = read_array(partial(_load, folder, ""), "global_weights", (len(vocabulary),))

@@ -11,6 +11,7 @@ from hartm_spark.model.edits import Binding, NamedBy
 from hartm_spark.model.record import TrainingRecord
 from hartm_spark.settings import READING_KEYS, LevelSettings, parse_settings
 from hartm_spark.storage.classifiers import StoredClassifier
+from hartm_spark.text.languages import check_languages
 
 _Schema = TypeVar("_Schema", bound=BaseModel)
 
@@ -28,6 +29,11 @@ def _with_valid_plans(settings: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def _known_language(code: str) -> str:
+    check_languages([code])
+    return code
+
+
 class _Plans(BaseModel):
     levels: list[LevelSettings] = []
     language: list[str] | None = None
@@ -35,6 +41,7 @@ class _Plans(BaseModel):
 
 Reading = Annotated[dict[str, Any], AfterValidator(_only_reading_keys)]
 TopicId = Annotated[str, Field(pattern=r"^L[0-9]+[TB][0-9]+$")]
+Language = Annotated[str, AfterValidator(_known_language)]
 Size = Annotated[int, Field(ge=0)]
 Hash = Annotated[int, Field(ge=0, lt=2**64)]
 Amount = Annotated[float, Field(ge=0)]
@@ -113,6 +120,19 @@ class StoredBoilerplate(_Stored):
     subjects: tuple[Hash, ...] = ()
 
 
+class StoredSpoken(_Stored):
+    languages: tuple[Language, ...] = ()
+    function_words: dict[str, tuple[str, ...]] = {}
+    shared: tuple[str, ...] = ()
+    local: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _has_lists(self) -> Self:
+        if self.local and not self.function_words:
+            raise ValueError("the local words have no language")
+        return self
+
+
 class StoredPipeline(_Stored):
     """parameters/pipeline.json: the fields of a Pipeline that are not arrays, in the order that they are written."""
 
@@ -132,6 +152,7 @@ class StoredPipeline(_Stored):
     modifiers: tuple[str, ...] = ()
     correspondents: tuple[str, ...] = ()
     caseless: tuple[str, ...] = ()
+    spoken: StoredSpoken = StoredSpoken()
 
 
 class ModelManifest(TrainingRecord):

@@ -15,6 +15,7 @@ _SNOWBALL = {
     "nl": "DUTCH", "no": "NORWEGIAN", "pt": "PORTUGUESE", "ru": "RUSSIAN", "sv": "SWEDISH", "tr": "TURKISH",
 }  # fmt: skip
 NO_LANGUAGE = "none"
+AUTO = "auto"
 _ABBREVIATIONS = {"en": "e.g. i.e. a.m. p.m. p.s.", "de": "z.b. d.h. u.a.", "ru": "т.е. т.д. т.п. т.к. т.н."}
 # Words about the writing itself, which the published lists lack.
 _FILLER = {
@@ -40,8 +41,8 @@ _WITH_MISSING_TEXT = (
 
 def check_languages(languages: Iterable[str]) -> None:
     for language in languages:
-        if language != NO_LANGUAGE and not stopwordsiso.has_lang(language):
-            known = listing([*sorted(stopwordsiso.langs()), NO_LANGUAGE], 100)
+        if language not in (AUTO, NO_LANGUAGE) and not stopwordsiso.has_lang(language):
+            known = listing([*sorted(stopwordsiso.langs()), AUTO, NO_LANGUAGE], 100)
             raise InputError(
                 Message(Option("language", language), ": no stop words for it"), cure=f"the languages are {known}"
             )

@@ -23,6 +23,12 @@ WHOLE_TEXT = "whole_text"
 """The carried column that `keep_text=full` adds."""
 WEIGHT = "document_weight"
 """The carried column that holds a document's weight. Where it is absent or null, the weight is 1."""
+COPY_OF = "copy_of"
+"""The column of the documents table that holds the id of the document which this one repeats."""
+COPY_WEIGHT = "copy_weight"
+"""The carried column by which a copy's weight is multiplied. It is never written."""
+LANGUAGE = "language"
+"""The column of the documents table that holds each document's language."""
 KEY = "document_key"
 """The column of the documents table that holds `TokenBatch.document_keys`."""
 UNCOUNTED = 2
@@ -106,6 +112,15 @@ class Field:
         """The document of each entry."""
         return np.repeat(np.arange(len(self.offsets) - 1, dtype=np.int32), np.diff(self.offsets))
 
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """(documents,): the sum over each one's entries of a whole number that is given for each distinct token."""
+        return np.diff(np.append(0, np.cumsum(values.take(self.ids), dtype=np.int32))[self.offsets])
+
+    def lines(self) -> list[str]:
+        """Each document's tokens, with spaces between them."""
+        lists = pa.LargeListArray.from_arrays(self.offsets, self.tokens.take(self.ids))
+        return pc.binary_join(lists, pa.scalar(" ", self.tokens.type)).to_pylist()
+
     def keep(self, entries: np.ndarray) -> Self:
         """Only the entries in a mask, as a bag of words."""
         offsets = np.concatenate([[0], np.cumsum(entries)])[self.offsets]
@@ -160,9 +175,14 @@ class TokenBatch:
         return sum((np.diff(field.offsets) for field in self.fields.values()), np.zeros(len(self), np.int64))
 
     def weights(self) -> np.ndarray:
-        if WEIGHT not in self.columns.column_names:
+        """(documents,): what each counts for in training."""
+        return self.factors(WEIGHT) * self.factors(COPY_WEIGHT)
+
+    def factors(self, column: str) -> np.ndarray:
+        """(documents,): a carried column of weights, with 1 where there is none."""
+        if column not in self.columns.column_names:
             return np.ones(len(self), np.float32)
-        return self.columns[WEIGHT].fill_null(1).to_numpy()
+        return self.columns[column].fill_null(1).to_numpy()
 
     def times(self, weight: float) -> Self:
         """The same documents, with their weights multiplied by this one."""
@@ -205,6 +225,11 @@ class TokenBatch:
 
 def with_id_bit(hashes: np.ndarray, has_id: np.ndarray | bool) -> np.ndarray:
     return scramble(hashes) & ~np.uint64(1 | UNCOUNTED) | np.asarray(has_id, np.uint64)
+
+
+def text_keys(document_keys: np.ndarray) -> np.ndarray:
+    """Equal for texts of the same tokens, whatever their ids; 0 for no text."""
+    return document_keys & ~np.uint64(1 | UNCOUNTED)
 
 
 def look_given(ids: pa.ChunkedArray) -> np.ndarray:

@@ -91,6 +91,7 @@ def grow(
         old,
         lemmas=lemmas | old.lemmas,
         boilerplate=old.boilerplate | found.boilerplate,
+        spoken=found.spoken if old.spoken.languages else old.spoken,
         forms=old.forms | {token: form for token, form in found.forms.items() if token not in old.rows[old.main.name]},
         modifiers=tuple(sorted({*old.modifiers, *found.modifiers})),
         correspondents=tuple(sorted({*old.correspondents, *found.correspondents})),

@@ -8,7 +8,7 @@ from hartm_spark.corpus.accounting import what_was_read
 from hartm_spark.corpus.budget import MemoryEstimate
 from hartm_spark.corpus.collection import Collection
 from hartm_spark.corpus.pipeline import Pipeline
-from hartm_spark.corpus.vocabulary import fit_pipeline, spoken_languages
+from hartm_spark.corpus.vocabulary import fit_pipeline
 from hartm_spark.corpus.weighting import with_term_weights
 from hartm_spark.em.init.start import Starter
 from hartm_spark.model.hierarchy import Hierarchy, LevelState
@@ -71,7 +71,7 @@ def train(
                 levels[: depth + 1], seeded, starter, collection, pipeline, settings.seed_column
             )
 
-    language = spoken_languages(settings, pipeline.running_text)
+    language = pipeline.spoken.languages or settings.language or ()
     used = settings.model_copy(update={"levels": plan.asked, "language": language, "holdout": plan.layout.holdout})
     record = TrainingRecord(settings=used.model_dump(mode="json"), read=read, sizing=evidence)
     model = with_decisions(Hierarchy(pipeline, levels, settings.reading(), record, settings.model), plan.shapes)

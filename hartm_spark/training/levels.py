@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hartm_spark.corpus.collection import Collection
-from hartm_spark.corpus.discovery.copies import common_texts
+from hartm_spark.corpus.discovery.common_texts import common_texts
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.init.start import Starter
 from hartm_spark.em.iteration import Parent

@@ -7,7 +7,7 @@ import pyarrow as pa
 from hartm_spark.analysis.documents.fields import kept_columns
 from hartm_spark.analysis.documents.named import PathNames
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.text.tokens import LABELLED_BY
+from hartm_spark.text.tokens import COPY_OF, LABELLED_BY, LANGUAGE
 from hartm_spark.views.spreadsheets import Sheet
 
 _TOPIC = pa.struct({"topic": pa.string(), "probability": pa.float32()})
@@ -19,7 +19,8 @@ LABELS = pa.schema(
 
 def carried_columns(schema: pa.Schema) -> list[str]:
     """Which of a documents table's columns follow the names, in order."""
-    names = dict.fromkeys(("title", "date", *kept_columns(schema), LABELLED_BY, "fit"))  # An old `fit` may be kept.
+    kept = (name for name in kept_columns(schema) if name != LANGUAGE)
+    names = dict.fromkeys(("title", "date", *kept, LABELLED_BY, "fit", LANGUAGE, COPY_OF))  # An old `fit` may be kept.
     return [name for name in names if name in schema.names]
 
 

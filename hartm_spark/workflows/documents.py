@@ -84,6 +84,7 @@ def transform(
         ExitStack() as outputs,  # They appear once the scan is known to have seen every document.
     ):
         counts = read.counts() | {"modalities": known_tokens(model, read.documents)}
+        read = read.with_copies(model.pipeline)
         summary.done("read")
         labeller = read.labeller(model, predict=predict)
         staging, local = outputs.enter_context(output.staged()) if output else (None, None)

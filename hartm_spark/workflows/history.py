@@ -9,9 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark.analysis.documents.copies import with_earlier_rows
 from hartm_spark.analysis.documents.labelling import Labeller
 from hartm_spark.analysis.documents.matching import Matched, Past, match
 from hartm_spark.analysis.documents.sieve import Sieve
+from hartm_spark.corpus.copies.groups import Copies
 from hartm_spark.engines.base import Documents
 from hartm_spark.engines.joined_table import Carry, JoinedTable
 from hartm_spark.errors import InputError, Message, Option
@@ -53,6 +55,10 @@ class History:
             return model
         hashes = np.concatenate([_replaced_texts(model), np.sort(self.matched.replaced)])[-_MOST_REPLACED:]
         return replace(model, memory={**model.memory, REPLACED_TEXTS: pa.table({"hash": hashes})})
+
+    def earlier_copies(self, copies: Copies) -> Copies:
+        table = self.source.documents()
+        return with_earlier_rows(copies, table, self.matched.sieve) if table else copies
 
     def only_new(self, documents: Documents) -> Documents:
         """Those of the run's documents, or of their passages, that the model has not counted."""

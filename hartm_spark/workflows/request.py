@@ -1,7 +1,7 @@
 """What a user asked for, and the reading of its inputs on the engine that suits them."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +11,8 @@ import pyarrow as pa
 
 from hartm_spark.analysis.documents.fields import revealing_columns
 from hartm_spark.analysis.documents.labelling import Labeller, labeller
+from hartm_spark.corpus.copies.groups import Copies
+from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.em.kernels import KERNEL_OF_DEVICE, cards
 from hartm_spark.engines.base import Documents, Engine
 from hartm_spark.engines.choice import Cluster, choose_engine, is_spark_frame, locate
@@ -26,6 +28,7 @@ from hartm_spark.storage.outputs import FolderKind, Output
 from hartm_spark.storage.prepared import Prepared
 from hartm_spark.text.languages import check_languages
 from hartm_spark.text.tokenizer import Tokenizer
+from hartm_spark.text.tokens import COPY_OF
 from hartm_spark.workflows import embeddings
 
 log = logging.getLogger(__name__)
@@ -100,6 +103,20 @@ class Reading:
     @property
     def private(self) -> bool:
         return not self.settings.keep_text
+
+    def with_copies(self, pipeline: Pipeline, earlier: Callable[[Copies], Copies] | None = None) -> Self:
+        """With the copies among the documents marked. `earlier` adds those among a model's old documents.
+
+        Bags of words have no order to compare, and a model from before tokeniser 3 must give its old answers.
+        """
+        names = {name.lower() for name in self.documents.census.columns.names}  # An old corpus may carry any column.
+        if not pipeline.running_text or pipeline.tokenizer < 3 or COPY_OF in names:
+            return self
+        copies = self.documents.find_copies(pipeline, with_singles=earlier is not None)
+        copies = earlier(copies) if earlier else copies
+        if copies.count:
+            log.info("Copies of other documents, which are labelled but weigh little: %s", f"{copies.count:,}")
+        return replace(self, documents=self.documents.with_copies(copies))
 
     def labeller(self, model: Any, documents: Documents | None = None, predict: str | None = None) -> Labeller:
         """For these documents, or for their passages."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from hartm_spark.analysis.changes import with_changes
 from hartm_spark.analysis.diagnosis import diagnose
 from hartm_spark.analysis.documents.carrying import Carrying
+from hartm_spark.analysis.language_topics import language_warnings
 from hartm_spark.analysis.naming import with_names
 from hartm_spark.analysis.occurrences import Evidence
 from hartm_spark.corpus.advice import too_many_topics
@@ -37,6 +38,7 @@ def train(request: Request, target: Target) -> OpenModel:
         pipeline, seen = fit_vocabulary(run.documents, settings, run.read.documents)
         if isinstance(request.documents, CountMatrix):
             pipeline = in_column_order(pipeline, request.documents.tokens, settings)
+        run = run.with_copies(pipeline)
         if settings.model == "lsi":
             return run.finish(lsi.train(run.documents, settings, run.progress, pipeline))
         model, plan = hierarchy.train(run.documents, settings, run.progress, pipeline, run.checkpoints)
@@ -44,7 +46,7 @@ def train(request: Request, target: Target) -> OpenModel:
         model = with_rare_words(model, rare)
         model = with_names(model, Evidence(model, run.read.documents))
         warnings = [*too_many_topics(run.documents.census, plan.levels[-1].topics), *diagnosis(model)]
-        return run.finish(model, plan, warnings)
+        return run.finish(model, plan, [*warnings, *language_warnings(model, run.read.documents)])
 
 
 def update(source: OpenModel, request: Request, limits: updating.UpdateLimits, target: Target) -> OpenModel:

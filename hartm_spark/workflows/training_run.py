@@ -18,6 +18,7 @@ from hartm_spark.analysis.queries import DocumentTable, count_unclear
 from hartm_spark.analysis.review import with_review
 from hartm_spark.corpus.advice import long_documents, unspaced_scripts
 from hartm_spark.corpus.passages import cut, with_own_snippets
+from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.engines.base import Documents, Engine
 from hartm_spark.engines.joined_table import Carry, JoinedTable
 from hartm_spark.engines.tables import MemoryTable
@@ -66,6 +67,11 @@ class TrainingRun:
     output: Output | None
     summary: Summary
     history: History | None  # of the model that the run starts from
+
+    def with_copies(self, pipeline: Pipeline) -> "TrainingRun":
+        """For a new model, whose vocabulary has just been chosen."""
+        read = self.read.with_copies(pipeline)
+        return self if read is self.read else replace(self, read=read, documents=to_learn_from(read))
 
     def finish(
         self,
@@ -178,8 +184,12 @@ def training_run(
         reading(request, old, output, command, once_each=bool(old)) as read,
     ):
         history = History.of(source, read, is_update=command == "update") if source else None
+        if old and history:
+            read = read.with_copies(old.pipeline, history.earlier_copies)
         summary.done("read")
         documents = to_learn_from(read)
+        if documents is not read.documents:
+            log.info("Cut the documents into %s passages", f"{documents.census.documents:,}")
         progress = _NamedPasses(read.engine, target.progress)
         checkpoints = StoredCheckpoints(output.folder) if output else Checkpoints()
         try:
@@ -191,9 +201,7 @@ def training_run(
 def to_learn_from(read: Reading) -> Documents:
     if not (length := read.settings.passage_length):
         return read.documents
-    passages = read.documents.mapped(partial(cut, length=length))
-    log.info("Cut the documents into %s passages", f"{passages.census.documents:,}")
-    return passages
+    return read.documents.mapped(partial(cut, length=length))
 
 
 def logged(warnings: Iterable[Words]) -> list[str]:

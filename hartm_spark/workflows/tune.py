@@ -53,7 +53,7 @@ def tune(request: Request, objective: str, trials: int, label_column: str | None
         collection, settings = read.documents, read.settings
         learnt_from = to_learn_from(read)
         pipeline = fit_pipeline(learnt_from, settings, whole=collection)
-        reused = _EncodedOnce(learnt_from)
+        reused = _EncodedOnce(to_learn_from(read.with_copies(pipeline)))
         space = {key: bounds for key, bounds in _SPACE.items() if key not in settings.model_fields_set}
         study = optuna.create_study(
             direction="maximize", sampler=optuna.samplers.TPESampler(seed=settings.seed % 2**32)

@@ -41,6 +41,19 @@ def distinctions(topics: list[Topic], names: list[str], eras: Eras, sums: Sums) 
     return found
 
 
+def that_hold(
+    changes: list[Trend], contrasts: list[Distinction], topics: list[Topic], names: list[str], eras: Eras, sums: Sums
+) -> tuple[list[Trend], list[Distinction]]:
+    """Those of the findings that other `sums` give too."""
+    if changes:
+        directions = {(one.topic, one.change > 0) for one in trends(topics, eras, sums)}
+        changes = [one for one in changes if (one.topic, one.change > 0) in directions]
+    if contrasts:
+        pairs = {(one.group, one.topic) for one in distinctions(topics, names, eras, sums)}
+        contrasts = [one for one in contrasts if (one.group, one.topic) in pairs]
+    return changes, contrasts
+
+
 def _change(periods: Moments, whole: Moments) -> np.ndarray:
     """3 x topics: the shares in the earlier and the later half, and the p-value of a trend in that direction."""
     if np.count_nonzero(periods.documents) < 2:

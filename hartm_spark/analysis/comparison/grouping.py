@@ -12,19 +12,21 @@ from hartm_spark.analysis.comparison import findings, periods
 from hartm_spark.analysis.comparison.eras import Eras, Sums
 from hartm_spark.analysis.comparison.result import Comparison
 from hartm_spark.analysis.comparison.statistics import Moments, intervals
-from hartm_spark.analysis.documents.fields import Field, fields_of
+from hartm_spark.analysis.documents.copies import are_copies
+from hartm_spark.analysis.documents.fields import Field, fields_of, tells_nothing
 from hartm_spark.analysis.queries import DocumentTable, TakesCodedIds, TopicAxis, are_ok
 from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.text.tokens import LABELLED_BY
+from hartm_spark.text.tokens import COPY_OF, LABELLED_BY
 
 DATE = "date"
 _MOST_VALUES = 2_000_000  # The driver holds a count for each.
+_LOG_LIKE = 0.9  # Where such a share of the documents are copies, as in a log, each is an event of its own.
 
 
 def groupings(model: Hierarchy, table: DocumentTable) -> list[str]:
     """What the table's documents can be compared by."""
-    names = [field.name for field in fields_of(model, table.schema)]
+    names = [field.name for field in fields_of(model, table.schema) if not tells_nothing(model, field)]
     return [DATE, *names] if DATE in table.columns else names
 
 
@@ -45,6 +47,8 @@ def compare(
     columns = ["status", field.column if field else DATE]
     if model.record.births and LABELLED_BY in table.columns:
         columns.append(LABELLED_BY)
+    if COPY_OF in table.columns:
+        columns.append(COPY_OF)
     counts = table.ask(_ValueCounts(field), columns)
     if counts is None or not counts.values:
         raise InputError(f"no document with topics has a value of {by!r}")
@@ -63,6 +67,12 @@ def compare(
     topics = model.subjects
     trends = [] if field else findings.trends(topics, eras, sums)
     distinctive = findings.distinctions(topics, grouping.names, eras, sums) if field else []
+    if (trends or distinctive) and 0 < counts.copies < _LOG_LIKE * counts.rows:
+        # Copies are not so many independent documents, so a finding must hold without them too.
+        query = _GroupSums(TopicAxis.of(model), grouping, eras, with_copies=False)
+        originals = table.ask(query, [*columns, "topics"])
+        assert originals is not None
+        trends, distinctive = findings.that_hold(trends, distinctive, topics, grouping.names, eras, originals)
     counted, share, low, high = eras.by_column(_figures, sums)
     shown = [at for at, topic in enumerate(topics) if level in (None, topic.level)]
     return Comparison(
@@ -118,6 +128,8 @@ class _Counts:
     values: Counter  # documents by value, or by day since 1970
     missing: int
     versions: set[str | None]  # that labelled the rows which take part
+    rows: int  # that take part
+    copies: int  # among those
 
 
 @dataclass(frozen=True)
@@ -130,11 +142,14 @@ class _ValueCounts:
         numbers, values = self.field.values(rows) if self.field else (np.arange(len(rows)), rows[DATE].cast(pa.int32()))
         counts = Counter(dict(zip(*(one.to_pylist() for one in pc.value_counts(values).flatten()), strict=True)))
         versions = pc.unique(rows[LABELLED_BY]).to_pylist() if LABELLED_BY in rows.column_names else []
-        return _Counts(counts, labelled - int(np.count_nonzero(np.bincount(numbers))), set(versions))
+        missing = labelled - int(np.count_nonzero(np.bincount(numbers)))
+        return _Counts(counts, missing, set(versions), len(rows), int(are_copies(rows).sum()))
 
     def merge(self, one: _Counts, other: _Counts) -> _Counts:
         one.values.update(other.values)
         one.missing += other.missing
+        one.rows += other.rows
+        one.copies += other.copies
         one.versions |= other.versions
         if self.field and len(one.values) > _MOST_VALUES:
             raise InputError(f"{self.field.name!r} has over {_MOST_VALUES:,} values, which is too many to compare")
@@ -174,8 +189,10 @@ class _GroupSums(TakesCodedIds):
     axis: TopicAxis
     grouping: _ByPeriod | _ByValue
     eras: Eras
+    with_copies: bool = True
 
     def part(self, rows: pa.Table) -> Sums:
+        rows = rows if self.with_copies else rows.filter(~are_copies(rows))
         whole, numbers, groups = self.grouping.assign(rows)
         count = len(self.grouping.names)
         numbers = np.concatenate([numbers, whole])

@@ -14,14 +14,14 @@ from hartm_spark.inputs.columns import find_column
 from hartm_spark.inputs.conversion import carried_name
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import Settings
-from hartm_spark.text.tokens import KEY, LABELLED_BY, TAGS, WHOLE_TEXT, TokenBatch
+from hartm_spark.text.tokens import COPY_OF, KEY, LABELLED_BY, LANGUAGE, TAGS, WHOLE_TEXT, TokenBatch
 
 TAGS_TYPE = pa.list_(pa.struct({"modality": pa.string(), "token": pa.string()}))
 _TAGGED_ROWS = pa.schema({"row": pa.int32(), "modality": pa.string(), "token": pa.string()})
 _MOST_TAGS = 30  # of one modality, in the mean document
 _OWN_COLUMNS = {
     "id", "status", "path", "topics", "title", "date", "snippet", "predicted", "vector", "document_weight", TAGS,
-    WHOLE_TEXT, KEY, LABELLED_BY,
+    WHOLE_TEXT, KEY, LABELLED_BY, COPY_OF,
 }  # fmt: skip
 _LONGEST_VALUE = 200  # characters; a longer cell is a text, and names no group
 
@@ -87,7 +87,10 @@ def listed_columns(columns: Iterable[str]) -> list[str]:
 
 
 def kept_columns(schema: pa.Schema) -> list[str]:
-    """Which of a documents table's columns came from `keep_columns`. They are strings, and the table's `fit` is not."""
+    """Which of a documents table's columns came from `keep_columns`, and `language`, which may have.
+
+    They are strings, and the table's `fit` is not.
+    """
     return [
         one.name for one in schema if one.name not in _OWN_COLUMNS and (one.name, one.type) != ("fit", pa.float32())
     ]
@@ -105,6 +108,12 @@ def fields_of(model: Hierarchy, schema: pa.Schema) -> list[Field]:
     tags = tag_modalities(model) if TAGS in schema.names else []
     kept = [Field(name, "column") for name in kept_columns(schema) if name not in tags]
     return kept + [Field(name, "tag") for name in tags]
+
+
+def tells_nothing(model: Hierarchy, field: Field) -> bool:
+    """Whether it is the `language` that was found for a collection in one language. Pages leave that out."""
+    is_found = field == Field(LANGUAGE, "column") and LANGUAGE not in model.record.settings.get("keep_columns", ())
+    return is_found and len(model.pipeline.spoken.languages) == 1
 
 
 def _tag_values(lists: pa.Array, modality: str) -> tuple[np.ndarray, pa.Array]:

@@ -11,11 +11,12 @@ import pyarrow as pa
 from hartm_spark.analysis.documents import fields, prediction
 from hartm_spark.analysis.documents.judging import Judged, judged
 from hartm_spark.analysis.queries import OK, UNCLEAR
-from hartm_spark.corpus.pipeline import Modality
+from hartm_spark.corpus.pipeline import Modality, Pipeline
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
 from hartm_spark.model.record import TrainingRecord
-from hartm_spark.text.tokens import KEY, LABELLED_BY, TokenBatch
+from hartm_spark.text.identifying import identified
+from hartm_spark.text.tokens import KEY, LABELLED_BY, LANGUAGE, TokenBatch
 from hartm_spark.tree.caching import cached_on_argument
 from hartm_spark.tree.flat import FlatTree, flat_tree
 from hartm_spark.tree.paths import Choice
@@ -49,6 +50,8 @@ def labeller(model: Hierarchy | Lsi, carried: pa.Schema, predict: str | None = N
     # A corpus that was prepared before there was a `fit` column may carry a user's column of that name.
     own = _LABELS | ({} if "fit" in carried.names else {"fit": pa.float32()})
     own |= {"predicted": prediction.COLUMN} if modality else {}
+    if model.pipeline.spoken.languages and model.pipeline.running_text and model.pipeline.tokenizer > 2:
+        own |= {} if LANGUAGE in map(str.lower, carried.names) else {LANGUAGE: pa.string()}  # A user's own is kept.
     tags = [] if private else fields.tag_modalities(model)
     columns = schema(carried, own | ({fields.TAGS: fields.TAGS_TYPE} if tags else {}))
     plain = partial(label, for_inference(model), columns=columns, predict=modality, tags=tags)
@@ -86,11 +89,20 @@ def label(
     known, unclear, paths, topics, fits = zip(*labelled, strict=True)
     found = {"path": pa.chunked_array(paths), "topics": pa.chunked_array(topics), "fit": pa.chunked_array(fits)}
     found["status"] = statuses(batch, np.concatenate(known), np.concatenate(unclear))
+    if LANGUAGE in columns.names and LANGUAGE not in batch.columns.column_names:
+        found[LANGUAGE] = languages_of(model.pipeline, batch)
     if tags:
         found[fields.TAGS] = fields.tags_column(model.pipeline.with_tags_respelled(batch), tags)
     if predict:
         found["predicted"] = prediction.likeliest(model, counts, predict)
     return rows_of(batch, found, columns)
+
+
+def languages_of(pipeline: Pipeline, batch: TokenBatch) -> pa.Array:
+    text = batch.named(pipeline.main.name).fields.get(pipeline.main.name)
+    if text is None or text.joined is None:
+        return pa.nulls(len(batch), pa.string())
+    return pa.array(identified(text, pipeline.spoken.languages).languages, pa.string())
 
 
 def statuses(batch: TokenBatch, known: np.ndarray, unclear: np.ndarray | bool = False) -> pa.Array:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark.analysis.documents.copies import without_originals
 from hartm_spark.analysis.documents.sieve import are_before
 from hartm_spark.analysis.queries import DocumentTable
 from hartm_spark.corpus.identity import Marks, identities
@@ -40,8 +41,8 @@ class Removal:
         return taken | are_before(rows, self.before)
 
     def __call__(self, rows: pa.Table) -> pa.Table:
-        """The rows that stay."""
-        return rows.filter(~self.takes(rows))
+        """The rows that stay. None of them names a document that was named here."""
+        return without_originals(rows.filter(~self.takes(rows)), self.named["id"].combine_chunks())
 
     def identities(self) -> list[str]:
         """Of the named documents, as `record.deleted` has them."""
