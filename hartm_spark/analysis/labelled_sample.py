@@ -25,7 +25,6 @@ _PER_LEAF = (60, 1000)  # documents. The fewest tell a fifth from a tenth, and t
 _SMALL_LEAF = 0.2  # of the mean one. Filling the sample of a smaller leaf would take labelling too many documents.
 _LABELLED_TOKENS = pool.TOKENS  # No more are labelled for the sample, unless a small leaf would get too few documents.
 _ENTRY_BYTES = 5  # a word's number and a flag
-_UNITS = 2**20  # Weights are whole numbers of these parts, so that their sums are the same in any order.
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,7 @@ class LabelledSample:
         words = counts.matrix(len(model.pipeline)).astype(bool)
         # Only documents that are alike in all that the sample keeps are counted as copies.
         hashes = counts.content_hashes() + counts.keys + paths[:, -1].astype(np.uint64)
-        every = cls(hashes, words, paths, chances, np.rint(batch.factors(COPY_WEIGHT) * _UNITS) / _UNITS)
+        every = cls(hashes, words, paths, chances, batch.factors(COPY_WEIGHT))
         return every._distinct(np.flatnonzero(known & (draws[labelled] < chances)))
 
     @classmethod

@@ -30,7 +30,8 @@ def language_warnings(model: Hierarchy, collection: ParsedCollection) -> Iterato
         by_language[language, depth] += documents
         by_topic[depth, column] += documents
     held = [
-        f"{model.levels[depth].subjects[column].id} has {documents / by_language[language, depth]:.0%} of those in {language}"
+        f"{model.levels[depth].subjects[column].id} has "
+        f"{documents / by_language[language, depth]:.0%} of those in {language}"
         for (language, depth, column), documents in sorted(counts.items())
         if language
         and len(model.levels[depth].subjects) > 1

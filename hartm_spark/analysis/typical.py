@@ -9,11 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis.documents.copies import are_copies
 from hartm_spark.analysis.queries import DocumentTable, TakesCodedIds, TopicAxis, are_ok, as_records
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.model.hierarchy import Hierarchy, Topic
-from hartm_spark.text.tokens import COPY_OF
+from hartm_spark.text.tokens import COPY_OF, are_copies
 
 _COLUMNS = ("id", "status", "path", "topics", "title", "snippet", "date", "labelled_by", COPY_OF)
 _CANDIDATES = 24  # for each topic, or three times as many as are wanted

@@ -26,6 +26,7 @@ class Batch:
     weights: np.ndarray  # (documents,): they scale a document's part in n_wt, and leave its mixture alone
     held_out: bool = False
     vectors: np.ndarray | None = None  # (documents, dimensions), from `quantized`; zeros where a document has none
+    are_copies: np.ndarray | None = None  # (documents,): which repeat another document; None if none does
 
     @classmethod
     def of(
@@ -44,7 +45,14 @@ class Batch:
         lengths = np.concatenate([[0], *(np.diff(batch.indptr) for batch in batches)])
         names = ("words", "counts", "keys", "weights")
         words, counts, keys, weights = (np.concatenate([getattr(batch, name) for batch in batches]) for name in names)
-        return cls(np.cumsum(lengths), words, counts, keys, weights, batches[0].held_out, _joined_vectors(batches))
+        joined = cls(np.cumsum(lengths), words, counts, keys, weights, batches[0].held_out, _joined_vectors(batches))
+        return joined.marking(~np.concatenate([batch.are_originals() for batch in batches]))
+
+    def marking(self, are_copies: np.ndarray) -> Self:
+        return replace(self, are_copies=are_copies if are_copies.any() else None)
+
+    def are_originals(self) -> np.ndarray:
+        return np.ones(len(self), bool) if self.are_copies is None else ~self.are_copies
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -105,6 +113,7 @@ class Batch:
             self.weights[documents],
             held_out,
             None if self.vectors is None else self.vectors[documents],
+            None if self.are_copies is None else self.are_copies[documents],
         )
 
 

@@ -13,6 +13,7 @@ from hartm_spark.text.segmenters import unspaced_characters
 from hartm_spark.text.tokens import COPY_WEIGHT, TokenBatch
 
 TALLY = pa.schema({"modality": pa.string(), "token": pa.large_string(), "count": pa.float64(), "documents": pa.int64()})
+MUCH_COPIED = 1 / 3  # The weight of each of ten copies is just under this.
 _MERGE_ROWS = 2_000_000  # that wait to be summed, which bounds a task's memory
 
 
@@ -28,6 +29,7 @@ class Census:
     columns: pa.Schema = field(default_factory=lambda: pa.schema({"id": pa.string()}))
     unspaced: Counter[str] = field(default_factory=Counter)  # by script, the characters that were not cut into words
     vectors: int = 0  # documents that have tokens and an embedding
+    much_copied: bool = False  # whether copies have been marked, and some document has many
 
     @classmethod
     def of(cls, batch: TokenBatch) -> Self:
@@ -45,6 +47,7 @@ class Census:
             pa.schema(column for column in batch.columns.schema if column.name not in (vectors.COLUMN, COPY_WEIGHT)),
             sum((unspaced_characters(one) for one in fields if one.joined is not None), Counter()),
             embedded,
+            bool((batch.factors(COPY_WEIGHT) < MUCH_COPIED).any()),
         )
 
     def named(self, main: str) -> Counter[str]:
@@ -56,6 +59,7 @@ class Census:
         self.empty += other.empty
         self.entries += other.entries
         self.vectors += other.vectors
+        self.much_copied |= other.much_copied
         self.tokens.update(other.tokens)
         self.texts |= other.texts
         self.unspaced.update(other.unspaced)

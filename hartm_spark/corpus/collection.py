@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from hartm_spark.corpus.bag import FEW_PARTITIONS, Bag, MemoryBag, Sent, T, Task
 from hartm_spark.corpus.budget import MemoryEstimate
-from hartm_spark.corpus.census import TALLY, Tallies, partly_summed, summed
+from hartm_spark.corpus.census import MUCH_COPIED, TALLY, Tallies, partly_summed, summed
 from hartm_spark.corpus.copies.groups import Copies
 from hartm_spark.corpus.copies.search import find_copies
 from hartm_spark.corpus.pipeline import Pipeline
@@ -115,16 +115,17 @@ class ParsedCollection:
     def with_copies(self, copies: Copies) -> Self:
         """The same documents, each with its `copy_of` and its weight among its copies. It takes no scan."""
         sent = self._host.enter_context(self._host.send(copies))  # A lost partition is marked again with it.
-        return self._marked(sent)
+        return self._marked(sent, bool((copies.weights < MUCH_COPIED).any()))
 
-    def _marked(self, copies: Sent) -> Self:
+    def _marked(self, copies: Sent, much_copied: bool) -> Self:
         marked = copy(self)
         chunks = self.batches.each(lambda batch: Parsed(copies.value.marked(batch)))
         marked.chunks = chunks.keep() if self._host.in_process else chunks
-        marked.census = replace(self.census, columns=self.census.columns.append(pa.field(COPY_OF, pa.string())))
+        columns = self.census.columns.append(pa.field(COPY_OF, pa.string()))
+        marked.census = replace(self.census, columns=columns, much_copied=much_copied)
         marked.survey = replace(self.survey, census=marked.census)
         if "_pool" in vars(self):
-            vars(marked)["_pool"] = self._pool._marked(copies)
+            vars(marked)["_pool"] = self._pool._marked(copies, much_copied)
         return marked
 
     @contextmanager

@@ -22,7 +22,7 @@ from hartm_spark.text.interning import StringIndex
 from hartm_spark.text.non_answers import are_non_answers
 from hartm_spark.text.sequences import Matches, SequenceFinder, places_in
 from hartm_spark.text.tokenizer import VERSION, Tokenizer
-from hartm_spark.text.tokens import Field, TokenBatch, ranges, string_hashes
+from hartm_spark.text.tokens import Field, TokenBatch, are_copies, ranges, string_hashes
 from hartm_spark.vectors import unpacked
 
 _LOCAL_WEIGHTS: dict[str, Any] = {"frequency": np.asarray, "binary": np.ones_like, "sqrt": np.sqrt, "log": np.log1p}
@@ -134,7 +134,7 @@ class Pipeline:
         vectors = unpacked(batch.columns)
         if vectors is not None and (text := batch.named(self.main.name).fields.get(self.main.name)):
             vectors = vectors * ~self._are_non_answers(text)[:, None]
-        return Batch.of(matrix, batch.keys, batch.weights(), vectors)
+        return Batch.of(matrix, batch.keys, batch.weights(), vectors).marking(are_copies(batch.columns))
 
     def locally_weighted(self, matrix: sp.csr_array) -> np.ndarray:
         """l_dw for each entry."""

@@ -127,6 +127,7 @@ class Layout:
     # none, and so lose a subject by chance. They are always sampled, and never held out.
     common_texts: dict[int, int] = field(default_factory=dict, hash=False)
     growth: float = 1.0  # Each minibatch is so many times as large as the one before.
+    samples_copies: bool = False  # Near copies would make a cluster of their own, from which a topic would start.
 
     @property
     def shares(self) -> np.ndarray:
@@ -151,6 +152,7 @@ class Layout:
 
     def _drawn(self, batch: Batch, share: float) -> Batch:
         drawn = (random_by_content(batch.keys, self.seed, _SAMPLE) < share) | self._are_common(batch)
+        drawn &= batch.are_originals() | self.samples_copies
         return batch.take(np.flatnonzero(drawn & (batch.weights > 0)))
 
     def _are_common(self, batch: Batch) -> np.ndarray:
@@ -211,17 +213,19 @@ class Corpus:
 
     def sample(self, share: float) -> Batch | None:
         """A share of the training documents, on the driver, as `Layout.sampled` picks them."""
-        return self._sample(self.batches, share, self._entries)
+        sample = self._sample(self.batches, share, self._entries, self.layout)
+        if sample is None and share >= 1:  # An update may bring nothing but copies.
+            return self._sample(self.batches, share, self._entries, replace(self.layout, samples_copies=True))
+        return sample
 
     def held_out(self, share: float) -> Batch | None:
         """The same of the held-out documents."""
         held_out: Bag[Batch] = self._minibatch(0).map(
             lambda _, batches: (replace(batch, held_out=False) for batch in batches if batch.held_out)
         )
-        return self._sample(held_out, share, self._entries * self.layout.holdout)
+        return self._sample(held_out, share, self._entries * self.layout.holdout, self.layout)
 
-    def _sample(self, batches: Bag[Batch], share: float, entries: float) -> Batch | None:
-        layout = self.layout
+    def _sample(self, batches: Bag[Batch], share: float, entries: float, layout: Layout) -> Batch | None:
         size = 8 * min(share, 1) * entries
         with self._host.phase("sample"):
             picked: Bag[Batch] = batches.map(lambda _, some: filter(None, [layout.sampled(some, share)]))

@@ -20,7 +20,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis.documents.copies import are_copies
 from hartm_spark.analysis.documents.fields import WHOLE_TEXT, fields_of, fit_column, kept_columns, tells_nothing
 from hartm_spark.analysis.queries import OK, UNCLEAR, TopicAxis
 from hartm_spark.analysis.typical import fullness
@@ -30,7 +29,7 @@ from hartm_spark.paths import LOCAL, Location
 from hartm_spark.serve.full_text import FTS_TOKENIZER, searchable
 from hartm_spark.serve.space import ANOTHER_FOLDER, TableSize, check_space
 from hartm_spark.storage.scratch import partial_folder, sweep
-from hartm_spark.text.tokens import COPY_OF, LABELLED_BY
+from hartm_spark.text.tokens import COPY_OF, LABELLED_BY, are_copies
 
 DATABASE = "documents.sqlite"
 STATUSES = (OK, UNCLEAR, "empty", "no_known_words")

@@ -10,8 +10,8 @@ from hartm_spark.text.tokens import Field
 
 _LONGEST = 10  # tokens
 _FIRST_WORDS = (
-    "n na nil nope nah no none nothing null nan idk dunno unsure unknown not does doesn't doesnt don't dont do can't "
-    "cant cannot can prefer rather i i'm k keine kein nichts nein weiß rien aucun aucune ras non sans pas je nada "
+    "n na nil nope nah no none nothing null nan idk dunno unsure unknown not does doesn doesnt don dont do "
+    "cant cannot can prefer rather i k k.a. keine kein nichts nein weiß rien aucun aucune ras non sans pas je nada "
     "ninguno ninguna sin sem não nessuno niente geen niets nvt нет ничего не без затрудняюсь"
 )
 _THINGS = (
@@ -20,8 +20,8 @@ _THINGS = (
 )
 _ENGLISH = (
     "n a|na|nil|nope|nah|no|none|nothing|null|nan|idk|dunno|unsure|unknown|not (?:applicable|sure|really)"
-    f"|does(?:n't|nt| not) apply|no {_THINGS}|(?:don't|dont|do not) (?:know|have any(?: {_THINGS})?)"
-    "|(?:can't|cant|cannot|can not) (?:say|think of any(?:thing)?)|(?:prefer|rather) not(?: to)? (?:say|answer)"
+    f"|does(?:n t|nt| not) apply|no {_THINGS}|(?:don t|dont|do not) (?:know|have any(?: {_THINGS})?)"
+    "|(?:can t|cant|cannot|can not) (?:say|think of any(?:thing)?)|(?:prefer|rather) not(?: to)? (?:say|answer)"
     "|nothing (?:else |more |further )?(?:to (?:add|say|report)|comes to mind)"
 )
 _AFTER = (
@@ -29,12 +29,12 @@ _AFTER = (
     "|in particular|(?:that )?i can think of|thanks|thank you|sorry"
 )
 _OTHERS = (
-    "k a|keine(?: angaben?| ahnung)?|kein kommentar|nichts|nein|weiß nicht"
+    "k a|k[.]a[.]|keine(?: angaben?| ahnung)?|kein kommentar|nichts|nein|weiß nicht"
     "|rien(?: à (?:dire|ajouter|signaler))?|aucune?|ras|non|(?:sans|pas de) commentaires?|je ne sais pas"
     "|nada|ningun[oa]|sin comentarios?|no s[eé]|no aplica|sem comentários?|não(?: sei)?|nessuno|niente|non so"
     "|geen|niets|nvt|нет|ничего|не знаю|без комментариев|затрудняюсь ответить"
 )
-_ONE = f"(?:i (?:have |am |really )?|i'm )?(?:{_ENGLISH})(?: (?:{_AFTER}))*|{_OTHERS}"
+_ONE = f"(?:i (?:have |am |m |really )?)?(?:{_ENGLISH})(?: (?:{_AFTER}))*|{_OTHERS}"
 _NON_ANSWER = re.compile(f"(?:{_ONE})(?: (?:{_ONE}))?")  # "No, nothing" is two.
 _OPENERS = pa.array(_FIRST_WORDS.split(), pa.large_string())  # Few texts start with one, so few meet the pattern.
 

@@ -227,6 +227,11 @@ def with_id_bit(hashes: np.ndarray, has_id: np.ndarray | bool) -> np.ndarray:
     return scramble(hashes) & ~np.uint64(1 | UNCOUNTED) | np.asarray(has_id, np.uint64)
 
 
+def are_copies(rows: pa.Table) -> np.ndarray:
+    """(rows,): which repeat another document. The rows are a documents table's, or a batch's columns."""
+    return rows[COPY_OF].is_valid().to_numpy() if COPY_OF in rows.column_names else np.zeros(len(rows), bool)
+
+
 def text_keys(document_keys: np.ndarray) -> np.ndarray:
     """Equal for texts of the same tokens, whatever their ids; 0 for no text."""
     return document_keys & ~np.uint64(1 | UNCOUNTED)

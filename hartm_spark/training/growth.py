@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from hartm_spark.corpus.census import TALLY, Census, Tallies, tally_of
+from hartm_spark.corpus.copies.counts import with_copies_discounted
 from hartm_spark.corpus.limits import MAX_VOCABULARY, TEXT_WORDS, TokenFilter
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.rare_words import RareWords, token_hashes
@@ -105,7 +106,8 @@ def grow(
         raise NothingToLearnError(cause)
     count, documents = np.zeros(len(union)), np.zeros(len(union), np.int64)
     count[rows], documents[rows] = tally["count"].to_numpy(), tally["documents"].to_numpy()
-    grown = Grown(_recounted(union, count, documents), np.concatenate(origins))
+    grown = Grown(with_copies_discounted(_recounted(union, count, documents), collection), np.concatenate(origins))
+    count = grown.pipeline.vocabulary["count"].to_numpy()
 
     use, kept = grown.carried(old_n_w) + count, []
     for before, modality in zip(old.modalities, union.modalities, strict=True):

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 MOST_TOPICS = 200  # Each size that is tried is a dense model, trained on the driver.
 _LEAST_DOCUMENTS = 100  # Fewer cannot spare any to be held out.
+_LEAST_GROUP = 3  # documents that make a subject in such a collection
+_THINNEST = 2.2  # n documents get at most √n / this many topics.
 _GAIN = 0.003  # More topics must lower the perplexity by this share.
 _STEP = math.sqrt(2)  # between the sizes that are tried; two rounds of halving refine it
 _DROP = 1.3  # the ratio of two singular values that marks a level
@@ -35,15 +37,16 @@ _LEAST_RATIO = 1.8  # between the sizes of two levels
 
 def choose_levels(starter: Starter, pipeline: Pipeline) -> tuple[list[int], dict[str, Any]]:
     """The sizes from the top down, and the evidence for them."""
-    values, sample = starter.space.spectrum[1], len(starter.sample)
+    if (sample := len(starter.sample)) < _LEAST_DOCUMENTS:
+        return _of_small_collection(starter)
+    values = starter.space.spectrum[1]
     # With no floor to the spectrum, more topics help almost without end; past this many they are too thin to browse.
-    most = int(np.clip(math.sqrt(starter.problem.documents) / 2.2, min(2, sample), MOST_TOPICS))
-    drops = _drops(values) if sample >= _LEAST_DOCUMENTS else []
+    most = int(np.clip(math.sqrt(starter.problem.documents) / _THINNEST, 2, MOST_TOPICS))
+    drops = _drops(values)
     curve: dict[int, float] = {}
-    leaves = most
     if drops:
         leaves = _grow(_scorer(starter, pipeline), curve, drops[-1], min(MOST_TOPICS, max(sample // 20, drops[-1])))
-    elif sample >= _LEAST_DOCUMENTS:
+    else:
         leaves = _grow(_scorer(starter, pipeline), curve, max(2, most // 4), most)
     sizes = [*(size for size in drops if size * _LEAST_RATIO <= leaves), leaves] if drops else _even_steps(leaves)
 
@@ -53,6 +56,24 @@ def choose_levels(starter: Starter, pipeline: Pipeline) -> tuple[list[int], dict
     found = ", ".join(f"after {k} (by {values[k - 1] / values[k]:.2f} times)" for k in drops)
     log.info("  singular values drop %s", found or f"nowhere sharply, so the steps are even, up to {most} topics")
     return sizes, {"levels": sizes, "held_out_perplexity": sorted(curve.items()), "spectrum_drops": drops}
+
+
+def _of_small_collection(starter: Starter) -> tuple[list[int], dict[str, Any]]:
+    """A topic for each group of documents that are more alike than chance would have them, by Louvain's method."""
+    import networkx  # It is slow to import, and few runs come here.
+
+    matrix = starter.features.matrix.astype(np.float64)
+    likeness = np.triu((matrix @ matrix.T).toarray(), 1)
+    groups = (
+        networkx.community.louvain_communities(networkx.from_numpy_array(likeness), seed=0) if likeness.any() else []
+    )
+    subjects = sum(len(group) >= _LEAST_GROUP for group in groups)
+    # Few distinct texts may stand for very many documents, and each is then a subject.
+    usual = min(int(math.sqrt(starter.problem.documents) / _THINNEST), MOST_TOPICS)
+    is_repeated = starter.problem.documents >= _LEAST_DOCUMENTS
+    sizes = _even_steps(min(max(subjects, usual if is_repeated else 0, 2), len(likeness)))
+    log.info("Chose %s, by the groups of like documents, of which there are %d", Option("levels", sizes), subjects)
+    return sizes, {"levels": sizes, "held_out_perplexity": [], "spectrum_drops": []}
 
 
 def _drops(values: np.ndarray) -> list[int]:

@@ -10,6 +10,7 @@ from hartm_spark.analysis.language_topics import language_warnings
 from hartm_spark.analysis.naming import with_names
 from hartm_spark.analysis.occurrences import Evidence
 from hartm_spark.corpus.advice import too_many_topics
+from hartm_spark.corpus.copies.counts import with_copies_discounted
 from hartm_spark.corpus.rare_words import RareWords
 from hartm_spark.corpus.vocabulary import fit_vocabulary, in_column_order
 from hartm_spark.errors import NothingToLearnError, Words
@@ -39,6 +40,7 @@ def train(request: Request, target: Target) -> OpenModel:
         if isinstance(request.documents, CountMatrix):
             pipeline = in_column_order(pipeline, request.documents.tokens, settings)
         run = run.with_copies(pipeline)
+        pipeline = with_copies_discounted(pipeline, run.documents)
         if settings.model == "lsi":
             return run.finish(lsi.train(run.documents, settings, run.progress, pipeline))
         model, plan = hierarchy.train(run.documents, settings, run.progress, pipeline, run.checkpoints)

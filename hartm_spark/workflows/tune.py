@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hartm_spark.corpus.copies.counts import with_copies_discounted
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.sums import Corpus, Layout
 from hartm_spark.corpus.vocabulary import fit_pipeline
@@ -53,7 +54,9 @@ def tune(request: Request, objective: str, trials: int, label_column: str | None
         collection, settings = read.documents, read.settings
         learnt_from = to_learn_from(read)
         pipeline = fit_pipeline(learnt_from, settings, whole=collection)
-        reused = _EncodedOnce(to_learn_from(read.with_copies(pipeline)))
+        learnt_from = to_learn_from(read.with_copies(pipeline))
+        pipeline = with_copies_discounted(pipeline, learnt_from)
+        reused = _EncodedOnce(learnt_from)
         space = {key: bounds for key, bounds in _SPACE.items() if key not in settings.model_fields_set}
         study = optuna.create_study(
             direction="maximize", sampler=optuna.samplers.TPESampler(seed=settings.seed % 2**32)

@@ -12,12 +12,11 @@ from hartm_spark.analysis.comparison import findings, periods
 from hartm_spark.analysis.comparison.eras import Eras, Sums
 from hartm_spark.analysis.comparison.result import Comparison
 from hartm_spark.analysis.comparison.statistics import Moments, intervals
-from hartm_spark.analysis.documents.copies import are_copies
 from hartm_spark.analysis.documents.fields import Field, fields_of, tells_nothing
 from hartm_spark.analysis.queries import DocumentTable, TakesCodedIds, TopicAxis, are_ok
 from hartm_spark.errors import InputError, Message, Option, listing
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.text.tokens import COPY_OF, LABELLED_BY
+from hartm_spark.text.tokens import COPY_OF, LABELLED_BY, are_copies
 
 DATE = "date"
 _MOST_VALUES = 2_000_000  # The driver holds a count for each.

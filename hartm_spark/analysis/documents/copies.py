@@ -14,11 +14,6 @@ from hartm_spark.text.sequences import places_in
 from hartm_spark.text.tokens import COPY_OF, KEY, text_keys
 
 
-def are_copies(rows: pa.Table) -> np.ndarray:
-    """(rows,): which repeat another document."""
-    return rows[COPY_OF].is_valid().to_numpy() if COPY_OF in rows.column_names else np.zeros(len(rows), bool)
-
-
 def without_originals(rows: pa.Table, ids: pa.Array) -> pa.Table:
     """No row names a document with one of these ids any more."""
     if COPY_OF not in rows.column_names:

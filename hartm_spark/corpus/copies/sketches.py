@@ -9,9 +9,9 @@ from hartm_spark.runtime import inlined, jit
 from hartm_spark.text.tokens import Field, string_hashes
 
 BINS = 128
-BANDS = 16
+BANDS = 32
 LEAST_WORDS = 6  # distinct ones, stop words apart. Different people write fewer alike.
-_BAND_BINS = 4
+_BAND_BINS = BINS // BANDS
 _EMPTY = 0
 _NONE = np.uint32(0xFFFFFFFF)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -34,7 +34,7 @@ def sketches_of(text: Field, counted: np.ndarray, is_word: np.ndarray) -> tuple[
 def band_keys(sketches: np.ndarray) -> np.ndarray:
     """(BANDS, texts): texts that are alike most likely have the same key in some band, and others hardly ever."""
     keys = np.empty((BANDS, len(sketches)), np.uint64)
-    _band_keys(np.require(sketches, np.uint8, "CW"), keys)
+    _band_keys(np.require(sketches, np.uint8, ["C", "W"]), keys)
     return keys
 
 
@@ -42,6 +42,11 @@ def likeness(some: np.ndarray, others: np.ndarray) -> np.ndarray:
     """(pairs,): the Jaccard similarity, estimated from two arrays of (pairs, BINS)."""
     filled = (some != _EMPTY) | (others != _EMPTY)
     return np.count_nonzero((some == others) & filled, axis=1) / np.count_nonzero(filled, axis=1)
+
+
+def are_short(sketches: np.ndarray) -> np.ndarray:
+    """(texts,): which have under about 45 words that count."""
+    return np.count_nonzero(sketches, axis=1) < BINS // 2
 
 
 @inlined
@@ -101,5 +106,5 @@ def _band_keys(sketches: np.ndarray, keys: np.ndarray) -> None:
         for band in range(BANDS):
             key = np.uint64(band)
             for part in range(_BAND_BINS):
-                key = (key ^ key >> np.uint64(29)) * _ODD + filled[(band * 2 + part * BINS // _BAND_BINS) % BINS]
+                key = (key ^ key >> np.uint64(29)) * _ODD + filled[band + part * BANDS]
             keys[band, text] = key * _ODD

@@ -79,7 +79,7 @@ def _fair_shares(sample: Sample) -> dict[str, float]:
 def _meant_elsewhere(spoken: Spoken, texts: Field) -> set[str]:
     """The function words that stand, with no other of their language, in texts that have another language's."""
     lists = spoken.lists(texts.tokens)
-    listed = lists.any(0)[texts.ids]
+    listed = (lists.sum(0) > 0)[texts.ids]
     pairs = np.unique(texts.rows()[listed].astype(np.int64) * len(texts.tokens) + texts.ids[listed])
     documents, words = np.divmod(pairs, len(texts.tokens))
     size = len(texts.offsets) - 1

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.analysis.queries import OK, UNCLEAR, DocumentTable, TopicAxis, as_records
-from hartm_spark.text.tokens import LABELLED_BY
+from hartm_spark.text.tokens import COPY_OF, LABELLED_BY
 
 MOST_DOCUMENTS = 25_000
 _ALL_SNIPPETS = 2_500_000  # characters; in a larger collection each snippet is cut shorter
@@ -35,12 +35,14 @@ def catalogue(
 ) -> list[list[Any]] | None:
     """For each document: id, title, date, snippet, then its path's topics (by place) and their percentages.
 
-    If one of the `earlier_versions` labelled it, that one's place follows. An unclear document has that place
-    or -1, and then a 1.
+    If one of the `earlier_versions` labelled it, that one's place follows. An unclear document or a copy has
+    that place or -1, and then the sum of 1 for unclear and 2 for a copy.
     """
     if not 0 < documents <= MOST_DOCUMENTS:
         return None
-    texts = [name for name in ("id", "status", "title", "date", "snippet", LABELLED_BY) if name in table.columns]
+    texts = [
+        name for name in ("id", "status", "title", "date", "snippet", LABELLED_BY, COPY_OF) if name in table.columns
+    ]
     versions = {version: place for place, version in enumerate(earlier_versions)}
     query = _AllRows(axis, np.array([places[topic] for topic in axis.ids]), _ALL_SNIPPETS // documents, versions)
     rows = table.ask(query, [*texts, "path", "topics"])
@@ -115,7 +117,8 @@ class _AllRows:
 
     def _line(self, row: dict[str, Any], places: list[int], percentages: list[int]) -> list[Any]:
         earlier = self.earlier_versions.get(row.get(LABELLED_BY, ""), -1)
-        rest = [earlier, 1] if row["status"] == UNCLEAR else [earlier] * (earlier >= 0)
+        flags = (row["status"] == UNCLEAR) + 2 * bool(row.get(COPY_OF))
+        rest = [earlier, flags] if flags else [earlier] * (earlier >= 0)
         return [
             row["id"],
             _cut(row.get("title"), _TITLE),

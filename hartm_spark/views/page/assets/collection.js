@@ -53,11 +53,16 @@ function servedCollection() {
   };
 }
 
+const UNCLEAR = 1;
+const COPY = 2;
+
 function embeddedCollection() {
-  const documents = DATA.catalogue.map(([id, title, date, snippet, places, percentages, earlier, unclear], key) => {
+  const copies = new Set();
+  const documents = DATA.catalogue.map(([id, title, date, snippet, places, percentages, earlier, flags], key) => {
+    if (flags & COPY) copies.add(key);
     const path = places.map((place) => DATA.topics[place].id);
     const topics = path.map((topic, depth) => ({ topic, probability: percentages[depth] / 100 }));
-    const status = unclear ? "unclear" : path.length ? "ok" : null;
+    const status = flags & UNCLEAR ? "unclear" : path.length ? "ok" : null;
     return { key, id, title, date, snippet, status, path, topics, labelled_by: DATA.earlierVersions[earlier] };
   });
   const keys = new Map();
@@ -70,8 +75,9 @@ function embeddedCollection() {
     return keys.get(entry);
   };
   const { compare } = new Intl.Collator("en", { numeric: true });
+  const mayBeTypical = (entry) => Boolean(entry.snippet) && !copies.has(entry.key);
   const orders = {
-    typical: (a, b) => Boolean(b.snippet) - Boolean(a.snippet) || b.probability - a.probability,
+    typical: (a, b) => mayBeTypical(b) - mayBeTypical(a) || b.probability - a.probability,
     relevance: (a, b) => b.relevance - a.relevance,
     newest: (a, b) => compare(b.date, a.date),
     oldest: (a, b) => !a.date - !b.date || compare(a.date, b.date),
