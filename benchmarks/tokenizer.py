@@ -5,6 +5,7 @@ python -m benchmarks.tokenizer
 
 import time
 
+from hartm_spark.settings.installed import installed_segmenters
 from hartm_spark.text.tokenizer import Tokenizer
 
 TEXTS = {
@@ -19,6 +20,17 @@ TEXTS = {
     "broken words": "ab-\ncd ",
     "one word before a break": "a\u0131",
     "entities": "&#1",
+    "escapes": "&amp;amp;lt;p&gt;",
+    "mojibake": "cafÃ© ",
+    "not signs": "ab¬ ",
+    "codes": "AB-1-",
+    "mentions and notes": "@a.b-[u/(",
+    "quotes": "On 1 May X wrote:\n\n> a\n>>> b\n",
+    "signatures": "--\n\nThanks,\n-- \n",
+    "headers": "From: a@b\nSent: c\nTo: d\n\n",
+    "armour": "-----BEGIN PGP SIGNATURE-----\n",
+    "nested replies": "<blockquote type=cite><b ",
+    "Korean": "배달이",
 }
 CHARACTERS = 500_000
 
@@ -31,7 +43,7 @@ def seconds(tokenizer: Tokenizer, piece: str, characters: int) -> float:
 
 
 def main() -> None:
-    tokenizer = Tokenizer()
+    tokenizer = Tokenizer(segmenters=installed_segmenters())
     print(f"| Text | {CHARACTERS:,} characters | Four times as many | Ratio |\n|---|---|---|---|")
     for name, piece in TEXTS.items():
         seconds(tokenizer, piece, 100)  # Compile first.

@@ -81,5 +81,5 @@ def test_the_examples_are_valid(file):
 
 def test_every_key_is_documented():
     page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
-    keys = {*Settings.model_fields, *ModalitySettings.model_fields} - {"tokenizer"}
+    keys = {*Settings.model_fields, *ModalitySettings.model_fields} - {"tokenizer", "segmenters"}
     assert [key for key in keys if f"`{key}`" not in page] == []

@@ -39,7 +39,7 @@ def label_text(model: Hierarchy | Lsi, text: str, modality: str | None = None) -
     """The row that a documents table would hold for a document with only this text, in one modality."""
     name = model.pipeline.modality(modality).name
     own = {} if name == model.pipeline.main.name else {name: model.reading.get("modalities", {}).get(name, {})}
-    keys = ("tokenizer", "segmenter", "language", "embedding_model")
+    keys = ("tokenizer", "segmenter", "segmenters", "language", "embedding_model")
     spelling = {key: value for key, value in model.reading.items() if key in keys}
     settings = parse_settings(spelling, {"text_column": [model.pipeline.main.name], "modalities": own})
     labeller = documents.labeller(model, pa.schema([]))

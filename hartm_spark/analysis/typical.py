@@ -70,7 +70,7 @@ def _has_words(snippet: str | None, pipeline: Pipeline) -> bool:
     """Whether a document may have a word of the vocabulary. Only a short snippet shows all of its words."""
     if not snippet:
         return False
-    if len(snippet) >= _FULL_SNIPPET or pipeline.segmenter:
+    if len(snippet) >= _FULL_SNIPPET or pipeline.segmenter or (pipeline.segmenters and not snippet.isascii()):
         return True
     words = [*re.findall(r"\w+", snippet), *snippet.split()]
     return any(pipeline.row_of(word, pipeline.main) is not None for word in words)

@@ -19,7 +19,8 @@ def unspaced_scripts(census: Census, settings: Settings) -> Iterator[Words]:
     """In a script without spaces whole clauses come out as tokens, and nearly all are too rare to keep."""
     for script, characters in sorted(census.unspaced.items()):
         segmenters = UNSPACED[script][2]
-        if characters < _UNSPACED_SHARE * census.entries or settings.segmenter in segmenters:
+        is_taken_up = bool(segmenters) and set(segmenters) <= set(settings.segmenters_in_use)
+        if characters < _UNSPACED_SHARE * census.entries or settings.segmenter in segmenters or is_taken_up:
             continue
         if segmenters:
             first, *others = (Option("segmenter", name) for name in segmenters)

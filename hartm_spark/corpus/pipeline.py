@@ -44,6 +44,7 @@ class Pipeline:
     global_weight: str = "none"
     global_weights: np.ndarray | None = None  # one per row
     dotless_i: bool = False  # see `Tokenizer`
+    segmenters: tuple[str, ...] = ()  # see `Tokenizer`
     boilerplate: Boilerplate = field(default_factory=Boilerplate)
     forms: dict[str, str] = field(default_factory=dict)  # how tokens are usually written, where that differs
     modifiers: tuple[str, ...] = ()  # words that are used as adjectives or verbs
@@ -81,7 +82,7 @@ class Pipeline:
 
     @property
     def tokenize(self) -> Tokenizer:
-        return Tokenizer(self.tokenizer, self.segmenter, self.dotless_i)
+        return Tokenizer(self.tokenizer, self.segmenter, self.dotless_i, self.segmenters)
 
     def written(self, token: str) -> str:
         """A main token in its usual capitals and hyphens: "QCD", "many-body"."""

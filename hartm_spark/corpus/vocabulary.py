@@ -177,6 +177,7 @@ def _without_words(
         tokenizer=tokenizer.version,
         dotless_i=tokenizer.dotless_i,
         spoken=spoken,
+        segmenters=tokenizer.segmenters,
     )
     known = None if old is None else old.boilerplate
     boilerplate = Boilerplate() if known is None else known

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from hartm_spark.errors import InputError, Message, Option, Words
 from hartm_spark.settings.conflicts import refuse_conflicts
-from hartm_spark.settings.schema import ModalitySettings, Settings
+from hartm_spark.settings.schema import STORED_KEYS, ModalitySettings, Settings
 from hartm_spark.settings.training import Rule, Seed, Training
 from hartm_spark.settings.values import as_list
 
@@ -29,8 +29,9 @@ def parse_settings(*layers: Mapping[str, Any]) -> Settings:
 
 def parse_given(*layers: Mapping[str, Any]) -> Settings:
     """`parse_settings` for a user's own layers, which may not set what only a stored folder does."""
-    if any("tokenizer" in layer for layer in layers):
-        raise InputError("unknown setting tokenizer", cure="leave it out, since a model or a corpus brings its own")
+    for key in STORED_KEYS:
+        if any(key in layer for layer in layers):
+            raise InputError(f"unknown setting {key}", cure="leave it out, since a model or a corpus brings its own")
     return parse_settings(*layers)
 
 
@@ -107,5 +108,5 @@ def _unknown(name: str, path: tuple[str | int, ...]) -> InputError:
         advice = f"a seed has words, documents and children, so put {key} under children"
         return InputError(f"unknown setting {name}", cure=advice)
     known = {field for kind in (Settings, ModalitySettings, Rule, Seed) for field in kind.model_fields}
-    close = difflib.get_close_matches(key, sorted(known - {key, "tokenizer"}), 1)
+    close = difflib.get_close_matches(key, sorted(known - {key, *STORED_KEYS}), 1)
     return InputError(f"unknown setting {name}", cure=f"did you mean {close[0]}?" if close else None)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, InstanceOf, PlainSerializer, field_validator, model_validator
 
 from hartm_spark.settings.encoder_files import EncoderFiles
+from hartm_spark.settings.installed import Segmenter, installed_segmenters
 from hartm_spark.settings.training import LevelSettings, Seed, SeedPath, Strength, Training
 from hartm_spark.settings.values import Amount, Count, Names, Share, Strict, as_list, shorthand
 
@@ -79,7 +80,8 @@ class Settings(Training, Limits):
     keep_text: bool | Literal["full"] = True
     modalities: dict[str, Annotated[ModalitySettings, shorthand("weight")]] = {}
     vocabulary_file: str | None = None
-    segmenter: Literal["zh", "ja", "th"] | None = None
+    segmenter: Segmenter | None = None
+    segmenters: tuple[Segmenter, ...] = Field(default_factory=installed_segmenters)  # Stored, as `tokenizer` is.
     tokenizer: Annotated[int, Field(ge=1, le=3)] = 3  # Only a stored model or corpus sets it.
     bad_records: Literal["stop", "skip"] = "stop"
     # From tokens to words
@@ -158,6 +160,11 @@ class Settings(Training, Limits):
         return (*(self.language or ()), *(name for one in self.modalities.values() for name in one.language))
 
     @property
+    def segmenters_in_use(self) -> tuple[str, ...]:
+        """Those that are taken up by a text's script: what the machine had when the model or the corpus was made."""
+        return self.segmenters if self.tokenizer > 2 and not self.segmenter else ()
+
+    @property
     def other_texts(self) -> list[str]:
         """The modalities that are running text."""
         return [name for name, one in self.modalities.items() if one.language and name != self.text_column[0]]
@@ -177,11 +184,15 @@ class Settings(Training, Limits):
     def reading(self) -> dict[str, Any]:
         """The chosen keys that say what a document is. Later runs on the same model or corpus start from them."""
         chosen = self.model_dump(mode="json", include=READING_KEYS, exclude_unset=True) | {"tokenizer": self.tokenizer}
+        if self.tokenizer > 2:
+            chosen["segmenters"] = list(self.segmenters)
         return chosen | {"embedding_model": self.embedding_model} if self.embedding_model else chosen
 
 
+STORED_KEYS = ("tokenizer", "segmenters")
+"""A model or a corpus records these, and no user sets them."""
 READING_KEYS = {
-    "count_titles",
+    "count_titles", "segmenters",
     "id_column", "text_column", "title_column", "date_column", "date_format", "keep_text", "segmenter", "modalities",
     "language", "stop_words", "lemmatize", "phrases", "tokenizer", "drop_boilerplate", "passage_length",
     "embedding_column", "embedding_model", *Limits.model_fields,

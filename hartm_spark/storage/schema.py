@@ -10,6 +10,7 @@ from hartm_spark.errors import InputError, damaged, listing
 from hartm_spark.model.edits import Binding, NamedBy
 from hartm_spark.model.record import TrainingRecord
 from hartm_spark.settings import READING_KEYS, LevelSettings, parse_settings
+from hartm_spark.settings.installed import Segmenter
 from hartm_spark.storage.classifiers import StoredClassifier
 from hartm_spark.text.languages import check_languages
 
@@ -147,6 +148,7 @@ class StoredPipeline(_Stored):
     weak_words: tuple[str, ...]
     lemmas: dict[str, str]
     dotless_i: bool = False
+    segmenters: tuple[Segmenter, ...] = ()
     boilerplate: StoredBoilerplate = StoredBoilerplate()
     forms: dict[str, str] = {}
     modifiers: tuple[str, ...] = ()

@@ -50,9 +50,21 @@ def where_marked(texts: pa.Array, mark: Callable[..., None], change: Callable[[p
     """
     marks = np.zeros(len(texts), bool)
     mark(*string_buffers(texts), marks)
+    return changed_where(texts, marks, change)
+
+
+def changed_where(texts: pa.Array, marks: np.ndarray, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """Change only the texts in a mask. If that leaves them as they were, the others are not copied."""
     if not marks.any():
         return texts
-    return pc.replace_with_mask(texts, pa.array(marks), change(texts.filter(marks)))
+    marked = texts.filter(marks)
+    changed = change(marked)
+    return texts if changed.equals(marked) else pc.replace_with_mask(texts, pa.array(marks), changed)
+
+
+def rewritten_where(texts: pa.Array, marks: np.ndarray, pattern: str, rewrite: Callable[[str], str]) -> pa.Array:
+    """Apply a Python function to those texts in a mask that a pattern matches."""
+    return changed_where(texts, marks, lambda some: rewritten(some, pc.match_substring_regex(some, pattern), rewrite))
 
 
 def rewritten(texts: pa.Array, chosen: pa.Array, rewrite: Callable[[str], str]) -> pa.Array:
@@ -65,9 +77,9 @@ def rewritten(texts: pa.Array, chosen: pa.Array, rewrite: Callable[[str], str]) 
 
 def _without_markup(texts: pa.Array) -> pa.Array:
     clean = _without_attachments(texts)
-    clean = rewritten(clean, pc.match_substring_regex(clean, "(?i)<(?:!--|script|style)"), _without_blocks)
+    clean = rewritten(clean, pc.match_substring_regex(clean, "(?i)<(?:!--|script|style)"), without_blocks)
     clean = pc.replace_substring_regex(clean, _MARKUP, ".")
-    return rewritten(clean, pc.match_substring_regex(clean, "&"), _without_entities)
+    return rewritten(clean, pc.match_substring_regex(clean, "&"), without_entities)
 
 
 def _without_attachments(texts: pa.Array) -> pa.Array:
@@ -82,11 +94,11 @@ def _without_attachments(texts: pa.Array) -> pa.Array:
     return pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(kept_bounds), pa.py_buffer(kept)).cast(texts.type)
 
 
-def _without_entities(text: str) -> str:
+def without_entities(text: str) -> str:
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 
-def _without_blocks(text: str) -> str:
+def without_blocks(text: str) -> str:
     """Replace each script, style sheet and comment with one tag.
 
     A single pattern would search to the end of the text for every block that is never closed, in quadratic time.

@@ -3,6 +3,8 @@
 These functions are compiled into their callers, so after a change here, delete the __pycache__ folders.
 """
 
+from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from numba.extending import intrinsic
 from hartm_spark.runtime import inlined
 
 _RUN = 16  # bytes that are compared at once
+_STRETCH = 64  # the same, where what is looked for is rare
 
 
 @inlined
@@ -25,6 +28,17 @@ def byte_at(data: np.ndarray, at: int) -> np.int64:
 def is_letter(byte: np.uint8) -> bool:
     """Whether it is an ASCII letter."""
     return bool(np.uint8((byte | 0x20) - 97) < 26)
+
+
+@inlined
+def is_digit(data: np.ndarray, at: int) -> bool:
+    return bool(0x30 <= byte_at(data, at) <= 0x39)
+
+
+@inlined
+def is_alphanumeric(data: np.ndarray, at: int) -> bool:
+    """Whether the byte at a place is an ASCII letter or digit."""
+    return is_letter(data[np.uint64(at)]) or is_digit(data, at)
 
 
 @inlined
@@ -72,3 +86,32 @@ def _plain_letters(_: Any, data: Any, at: Any) -> Any:
         return builder.zext(builder.cttz(others, ir.IntType(1)(0)), ir.IntType(64))
 
     return types.int64(data, types.intp), emit
+
+
+def finder(wanted: bytes) -> Callable[[np.ndarray, int, int], int]:
+    """Make ``find(data, at, end)`` for compiled code: the place of the next of these bytes, or else `end`."""
+    singles = tuple(wanted)
+
+    @intrinsic
+    def bytes_before(_: Any, data: Any, at: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            run = ir.VectorType(ir.IntType(8), _STRETCH)
+            values = _load(context, builder, data, args, run)
+            matches = (builder.icmp_unsigned("==", values, ir.Constant(run, [byte] * _STRETCH)) for byte in wanted)
+            found = builder.bitcast(reduce(builder.or_, matches), ir.IntType(_STRETCH))
+            return builder.cttz(found, ir.IntType(1)(0))
+
+        return types.int64(data, types.intp), emit
+
+    @inlined
+    def find(data: np.ndarray, at: int, end: int) -> int:
+        while at < end and at + _STRETCH <= len(data):
+            skipped = bytes_before(data, at)
+            if skipped < _STRETCH:
+                return min(at + skipped, end)
+            at += _STRETCH
+        while at < end and byte_at(data, at) not in singles:
+            at += 1
+        return min(at, end)
+
+    return find

@@ -9,9 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from hartm_spark.runtime import inlined, jit
+from hartm_spark.text.codes import code_length
 from hartm_spark.text.interning import numbered
 from hartm_spark.text.raw_bytes import after_plain_letters, byte_at
 from hartm_spark.text.spelling import HYPHEN, INVISIBLE, POSSESSIVE, SLASH, SPACE
+from hartm_spark.text.stand_ins import OPENERS, stand_in_end
 from hartm_spark.text.tokens import string_buffers
 
 PUNCTUATION = 4
@@ -29,8 +31,11 @@ class Scan(NamedTuple):
     separators: np.ndarray  # (words,) what stands before each word
 
 
-def scan(texts: pa.Array, terms: bool) -> Scan:
-    """With `terms` (version 2), "C++", "R&D", "U.S.", "X-ray" and emoji are words too."""
+def scan(texts: pa.Array, version: int) -> Scan:
+    """From version 2, "C++", "R&D", "U.S.", "X-ray" and emoji are words too.
+
+    From version 3, so is "F-16"; mentions and notes of redaction are not.
+    """
     data, bounds = string_buffers(texts)
     most = (bounds[-1] - bounds[0]) // 2 + len(bounds)
     offsets = np.zeros(len(bounds), np.int64)
@@ -38,7 +43,7 @@ def scan(texts: pa.Array, terms: bool) -> Scan:
     lengths = np.empty(most, np.int32)
     separators = np.empty(most, np.uint8)
     # They are made here, since each type of array adds to the compiling.
-    _scan(data, bounds, _roles(terms), terms, (offsets, firsts, lengths, separators))
+    _scan(data, bounds, _roles(version > 1), version, (offsets, firsts, lengths, separators))
     words = slice(offsets[-1])
     spellings, ids = numbered(data, firsts[words], lengths[words])
     return Scan(spellings, offsets, ids, separators[words])
@@ -79,16 +84,17 @@ def _role(data: np.ndarray, at: int, roles: np.ndarray) -> tuple[np.int64, int]:
 
 @jit
 def _scan(
-    data: np.ndarray, bounds: np.ndarray, roles: np.ndarray, terms: bool, results: tuple[np.ndarray, ...]
+    data: np.ndarray, bounds: np.ndarray, roles: np.ndarray, version: int, results: tuple[np.ndarray, ...]
 ) -> None:
     """Text d is ``data[bounds[d]:bounds[d + 1]]``. Fills the `results`: the texts' offsets, and three for each word."""
     offsets, firsts, lengths, separators = results
+    terms = version > 1
     words = 0
     for d in range(len(bounds) - 1):
         at = bounds[d]
         end = bounds[d + 1]
         separator = PUNCTUATION
-        last_end = last_newline = -1
+        last_start = last_end = last_newline = -1
         while at < end:
             role, width = _role(data, at, roles)
             if role == _GAP:
@@ -101,16 +107,25 @@ def _scan(
                 continue
             if role != _WORD and role != _EMOJI and role != _FLAG:
                 separator = _separator(data, at, end, roles, role, width) if terms and at == last_end else PUNCTUATION
-                at += width + (separator == POSSESSIVE)
+                stop = at
+                if version > 2 and byte_at(data, at) in OPENERS:
+                    stop, with_last = stand_in_end(data, at, end, (bounds[d], last_start, last_end))
+                    words -= with_last
+                if stop > at:
+                    separator = PUNCTUATION
+                    last_end = -1
+                at = max(stop, at + width + (separator == POSSESSIVE))
                 continue
 
             length = _word_end(data, at, end, roles) - at
             if terms and (role != _WORD or (at + length < end and byte_at(data, at + length) > 0x20)):
-                length = max(length, _term_length(data, at, length, end, roles, separator == HYPHEN))
+                code = code_length(data, at, length, end) if version > 2 else 0
+                length = code or max(length, _term_length(data, at, length, end, roles, separator == HYPHEN))
             firsts[np.uint64(words)] = at
             lengths[np.uint64(words)] = length
             separators[np.uint64(words)] = separator if role == _WORD else PUNCTUATION
             separator = SPACE if role == _WORD else PUNCTUATION
+            last_start = at
             at = last_end = at + length
             words += 1
         offsets[d + 1] = words

@@ -52,6 +52,11 @@ def normalize_2(word: str, dotless_i: bool = False) -> str:
     return token
 
 
+def normalize_3(word: str, dotless_i: bool = False) -> str:
+    """Tokeniser 3's spelling: as `normalize_2`, with one hyphen for all codes."""
+    return normalize_2(word, dotless_i).replace("\u2010", "-")
+
+
 def _normal_form(form: Literal["NFC", "NFKC"], word: str) -> str:
     """Python sorts a run of combining marks in quadratic time, so a long word's marks are sorted here first."""
     if len(word) > _LONG_WORD:

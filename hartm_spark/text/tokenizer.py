@@ -15,8 +15,9 @@ import pyarrow.compute as pc
 from hartm_spark.settings import Settings
 from hartm_spark.text import spelling
 from hartm_spark.text.markup import rewritten, without_markup
+from hartm_spark.text.own_text import own_text
 from hartm_spark.text.scanner import PUNCTUATION, scan
-from hartm_spark.text.segmenters import segmented
+from hartm_spark.text.segmenters import segmented, segmented_by_script
 from hartm_spark.text.tokens import Field
 from hartm_spark.text.typesetting import without_typesetting
 
@@ -28,6 +29,10 @@ _WORD_2 = _WORD_1 + r"|^\pN{1,2}[dgk]$|^\pN{3,4}p$|[+#]$|[\p{So}\x{1F900}-\x{1FA
 # The same for ASCII. Arrow compiles a pattern in each call, and Unicode's classes take longer than labelling a text.
 _ASCII_WORD_1 = r"[A-Za-z].*[A-Za-z]|^[A-Za-z][0-9]{1,4}$"
 _ASCII_WORD_2 = _ASCII_WORD_1 + r"|^[0-9]{1,2}[dgk]$|^[0-9]{3,4}p$|[+#]$"
+_CODE = r"|-[0-9]|^0x[0-9a-f]{3,}$|^[a-z][0-9]{5}$"  # F-16, 0x80070005, E11000
+_WORDS = (_WORD_1, _WORD_2, _WORD_2 + _CODE)
+_ASCII_WORDS = (_ASCII_WORD_1, _ASCII_WORD_2, _ASCII_WORD_2 + _CODE)
+_STRUCK_OUT = r"^[0-9-]*xx[x0-9-]*$|xxxx"
 
 
 @dataclass(frozen=True)
@@ -35,24 +40,33 @@ class Tokenizer:
     version: int = VERSION
     segmenter: str | None = None
     dotless_i: bool = False  # whether I is the capital of ı, as in Turkish
+    segmenters: tuple[str, ...] = ()  # Without a `segmenter`, each of these takes the texts in its script.
 
     @classmethod
     def of(cls, settings: Settings, modality: str | None = None) -> Self:
         """The tokeniser of the main text, or of a modality that has a language of its own."""
         languages = settings.language if modality is None else settings.modalities[modality].language
-        turkish = bool(languages and languages[0] == "tr")
-        return cls(settings.tokenizer, settings.segmenter, turkish and settings.tokenizer > 1)
+        turkish = bool(languages and languages[0] == "tr") and settings.tokenizer > 1
+        return cls(settings.tokenizer, settings.segmenter, turkish, settings.segmenters_in_use)
 
     def __call__(self, texts: Sequence[str]) -> Field:
+        return self.words(self.own_text(texts))
+
+    def own_text(self, texts: Sequence[str]) -> pa.Array:
+        """The texts, still readable: from version 3 repaired, and without quotes and signatures."""
+        given = pa.array(texts, pa.large_string())
+        return own_text(given) if self.version > 2 else given
+
+    def words(self, own: pa.Array) -> Field:
         """Words are runs of letters, marks and digits. HTML, URLs, addresses and attachments are left out."""
-        clean = pa.array(texts, pa.large_string())
-        if self.version > 1:
-            clean = without_typesetting(clean)
+        clean = without_typesetting(own) if self.version > 1 else own
         clean = without_markup(clean)
         if self.segmenter:
             spaced = [segmented(text, self.segmenter, self.version) for text in clean.to_pylist()]
             clean = pa.array(spaced, pa.large_string())
-        spellings, offsets, ids, separators = scan(clean, terms=self.version > 1)
+        elif self.segmenters:
+            clean = segmented_by_script(clean, self.segmenters)
+        spellings, offsets, ids, separators = scan(clean, self.version)
 
         special = unusual = spelling.are_special(spellings)
         if self.dotless_i:
@@ -67,7 +81,9 @@ class Tokenizer:
 
     def normalize(self, word: str) -> str:
         """The token of one word."""
-        return spelling.normalize(word) if self.version == 1 else spelling.normalize_2(word, self.dotless_i)
+        if self.version == 1:
+            return spelling.normalize(word)
+        return (spelling.normalize_2 if self.version == 2 else spelling.normalize_3)(word, self.dotless_i)
 
     def terms(self, typed: Sequence[str]) -> list[str]:
         """How a vocabulary spells words or phrases that a user typed: "Many-Body" is "many body"."""
@@ -76,8 +92,9 @@ class Tokenizer:
         return [" ".join(words[start:stop]) for start, stop in zip(field.offsets, field.offsets[1:], strict=False)]
 
     def are_words(self, tokens: pa.Array) -> np.ndarray:
-        """False for numbers, single letters and encoded data."""
+        """False for numbers, single letters, encoded data and, from version 3, "XXXX"."""
         is_ascii = pc.all(pc.string_is_ascii(tokens), min_count=0).as_py()
-        first, second = (_ASCII_WORD_1, _ASCII_WORD_2) if is_ascii else (_WORD_1, _WORD_2)
-        shaped = pc.match_substring_regex(tokens, first if self.version == 1 else second)
+        shaped = pc.match_substring_regex(tokens, (_ASCII_WORDS if is_ascii else _WORDS)[self.version - 1])
+        if self.version > 2:
+            shaped = pc.and_not(shaped, pc.match_substring_regex(tokens, _STRUCK_OUT))
         return shaped.to_numpy(zero_copy_only=False) & (pc.utf8_length(tokens).to_numpy() <= MAX_WORD_LENGTH)

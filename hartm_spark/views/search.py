@@ -8,8 +8,11 @@ from hartm_spark.text import grammar
 
 TERM = r'["“”«„]([^"“”«»„]*)["“”»]|((?:[^\s,"“”«»„]|,(?=[0-9]))+)'
 """The first group is a phrase, the second a word. A comma ends a word, but not a number."""
-UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
-"""Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words, so each character counts as one."""
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003ffff"
+"""Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words, and Korean puts none before a particle.
+
+So each character counts as a word.
+"""
 
 RULES = {
     "term": TERM,

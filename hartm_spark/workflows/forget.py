@@ -29,7 +29,7 @@ from hartm_spark.workflows.training_run import Target
 
 log = logging.getLogger(__name__)
 
-_SPELLING = ("tokenizer", "segmenter", "language")  # the reading settings that cut a text into tokens
+_SPELLING = ("tokenizer", "segmenter", "segmenters", "language")  # the settings that cut a text into tokens
 _NOTICEABLE_LOSS = 0.05  # of the collection's tokens; the words of single documents are a few percent of a small one
 
 

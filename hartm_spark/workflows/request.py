@@ -221,7 +221,8 @@ def _check_tokenizer(settings: Settings, corpora: list[Prepared]) -> None:
             raise InputError(f"{corpus.folder} was prepared with segmenter={used.segmenter}, not {wanted.segmenter}")
         if used != wanted:
             by_language = Message("prepare it with ", Option("language"))
-            cure = by_language if used.version == wanted.version else "give the documents themselves"
+            is_alike = (used.version, used.segmenters) == (wanted.version, wanted.segmenters)
+            cure = by_language if is_alike else "give the documents themselves"
             log.warning("%s spells a few words another way; for exact results, %s", corpus.folder, cure)
 
 

@@ -48,7 +48,7 @@ def test_a_segmenter_is_asked_for_and_brings_its_stop_words(segmenter, text, wor
     assert word in found
     assert stop_word not in found
     assert "needs a segmenter" not in caplog.text
-    counts([text, "tea"])
+    counts([text, "tea"], segmenter="ko")
     assert f"segmenter={segmenter!r}" in caplog.text
 
 

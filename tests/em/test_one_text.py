@@ -34,7 +34,7 @@ def test_a_text_gets_the_same_mixtures_alone_as_among_others(model, number):
         assert np.array_equal(alone, together[[number]])
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_an_ascii_token_is_a_word_alike_with_or_without_other_letters_beside_it(version):
     random = np.random.default_rng(0)
     tokens = ["".join(random.choice(list("adgkpZ0159+#.-'_"), length)) for length in random.integers(6, size=5000)]

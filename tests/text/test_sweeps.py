@@ -38,7 +38,7 @@ def test_words_of_any_length_are_found_up_to_the_last_byte():
     texts = texts_of(["a", "Z9", "abcdefghijklmno", "é", "дуб", " ", "/", "@", "[", "`", "{", ":"], 9, 300)
     for some in ([text] for text in texts), [texts]:
         for batch in some:
-            found = scan(pa.array(batch, pa.large_string()), terms=False)
+            found = scan(pa.array(batch, pa.large_string()), version=1)
             assert found.spellings.take(found.ids).to_pylist() == re.findall(r"[^\W_]+", " ".join(batch))
 
 

@@ -12,5 +12,5 @@ def test_warnings_are_printed_unless_the_caller_handles_the_log(handlers, monkey
     package = logging.getLogger("hartm_spark")
     monkeypatch.setattr(package, "handlers", list(handlers))
     monkeypatch.setattr(package, "propagate", False)  # away from pytest's own handlers
-    hartm_spark.fit(["我们喜欢自然语言处理", "oak"], 1)
+    hartm_spark.fit(["我们喜欢自然语言处理", "oak"], 1, segmenter="th")
     assert capsys.readouterr().err.count("segmenter='zh'") == (0 if handlers else 1)

@@ -134,7 +134,7 @@ def test_function_words_of_another_language_get_a_warning_with_the_fix():
 
 
 def test_chinese_without_a_segmenter_gets_a_warning():
-    assert "segmenter='zh'" in warnings_of(hartm_spark.fit(["我们喜欢自然语言处理", "oak"], 1))
+    assert "segmenter='zh'" in warnings_of(hartm_spark.fit(["我们喜欢自然语言处理", "oak"], 1, segmenter="th"))
     assert "喜欢" in hartm_spark.fit(["我们喜欢自然语言处理"], 1, segmenter="zh").tokens()
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from hartm_spark.errors import NoDocumentsError
-from hartm_spark.settings import parse_settings
+from hartm_spark.settings import STORED_KEYS, parse_settings
 from hartm_spark.storage.prepared import CORPUS_FOLDER
 from hartm_spark.storage.root import MODEL, RUNS, Root
 from hartm_spark.workflows.deployment.publish import Policy, RefusedError, publish, tidy
@@ -30,7 +30,7 @@ def prepare_interval(request: Request, out: str, published: str | None) -> None:
 
 def _for_model(request: Request, model_reading: dict[str, Any]) -> Request:
     """A private model's corpus is private, whatever the settings say now. Its tokeniser and encoder are the model's."""
-    request = replace(request, defaults={"tokenizer": model_reading["tokenizer"]})
+    request = replace(request, defaults={key: model_reading[key] for key in STORED_KEYS if key in model_reading})
     if not model_reading.get("keep_text", True):
         request = request.plus({"keep_text": False})
     settings = parse_settings({"embedding_model": model_reading.get("embedding_model")}, *request.layers)
