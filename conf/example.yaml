@@ -20,7 +20,7 @@ modalities:
     separator: ";"
     min_df: 3
 
-language: en
+language: auto
 stop_words: [said, mr]
 min_df: 10
 

@@ -24,7 +24,7 @@ class TopicHierarchy(TransformerMixin, BaseEstimator):
         output_level: The level whose mixtures `transform` gives, from 1. By default all, side by side.
         passes: The most passes per level.
         seed: One seed gives one model.
-        language: Whose stop words to drop. The default is English for texts, and none for counts.
+        language: Whose stop words to drop. The default is the languages found in texts, and none for counts.
         settings: Any other keys of docs/settings.md.
 
     Attributes:

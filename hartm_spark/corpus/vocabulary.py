@@ -156,13 +156,11 @@ def _without_words(
     """A pipeline that knows only what to leave out."""
     running_text = MAIN in census.texts
     tokenizer = Tokenizer.of(settings)
-    before = (old.spoken, old.rows[old.main.name]) if old else ()
     spoken = find_spoken(
-        _asked_languages(settings, running_text, old), sample if running_text else None, tokenizer, *before
+        _asked_languages(settings, running_text, old), sample if running_text else None, tokenizer, old
     )
-    stop_words = _own_stop_words(settings, tokenizer) | (
-        _function_words(spoken.languages, tokenizer) - {*spoken.shared}
-    )
+    stop_words = _function_words(spoken.languages, tokenizer).difference(spoken.shared)
+    stop_words |= _own_stop_words(settings, tokenizer)
     # A shared word is left only where it means something.
     weak = set().union(*(languages.weak_words(name, tokenizer) for name in spoken.languages))
     weak -= {*stop_words, *spoken.shared}

@@ -7,7 +7,7 @@ from typing import Any
 from hartm_spark import vectors
 from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.inputs.columns import ABSENT, find_column
-from hartm_spark.inputs.documents import BagOfWords, Columns, checked
+from hartm_spark.inputs.documents import BagOfWords, Columns, checked, own_texts
 from hartm_spark.inputs.records import MAX_RECORD, BadRecord, Record, too_long
 from hartm_spark.inputs.values import embeddings
 from hartm_spark.inputs.values.cells import as_string, as_tokens, as_weight
@@ -60,9 +60,9 @@ def documents_of(cells: Cells, settings: Settings, own_title: str | None) -> tup
     given = cells.strings(settings.id_column or "id")
     carried["id"] = [name or record.derived_id for name, record in zip(given, cells.records, strict=True)]
     if settings.keep_text:
-        others = _joined("", len(given), documents.other_texts.values())
+        # These serve for documents without a main text. `batch_of` makes the others' snippets.
         carried["snippet"] = [
-            (text or other)[: snippets.LENGTH] for text, other in zip(documents.texts, others, strict=True)
+            text[: snippets.LENGTH] for text in _joined("", len(given), documents.other_texts.values())
         ]
         if title := settings.title_column or own_title:
             carried["title"] = cells.strings(title)
@@ -108,7 +108,10 @@ def _words(cells: Cells, settings: Settings) -> Columns:
             convert = partial(_ready_tokens, name, len(settings.text_column) > 1, vocabularies)
             documents.bags[MAIN] = cells.each(convert, column, cells.records)
     rows = len(cells.records)
-    documents.texts = _joined(".\n", rows, [_running_texts(cells, name) for name in settings.text_column])
+    parts: list[list[Any]] = [_running_texts(cells, name) for name in settings.text_column]
+    if len(parts) > 1:  # A signature ends with its own column.
+        parts = [own_texts(part, settings) for part in parts]
+    documents.texts = _joined(".\n", rows, parts)
     for row, text in enumerate(_joined("", rows, [documents.texts, *documents.other_texts.values()])):
         if len(text) > MAX_RECORD:
             cells.broken.setdefault(row, too_long())

@@ -57,17 +57,31 @@ def batch_of(documents: Columns, settings: Settings) -> TokenBatch | None:
     fields = {name: _bag_field([bag or BagOfWords([]) for bag in bags]) for name, bags in _present(documents.bags)}
     if any(texts) and MAIN in fields:
         raise InputError("the text column holds both text and lists of tokens", cure="give it one or the other")
-    if documents.titles and MAIN not in fields:
-        texts = [f"{title}\n\n{text}" if title else text for title, text in zip(documents.titles, texts, strict=True)]
-    if any(texts) or not fields:
-        fields[MAIN] = _encodable(Tokenizer.of(settings), texts)
+    tokenizer = Tokenizer.of(settings)
+    own = _encodable(tokenizer.own_text, texts)
+    if MAIN not in fields and (any(texts) or any(documents.titles or ()) or not fields):
+        fields[MAIN] = tokenizer.words(_under_titles(own, documents.titles, tokenizer))
     for name, others in _present(documents.other_texts):
         fields[name] = _encodable(Tokenizer.of(settings, name), [text or "" for text in others])
     columns = {name: _array(values, _TYPES.get(name, pa.string())) for name, values in documents.carried.items()}
     if "snippet" in columns:
-        columns["snippet"] = snippets.on_one_line(columns["snippet"])
+        columns["snippet"] = snippets.of(own, columns["snippet"])
     has_id = np.array([not isinstance(name, DerivedId) for name in documents.carried["id"]])
     return TokenBatch.of(pa.table(columns), fields, has_id)
+
+
+def own_texts(texts: list[Any], settings: Settings) -> list[str]:
+    """As the tokeniser reads them: repaired, and without quotes and signatures. None becomes the empty text."""
+    return _encodable(Tokenizer.of(settings).own_text, [text or "" for text in texts]).to_pylist()
+
+
+def _under_titles(texts: pa.Array, titles: list[str] | None, tokenizer: Tokenizer) -> pa.Array:
+    """They are joined last, or a title would pass for the own words of a text that is all quotation."""
+    if not (titles and any(titles)):
+        return texts
+    own = _encodable(tokenizer.own_text, [title or "" for title in titles])
+    titled = pc.binary_join_element_wise(own, texts, pa.scalar("\n\n", texts.type))
+    return pc.if_else(pc.equal(own, ""), texts, titled)
 
 
 def _present(modalities: dict[str, list[Any]]) -> Iterator[tuple[str, list[Any]]]:

@@ -12,6 +12,12 @@ LENGTH = 280  # characters
 _SPACE = np.uint8(0x20)
 
 
+def of(texts: pa.Array, stand_ins: pa.Array) -> pa.Array:
+    """Each text's snippet. An empty text takes its stand-in, which has at most `LENGTH` characters."""
+    openings = pc.utf8_slice_codeunits(texts, 0, LENGTH).cast(stand_ins.type)
+    return on_one_line(pc.if_else(pc.equal(openings, ""), stand_ins, openings))
+
+
 def on_one_line(texts: pa.Array) -> pa.Array:
     """``" ".join(text.split())`` of each, or null for a blank one. ASCII, which is the bulk, needs no Python."""
     data, bounds = string_buffers(texts)

@@ -55,12 +55,13 @@ def test_a_german_query_finds_english_documents(hartm, tmp_path):
 
 @pytest.mark.parametrize("kind", ["plsa", "lda", "lsi"])
 def test_a_weight_of_three_is_three_copies(kind):
+    rows = [row | {"text": row["text"].split()} for row in ROWS]  # Copies of running text would weigh less.
     settings = {"model": kind, "init": "random", "passes": 4, "holdout": 0, "phrases": False, "min_df": 1, "max_df": 1}
     settings |= {"global_weight": "none"}
     weighted = hartm_spark.fit(
-        [row | {"w": 3 if number < 50 else ""} for number, row in enumerate(ROWS)], 3, weight_column="w", **settings
+        [row | {"w": 3 if number < 50 else ""} for number, row in enumerate(rows)], 3, weight_column="w", **settings
     )
-    copied = hartm_spark.fit(ROWS + ROWS[:50] * 2, 3, **settings)
+    copied = hartm_spark.fit(rows + rows[:50] * 2, 3, **settings)
     if kind == "lsi":
         np.testing.assert_allclose(weighted.singular_values, copied.singular_values, rtol=1e-4)
         return

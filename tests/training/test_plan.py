@@ -4,6 +4,7 @@ import json
 import logging
 from typing import get_args
 
+import numpy as np
 import pytest
 
 import hartm_spark
@@ -97,7 +98,9 @@ def test_they_agree_in_an_update_of_a_model_that_had_the_setting(checked, settin
 def test_they_agree_when_new_topics_carry_a_level_over_the_limit(checked, monkeypatch):
     model = hartm_spark.fit(ROWS, [9], passes=1)
     monkeypatch.setattr(planning, "SPARSE_FROM", 10)
-    updated = model.update([" ".join(spelled(9000 + (row + word) % 40) for word in range(30)) for row in range(300)])
+    updated = model.update(
+        [" ".join(map(spelled, row)) for row in np.random.default_rng(0).integers(9000, 9040, (300, 30))]
+    )
     assert len(updated.levels[0].topic_ids) >= 10
     assert_forms(updated, checked[-1], [False])
 

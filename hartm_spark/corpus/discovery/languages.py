@@ -2,12 +2,13 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Container
+from collections.abc import Callable
 
 import numpy as np
 import stopwordsiso
 
 from hartm_spark.corpus.discovery.sample import Sample
+from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.corpus.spoken import Spoken
 from hartm_spark.errors import listing
 from hartm_spark.numeric import scramble
@@ -29,14 +30,14 @@ def find_spoken(
     asked: tuple[str, ...],
     sample: Callable[[], Sample] | None,
     tokenizer: Tokenizer,
-    old: Spoken | None = None,
-    old_words: Container[str] = (),
+    model: Pipeline | None,
 ) -> Spoken:
     """The languages that are `asked` for, with those of the texts in place of "auto".
 
-    Bags of words have no `sample`. An update keeps the `old` ones, and whatever rows its `old_words` have.
+    Bags of words have no `sample`. An update keeps the languages of its `model`, and the rows.
     """
     named = [name for name in asked if name not in (languages.AUTO, languages.NO_LANGUAGE)]
+    old = model.spoken if model else None
     before = old.languages if old else ()
     found = _fair_shares(sample()) if sample and languages.AUTO in asked else {}
     spoken = tuple(dict.fromkeys([*before, *named, *found])) or (("en",) if languages.AUTO in asked else ())
@@ -52,12 +53,12 @@ def find_spoken(
     # English is quoted in every language, and its list is short.
     candidates = {word for words in lists.values() for word in words} - set(lists.get("en", ()))
     shared = candidates & _meant_elsewhere(Spoken(spoken, lists), sample().texts)
-    if old is None:
+    if model is None or old is None:
         return Spoken(spoken, lists, tuple(sorted(shared)), tuple(sorted(shared)))
     # A model's stop words are fixed, so all the words of a new language are local.
     settled = {word for name in before for word in lists[name]}
     added = {word for words in lists.values() for word in words} - settled
-    shared = {word for word in added & candidates if word in shared or word in old_words}
+    shared = {word for word in added & candidates if word in shared or word in model.rows[model.main.name]}
     return Spoken(spoken, lists, tuple(sorted({*old.shared, *shared})), tuple(sorted({*old.local, *added})))
 
 

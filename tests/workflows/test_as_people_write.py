@@ -120,3 +120,12 @@ def test_a_small_collection_gets_a_topic_for_each_subject(subjects, each):
     leaves = hartm_spark.fit(texts).table("documents")["path"].str[-1].to_numpy().reshape(subjects, each)
     assert (leaves == leaves[:, :1]).all()
     assert len(set(leaves[:, 0])) == subjects
+
+
+def test_a_reply_shows_its_own_words_and_keeps_its_other_columns():
+    reply = "On Monday, Ann wrote:\n> The boiler rattles.\n\nBleed the radiator.\n-- \nBob, plumber"
+    rows = pd.DataFrame({"text": [reply, "> The valve leaks."], "note": "urgent", "title": "Heating"})
+    model = hartm_spark.fit(rows, levels=[1], title_column="title")
+    assert model.table("documents")["snippet"][0] == "Bleed the radiator."
+    assert set(model.tokens()) == {"heating", "bleed", "radiator", "valve", "leaks"}
+    assert set(hartm_spark.fit(rows[:1], [1], text_column=["text", "note"]).tokens()) == {"bleed", "radiator", "urgent"}
