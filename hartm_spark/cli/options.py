@@ -47,9 +47,7 @@ Modality = Annotated[
     ),
 ]
 
-Language = Annotated[
-    str | None, _option("--language", "auto", "Whose stop words to drop: auto, codes or none.", "Vocabulary")
-]
+Language = Annotated[str | None, _option("--language", "auto", "Whose stop words to drop, or none.", "Vocabulary")]
 MinDf = Annotated[str | None, _option("--min-df", "N", "Drop words in fewer documents.", "Vocabulary")]
 MaxDf = Annotated[str | None, _option("--max-df", "SHARE", "Drop words in a larger share of them.", "Vocabulary")]
 MaxWords = Annotated[str | None, _option("--max-words", "N", "Keep only the most frequent.", "Vocabulary")]

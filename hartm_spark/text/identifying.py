@@ -81,7 +81,7 @@ def _shows_grammar(line: str, language: str) -> bool:
     """The library takes a row of names or jargon for almost any language, and is sure of it."""
     if language in _BY_SCRIPT or not stopwordsiso.has_lang(language):
         return not line.isascii()
-    return not common_words(language).isdisjoint(line.split(" "))
+    return len(common_words(language).intersection(line.split(" "))) >= (2 if line.isascii() else 1)
 
 
 @cache
