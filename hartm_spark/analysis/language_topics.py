@@ -31,7 +31,7 @@ def language_warnings(model: Hierarchy, collection: ParsedCollection) -> Iterato
         by_topic[depth, column] += documents
     held = [
         f"{model.levels[depth].subjects[column].id} has "
-        f"{documents / by_language[language, depth]:.0%} of those in {language}"
+        f"{documents / by_language[language, depth]:.0%} of the documents in {language}"
         for (language, depth, column), documents in sorted(counts.items())
         if language
         and len(model.levels[depth].subjects) > 1
@@ -39,7 +39,7 @@ def language_warnings(model: Hierarchy, collection: ParsedCollection) -> Iterato
     ]
     if held:
         yield Message(
-            f"topics that only their documents' language may hold together: {', '.join(held)}. ",
+            f"topics that only a language may hold together: {', '.join(held)}. ",
             Message("To tell subjects apart within a language, ask for more in ", Option("levels"), "; "),
             Message("to join them across languages, give a multilingual ", Option("embedding_model"), "."),
         )

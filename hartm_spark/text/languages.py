@@ -17,6 +17,7 @@ _SNOWBALL = {
 NO_LANGUAGE = "none"
 AUTO = "auto"
 _ABBREVIATIONS = {"en": "e.g. i.e. a.m. p.m. p.s.", "de": "z.b. d.h. u.a.", "ru": "т.е. т.д. т.п. т.к. т.н."}
+_UNLISTED = {"ru": "это эта этих этим также который которая которое которые которых которой", "de": "sowie sowohl"}
 # Words about the writing itself, which the published lists lack.
 _FILLER = {
     "en": "paper papers article articles abstract author authors study studies studied propose proposed discuss "
@@ -53,7 +54,8 @@ def stop_words(language: str, tokenizer: Tokenizer) -> frozenset[str]:
     """A language's function words, as a tokeniser spells them."""
     if tokenizer.version == 1:
         return function_words(language)
-    return frozenset(map(tokenizer.normalize, [*function_words(language), *_ABBREVIATIONS.get(language, "").split()]))
+    more = f"{_ABBREVIATIONS.get(language, '')} {_UNLISTED.get(language, '') if tokenizer.version > 2 else ''}"
+    return frozenset(map(tokenizer.normalize, [*function_words(language), *more.split()]))
 
 
 @cache

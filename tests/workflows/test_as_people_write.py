@@ -84,7 +84,7 @@ def test_a_topic_that_holds_a_whole_language_is_named(caplog):
     with caplog.at_level(logging.WARNING):
         model = hartm_spark.fit(pd.DataFrame(rows), levels=[3])
     (topic,) = model.table("documents").set_index("id")["path"]["ru0"]
-    assert f"language may hold together: {topic} has 100% of those in ru." in caplog.text
+    assert f"language may hold together: {topic} has 100% of the documents in ru." in caplog.text
 
 
 def test_a_users_own_language_column_is_kept():
