@@ -41,6 +41,15 @@ def find_column(name: str, present: Iterable[str]) -> str | None:
     return name if name in alike else alike[0] if alike else None
 
 
+def is_usual_text_name(name: str) -> bool:
+    return bool(_USUAL_TEXT_NAMES.search(name.lower()))
+
+
+def is_inverted_index(name: str) -> bool:
+    """Whether a column holds its text as OpenAlex's abstract_inverted_index does."""
+    return name.lower().endswith("inverted_index")
+
+
 def top_column(name: str, present: Iterable[str]) -> str | None:
     """The column that must be loaded for a name: its own, or the one where its dotted path starts."""
     steps = _first_step(name, tuple(present))
@@ -71,7 +80,9 @@ def cell_at(value: Any, path: str) -> Any:
 
 def leaves(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
     """Each plain value in a row, with its dotted path."""
-    if depth < _MAX_DEPTH and isinstance(value, Mapping) and value:
+    if isinstance(value, Mapping) and is_inverted_index(path):  # Its keys are words, not names.
+        yield path, " ".join(map(str, value))
+    elif depth < _MAX_DEPTH and isinstance(value, Mapping) and value:
         for key, cell in value.items():
             yield from leaves(cell, f"{path}.{key}" if path else str(key), depth + 1)
     elif depth < _MAX_DEPTH and isinstance(value, list) and value:
@@ -87,7 +98,8 @@ def likeliest_text(rows: Sequence[Mapping[str, Any]]) -> str | None:
     for row in rows:
         for path, cell in leaves(row):
             if isinstance(cell, str):
-                words[path] += len(_WORD.findall(cell[:2000])) * (2 if _USUAL_TEXT_NAMES.search(path.lower()) else 1)
+                text = cell[:2000].replace('"', " ").replace("'", " ") if is_inverted_index(path) else cell[:2000]
+                words[path] += len(_WORD.findall(text)) * (2 if is_usual_text_name(path) else 1)
     return next((path for path, count in words.most_common(1) if count), None)
 
 
@@ -115,7 +127,7 @@ def missing_text_column(
 ) -> MissingColumnError:
     """Without `likeliest`, the names alone suggest one."""
     names = [" ".join(str(name).split()) for name in found]
-    likeliest = likeliest or next((name for name in names if _USUAL_TEXT_NAMES.search(name.lower())), None)
+    likeliest = likeliest or next((name for name in names if is_usual_text_name(name)), None)
     cause = f"no column {settings.text_column[0]!r}; found {listing(name[:60] for name in names)}"
     cure = Message("name one with ", Option("text_column"))
     if likeliest is not None:

@@ -1,12 +1,13 @@
 """What the readers have in common: a reader cuts a file into records, then parses a chunk of them at a time."""
 
+import io
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, NamedTuple
 
 from hartm_spark.errors import InputError, Message, Words
-from hartm_spark.inputs.opening.decoding import refuse_utf16, text_lines
+from hartm_spark.inputs.opening.decoding import refuse_utf16, text_lines, whole_text
 from hartm_spark.inputs.opening.streams import errors_at
 from hartm_spark.inputs.values.date_order import Column, DateOrders, swapped
 from hartm_spark.paths import as_uri
@@ -14,6 +15,7 @@ from hartm_spark.settings import Settings
 from hartm_spark.text.tokens import TokenBatch
 
 MAX_RECORD = 50_000_000  # characters
+MAX_FILE = 256 * 2**20  # bytes of a file that `whole_bytes` loads
 MAX_TOKEN = 2000  # characters, where the input gives the tokens
 MAX_COUNT = 1e9
 # A chunk is one task of parsing, and becomes one batch. It ends at whichever of these comes first.
@@ -39,6 +41,7 @@ class Source:
     cells: Mapping[str, Any] = field(default_factory=dict)  # columns that hold for all of the file's documents
     # Only in a Delta or Iceberg table, all of whose columns are among `cells`: its fields by number, if it has numbers.
     field_names: Mapping[int, str] | None = None
+    users: Mapping[str, str] = field(default_factory=dict)  # names by id, where an export keeps them in another file
 
     @property
     def file(self) -> str:
@@ -169,6 +172,7 @@ class Reader:
     named_as: tuple[str | None, ...] = (None, "text")  # the formats that such a name may give
     by_line: bool = False  # whether a file may be cut at any line's end
     delimited: bool = False  # whether `spreadsheets/pieces.py` can read a piece of a file
+    one_document: bool = False  # whether a file is a document, which a metadata.csv may describe
     binary: bool = False
     compressed: bool = False  # whether the format itself packs its text
     numbers_words: bool = False  # whether a vocabulary lies beside each file
@@ -181,6 +185,18 @@ class Reader:
 
 def within_limit(records: Iterable[Record]) -> Iterator[Record]:
     return (record._replace(value=too_long()) if len(record.text) > MAX_RECORD else record for record in records)
+
+
+def whole_bytes(stream: BinaryIO, source: Source, most: int = MAX_FILE) -> bytes:
+    """For a format that cannot be streamed. A file that is known to be over the limit is not read at all."""
+    if source.size > most or len(data := stream.read(most + 1)) > most:
+        raise InputError(f"it is over the limit of {most / 2**20:,.0f} MiB")
+    return data
+
+
+def limited_text(stream: BinaryIO, source: Source, settings: Settings, most: int = MAX_FILE) -> str:
+    """`whole_bytes`, decoded."""
+    return whole_text(io.BytesIO(whole_bytes(stream, source, most)), settings.encoding)
 
 
 def limited_lines(stream: BinaryIO, settings: Settings, own_ends: bool = True) -> Iterator[str]:

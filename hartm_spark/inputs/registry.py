@@ -4,7 +4,20 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from hartm_spark.inputs.formats import citations, columnar, json_rows, matrices, parquet, plain, protobufs, vw, wiki
+from hartm_spark.inputs.formats import (
+    bibtex,
+    citations,
+    columnar,
+    json_rows,
+    matrices,
+    parquet,
+    plain,
+    protobufs,
+    vw,
+    wiki,
+)
+from hartm_spark.inputs.formats.messages import mail, slack, telegram, whatsapp
+from hartm_spark.inputs.formats.papers import pdf, subtitles, word
 from hartm_spark.inputs.formats.spreadsheets import delimited, excel
 from hartm_spark.inputs.opening.compression import uncompressed
 
@@ -24,7 +37,15 @@ READERS = {
     "wos": citations.WEB_OF_SCIENCE,
     "pubmed": citations.PUBMED,
     "ris": citations.RIS,
+    "bibtex": bibtex.BIBTEX,
     "wikiextractor": wiki.WIKIEXTRACTOR,
+    "mail": mail.MAIL,
+    "slack": slack.SLACK,
+    "telegram": telegram.TELEGRAM,
+    "whatsapp": whatsapp.WHATSAPP,
+    "pdf": pdf.PDF,
+    "docx": word.WORD,
+    "subtitles": subtitles.SUBTITLES,
     "text": plain.TEXT,
     "lines": plain.LINES,
     "mallet": plain.MALLET,
@@ -38,6 +59,11 @@ def format_of(path: str) -> str | None:
         if reader.names and re.fullmatch(reader.names, name, re.DOTALL):
             return format
     return None
+
+
+def is_one_document(format: str | None) -> bool:
+    """Whether each file of a format is a document."""
+    return format in READERS and READERS[format].one_document
 
 
 def format_by_content(named: str | None, start: Callable[[], str]) -> str | None:

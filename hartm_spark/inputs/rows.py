@@ -14,6 +14,7 @@ from hartm_spark.inputs.columns import (
     cell_at,
     find_column,
     has_text,
+    is_inverted_index,
     leaves,
     likeliest_text,
     wanted_columns,
@@ -25,6 +26,7 @@ from hartm_spark.inputs.values import embeddings
 from hartm_spark.inputs.values.cells import are_paragraphs, as_string
 from hartm_spark.inputs.values.date_order import Doubt, table_of
 from hartm_spark.inputs.values.dates import Numbers
+from hartm_spark.inputs.values.inverted_index import text_of_index
 from hartm_spark.settings import Settings
 from hartm_spark.settings.encoder_files import WAITING, EncoderFiles
 from hartm_spark.text.tokens import MAIN, TokenBatch
@@ -122,9 +124,13 @@ def _picked_cells(
         if not has_text(settings, seen) and (likeliest := likeliest_text(sample)):
             parsed.suggested[path] = likeliest
         parsed.columns.setdefault(path, set()).update(seen)
+    picked = Cells(sound, rows)
+    for name in filter(is_inverted_index, wanted):
+        for cells, text in zip(rows, picked.each(text_of_index, picked.column(name)), strict=True):
+            cells[name] = text
     for name in settings.text_column:
         _join_paragraphs(rows, name)
-    return Cells(sound, rows)
+    return picked
 
 
 def _join_paragraphs(rows: list[dict[str, Any]], name: str) -> None:

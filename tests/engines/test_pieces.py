@@ -265,3 +265,12 @@ def test_spark_joins_pieces_as_the_memory_engine_reads_files(spark, tmp_path, cu
             return contents(read.documents), read.documents.chunks.partitions
 
     assert read_with("spark") == (read_with("memory")[0], 3)  # two pieces, and one of them again
+
+
+def test_a_table_with_no_header_is_cut_like_any_other(tmp_path, cut_every, small_samples):
+    cut_every(500)
+    path, host = write(tmp_path / "in.csv", "".join(f"tree;'oak; w{row}'\n" for row in range(200))), Host()
+    whole = read(path, header=False, text_column="2")
+    assert len(whole[0]) == 200
+    assert read(path, host, header=False, text_column="2") == whole
+    assert len(host.tasks) == 1 < host.tasks[0]

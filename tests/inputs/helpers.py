@@ -28,3 +28,15 @@ def bags(batch):
 def words(batch):
     """Each document's id, and its sorted distinct tokens."""
     return [(name, sorted(token for _, token in bag)) for name, bag in bags(batch)]
+
+
+def rows(data, format, **settings):
+    """What a reader makes of each record: its columns, its text or its BadRecord."""
+    source = Source(f"in.{format}", f"in.{format}", format)
+    data = data if isinstance(data, bytes) else data.encode()
+    found = READERS[format].read(lambda: io.BytesIO(data), source, parse_settings(settings))
+    return [{"text": one.text, **one.value} if isinstance(one.value, dict) else one.value for one in found]
+
+
+def texts(data, format, **settings):
+    return [row["text"] for row in rows(data, format, **settings)]

@@ -3,15 +3,21 @@
 # ruff: noqa: E501
 
 import csv
+import io
 import os
 import random
+from collections import Counter
 from contextlib import suppress
 
 import pyarrow as pa
 import pytest
 
 from hartm_spark import InputError
-from tests.inputs.helpers import parse
+from hartm_spark.inputs.records import Source
+from hartm_spark.inputs.registry import READERS
+from hartm_spark.settings import parse_settings
+from tests.inputs.helpers import bags, parse
+from tests.inputs.made_files import WRITERS
 from tests.inputs.test_exports import CITATIONS
 from tests.inputs.test_tables import saved, workbook
 
@@ -43,6 +49,8 @@ def damaged(data, chance):
 
 
 def binary_seed(format):
+    if format in WRITERS:
+        return WRITERS[format](["oak <b>é</b> \\'e", "elm\nash"])
     if format == "excel":
         return saved(workbook(one=[["text"], ["oak"]]))
     table = pa.table({"text": ["oak", "elm"], "tags": [["a"], []]})
@@ -52,7 +60,7 @@ def binary_seed(format):
     return file.getvalue().to_pybytes()
 
 
-@pytest.mark.parametrize("format", [*SEEDS, "excel", "arrow"])
+@pytest.mark.parametrize("format", [*SEEDS, *WRITERS, "excel", "arrow"])
 def test_damaged_files_give_documents_or_an_input_error(format):
     chance = random.Random(format)
     seed = SEEDS[format].encode() if format in SEEDS else binary_seed(format)
@@ -61,11 +69,33 @@ def test_damaged_files_give_documents_or_an_input_error(format):
         data = damaged(seed, chance) if trial % 20 else chance.randbytes(trial % 50)
         try:
             parsed = parse(data, format, "oak\nelm", **chance.choice(SETTINGS))
-            outcomes.add("documents" if parsed.batch else "nothing")
+            outcomes.add("documents" if parsed.batch else "error" if parsed.rejects else "nothing")
         except InputError as error:
             outcomes.add("error" if f"in.{format}" in str(error) or "text column" in str(error) else str(error))
     assert "error" in outcomes
     assert outcomes <= {"documents", "nothing", "error"}
+
+
+@pytest.mark.parametrize("format", WRITERS)
+def test_each_word_that_was_written_is_read_once(format):
+    chance = random.Random(format)
+    trees = ["oak", "elm", "ash", "from", "subject", "note", "omitted", "stream"]
+    for _ in range(20):
+        # The first word differs, since a caption that repeats the one above is read once.
+        lines = [[first, *chance.choices(trees, k=chance.randint(1, 9))] for first in chance.sample(trees, 3)]
+        batch = parse(WRITERS[format]([" ".join(line) for line in lines]), format).batch
+        found = sum((Counter(bag) for _, bag in bags(batch)), Counter())
+        assert found == Counter(("text", word) for line in lines for word in line)
+
+
+@pytest.mark.parametrize("format", sorted(WRITERS.keys() - {"mail"}))  # Its limit is on a message.
+def test_a_file_over_the_limit_is_refused_unread(format):
+    stream = io.BytesIO()
+    stream.read = None
+    source = Source("large", "large", format, 2**31)
+    with pytest.raises(InputError, match=r"^large.*over the limit of [\d,]+ MiB"):  # noqa: PT012
+        records = list(READERS[format].read(lambda: stream, source, parse_settings({})))
+        raise READERS[format].parse(records, parse_settings({})).rejects[0].error()
 
 
 @pytest.mark.parametrize("line", ['a","b\n', '1,"b\\"\n', '1,"b\n'])

@@ -142,6 +142,7 @@ def _source(file: File, format: str, weight: float) -> Source:
         archive=file.place.path if file.archive else "",
         cells=_partition_cells(file.path) if is_partitioned else file.cells,
         field_names=file.field_names,
+        users=file.users,
     )
 
 

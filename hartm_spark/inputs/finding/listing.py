@@ -68,6 +68,7 @@ class File:
     member: str = ""
     cells: Mapping[str, Any] = field(default_factory=dict)  # columns that hold for all of its documents
     field_names: Mapping[int, str] | None = None  # as in `Source`; None unless it is in a Delta or Iceberg table
+    users: Mapping[str, str] = field(default_factory=dict)  # as in `Source`
 
     @property
     def path(self) -> str:

@@ -1,4 +1,4 @@
-"""Join a folder's metadata.csv to its text files, by file name."""
+"""Join a folder's metadata.csv to the files that are each a document, by file name."""
 
 import logging
 import posixpath
@@ -13,7 +13,7 @@ from hartm_spark.errors import InputError, listing
 from hartm_spark.inputs.columns import MissingColumnError
 from hartm_spark.inputs.finding.listing import File
 from hartm_spark.inputs.opening.compression import uncompressed
-from hartm_spark.inputs.registry import format_of
+from hartm_spark.inputs.registry import format_of, is_one_document
 from hartm_spark.inputs.side_tables import for_each_row
 from hartm_spark.settings import Settings
 
@@ -26,14 +26,14 @@ _USUAL_KEYS = ("file_name", "filename", "file name", "file", "path", "file_path"
 
 def with_metadata(files: list[File], settings: Settings) -> list[File]:
     """Each table that describes text files is taken out, and its rows become their `cells`."""
-    if settings.format not in (None, "text"):
+    if settings.format and not is_one_document(settings.format):
         return files
     tables = [file for file in files if _NAME.fullmatch(file.name)]
     by_path = {file.path: file for file in files}
     for table in tables:
         folder = posixpath.dirname(table.path) + "/"
         below = [path for path, file in by_path.items() if path.startswith(folder) and not _NAME.fullmatch(file.name)]
-        texts = [path for path in below if (settings.format or format_of(path)) == "text"]
+        texts = [path for path in below if is_one_document(settings.format or format_of(path))]
         found = _rows(table, settings) if texts else None
         if found == []:
             log.warning("%s has no rows, so the text files beside it are read without it", table.path)
@@ -74,7 +74,7 @@ def _rows(table: File, settings: Settings) -> list[dict[str, Any]] | None:
     format = format_of(table.name) or "csv"
     first_cell = re.split(r"[,;\t\r\n]", table.start(settings.encoding))[0].strip('" ')
     for keys in (_USUAL_KEYS, (first_cell,)):
-        looking = settings.model_copy(update={"text_column": keys, "modalities": {}})
+        looking = settings.model_copy(update={"text_column": keys, "modalities": {}, "header": True})
         rows: list[dict[str, Any]] = []
         with suppress(MissingColumnError):
             for_each_row(table.path, format, table.open, looking, rows.append)

@@ -158,7 +158,7 @@ def _text_of(row: Any, settings: Settings) -> Any:
 
 def row_of(record: Record) -> dict[str, Any]:
     try:
-        row = _decoded(record.text) if record.value is None else record.value
+        row = decoded(record.text) if record.value is None else record.value
     except (ValueError, RecursionError) as error:
         raise BadRecord(f"broken JSON ({error})", *_layout_hint(record)) from None
     if not isinstance(row, dict):
@@ -166,7 +166,7 @@ def row_of(record: Record) -> dict[str, Any]:
     return row
 
 
-def _decoded(line: str) -> Any:
+def decoded(line: str) -> Any:
     try:
         return _STRICT_DECODER.decode(line)
     except (msgspec.MsgspecError, ValueError):  # NaN, a raw tab or half an emoji; or else it is broken.

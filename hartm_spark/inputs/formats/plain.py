@@ -20,10 +20,12 @@ def whole_file(stream: BinaryIO, source: Source, settings: Settings) -> Iterator
 
 
 def parse(records: list[Record], settings: Settings) -> Parsed:
-    """A file's row in its folder's metadata.csv gives its other columns."""
+    """A file's row in its folder's metadata.csv gives its other columns. They replace the record's own."""
 
     def row_of(record: Record) -> dict[str, Any]:
         cells = record.source.cells
+        if record.value:
+            cells = {**{name: cell for name, cell in record.value.items() if not find_column(name, cells)}, **cells}
         free = (name for name in settings.text_column if not find_column(name, cells))
         text = decoded_line(record.text) if record.source.format == "lines" else record.text
         return {**cells, next(free, settings.text_column[0]): text}
@@ -41,6 +43,6 @@ def _mallet_row(record: Record) -> dict[str, str]:
     return {"id": fields[0].strip(), "label": fields[1].strip(), "text": "".join(fields[2:])}
 
 
-TEXT = Reader(whole_file, parse, names=r".*\.txt")
+TEXT = Reader(whole_file, parse, names=r".*\.txt", one_document=True)
 LINES = Reader(lines, parse, by_line=True)
 MALLET = Reader(lines, partial(parse_rows, row_of=_mallet_row), by_line=True)

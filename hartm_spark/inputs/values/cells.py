@@ -33,6 +33,10 @@ _MONGO_TYPES = {"$oid", "$uuid", "$date", "$numberLong", "$numberInt", "$numberD
 _SENTENCE_END = (".", "!", "?", "…", ".”", '."')
 
 
+class Name(str):
+    """One tag, whatever commas and bars it holds."""
+
+
 def as_string(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value
@@ -61,7 +65,7 @@ def _is_mongo_value(value: Any) -> bool:
 
 def as_tokens(value: Any, separator: str | None, column: str) -> list[str]:
     """The items of a list, of a cell that spells a list, or of a delimited cell."""
-    if isinstance(value, str):
+    if isinstance(value, str) and not isinstance(value, Name):
         printed = _printed_list(value.strip()) if separator is None else None
         value = _split(value, separator) if printed is None else printed
     items = value if isinstance(value, list | tuple) else [value]

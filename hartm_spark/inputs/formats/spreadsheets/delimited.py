@@ -15,6 +15,8 @@ from hartm_spark.inputs.formats.spreadsheets.headers import (
     Header,
     find_header,
     no_header,
+    no_such_number,
+    numbered_names,
     starts_a_table,
 )
 from hartm_spark.inputs.formats.spreadsheets.missing import Missing
@@ -31,6 +33,7 @@ _SAMPLE_LINES = 1000
 _SAMPLE_CHARACTERS = 2_000_000
 _SPARK_PART = re.compile(r"(^|/)part-\d+-[^/]*c\d{3}\.[^/]*$")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.|"")*+"')
+_OPENING_QUOTE = re.compile(r"""(?:^|[,;|\t]) ?(["'])""", re.MULTILINE)
 _ROW_COUNT = re.compile(r"\(\d+ rows?( affected)?\)")  # the last line from psql and sqlcmd
 
 _T = TypeVar("_T")
@@ -51,14 +54,16 @@ class Table:
     """One file's header, and what its rows have shown so far. `splitter` gives the rows below the header."""
 
     def __init__(self, head: list[str], rest: Iterator[str], source: Source, settings: Settings) -> None:
-        start, self.dialect, self.header = _find_table(head, source, settings)
+        find = _find_table if settings.header else _find_bare_table
+        start, self.dialect, self.header = find(head, source, settings)
         delimiter = self.dialect["delimiter"]
         # Someone who has set quoting=true has looked at the file, and means every quote.
         quotes = Quotes("quoting" not in settings.model_fields_set, _is_from_spark(source, head))
         if quotes.doubted and delimiter == "\t" and _is_unquoted_dump(head[start:]):
             self.dialect["quoting"] = csv.QUOTE_NONE
         self.splitter = Splitter(chain(head[start:], rest), self.dialect, self.header, quotes, start)
-        self.missing = Missing(next(self.splitter)[1], self.header, delimiter, settings)
+        names = next(self.splitter)[1] if settings.header else ""
+        self.missing = Missing(names, self.header, delimiter, settings)
         self.backslashes = escapes.Backslashes(is_likely=delimiter == "\t")
         self.totals = Totals(self.header, settings)
         self.number = 0  # of the last record
@@ -166,6 +171,44 @@ def _find_table(head: list[str], source: Source, settings: Settings) -> tuple[in
     if header is None:
         raise no_header(table, source, settings)
     return line - 1, dialect, header
+
+
+def _find_bare_table(head: list[str], source: Source, settings: Settings) -> tuple[int, dict[str, Any], Header]:
+    """As `_find_table`, for a table with no header. The dialect is the one that gives most rows the same width."""
+    quoting = csv.QUOTE_MINIMAL if settings.quoting else csv.QUOTE_NONE
+    marks = _DELIMITERS[source.format]
+    openings = Counter(_OPENING_QUOTE.findall("".join(head)))
+    quotes = "\"'" if openings["'"] > openings['"'] else '"'  # Weka and some survey tools quote with apostrophes.
+    dialects = [
+        {"delimiter": mark, "quotechar": quote, "quoting": quoting, "strict": True, "skipinitialspace": mark != "\t"}
+        for quote in quotes
+        for mark in marks
+    ]
+    dialect = max(dialects, key=lambda dialect: _fit(head, dialect))
+    rows = _filled_rows(head, dialect)
+    width = _usual_width(rows)
+    if 2 * _regular_rows(rows) <= len(rows):  # One column, whose marks are punctuation.
+        dialect, width = dialects[0], 1
+    if not has_text(settings, numbered_names(width)):
+        raise no_such_number(rows, width, source, settings)
+    return 0, dialect, Header(numbered_names(width), [], source, settings)
+
+
+def _fit(head: list[str], dialect: dict[str, Any]) -> tuple[int, ...]:
+    """Prose may have a comma in every row. But a space follows it, and it is no tab."""
+    rows, mark = _filled_rows(head, dialect), dialect["delimiter"]
+    tight = sum(line.count(mark) > line.count(f"{mark} ") for line in head[:HEADER_WITHIN])
+    return _regular_rows(rows), dialect["quotechar"] == '"', mark == "\t", tight, _usual_width(rows), mark != ","
+
+
+def _filled_rows(head: list[str], dialect: dict[str, Any]) -> list[list[str]]:
+    """A broken row has no cells."""
+    return [cells if isinstance(cells, list) else [] for _, text, cells in _sample(head, dialect) if text.strip()]
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return max(widths, key=lambda width: (widths[width], width), default=1)
 
 
 def _has_row_names(sample: list[Row]) -> bool:

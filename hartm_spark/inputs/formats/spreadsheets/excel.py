@@ -11,7 +11,16 @@ from itertools import chain, islice
 from typing import Any, BinaryIO, TypeVar
 
 from hartm_spark.errors import InputError
-from hartm_spark.inputs.formats.spreadsheets.headers import HEADER_WITHIN, Header, find_header, no_header, padded
+from hartm_spark.inputs.columns import has_text
+from hartm_spark.inputs.formats.spreadsheets.headers import (
+    HEADER_WITHIN,
+    Header,
+    find_header,
+    no_header,
+    no_such_number,
+    numbered_names,
+    padded,
+)
 from hartm_spark.inputs.formats.spreadsheets.totals import Totals
 from hartm_spark.inputs.opening.compression import check_unpacked_size
 from hartm_spark.inputs.opening.streams import as_input_error
@@ -47,14 +56,14 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
     for sheet in _checked(_open(stream.read())):
         rows = _checked(sheet.rows)
         head = list(islice(rows, HEADER_WITHIN + 10))
-        if (place := find_header(head, settings)) is None:
+        if (found := _header_of(head, source, settings)) is None:
             others.append(head)
             has_unsaved |= bool(sheet.unsaved)
             continue
         has_table = True
-        header = Header(padded(head[place], max(map(len, head))), head[place + 1 :], source, settings)
+        above, header = found
         totals = Totals(header, settings)
-        for line, cells in enumerate(chain(head[place + 1 :], rows), place + 2):
+        for line, cells in enumerate(chain(head[above:], rows), above + 1):
             # Cells cannot slip in a sheet as they can in CSV, so one beside the table is only a note.
             cells = padded(cells, header.width)
             if totals.is_row(cells):
@@ -65,12 +74,26 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
                 number += 1
                 yield Record(source, number, "", row, line, line in sheet.hidden)
     if not has_table and any(any(map(any, head)) for head in others):
-        raise no_header(max(others, key=lambda head: sum(map(any, head))), source, settings)
+        fullest = max(others, key=lambda head: sum(map(any, head)))
+        if settings.header:
+            raise no_header(fullest, source, settings)
+        raise no_such_number(fullest, max(map(len, fullest)), source, settings)
     if not has_table and has_unsaved:
         raise InputError(f"each of its formulas {_UNSAVED}")
 
 
 EXCEL = Reader(records, parse_rows, names=r".*\.(xlsx|xlsm|xls|xlsb|ods)", binary=True, compressed=True)
+
+
+def _header_of(head: list[list[str]], source: Source, settings: Settings) -> tuple[int, Header] | None:
+    """The number of rows above a sheet's data, and its header. None if it lacks the text column."""
+    width = max(map(len, head), default=0)
+    if not settings.header:
+        names = numbered_names(width)
+        return (0, Header(names, [], source, settings)) if has_text(settings, names) else None
+    if (place := find_header(head, settings)) is None:
+        return None
+    return place + 1, Header(padded(head[place], width), head[place + 1 :], source, settings)
 
 
 def _checked(items: Iterator[_T]) -> Iterator[_T]:

@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from hartm_spark.errors import InputError
+from hartm_spark.errors import InputError, Message, Option
 from hartm_spark.inputs.columns import (
+    MissingColumnError,
     find_column,
     has_text,
+    is_usual_text_name,
     likeliest_text,
     missing_text_column,
     wanted_columns,
@@ -20,6 +22,8 @@ HEADER_WITHIN = 100  # rows; titles and notes may stand above it
 Rows = Sequence[list[str]]
 
 _NUMBER = re.compile(r"\s*[-+]?\d[-\d.,:/ TZ]*")  # or a date
+_YEAR = re.compile(r"(19|20)\d\d")  # which may name a column of numbers
+_WORDS_OF_A_NAME = 3
 # Below its header, a Qualtrics export has a row of questions, which starts with these, and then a row of import ids.
 _SURVEY_LABELS = {"ResponseId": "Response ID", "StartDate": "Start Date", "V1": "ResponseID"}
 _SURVEY_IMPORT_ID = re.compile(r"""\{["']ImportId["']:""")
@@ -36,6 +40,8 @@ def find_header(rows: Rows, settings: Settings) -> int | None:
             continue
         above, below = table[:at], table[at + 1 :]
         set_apart = at > 0 and places[at - 1] < places[at] - 1 and places[at + 1 : at + 2] == [places[at] + 1]
+        if _only_holds_the_number(row, below, settings):
+            continue
         if not _is_title(row, below, settings) and not _is_data(row, above, below, set_apart, settings):
             return places[at]
     return None
@@ -52,7 +58,53 @@ def no_header(rows: Rows, source: Source, settings: Settings) -> InputError:
     below = table[at + 1 :]
     data = below[len(_survey_rows(names, below)) :]
     likeliest = likeliest_text([dict(zip(names, row, strict=False)) for row in data])
-    return missing_text_column(source.path, settings, filter(None, names), likeliest)
+    error = missing_text_column(source.path, settings, filter(None, names), likeliest)
+    if not names or len(data) < len(below) or _names_over_numbers(names, below):
+        return error
+    number = likeliest_text([dict(zip(numbered_names(len(row)), row, strict=True)) for row in table]) or "1"
+    no_names = Message(Option("header", False), " and ", Option("text_column", number))
+    if _is_like_the_rest(names, below):
+        cause = f"no column {settings.text_column[0]!r}, and its first row looks like data"
+        return MissingColumnError(cause, place=source.path, cure=Message("if it has no header, give ", no_names))
+    if _is_sentence(likeliest or max(names, key=len), below, int(number) - 1):  # It may be a document, or a question.
+        error.cure = Message("if it has no header, give ", no_names, "; otherwise name one of those columns")
+    elif not any(map(is_usual_text_name, names)):
+        error.cure = Message(error.cure or "", "; or, if it has no header, give ", no_names)
+    return error
+
+
+def numbered_names(width: int) -> list[str]:
+    """The columns of a table with no header."""
+    return [str(place + 1) for place in range(width)]
+
+
+def no_such_number(rows: Rows, width: int, source: Source, settings: Settings) -> InputError:
+    """The error for a table with no header, if the text column is none of its numbers."""
+    names = numbered_names(width)
+    likeliest = likeliest_text([dict(zip(names, row, strict=False)) for row in rows])
+    return missing_text_column(source.path, settings, names, likeliest)
+
+
+def _is_like_the_rest(row: list[str], below: Rows) -> bool:
+    """Whether a row shows itself to be data: by a value that its column repeats, or by a number above numbers."""
+    row = _stripped(row)
+    if _names_over_numbers(row, below) or all(cell.isdecimal() for cell in row if cell):  # pandas numbers its columns.
+        return False
+    others = [_stripped(other) for other in below if _stripped(other) != row]
+    for place, cell in enumerate(row):
+        column = [other[place] for other in others if place < len(other) and other[place]]
+        is_number = _NUMBER.fullmatch(cell) and not _YEAR.fullmatch(cell)
+        if cell in column or (is_number and column and all(map(_NUMBER.fullmatch, column))):
+            return True
+    return False
+
+
+def _is_sentence(cell: str, below: Rows, place: int) -> bool:
+    """Whether a cell is too long for a name, and is not a question above its answers."""
+    column = [row[place].strip() for row in below if place < len(row)]
+    if cell.endswith(("?", "？", ":")) and 2 * sum(other.endswith(cell[-1]) for other in column) < len(column):
+        return False
+    return len(cell.split()) > _WORDS_OF_A_NAME or cell.endswith(("!", "。")) or (" " in cell and cell.endswith("."))
 
 
 def starts_a_table(rows: Rows) -> bool:
@@ -82,6 +134,9 @@ class Header:
         self._needed = 1 + max(map(self.names.index, used))
         # Files that were joined end to end repeat these rows.
         self._heading = [self.names, *(_stripped(padded(row, self.width)) for row in _survey_rows(self.names, below))]
+        if not settings.header:
+            self._heading = []
+        self._model = "the header has" if settings.header else "most rows have"
         self._last_used = {"", *(row[self._needed - 1] for row in self._heading)}
 
     def fits(self, cells: Sequence[Any]) -> bool:
@@ -92,7 +147,7 @@ class Header:
         """The cells by name. None for a row that is no document: an empty one, or part of the heading."""
         if len(cells) != self.width:
             if any(map(str.strip, cells)) and not self.fits(cells):
-                return BadRecord(f"it has {len(cells)} cells, but the header has {self.width}")
+                return BadRecord(f"it has {len(cells)} cells, but {self._model} {self.width}")
             cells = padded(cells, self.width)
         # One cell tells nearly every row from a blank one and from the heading.
         if cells[self._needed - 1].strip() in self._last_used:
@@ -107,6 +162,15 @@ class Header:
 
 def padded(cells: list[str], width: int) -> list[str]:
     return (cells + [""] * width)[:width]
+
+
+def _only_holds_the_number(row: list[str], below: Rows, settings: Settings) -> bool:
+    """Whether the text column was given by its number, and a row of data happens to hold that number."""
+    if not all(name.isdecimal() for name in settings.text_column):
+        return False
+    places = [place for place, cell in enumerate(row) if has_text(settings, [cell])]
+    column = [other[place] for other in below for place in places if place < len(other) and other[place].strip()]
+    return all(map(_NUMBER.fullmatch, column))
 
 
 def _is_title(row: list[str], below: Rows, settings: Settings) -> bool:

@@ -1,0 +1,1 @@
+"""Internal: mail and chats, in which a message is a document."""

@@ -1,0 +1,1 @@
+"""Internal: formats in which a file is one document."""
