@@ -34,7 +34,7 @@ Levels = Annotated[str | None, _option("--levels", "10,50", "Topics per level. D
 Passes = Annotated[str | None, _option("--passes", "N", "The most passes per level.")]
 Seed = Annotated[str | None, _option("--seed", "N", "One seed gives one model.")]
 
-Format = Annotated[str | None, _option("--format", "F", "Default: by the file's name.", "Reading")]
+Format = Annotated[str | None, _option("--format", "F", "Default: by the file's name or start.", "Reading")]
 Encoding = Annotated[str | None, _option("--encoding", "E", "Such as cp1251. Default: utf-8.", "Reading")]
 IdColumn = Annotated[str | None, _option("--id-column", "C", "Default: id, or else file:number.", "Reading")]
 TextColumn = Annotated[list[str] | None, _option("--text-column", "C", "Default: text. Repeat to join.", "Reading")]

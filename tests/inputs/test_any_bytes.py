@@ -69,7 +69,8 @@ def test_damaged_files_give_documents_or_an_input_error(format):
         data = damaged(seed, chance) if trial % 20 else chance.randbytes(trial % 50)
         try:
             parsed = parse(data, format, "oak\nelm", **chance.choice(SETTINGS))
-            outcomes.add("documents" if parsed.batch else "error" if parsed.rejects else "nothing")
+            is_refused = parsed.rejects and format in WRITERS  # A whole file may be one broken record.
+            outcomes.add("documents" if parsed.batch else "error" if is_refused else "nothing")
         except InputError as error:
             outcomes.add("error" if f"in.{format}" in str(error) or "text column" in str(error) else str(error))
     assert "error" in outcomes

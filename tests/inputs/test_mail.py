@@ -23,7 +23,7 @@ def test_a_thread_is_named_by_its_first_message():
     assert [row["thread"] for row in rows(data, "mail")] == ["0@b", "0@b", "0@b", "9@b"]
 
 
-@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_mailmans_archive(end):
     body = "> oak\nelm\n>From me\n\nFrom 10:30 to 11:00\nNote: ash\n-- \nAnn\n"
     scrubbed = "-------------- next part --------------\nAn HTML attachment was scrubbed...\nURL: <http://b.org/a>\n"
@@ -57,6 +57,11 @@ def test_the_plain_part_is_preferred_and_attachments_are_left_out():
 def test_html_keeps_its_lines_quotes_and_signature():
     html = "<style>p {}</style><p>old <b>o</b>ak &amp;\nelm<br/>fir</p><blockquote>ash<br>yew</blockquote>-- <br>Ann"
     assert texts(bytes(mail(html, subtype="html")), "mail") == ["old oak & elm\nfir\n> ash\n> yew\n-- \nAnn"]
+
+
+def test_html_whose_tags_are_never_closed_is_still_read():
+    [text] = texts("From: a@b\nContent-Type: text/html\n\n" + "<a " * 100_000 + "<p>oak<!-- elm", "mail")
+    assert text.endswith("<a\noak")
 
 
 @pytest.mark.parametrize(("delsp", "word"), [("no", "oak wood"), ("yes", "oakwood")])

@@ -24,6 +24,7 @@ def snippets(data, format, column):
         ("1,'Tis oak\n2,the oaks'\n3,elm\n", "2", ["'Tis oak", "the oaks'", "elm"]),
         ('\n"oak\nelm",1\n\nash,2\n', "1", ["oak elm", "ash"]),
         ('oak\n"elm, ash"\nfir; yew\n', "1", ["oak", "elm, ash", "fir; yew"]),
+        ("sep=;\na;oak,elm\n", "2", ["oak,elm"]),
         ("1,2\n3,oak\n", "2", ["2", "oak"]),
     ],
 )

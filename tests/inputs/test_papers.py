@@ -62,6 +62,10 @@ def test_a_file_that_cannot_be_read_is_a_broken_record(format, data, reason, mon
     assert reason in str(reject.reason)
 
 
+def test_word_refuses_far_less_xml_than_an_archive_may_hold():
+    assert "over 8 MiB" in str(rows(docx("<w:p/>" * 2_000_000), "docx")[0])
+
+
 def test_pdf_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdfium2", None)
     with pytest.raises(InputError, match=r"hartm-spark\[documents\]"):

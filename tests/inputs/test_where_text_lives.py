@@ -87,8 +87,9 @@ def test_a_file_is_known_by_its_start(tmp_path, format, name):
     "export",
     [telegram_chat("oak"), {"about": "Here is the data you requested."}, {"chats": {"about": "", "list": []}}],
 )
-def test_telegram_is_known_under_any_name(tmp_path, export):
-    assert formats(write(tmp_path / "a.json", json.dumps(export, indent=1))) == {"a.json": "telegram"}
+@pytest.mark.parametrize("layout", [{"indent": 1}, {"sort_keys": True}])
+def test_telegram_is_known_under_any_name(tmp_path, export, layout):
+    assert formats(write(tmp_path / "a.json", json.dumps(export, **layout))) == {"a.json": "telegram"}
 
 
 @pytest.mark.parametrize(
@@ -99,9 +100,10 @@ def test_prose_and_logs_stay_text(tmp_path, text):
     assert formats(folder(tmp_path, {"a.txt": text})) == {"a.txt": "text"}
 
 
-@pytest.mark.parametrize("given", ["a/chat.txt", "a", "a.zip"])
+@pytest.mark.parametrize("given", ["a/_chat.txt", "a", "a.zip"])
 def test_whatsapp_without_its_format_is_refused(tmp_path, given):
-    folder(tmp_path, {"a/chat.txt": CHAT, "a.zip": zipped({"_chat.txt": CHAT})})
+    folder(tmp_path, {"a/_chat.txt": CHAT, "a.zip": zipped({"_chat.txt": CHAT})})
+    folder(tmp_path, {f"a/{number}.txt": "oak" for number in range(12)})
     with pytest.raises(InputError, match=r"chat\.txt: .*; if it is one, give format='whatsapp'$"):
         formats(tmp_path / given)
 

@@ -19,7 +19,9 @@ log = logging.getLogger(__name__)
 
 _DAYS_OPENED = 10  # of a folder that may be Slack's
 _SLACK_MESSAGE = re.compile(r'"ts":\s*"\d{10}\.\d{6}"|"client_msg_id":')
-_SLACK_LISTS = {"users.json", "channels.json", "groups.json", "dms.json", "mpims.json", "org_users.json"}
+_SLACK_LISTS = re.compile(
+    r"((org_)?users|channels|groups|dms|mpims|integration_logs|canvases|lists|file_\w+|huddle_\w+)\.json"
+)
 _TELEGRAM_FOLDERS = "chats|files|photos|stickers|contacts|lists|profile_pictures|video_files|voice_messages|stories"
 _MESSAGES_IN = {"slack": "json", "telegram": "json", "whatsapp": "text"}  # the format that their files' names give
 
@@ -32,9 +34,9 @@ def chat_files(files: list[File], settings: Settings) -> tuple[list[tuple[File, 
         for root, days in _slack_days(files, settings).items():
             users = _slack_users(days[0], settings)
             found += [(replace(day, users=users), "slack") for day in days]
-            lists = {f"{root}/{name}" for name in _SLACK_LISTS}
-            if settings.format or any(file.path in lists for file in files):
-                attached += [file for file in files if file.path.startswith(f"{root}/") and not is_day(file.name)]
+            others = [file for file in files if file.path.startswith(f"{root}/") and not is_day(file.name)]
+            if settings.format or any(_SLACK_LISTS.fullmatch(file.name) for file in others):
+                attached += others
     if settings.format in (None, "telegram"):
         for result in (file for file in files if file.name == "result.json" and _is_telegram(file, settings)):
             found.append((result, "telegram"))
@@ -44,8 +46,10 @@ def chat_files(files: list[File], settings: Settings) -> tuple[list[tuple[File, 
         others = [file for file in files if format_of(file.name) != _MESSAGES_IN[settings.format]]
         attached += others if len(others) < len(files) else []
     taken = {file.path for file, _ in found} | {file.path for file in attached}
-    if names := sorted({file.name for file in attached if format_of(file.name) != "json"}):
-        log.warning("Not read, since they are a chat's attachments: %s (%d in all)", listing(names, 5), len(names))
+    if names := sorted({file.name for file in attached if not _SLACK_LISTS.fullmatch(file.name)}):
+        log.warning(
+            "Not read, since they hold none of a chat's messages: %s (%d in all)", listing(names, 5), len(names)
+        )
     return found, [file for file in files if file.path not in taken]
 
 
@@ -59,11 +63,13 @@ def _slack_days(files: list[File], settings: Settings) -> dict[str, list[File]]:
     for file in files:
         if is_day(file.name):
             exports[posixpath.dirname(posixpath.dirname(file.path))].append(file)
-    return {
-        root: days
-        for root, days in exports.items()
-        if settings.format or any(_SLACK_MESSAGE.search(day.start(settings.encoding)) for day in days[:_DAYS_OPENED])
-    }
+    with_channels = {posixpath.dirname(file.path) for file in files if file.name == "channels.json"}
+
+    def is_slack(root: str) -> bool:
+        starts = (day.start(settings.encoding) for day in exports[root][:_DAYS_OPENED])
+        return bool(settings.format) or root in with_channels or any(map(_SLACK_MESSAGE.search, starts))
+
+    return {root: days for root, days in exports.items() if is_slack(root)}
 
 
 def _slack_users(day: File, settings: Settings) -> dict[str, str]:

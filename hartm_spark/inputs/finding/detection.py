@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 _FILES_OPENED = 10  # of each kind of name: opening a million texts here would be slow
 _MOST_READMES = 5  # More text files than this may be the documents.
+_CHAT_NAME = re.compile(r"whatsapp|_chat", re.IGNORECASE)
 _STRUCTURED = ("mail", "telegram", "whatsapp", "subtitles", "bibtex")
 _WAYS_TO_READ = Message(
     "if each line is a document, say ", Option("format", "lines"), "; if the whole file is one, ",
@@ -91,7 +92,7 @@ def _detected(files: list[File], settings: Settings) -> _Formats:
     """
     formats = {file.path: format_of(file.path) for file in files}
     alike: dict[str | None, list[File]] = defaultdict(list)
-    for file in files:
+    for file in sorted(files, key=lambda file: not _CHAT_NAME.search(file.name)):  # Those are opened first.
         alike[formats[file.path]].append(file)
     for named, group in alike.items():
         first, rest = group[:_FILES_OPENED], group[_FILES_OPENED:]

@@ -25,7 +25,7 @@ def text_of_index(cell: Any) -> str | None:
         if isinstance(index.get("InvertedIndex"), dict):  # as in older snapshots
             index = index["InvertedIndex"]
         # A struct has the words of all rows, with no places for those of the others.
-        words = sorted((int(at), word) for word, places in index.items() if places is not None for at in places)
+        words = sorted((float(at), word) for word, places in index.items() if places is not None for at in places)
         if sum(len(word) + 1 for _, word in words) > MAX_RECORD:
             raise too_long()
         return " ".join(word for _, word in words)

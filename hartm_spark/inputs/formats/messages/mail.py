@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 from hartm_spark.inputs.columns import wanted_columns
 from hartm_spark.inputs.formats.messages.mail_body import body_of
 from hartm_spark.inputs.formats.messages.message import message_row, parse_messages
-from hartm_spark.inputs.opening.decoding import refuse_utf16
+from hartm_spark.inputs.opening.decoding import BOM, text_lines
 from hartm_spark.inputs.records import BadRecord, Reader, Record, Source
 from hartm_spark.settings import Settings
 
@@ -23,10 +23,11 @@ _LONGEST_HEADER = 2000  # characters that are decoded; that takes quadratic time
 _DELIVERY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [\w ]{5,12} \d\d?:\d\d"
 # Not every program escapes the "From " that starts a line of a body, so a separator must also look like one.
 _SEPARATOR = rf"From (?:.{{1,200}} {_DELIVERY}.*+|-|[^\s@]++@\S++|MAILER-DAEMON|) *\r?\n"
-_SEPARATOR_LINE = re.compile(_SEPARATOR.encode())
+_SEPARATOR_LINE = re.compile(_SEPARATOR)
 _DELIVERED = r"(?i:Return-Path|Delivered-To|Received|Message-ID): (?:from |by |.*@).*\n(?:[ \t].*\n)*"
-_ESCAPED_FROM = re.compile(rb"^>(?=>*From )")
-_BOM = "\ufeff".encode()
+_ESCAPED_FROM = re.compile(r">++From ")
+_BYTES = "latin-1"  # gives each byte a character, since every part of a message has its own charset
+_BOM = BOM.encode().decode(_BYTES)
 _USUAL_HEADERS = {"from", "to", "subject", "date", "message-id"}
 _ID = re.compile(r"<([^<>]+)>")
 _REPLY = r"(?:re|fwd?|aw|wg|sv|vs|tr|rv|res|antw|回复|答复|转发)(?:\[\d+\])? ?[:：]"
@@ -56,18 +57,17 @@ def _messages(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
     message = bytearray()
     start = 0
     is_mbox = False
-    for number, line in enumerate(iter(partial(stream.readline, MAX_MESSAGE + 1), b""), 1):
+    for number, line in enumerate(text_lines(stream, _BYTES, MAX_MESSAGE + 1, own_ends=False), 1):
         if not start:
             line = line.removeprefix(_BOM)
             if not line.strip():
                 continue
-            refuse_utf16(line[:100].decode("latin-1"))
-            start, is_mbox = number, line.startswith(b"From ")
+            start, is_mbox = number, line.startswith("From ")
         elif is_mbox and _SEPARATOR_LINE.fullmatch(line):
             yield start, bytes(message)
             start, message = number, bytearray()
         if len(message) <= MAX_MESSAGE:
-            message += _ESCAPED_FROM.sub(b"", line) if is_mbox and line.startswith(b">") else line
+            message += (line[1:] if is_mbox and _ESCAPED_FROM.match(line) else line).encode(_BYTES)
         elif not is_mbox:
             break
     if start:

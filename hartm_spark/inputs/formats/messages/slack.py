@@ -40,7 +40,7 @@ SLACK = Reader(records, parse_messages)  # `finding/chats.py` knows it by its la
 
 
 def is_day(name: str) -> bool:
-    return bool(_DAY.fullmatch(uncompressed(name)))
+    return bool(_DAY.fullmatch(uncompressed(name).lower()))
 
 
 def user_name(user: Any) -> str | None:

@@ -15,7 +15,9 @@ from hartm_spark.settings import Settings
 MAX_EXPORT = 2**30  # bytes
 
 _KINDS = r"(?:personal|bot)_chat|saved_messages|(?:private|public)_(?:group|supergroup|channel)"
-_CHAT = rf'(?:"(?:name|id)":[^{{\[]*?|"name":\s*".*?",\s*)?"type":\s*"(?:{_KINDS})"(?s:.*?)"messages":'
+_CHAT = rf'(?:"name":\s*".*?",)?[^{{\[]*?"type":\s*"(?:{_KINDS})"(?s:.*?)"messages":'
+# A chat whose keys another program has sorted.
+_MESSAGES = r'[^\[]*?"messages":\s*\[(?=(?s:.*?)"type":\s*"(?:message|service)")(?s:.*?)"date":\s*"[\d-]{10}T[\d:]{8}"'
 _ACCOUNT = r'"about":\s*"(?:Here is the data you requested|(?s:.*?)"(?:personal_information|contacts|chats)":\s*\{)'
 _CHATS = r'"(?:left_)?chats":\s*\{(?s:.*?)"list":'
 _NOT_WORDS = ("mention", "mention_name", "bot_command", "phone")
@@ -34,7 +36,9 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
                     yield Record(source, number, "", message | row)
 
 
-TELEGRAM = Reader(records, parse_messages, signature=rf"\{{\s*(?:{_CHAT}|{_ACCOUNT}|{_CHATS})", named_as=("json",))
+TELEGRAM = Reader(
+    records, parse_messages, signature=rf"\{{\s*(?:{_CHAT}|{_MESSAGES}|{_ACCOUNT}|{_CHATS})", named_as=("json",)
+)
 
 
 def _chats(export: Any) -> list[dict[str, Any]]:

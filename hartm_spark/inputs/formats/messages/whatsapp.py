@@ -13,16 +13,17 @@ from hartm_spark.inputs.opening.compression import uncompressed
 from hartm_spark.inputs.records import BadRecord, Reader, Record, Source, limited_text
 from hartm_spark.settings import Settings
 
+_GAP = r"[ \xa0\u202f]"
 _DATE = r"(\d{1,4}[./-] ?\d\d?[./-] ?\d{1,4})\.?"
 # Words may stand on either side of it: "klo 14.08", "2:08 p. m."
-_TIME = r"[,،]? [^\d\n]{0,10}\d\d?[:.]\d\d(?:[:.]\d\d)?[^\d\n\]–-]{0,16}?"
-_IOS = rf"\u200e?\[{_DATE}{_TIME}\] "
-_ANDROID = rf"\u200e?{_DATE}{_TIME} [-–] "
+_TIME = rf"[,،]?{_GAP}[^\d\n]{{0,10}}\d\d?[:.]\d\d(?:[:.]\d\d)?[^\d\n\]–-]{{0,16}}?"
+_IOS = rf"\u200e?\[{_DATE}{_TIME}\]{_GAP}"
+_ANDROID = rf"\u200e?{_DATE}{_TIME}{_GAP}[-–]{_GAP}"
 _LAYOUTS = [re.compile(f"^{stamp}", re.MULTILINE) for stamp in (_IOS, _ANDROID)]
 _LOG = r"\[\d{4}-\d\d-\d\d \d[^\u200e]*\Z"  # A program's log starts like a Swedish chat, but has no marks of direction.
 _BANNER = r"(?:.*end-to-end encrypt.*\n)?"  # which may have no date
 _DIRECTION = re.compile("[\u200f\u202a-\u202e]")  # U+200E stays: iOS starts the app's own words with it.
-_AUTHOR = re.compile(r'\u200e?(?:~\s)?([^\n"“„«]{1,80}?):(?: |\n|\Z)')  # A notice may quote a subject that has a colon.
+_AUTHOR = re.compile(r'\u200e?(?:~\s)?([^\n"“„«]{1,80}?):(?:\s|\Z)')  # A notice may quote a subject that has a colon.
 _NOTICES = (
     r"\u200e.*|<[^<>\n]*>|null|POLL:|location: .*|live location shared|Missed (?:group )?(?:voice|video) call",
     r"(?:image|video|audio|sticker|GIF|Contact card|.*document) omitted|Waiting for this message.*",

@@ -12,11 +12,13 @@ from hartm_spark.errors import InputError
 from hartm_spark.inputs.formats import plain
 from hartm_spark.inputs.formats.papers.document import Document, one_record
 from hartm_spark.inputs.opening.archives import Archive
+from hartm_spark.inputs.opening.compression import MAX_RATIO
 from hartm_spark.inputs.opening.streams import as_input_error
 from hartm_spark.inputs.records import MAX_FILE, Reader, Record, Source
 from hartm_spark.inputs.values.cells import Name
 from hartm_spark.settings import Settings
 
+_FREE_XML = 8 * 2**20  # bytes that any file may unpack to. XML is slow, so it is less than an archive's.
 _BODY = re.compile(r"word/document\d*\.xml")
 _NOTES = ("word/footnotes.xml", "word/endnotes.xml")
 _PROPERTIES = "docProps/core.xml"
@@ -40,8 +42,9 @@ def _read(data: bytes) -> Document:
     if not (body := next(filter(_BODY.fullmatch, sizes), None)):
         raise InputError("it is a zip archive, but not a Word file")
     parts = [part for part in (body, *_NOTES) if part in sizes]
-    if sum(sizes.get(part, 0) for part in (*parts, _PROPERTIES)) > MAX_FILE:
-        raise InputError(f"its text unpacks to over the limit of {MAX_FILE / 2**20:,.0f} MiB")
+    most = min(MAX_FILE, max(_FREE_XML, MAX_RATIO * len(data)))
+    if sum(sizes.get(part, 0) for part in (*parts, _PROPERTIES)) > most:
+        raise InputError(f"its XML unpacks to over {most / 2**20:,.0f} MiB, the limit for a file of its size")
     with as_input_error("it is damaged"):
         text = "".join(piece for part in parts for piece in _pieces(archive.open(part)))
         stated = list(ElementTree.parse(archive.open(_PROPERTIES)).getroot()) if _PROPERTIES in sizes else []

@@ -34,6 +34,7 @@ _SAMPLE_CHARACTERS = 2_000_000
 _SPARK_PART = re.compile(r"(^|/)part-\d+-[^/]*c\d{3}\.[^/]*$")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.|"")*+"')
 _OPENING_QUOTE = re.compile(r"""(?:^|[,;|\t]) ?(["'])""", re.MULTILINE)
+_DECLARED_DELIMITER = re.compile(r"sep=([,;|\t])")  # a first line for Excel
 _ROW_COUNT = re.compile(r"\(\d+ rows?( affected)?\)")  # the last line from psql and sqlcmd
 
 _T = TypeVar("_T")
@@ -176,7 +177,10 @@ def _find_table(head: list[str], source: Source, settings: Settings) -> tuple[in
 def _find_bare_table(head: list[str], source: Source, settings: Settings) -> tuple[int, dict[str, Any], Header]:
     """As `_find_table`, for a table with no header. The dialect is the one that gives most rows the same width."""
     quoting = csv.QUOTE_MINIMAL if settings.quoting else csv.QUOTE_NONE
-    marks = _DELIMITERS[source.format]
+    declared = _DECLARED_DELIMITER.fullmatch(head[0].strip("\r\n"))
+    marks = declared[1] if declared else _DELIMITERS[source.format]
+    start = 1 if declared else 0
+    head = head[start:]
     openings = Counter(_OPENING_QUOTE.findall("".join(head)))
     quotes = "\"'" if openings["'"] > openings['"'] else '"'  # Weka and some survey tools quote with apostrophes.
     dialects = [
@@ -191,7 +195,7 @@ def _find_bare_table(head: list[str], source: Source, settings: Settings) -> tup
         dialect, width = dialects[0], 1
     if not has_text(settings, numbered_names(width)):
         raise no_such_number(rows, width, source, settings)
-    return 0, dialect, Header(numbered_names(width), [], source, settings)
+    return start, dialect, Header(numbered_names(width), [], source, settings)
 
 
 def _fit(head: list[str], dialect: dict[str, Any]) -> tuple[int, ...]:
