@@ -20,7 +20,7 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Bring your files: [input.md, sources.md, tables.md, text.md]
+  - Bring your files: [input.md, sources.md, tables.md, text.md, copies.md]
   - Train: [settings.md, modalities.md, embeddings.md, taxonomy.md, regularizers.md, classics.md]
   - Look at the result: [browsing.md, fit.md, serving.md, trends.md, exporting.md]
   - Correct it: [editing.md, generated-names.md, evaluating.md, quality.md]

@@ -20,7 +20,7 @@ from hartm_spark.inputs.columns import (
     wanted_columns,
 )
 from hartm_spark.inputs.conversion import NESTED, Cells, documents_of
-from hartm_spark.inputs.documents import Columns, batch_of
+from hartm_spark.inputs.documents import Columns, batch_of, own_texts
 from hartm_spark.inputs.records import BadRecord, Parsed, Record, Reject
 from hartm_spark.inputs.values import embeddings
 from hartm_spark.inputs.values.cells import are_paragraphs, as_string
@@ -160,7 +160,8 @@ def _embedded(documents: Columns, encoder: str | EncoderFiles, settings: Setting
     if isinstance(encoder, EncoderFiles) and encoder.words:
         batch = batch_of(documents, settings)
         return batch and embeddings.with_vectors(batch, encoder)
-    parts: list[list[Any]] = [documents.titles or [""] * count, documents.texts, *documents.other_texts.values()]
+    parts: list[list[Any]] = [documents.titles or [""] * count, own_texts(documents.texts, settings)]
+    parts += documents.other_texts.values()
     texts = ["\n".join(part[row] for part in parts if part[row] is not None) for row in waiting]
     if encoder == WAITING:
         documents.carried[embeddings.WAITING_TEXT] = texts
