@@ -16,6 +16,7 @@ from hartm_spark.text.tokens import Field
 
 _WORDS = 40  # at a document's start, which are all that is read
 _PLAIN = 4  # With over so many of a language's function words to each foreign one, the library is not asked.
+_SHOWN = 2  # function words that show a language. In ASCII, one may be a name or an abbreviation.
 _SURE = 0.7  # the library's probability
 _GUESSES = 5  # among which an expected language is looked for
 _BY_SCRIPT = frozenset({"zh", "ja", "ko", "th"})  # Unsegmented, these show no function words.
@@ -45,13 +46,13 @@ def identified(text: Field, expected: Sequence[str]) -> Identified:
     for language in expected:
         is_own = _of_language(language).places(heads.tokens) >= 0
         is_foreign = is_function_word & ~is_own
-        if language == "en":
-            is_foreign |= ~pc.string_is_ascii(heads.tokens).to_numpy(False)
         own, foreign = heads.sums(is_own & is_word), heads.sums(is_foreign & is_word)
+        if language == "en":
+            foreign += _SHOWN * heads.sums(is_word & ~pc.string_is_ascii(heads.tokens).to_numpy(False))
         is_plain = is_open & (own > _PLAIN * foreign) & (own >= (1 if len(expected) == 1 else _PLAIN))
         sure |= is_plain
-        if tuple(expected) == ("en",):  # Headlines and keywords have no function words at all.
-            is_plain |= is_open & (foreign == 0)
+        if tuple(expected) == ("en",):  # Headlines and keywords may have no function words at all.
+            is_plain |= is_open & (foreign < _SHOWN)
         languages[is_plain] = language
         is_open &= ~is_plain
 
@@ -81,7 +82,7 @@ def _shows_grammar(line: str, language: str) -> bool:
     """The library takes a row of names or jargon for almost any language, and is sure of it."""
     if language in _BY_SCRIPT or not stopwordsiso.has_lang(language):
         return not line.isascii()
-    return len(common_words(language).intersection(line.split(" "))) >= (2 if line.isascii() else 1)
+    return len(common_words(language).intersection(line.split(" "))) >= (_SHOWN if line.isascii() else 1)
 
 
 @cache

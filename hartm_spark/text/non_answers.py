@@ -41,6 +41,12 @@ _OPENERS = pa.array(_FIRST_WORDS.split(), pa.large_string())  # Few texts start 
 
 def are_non_answers(text: Field) -> np.ndarray:
     """(documents,): which say no more than "n/a", "none" or "no comment"."""
+    if _NON_ANSWER not in text.found:
+        text.found[_NON_ANSWER] = _searched(text)
+    return text.found[_NON_ANSWER]
+
+
+def _searched(text: Field) -> np.ndarray:
     lengths = np.diff(text.offsets)
     found = (lengths > 0) & (lengths <= _LONGEST)
     if found.any():

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from hartm_spark.corpus.census import Tallies, everything, tally_of
+from hartm_spark.corpus.census import MUCH_COPIED, Tallies, everything, tally_of
 from hartm_spark.corpus.pipeline import Pipeline
 from hartm_spark.text.tokens import COPY_WEIGHT, TokenBatch
 
@@ -27,8 +27,8 @@ def with_copies_discounted(pipeline: Pipeline, collection: Tallies) -> Pipeline:
 
 
 def _surplus(pipeline: Pipeline, batch: TokenBatch) -> Iterable[pa.Table]:
-    """By row of Φ, the part of the copies' counts that training leaves out."""
-    if copies := batch.take(batch.factors(COPY_WEIGHT) < 1):
+    """By row of Φ, the part of much-copied texts' counts that training leaves out."""
+    if copies := batch.take(batch.factors(COPY_WEIGHT) < MUCH_COPIED):
         surplus = (1 - copies.factors(COPY_WEIGHT).astype(np.float64)) @ pipeline.count(copies)
         rows = np.flatnonzero(surplus)
         yield tally_of("", pa.table({"token": rows, "count": surplus[rows], "documents": np.zeros_like(rows)}))

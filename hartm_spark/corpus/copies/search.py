@@ -12,15 +12,13 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from hartm_spark.corpus.bag import Bag, Sent, Task
 from hartm_spark.corpus.copies.groups import Copies
 from hartm_spark.corpus.copies.linking import grouped
-from hartm_spark.corpus.copies.sketches import are_short, band_keys, likeness
+from hartm_spark.corpus.copies.sketches import are_short, band_keys, bucket_leaders, likeness
 from hartm_spark.corpus.copies.texts import Texts, are_firsts, distinct_texts, sketched
-from hartm_spark.numeric import is_in
+from hartm_spark.numeric import is_in, scramble
 from hartm_spark.text.tokens import TokenBatch
 
 ALIKE = 0.55
@@ -90,14 +88,9 @@ def _send_pairs(shards: int, _: Texts, received: list[_Band]) -> Iterator[tuple[
 
 def _pairs_in(band: list[_Band]) -> _Pairs:
     """Each text is paired with one other of its bucket, so that a large bucket costs no more than its size."""
-    keys = np.concatenate([part.keys for part in band])
-    shared = _are_repeated(keys)
-    keys, texts = keys[shared], np.concatenate([part.texts for part in band])[shared]
-    order = np.lexsort((texts, keys))
-    is_leader = are_firsts(keys[order])
-    texts = texts[order]
-    leaders = texts[is_leader][np.cumsum(is_leader) - 1]
-    return _Pairs(texts[~is_leader], leaders[~is_leader])
+    texts = np.concatenate([part.texts for part in band])
+    leaders = bucket_leaders(np.concatenate([part.keys for part in band]), texts)
+    return _Pairs(texts[leaders != texts], leaders[leaders != texts])
 
 
 def _send_sketches(shards: int, texts: Texts, received: list[_Pairs]) -> Iterator[tuple[int, _Pairs]]:
@@ -128,16 +121,11 @@ def _copied(with_singles: bool, _: Task, items: Iterator[Any]) -> Iterator[tuple
 
 def _distinct_pairs(parts: list[_Pairs]) -> _Pairs:
     members, leaders = np.hstack([np.zeros((2, 0), np.uint64), *(np.array(part[:2]) for part in parts)])
-    order = np.lexsort((leaders, members))
-    order = order[are_firsts(members[order]) | are_firsts(leaders[order])]
+    hashes = scramble(members) + leaders
+    order = np.argsort(hashes)
+    order = order[are_firsts(hashes[order])]
+    order = order[np.argsort(members[order])]  # Their sketches are then fetched in one sweep.
     return _Pairs(members[order], leaders[order])
-
-
-def _are_repeated(keys: np.ndarray) -> np.ndarray:
-    """Nearly all keys are there once, and sorting them alone is many times as fast as finding their order."""
-    ascending = np.sort(keys)
-    repeated = ascending[1:][ascending[1:] == ascending[:-1]]
-    return pc.is_in(keys, pa.array(repeated)).to_numpy(zero_copy_only=False)
 
 
 def _by_shard(rows: Any, keys: np.ndarray, shards: int) -> Iterator[tuple[int, Any]]:
