@@ -1,6 +1,6 @@
 """Find the topics that only a language holds together."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 
@@ -29,13 +29,15 @@ def language_warnings(model: Hierarchy, collection: ParsedCollection) -> Iterato
     for (language, depth, column), documents in counts.items():
         by_language[language, depth] += documents
         by_topic[depth, column] += documents
+    wholes = defaultdict(list)  # by topic, the languages of which it has nearly all documents
+    for (language, depth, column), documents in sorted(counts.items()):
+        if language and documents >= max(_LEAST, _MOST * by_language[language, depth]):
+            wholes[depth, column].append(language)
     held = [
-        f"{model.levels[depth].subjects[column].id} has "
-        f"{documents / by_language[language, depth]:.0%} of the documents in {language}"
-        for (language, depth, column), documents in sorted(counts.items())
-        if language
-        and len(model.levels[depth].subjects) > 1
-        and documents >= max(_LEAST, _MOST * by_language[language, depth], _MOST * by_topic[depth, column])
+        f"{model.levels[depth].subjects[column].id} has nearly all documents in {' and '.join(languages)}"
+        for (depth, column), languages in sorted(wholes.items())
+        if len(model.levels[depth].subjects) > 1
+        and sum(counts[language, depth, column] for language in languages) >= _MOST * by_topic[depth, column]
     ]
     if held:
         yield Message(

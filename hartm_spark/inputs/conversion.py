@@ -17,6 +17,7 @@ from hartm_spark.text import snippets
 from hartm_spark.text.tokens import COPY_OF, COPY_WEIGHT, KEY, LABELLED_BY, MAIN, TAGS, WEIGHT, WHOLE_TEXT
 
 NESTED = (list, tuple, dict)
+_PAPERS = ("pdf", "docx", "subtitles")  # formats. The records of a chunk have one.
 _RESERVED = (
     "id", "status", "path", "topics", "date", "title", "snippet", "predicted", "fit", "vector", WEIGHT, TAGS,
     WHOLE_TEXT, KEY, LABELLED_BY, COPY_OF, COPY_WEIGHT,
@@ -94,7 +95,7 @@ def carried_name(column: str) -> str:
 
 def _words(cells: Cells, settings: Settings) -> Columns:
     """The documents' texts and bags of tokens."""
-    documents = Columns({}, [])
+    documents = Columns({}, [], may_be_replies=all(one.source.format not in _PAPERS for one in cells.records[:1]))
     for name, modality in settings.modalities.items():
         if name == settings.text_column[0]:
             continue
@@ -110,7 +111,7 @@ def _words(cells: Cells, settings: Settings) -> Columns:
     rows = len(cells.records)
     parts: list[list[Any]] = [_running_texts(cells, name) for name in settings.text_column]
     if len(parts) > 1:  # A signature ends with its own column.
-        parts = [own_texts(part, settings) for part in parts]
+        parts = [own_texts(part, settings, documents.may_be_replies) for part in parts]
     documents.texts = _joined(".\n", rows, parts)
     for row, text in enumerate(_joined("", rows, [documents.texts, *documents.other_texts.values()])):
         if len(text) > MAX_RECORD:

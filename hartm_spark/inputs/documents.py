@@ -39,6 +39,7 @@ class Columns:
     bags: dict[str, list[BagOfWords | None]] = field(default_factory=dict)  # by modality
     other_texts: dict[str, list[str | None]] = field(default_factory=dict)  # by modality
     titles: list[str] | None = None  # words that count as text, unless the documents are lists of tokens
+    may_be_replies: bool = True  # A report or a paper is none, whatever messages it cites.
 
     def only(self, kept: list[bool]) -> Self:
         def of(parts: dict[str, list[Any]]) -> dict[str, list[Any]]:
@@ -46,7 +47,12 @@ class Columns:
 
         titles = self.titles and list(compress(self.titles, kept))
         return type(self)(
-            of(self.carried), list(compress(self.texts, kept)), of(self.bags), of(self.other_texts), titles
+            of(self.carried),
+            list(compress(self.texts, kept)),
+            of(self.bags),
+            of(self.other_texts),
+            titles,
+            self.may_be_replies,
         )
 
 
@@ -58,7 +64,7 @@ def batch_of(documents: Columns, settings: Settings) -> TokenBatch | None:
     if any(texts) and MAIN in fields:
         raise InputError("the text column holds both text and lists of tokens", cure="give it one or the other")
     tokenizer = Tokenizer.of(settings)
-    own = _encodable(tokenizer.own_text, texts)
+    own = _encodable(partial(tokenizer.own_text, may_be_replies=documents.may_be_replies), texts)
     if MAIN not in fields and (any(texts) or any(documents.titles or ()) or not fields):
         fields[MAIN] = tokenizer.words(_under_titles(own, documents.titles, tokenizer))
     for name, others in _present(documents.other_texts):
@@ -70,9 +76,10 @@ def batch_of(documents: Columns, settings: Settings) -> TokenBatch | None:
     return TokenBatch.of(pa.table(columns), fields, has_id)
 
 
-def own_texts(texts: list[Any], settings: Settings) -> list[str]:
+def own_texts(texts: list[Any], settings: Settings, may_be_replies: bool) -> list[str]:
     """As the tokeniser reads them: repaired, and without quotes and signatures. None becomes the empty text."""
-    return _encodable(Tokenizer.of(settings).own_text, [text or "" for text in texts]).to_pylist()
+    own_text = partial(Tokenizer.of(settings).own_text, may_be_replies=may_be_replies)
+    return _encodable(own_text, [text or "" for text in texts]).to_pylist()
 
 
 def _under_titles(texts: pa.Array, titles: list[str] | None, tokenizer: Tokenizer) -> pa.Array:

@@ -160,7 +160,10 @@ def _embedded(documents: Columns, encoder: str | EncoderFiles, settings: Setting
     if isinstance(encoder, EncoderFiles) and encoder.words:
         batch = batch_of(documents, settings)
         return batch and embeddings.with_vectors(batch, encoder)
-    parts: list[list[Any]] = [documents.titles or [""] * count, own_texts(documents.texts, settings)]
+    parts: list[list[Any]] = [
+        documents.titles or [""] * count,
+        own_texts(documents.texts, settings, documents.may_be_replies),
+    ]
     parts += documents.other_texts.values()
     texts = ["\n".join(part[row] for part in parts if part[row] is not None) for row in waiting]
     if encoder == WAITING:

@@ -10,6 +10,7 @@ from hartm_spark.text.tokens import Field
 
 _LONGEST = 10  # tokens
 _FIRST_WORDS = (
+    "n.a. blank see same ditto "
     "n na nil nope nah no none nothing null nan idk dunno unsure unknown not does doesn doesnt don dont do "
     "cant cannot can prefer rather i k k.a. keine kein nichts nein weiß rien aucun aucune ras non sans pas je nada "
     "ninguno ninguna sin sem não nessuno niente geen niets nvt нет ничего не без затрудняюсь"
@@ -19,7 +20,8 @@ _THINGS = (
     "(?:comments?|remarks?|opinion|idea|clue|suggestions?|thoughts|preference)"
 )
 _ENGLISH = (
-    "n a|na|nil|nope|nah|no|none|nothing|null|nan|idk|dunno|unsure|unknown|not (?:applicable|sure|really)"
+    "n a|n[.]a[.]|blank|see above|same as above|ditto|not at (?:this|the) (?:time|moment)|no response"
+    "|na|nil|nope|nah|no|none|nothing|null|nan|idk|dunno|unsure|unknown|not (?:applicable|sure|really)"
     f"|does(?:n t|nt| not) apply|no {_THINGS}|(?:don t|dont|do not) (?:know|have any(?: {_THINGS})?)"
     "|(?:can t|cant|cannot|can not) (?:say|think of any(?:thing)?)|(?:prefer|rather) not(?: to)? (?:say|answer)"
     "|nothing (?:else |more |further )?(?:to (?:add|say|report)|comes to mind)"

@@ -19,7 +19,7 @@ _next_clue = finder(b"&<\xc2\xc3\xe2")
 _next_clue_or_line = finder(b"&<\xc2\xc3\xe2\n")
 
 
-def own_text(texts: pa.Array) -> pa.Array:
+def own_text(texts: pa.Array, may_be_replies: bool = True) -> pa.Array:
     clues = np.zeros(len(texts), np.uint8)
     _find_clues(*string_buffers(texts), clues)
     if not clues.any():
@@ -27,6 +27,8 @@ def own_text(texts: pa.Array) -> pa.Array:
     texts = repairs.without_mojibake(texts, clues & _MOJIBAKE > 0)
     texts = repairs.without_not_signs(texts, clues & _NOT_SIGN > 0)
     texts = repairs.escaped_once(texts, clues & _ESCAPES > 0)
+    if not may_be_replies:
+        return texts
     has_tags = clues & (_TAGS | _ESCAPES) > 0
     texts = rewritten_where(texts, has_tags, html_replies.IS_REPLY, html_replies.as_plain_reply)
     return without_quotes(texts, has_tags | (clues & _LINES > 0))

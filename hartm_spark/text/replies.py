@@ -14,9 +14,10 @@ from hartm_spark.text.tokens import string_buffers
 
 Lines = tuple[np.ndarray, np.ndarray, np.ndarray]  # starts, ends, kinds
 
-_SPACE, _COLON, _COMMA, _DOT = b" :,."
+_SPACE, _COLON, _COMMA, _DOT, _DASH = b" :,.-"
 _LIST_NAME = prefix_table({1: " mailing list"})
 _HEADER_LINES = 8
+_LONGEST_CHAIN = 30_000  # bytes. More than this under a header is a report or a book that cites a message.
 _LEAST_COMMENT = 20  # bytes. With fewer, such as "FYI", a forwarded message is the document.
 _SIGNATURE_LINES, _SIGNATURE_BYTES = 12, 1000  # the most under "-- "
 _BARE_LINES, _BARE_BYTES = 6, 400  # the most under "--", which may be a rule
@@ -55,6 +56,7 @@ def _copy_own_lines(
             _drop_armour(kinds, count)
             _find_quotes(data, lines, count)
             _drop_all_but_one_message(data, lines, count)
+            _drop_greeting(data, lines, count)
         for i in range(count):
             if kinds[i] >= line.QUOTE:
                 size = _copy(data, done, starts[i], kept, size) if done < starts[i] else size
@@ -233,7 +235,7 @@ def _ends_with_writes(data: np.ndarray, start: int, end: int) -> bool:
 @inlined
 def _drop_all_but_one_message(data: np.ndarray, lines: Lines, count: int) -> None:
     """A text may be a chain of messages, the newest first. All go below the first that has words of its own."""
-    _, _, kinds = lines
+    starts, ends, kinds = lines
     first = 0
     while first < count:
         stop = first
@@ -244,6 +246,8 @@ def _drop_all_but_one_message(data: np.ndarray, lines: Lines, count: int) -> Non
         for i in range(first, stop if not own else first):
             kinds[i] = line.PLAIN if kinds[i] == line.QUOTE else kinds[i]
         if stop < count and own >= (_LEAST_COMMENT if kinds[stop] == line.FORWARD else 1):
+            if ends[count - 1] - starts[stop] > _LONGEST_CHAIN:
+                return
             for i in range(stop, count):
                 kinds[i] = line.DROPPED
             return
@@ -259,12 +263,11 @@ def _starts_a_message(data: np.ndarray, lines: Lines, at: int, count: int) -> bo
     if at and (_is_header(kinds[at - 1]) or line.is_field(data, starts[at - 1], ends[at - 1])):
         return False
     has_address = line.has_time_or_address(data, starts[at], ends[at])
-    is_dated = False
-    fields = 0
+    is_dated = has_subject = False
     for i in range(at + 1, min(at + _HEADER_LINES, count)):
-        fields += _is_header(kinds[i])
+        has_subject |= kinds[i] == line.SUBJECT
         is_dated |= kinds[i] == line.SENT or (has_address and kinds[i] == line.DATE)
-    return is_dated and fields >= 2
+    return is_dated and has_subject
 
 
 @inlined
@@ -322,6 +325,8 @@ def _drop_endings(data: np.ndarray, lines: Lines, first: int, stop: int) -> None
             ends_here = False
         elif kind in (line.SIGNATURE, line.FOOTER):
             ends_here = below <= _SIGNATURE_LINES and size <= _SIGNATURE_BYTES
+        elif kind == line.SIGN_OFF:
+            ends_here = not below and not _is_in_a_list(data, lines, first, i)
         elif kind == line.DASHES:
             ends_here = below <= _BARE_LINES and size <= _BARE_BYTES and not _has_prose(data, lines, i, stop)
         else:
@@ -334,6 +339,29 @@ def _drop_endings(data: np.ndarray, lines: Lines, first: int, stop: int) -> None
         else:
             below += 1
             size += ends[i] - starts[i]
+
+
+@inlined
+def _is_in_a_list(data: np.ndarray, lines: Lines, first: int, at: int) -> bool:
+    """Whether a line such as "- Ann" follows another item, or a line that announces a list."""
+    starts, ends, kinds = lines
+    for i in range(at - 1, first - 1, -1):
+        if kinds[i] != line.BLANK:
+            return bool(byte_at(data, starts[i]) == _DASH or byte_at(data, ends[i] - 1) == _COLON)
+    return True
+
+
+@inlined
+def _drop_greeting(data: np.ndarray, lines: Lines, count: int) -> None:
+    """The first line of the writer's own, if more follow."""
+    greeting = -1
+    for i in range(count):
+        if _is_own(data, lines, i):
+            if greeting >= 0:
+                lines[2][greeting] = line.DROPPED
+            if greeting >= 0 or lines[2][i] != line.GREETING:
+                return
+            greeting = i
 
 
 @inlined
@@ -358,7 +386,7 @@ def _is_signed(data: np.ndarray, lines: Lines, closing: int, stop: int) -> bool:
         if line.RULE != kinds[i] != line.BLANK and kinds[i] < line.QUOTE:
             if not (has_name or line.is_name(data, starts[i], ends[i])):
                 return False
-            if line.lower_case_words(data, starts[i], ends[i]) > 2:
+            if has_name and line.lower_case_words(data, starts[i], ends[i]) > 2:
                 return False
             has_name = True
     return True

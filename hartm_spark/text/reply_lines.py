@@ -9,7 +9,7 @@ from hartm_spark.text.raw_bytes import byte_at, bytes_at, is_digit, is_letter
 # The kinds of lines. A line of the first few changes nothing by itself.
 BLANK, PLAIN, RULE, SUBJECT, FIELD, DATE, SENT, OPENING, DATED, CITING = range(10)
 QUOTED, MARKED, FROM, ORIGINAL, FORWARD, DASHES, SIGNATURE, FOOTER, DEVICE, CLOSING = range(10, 20)
-ARMOUR, ARMOUR_END, SIGNED, QUOTE, DROPPED = range(20, 25)
+GREETING, SIGN_OFF, ARMOUR, ARMOUR_END, SIGNED, QUOTE, DROPPED = range(20, 27)
 # What the text after a quotation mark suggests.
 NEUTRAL, PROSE, NOT_A_QUOTE, NOTE = range(4)
 
@@ -28,7 +28,13 @@ _STARTS = prefix_table(
         FORWARD: "forwarded message|forwarded by|begin forwarded message|weitergeleitete nachricht|message transféré"
         "|mensaje reenviado|Пересылаемое сообщение|Пересланное сообщение",
         FOOTER: "you received this message because you|you are receiving this because|to unsubscribe from this"
-        "|to unsubscribe, e-mail|to unsubscribe send|to unsubscribe, send|reply to this email directly",
+        "|to unsubscribe, e-mail|to unsubscribe send|to unsubscribe, send|reply to this email directly"
+        "|this e-mail is confidential|this email is confidential|this message is confidential|confidentiality notice"
+        "|this e-mail and any|this email and any|this message and any|this e-mail may contain|this email may contain"
+        "|the information contained in this e-mail|the information contained in this email"
+        "|the information contained in this message|diese e-mail enthält vertrauliche",
+        GREETING: "hi|hello|hey|dear|good morning|good afternoon|good evening|hallo|liebe|lieber|sehr geehrte"
+        "|sehr geehrter|bonjour|salut|hola|Здравствуйте|Привет",
         DEVICE: "sent from my|sent from yahoo mail|sent from mail for|sent from outlook|get outlook for|von meinem"
         "|gesendet von meinem|envoyé de mon|envoyé depuis mon|enviado desde mi|Отправлено с|Отправлено из",
         CLOSING: "regards|best regards|kind regards|kindest regards|warm regards|with regards|with best regards"
@@ -89,7 +95,10 @@ def kind_of(data: np.ndarray, start: int, end: int, has_margin: bool) -> int:
         return kind if end - start <= _LONGEST_DEVICE and _has_capital(data, stop, end) else PLAIN
     if kind == CLOSING:
         return kind if at == start and _ends_a_closing(data, stop, end) else PLAIN
-    return kind or PLAIN
+    if kind == GREETING:
+        return kind if at == start and _ends_a_greeting(data, stop, end) else PLAIN
+    is_dashed = byte_at(data, start) == _DASH and at - start <= 3 and 0x41 <= byte_at(data, at) <= 0x5A
+    return SIGN_OFF if not kind and is_dashed and _is_bare_name(data, at, end) else kind or PLAIN
 
 
 @inlined
@@ -185,7 +194,11 @@ def lower_case_words(data: np.ndarray, start: int, end: int) -> int:
 
 @inlined
 def is_name(data: np.ndarray, start: int, end: int) -> bool:
-    """Whether it is short, and no sentence."""
+    """Whether it is short, and no sentence. A title may follow a bar."""
+    for at in range(start + 1, end):
+        if byte_at(data, at) == _BAR:
+            end = at
+            break
     if end - start > _LONGEST_NAME or lower_case_words(data, start, end):
         return False
     return byte_at(data, end - 1) not in (0x3F, 0x21, _COLON) and not is_digit(data, start)
@@ -223,3 +236,20 @@ def _has_capital(data: np.ndarray, start: int, end: int) -> bool:
 def _ends_a_closing(data: np.ndarray, at: int, end: int) -> bool:
     """What follows "Regards": nothing, a mark, or a comma and a name."""
     return at + 1 >= end or (byte_at(data, at) == _COMMA and is_name(data, at, end))
+
+
+@inlined
+def _ends_a_greeting(data: np.ndarray, at: int, end: int) -> bool:
+    """What follows "Hi": whoever is greeted, and a comma."""
+    return end - at <= _LONGEST_NAME and byte_at(data, end - 1) == _COMMA and lower_case_words(data, at - 1, end) <= 1
+
+
+@inlined
+def _is_bare_name(data: np.ndarray, start: int, end: int) -> bool:
+    """One or two words of letters, with capitals."""
+    spaces = 0
+    for at in range(start, min(end, start + _LONGEST_NAME)):
+        spaces += byte_at(data, at) == _SPACE
+        if not (is_letter(data[np.uint64(at)]) or byte_at(data, at) == _SPACE or byte_at(data, at) >= 0x80):
+            return False
+    return spaces <= 1 and is_name(data, start, end)

@@ -19,10 +19,11 @@ _ANNOTATIONS = prefix_table(
         "|postconstruct|generatedvalue|joincolumn|jointable|modelattribute|responsebody|springbootapplication"
     }
 )
-_STRUCK_OUT, _LABEL = 1, 2
+_STRUCK_OUT, _LABEL, _REMOVED = 1, 2, 3
 _IN_BRACKETS = prefix_table(
     {
         _STRUCK_OUT: "redacted|redaction|censored|anonymized|anonymised|masked|snip|snipped|geschwärzt",
+        _REMOVED: "removed|withheld|hidden|deleted",  # after a label
         _LABEL: "name|first|last|person|email|phone|address|location|date|url|number|account|ssn|pii|user",
     }
 )
@@ -101,7 +102,7 @@ def _redaction_end(data: np.ndarray, at: int, end: int) -> int:
         has_small |= byte >= 0x61
         if is_letter(data[np.uint64(i)]) and not is_letter(data[np.uint64(i - 1)]):
             found = prefix_at(_IN_BRACKETS, data, i, end)[0]
-            is_note |= found == _STRUCK_OUT
+            is_note |= found == _STRUCK_OUT or (found == _REMOVED and is_label)
             is_label |= found == _LABEL and not words and byte_at(data, at) != 0x28
             words += 1
     return at

@@ -32,7 +32,7 @@ _ASCII_WORD_2 = _ASCII_WORD_1 + r"|^[0-9]{1,2}[dgk]$|^[0-9]{3,4}p$|[+#]$"
 _CODE = r"|-[0-9]|^0x[0-9a-f]{3,}$|^[a-z][0-9]{5}$"  # F-16, 0x80070005, E11000
 _WORDS = (_WORD_1, _WORD_2, _WORD_2 + _CODE)
 _ASCII_WORDS = (_ASCII_WORD_1, _ASCII_WORD_2, _ASCII_WORD_2 + _CODE)
-_STRUCK_OUT = r"^[0-9-]*xx[x0-9-]*$|xxxx"
+_STRUCK_OUT = r"^[0-9-]*xx[x0-9-]*$|xxxx|^x000[ad]$"  # The last is how Excel escapes a line's end.
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,10 @@ class Tokenizer:
     def __call__(self, texts: Sequence[str]) -> Field:
         return self.words(self.own_text(texts))
 
-    def own_text(self, texts: Sequence[str]) -> pa.Array:
+    def own_text(self, texts: Sequence[str], may_be_replies: bool = True) -> pa.Array:
         """The texts, still readable: from version 3 repaired, and without quotes and signatures."""
         given = pa.array(texts, pa.large_string())
-        return own_text(given) if self.version > 2 else given
+        return own_text(given, may_be_replies) if self.version > 2 else given
 
     def words(self, own: pa.Array) -> Field:
         """Words are runs of letters, marks and digits. HTML, URLs, addresses and attachments are left out."""

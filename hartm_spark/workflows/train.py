@@ -91,7 +91,10 @@ def _learn_new(run: TrainingRun, history: History, old: Hierarchy, limits: updat
     carry = None
     if gone and gone & history.topics_in_use:
         carry = Carrying.of(old, [dealing_of_update(old, model)], model)
-    return run.finish(replace(model, record=record), plan, diagnosis(model), carry=carry)
+    warnings = diagnosis(model)
+    if model.pipeline.spoken != old.pipeline.spoken:  # Of a known language, a batch may well have one subject.
+        warnings += language_warnings(model, whole)
+    return run.finish(replace(model, record=record), plan, warnings, carry=carry)
 
 
 def add_level(source: OpenModel, request: Request, replace_last: bool, target: Target) -> OpenModel:

@@ -97,6 +97,14 @@ def test_a_meetings_speakers_are_not_its_words():
         {"text": "oak elm ash", "author": ["Ann Lee", "Bo"]}
     ]
     assert texts(srt("Note: oak", "elm", "ash"), "subtitles") == ["Note: oak elm ash"]
+    captions = srt("ANN: oak", "elm", "ash", "fir", ">> DR. BO: yew")
+    assert rows(captions, "subtitles") == [{"text": "oak elm ash fir yew", "author": ["ANN", "DR. BO"]}]
+
+
+def test_a_report_keeps_what_stands_under_a_message_that_it_cites():
+    lines = ["Exhibit four.", "From: Ann", "Sent: Monday", "Subject: Oak", "Findings follow."]
+    [(_, found)] = words(parse(docx("".join(map(paragraph, lines))), "docx").batch)
+    assert {"exhibit", "findings"} <= set(found)
 
 
 def test_bibtex_has_the_columns_of_a_bibliography():

@@ -125,3 +125,31 @@ def test_any_lines_give_the_same_words_alone_as_among_others_and_no_new_ones():
     old = Tokenizer(2).terms(texts)
     assert all(set(new.split()) <= set(before.split()) for new, before in zip(together, old, strict=True))
     assert sum(new != before for new, before in zip(together, old, strict=True)) > 100
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Hi Ann,\n\n{OWN}\n\n- Bob Ray",
+        f"Dear Dr. Lee,\n{OWN}\nBest regards,\n\nBob Ray | Head of sales and repairs, north\nAcme Ltd\nTel: 555\n\n"
+        "This e-mail is confidential and meant only for its addressee. If you are not, please delete it.",
+    ],
+)
+def test_a_greeting_and_a_sign_off_name_nobody(text):
+    assert words(text) == words(OWN)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hi Ann,",
+        f"Hi, my heater is broken,\n{OWN}",
+        f"{OWN} Tools:\n- Pliers",
+        f"{OWN}\n- Pliers\n- Tape",
+        f"My transfer failed.\nFrom: Checking\nSent: 1 July\nTo: Savings\n{OWN}",
+        f"{OWN}\n\n{OUTLOOK}\n" + "The inquiry went on.\n" * 2000,
+    ],
+    ids=range(6),
+)
+def test_what_only_looks_like_those_stays(text):
+    assert words(text) == words(text, 2)

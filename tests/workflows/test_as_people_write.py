@@ -84,7 +84,7 @@ def test_a_topic_that_holds_a_whole_language_is_named(caplog):
     with caplog.at_level(logging.WARNING):
         model = hartm_spark.fit(pd.DataFrame(rows), levels=[3])
     (topic,) = model.table("documents").set_index("id")["path"]["ru0"]
-    assert f"language may hold together: {topic} has 100% of the documents in ru." in caplog.text
+    assert f"language may hold together: {topic} has nearly all documents in ru." in caplog.text
 
 
 def test_a_users_own_language_column_is_kept():
@@ -96,7 +96,7 @@ def test_a_users_own_language_column_is_kept():
 
 NON_ANSWERS = [
     "n/a", "N/A.", "NA", "None", "no comment", "No further comments, thanks", "Nothing to add", "idk", "I don't know",
-    "No, nothing really", "not applicable", "None that I can think of", "k.A.", "нет",
+    "No, nothing really", "not applicable", "None that I can think of", "k.A.", "N.A.", "(blank)", "No response", "нет",
 ]  # fmt: skip
 ANSWERS = ["no piano", "none of the choir", "not enough melody", "nothing but war", "no comment on the concert"]
 

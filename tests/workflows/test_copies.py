@@ -105,6 +105,12 @@ def test_a_form_that_many_fill_in_makes_no_copies():
     )
     tickets = [{"id": f"t{at}", "text": form.format(*map(spelled, range(5000 + at, 8000, 1000)))} for at in range(60)]
     assert not found_in(subjects(60) + tickets)
+    chance = random.Random(0)
+    form = "Password reset request for employee {} {} in department {}. Account locked after failed logins. Ticket {}"
+    names = [[spelled(1000 * slot + chance.randrange(6)) for slot in (5, 6, 7)] for _ in range(80)]
+    assert not found_in(
+        subjects(60) + [{"id": f"t{at}", "text": form.format(*own, at)} for at, own in enumerate(names)]
+    )
 
 
 def test_a_burst_of_copies_is_counted_and_is_no_trend():
@@ -118,6 +124,7 @@ def test_a_burst_of_copies_is_counted_and_is_no_trend():
     burst = with_late([text(chance)] * 300)
     assert burst["documents"].sum() == 4 * 900
     assert not len(burst.attrs["rising"]) + len(burst.attrs["falling"])
+    assert "due to copies" in burst.attrs["note"]
     assert len(with_late([text(chance) for _ in range(300)]).attrs["rising"]) == 1
 
 
@@ -130,4 +137,4 @@ def test_later_versions_know_the_old_originals_and_forget_them(hartm, tmp_path):
     hartm("transform", tmp_path / "one", tmp_path / "b.jsonl", "--out", tmp_path / "labels")
     assert originals(pd.read_parquet(tmp_path / "labels")) == {"b": "a"}
     hartm("forget", tmp_path / "two", "d7", "--out", tmp_path / "three")
-    assert not originals(stored(tmp_path / "three"))
+    assert originals(stored(tmp_path / "three")) == {"b": "a"}

@@ -50,7 +50,8 @@ def compare(
         columns.append(COPY_OF)
     counts = table.ask(_ValueCounts(field), columns)
     if counts is None or not counts.values:
-        raise InputError(f"no document with topics has a value of {by!r}")
+        cure = Message("if the input has dates, give ", Option("date_column"), " to see why they were not read")
+        raise InputError(f"no document with topics has a value of {by!r}", cure=None if field else cure)
     grouping: _ByPeriod | _ByValue
     if field:
         commonest = sorted(counts.values, key=lambda value: (-counts.values[value], value))
@@ -66,7 +67,8 @@ def compare(
     topics = model.subjects
     trends = [] if field else findings.trends(topics, eras, sums)
     distinctive = findings.distinctions(topics, grouping.names, eras, sums) if field else []
-    if (trends or distinctive) and 0 < counts.copies < _LOG_LIKE * counts.rows:
+    with_copies = len(trends) + len(distinctive)
+    if with_copies and 0 < counts.copies < _LOG_LIKE * counts.rows:
         # Copies are not so many independent documents, so a finding must hold without them too.
         query = _GroupSums(TopicAxis.of(model), grouping, eras, with_copies=False)
         originals = table.ask(query, [*columns, "topics"])
@@ -92,6 +94,7 @@ def compare(
         falling=[trend for trend in trends if trend.change < 0 and level in (None, trend.level)],
         distinctive=[one for one in distinctive if level in (None, one.level)],
         splits=eras.splits(topics),
+        due_to_copies=with_copies - len(trends) - len(distinctive),
     )
 
 

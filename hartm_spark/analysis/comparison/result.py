@@ -56,6 +56,7 @@ class Comparison:
     falling: list[Trend]
     distinctive: list[Distinction]
     splits: dict[str, list[str]]  # by a topic's id, those that were split off it after some of its rows were labelled
+    due_to_copies: int = 0  # how many findings are left out, since they do not hold without the copies
 
     @property
     def is_partial(self) -> np.ndarray:
@@ -64,13 +65,16 @@ class Comparison:
 
     @property
     def note(self) -> str | None:
-        """Why some topics have gaps, and what fills them."""
-        if not (newer := [self.topics[at].id for at in np.flatnonzero(self.is_partial)]):
-            return None
-        return (
-            f"Newer topics ({listing(newer, MOST_NAMED)}) have no figures from documents labelled before they existed. "
-            "To fill the gaps, give the old inputs to hartm update again."
-        )
+        """Why some topics have gaps, and what fills them; and why a difference that shows is no finding."""
+        notes = []
+        if newer := [self.topics[at].id for at in np.flatnonzero(self.is_partial)]:
+            notes.append(
+                f"Newer topics ({listing(newer, MOST_NAMED)}) have no figures from documents labelled before they "
+                "existed. To fill the gaps, give the old inputs to hartm update again."
+            )
+        if self.due_to_copies:
+            notes.append(f"Differences that are due to copies of documents are not listed: {self.due_to_copies:,}.")
+        return " ".join(notes) or None
 
     def as_table(self) -> pa.Table:
         """A row for each topic in each group that has documents which count for it."""

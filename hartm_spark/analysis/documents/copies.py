@@ -1,6 +1,8 @@
 """The `copy_of` column of a documents table, and what later versions of a model do with it."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +16,46 @@ from hartm_spark.text.sequences import places_in
 from hartm_spark.text.tokens import COPY_OF, KEY, text_keys
 
 
-def without_originals(rows: pa.Table, ids: pa.Array) -> pa.Table:
-    """No row names a document with one of these ids any more."""
-    if COPY_OF not in rows.column_names:
-        return rows
-    kept = pc.if_else(pc.is_in(rows[COPY_OF], ids), None, rows[COPY_OF])
-    return rows.set_column(rows.column_names.index(COPY_OF), COPY_OF, kept)
+@dataclass(frozen=True)
+class NewOriginals:
+    """For each original that leaves a table, the copy that takes its place: the one with the lowest id."""
+
+    gone: pa.Array
+    successors: pa.Array
+
+    @classmethod
+    def of(
+        cls, table: DocumentTable, gone: pa.Array, stays: Callable[[pa.Table], np.ndarray], needs: list[str]
+    ) -> Self:
+        """`stays` tells the rows that stay by the columns that it `needs`."""
+        found = table.ask(_LowestCopies(gone, stays), [*needs, COPY_OF]) if COPY_OF in table.columns else None
+        return cls(gone, pa.array([(found or {}).get(name) for name in gone.to_pylist()], pa.string()))
+
+    def __call__(self, rows: pa.Table) -> pa.Table:
+        if COPY_OF not in rows.column_names:
+            return rows
+        places = pc.index_in(rows[COPY_OF], self.gone)
+        originals = pc.if_else(places.is_valid(), self.successors.take(places), rows[COPY_OF])
+        originals = pc.if_else(pc.equal(originals, rows["id"]), None, originals)
+        return rows.set_column(rows.column_names.index(COPY_OF), COPY_OF, originals)
+
+
+@dataclass(frozen=True)
+class _LowestCopies:
+    originals: pa.Array
+    stays: Callable[[pa.Table], np.ndarray]
+
+    def part(self, rows: pa.Table) -> dict[str, str]:
+        rows = rows.filter(pc.is_in(rows[COPY_OF], self.originals))
+        rows = rows.filter(self.stays(rows))
+        return self._lowest(zip(rows[COPY_OF].to_pylist(), rows["id"].to_pylist(), strict=True))
+
+    def merge(self, one: dict[str, str], other: dict[str, str]) -> dict[str, str]:
+        return self._lowest([*one.items(), *other.items()])
+
+    @staticmethod
+    def _lowest(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+        return dict(sorted(pairs, key=lambda pair: (len(pair[1]), pair[1]), reverse=True))
 
 
 def with_earlier_rows(copies: Copies, table: DocumentTable, sieve: Sieve) -> Copies:

@@ -2,14 +2,14 @@
 
 import datetime
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis.documents.copies import without_originals
+from hartm_spark.analysis.documents.copies import NewOriginals
 from hartm_spark.analysis.documents.sieve import are_before
 from hartm_spark.analysis.queries import DocumentTable
 from hartm_spark.corpus.identity import Marks, identities
@@ -32,6 +32,7 @@ class Removal:
 
     named: pa.Table  # their rows, with `id`, `identity`, that `by_text` if they had no id, and `text`, a hash
     before: datetime.date | None
+    new_originals: NewOriginals | None = None  # for the copies of the named documents
 
     def takes(self, rows: pa.Table) -> np.ndarray:
         """(rows,): a mask."""
@@ -40,9 +41,13 @@ class Removal:
             taken[taken] = is_in(_identities(rows.filter(taken)), self.named["identity"].to_numpy())
         return taken | are_before(rows, self.before)
 
+    def stays(self, rows: pa.Table) -> np.ndarray:
+        return ~self.takes(rows)
+
     def __call__(self, rows: pa.Table) -> pa.Table:
         """The rows that stay. None of them names a document that was named here."""
-        return without_originals(rows.filter(~self.takes(rows)), self.named["id"].combine_chunks())
+        rows = rows.filter(self.stays(rows))
+        return self.new_originals(rows) if self.new_originals else rows
 
     def identities(self) -> list[str]:
         """Of the named documents, as `record.deleted` has them."""
@@ -68,7 +73,11 @@ def find_removal(table: DocumentTable, names: Sequence[str], before: datetime.da
     for name in names:
         _check_one_document(name, by_name[name])
     rows = [row for name in names for row in by_name[name]]
-    return Removal(pa.Table.from_pylist(rows, found.schema).select(["id", "identity", "by_text", "text"]), before)
+    removal = Removal(pa.Table.from_pylist(rows, found.schema).select(["id", "identity", "by_text", "text"]), before)
+    if not rows:
+        return removal
+    gone = removal.named["id"].combine_chunks()
+    return replace(removal, new_originals=NewOriginals.of(table, gone, removal.stays, _present(table, _IDENTIFYING)))
 
 
 class Traces(NamedTuple):

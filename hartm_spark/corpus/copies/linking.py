@@ -5,18 +5,23 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from hartm_spark.corpus.copies.groups import Copies
-from hartm_spark.corpus.copies.texts import Texts
+from hartm_spark.corpus.copies.sketches import likeness
+from hartm_spark.corpus.copies.texts import Texts, are_firsts
 from hartm_spark.corpus.discovery.chance import LEAST_DOCUMENTS
 
-_ALL_DIFFERENT = 1.1  # documents to each distinct text, at most
+_CLOSE = 0.7  # the Jaccard similarity that most of a short text's many copies have with it
 
 
-def grouped(texts: Texts, links: np.ndarray) -> Copies:
-    """A copy of a copy is in the same group. `texts` are in ascending order."""
-    ends, is_loose = texts.keys.searchsorted(links[:2]).astype(np.int32), links[2] > 0
+def grouped(texts: Texts, short: Texts, links: np.ndarray) -> Copies:
+    """A copy of a copy is in the same group.
+
+    `links` are (2, pairs) keys of the `texts`, which need no sketches. The `short` ones that are linked have theirs.
+    """
+    texts = texts.take(np.argsort(texts.keys))
+    ends = texts.keys.searchsorted(links).astype(np.int32)
     groups = _components(ends, len(texts.keys))
-    if (apart := is_loose & _are_forms(texts, groups, groups[ends[0]], is_loose)[groups[ends[0]]]).any():
-        groups = _components(ends[:, ~apart], len(texts.keys))
+    if len(forms := _forms(short, groups[texts.keys.searchsorted(short.keys)])):
+        groups = _components(ends[:, ~np.isin(groups[ends[0]], forms)], len(texts.keys))
     originals = texts.take(texts.firsts(groups))
     sizes = np.bincount(groups, texts.documents).astype(np.int64)
     return Copies(texts.keys, groups, sizes, originals.ids, np.zeros_like(sizes))
@@ -27,9 +32,15 @@ def _components(ends: np.ndarray, texts: int) -> np.ndarray:
     return connected_components(graph, directed=False)[1]
 
 
-def _are_forms(texts: Texts, groups: np.ndarray, link_groups: np.ndarray, is_loose: np.ndarray) -> np.ndarray:
-    """(groups,): many short texts that all differ by much are a form that many people have filled in."""
-    distinct = np.bincount(groups)
-    mostly_loose = np.bincount(link_groups, np.where(is_loose, 1, -1), len(distinct)) > 0
-    all_differ = np.bincount(groups, texts.documents) <= _ALL_DIFFERENT * distinct
-    return (distinct >= LEAST_DOCUMENTS) & mostly_loose & all_differ
+def _forms(short: Texts, groups: np.ndarray) -> np.ndarray:
+    """The groups that are a form, which many people filled in: few of its documents are close to its commonest text.
+
+    Among equally common texts, the one with the fewest words stands for the group, since copies mostly add some.
+    """
+    order = np.lexsort((short.keys, np.count_nonzero(short.sketches, axis=1), -short.documents, groups))
+    short, groups = short.take(order), groups[order]
+    is_centre = are_firsts(groups)
+    numbers = np.cumsum(is_centre) - 1
+    is_close = likeness(short.sketches, short.sketches[is_centre][numbers]) >= _CLOSE
+    mostly_far = np.bincount(numbers, np.where(is_close, -1, 1) * short.documents) > 0
+    return groups[is_centre][mostly_far & (np.bincount(numbers) >= LEAST_DOCUMENTS)]

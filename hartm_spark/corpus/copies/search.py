@@ -23,7 +23,6 @@ from hartm_spark.text.tokens import TokenBatch
 
 ALIKE = 0.55
 """The least Jaccard similarity of a near copy. A text with a fifth of its words changed is about so alike."""
-_CLOSE = 0.7  # Short texts that are less alike than this are only loosely linked.
 SHARD_TEXTS = 1_000_000  # A task holds about 800 bytes for each.
 _PAIRS_AT_ONCE = 100_000
 
@@ -57,9 +56,8 @@ def find_copies(batches: Bag[TokenBatch], pipeline: Sent, documents: int, with_s
     for step in (_send_bands, _send_pairs, _send_sketches, _send_matches):
         sent = items.map(partial(_stepped, step, shards))
         items = sent.shuffle(shards) if shards > 1 else sent.map(lambda _, some: (item for _, item in some))
-    found = list(items.map(partial(_copied, with_singles)).collect(math.inf))
-    texts = Texts.joined([texts for texts, _ in found], bins=0)
-    return grouped(texts.take(np.argsort(texts.keys)), np.hstack([links for _, links in found]))
+    texts, short, links = map(list, zip(*items.map(partial(_copied, with_singles)).collect(math.inf), strict=True))
+    return grouped(Texts.joined(texts, bins=0), Texts.joined(short), np.hstack(links))
 
 
 def _stepped(step: _Step, shards: int, task: Task, items: Iterator[Any]) -> Iterator[tuple[int, Any]]:
@@ -102,21 +100,24 @@ def _send_sketches(shards: int, texts: Texts, received: list[_Pairs]) -> Iterato
 
 
 def _send_matches(shards: int, texts: Texts, received: list[_Pairs]) -> Iterator[tuple[int, np.ndarray]]:
-    """Each pair that is alike, to both its shards. Links are (3, pairs): two keys, and whether the link is loose."""
+    """Each pair that is alike, as (2, pairs) keys, to both its shards."""
     for members, leaders, sketches in received:
         assert sketches is not None
         alike = likeness(sketches, texts.sketches[texts.keys.searchsorted(leaders)])
-        links = np.array([members, leaders, (alike < _CLOSE) & are_short(sketches)], np.uint64)[:, alike >= ALIKE]
-        for side in links[:2]:
+        links = np.array([members, leaders])[:, alike >= ALIKE]
+        for side in links:
             yield from ((shard, links[:, places]) for shard, places in _places_by_shard(side, shards))
 
 
-def _copied(with_singles: bool, _: Task, items: Iterator[Any]) -> Iterator[tuple[Texts, np.ndarray]]:
-    """A shard's texts that are in some group, without their sketches, and the links of which it has the first text."""
+def _copied(with_singles: bool, _: Task, items: Iterator[Any]) -> Iterator[tuple[Texts, Texts, np.ndarray]]:
+    """What `grouped` takes, of one shard. It gives the links of which it has the first text."""
     texts, received = _opened(items)
-    links = np.hstack([np.zeros((3, 0), np.uint64), *received])
-    texts = texts.take(np.flatnonzero((texts.documents > 1) | is_in(texts.keys, links[:2].ravel()) | with_singles))
-    yield texts._replace(sketches=np.zeros((len(texts.keys), 0), np.uint8)), links[:, is_in(links[0], texts.keys)]
+    links = np.hstack([np.zeros((2, 0), np.uint64), *received])
+    is_linked = is_in(texts.keys, links.ravel())
+    short = texts.take(np.flatnonzero(is_linked & are_short(texts.sketches)))
+    texts = texts._replace(sketches=np.zeros((len(texts.keys), 0), np.uint8))
+    texts = texts.take(np.flatnonzero((texts.documents > 1) | is_linked | with_singles))
+    yield texts, short, links[:, is_in(links[0], texts.keys)]
 
 
 def _distinct_pairs(parts: list[_Pairs]) -> _Pairs:

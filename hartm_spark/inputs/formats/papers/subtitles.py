@@ -16,6 +16,7 @@ _TIMING = re.compile(rf"^ *+{_TIME} *+-->.*", re.MULTILINE)
 _BLANK_LINE = re.compile(r"\n[ \t]*+\n")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*+)? ([^<>]++)>")
 _SPEAKER = re.compile(r"([^\W\d][^:\n]{0,50}): ")  # as Zoom starts every cue
+_NEW_SPEAKER = re.compile(r"^(?:[-> ]|&gt;|<i>)*+([A-Z][A-Z.' -]{1,30}\d?):(?!\S)", re.MULTILINE)  # in captions
 _STYLING = re.compile(r"<rt>[^<]*+|</?\w[^<>]*+>|\{\\[^{}]*+\}|\{/?[biu]\}")
 # A sound such as [Music], and the marks of a song and of another speaker.
 _UNSPOKEN = re.compile(r"\[[^\[\]]{0,80}\]|[♪♫]|>>+|^ *+-+|\\[Nh]", re.MULTILINE)
@@ -34,6 +35,9 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
     if not speakers and sum(map(bool, labels)) > max(1, len(cues) / 2):
         speakers = [label[1] for label in labels if label]
         cues = [cue[label.end() :] if label else cue for cue, label in zip(cues, labels, strict=True)]
+    elif not speakers:
+        speakers = [name for cue in cues for name in _NEW_SPEAKER.findall(cue)]
+        cues = [_NEW_SPEAKER.sub("", cue) for cue in cues]
     yield Record(source, 0, " ".join(_said(cues)), {"author": list(dict.fromkeys(speakers))})
 
 
