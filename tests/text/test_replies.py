@@ -58,7 +58,7 @@ def test_a_quote_and_its_attribution_go_above_or_below_the_answer(attribution, m
         "-----BEGIN PGP SIGNATURE-----\nVersion: GnuPG\n\niQEz\n-----END PGP SIGNATURE-----",
         f'<div class="gmail_quote">On Mon, 1 Jul, Ann wrote:<br><blockquote class="gmail_quote">{OLD}</blockquote>',
         f'<blockquote type="cite"><blockquote>Fuses</blockquote><p>{OLD}</p></blockquote>',
-        f'<hr><div id="divRplyFwdMsg"><b>From:</b> Ann<br><b>Sent:</b> Monday<br><b>To:</b> Club</div><p>{OLD}</p>',
+        f'<hr><div id="divRplyFwdMsg"><b>From:</b> Ann<br><b>Sent:</b> Monday<br><b>Subject:</b> Fuse</div>{OLD}',
         '<div class="gmail_signature">Bob Ray<br>Ray &amp; Sons</div>',
     ],
 )
