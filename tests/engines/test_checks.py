@@ -114,14 +114,14 @@ def test_a_seeded_start_that_cannot_fit_is_refused_with_the_way_round():
 def test_an_input_that_changes_before_labelling_leaves_no_table(spark, hartm, tmp_path, monkeypatch):
     source = write_rows(tmp_path / "in.jsonl", planted_rows()[:200])
     hartm("train", source, "--out", tmp_path / "model", "--levels", 2, "--passes", 1)
-    labelled = Documents.labelled
+    with_copies = Documents.with_copies  # the last step before labelling
 
     def after_losing_the_cache(self, *arguments):
         self.chunks.rdd.unpersist(True)
         write_rows(source, planted_rows()[:150])
-        return labelled(self, *arguments)
+        return with_copies(self, *arguments)
 
-    monkeypatch.setattr(Documents, "labelled", after_losing_the_cache)
+    monkeypatch.setattr(Documents, "with_copies", after_losing_the_cache)
     said = hartm("transform", tmp_path / "model", source, "--out", tmp_path / "table", "--engine", "spark", code=2).err
     assert "labelling saw 150 documents, not the 200 that were read" in said
     assert sorted(os.listdir(tmp_path)) == ["in.jsonl", "model"]
