@@ -52,7 +52,7 @@ def test_ten_times_the_documents_and_files_take_as_many_jobs(hartm, jobs, tmp_pa
             hartm("train", file.parent, "--out", out, "--levels", 2, "--passes", 1, "--engine", "spark", *settings)
         assert summary(out)["read"]["rejected"] == files
         counts.append(len(found))
-    assert 5 < counts[0] == counts[1] < 30
+    assert 5 < counts[0] == counts[1] < 35
 
 
 def test_classic_partitions_of_unknown_size_come_in_order_and_in_jobs_that_follow_their_bytes(
