@@ -101,9 +101,9 @@ class _Candidates(TakesCodedIds):
         rows = rows.filter(are_ok(rows))
         counts = np.bincount(self.axis.positions(rows["path"].combine_chunks().flatten()), minlength=len(self.axis.ids))
         if COPY_OF in rows.column_names:
-            rows = (rows.filter(~are_copies(rows)) if rows[COPY_OF].null_count < len(rows) else rows).drop_columns(
-                COPY_OF
-            )
+            copies = are_copies(rows)
+            rows = rows.drop_columns(COPY_OF)
+            rows = rows.filter(~copies) if copies.any() else rows
         lists = rows["topics"].combine_chunks()
         entries = lists.flatten()
         topic = self.axis.positions(entries.field("topic"))

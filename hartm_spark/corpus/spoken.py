@@ -26,14 +26,11 @@ class Spoken:
             return np.zeros(0, np.int64)
         places = np.flatnonzero(_are_in(text.tokens, self.local)[text.ids])
         documents = np.searchsorted(text.offsets, places, "right") - 1
-        votes = self.votes(text)
+        lists = self.lists(text.tokens)
+        # (languages, documents): how many function words of that language each has. Shared ones prove nothing.
+        votes = np.array([text.sums(one) for one in lists & ~_are_in(text.tokens, self.shared)])
         is_spoken = (votes == votes.max(0)) & (votes > 0)
-        return places[(self.lists(text.tokens)[:, text.ids[places]] & is_spoken[:, documents]).any(0)]
-
-    def votes(self, text: Field) -> np.ndarray:
-        """(languages, documents): how many function words of that language each has. Shared ones prove nothing."""
-        telling = self.lists(text.tokens) & ~_are_in(text.tokens, self.shared)
-        return np.array([text.sums(one) for one in telling])
+        return places[(lists[:, text.ids[places]] & is_spoken[:, documents]).any(0)]
 
     def lists(self, tokens: pa.Array) -> np.ndarray:
         """(languages, tokens): whether it is a function word of that language."""

@@ -37,11 +37,10 @@ def find_spoken(
     Bags of words have no `sample`. An update keeps the languages of its `model`, and the rows.
     """
     named = [name for name in asked if name not in (languages.AUTO, languages.NO_LANGUAGE)]
-    old = model.spoken if model else None
-    before = old.languages if old else ()
+    old = model.spoken if model else Spoken()
     found = _fair_shares(sample()) if sample and languages.AUTO in asked else {}
-    spoken = tuple(dict.fromkeys([*before, *named, *found])) or (("en",) if languages.AUTO in asked else ())
-    if old and spoken == before:
+    spoken = tuple(dict.fromkeys([*old.languages, *named, *found])) or (("en",) if languages.AUTO in asked else ())
+    if spoken == old.languages:
         return old
     if found and spoken != ("en",):
         log.info("Languages: %s", listing(f"{name} ({share:.1%})" for name, share in found.items()))
@@ -49,14 +48,14 @@ def find_spoken(
         return Spoken(spoken)
 
     lists = {name: tuple(sorted(languages.stop_words(name, tokenizer))) for name in spoken}
-    lists |= old.function_words if old else {}
+    lists |= old.function_words
     # English is quoted in every language, and its list is short.
     candidates = {word for words in lists.values() for word in words} - set(lists.get("en", ()))
     shared = candidates & _meant_elsewhere(Spoken(spoken, lists), sample().texts)
-    if model is None or old is None:
+    if model is None:
         return Spoken(spoken, lists, tuple(sorted(shared)), tuple(sorted(shared)))
     # A model's stop words are fixed, so all the words of a new language are local.
-    settled = {word for name in before for word in lists[name]}
+    settled = {word for name in old.languages for word in lists[name]}
     added = {word for words in lists.values() for word in words} - settled
     shared = {word for word in added & candidates if word in shared or word in model.rows[model.main.name]}
     return Spoken(spoken, lists, tuple(sorted({*old.shared, *shared})), tuple(sorted({*old.local, *added})))
