@@ -41,7 +41,7 @@ def _html(data: dict[str, Any]) -> bytes:
     library = files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
     encoded = json.dumps(data, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
     parts = {
-        "style": _asset("page.css"),
+        "style": _styles(),
         "script": script,
         "library": library,
         "data": encoded.replace("<", "\\u003c"),  # Without "<", nothing in it can end its element or open a comment.
@@ -61,6 +61,13 @@ def _joined(module: str, seen: set[str]) -> str:
     source = _asset(module)
     imported = "".join(_joined(name, seen) for name in _IMPORT.findall(source))
     return imported + _EXPORT.sub("", _IMPORT.sub("", source))
+
+
+def _styles() -> str:
+    """Every style sheet. Later rules win, so the common ones come first, and those for narrow screens last."""
+    names = [file.name for file in files("hartm_spark.views.page").joinpath("assets/styles").iterdir()]
+    in_order = sorted(names, key=lambda name: (name != "base.css", name == "narrow.css", name))
+    return "".join(_asset(f"styles/{name}") for name in in_order)
 
 
 def _asset(name: str) -> str:
