@@ -50,6 +50,18 @@ class Birth(_Record):
     origins: dict[str, float] = {}  # the topics that held its documents before, with their shares of them
 
 
+class Cut(_Record):
+    """A straight line that divides a region of the documents' map in two. See analysis/map/polygons.py."""
+
+    angle: float
+    position: Annotated[float, Field(gt=0, lt=1)]
+    sides: tuple["Division", "Division"]
+
+
+Division = Cut | str
+"""How a region is shared out: by a cut, or all to the topic with this id."""
+
+
 class UpdateRecord(_Record):
     documents: DocumentCounts = DocumentCounts()
     fade: float
@@ -80,6 +92,7 @@ class TrainingRecord(_Record):
     documents: int | None = None  # how many documents are in the counts; older folders do not say
     lacks_rows: bool = False  # whether some of them never had a row, as after an update by a release before 0.4.0
     births: dict[str, Birth] = {}  # by id, for the topics that the first training did not make
+    map: dict[str, Division] = {}  # the regions of the version before, by their parents' ids, which this one keeps
     deleted: list[Annotated[str, Field(pattern="^[0-9a-fA-F]{1,16}$")]] = []  # `identities` that must not come back
     calibration: Calibration | None = None  # A model without one calls no document unclear.
 

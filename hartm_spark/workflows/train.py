@@ -7,6 +7,7 @@ from hartm_spark.analysis.changes import with_changes
 from hartm_spark.analysis.diagnosis import diagnose
 from hartm_spark.analysis.documents.carrying import Carrying
 from hartm_spark.analysis.language_topics import language_warnings
+from hartm_spark.analysis.map.layout import layout_of
 from hartm_spark.analysis.naming import with_names
 from hartm_spark.analysis.occurrences import Evidence
 from hartm_spark.corpus.advice import too_many_topics
@@ -114,7 +115,7 @@ def next_version(model: Hierarchy, private: bool, relabelled: bool = True) -> Hi
     """What an update, an edit or a new level starts from. `relabelled` is whether it will label anew."""
     versions = list(dict.fromkeys([*model.record.earlier_versions, model.version]))
     record = model.record.with_update_past().changed(documents=model.record.counted, repeats=repeats(model))
-    model = replace(model, record=record.changed(earlier_versions=versions))
+    model = replace(model, record=record.changed(earlier_versions=versions, map=layout_of(model).divisions))
     if relabelled:  # The new table comes from the edited topics themselves.
         model = replace(model, unedited_levels=[], steps=())
     return with_names(made_private(model)) if private else model
