@@ -50,6 +50,11 @@ class Selector:
         """The level of the selection's topic, counted from 0; the lowest if it has none."""
         return subject(self._model, selection.topic).level - 1 if selection.topic else -1
 
+    def mask(self, selection: Selection) -> np.ndarray:
+        """Documents: whether each is selected."""
+        chosen = self._meets_conditions(selection)
+        return chosen & self._matches(selection.query) if selection.query.strip() else chosen
+
     def keys(self, selection: Selection) -> np.ndarray:
         """The selected documents, in order."""
         index = self._index
