@@ -29,21 +29,25 @@ _UNEVENNESS = 0.15  # how far from an even cut one may go, to keep like topics t
 class Layout:
     divisions: dict[str, Division]  # by the id of the topic whose region is divided, or WHOLE
     regions: dict[str, np.ndarray]  # polygons, by topic id. A topic that is no leaf's main ancestor has none.
+    parents: dict[str, str]  # the region that each lies in
 
 
 @cached_on_argument
 def layout_of(model: Hierarchy) -> Layout:
-    regions = {WHOLE: _oval()}
+    regions: dict[str, np.ndarray] = {}
     divisions = {}
+    parents: dict[str, str] = {}
     for level, families in zip(model.levels, _families(model), strict=True):
         roots = word_roots(level, model.pipeline.main.rows)
         for parent, weights in families.items():
             columns = list(weights)
             ids = [level.topics[column].id for column in columns]
             siblings = _Siblings(ids, np.array(list(weights.values())), roots[columns])
-            divisions[parent] = _divided(regions[parent], siblings, model.record.map.get(parent), model)
-            regions.update(_regions(divisions[parent], regions[parent]))
-    return Layout(divisions, regions)
+            polygon = _oval() if parent == WHOLE else regions[parent]
+            divisions[parent] = _divided(polygon, siblings, model.record.map.get(parent), model)
+            regions.update(_regions(divisions[parent], polygon))
+            parents.update(dict.fromkeys(ids, parent))
+    return Layout(divisions, regions, parents)
 
 
 def _oval() -> np.ndarray:

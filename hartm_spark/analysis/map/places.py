@@ -15,6 +15,8 @@ from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.numeric import random_by_content
 from hartm_spark.text.tokens import string_hashes
 
+MOST_DRAWN = 12_000
+"""So many documents are drawn at once. More would hide each other."""
 _PULL = 3.0  # Standard deviations of its region by which a document would move, were none of it in its own topic.
 _REACH = 0.94  # of the way from a region's centre to its border
 _LOTS = 2**16
@@ -40,19 +42,20 @@ class Places:
             own[: len(polygon)] = normals / np.maximum((normals * (polygon - centre)).sum(1, keepdims=True), 1e-12)
         return cls(TopicAxis.of(model), centres, np.linalg.cholesky(spreads + 1e-6 * np.eye(2)), sides)
 
-    def of_rows(self, rows: pa.Table, paths: np.ndarray, theta: sp.csr_array) -> np.ndarray:
+    def of_rows(self, rows: pa.Table) -> np.ndarray:
         """(documents, 3): x, y and a lot. Where there are too many to draw, the lowest lots are drawn.
 
-        `paths` and `theta` are the rows' own, from the axis. A document lies in its leaf's region, scattered by its id
-        and text, and drawn towards its other topics. The place of one without topics means nothing.
+        A document lies in its leaf's region, scattered by its id and text, and drawn towards its other topics.
+        The place of one without topics means nothing.
         """
         first_leaf = len(self.axis.ids) - len(self.centres)
-        leaves = np.maximum(paths[:, -1] - first_leaf, 0)
+        leaves = np.maximum(self.axis.paths(rows)[0][:, -1] - first_leaf, 0)
+        theta = self.axis.mixtures(rows)[:, first_leaf:]
         shapes = self.shapes[leaves]
         hashes = _hashes(rows)
         *draws, lots = (random_by_content(hashes, 0, purpose) for purpose in range(3))
         scatter = ndtri(np.clip(np.column_stack(draws), 1e-9, None))
-        pulls = np.linalg.solve(shapes, self._pulls(theta[:, first_leaf:], leaves)[..., None])[..., 0]
+        pulls = np.linalg.solve(shapes, self._pulls(theta, leaves)[..., None])[..., 0]
         lengths = np.sqrt(np.abs(np.linalg.det(shapes)))[:, None]
         steps = np.einsum("dij,dj->di", shapes, scatter + _PULL * lengths * pulls)
         beyond = np.maximum(np.einsum("dsj,dj->ds", self.sides[leaves], steps).max(1, keepdims=True), 1e-9)
