@@ -22,7 +22,7 @@ nav:
   - index.md
   - Bring your files: [input.md, sources.md, tables.md, text.md, copies.md]
   - Train: [settings.md, modalities.md, embeddings.md, taxonomy.md, regularizers.md, classics.md]
-  - Look at the result: [browsing.md, fit.md, serving.md, trends.md, exporting.md]
+  - Look at the result: [browsing.md, map.md, fit.md, serving.md, trends.md, exporting.md]
   - Correct it: [editing.md, generated-names.md, evaluating.md, quality.md]
   - Keep it in service: [updating.md, publishing.md, cluster.md, connect.md, kubernetes.md, airflow.md, privacy.md, performance.md, gpu.md, formats.md]
   - Call it from code: [python.md, spark-ml.md, reference.md]

@@ -23,12 +23,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import requests
+from playwright.sync_api import sync_playwright
 
 import hartm_spark
 from benchmarks.common import HARTM, table
 
 WORDS, SAMPLE, PART, AUTHORS = 50_000, 10_000, 100_000, 20_000
 SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprtvz" for vowel in "aiou"]
+
+# Goes to an address, if one is given. Returns the time since then, or else since the page was asked for.
+PAINTED = """async (address) => {
+    const start = address ? performance.now() : 0;
+    if (address) dispatchEvent(new CustomEvent("go", {detail: {address}}));
+    const frame = () => new Promise(requestAnimationFrame);
+    while (!document.querySelector("main[aria-busy=false]:not(:has(.screen:not([data-drawn])))")) await frame();
+    await frame().then(frame);
+    return performance.now() - start;
+}"""
 
 
 def word(number: int) -> str:
@@ -82,6 +93,10 @@ def questions(documents: int) -> dict[str, tuple[str, dict[str, Any]]]:
             "documents",
             {"topic": "L1T1", "filter": "desk:desk 1", "from": "2015-01-01", "sort": "newest"},
         ),
+        "A finding's documents, by date": ("documents", {"topic": "L1T1", "from": "2017-01-01", "to": "2023-12-31"}),
+        "A finding's documents, by group": ("documents", {"topic": "L1T1", "filter": "desk:desk 1"}),
+        "The map": ("map", {}),
+        "The map of the commonest word, zoomed": ("map", {"q": word(0), "box": "0,0,30000,20000"}),
         "All documents by title, last page": ("documents", {"sort": "title", "offset": documents - 25}),
         "Search for a leaf's word": ("search", {"q": word(3000)}),
         "Search for a frequent word": ("search", {"q": word(45)}),
@@ -106,6 +121,29 @@ def measure(url: str, server: psutil.Process, route: str, arguments: dict[str, A
         response.raise_for_status()
     processor = 200 * (sum(server.cpu_times()[:2]) - before)
     return f"{response.json().get('total', 1):,}", times[0], statistics.median(times), processor
+
+
+def in_a_browser(url: str) -> list[tuple[object, ...]]:
+    """Milliseconds until a view is painted in headless Chromium: from an empty tab, and by a link in the open page."""
+    views = {
+        "The map": "map",
+        "The map of a search": f"map?q={word(45)}",
+        "A finding's documents, by date": "documents?topic=L1T2&from=2017-01-01",
+        "A finding's documents, by group": "documents?topic=L1T2&filter=desk:desk+2",
+    }
+    rows: list[tuple[object, ...]] = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for name, address in views.items():
+            opening, following = [], []
+            for _ in range(3):
+                with browser.new_page(viewport={"width": 1440, "height": 900}) as page:
+                    page.goto(f"{url}/#{address}", wait_until="domcontentloaded")
+                    opening.append(page.evaluate(PAINTED, None))
+                    page.evaluate(PAINTED, "#L1T1/1")
+                    following.append(page.evaluate(PAINTED, f"#{address}"))
+            rows.append((name, max(opening), max(following)))
+    return rows
 
 
 def wait_for(url: str, server: psutil.Popen) -> None:
@@ -147,12 +185,14 @@ def main() -> None:
         opened = time.perf_counter() - started
         wait_for(f"{url}/api/collection", server)
         start_times = time.perf_counter() - started, sum(server.cpu_times()[:2])
+        painted = in_a_browser(url)  # first, so that nothing is cached
         rows = [(name, *measure(url, server, *asked)) for name, asked in questions(args.documents).items()]
         peak = peak_megabytes(server)
     finally:
         server.terminate()
         server.wait()
     table(("Request", "Documents", "First, ms", "Median, ms", "Processor, ms"), *rows)
+    table(("View", "From an empty tab, ms", "By a link, ms"), *painted)
     size = sum(file.stat().st_size for file in index.rglob("*") if file.is_file()) / 1e6
     heads = ("Page, s", "Index, s", "Index, processor s", "Index, MB", "Peak memory, MB")
     table(heads, (opened, *start_times, size, peak))

@@ -18,11 +18,11 @@ from hartm_spark.model.record import Cut, Division
 from hartm_spark.tree.caching import cached_on_argument
 from hartm_spark.tree.edges import edges_of, main_parents
 
-WIDTH, HEIGHT = 60_000, 40_000  # A place fits two 16-bit numbers.
+WIDTH, HEIGHT = 60_000, 45_000  # A place fits two 16-bit numbers.
 WHOLE = ""  # stands for the parent of the top topics
 _CORNERS = 40
 _LEAST_SHARE = 0.05  # of its level's mean. A smaller topic gets this much room, to be seen.
-_UNEVENNESS = 0.15  # how far from an even cut one may go, to keep like topics together
+_UNEVENNESS = 0.25  # how far from an even cut one may go, to keep like topics together
 
 
 @dataclass(frozen=True)

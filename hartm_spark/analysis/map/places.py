@@ -18,7 +18,7 @@ from hartm_spark.text.tokens import string_hashes
 MOST_DRAWN = 12_000
 """So many documents are drawn at once. More would hide each other."""
 _PULL = 3.0  # Standard deviations of its region by which a document would move, were none of it in its own topic.
-_REACH = 0.94  # of the way from a region's centre to its border
+_REACH = 0.9  # of the way from a region's centre to its border
 _LOTS = 2**16
 
 

@@ -46,7 +46,7 @@ function dotShapes(camera, dots) {
     const { hue } = TOPICS.get(leaf);
     byHue.set(hue, `${byHue.get(hue) ?? ""}M${pixelText(project([x, y]))}h.1`);
   }
-  const width = Math.min(8, Math.max(1.6, 0.32 * Math.sqrt((camera.size[0] * camera.size[1]) / dots.length)));
+  const width = Math.min(7, Math.max(1.6, 0.3 * Math.sqrt((camera.size[0] * camera.size[1]) / dots.length)));
   const style = { fill: "none", "stroke-width": width.toFixed(1), "stroke-linecap": "round", "stroke-opacity": 0.7 };
   return [...byHue].map(([hue, d]) => h("path.dots", { d, stroke: mapColour(hue, 55, 50), ...style }));
 }

@@ -32,7 +32,7 @@ function mapFacts(selection, { total, mapped }) {
   const facts = [
     `${counted(mapped, "document")} on the map`,
     total > mapped && `${number(total - mapped)} more, unclear or without topics`,
-    total > 0 && h("a.link", { href: addressOf("documents", selection) }, "List them"),
+    total > 0 && h("a.link", { href: addressOf("documents", selection) }, `List all ${number(total)}`),
   ];
   return joined(facts, " · ");
 }
@@ -180,12 +180,18 @@ class MapView {
     const heading = h("h2", { tabindex: -1 }, here.topic ? topicLink(here.topic) : "All topics");
     const hadFocus = this.place.contains(document.activeElement);
     const parts = here.children.toSorted((a, b) => countOf(b) - countOf(a));
+    const elsewhere = (here.topic?.children ?? [])
+      .map(({ child }) => REGIONS.get(child.id))
+      .filter((region) => region && region.parent !== here)
+      .map((region) => zoomTo(region, h("span.topic", { style: tint(region.topic) }, topicLabel(region.topic))));
     this.place.replaceChildren(
       ...present([
         here.parent &&
           h("p.detail", zoomTo(here.parent, "← ", here.parent.topic ? topicLabel(here.parent.topic) : "All topics")),
         h("div.card-head", heading, here.topic && h("span.note", listed(here))),
         shortList(`map ${here.topic?.id}`, parts, 12, part),
+        elsewhere.length > 0 &&
+          h("p.detail.kept", "Also under it, but drawn with their main parents: ", joined(elsewhere, ", ")),
       ]),
     );
     if (hadFocus) heading.focus({ preventScroll: true });
