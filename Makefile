@@ -4,7 +4,7 @@ WITH_JAVA = sh scripts/with-java.sh
 # Some images set this. Each process that a test starts would then compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo docs environments test-quick test test-all test-slow test-lowest lint java
+.PHONY: demo docs environments test-quick test test-all test-browser test-slow test-lowest lint java
 
 demo: .venv-demo/installed | java
 	.venv-demo/bin/python examples/state_of_the_union.py out/sotu.jsonl
@@ -21,7 +21,11 @@ test-quick: .venv/installed
 test: .venv/installed
 	$(WITH_JAVA) .venv/bin/python -m pytest -n 2 --dist loadgroup
 
-test-all: test test-slow
+test-all: test test-browser test-slow
+
+# The report and the served page, in Chromium and Firefox.
+test-browser: .venv/installed
+	.venv/bin/python -m pytest -n 2 --dist loadfile tests/views/browser
 
 # A cluster of separate hosts (Linux namespaces) with MinIO, killed processes, HDFS, Kubernetes, Airflow, MLflow and PySpark 3.5.
 test-slow: environments
@@ -34,7 +38,7 @@ LOWEST_TESTS = tests/api/test_model.py tests/cli tests/corpus/test_vocabulary.py
 	tests/workflows/test_history.py tests/workflows/test_streams.py \
 	tests/slow/test_minilm.py tests/slow/test_scikit_learn.py
 # Of Spark's tests only the stages', for time. The last test needs a later PyArrow to write its file, not to read it.
-NOT_LOWEST = -k "not spark or test_stages" --ignore tests/views/browser \
+NOT_LOWEST = -k "not spark or test_stages" \
 	--deselect tests/engines/test_parquet.py::test_times_of_every_type_and_files_of_several_schemas
 test-lowest: export NUMBA_CACHE_DIR = $(CURDIR)/.venv-lowest/kernels
 test-lowest: .venv-lowest/installed

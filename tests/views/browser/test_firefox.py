@@ -34,7 +34,9 @@ def firefox(downloads, tmp_path_factory):
     driver.start_session()
     driver.set_window_rect(width=1400, height=1000)
     yield Visitor(driver, downloads)
+    profile = driver.instance.profile
     driver.cleanup()
+    profile.cleanup()
 
 
 class Visitor:
