@@ -82,12 +82,21 @@ def count_unclear(table: DocumentTable) -> int:
     return table.ask(_Unclear(), ["status"]) or 0
 
 
-class _Unclear:
+def count_rows(table: DocumentTable) -> int:
+    return table.ask(_Rows(), ["status"]) or 0
+
+
+class _Rows:
     def part(self, rows: pa.Table) -> int:
-        return pc.sum(pc.equal(rows["status"], UNCLEAR), min_count=0).as_py()
+        return len(rows)
 
     def merge(self, one: int, other: int) -> int:
         return one + other
+
+
+class _Unclear(_Rows):
+    def part(self, rows: pa.Table) -> int:
+        return pc.sum(pc.equal(rows["status"], UNCLEAR), min_count=0).as_py()
 
 
 def through(rows: pa.Table, topic_id: str) -> pa.Table:

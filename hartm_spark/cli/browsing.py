@@ -10,14 +10,16 @@ from hartm_spark.cli.printing import show_model, show_result
 from hartm_spark.errors import InputError
 
 Branch = Annotated[str | None, Option("--branch", metavar="TOPIC", help="Only this topic and those below it.")]
+Depth = Annotated[int | None, Option("--depth", metavar="N", help="Only the top N levels, of the tree or of --branch.")]
 Top = Annotated[int, Option("--top", metavar="N", min=1, max=10_000, help="How many documents to list.")]
-_FORMATS = "documents-csv, xlsx, svg, dot, graphml, json, topics-csv, edges-csv, pyldavis"
+_FORMATS = "documents-csv, xlsx, svg, png, graph-svg, dot, graphml, json, topics-csv, edges-csv, pyldavis"
 
 
 def show(
     context: Context,
     model: o.ModelPath,
     branch: Branch = None,
+    depth: Depth = None,
     topic: Annotated[str | None, Option("--topic", metavar="TOPIC", help="One topic, with its documents.")] = None,
     document: Annotated[str | None, Option("--document", metavar="ID", help="One document, with its path.")] = None,
     top: Top = 8,
@@ -35,6 +37,8 @@ def show(
 
     if sum(choice is not None for choice in (branch, topic, document)) > 1:
         raise InputError("choose one of --branch, --topic and --document")
+    if depth is not None and (topic is not None or document is not None):
+        raise InputError("--depth goes with the tree or --branch, not with --topic or --document")
     opened = o.opened_model(context)
     if topic is not None:
         record = browse.describe_topic(opened, topic, top)
@@ -43,7 +47,7 @@ def show(
         record = browse.describe_document(opened, document)
         show_result(record, details.document_lines(Graph.of(opened.model.with_topics("--document")), record), as_json)
     else:
-        show_model(opened.model, branch, as_json)
+        show_model(opened.model, branch, as_json, depth)
 
 
 def similar(
@@ -103,7 +107,11 @@ def export(
     format: Annotated[
         str | None, Option("--format", metavar="F", help=f"{_FORMATS}. Default: by the name of --out.")
     ] = None,
+    join: Annotated[
+        list[str] | None, Option("--join", metavar="INPUT", help="Write these rows with their topics. May be repeated.")
+    ] = None,
     branch: Branch = None,
+    depth: Depth = None,
     level: Annotated[int | None, Option("--level", metavar="N", help="For pyldavis. Default: the lowest.")] = None,
     table: o.Table = None,
     engine: o.Engine = None,
@@ -111,11 +119,25 @@ def export(
     remote: o.Remote = None,
     scratch: o.Scratch = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a folder of CSV files.")] = False,
+    id_column: o.IdColumn = None,
+    text_column: o.TextColumn = None,
+    encoding: o.Encoding = None,
+    config: o.Config = None,
+    assignments: o.Set = None,
 ) -> None:
-    """Write the documents with their topics' names, an Excel workbook, the topic graph, or a level for pyLDAvis."""
+    """Write the documents, or your own rows, with their topics; the tree for a slide; or the topic graph."""
     from hartm_spark.workflows import export as workflow
+    from hartm_spark.workflows.join import join as join_rows
 
-    workflow.export(o.opened_model(context, "format"), out or sys.stdout.buffer, format, branch, level, overwrite)
+    if join and (not out or format or level is not None):
+        raise InputError("--join needs --out FILE, whose name gives its kind, and takes no --format or --level")
+    if not join and (id_column or text_column or encoding or config or assignments):
+        raise InputError("the options for reading, --config and --set go with --join")
+    opened = o.opened_model(context, "format")
+    if join and out:
+        join_rows(opened, join, out, branch, depth)
+    else:
+        workflow.export(opened, out or sys.stdout.buffer, format, branch, level, overwrite, depth)
 
 
 COMMANDS = (show, similar, report, export)

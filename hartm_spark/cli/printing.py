@@ -70,7 +70,9 @@ def show_result(record: Any, lines: Iterable[Any], as_json: bool = False) -> Non
         console.print(line)
 
 
-def show_model(model: "Hierarchy | Lsi", branch: str | None = None, as_json: bool = False) -> None:
+def show_model(
+    model: "Hierarchy | Lsi", branch: str | None = None, as_json: bool = False, depth: int | None = None
+) -> None:
     """A hierarchy's tree, or an LSI model's components."""
     from hartm_spark.model.lsi import Lsi
     from hartm_spark.views import stability
@@ -78,10 +80,12 @@ def show_model(model: "Hierarchy | Lsi", branch: str | None = None, as_json: boo
     from hartm_spark.views.latent import component_lines
     from hartm_spark.views.tree import tree
 
-    if isinstance(model, Lsi) and branch is None:
+    if isinstance(model, Lsi) and branch is None and depth is None:
         show_result(model.poles(), component_lines(model.poles()), as_json)
     else:
-        model = model.with_topics("--branch")
-        graph = Graph.of(model, branch)
+        model = model.with_topics("--depth" if branch is None else "--branch")
+        graph = Graph.of(model, branch, depth)
         summary = stability.summary(graph.topics.values())
-        show_result(graph.as_json(), filter(None, [tree(model, branch), summary]), as_json)
+        show_result(graph.as_json(), filter(None, [tree(model, branch, depth), graph.left_out, summary]), as_json)
+        if as_json and graph.left_out:
+            logging.getLogger(__name__).info("%s", graph.left_out)

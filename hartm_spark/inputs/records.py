@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, NamedTuple
 
+import pyarrow as pa
+
 from hartm_spark.errors import InputError, Message, Words
 from hartm_spark.inputs.opening.decoding import refuse_utf16, text_lines, whole_text
 from hartm_spark.inputs.opening.streams import errors_at
@@ -81,6 +83,32 @@ class Record(NamedTuple):
     @property
     def place(self) -> str:
         return f"{self.source.path}, {self.position}"
+
+
+ColumnKey = str | tuple[str, int]
+"""A column's name; for one whose name an earlier column has, also how many have it."""
+
+
+class OwnRow(NamedTuple):
+    """A row as the user has it."""
+
+    record: Record | None  # None if it is no document
+    cells: Mapping[ColumnKey, Any]
+    sheet: str = ""
+
+    @classmethod
+    def broken(cls, record: Record, cells: Mapping[ColumnKey, Any]) -> "OwnRow":
+        """Its cells may not hold all of it, so its text gets a column."""
+        return cls(record, {**cells, "broken_record": record.text})
+
+    @staticmethod
+    def keys(names: Iterable[str]) -> list[ColumnKey]:
+        earlier: Counter[str] = Counter()
+        keys: list[ColumnKey] = []
+        for name in names:
+            keys.append((name, earlier[name]) if earlier[name] else name)
+            earlier[name] += 1
+        return keys
 
 
 class BadRecord(Exception):
@@ -176,6 +204,11 @@ class Reader:
     binary: bool = False
     compressed: bool = False  # whether the format itself packs its text
     numbers_words: bool = False  # whether a vocabulary lies beside each file
+    # The user's own cells, for `own_rows.py`: those of each record, unless the format gives whole rows or batches.
+    has_rows: bool = True  # False for counts of words
+    own_cells: Callable[[Record, Settings], Mapping[Any, Any]] = lambda record, _: record.value
+    own_rows: Callable[[BinaryIO, Source, Settings], Iterator[OwnRow]] | None = None
+    own_batches: Callable[[BinaryIO, Source], Iterator[pa.RecordBatch]] | None = None  # a row for each record
 
     def read(self, stream: Callable[[], BinaryIO], source: Source, settings: Settings) -> Iterator[Record]:
         """A file's records. Whatever stops the reading becomes an InputError that names the file."""
@@ -222,7 +255,7 @@ def chunks(records: Iterable[Record], most: int = _CHUNK_RECORDS) -> Iterator[li
     size = 0
     for record in records:
         chunk.append(record)
-        size += len(record.text) or _size(record.value)
+        size += len(record.text) or size_of(record.value)
         if size >= _CHUNK_CHARACTERS or len(chunk) >= most:
             yield chunk
             chunk, size = [], 0
@@ -230,8 +263,8 @@ def chunks(records: Iterable[Record], most: int = _CHUNK_RECORDS) -> Iterator[li
         yield chunk
 
 
-def _size(value: Any) -> int:
+def size_of(value: Any) -> int:
     """A rough size in characters, for a record that did not come as text."""
     if isinstance(value, dict):
-        return sum(map(_size, value.values()))
+        return sum(map(size_of, value.values()))
     return len(value) if isinstance(value, str) else 8 * len(value) if isinstance(value, list) else 8

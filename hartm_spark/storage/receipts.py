@@ -29,9 +29,19 @@ def replacing_own(file: Location, signature: bytes | None = None) -> Iterator[Pa
         if receipt.exists() and old not in (new, *receipt.read_bytes().decode("ascii", "replace").split()):
             raise InputError(f"{file} has changed since hartm wrote it, so it is not replaced", cure=ANOTHER_OUT)
         if not receipt.exists() and old != new and not (signature and starts_as(file, signature)):
-            cause = f"{file} exists and is not known as an earlier output, so it is not replaced"
-            raise InputError(cause, cure=ANOTHER_OUT)
+            raise _not_ours(file)
         _write_receipt(file, old, new)  # Both, in case the run is killed before the file is replaced.
+
+
+def check_replaceable(file: Location) -> None:
+    """Before long work, refuse a file that has no receipt."""
+    is_file = file.exists() and file.children() is None and not is_stream(file)
+    if is_file and file.read_bytes(1) and not _receipt(file).exists():
+        raise _not_ours(file)
+
+
+def _not_ours(file: Location) -> InputError:
+    return InputError(f"{file} exists and is not known as an earlier output, so it is not replaced", cure=ANOTHER_OUT)
 
 
 def allow_replacing(file: Location, contents: bytes) -> None:

@@ -24,21 +24,32 @@ def carried_columns(schema: pa.Schema) -> list[str]:
     return [name for name in names if name in schema.names]
 
 
+def is_within(column: str, levels: int) -> bool:
+    """False for a column of `PathNames`, such as name_3, that is about a lower level."""
+    number = column.rpartition("_")[2]
+    return not number.isdecimal() or int(number) <= levels
+
+
 class NamedRows:
     """The columns of `PathNames`, then the carried ones. It takes rows with those and the columns of LABELS."""
 
-    def __init__(self, model: Hierarchy, carried: list[str], same: Callable[[str], str] = str) -> None:
-        """Two names clash if `same` gives one result for them."""
+    def __init__(
+        self, model: Hierarchy, carried: list[str], same: Callable[[str], str] = str, levels: int | None = None
+    ) -> None:
+        """Two names clash if `same` gives one result for them. With `levels`, a path ends after so many."""
         self._paths = PathNames.of(model)
         self._carried = carried
-        self.header = self._paths(LABELS.empty_table()).column_names
+        names = self._paths(LABELS.empty_table()).column_names
+        self._path_columns = [name for name in names if is_within(name, levels or len(model.levels))]
+        self.header = list(self._path_columns)
         for name in carried:
             while same(name) in map(same, self.header):  # A kept column may be called "name_1" too.
                 name = f"input_{name}"
             self.header.append(name)
 
     def __call__(self, rows: pa.Table) -> pa.Table:
-        return pa.table(self._paths(rows).columns + rows.select(self._carried).columns, self.header)
+        paths = self._paths(rows).select(self._path_columns)
+        return pa.table(paths.columns + rows.select(self._carried).columns, self.header)
 
     def sheet(self, batches: Iterable[pa.Table]) -> Sheet:
         return Sheet("documents", self.header, map(self, batches))

@@ -1,6 +1,5 @@
 """The hierarchy in other programs' formats."""
 
-import colorsys
 import csv
 import io
 import json
@@ -16,7 +15,7 @@ from hartm_spark.em.topic_words import each_column
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.tree.edges import Edge
-from hartm_spark.views.graph import Graph
+from hartm_spark.views.graph import Graph, colour, graphviz_literal
 from hartm_spark.views.spreadsheets import Sheet, as_text
 from hartm_spark.views.stability import is_unstable
 from hartm_spark.views.tree import printable
@@ -33,7 +32,7 @@ def as_dot(graph: Graph) -> bytes:
     return _drawing(graph).to_string().encode()
 
 
-def as_svg(graph: Graph) -> bytes:
+def as_graph_svg(graph: Graph) -> bytes:
     return _drawing(graph).draw(format="svg", prog="dot")
 
 
@@ -107,7 +106,7 @@ def for_pyldavis(model: Hierarchy, number: int) -> bytes:
 
 
 GRAPH_FORMATS: dict[str, Callable[[Graph], bytes]] = {
-    "svg": as_svg, "dot": as_dot, "graphml": as_graphml, "json": as_json, "topics-csv": topics_csv,
+    "graph-svg": as_graph_svg, "dot": as_dot, "graphml": as_graphml, "json": as_json, "topics-csv": topics_csv,
     "edges-csv": edges_csv,
 }  # fmt: skip
 
@@ -162,25 +161,16 @@ def _drawing(graph: Graph) -> Any:
             f" · {printable(token)}" for name in graph.modalities[1:2] for token in topic.top[name][:1]
         )
         tops = "\n".join(printable(f"{name}: {', '.join(topic.top[name][:10])}") for name in graph.modalities)
-        tooltip = _literal(tops.replace("\\", "\\\\"))  # Its backslashes are read twice.
+        tooltip = graphviz_literal(tops.replace("\\", "\\\\"))  # Its backslashes are read twice.
         drawing.add_node(
-            topic.id, label="".join(f"{_literal(line)}\\l" for line in lines), tooltip=tooltip, width=3.6,
-            color=_colour(hue, 0.55), fillcolor=_colour(hue, 0.93 if graph.parents[topic.id] else 0.84),
+            topic.id, label="".join(f"{graphviz_literal(line)}\\l" for line in lines), tooltip=tooltip, width=3.6,
+            color=colour(hue, 0.55), fillcolor=colour(hue, 0.93 if graph.parents[topic.id] else 0.84),
         )  # fmt: skip
     for edge in graph.edges:
         main = graph.is_main(edge)
         drawing.add_edge(
-            edge.parent, edge.child, color=_colour(graph.hues[edge.parent], 0.55), weight=20 if main else 1,
+            edge.parent, edge.child, color=colour(graph.hues[edge.parent], 0.55), weight=20 if main else 1,
             penwidth=f"{0.6 + 2 * edge.parent_given_child:.2f}", style="solid" if main else "dashed",
             tooltip=f"p(child|parent) = {edge.child_given_parent:.3f}, p(parent|child) = {edge.parent_given_child:.3f}",
         )  # fmt: skip
     return drawing
-
-
-def _literal(text: str) -> str:
-    """Graphviz expands backslash escapes and HTML entities in labels."""
-    return text.replace("\\", "\\\\").replace("&", "&amp;")
-
-
-def _colour(hue: int, lightness: float) -> str:
-    return "#" + "".join(f"{round(255 * part):02x}" for part in colorsys.hls_to_rgb(hue / 360, lightness, 0.55))

@@ -18,9 +18,9 @@ log = logging.getLogger(__name__)
 # A formula starts a cell, and where the list separator is a semicolon, so does whatever follows one.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")
 _MAYBE_FORMULA = r"(^|[;\t\r\n])[\s\pZ\pC\"]*[=+\-@＝＋－＠]"  # The same for Arrow, which cannot look ahead.
-_NEGATIVE_NUMBER = r"^-\d+(\.\d+)?$"
+_NEGATIVE_NUMBER = r"^-[.,]?\d+([.,]\d+)*([eE][-+]?\d+)?$"
 SHEET_ROWS = 1_048_575  # below the header
-_CELL_CHARACTERS = 32_767
+CELL_CHARACTERS = 32_767
 _FIRST_EXCEL_DATE = datetime.date(1900, 3, 1)  # It has no earlier years, and counts a 29 February 1900.
 _AUTHOR = "hartm-spark"
 _WIDTHS = 9, 50  # the least and the most, in characters
@@ -29,7 +29,8 @@ _WIDTHS = 9, 50  # the least and the most, in characters
 class Sheet(NamedTuple):
     name: str
     header: list[str]
-    batches: Iterable[pa.Table]
+    batches: Iterable[pa.Table | list[list[Any]]]  # A workbook also takes columns of Python's values.
+    own_columns: int = 0  # how many of the first are the user's, whose numbers are shown in full
 
 
 def as_text(cell: str) -> str:
@@ -42,18 +43,18 @@ def csv_chunks(sheet: Sheet) -> Iterator[bytes]:
     csv.writer(header, lineterminator="\n").writerow(map(as_text, sheet.header))
     yield header.getvalue().encode("utf-8-sig")  # Without the byte order mark, Excel does not read UTF-8.
     for batch in sheet.batches:
-        if len(batch):
+        if isinstance(batch, pa.Table) and len(batch):
             yield _csv_lines([column.combine_chunks() for column in batch.columns])
 
 
 def _csv_lines(columns: list[pa.Array]) -> bytes:
     sink = pa.BufferOutputStream()
-    table = pa.table([_without_formulas(column) for column in columns], names=list(map(str, range(len(columns)))))
+    table = pa.table([without_formulas(column) for column in columns], names=list(map(str, range(len(columns)))))
     pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(include_header=False))
     return sink.getvalue().to_pybytes()
 
 
-def _without_formulas(cells: pa.Array) -> pa.Array:
+def without_formulas(cells: pa.Array) -> pa.Array:
     """A plain negative number computes nothing, so a kept column of scores stays readable as numbers."""
     if cells.type not in (pa.string(), pa.large_string()):
         return cells
@@ -77,7 +78,7 @@ def write_workbook(sheets: Iterable[Sheet], file: BinaryIO) -> None:
         book.close()
     if writer.cut_cells:
         log.warning(
-            "Excel holds %s characters a cell; %d longer cells were cut", f"{_CELL_CHARACTERS:,}", writer.cut_cells
+            "Excel holds %s characters a cell; %d longer cells were cut", f"{CELL_CHARACTERS:,}", writer.cut_cells
         )
 
 
@@ -87,6 +88,9 @@ class _WorkbookWriter:
         self._bold = book.add_format({"bold": True})
         self._text = book.add_format({"num_format": "@"})  # It stays text when someone edits it, too.
         self._date = book.add_format({"num_format": "yyyy-mm-dd"})
+        self._moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+        self._time = book.add_format({"num_format": "hh:mm:ss"})
+        self._whole = book.add_format({"num_format": "0"})  # Otherwise a long number shows as 1.2E+11.
         self._fraction = book.add_format({"num_format": "0.000"})
         self.cut_cells = 0
 
@@ -95,7 +99,7 @@ class _WorkbookWriter:
         pages = 1
         row = 0
         for batch in sheet.batches:
-            columns = [_plain_values(column) for column in batch.columns]
+            columns = batch if isinstance(batch, list) else [plain_values(column) for column in batch.columns]
             for cells in zip(*columns, strict=True):
                 if row == SHEET_ROWS:
                     page.autofilter(0, 0, row, len(sheet.header) - 1)
@@ -106,7 +110,7 @@ class _WorkbookWriter:
                     _set_widths(page, sheet.header, columns)
                 row += 1
                 for column, cell in enumerate(cells):
-                    self._write(page, row, column, cell)
+                    self._write(page, row, column, cell, column < sheet.own_columns)
         page.autofilter(0, 0, row, len(sheet.header) - 1)
 
     def _new_page(self, name: str, header: list[str]) -> Any:
@@ -116,24 +120,30 @@ class _WorkbookWriter:
             self._write_text(page, 0, column, title, self._bold)
         return page
 
-    def _write(self, page: Any, row: int, column: int, cell: Any) -> None:
-        if isinstance(cell, float | int):
-            page.write_number(row, column, cell, self._fraction if isinstance(cell, float) else None)
-        elif isinstance(cell, datetime.date) and cell >= _FIRST_EXCEL_DATE:
-            page.write_datetime(row, column, cell, self._date)
+    def _write(self, page: Any, row: int, column: int, cell: Any, is_own: bool) -> None:
+        if isinstance(cell, bool):
+            page.write_boolean(row, column, cell)
+        elif isinstance(cell, int):
+            page.write_number(row, column, cell, self._whole)
+        elif isinstance(cell, float):
+            page.write_number(row, column, cell, None if is_own else self._fraction)
+        elif isinstance(cell, datetime.time):
+            page.write_datetime(row, column, cell, self._time)
+        elif isinstance(cell, datetime.date) and cell.toordinal() >= _FIRST_EXCEL_DATE.toordinal():
+            page.write_datetime(row, column, cell, self._moment if isinstance(cell, datetime.datetime) else self._date)
         elif cell:
             self._write_text(page, row, column, str(cell), self._text)
 
     def _write_text(self, page: Any, row: int, column: int, text: str, style: Any) -> None:
-        self.cut_cells += len(text) > _CELL_CHARACTERS
-        text = text[:_CELL_CHARACTERS]
+        self.cut_cells += len(text) > CELL_CHARACTERS
+        text = text[:CELL_CHARACTERS]
         if text.startswith("<r>"):  # XlsxWriter would take it for XML of its own, and copy it into the file as it is.
             page.write_rich_string(row, column, text[0], text[1], text[2:], style)
         else:
             page.write_string(row, column, text, style)
 
 
-def _plain_values(column: pa.ChunkedArray) -> list[Any]:
+def plain_values(column: pa.ChunkedArray) -> list[Any]:
     """A float32 of 0.3 becomes 0.3, not 0.30000001192."""
     return (column.cast(pa.string()).cast(pa.float64()) if column.type == pa.float32() else column).to_pylist()
 

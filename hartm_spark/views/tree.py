@@ -11,9 +11,9 @@ _MORE_WORDS = 6
 _OTHER_TOKENS = 2
 
 
-def tree(model: Hierarchy, branch: str | None = None) -> Tree:
+def tree(model: Hierarchy, branch: str | None = None, depth: int | None = None) -> Tree:
     """A topic with several parents is shown in full under its likeliest one, and by name under the others."""
-    graph = Graph.of(model, branch)
+    graph = Graph.of(model, branch, depth)
     if branch is not None:
         return _branch(graph, graph.roots[0])
     root = Tree(Text(sizes(model), "bold"), guide_style="dim")

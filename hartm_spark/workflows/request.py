@@ -164,7 +164,7 @@ def reading(
         embeddings.check_wanted(given, model.reading)
     settings = embeddings.with_encoder(settings, stored)
     read_with = embeddings.for_readers(settings, name, model is not None, corpora)
-    optional = _optional_columns(settings, given) if model else set()
+    optional = optional_columns(settings, given) if model else set()
 
     why_spark: Words | None = (
         "the input is a Spark DataFrame" if is_spark_frame(request.documents) else inputs.why_spark()
@@ -226,7 +226,7 @@ def _check_tokenizer(settings: Settings, corpora: list[Prepared]) -> None:
             log.warning("%s spells a few words another way; for exact results, %s", corpus.folder, cure)
 
 
-def _optional_columns(settings: Settings, given: Settings) -> set[str]:
+def optional_columns(settings: Settings, given: Settings) -> set[str]:
     """New documents may lack the tags or dates that the model's had, and all its languages but one."""
     optional = set(wanted_columns(settings)) - set(wanted_columns(given))
     return optional | set(settings.text_column) if settings.other_texts else optional

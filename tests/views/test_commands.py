@@ -28,6 +28,20 @@ def test_a_branch_holds_only_its_descendants(hartm, folder):
     assert "coffee (" not in hartm("show", folder, "--branch", "L1T2").out
 
 
+def test_a_depth_counts_levels_from_the_top_of_the_tree_or_of_a_branch(hartm, folder):
+    def ids(*arguments):
+        return [topic["topic"] for topic in json.loads(hartm("show", folder, "--json", *arguments).out)["topics"]]
+
+    shown = hartm("show", folder, "--depth", 1).out
+    assert "L1T2" in shown
+    assert "L2T" not in shown
+    assert "Not shown: level 2 (5 topics)." in shown
+    assert hartm("show", folder, "--depth", 2).out == hartm("show", folder).out
+    assert ids("--depth", 1) == ["L1T1", "L1T2"]
+    assert ids("--depth", 1, "--branch", "L1T2") == ["L1T2"]
+    assert ids("--depth", 1, "--branch", "L2T4") == ["L2T4"]
+
+
 def test_a_topic_comes_with_its_parents_and_documents(hartm, folder):
     found = json.loads(hartm("show", folder, "--topic", "L2T3", "--top", 2, "--json").out)
     assert [(one["topic"], round(one["parent_given_child"], 2)) for one in found["parents"]] == [
@@ -134,7 +148,15 @@ def test_a_background_topic_has_words_but_no_documents(hartm, hierarchy, tmp_pat
         (["report", "--out", "MODEL/topics.parquet"], "the model's own files"),
         (["report", "--out", "MODEL/../model/model.json"], "the model's own files"),
         (["export"], "choose a --format"),
-        (["export", "--format", "png"], "no format 'png'"),
+        (["export", "--format", "gif"], "no format 'gif'"),
+        (["show", "--depth", "0"], "--depth 0 is out of range"),
+        (["show", "--depth", "3"], "the model has 2 levels"),
+        (["show", "--depth", "2", "--branch", "L2T1"], "the branch of L2T1 has 1 level"),
+        (["show", "--depth", "1", "--topic", "L1T1"], "--depth goes with"),
+        (["export", "--format", "pyldavis", "--depth", "1"], "use --level"),
+        (["export", "--format", "json", "--text-column", "body"], "go with --join"),
+        (["export", "--join", "rows.csv"], "needs --out"),
+        (["export", "--join", "rows.csv", "--out", "rows.svg"], ".csv, .xlsx, .parquet, .jsonl"),
         (["export", "--format", "pyldavis", "--level", "3"], "levels 1 to 2"),
         (["export", "--format", "svg", "--level", "1"], "--level goes with"),
     ],

@@ -102,6 +102,18 @@ def test_a_branch_has_only_its_documents(hartm, folder, tmp_path):
     assert sorted(row["id"] for row in read_csv(tmp_path / "documents.csv")) == ["bus-1", "bus-2", "bus-3", "bus-4"]
 
 
+def test_a_depth_drops_the_lower_levels_columns(hartm, folder, tmp_path):
+    for out in (tmp_path / "documents.csv", f"{tmp_path}/parts/", tmp_path / "all.xlsx"):
+        hartm("export", folder, "--depth", 1, "--out", out)
+    sheets = pd.read_excel(tmp_path / "all.xlsx", sheet_name=None, engine="openpyxl")
+    for found in (
+        *map(pd.read_csv, [tmp_path / "documents.csv", tmp_path / "parts/part-00000.csv"]),
+        sheets["documents"],
+    ):
+        assert (list(found)[:6], len(found)) == ([*HEADER[:5], "title"], 23)
+    assert sheets["topics"]["topic"].tolist() == ["L1T1", "L1T2"]
+
+
 @pytest.mark.parametrize("name", ["documents.csv", "all.xlsx"])
 def test_only_an_earlier_export_is_replaced(hartm, folder, tmp_path, name):
     out = tmp_path / name

@@ -48,7 +48,7 @@ def test_every_format_has_the_same_ids_names_and_edges(exported, folder):
     assert (dict(graph.nodes(data="name")), set(graph.edges)) == (names, EDGES)
     assert graph.edges["L1T2", "L2T3"] == pytest.approx({"child_given_parent": 0.1, "parent_given_child": 1 / 3})
 
-    labels = svg_labels(exported("graph.svg").read_bytes())
+    labels = svg_labels(exported("graph.svg", "--format", "graph-svg").read_bytes())
     assert {key: " ".join(lines[:-1]) for key, lines in labels.items()} == names
     assert labels["L2T1"][-1] == "L2T1 · 26.0% · <u>pot</u>"
     assert set(pygraphviz.AGraph(str(exported("graph.dot"))).edges()) == EDGES
@@ -61,6 +61,21 @@ def test_every_format_has_the_same_ids_names_and_edges(exported, folder):
 
 def test_a_branch_can_be_exported_alone(exported):
     assert set(svg_labels(exported("part.svg", "--branch", "L1T2").read_bytes())) == {"L1T2", "L2T3", "L2T4", "L2T5"}
+
+
+def test_a_depth_cuts_every_format(exported, hartm, folder):
+    top = {"L1T1", "L1T2"}
+    found = json.loads(exported("graph.json", "--depth", 1).read_bytes())
+    assert ({topic["topic"] for topic in found["topics"]}, found["edges"]) == (top, [])
+    assert set(networkx.read_graphml(exported("graph.graphml", "--depth", 1))) == top
+    assert set(pygraphviz.AGraph(str(exported("graph.dot", "--depth", 1)))) == top
+    assert set(svg_labels(exported("graph.svg", "--depth", 1, "--format", "graph-svg").read_bytes())) == top
+    slide = exported("slide.svg", "--depth", 1).read_bytes()
+    assert set(svg_labels(slide)) == top
+    assert b"Not shown: level 2 (5 topics)." in slide
+    assert {row["topic"] for row in read_csv(exported("topics.csv", "--depth", 1).read_bytes())} == top
+    assert read_csv(exported("edges.csv", "--depth", 1).read_bytes()) == []
+    assert "Not shown: level 2 (5 topics)." in hartm("export", folder, "--format", "json", "--depth", 1).err
 
 
 def renamed(hierarchy, name):
@@ -89,7 +104,7 @@ def test_awkward_names_leave_the_files_well_formed(hierarchy, name, shown):
 def test_a_tag_shows_as_typed_in_the_pictures_tooltip(hierarchy):
     graph, tag = Graph.of(hierarchy), "\\N &x; \\"
     graph.topics["L1T1"] = replace(graph.topics["L1T1"], top={"text": ["tea"], "tags": [tag]})
-    links = ElementTree.fromstring(exports.as_svg(graph)).iter(f"{SVG}a")
+    links = ElementTree.fromstring(exports.as_graph_svg(graph)).iter(f"{SVG}a")
     assert f"text: tea\ntags: {tag}" in [link.get("{http://www.w3.org/1999/xlink}title") for link in links]
 
 

@@ -39,21 +39,31 @@ def chosen_columns(
 
 
 def arrow_records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
+    with damage_named("Arrow"):
+        schema, batches = _open_arrow(stream)
+        columns = chosen_columns(schema.names, source, settings, lambda: sample(batches))
+        chosen = (batch.select(columns) for batch in batches)
+        yield from _records(chosen, schema.names, source, _class_names(schema))
+
+
+def own_batches(stream: BinaryIO, source: Source) -> Iterator[pa.RecordBatch]:
+    with damage_named("Arrow"):
+        for batch in _open_arrow(stream)[1]:
+            yield from (batch.slice(start, BATCH_ROWS) for start in range(0, len(batch), BATCH_ROWS))
+
+
+ARROW = Reader(arrow_records, parse_rows, names=r".*\.(arrow|feather)", binary=True, own_batches=own_batches)
+
+
+def _open_arrow(stream: BinaryIO) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
     """Arrow's stream format, or its file format, which is also called Feather."""
     buffered = stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream)  # type: ignore[type-var]
-    with damage_named("Arrow"):
-        if buffered.peek(len(_ARROW_FILE)).startswith(_ARROW_FILE):
-            reader = pa.ipc.open_file(seekable(buffered))
-            batches: Iterable[pa.RecordBatch] = map(reader.get_batch, range(reader.num_record_batches))
-        else:
-            batches = reader = pa.ipc.open_stream(buffered)
-        batches = map(_validated, batches)
-        columns = chosen_columns(reader.schema.names, source, settings, lambda: sample(batches))
-        chosen = (batch.select(columns) for batch in batches)
-        yield from _records(chosen, reader.schema.names, source, _class_names(reader.schema))
-
-
-ARROW = Reader(arrow_records, parse_rows, names=r".*\.(arrow|feather)", binary=True)
+    if buffered.peek(len(_ARROW_FILE)).startswith(_ARROW_FILE):
+        reader = pa.ipc.open_file(seekable(buffered))
+        batches: Iterable[pa.RecordBatch] = map(reader.get_batch, range(reader.num_record_batches))
+    else:
+        batches = reader = pa.ipc.open_stream(buffered)
+    return reader.schema, map(_validated, batches)
 
 
 def _records(

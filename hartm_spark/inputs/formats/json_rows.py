@@ -15,8 +15,13 @@ from hartm_spark.inputs.records import BadRecord, DerivedId, Parsed, Reader, Rec
 from hartm_spark.inputs.rows import parse_rows
 from hartm_spark.settings import Settings
 
+
+class Fraction(str):
+    """A number with a point or an exponent, as it was typed."""
+
+
 # Fractions stay as typed, since they may be ids. NaN is how pandas spells a missing cell.
-_DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=False)
+_DECODER = json.JSONDecoder(parse_float=Fraction, parse_constant=lambda _: None, strict=False)
 _STRICT_DECODER = msgspec.json.Decoder(float_hook=str)  # It is three times as fast.
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff\x1e]*")
 _MAX_DEPTH = 4  # of the key that holds the records
@@ -24,6 +29,12 @@ _MAX_DEPTH = 4  # of the key that holds the records
 
 def parse(records: list[Record], settings: Settings) -> Parsed:
     return parse_rows(records, settings, row_of)
+
+
+def own_cells(record: Record, _: Settings) -> dict[str, Any]:
+    """`row_of` is quicker, but does not tell a fraction from a string."""
+    row = row_of(record)
+    return _DECODER.decode(record.text) if record.value is None else row
 
 
 def json_records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
@@ -45,9 +56,17 @@ def json_records(stream: BinaryIO, source: Source, settings: Settings) -> Iterat
 
 # WikiExtractor writes JSON Lines under its usual names, and people save any JSON as .jsonl.
 JSON_LINES = Reader(
-    lines, parse, names=r".*\.(jsonl|ndjson)", signature=r"\{", named_as=("wikiextractor",), by_line=True
+    lines,
+    parse,
+    names=r".*\.(jsonl|ndjson)",
+    signature=r"\{",
+    named_as=("wikiextractor",),
+    by_line=True,
+    own_cells=own_cells,
 )
-JSON = Reader(json_records, parse, names=r".*\.json", signature=r"\[\s*\{|\{\s*\n", named_as=("jsonl",))
+JSON = Reader(
+    json_records, parse, names=r".*\.json", signature=r"\[\s*\{|\{\s*\n", named_as=("jsonl",), own_cells=own_cells
+)
 
 
 def _is_one_document(line: str, settings: Settings) -> bool:

@@ -78,8 +78,8 @@ def parse_bags(records: list[Record], settings: Settings) -> Parsed:
     return parsed
 
 
-UCI = Reader(uci_records, parse_bags, names=r"docword\..*|.*\.uci", numbers_words=True)
-MATRIX_MARKET = Reader(mm_records, parse_bags, names=r".*\.(mm|mtx)", numbers_words=True)
+UCI = Reader(uci_records, parse_bags, names=r"docword\..*|.*\.uci", numbers_words=True, has_rows=False)
+MATRIX_MARKET = Reader(mm_records, parse_bags, names=r".*\.(mm|mtx)", numbers_words=True, has_rows=False)
 
 
 def _vocabulary_lines(source: Source) -> list[str]:

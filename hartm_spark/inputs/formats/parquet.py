@@ -35,7 +35,24 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
             yield layout.record(number, row)
 
 
-PARQUET = Reader(records, parse_rows, names=r".*\.(parquet|pq)", binary=True, compressed=True)
+def own_batches(stream: BinaryIO, source: Source) -> Iterator[pa.RecordBatch]:
+    """All columns in their stored types, and then those that its folders, its table or pandas' notes give."""
+    with columnar.damage_named("Parquet"), open_parquet(columnar.seekable(stream)) as file:
+        stored = Layout(file, source).schema.names
+        shared = {name: cell for name, cell in source.cells.items() if not find_column(name, stored)}
+        indexes, julian = _range_indexes(file), _julian_columns(file)
+        first = 0
+        for batch in file.iter_batches(columnar.BATCH_ROWS, columns=stored):
+            batch = _in_gregorian(batch, julian)
+            for name, cell in shared.items():
+                batch = batch.append_column(name, pa.repeat(cell, len(batch)))
+            for name, index in indexes.items():
+                batch = batch.append_column(name, pa.array(index[first : first + len(batch)]))
+            first += len(batch)
+            yield batch.replace_schema_metadata(None if indexes else file.schema_arrow.metadata)
+
+
+PARQUET = Reader(records, parse_rows, names=r".*\.(parquet|pq)", binary=True, compressed=True, own_batches=own_batches)
 
 
 def through_connector(kind: str) -> Message:

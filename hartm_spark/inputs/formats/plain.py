@@ -20,17 +20,17 @@ def whole_file(stream: BinaryIO, source: Source, settings: Settings) -> Iterator
 
 
 def parse(records: list[Record], settings: Settings) -> Parsed:
+    return parse_rows(records, settings, partial(row_of, settings=settings))
+
+
+def row_of(record: Record, settings: Settings) -> dict[str, Any]:
     """A file's row in its folder's metadata.csv gives its other columns. They replace the record's own."""
-
-    def row_of(record: Record) -> dict[str, Any]:
-        cells = record.source.cells
-        if record.value:
-            cells = {**{name: cell for name, cell in record.value.items() if not find_column(name, cells)}, **cells}
-        free = (name for name in settings.text_column if not find_column(name, cells))
-        text = decoded_line(record.text) if record.source.format == "lines" else record.text
-        return {**cells, next(free, settings.text_column[0]): text}
-
-    return parse_rows(records, settings, row_of)
+    cells = record.source.cells
+    if record.value:
+        cells = {**{name: cell for name, cell in record.value.items() if not find_column(name, cells)}, **cells}
+    free = (name for name in settings.text_column if not find_column(name, cells))
+    text = decoded_line(record.text) if record.source.format == "lines" else record.text
+    return {**cells, next(free, settings.text_column[0]): text}
 
 
 def _mallet_row(record: Record) -> dict[str, str]:
@@ -43,6 +43,8 @@ def _mallet_row(record: Record) -> dict[str, str]:
     return {"id": fields[0].strip(), "label": fields[1].strip(), "text": "".join(fields[2:])}
 
 
-TEXT = Reader(whole_file, parse, names=r".*\.txt", one_document=True)
-LINES = Reader(lines, parse, by_line=True)
-MALLET = Reader(lines, partial(parse_rows, row_of=_mallet_row), by_line=True)
+TEXT = Reader(whole_file, parse, names=r".*\.txt", one_document=True, own_cells=row_of)
+LINES = Reader(lines, parse, by_line=True, own_cells=row_of)
+MALLET = Reader(
+    lines, partial(parse_rows, row_of=_mallet_row), by_line=True, own_cells=lambda record, _: _mallet_row(record)
+)

@@ -64,7 +64,7 @@ def batch_records(stream: BinaryIO, source: Source, settings: Settings) -> Itera
         yield Record(source, number, "", value | {"id": title})
 
 
-BIGARTM = Reader(batch_records, parse_bags, names=r".*\.batch", binary=True)
+BIGARTM = Reader(batch_records, parse_bags, names=r".*\.batch", binary=True, has_rows=False)
 
 
 @cache

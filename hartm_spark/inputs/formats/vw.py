@@ -90,7 +90,7 @@ def parse(records: list[Record], settings: Settings) -> Parsed:
     return Parsed(TokenBatch.of(columns, _modalities(fields, tokens, counts), np.array([*map(bool, titles)])))
 
 
-VW = Reader(records, parse, names=r".*\.vw(\.txt)?|vw\..*txt", by_line=True)
+VW = Reader(records, parse, names=r".*\.vw(\.txt)?|vw\..*txt", by_line=True, has_rows=False)
 
 
 def _title(line: str, length: int) -> str:

@@ -34,7 +34,9 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
     return one_record(partial(_read, optional("pypdfium2", "documents")), stream, source)
 
 
-PDF = Reader(records, plain.parse, names=r".*\.pdf", signature=r"%PDF-\d", one_document=True, binary=True)
+PDF = Reader(
+    records, plain.parse, names=r".*\.pdf", signature=r"%PDF-\d", one_document=True, binary=True, own_cells=plain.row_of
+)
 
 
 def _read(pdfium: ModuleType, data: bytes) -> Document:

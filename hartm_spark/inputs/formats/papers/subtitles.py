@@ -44,6 +44,7 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
 SUBTITLES = Reader(
     records,
     plain.parse,
+    own_cells=plain.row_of,
     names=r".*\.(srt|vtt)",
     signature=rf"WEBVTT\s|(?:\d+\s*\n)?{_TIME} *--> *{_TIME}",
     one_document=True,

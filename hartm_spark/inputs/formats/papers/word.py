@@ -31,7 +31,9 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
     return one_record(_read, stream, source)
 
 
-WORD = Reader(records, plain.parse, names=r".*\.doc[xm]", one_document=True, binary=True, compressed=True)
+WORD = Reader(
+    records, plain.parse, names=r".*\.doc[xm]", one_document=True, binary=True, compressed=True, own_cells=plain.row_of
+)
 
 
 def _read(data: bytes) -> Document:

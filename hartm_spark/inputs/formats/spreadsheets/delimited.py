@@ -22,7 +22,7 @@ from hartm_spark.inputs.formats.spreadsheets.headers import (
 from hartm_spark.inputs.formats.spreadsheets.missing import Missing
 from hartm_spark.inputs.formats.spreadsheets.splitting import Quotes, Row, Splitter
 from hartm_spark.inputs.formats.spreadsheets.totals import Totals
-from hartm_spark.inputs.records import MAX_RECORD, BadRecord, Reader, Record, Source, limited_lines
+from hartm_spark.inputs.records import MAX_RECORD, BadRecord, OwnRow, Reader, Record, Source, limited_lines
 from hartm_spark.inputs.rows import parse_rows
 from hartm_spark.inputs.values import escapes
 from hartm_spark.settings import Settings
@@ -47,8 +47,25 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
             yield from table.records(block)
 
 
-CSV = Reader(records, parse_rows, names=r".*\.csv", delimited=True)
-TSV = Reader(records, parse_rows, names=r".*\.(tsv|tab)", delimited=True)
+def own_rows(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[OwnRow]:
+    """With NA, NULL and backslashes as they are in the file. An empty line is a row only in a table of one column."""
+    if not (table := Table.of(limited_lines(stream, settings), source, settings)):
+        return
+    keys = OwnRow.keys(table.header.as_typed)
+    while block := next_block(table.splitter):
+        table.judge(block)
+        as_typed = [dict(zip(keys, cells, strict=False)) if isinstance(cells, list) else {} for _, _, cells in block]
+        by_line = {record.line: record for record in table.records(block)}
+        for (line, text, _), cells in zip(block, as_typed, strict=True):
+            record = by_line.get(line)
+            if record and isinstance(record.value, BadRecord):
+                yield OwnRow.broken(record, cells)
+            elif len(keys) == 1 or text.strip(" "):
+                yield OwnRow(record, cells)
+
+
+CSV = Reader(records, parse_rows, names=r".*\.csv", delimited=True, own_rows=own_rows)
+TSV = Reader(records, parse_rows, names=r".*\.(tsv|tab)", delimited=True, own_rows=own_rows)
 
 
 class Table:

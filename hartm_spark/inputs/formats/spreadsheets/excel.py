@@ -7,8 +7,9 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
-from typing import Any, BinaryIO, TypeVar
+from functools import lru_cache
+from itertools import chain, islice, repeat
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 from hartm_spark.errors import InputError
 from hartm_spark.inputs.columns import has_text
@@ -24,7 +25,7 @@ from hartm_spark.inputs.formats.spreadsheets.headers import (
 from hartm_spark.inputs.formats.spreadsheets.totals import Totals
 from hartm_spark.inputs.opening.compression import check_unpacked_size
 from hartm_spark.inputs.opening.streams import as_input_error
-from hartm_spark.inputs.records import BadRecord, Reader, Record, Source
+from hartm_spark.inputs.records import BadRecord, OwnRow, Reader, Record, Source
 from hartm_spark.inputs.rows import parse_rows
 from hartm_spark.inputs.values.cells import as_string
 from hartm_spark.settings import Settings
@@ -42,20 +43,43 @@ _STRICT = {
 _MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 
 
+class _Row(NamedTuple):
+    texts: list[str]
+    values: list[Any]  # with numbers and dates as such
+
+
 @dataclass
 class _Sheet:
-    rows: Iterator[list[str]]
+    name: str
+    rows: Iterator[_Row]
     hidden: set[int] = field(default_factory=set)  # rows, from 1
     unsaved: set[tuple[int, int]] = field(default_factory=set)  # formulas with no value: rows from 1, columns from 0
 
 
 def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Record]:
+    return (record for record, *_ in _table_rows(stream, source, settings) if record)
+
+
+def own_rows(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[OwnRow]:
+    """A note beside the table is in a column without a name."""
+    keys_of = lru_cache(lambda header, width: OwnRow.keys(padded(header.as_typed, width)))
+    for record, values, header, sheet in _table_rows(stream, source, settings):
+        width = max((place + 1 for place, value in enumerate(values) if value not in (None, "")), default=0)
+        keys = keys_of(header, max(width, header.width)) if width or record else []
+        yield OwnRow(record, dict(zip(keys, chain(values, repeat(None)), strict=False)), sheet)
+
+
+def _table_rows(
+    stream: BinaryIO, source: Source, settings: Settings
+) -> Iterator[tuple[Record | None, list[Any], Header, str]]:
+    """For each row below a header: its record if it is a document, its values, that header, and its sheet's name."""
     number = 0
     others: list[list[list[str]]] = []  # the first rows of the sheets that have no text column
     has_table = has_unsaved = False
     for sheet in _checked(_open(stream.read())):
         rows = _checked(sheet.rows)
-        head = list(islice(rows, HEADER_WITHIN + 10))
+        first_rows = list(islice(rows, HEADER_WITHIN + 10))
+        head = [row.texts for row in first_rows]
         if (found := _header_of(head, source, settings)) is None:
             others.append(head)
             has_unsaved |= bool(sheet.unsaved)
@@ -63,16 +87,17 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
         has_table = True
         above, header = found
         totals = Totals(header, settings)
-        for line, cells in enumerate(chain(head[above:], rows), above + 1):
+        for line, (cells, values) in enumerate(chain(first_rows[above:], rows), above + 1):
             # Cells cannot slip in a sheet as they can in CSV, so one beside the table is only a note.
             cells = padded(cells, header.width)
             if totals.is_row(cells):
+                yield None, values, header, sheet.name
                 continue
             unsaved = [header.names[column] for column in header.used if (line, column) in sheet.unsaved]
             row = BadRecord(f"the formula in its column {unsaved[0]!r} {_UNSAVED}") if unsaved else header.row(cells)
-            if row is not None:
-                number += 1
-                yield Record(source, number, "", row, line, line in sheet.hidden)
+            number += row is not None
+            record = None if row is None else Record(source, number, "", row, line, line in sheet.hidden)
+            yield record, values, header, sheet.name
     if not has_table and any(any(map(any, head)) for head in others):
         fullest = max(others, key=lambda head: sum(map(any, head)))
         if settings.header:
@@ -82,7 +107,9 @@ def records(stream: BinaryIO, source: Source, settings: Settings) -> Iterator[Re
         raise InputError(f"each of its formulas {_UNSAVED}")
 
 
-EXCEL = Reader(records, parse_rows, names=r".*\.(xlsx|xlsm|xls|xlsb|ods)", binary=True, compressed=True)
+EXCEL = Reader(
+    records, parse_rows, names=r".*\.(xlsx|xlsm|xls|xlsb|ods)", binary=True, compressed=True, own_rows=own_rows
+)
 
 
 def _header_of(head: list[list[str]], source: Source, settings: Settings) -> tuple[int, Header] | None:
@@ -129,7 +156,7 @@ def _xlsx_sheets(data: bytes, main: bytes) -> Iterator[_Sheet]:
             sheet.reset_dimensions()  # Some programs store a wrong size, which would cut the table short.
             with sheet._get_source() as xml:
                 hidden, unsaved = _hidden_and_unsaved(xml, is_uncalculated)
-            yield _Sheet(_shown_rows(sheet, unsaved), hidden, unsaved)
+            yield _Sheet(sheet.title, _shown_rows(sheet, unsaved), hidden, unsaved)
 
 
 def _from_strict(data: bytes) -> bytes:
@@ -166,9 +193,14 @@ def _hidden_and_unsaved(xml: BinaryIO, is_uncalculated: bool) -> tuple[set[int],
     return hidden, unsaved
 
 
-def _shown_rows(sheet: Any, unsaved: set[tuple[int, int]]) -> Iterator[list[str]]:
+def _shown_rows(sheet: Any, unsaved: set[tuple[int, int]]) -> Iterator[_Row]:
     for line, row in enumerate(islice(sheet.iter_rows(), _MAX_ROWS), 1):
-        yield ["" if (line, column) in unsaved else _shown(cell) for column, cell in enumerate(row)]
+        texts = ["" if (line, column) in unsaved else _shown(cell) for column, cell in enumerate(row)]
+        values = [
+            cell.value if cell.data_type == "e" else _typed(cell.value, text)
+            for cell, text in zip(row, texts, strict=True)
+        ]
+        yield _Row(texts, values)
 
 
 def _other_sheets(data: bytes) -> Iterator[_Sheet]:
@@ -182,7 +214,21 @@ def _other_sheets(data: bytes) -> Iterator[_Sheet]:
     for sheet in workbook.sheets_metadata:
         if sheet.visible == calamine.SheetVisibleEnum.Visible and sheet.typ == calamine.SheetTypeEnum.WorkSheet:
             rows = workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-            yield _Sheet([_text(value) for value in row] for row in rows)
+            yield _Sheet(sheet.name, map(_row_of_values, rows))
+
+
+def _row_of_values(values: list[Any]) -> _Row:
+    texts = list(map(_text, values))
+    return _Row(texts, list(map(_typed, values, texts)))
+
+
+def _typed(value: Any, text: str) -> Any:
+    """A cell's value, unless its text says more, as that of a number with leading zeros does."""
+    if not text or isinstance(value, str) or (type(value) is int and text != str(value)):
+        return text or None
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date()
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
 def _shown(cell: Any) -> str:

@@ -116,6 +116,7 @@ class Header:
     """A table's column names, and how its rows must look."""
 
     def __init__(self, cells: list[str], below: Rows, source: Source, settings: Settings) -> None:
+        self.as_typed = cells
         self.names = [name.strip() for name in cells]
         used = [name for wanted in ("id", *wanted_columns(settings)) if (name := find_column(wanted, self.names))]
         # Jira gives each of an issue's labels a column of its own, all with one name.
