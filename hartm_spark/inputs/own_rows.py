@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
@@ -15,7 +15,7 @@ from hartm_spark.inputs.records import BadRecord, ColumnKey, OwnRow, Record, Sou
 from hartm_spark.inputs.registry import READERS
 from hartm_spark.settings import Settings
 
-Cells = list[Any] | pa.Array
+Cells: TypeAlias = list[Any] | pa.Array
 """A column of some rows. In a list, ABSENT stands where a row has no such column."""
 
 _CHUNK_ROWS = 10_000

@@ -87,6 +87,7 @@ class Record(NamedTuple):
 
 ColumnKey = str | tuple[str, int]
 """A column's name; for one whose name an earlier column has, also how many have it."""
+BROKEN_RECORD: ColumnKey = ("broken_record", 0)  # No column of the user's has this key.
 
 
 class OwnRow(NamedTuple):
@@ -99,7 +100,7 @@ class OwnRow(NamedTuple):
     @classmethod
     def broken(cls, record: Record, cells: Mapping[ColumnKey, Any]) -> "OwnRow":
         """Its cells may not hold all of it, so its text gets a column."""
-        return cls(record, {**cells, "broken_record": record.text})
+        return cls(record, {**cells, BROKEN_RECORD: record.text})
 
     @staticmethod
     def keys(names: Iterable[str]) -> list[ColumnKey]:

@@ -1,7 +1,7 @@
 """What every view draws from: the graph of topics, with their hues, words and records."""
 
 import colorsys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, Self
@@ -20,6 +20,7 @@ class Graph(TopicGraph):
     modalities: list[str]  # the main one first
     version: str  # the model's
     left_out: str = ""  # a sentence about the levels that a depth has cut off
+    homes: dict[str, str] = field(default_factory=dict)  # in a branch: the main parents that are outside it, by child
 
     @classmethod
     def of(cls, model: Hierarchy, branch: str | None = None, depth: int | None = None) -> Self:
@@ -28,7 +29,9 @@ class Graph(TopicGraph):
         modalities = [modality.name for modality in model.pipeline.modalities]
         whole = cls(topics, list(each_edge(model)), modalities, model.version)
         graph = whole if branch is None else whole.branch(subject(model, branch).id)
-        return graph._down_to(lowest_level(model, branch, depth))
+        mains = (whole.parents[edge.child][0] for edge in graph.edges)
+        homes = {edge.child: edge.parent for edge in mains if edge.parent not in graph.topics}
+        return replace(graph, homes=homes)._down_to(lowest_level(model, branch, depth))
 
     def _down_to(self, lowest: int) -> Self:
         below = [topic.level for topic in self.topics.values() if topic.level > lowest and topic.role == "subject"]

@@ -23,9 +23,11 @@ COMMANDS = sorted(get_group(app).commands)
 ALL_FLAGS = {flag for command in COMMANDS for flag in flags_of(command) if flag.startswith("--")}
 TRAIN = flags_of("train")
 # These speak only on the command line, or suggest whole commands in a page.
-MAY_HOLD_FLAGS = ("cli/", "serve/", "views/comparison.py", "views/page/")
+MAY_HOLD_FLAGS = ("views/slide/layout.py", "cli/", "serve/", "views/comparison.py", "views/page/")
 # Python has no call that reaches the messages that name these.
 ONLY_IN_COMMANDS = {
+    "depth",
+    "join",
     "force",
     *("out_table", "query", "remote"),
     "root",

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import hartm_spark
+from tests.tiny_encoder import write_encoder
 from tests.workflows.helpers import write_rows
 
 SUBJECTS = ["tea leaves kettle pot brew", "bus route driver stop fare", "piano violin concert chord tune"]
@@ -87,6 +88,16 @@ def test_equal_texts_with_other_tags_do_not_change_places(trained, joined, priva
     found, _ = joined(model, rows, name="first.jsonl")
     assert len({row["topic_2"] for row in found[:3]}) == 3
     check_each_has_its_own(found, model, rows)
+
+
+def test_a_row_that_is_labelled_now_is_read_by_the_models_encoder(trained, joined, tmp_path):
+    vectors = {word: np.eye(3)[at] for at, words in enumerate(SUBJECTS) for word in words.split()}
+    encoder = write_encoder(tmp_path / "encoder", vectors)
+    model = trained(documents(), "--set", f"embedding_model={encoder}")
+    rows = [*documents(6, seed=1), *documents()]
+    found, said = joined(model, rows)
+    check_each_has_its_own(found, model, rows)
+    assert "labelled now: 6" in said
 
 
 def test_an_id_whose_text_has_changed_is_labelled_again(trained, joined):

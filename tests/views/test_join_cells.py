@@ -89,6 +89,7 @@ def test_rows_that_are_broken_or_no_documents_stay_in_their_places(join, written
     ]  # fmt: skip
     found = json_rows(join("jsonl", written("a.jsonl", '{"text": "bus\n{"text": "coffee"}\n')))
     assert [(row.get("broken_record"), row["name_2"]) for row in found] == [('{"text": "bus', None), (None, "coffee")]
+    assert csv_rows(join("csv", written("b.jsonl", 'x\n{"text": "tea"}\n')))[0][:2] == ["text", "broken_record"]
 
 
 def test_formulas_stay_text(join, written):

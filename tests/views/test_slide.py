@@ -88,6 +88,12 @@ def test_the_default_picture_is_plain_svg_for_a_slide(hartm, hierarchy, tmp_path
     assert sum("stroke-dasharray" in path.attrib for path in root.iter(f"{SVG}path")) == 1
 
 
+def test_in_a_branch_a_topic_with_a_likelier_parent_says_so(hartm, folder):
+    picture = hartm("export", folder, "--format", "svg", "--branch", "L1T2").out
+    assert "buffet car (also under L1T1)" in picture
+    assert picture.count("stroke-dasharray") == 1
+
+
 def test_the_terminal_says_what_had_no_room(hartm, folder, tmp_path, monkeypatch):
     monkeypatch.setattr("hartm_spark.views.slide.rows.MOST_ROWS", 3)
     said = hartm("export", folder, "--out", tmp_path / "tree.svg").err

@@ -17,18 +17,15 @@ from hartm_spark.views.spreadsheets import plain_values
 
 _MOST_FIELDS = 200  # An object with more has words or ids for keys, and becomes JSON text.
 _MOST_NESTING = 20
-_TYPES = {
-    frozenset(kinds): kind
-    for kind, *choices in (
-        (pa.bool_(), {bool}),
-        (pa.int64(), {int}, {"long"}, {int, "long"}),
-        (pa.float64(), {float}, {int, float}),
-        (pa.date32(), {datetime.date}),
-        (pa.timestamp("us"), {datetime.datetime}, {datetime.date, datetime.datetime}),
-        (pa.time64("us"), {datetime.time}),
-    )
-    for kinds in choices
-}
+_LONG = "long"  # the kind of a whole number that a float would round
+_TYPES: list[tuple[set[Any], pa.DataType]] = [  # A column gets the first that holds all its kinds of cell.
+    ({bool}, pa.bool_()),
+    ({int, _LONG}, pa.int64()),
+    ({int, float}, pa.float64()),
+    ({datetime.date}, pa.date32()),
+    ({datetime.date, datetime.datetime}, pa.timestamp("us")),
+    ({datetime.time}, pa.time64("us")),
+]
 
 
 def values_of(cells: Cells) -> list[Any]:
@@ -127,7 +124,7 @@ class Contents:
             return pa.list_(self.items.type)
         if self.kinds == {dict} and 0 < len(self.fields) <= _MOST_FIELDS:
             return pa.struct({key: contents.type for key, contents in self.fields.items()})
-        return _TYPES.get(frozenset(self.kinds), pa.string())
+        return next((kind for held, kind in _TYPES if self.kinds <= held), pa.string())
 
 
 def as_array(cells: Cells, kind: pa.DataType) -> pa.Array:
@@ -142,8 +139,8 @@ def as_array(cells: Cells, kind: pa.DataType) -> pa.Array:
 def _kind(cell: Any) -> Any:
     if isinstance(cell, Fraction):
         return str if exact_float(cell) is None else float
-    if type(cell) is int and abs(cell) > 2**53:  # A float would round it.
-        return "long" if abs(cell) < 2**63 else str
+    if type(cell) is int and abs(cell) > 2**53:
+        return _LONG if abs(cell) < 2**63 else str
     return type(cell)
 
 

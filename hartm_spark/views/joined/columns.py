@@ -9,7 +9,7 @@ import pyarrow as pa
 from hartm_spark.errors import InputError
 from hartm_spark.inputs.columns import ABSENT, find_column
 from hartm_spark.inputs.own_rows import Cells, Chunk
-from hartm_spark.inputs.records import ColumnKey
+from hartm_spark.inputs.records import BROKEN_RECORD, ColumnKey
 from hartm_spark.views.joined.cells import Contents, text_of, values_of
 from hartm_spark.views.spreadsheets import CELL_CHARACTERS
 
@@ -38,6 +38,8 @@ class OwnColumns:
                     _check_lengths(_name(key), cells, chunk)
             if len(found.contents) > MOST_COLUMNS:
                 raise InputError(f"it has over {MOST_COLUMNS:,} columns, which is the limit", place=chunk.origins[-1])
+        if BROKEN_RECORD in found.contents:  # It goes last, even if the first row is broken.
+            found.contents[BROKEN_RECORD] = found.contents.pop(BROKEN_RECORD)
         return found
 
     @property
@@ -50,7 +52,7 @@ class OwnColumns:
         """A second column of one name is `name.1`, as in pandas."""
         names = []
         for key in self.contents:
-            name = key if isinstance(key, str) else f"{key[0]}.{key[1]}"
+            name = _name(key) if isinstance(key, str) or not key[1] else f"{key[0]}.{key[1]}"
             while not isinstance(key, str) and name in self.contents:
                 name += "_"
             names.append(name)

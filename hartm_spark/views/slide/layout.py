@@ -107,8 +107,8 @@ def _notes(outline: Outline, cut_by_depth: str, width: Measure) -> list[str]:
     key = ["Percentages are shares of the whole collection."]
     if any(row.unstable for row in outline.rows):
         key.append(f"{_UNSTABLE} unstable: another training may well not find it.")
-    if any(row.kind == "shared" for row in outline.rows):
-        key.append("Dashed: shared, and listed in full under its likeliest parent.")
+    if any(row.dashed for row in outline.rows):
+        key.append("Dashed: shared with a likelier parent.")
     missing = [cut_by_depth, outline.left_out, _HOW_TO_SEE if outline.left_out else ""]
     room = (WIDTH - 2 * _MARGIN) / SMALLEST_TYPE
     return [line for notes in (key, missing) for line in _wrapped(" ".join(filter(None, notes)), room, width)]
@@ -145,7 +145,7 @@ class _Grid:
 
     def name_room(self, row: Row) -> float:
         room = self.column_width / self.size - self.name_start(row) - self.width(f" {row.id}") - _PADDING
-        return room / _BOLD if _is_heading(row) else room
+        return room / _BOLD if row.bold else room
 
     def lines(self, row: Row) -> list[str]:
         return _wrapped(row.text, self.name_room(row), self.width) or [""]
@@ -168,7 +168,7 @@ class _Grid:
             if row.indent:
                 x = left + (_PADDING + (row.indent - 0.7) * _INDENT) * self.size
                 right = x + 0.55 * _INDENT * self.size
-                yield Elbow(x, below[row.indent - 1], right, y, colour(row.hue, 0.42), row.kind == "shared")
+                yield Elbow(x, below[row.indent - 1], right, y, colour(row.hue, 0.42), row.dashed)
                 below[row.indent - 1] = y
             below[row.indent] = bottom if row.indent == 0 else y + 0.55 * self.size
             yield from self._labels(row, left, y)
@@ -179,10 +179,10 @@ class _Grid:
         plain = Label(0, y, "", self.size, _INK if is_topic else _GREY, topic=row.id if is_topic else "")
         for at, line in enumerate(self.lines(row)):
             x = left + self.name_start(row) * self.size
-            yield plain._replace(x=x, y=y + at * _LINE * self.size, text=line, bold=_is_heading(row))
+            yield plain._replace(x=x, y=y + at * _LINE * self.size, text=line, bold=row.bold)
         if row.lead:
             x = left + (_PADDING + row.indent * _INDENT + self._share_width(row)) * self.size
-            yield plain._replace(x=x, text=row.lead, bold=_is_heading(row), to_the_left=True)
+            yield plain._replace(x=x, text=row.lead, bold=row.bold, to_the_left=True)
             if row.unstable:
                 yield plain._replace(x=x + 0.5, text=_UNSTABLE, colour="#a8400a")
         if row.id:
@@ -191,16 +191,12 @@ class _Grid:
 
     def _share_width(self, row: Row) -> float:
         widest = max(self.width("00.0%"), self.width(row.lead))
-        return widest * 1.05 if _is_heading(row) else widest
-
-
-def _is_heading(row: Row) -> bool:
-    return row.indent == 0 and row.kind == "topic"
+        return widest * 1.05 if row.bold else widest
 
 
 def _best_fit(rows: list[Row], room: float, width: Measure) -> tuple[_Grid, list[list[Row]]] | None:
-    """Type of two sizes less is a fair price for cards that stay whole, and of one less for names that do."""
-    fits = []
+    """The grid and its columns. A cut card costs over two sizes of type, and each tenth of names that wrap, one."""
+    fits: list[tuple[float, int, _Grid, bool]] = []  # the cost first
     for size, count in product(reversed(_SIZES), range(1, _MOST_COLUMNS + 1)):
         if size > SMALLEST_TYPE and not fits:
             return None
@@ -209,9 +205,9 @@ def _best_fit(rows: list[Row], room: float, width: Measure) -> tuple[_Grid, list
             continue
         heights = cache(grid.height)
         for whole in (True, False):
-            if len(_flow(rows, heights, room, whole) or range(count + 1)) <= count:
+            if (columns := _flow(rows, heights, room, whole)) and len(columns) <= count:
                 wrapped = sum(len(grid.lines(row)) > 1 for row in rows) / len(rows)
-                fits.append((_SIZES.index(size) + 2.5 * (not whole) + 3 * wrapped, count, grid, whole))
+                fits.append((_SIZES.index(size) + 2.5 * (not whole) + 10 * wrapped, count, grid, whole))
                 break
     if not fits:
         return None
@@ -229,7 +225,7 @@ def _evenly(rows: list[Row], grid: _Grid, room: float, whole: bool) -> list[list
 
 
 def _flow(rows: list[Row], height: Callable[[Row], float], room: float, whole: bool) -> list[list[Row]] | None:
-    """Fill one column after another. A card that is not kept `whole` goes on below its topics' ids."""
+    """Fill one column after another. A card that is not kept `whole` goes on below its topics' names."""
     columns: list[list[Row]] = [[]]
     used = 0.0
     above: list[Row] = []  # the topics that the next rows stand under
@@ -237,7 +233,10 @@ def _flow(rows: list[Row], height: Callable[[Row], float], room: float, whole: b
         needed = sum(map(height, piece))
         if used + needed > room:
             columns.append(
-                [Row("continued", row.indent, row.hue, "continued", row.id) for row in above[: piece[0].indent]]
+                [
+                    Row("continued", row.indent, row.hue, f"{row.text} (continued)", row.id)
+                    for row in above[: piece[0].indent]
+                ]
             )
             used = sum(map(height, columns[-1]))
         if used + needed > room:

@@ -9,13 +9,15 @@ from hartm_spark.views.slide.layout import HEIGHT, WIDTH, Box, Elbow, Label, Sli
 
 _DPI = 192  # 2560 by 1440 pixels
 _INCH = 72  # points
+_SCALE = 8  # It rounds each letter's width to a pixel of its own, so all is drawn large and painted small.
 _FONT = "Arial"
-_SAMPLE_SIZE, _SAMPLE_LENGTH = 50, 10  # of a measured text, in points and characters
+_SAMPLE_SIZE, _SAMPLE_LENGTH = 200, 10  # of a measured text, in points and characters
 
 
 def as_png(slide: Slide) -> bytes:
     _check_fonts("".join(shape.text for shape in slide.shapes if isinstance(shape, Label)))
-    drawing = _drawing(dpi=_DPI, viewport=f"{WIDTH},{HEIGHT},1,{WIDTH / 2},{HEIGHT / 2}", notranslate=True)
+    viewport = f"{WIDTH},{HEIGHT},{1 / _SCALE},{_SCALE * WIDTH / 2},{_SCALE * HEIGHT / 2}"
+    drawing = _drawing(dpi=_DPI, viewport=viewport, notranslate=True)
     for name, shape in enumerate(slide.shapes):
         match shape:
             case Box(x, y, width, height, colour):
@@ -29,7 +31,9 @@ def as_png(slide: Slide) -> bytes:
                 place = _place(shape.x - WIDTH * shape.to_the_left, shape.y, WIDTH, 2 * shape.size)
                 label = graphviz_literal(shape.text) + ("\\r" if shape.to_the_left else "\\l")
                 font = f"{_FONT} Bold" if shape.bold else _FONT
-                drawing.add_node(name, label=label, fontname=font, fontsize=shape.size, fontcolor=shape.colour, **place)
+                drawing.add_node(
+                    name, label=label, fontname=font, fontsize=_SCALE * shape.size, fontcolor=shape.colour, **place
+                )
     return drawing.draw(format="png:cairo", prog="nop2")
 
 
@@ -52,8 +56,8 @@ def _drawing(**attributes: Any) -> Any:
 
 def _place(left: float, middle: float, width: float, height: float) -> dict[str, Any]:
     """Graphviz counts from the bottom, and gives sizes in inches."""
-    position = f"{left + width / 2:.2f},{HEIGHT - middle:.2f}"
-    return {"pos": position, "width": f"{width / _INCH:.4f}", "height": f"{height / _INCH:.4f}", "fixedsize": True}
+    position = f"{_SCALE * (left + width / 2):.2f},{_SCALE * (HEIGHT - middle):.2f}"
+    return {"pos": position, "width": _SCALE * width / _INCH, "height": _SCALE * height / _INCH, "fixedsize": True}
 
 
 def _line(at: float, start: float, stop: float, dashed: bool, is_upright: bool) -> list[dict[str, Any]]:
@@ -67,9 +71,8 @@ def _line(at: float, start: float, stop: float, dashed: bool, is_upright: bool) 
 def _check_fonts(text: str) -> None:
     characters = sorted(set(text))
     if _lacks_a_glyph(" ".join(characters)):
-        cause = (
-            f"this machine has no font for {listing(filter(_lacks_a_glyph, characters), 5)}, so a PNG would show boxes"
-        )
+        lacking = [character for character in characters if _lacks_a_glyph(character)]
+        cause = f"this machine has no font for {listing(lacking, 5)}, so a PNG would show boxes"
         raise InputError(cause, cure="install one, such as Noto, or export SVG, which takes its viewer's fonts")
 
 

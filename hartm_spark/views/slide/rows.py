@@ -28,6 +28,8 @@ class Row:
     id: str = ""
     lead: str = ""  # what stands before the text, such as a share
     unstable: bool = False
+    bold: bool = False
+    dashed: bool = False  # whether it has a likelier parent than the one that it stands under
 
 
 class Outline(NamedTuple):
@@ -63,9 +65,8 @@ class _Cut:
     def rows(self, siblings: list[Topic], indent: int) -> Iterator[Row]:
         by_size = sorted(siblings, key=lambda topic: -topic.share)
         shown = by_size[: self.most] if siblings and siblings[0].level == self.lowest else by_size
-        for topic in shown:
-            hue = self.graph.hues[topic.id]
-            yield Row("topic", indent, hue, _name(topic), topic.id, _percentage(topic.share), is_unstable(topic))
+        for topic in sorted(shown, key=lambda topic: topic.id in self.graph.homes):
+            yield self._topic_row(topic, indent)
             if topic.level < self.lowest:
                 yield from self.rows(_own_children(self.graph, topic), indent + 1)
                 yield from self._shared_rows(topic, indent + 1)
@@ -75,15 +76,23 @@ class _Cut:
                 "more", indent, self.graph.hues[rest[0].id], text, lead=_percentage(sum(topic.share for topic in rest))
             )
 
+    def _topic_row(self, topic: Topic, indent: int) -> Row:
+        home = self.graph.homes.get(topic.id)
+        text = f"{_name(topic)} (also under {home})" if home else _name(topic)
+        return Row(
+            "topic", indent, self.graph.hues[topic.id], text, topic.id, _percentage(topic.share), is_unstable(topic),
+            bold=indent == 0 or topic.level < self.lowest, dashed=bool(home),
+        )  # fmt: skip
+
     def _shared_rows(self, parent: Topic, indent: int) -> Iterator[Row]:
         graph, hue = self.graph, self.graph.hues[parent.id]
         shared = [graph.topics[edge.child] for edge in graph.children[parent.id] if not graph.is_main(edge)]
         if self.names_shared:
-            yield from (Row("shared", indent, hue, _name(topic), topic.id, "also") for topic in shared)
+            yield from (Row("shared", indent, hue, _name(topic), topic.id, "also", dashed=True) for topic in shared)
         elif shared:
             ids = ", ".join(topic.id for topic in shared[:_MOST_SHARED_IDS])
             more = len(shared) - _MOST_SHARED_IDS
-            yield Row("shared", indent, hue, ids + f" and {more:,} more" * (more > 0), lead="also")
+            yield Row("shared", indent, hue, ids + f" and {more:,} more" * (more > 0), lead="also", dashed=True)
 
 
 def _own_children(graph: Graph, topic: Topic) -> list[Topic]:
