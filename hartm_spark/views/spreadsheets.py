@@ -16,7 +16,9 @@ import pyarrow.csv
 log = logging.getLogger(__name__)
 
 # A formula starts a cell, and where the list separator is a semicolon, so does whatever follows one.
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")
+# Within a text, a rule of signs and a list's item that calls nothing are left as they were typed.
+_PROSE = r"\s*(?:[-+=]{2}[-+= ]*|-+ +[^\W\d][^(|!;\t\r\n]*)(?:[\r\n]|\Z)"
+_FORMULA = re.compile(rf"(^|[;\t\r\n](?!{_PROSE}))(?=[\s\"]*[=+\-@＝＋－＠])")
 _MAYBE_FORMULA = r"(^|[;\t\r\n])[\s\pZ\pC\"]*[=+\-@＝＋－＠]"  # The same for Arrow, which cannot look ahead.
 _NEGATIVE_NUMBER = r"^-[.,]?\d+([.,]\d+)*([eE][-+]?\d+)?$"
 SHEET_ROWS = 1_048_575  # below the header

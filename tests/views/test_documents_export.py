@@ -124,3 +124,15 @@ def test_only_an_earlier_export_is_replaced(hartm, folder, tmp_path, name):
     before = out.read_bytes()
     assert "is not replaced" in hartm("export", folder, "--out", out, code=2).err
     assert out.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("cell", "written"),
+    [
+        ("Steps:\n\n- open it\r\n- pay, then wait\n-- \nAnn\n=====", None),
+        ("- open it", "'- open it"),
+        ("a\n- SUM(A1)\n- cmd|x\n=1+1\n- 2+3\n- b;=c", "a\n'- SUM(A1)\n'- cmd|x\n'=1+1\n'- 2+3\n'- b;'=c"),
+    ],
+)
+def test_lists_and_rules_inside_a_text_stay_as_typed(cell, written):
+    assert spreadsheets.as_text(cell) == (written or cell)
