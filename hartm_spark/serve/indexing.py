@@ -1,7 +1,8 @@
 """Build the index of a documents table, once, outside the model's folder.
 
 SQLite holds what is looked up: the rows, their words and their fields' values. Flat files of numbers hold what is
-scanned, such as the mixtures, which NumPy reads far faster than SQL does. A document's `key` is its place in both.
+scanned, such as the mixtures, which NumPy reads far faster than SQL does. A document's `row` is its place in both.
+Its `key`, by which the API and the pages know it, is its place in the order of ids, which a report has too.
 """
 
 import hashlib
@@ -18,59 +19,59 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hartm_spark.analysis.documents.fields import WHOLE_TEXT, fields_of, fit_column, kept_columns, tells_nothing
-from hartm_spark.analysis.queries import OK, UNCLEAR, TopicAxis
-from hartm_spark.analysis.typical import fullness
+from hartm_spark.analysis.queries import TopicAxis
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.paths import LOCAL, Location
 from hartm_spark.serve.full_text import FTS_TOKENIZER, searchable
 from hartm_spark.serve.space import ANOTHER_FOLDER, TableSize, check_space
 from hartm_spark.storage.scratch import partial_folder, sweep
-from hartm_spark.text.tokens import COPY_OF, LABELLED_BY, are_copies
+from hartm_spark.text.tokens import COPY_OF, LABELLED_BY
+from hartm_spark.views.listing import column, days, fullness_percent, sort_key, statuses, tie_breakers
+from hartm_spark.views.search import DERIVED_ID, caseless
 
 DATABASE = "documents.sqlite"
-STATUSES = (OK, UNCLEAR, "empty", "no_known_words")
-NO_DATE = np.iinfo(np.int32).min
 ARRAYS = {
     "status": np.int8,  # documents: a place in STATUSES
     "fit": np.float32,  # documents: NaN for one that has none
     "day": np.int32,  # documents: days since 1970, or NO_DATE
-    "fullness": np.float32,  # documents: from 0 for no text, or a copy, to 1 for a full snippet
+    "fullness": np.int8,  # documents: from 0 for a copy to 100 for a full snippet
     "path": np.int32,  # documents x levels: places on the topic axis, or -1
     "path_probability": np.float32,  # documents x levels
     "lengths": np.int32,  # documents: how many entries each has in the next three
     "topics": np.int32,  # entries: places on the topic axis
     "probabilities": np.float32,  # entries: θ as the table has it
     "roots": np.float32,  # entries: √θ, after each level is scaled to sum to 1
-    "by_id": np.int32,  # the keys in order of id
-    "by_title": np.int32,  # the keys in order of title, those without one last
+    "by_id": np.int32,  # the rows in order of id
+    "by_title": np.int32,  # the rows in order of title, those without one last
 }
-_LAYOUT = 6  # Raise it when the files change, and older indexes are rebuilt.
-_DERIVED_ID = re.compile(r":\d+$")  # "news.csv:17", which a search for "news" should not find
+_LAYOUT = 7  # Raise it when the files change, and older indexes are rebuilt.
+_DERIVED_ID = re.compile(DERIVED_ID)
 _SCHEMA = f"""
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 PRAGMA cache_size = -65536;
 CREATE TABLE documents (
-    key INTEGER PRIMARY KEY, id TEXT, title TEXT, snippet TEXT, kept TEXT, tags TEXT, labelled_by TEXT
+    row INTEGER PRIMARY KEY, id TEXT, title TEXT, snippet TEXT, kept TEXT, tags TEXT, labelled_by TEXT, tie INTEGER
 );
-CREATE TABLE texts (key INTEGER PRIMARY KEY, text TEXT);
-CREATE TABLE facets (field TEXT, value TEXT, key INTEGER);
+CREATE TABLE texts (row INTEGER PRIMARY KEY, text TEXT);
+CREATE TABLE facets (field TEXT, value TEXT, row INTEGER);
 CREATE VIRTUAL TABLE words USING fts5(id, title, text, content='', tokenize="{FTS_TOKENIZER}");
 CREATE VIRTUAL TABLE vocabulary USING fts5(token, content='', tokenize="{FTS_TOKENIZER}");
 INSERT INTO words (words, rank) VALUES ('hashsize', 33554432);
 """
 _FINISH = """
 CREATE INDEX documents_by_id ON documents (id);
-CREATE INDEX facets_by_value ON facets (field, value, key);
-CREATE TABLE facet_counts AS SELECT field, value, count(*) AS documents FROM facets GROUP BY field, value;
+CREATE INDEX facets_by_value ON facets (field, value, row);
+CREATE TABLE facet_counts AS
+    SELECT field, value, caseless(value) AS caseless, count(*) AS documents FROM facets GROUP BY field, value;
+CREATE INDEX facet_counts_by_spelling ON facet_counts (field, caseless);
 CREATE INDEX facet_counts_by_size ON facet_counts (field, documents DESC, value);
 """
-_ORDERS = {"by_id": "sort_key(id)", "by_title": "coalesce(title, '') = '', sort_key(title), id"}
-_NUMBER = re.compile(r"\d+")
+_BY_ID = "sort_key(id), id, tie"  # views/page/catalogue.py has the same two orders.
+_ORDERS = {"by_id": _BY_ID, "by_title": f"coalesce(title, '') = '', sort_key(title), {_BY_ID}"}
 
 
 def digest(*parts: object) -> str:
@@ -131,12 +132,12 @@ def _build(model: Hierarchy, batches: Iterable[pa.Table], folder: Path) -> None:
         database.executescript(_SCHEMA)
         tokens = map(searchable, model.pipeline.vocabulary["token"].to_pylist())
         database.executemany("INSERT INTO vocabulary (rowid, token) VALUES (?, ?)", enumerate(tokens))
-        first_key = 0
+        first_row = 0
         for rows in batches:
             for name, values in _numbers(axis, rows).items():
                 _append(folder, name, values)
-            _insert(database, rows, model, first_key)
-            first_key += len(rows)
+            _insert(database, rows, model, first_row)
+            first_row += len(rows)
         _sort_interruptibly(database, folder)
 
 
@@ -152,17 +153,13 @@ def _sort_interruptibly(database: sqlite3.Connection, folder: Path) -> None:
 
 
 def _sort(database: sqlite3.Connection, folder: Path) -> None:
+    for function in (sort_key, caseless):
+        database.create_function(function.__name__, 1, function, deterministic=True)
     database.executescript(_FINISH)
-    database.create_function("sort_key", 1, _sort_key, deterministic=True)
     for name, order in _ORDERS.items():
-        keys = database.execute(f"SELECT key FROM documents ORDER BY {order}, key")
-        _append(folder, name, np.fromiter((key for (key,) in keys), np.int32))
+        rows = database.execute(f"SELECT row FROM documents ORDER BY {order}, row")
+        _append(folder, name, np.fromiter((row for (row,) in rows), np.int32))
     database.commit()
-
-
-def _sort_key(text: str | None) -> str:
-    """Letter case is ignored, and "part 2" comes before "part 10"."""
-    return _NUMBER.sub(lambda number: number[0].zfill(20), (text or "").strip().casefold())
 
 
 def _append(folder: Path, name: str, values: np.ndarray) -> None:
@@ -176,10 +173,10 @@ def _numbers(axis: TopicAxis, rows: pa.Table) -> dict[str, np.ndarray]:
     path, path_probability = axis.paths(rows)
     probabilities = rows["topics"].combine_chunks().flatten().field("probability").to_numpy()
     return {
-        "status": pc.index_in(rows["status"], pa.array(STATUSES)).fill_null(len(STATUSES) - 1).to_numpy(),
+        "status": statuses(rows),
         "fit": fit_column(rows).to_numpy(),
-        "day": _column(rows, "date", pa.date32()).cast(pa.int32()).fill_null(NO_DATE).to_numpy(),
-        "fullness": fullness(_column(rows, "snippet"), without=1) * ~are_copies(rows),
+        "day": days(rows),
+        "fullness": fullness_percent(rows),
         "path": path,
         "path_probability": path_probability,
         "lengths": np.diff(theta.indptr),
@@ -189,41 +186,37 @@ def _numbers(axis: TopicAxis, rows: pa.Table) -> dict[str, np.ndarray]:
     }
 
 
-def _insert(database: sqlite3.Connection, rows: pa.Table, model: Hierarchy, first_key: int) -> None:
+def _insert(database: sqlite3.Connection, rows: pa.Table, model: Hierarchy, first_row: int) -> None:
     fields = fields_of(model, rows.schema)
     hidden = [field.name for field in fields if tells_nothing(model, field)]
-    keys = range(first_key, first_key + len(rows))
-    ids, titles, snippets, texts = (_column(rows, name).to_pylist() for name in ("id", "title", "snippet", WHOLE_TEXT))
-    tags: list[dict[str, list[str]]] = [{} for _ in keys]
+    places = range(first_row, first_row + len(rows))
+    ids, titles, snippets, texts = (column(rows, name).to_pylist() for name in ("id", "title", "snippet", WHOLE_TEXT))
+    tags: list[dict[str, list[str]]] = [{} for _ in places]
     for field in fields:
         numbers, values = field.values(rows)
         pairs = list(zip(numbers.tolist(), values.to_pylist(), strict=True))
-        facets = ((field.name, value, first_key + number) for number, value in pairs)
+        facets = ((field.name, value, first_row + number) for number, value in pairs)
         database.executemany("INSERT INTO facets VALUES (?, ?, ?)", facets)
         if field.kind == "tag":
             for number, value in pairs:
                 tags[number].setdefault(field.name, []).append(value)
-    versions = _column(rows, LABELLED_BY).to_pylist()
-    records = zip(keys, ids, titles, snippets, _kept_as_json(rows, hidden), map(_as_json, tags), versions, strict=True)
-    database.executemany("INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?, ?)", records)
-    database.executemany("INSERT INTO texts VALUES (?, ?)", (one for one in zip(keys, texts, strict=True) if one[1]))
+    versions = column(rows, LABELLED_BY).to_pylist()
+    ties = tie_breakers(rows, TopicAxis.of(model), fields).tolist()
+    kept = _kept_as_json(rows, hidden)
+    records = zip(places, ids, titles, snippets, kept, map(_as_json, tags), versions, ties, strict=True)
+    database.executemany("INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?, ?, ?)", records)
+    database.executemany("INSERT INTO texts VALUES (?, ?)", (one for one in zip(places, texts, strict=True) if one[1]))
     words = (
-        (key, "" if _DERIVED_ID.search(name or "") else searchable(name), searchable(title), searchable(text or start))
-        for key, name, title, start, text in zip(keys, ids, titles, snippets, texts, strict=True)
+        (row, "" if _DERIVED_ID.search(name or "") else searchable(name), searchable(title), searchable(text or start))
+        for row, name, title, start, text in zip(places, ids, titles, snippets, texts, strict=True)
     )
     database.executemany("INSERT INTO words (rowid, id, title, text) VALUES (?, ?, ?, ?)", words)
 
 
 def _kept_as_json(rows: pa.Table, hidden: list[str]) -> Iterator[str]:
-    kept = {name: _column(rows, name).to_pylist() for name in kept_columns(rows.schema) if name not in hidden}
-    originals = ({COPY_OF: name} if name else {} for name in _column(rows, COPY_OF).to_pylist())
+    kept = {name: column(rows, name).to_pylist() for name in kept_columns(rows.schema) if name not in hidden}
+    originals = ({COPY_OF: name} if name else {} for name in column(rows, COPY_OF).to_pylist())
     return (_as_json({name: cells[at] for name, cells in kept.items()} | own) for at, own in enumerate(originals))
 
 
 _as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-
-
-def _column(rows: pa.Table, name: str, kind: pa.DataType | None = None) -> pa.ChunkedArray:
-    """A column as strings, or as `kind`. One that the table lacks is all nulls."""
-    kind = kind or pa.large_string()
-    return rows[name].cast(kind) if name in rows.column_names else pa.chunked_array([pa.nulls(len(rows), kind)])

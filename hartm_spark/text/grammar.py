@@ -6,16 +6,30 @@ from functools import lru_cache
 _CYRILLIC = re.compile("[а-я]")
 _ENGLISH_PLURALS = (("ies", "y"), ("ices", "ix"), ("sses", "ss"), ("men", "man"), ("children", "child"), ("ae", "a"))
 _TAKES_S = ".{2,}[^sui]"  # "loss", "virus" and "basis" are no plurals
-ENGLISH_WORD = "[a-zà-ÿ]{3,}"
-NUMBER_RULES = (
-    *((f"(.*){old}", new) for pair in _ENGLISH_PLURALS for old, new in (pair, pair[::-1])),
-    (f"({_TAKES_S})s", ""),
-    ("(.*[^s])", "s"),
-    ("(.*[sxzo]|.*[cs]h)es", ""),
-    ("(.*[xzo]|.*[cs]h|.*[sui]s|..s)", "es"),
+ENGLISH_WORD = "[a-z]{3,}"
+_TAKES_ES = ".*(?:ss|x|zz|tz|[cs]h|[^aeiou]us)|.{3,}o|gas|lens|bias|alias|atlas|canvas"
+_STARTS_AND_ENDINGS = (  # the start of a word, and its endings in the singular and the plural
+    (f"{_TAKES_S}|[cg]pu|gui|api|menu|guru|taxi|wiki|emoji|israeli|iraqi|nazi", "", "s"),
+    (_TAKES_ES, "", "es"),
+    (".+[^aeiou]", "y", "ies"),
+    ("matr|append|hel", "ix", "ices"),
+    ("ind|vert|vort", "ex", "ices"),
+    (".*analy|.*the|cri|diagno", "sis", "ses"),
+    ("wo|.{4,}|gun|air|sea|", "man", "men"),
+    (".*child", "", "ren"),
+    (".{3,}a", "", "e"),
+)
+NUMBER_RULES = tuple(
+    (f"({start}){old}", new) for start, *endings in _STARTS_AND_ENDINGS for old, new in (endings, endings[::-1])
 )
 """A word that fits a pattern has its other number in the pattern's group plus the ending. Pages apply them too."""
-FALSE_PLURALS = ("new news", "oman omen", "prices prix")  # each pair in alphabetical order
+_COUNTABLE_ICS = "top|crit|metr|clin|republ|lyr|fabr|rel|com|ep|cathol|heurist|characterist|.*biot|.*[ni]dem|skept"
+FALSE_PLURALS = (
+    f"(?!(?:{_COUNTABLE_ICS})ics$).*ics|news|goods|arms|means|aids|customs|odds|series|species|premises|whereas|"
+    "mars|wales|athens|texas|kansas|hers|its|does|lens|bias|alias|atlas|canvas|chaos|cosmos|ethos|ios|https|"
+    "besides|sometimes|overseas|sundae"
+)
+"""Words that look like the plural of a word with another meaning: "news", "politics"."""
 _RUSSIAN_ENDING = re.compile(
     "(?:[иь]?ями|ами|[ое]го|[ое]му|[ыи]ми|[иь]?я[хм]|а[хмя]|[оеыи][йемх]|[ое]в|[ую]ю|яя|[иь]?[яюи]|[аоеуыьй])$"
 )
@@ -56,7 +70,13 @@ def other_numbers(word: str) -> list[str]:
         return []
     guesses = (found[1] + ending for pattern, ending in NUMBER_RULES if (found := re.fullmatch(pattern, word)))
     words = (guess for guess in dict.fromkeys(guesses) if re.fullmatch(ENGLISH_WORD, guess))
-    return [other for other in words if " ".join(sorted((word, other))) not in FALSE_PLURALS]
+    return [other for other in words if not is_false_plural(word, other)]
+
+
+def is_false_plural(one: str, other: str) -> bool:
+    """Whether two forms only look like one word, as "new" and "news" do. "lens" and "lenses" are one."""
+    pairs = ((one, other), (other, one))
+    return any(re.fullmatch(FALSE_PLURALS, word) and not form.startswith(word) for word, form in pairs)
 
 
 def stems_of(text: str) -> set[str]:

@@ -6,7 +6,6 @@ import pytest
 import requests
 
 from hartm_spark.serve import selection
-from hartm_spark.serve.full_text import Matcher
 from hartm_spark.text.grammar import other_numbers, stem
 from tests.serve.conftest import LONG_TEXT
 from tests.views.handmade import MARKUP_ID, MARKUP_TEXT
@@ -66,7 +65,9 @@ def test_filters_combine(api, arguments, expected):
     [
         ("drivers came", ["long"]),  # past the snippet
         ("TRAIN driver", ["long"]),
-        ('"the bus driver"', ["long"]),
+        ('"the bus drivers"', ["long"]),
+        ('"the bus driver"', []),
+        ("drivers -route", ["long"]),
         ("waiting", []),
         ("“came driver”", []),
         ("cafe", ["long"]),
@@ -84,14 +85,6 @@ def test_filters_combine(api, arguments, expected):
 )
 def test_search_finds_whole_words_in_any_form_and_takes_nothing_for_an_operator(api, query, expected):
     assert [document["id"] for document in api.get("search", q=query)["documents"]] == expected
-
-
-def test_a_word_matches_its_plural_and_the_forms_of_its_lemma():
-    matcher = Matcher({"поезда": "поезд", "поезду": "поезд"})
-    assert matcher.forms("Поезду") == ["Поезду", "поезд", "поезда"]
-    for one, other in [("galaxy", "galaxies"), ("box", "boxes"), ("virus", "viruses"), ("civil war", "civil wars")]:
-        assert (other in matcher.forms(one), one in matcher.forms(other)) == (True, True)
-    assert ("new" in matcher.forms("news"), "war" in matcher.forms("wares")) == (False, False)
 
 
 @pytest.mark.parametrize("pair", ["matrix matrices", "woman women", "child children", "class classes", "hero heroes"])

@@ -43,8 +43,21 @@ def test_kept_columns_never_enter_the_file(hierarchy, table_of):
     assert "shelf" not in json.dumps(contents(hierarchy, table_of(handmade.rows())))
 
 
+def test_tags_enter_the_file_unless_the_model_is_private(hierarchy, table_of):
+    table = table_of([{"id": "one", "text": "tea", "tags": ["Ann Author"]}])
+    assert contents(hierarchy, table)["listing"]["tags"] == [("tags", ["Ann Author"])]
+    private = replace(hierarchy, reading=hierarchy.reading | {"keep_text": False})
+    assert "Ann Author" not in json.dumps(contents(private, table)["listing"])
+
+
+def test_the_file_has_whole_snippets_so_that_it_finds_what_the_server_does(hierarchy, table_of):
+    text = "tea " * 68 + "zebra"
+    lines = contents(hierarchy, table_of([{"id": str(at), "text": text} for at in range(10_000)]))["catalogue"]
+    assert {line.snippet for line in lines} == {text}
+
+
 def test_nothing_depends_on_how_the_table_is_cut(hierarchy, table_of, monkeypatch):
-    rows = mixed_rows(600) + handmade.rows()
+    rows = mixed_rows(600) + handmade.rows() + [row | {"id": "shared"} for row in handmade.rows()]
     whole = contents(hierarchy, table_of(rows[::-1]))
     monkeypatch.setattr(tables, "BATCH_ROWS", 50)
     assert contents(hierarchy, table_of(rows[::-1], parts=4)) == whole

@@ -1,20 +1,23 @@
 """What the page knows of the documents: their number and dates, and a line for each if they are few enough."""
 
 import hashlib
+from collections import Counter
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hartm_spark.analysis.documents.fields import WHOLE_TEXT, Field, fields_of, tells_nothing
 from hartm_spark.analysis.queries import OK, UNCLEAR, DocumentTable, TopicAxis, as_records
+from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.text.tokens import COPY_OF, LABELLED_BY
+from hartm_spark.views import listing
 
 MOST_DOCUMENTS = 25_000
-_ALL_SNIPPETS = 2_500_000  # characters; in a larger collection each snippet is cut shorter
-_TITLE = 200
+_TITLE = 400  # characters
 _TOPICS_PER_LEVEL = 3
 
 
@@ -31,22 +34,47 @@ def extent(table: DocumentTable) -> Extent:
 
 
 def catalogue(
-    table: DocumentTable, documents: int, axis: TopicAxis, places: dict[str, int], earlier_versions: list[str]
-) -> list[list[Any]] | None:
-    """For each document: id, title, date, snippet, then its path's topics (by place) and their percentages.
+    model: Hierarchy, table: DocumentTable | None, documents: int, places: dict[str, int], earlier_versions: list[str]
+) -> dict[str, Any]:
+    """The page's `catalogue`, which is None without a table or with too large a one, and its `listing`.
 
-    If one of the `earlier_versions` labelled it, that one's place follows. An unclear document or a copy has
-    that place or -1, and then the sum of 1 for unclear and 2 for a copy.
+    The catalogue has a `_Line` for each document, in the order of ids, so that its place is the server's `key`.
+    The listing has what else assets/catalogue.js needs to answer as the server would.
     """
-    if not 0 < documents <= MOST_DOCUMENTS:
-        return None
-    texts = [
-        name for name in ("id", "status", "title", "date", "snippet", LABELLED_BY, COPY_OF) if name in table.columns
-    ]
+    if not table or not 0 < documents <= MOST_DOCUMENTS:
+        return {"catalogue": None, "listing": _listing(model, [], has_kept_columns=False)}
+    fields = [field for field in fields_of(model, table.schema) if not tells_nothing(model, field)]
+    tags = [field for field in fields if field.kind == "tag" and model.reading.get("keep_text", True)]
+    axis = TopicAxis.of(model)
     versions = {version: place for place, version in enumerate(earlier_versions)}
-    query = _AllRows(axis, np.array([places[topic] for topic in axis.ids]), _ALL_SNIPPETS // documents, versions)
-    rows = table.ask(query, [*texts, "path", "topics"])
-    return sorted(rows or [])
+    query = _AllRows(axis, np.array([places[topic] for topic in axis.ids]), versions, tags)
+    columns = {"id", "status", "title", "date", "snippet", LABELLED_BY, COPY_OF, "path", "topics"}
+    columns.update(field.column for field in tags)
+    rows = table.ask(query, [name for name in table.columns if name in columns]) or []
+    rows.sort(key=lambda row: (row.id_order, row.line))
+    # Each value is written once, the commonest first, and lines have its place.
+    counts = [Counter(value for row in rows for value in row.line.tags[at]) for at in range(len(tags))]
+    values = [sorted(count, key=lambda value: (-count[value], value)) for count in counts]
+    numbers = [{value: place for place, value in enumerate(own)} for own in values]
+    lines = [
+        row.line._replace(
+            tags=[[number[value] for value in own] for number, own in zip(numbers, row.line.tags, strict=True)]
+        )
+        for row in rows
+    ]
+    has_kept_columns = any(field.kind == "column" for field in fields)
+    more = {
+        "tags": [(field.name, own) for field, own in zip(tags, values, strict=True)],
+        "byTitle": sorted(range(len(rows)), key=lambda key: rows[key].title_order),
+        "lacksWholeTexts": WHOLE_TEXT in table.columns,
+        "cutsTitles": any(row.has_cut_title for row in rows),
+    }
+    return {"catalogue": lines, "listing": _listing(model, tags, has_kept_columns) | more}
+
+
+def _listing(model: Hierarchy, tags: list[Field], has_kept_columns: bool) -> dict[str, Any]:
+    refusals = listing.refusals(model, [field.name for field in tags], has_kept_columns)
+    return {"statuses": listing.STATUSES, "refusals": refusals, "runningText": model.pipeline.running_text}
 
 
 def typical_document(row: dict[str, Any]) -> dict[str, Any]:
@@ -95,36 +123,64 @@ class _Extent:
         return Extent(one.documents + other.documents, one.labelled + other.labelled, one.unclear + other.unclear, ends)
 
 
+class _Line(NamedTuple):
+    """A document, as the page gets it."""
+
+    id: str
+    title: str
+    date: str
+    snippet: str
+    places: list[int]  # of its path's topics, in the page's list of topics
+    percentages: list[float]  # of those topics
+    earlier_version: int  # the place of the one that labelled it, or -1
+    status: int  # a place in STATUSES
+    fullness: int
+    tags: list[list[Any]]  # its values of each field
+
+
+class _Row(NamedTuple):
+    line: _Line
+    id_order: tuple[str, str, int]  # serve/indexing.py has the same two orders.
+    title_order: tuple[bool, str]
+    has_cut_title: bool
+
+
 @dataclass(frozen=True)
 class _AllRows:
     axis: TopicAxis
     places: np.ndarray  # in the page's list of topics, for each position on the axis
-    snippet_length: int
     earlier_versions: dict[str, int]  # with their places
+    tags: list[Field]
 
-    def part(self, rows: pa.Table) -> list[list[Any]]:
-        texts = as_records(rows.drop_columns(["path", "topics"]))
+    def part(self, rows: pa.Table) -> list[_Row]:
+        records = as_records(rows.drop_columns(["path", "topics", *{field.column for field in self.tags}]))
         paths, probabilities = self.axis.paths(rows)
-        places = self.places[paths].tolist()
-        percentages = np.rint(100 * probabilities.astype(np.float64)).astype(int).tolist()
-        return [
-            self._line(text, places[at], percentages[at]) if labelled else self._line(text, [], [])
-            for at, (text, labelled) in enumerate(zip(texts, paths[:, 0] >= 0, strict=True))
-        ]
+        percentages = listing.basis_points(probabilities) / 100
+        statuses = listing.statuses(rows).tolist()
+        fullness = listing.fullness_percent(rows).tolist()
+        ties = listing.tie_breakers(rows, self.axis, self.tags).tolist()
+        tags = self._tags(rows)
+        found = []
+        for at, record in enumerate(records):
+            name, title, day, snippet = (record.get(column) or "" for column in ("id", "title", "date", "snippet"))
+            on_path = paths[at] >= 0
+            topics = self.places[paths[at, on_path]].tolist(), percentages[at, on_path].tolist()
+            earlier = self.earlier_versions.get(record.get(LABELLED_BY, ""), -1)
+            line = _Line(
+                name, _cut(title, _TITLE), day, snippet, *topics, earlier, statuses[at], fullness[at], tags[at]
+            )
+            orders = (listing.sort_key(name), name, ties[at]), (not title, listing.sort_key(title))
+            found.append(_Row(line, *orders, has_cut_title=len(title) > _TITLE))
+        return found
 
-    def merge(self, one: list[list[Any]], other: list[list[Any]]) -> list[list[Any]]:
+    def merge(self, one: list[_Row], other: list[_Row]) -> list[_Row]:
         return one + other
 
-    def _line(self, row: dict[str, Any], places: list[int], percentages: list[int]) -> list[Any]:
-        earlier = self.earlier_versions.get(row.get(LABELLED_BY, ""), -1)
-        flags = (row["status"] == UNCLEAR) + 2 * bool(row.get(COPY_OF))
-        rest = [earlier, flags] if flags else [earlier] * (earlier >= 0)
-        return [
-            row["id"],
-            _cut(row.get("title"), _TITLE),
-            row.get("date") or "",
-            _cut(row.get("snippet"), self.snippet_length),
-            places,
-            percentages,
-            *rest,
-        ]
+    def _tags(self, rows: pa.Table) -> list[list[list[str]]]:
+        """For each row and field, the values."""
+        tags: list[list[list[str]]] = [[[] for _ in self.tags] for _ in range(len(rows))]
+        for at, field in enumerate(self.tags):
+            numbers, values = field.values(rows)
+            for number, value in zip(numbers.tolist(), values.to_pylist(), strict=True):
+                tags[number][at].append(value)
+        return tags

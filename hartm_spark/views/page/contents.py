@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hartm_spark.analysis.comparison import compare, groupings
-from hartm_spark.analysis.queries import DocumentTable, TopicAxis
+from hartm_spark.analysis.queries import DocumentTable
 from hartm_spark.analysis.scores import structure_scores
 from hartm_spark.analysis.typical import Members, members
 from hartm_spark.errors import InputError
@@ -54,7 +54,6 @@ def contents(
     ]
     places = {topic["id"]: place for place, topic in enumerate(topics)}
     earlier = [version for version in model.record.earlier_versions if version != model.version]
-    lines = catalogue(table, size.documents, TopicAxis.of(model), places, earlier) if table and not served else None
     return {
         "served": served,
         "title": title or model.record.settings.get("report_title") or name,
@@ -67,7 +66,7 @@ def contents(
         "hidden": [(topic.id, topic.name) for topic in graph.topics.values() if topic.role == "hidden"],
         "search": search.RULES,
         "index": word_index(model, places),
-        "catalogue": lines,
+        **catalogue(model, None if served else table, size.documents, places, earlier),
         "earlierVersions": earlier,
         "updates": updates(model, table),
         "comparisons": list(_comparisons(model, table, by_tags=not served)) if table else [],

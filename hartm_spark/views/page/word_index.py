@@ -7,6 +7,7 @@ import numpy as np
 
 from hartm_spark.em.matrices import Matrix, SparseMatrix
 from hartm_spark.model.hierarchy import Hierarchy
+from hartm_spark.views.search import lemma_groups
 from hartm_spark.views.words import written_tokens
 
 _MOST_TOPICS = 8  # for one token on one level
@@ -19,7 +20,7 @@ def word_index(model: Hierarchy, places: dict[str, int]) -> dict[str, Any]:
     """`places` gives each topic's place in the page's list of topics.
 
     For each of `tokens`, `topics` holds a flat list of pairs: a topic's place, and -10 ln p(w|t) as a whole number.
-    `forms` maps the inflected forms that the model knows to their tokens' places.
+    `lemmas` has the inflected forms that the model knows, in a list for each lemma.
     """
     pipeline = model.pipeline
     count = int(np.clip(_ALL_ENTRIES // (len(pipeline) * len(model.levels)), 1, _MOST_TOPICS))
@@ -34,12 +35,7 @@ def word_index(model: Hierarchy, places: dict[str, int]) -> dict[str, Any]:
             entries = zip(rows.tolist(), level_places[best[kept]].tolist(), rarities.tolist(), strict=True)
             for row, place, rarity in entries:
                 topics[row] += (place, rarity)
-    main = pipeline.rows[pipeline.main.name] if pipeline.lemmas else {}
-    return {
-        "tokens": written_tokens(pipeline),
-        "topics": topics,
-        "forms": [(form, main[form]) for form in pipeline.lemmas if form in main],  # A lemma over max_df has no row.
-    }
+    return {"tokens": written_tokens(pipeline), "topics": topics, "lemmas": lemma_groups(pipeline.lemmas)}
 
 
 def _likeliest(phi: Matrix, columns: list[int], count: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:

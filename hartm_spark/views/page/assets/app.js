@@ -19,6 +19,7 @@ const searchBox = document.getElementById("search");
 const tabLinks = TABS.map(({ name }) => h("a", name));
 let renders = 0;
 let typingTimer;
+let treePlace; // The path at which the keyboard left the tree. A shared topic stands at several.
 
 const focusable = () => [...mainArea.querySelectorAll("a, button, input, select, textarea, summary")];
 
@@ -111,11 +112,16 @@ function navigate({ address, replace, stay, remember }) {
 
 addEventListener("go", (event) => navigate(event.detail));
 
-addEventListener("click", (event) => {
+addEventListener("click", async (event) => {
   const link = event.target.closest("a[href^='#']");
   if (!link || event.button || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
-  go(link.getAttribute("href"));
+  const isEnterInTree = outline.contains(link) && event.detail === 0; // A pointer's click has a count.
+  await navigate({ address: link.getAttribute("href") });
+  if (isEnterInTree) {
+    treePlace = link.dataset.path;
+    mainArea.focus({ preventScroll: true });
+  }
 });
 
 addEventListener("popstate", () => {
@@ -149,10 +155,13 @@ searchBox.addEventListener("keydown", async (event) => {
   if (event.isComposing || !searchBox.value.trim() || !["Enter", "ArrowDown"].includes(event.key)) return;
   event.preventDefault();
   await showSearch();
-  const first = mainArea.querySelector(".results a, .matches a");
-  first?.focus();
-  if (event.key === "Enter") first?.click();
+  (mainArea.querySelector(".results .rows a, .matches .rows a, .guesses a") ?? mainArea).focus();
 });
+
+function goToTree() {
+  const left = [...outline.querySelectorAll("[aria-current]")].find(({ dataset }) => dataset.path === treePlace);
+  (left ?? outline.querySelector("[tabindex='0']")).focus();
+}
 
 addEventListener("keydown", (event) => {
   if (
@@ -167,7 +176,7 @@ addEventListener("keydown", (event) => {
       searchBox.focus();
       searchBox.select();
     },
-    t: () => outline.querySelector("[tabindex='0']").focus(),
+    t: goToTree,
     u: () => go(route().up ? topicAddress(route().up) : addressOf("")),
   }[event.key];
   if (action) event.preventDefault();

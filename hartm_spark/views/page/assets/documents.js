@@ -3,7 +3,7 @@
 import { addressOf, adjust, countOption, option } from "./address.js";
 import { card, choices, h, joined, percent, tint, topicLink, topicRow, topicText } from "./elements.js";
 import { DATA, LEVELS, TOPICS, topWords } from "./model.js";
-import { keyOf, keysOf, plainWords } from "./terms.js";
+import { keyOf, matchesIn, termOf } from "./terms.js";
 
 const LONG_SNIPPET = 200; // A snippet of this many characters was probably cut.
 const COLOURS = [212, 30, 140, 330, 265, 55]; // Siblings share a hue in the tree, so a text needs hues of its own.
@@ -16,24 +16,38 @@ export const isUnclear = (entry) => entry.status === "unclear";
 export const documentName = (entry) => entry.title || entry.id || "(no id)";
 export const documentAddress = (entry) => addressOf("document", { key: entry.key });
 
-/** Text in which the given words, in any form, are marked. */
-export function markedText(text, words) {
-  const wanted = new Set(words.flatMap(plainWords).flatMap(keysOf));
-  return text
-    .split(/([\p{L}\p{M}\p{N}]+)/u)
-    .map((part, at) => (at % 2 && wanted.has(keyOf(part)) ? h("mark", part) : part));
+/** Whether a document has nothing to read but its title: it has no text, or its text is its title. */
+export function isOnlyTitle({ title, snippet: text, text_kind: kind, spans }) {
+  if (!title) return false;
+  const own = kind === "full" ? spans.map(([piece]) => piece).join("") : text;
+  return !own || keyOf(own) === keyOf(title);
 }
 
-/** A text that begins with its own title is shown from there on. */
-export function snippet(text, words, title = "") {
-  const rest = title && text.startsWith(`${title} `) ? text.slice(title.length + 1) : text;
-  return h(wasCut(text) ? "p.snippet.cut" : "p.snippet", { dir: "auto" }, markedText(rest, words));
+/** Text in which the terms are marked. */
+function markedText(text, terms) {
+  const cuts = [0, ...matchesIn(text, terms).flat(), text.length];
+  return cuts.slice(1).map((end, at) => (at % 2 ? h("mark", text.slice(cuts[at], end)) : text.slice(cuts[at], end)));
 }
 
-/** `topic` is the one whose documents are listed. `searched` words are marked; without any, the topic's top words are. */
+const termsOfWords = (words) => words.flatMap((word) => word.split(" ")).map((word) => termOf(word));
+
+/** A text that begins with its own title is shown from there on, unless a match lies across that place. */
+function markedSnippet(text, terms, title) {
+  if (isOnlyTitle({ title, snippet: text })) return null;
+  const isAcross = ([start, end]) => start < title.length && end > title.length;
+  const repeatsTitle = title && text.startsWith(`${title} `) && !matchesIn(text, terms).some(isAcross);
+  const rest = repeatsTitle ? text.slice(title.length + 1) : text;
+  const isCut = wasCut(text) && !text.startsWith("…"); // An excerpt says itself where it was cut.
+  return h(isCut ? "p.snippet.cut" : "p.snippet", { dir: "auto" }, markedText(rest, terms));
+}
+
+/** With the given words marked, in any form. It is nothing if it would only repeat the title. */
+export const snippet = (text, words, title) => markedSnippet(text, termsOfWords(words), title);
+
+/** `topic` is the one whose documents are listed. `searched` terms are marked; without any, the topic's top words are. */
 export function documentRow(entry, { topic, searched = [], figure, address = documentAddress(entry) }) {
   const leaf = TOPICS.get(entry.path.at(-1));
-  const words = searched.length || !topic ? searched : topWords(topic);
+  const terms = searched.length || !topic ? searched : termsOfWords(topWords(topic));
   const facts = [
     entry.title && h("bdi.id", entry.id),
     shownDate(entry.date),
@@ -46,7 +60,7 @@ export function documentRow(entry, { topic, searched = [], figure, address = doc
     h(
       "div.what",
       h("a.document", { href: address }, h("bdi", markedText(documentName(entry), searched))),
-      entry.snippet && snippet(entry.snippet, words, entry.title),
+      entry.snippet && markedSnippet(entry.snippet, terms, entry.title),
       h("p.detail", joined(facts, " · ")),
     ),
     figure && h("div.figure", figure),

@@ -4,6 +4,8 @@ import { addressWith, currentAddress, go } from "./address.js";
 import { collection } from "./collection.js";
 import { h, menu, number, topicText } from "./elements.js";
 import { DATA, findTopic } from "./model.js";
+import { meantValues, splitFilter } from "./selection.js";
+import { caseless } from "./terms.js";
 
 const NO_FILTERS = { q: null, from: null, to: null, status: null, filter: null, sort: null, page: null };
 
@@ -15,7 +17,15 @@ export function currentSelection() {
   const [topic, q, from, to, status, sort] = ["topic", "q", "from", "to", "status", "sort"].map((name) =>
     options.get(name),
   );
-  return { topic: findTopic(topic)?.id ?? topic, q, from, to, status, sort, filter: options.getAll("filter") };
+  return {
+    topic: findTopic(topic)?.id ?? topic,
+    q,
+    from,
+    to,
+    status,
+    sort,
+    filter: options.getAll("filter").filter(Boolean),
+  };
 }
 
 /** A topic's list leaves out the unclear documents, unless they are asked for. */
@@ -24,31 +34,41 @@ function statuses({ topic, status }) {
     ["", topic ? "In the topic" : "Any"],
     (!topic || status === "ok") && ["ok", "In a topic"],
     ["unclear", "Unclear"],
+    status === "empty" && ["empty", "Empty"],
+    status === "no_known_words" && ["no_known_words", "No known words"],
   ];
   return all.filter(Boolean);
 }
 
+/** The selection with all that is typed in its form, whether that has been applied or not. */
+export function typedSelection(form, selection) {
+  const boxes = [...form.querySelectorAll("[data-field]")].filter(({ value }) => value.trim());
+  const added = boxes.map(({ dataset, value }) => `${dataset.field}:${value.trim()}`);
+  const typed = Object.fromEntries(new FormData(form));
+  const sort = (selection.sort !== "relevance" || typed.q) && selection.sort;
+  return { ...selection, ...typed, sort, filter: [...new Set([...selection.filter, ...added])] };
+}
+
 /** `description` is what `collection.describe()` gives. */
 export function filterForm(selection, { fields }) {
-  const typed = () => Object.fromEntries(new FormData(form));
+  const typed = () => typedSelection(form, selection);
   const input = (label, name, type) =>
     h(
       `label.field.${name}`,
       h("span", label),
       h("input", { type, name, value: selection[name], "data-control": name }),
     );
-  const setFilters = (filter) => refine({ ...typed(), filter });
+  const fieldOf = (filter) => splitFilter(fields, filter)?.field;
+  const control = (field, at) => {
+    const own = selection.filter.filter((filter) => fieldOf(filter) === field);
+    const others = () => typed().filter.filter((filter) => !own.includes(filter));
+    const values = own.map((filter) => splitFilter(fields, filter).value);
+    return fieldControl(field, at, values, (chosen) => refine({ ...typed(), filter: [...others(), chosen] }));
+  };
   const topics = DATA.topics.filter((topic) => !topic.background).map((topic) => [topic.id, topicText(topic)]);
   const submit = (event) => {
     event.preventDefault();
-    const added = [...form.querySelectorAll("[data-field]")]
-      .filter(({ value }) => value)
-      .map(({ dataset, value }) => `${dataset.field}:${value}`);
-    refine({
-      ...typed(),
-      filter: [...new Set([...selection.filter, ...added])],
-      sort: selection.sort !== "relevance" && selection.sort,
-    });
+    refine(typed());
   };
   const form = h(
     "form.card.filters",
@@ -62,7 +82,7 @@ export function filterForm(selection, { fields }) {
       DATA.unclear > 0 &&
         menu("Status", statuses(selection), selection.status ?? "", (status) => refine({ ...typed(), status })),
       DATA.dates.length > 0 && [input("From", "from", "date"), input("To", "to", "date")],
-      fields.map((field, at) => fieldControl(field, at, selection.filter, setFilters)),
+      fields.map(control),
       h("button.button.primary", { type: "submit", "data-control": "apply" }, "Apply"),
     ),
     activeFilters(selection),
@@ -71,13 +91,20 @@ export function filterForm(selection, { fields }) {
 }
 
 /** A menu of a column's or a tag's values. Where there are too many, a text box that suggests them. */
-function fieldControl({ name, distinct, values }, at, filters, setFilters) {
+function fieldControl({ name, distinct, values }, at, filtered, choose) {
   if (distinct <= values.length) {
     const options = values.map(({ value, documents }) => [`${name}:${value}`, `${value} (${number(documents)})`]);
-    const isOwn = (filter) => filter.startsWith(`${name}:`);
-    const others = filters.filter((filter) => !isOwn(filter));
-    return menu(name, [["", "Any"], ...options], filters.find(isOwn) ?? "", (chosen) =>
-      setFilters([...others, chosen]),
+    const spellings = (wanted) => values.map(({ value }) => value).filter((one) => caseless(one) === caseless(wanted));
+    const meant = filtered.flatMap((wanted) => meantValues(spellings(wanted), wanted));
+    // Where the filters mean several values or none, the menu must show neither one of them nor "Any".
+    const isOther = filtered.length > 0 && meant.length !== 1;
+    const other = isOther ? [[`${name}:${filtered[0]}`, filtered.join(", ")]] : [];
+    const chosen = isOther ? other[0][0] : meant.length ? `${name}:${meant[0]}` : "";
+    return menu(
+      name,
+      [["", "Any"], ...other, ...options.filter(([filter]) => !isOther || filter !== chosen)],
+      chosen,
+      choose,
     );
   }
   const suggestions = h(

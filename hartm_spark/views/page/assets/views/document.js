@@ -5,6 +5,7 @@ import { collection } from "../collection.js";
 import {
   colouredText,
   documentName,
+  isOnlyTitle,
   mixtureCards,
   shownDate,
   similarCard,
@@ -37,7 +38,8 @@ export async function embeddedPage(entry, steps) {
   return articleOf(DATA.served ? await collection.document({ id: entry.id, mark: entry.mark }) : entry, steps);
 }
 
-function articleOf(entry, steps) {
+async function articleOf(entry, steps) {
+  const description = await collection?.describe();
   const path = entry.path.map((id) => TOPICS.get(id));
   const facts = [
     ["Document", entry.title && [" ", h("bdi.id", entry.id)]],
@@ -60,47 +62,51 @@ function articleOf(entry, steps) {
     labellerNote(entry),
     h(
       "div.split",
-      h("div.wide", textCard(entry, path.at(-1)), steps, similarCard(entry)),
+      h("div.wide", textCard(entry, path.at(-1), description), steps, similarCard(entry)),
       h("div.slim", fieldsCard(entry), mixtureCards(entry)),
     ),
   );
 }
 
-function textCard(entry, leaf) {
-  const note = (...text) => h("p.detail.kept", text);
-  const keepFull = [" Train with ", h("code", "--set keep_text=full"), " to read whole documents here."];
+const keptNote = (...text) => h("p.detail.kept", text);
+const keepFullAdvice = () => [" Train with ", h("code", "--set keep_text=full"), " to read whole documents here."];
+
+/** Each advice is given only where following it would show more. */
+function textCard(entry, leaf, description) {
+  if (isOnlyTitle(entry)) {
+    const coloured = DATA.served && colouredText(entry);
+    const note = keptNote("This document has only a title.");
+    return card("opening", "Text", coloured && "words are coloured by topic", coloured, note);
+  }
+  if (!(entry.snippet || entry.spans?.length)) return card("opening", "Text", null, noTextNote(entry, description));
   if (!DATA.served) {
     return card(
       "opening",
       "How it begins",
       null,
-      entry.snippet
-        ? [
-            snippet(entry.snippet, leaf ? topWords(leaf) : []),
-            note(
-              "This file holds only the first words. ",
-              h("code", "hartm serve"),
-              " shows all that the model kept, and similar documents.",
-            ),
-          ]
-        : note("The model kept no text of this document."),
+      snippet(entry.snippet, leaf ? topWords(leaf) : []),
+      keptNote(
+        "This file holds only the first words. ",
+        h("code", "hartm serve"),
+        " shows all that the model kept, and similar documents.",
+      ),
     );
   }
-  if (!entry.spans.length)
-    return card(
-      "opening",
-      "Text",
-      null,
-      note("The model kept no text of this document.", entry.text_kind === "none" && keepFull),
-    );
   return card(
     "opening",
     entry.text_kind === "full" ? "Text" : "How it begins",
     "words are coloured by topic",
     colouredText(entry),
-    entry.text_kind === "snippet" && note("Only snippets were kept.", keepFull),
-    entry.truncated && note("The text is very long, and its end is not shown."),
+    entry.text_kind === "snippet" && keptNote("Only snippets were kept.", keepFullAdvice()),
+    entry.truncated && keptNote("The text is very long, and its end is not shown."),
   );
+}
+
+function noTextNote({ status }, description) {
+  if (!DATA.listing.runningText) return keptNote("The documents were given as bags of words, which have no text.");
+  const othersHaveText = description && (description.text !== "none" || description.titles);
+  if (status === "empty" || othersHaveText) return keptNote("This document has no text.");
+  return keptNote("The model kept no text of this document.", DATA.served && keepFullAdvice());
 }
 
 /** Kept columns and tags. Each value leads to the documents that share it. */

@@ -4,9 +4,11 @@ import { addressWith, countOption } from "../address.js";
 import { collection } from "../collection.js";
 import { documentRow } from "../documents.js";
 import { counted, crumbs, h, menu, number, percent } from "../elements.js";
-import { currentSelection, filterForm, refine } from "../filters.js";
+import { currentSelection, filterForm, refine, typedSelection } from "../filters.js";
 import { DATA, findTopic, lineage } from "../model.js";
-import { termsOf } from "../terms.js";
+import { formsFound, searchedParts, termNotes, wholeTextsNote } from "../searched.js";
+import { selectionFault } from "../selection.js";
+import { termsWithWords, wantedTerms } from "../terms.js";
 
 const PAGE_SIZE = 25;
 
@@ -19,12 +21,10 @@ export async function listPage() {
     collection.describe(),
     collection.list({ ...selection, offset, limit: PAGE_SIZE }),
   ]);
-  const searched = termsOf(selection.q ?? "");
+  const searched = wantedTerms(termsWithWords(selection.q ?? ""));
   const row = (entry) => documentRow(entry, { topic, searched, figure: topic && percent(entry.probability) });
-  const download =
-    DATA.served &&
-    found.total > 0 &&
-    h("a.button", { href: collection.downloadAddress(selection), download: "documents.csv" }, "Download CSV");
+  const form = filterForm(selection, description);
+  const typed = () => typedSelection(form, selection);
   return h(
     "article.reading",
     topic && crumbs(lineage(topic)),
@@ -33,17 +33,21 @@ export async function listPage() {
       counted(found.total, selection.status === "unclear" ? "unclear document" : "document"),
       topic && ` in ${topic.id}`,
     ),
-    h(
-      "p.facts",
-      DATA.served
-        ? null
-        : "This file holds each document's title and first words. hartm serve also filters by tags and columns.",
-    ),
-    filterForm(selection, description),
+    h("p.facts", selection.q && `Searched ${searchedParts(description)}`),
+    selection.q && [
+      termNotes(
+        selection.q,
+        (term) => formsFound(found, term),
+        (q) => addressWith({ q, page: null }),
+      ),
+      wholeTextsNote(description),
+    ],
+    spellingsNote(selection, found.other_spellings),
+    form,
     h(
       "section.card.listing",
       { "aria-label": "Documents" },
-      h("div.toolbar", orderMenu(selection, description, found.sort), download),
+      h("div.toolbar", orderMenu(selection, description, found.sort, typed), DATA.served && downloadLink(form, typed)),
       topic && found.documents.length > 0 && h("p.note.right", "this topic's share of each"),
       found.documents.length
         ? h("ul.rows", found.documents.map(row))
@@ -53,7 +57,28 @@ export async function listPage() {
   );
 }
 
-function orderMenu({ topic, q }, { titles }, chosen) {
+/** It takes what is typed in the form, and applies that, so that the list is the one that was downloaded. */
+function downloadLink(form, typed) {
+  const link = h("a.button", { download: "documents.csv", "data-control": "download" }, "Download CSV");
+  const follow = () => (link.href = collection.downloadAddress(typed()));
+  const listed = follow();
+  form.addEventListener("input", follow);
+  link.addEventListener("click", (event) => {
+    const isChanged = follow() !== listed;
+    if (!form.reportValidity() || selectionFault(typed())) event.preventDefault();
+    if (isChanged) form.requestSubmit();
+  });
+  return link;
+}
+
+/** A value that the documents spell just so means only those, as it does in a comparison. */
+function spellingsNote({ filter }, others) {
+  const names = others.map((other) => other.replace(":", ": ")).join(", ");
+  const add = h("a.link", { href: addressWith({ filter: [...filter, ...others], page: null }) }, "Include those");
+  return others.length > 0 && h("p.searched", "Other documents have it as ", h("bdi", names), ". ", add);
+}
+
+function orderMenu({ topic, q }, { titles }, chosen, typed) {
   const dated = DATA.dates.length > 0;
   const orders = [
     q && ["relevance", "Best match"],
@@ -63,7 +88,7 @@ function orderMenu({ topic, q }, { titles }, chosen) {
     titles && ["title", "Title"],
     ["id", "Id"],
   ];
-  return menu("Sort by", orders.filter(Boolean), chosen, (sort) => refine({ sort }));
+  return menu("Sort by", orders.filter(Boolean), chosen, (sort) => refine({ ...typed(), sort }));
 }
 
 function pager(page, pages) {

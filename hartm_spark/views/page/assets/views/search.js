@@ -1,24 +1,24 @@
 // Search results: topics, and documents beside them.
 
-import { addressOf } from "../address.js";
+import { addressOf, searchAddress } from "../address.js";
 import { Refusal, collection, needIndex } from "../collection.js";
 import { documentRow } from "../documents.js";
 import { card, counted, h, joined, percent, shortList, topicLink, topicRow } from "../elements.js";
-import { findTopics } from "../lookup.js";
-import { TOPICS, moreWords } from "../model.js";
-import { termsOf } from "../terms.js";
+import { findTopics, formsInTopics, guessesFor, topicsHolding } from "../lookup.js";
+import { moreWords } from "../model.js";
+import { formsFound, guessNote, searchedParts, termNotes, wholeTextsNote } from "../searched.js";
+import { termsOf, termsWithWords, wantedTerms } from "../terms.js";
 
-// What a search covers, by how much text the model kept.
-const SEARCHED = { full: "by title, id and text", snippets: "by title, id and first words", none: "by title and id" };
 const SHOWN_DOCUMENTS = 10;
 
 export async function searchPage(query) {
-  const { results, unknown } = findTopics(query);
+  const { results, unknown, divided, excluded } = findTopics(query);
   const found = collection && (await findDocuments(query));
-  // The server also knows where the matching documents lie, which helps with words outside the vocabulary.
-  const matches = new Map((found?.topics ?? []).map(({ topic, documents }) => [TOPICS.get(topic), documents]));
-  for (const [topic, documents] of matches) {
-    if (topic && documents && !results.some((result) => result.topic === topic)) results.push({ topic, tokens: [] });
+  const matches = new Map(Object.entries(found?.counts ?? {}));
+  // Where the matching documents lie helps with words outside the vocabulary.
+  const holders = found?.counts && wantedTerms(termsOf(query)).length ? topicsHolding(found) : [];
+  for (const topic of holders) {
+    if (!excluded.has(topic) && !results.some((result) => result.topic === topic)) results.push({ topic, tokens: [] });
   }
   const row = ({ topic, tokens }) =>
     topicRow(
@@ -43,31 +43,47 @@ export async function searchPage(query) {
           "under ",
           topic.parents.slice(0, 3).map((edge) => topicLink(edge.parent)),
         ),
-      matches.get(topic) > 0 &&
+      matches.get(topic.id) > 0 &&
         h(
           "p.also",
           h(
             "a.link",
             { href: addressOf("documents", { topic: topic.id, q: query }) },
-            counted(matches.get(topic), "matching document"),
+            counted(matches.get(topic.id), "matching document"),
           ),
         ),
     );
   const facts = [
     counted(results.length, "topic"),
     found?.documents && counted(found.total, "document"),
-    unknown.length > 0 && ["not in the vocabulary: ", h("bdi", unknown.slice(0, 8).join(", "))],
+    unknown.length > 0 && [
+      "not in the vocabulary: ",
+      h(
+        "bdi",
+        unknown
+          .slice(0, 8)
+          .map(({ text }) => text)
+          .join(", "),
+      ),
+    ],
   ];
+  const formsOf = (term) => [...new Set([...formsFound(found ?? {}, term), ...formsInTopics(term)])];
+  const missed = found?.total ? [] : unknown.slice(0, 3);
+  const dividedNote = ({ text }) =>
+    h("p.searched", "No topic has the phrase “", h("bdi", text), "”, so topics are found by its words.");
   return h(
     found ? "article" : "article.reading",
     h("h1", "Results for “", h("bdi", query), "”"),
     h("p.facts", joined(facts, " · ")),
+    termNotes(query, formsOf, searchAddress),
+    missed.map((term) => guessNote(query, term, guessesFor(term), searchAddress)),
     h(
       found ? "div.split.even" : "div",
       card(
         "results",
         "Topics, best first",
         "share of the text",
+        results.length > 0 && divided.map(dividedNote),
         results.length ? shortList("results", results, 10, row) : h("p.empty", "No topic matches."),
       ),
       found && matchesCard(query, found),
@@ -79,26 +95,27 @@ export async function searchPage(query) {
 async function findDocuments(query) {
   try {
     needIndex("Matching documents, and any further topics that hold them,");
-    const { text } = await collection.describe();
-    return { ...(await collection.search({ q: query, limit: SHOWN_DOCUMENTS })), text };
+    const description = await collection.describe();
+    return { ...(await collection.search({ q: query, limit: SHOWN_DOCUMENTS })), description };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     return { refusal: error.message };
   }
 }
 
-function matchesCard(query, { documents, total, terms = [], text, refusal }) {
-  const searched = [...termsOf(query), ...terms];
+function matchesCard(query, { documents, total, description, refusal }) {
+  const searched = wantedTerms(termsWithWords(query));
   return card(
     "matches",
     "Documents",
-    SEARCHED[text],
+    description && searchedParts(description),
+    description && wholeTextsNote(description),
     total
       ? h(
           "ul.rows",
           documents.map((entry) => documentRow(entry, { searched })),
         )
-      : h("p.empty", refusal ?? "No document has all of these words."),
+      : h("p.empty", refusal ?? "No document matches."),
     total > 0 &&
       h(
         "p.onward",
