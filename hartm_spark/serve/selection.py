@@ -2,7 +2,7 @@
 
 import datetime
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ from hartm_spark.serve.full_text import all_of, any_form
 from hartm_spark.serve.index import Index
 from hartm_spark.views.graph import subject
 from hartm_spark.views.listing import NO_DATE, STATUSES, basis_points, no_field, no_status
-from hartm_spark.views.search import SPACES, QueryReader, caseless, wanted
+from hartm_spark.views.search import AS_TYPED, SPACES, QueryReader, caseless, wanted
 
 Sort = Literal["typical", "relevance", "newest", "oldest", "title", "id"]
 _MOST_SCORED = 50_000  # matches. With more, BM25 would keep the user waiting.
@@ -148,11 +148,13 @@ class Selector:
     def _relevance(self, query: str, matches: int) -> np.ndarray:
         """Documents: a score. A document whose id is the query comes first."""
         index = self._index
-        words = all_of(wanted(self.terms(query)))
+        terms = wanted(self.terms(query))
+        words = all_of(terms)
         if not words:
             scores = np.zeros(index.size, np.float32)
         elif matches <= _MOST_SCORED:
             scores = index.relevance(words)
+            scores[index.matching(all_of([replace(term, keys=term.keys[:1]) for term in terms]))] += AS_TYPED
         else:
             scores = index.fullness.astype(np.float32)
             scores[index.matching(f"{{id title}} : ({words})")] += 200

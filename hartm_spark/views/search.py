@@ -24,6 +24,7 @@ SPACES = " \t\n\v\f\r\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(m
 """What JavaScript takes for white space. Python's own set differs."""
 DERIVED_ID = ":[0-9]+$"  # "news.csv:17", which a search for "news" should not find
 HEADING_WEIGHT = 4  # In BM25, a word counts so many times in an id or a title.
+AS_TYPED = 100  # is added for the very words of the query. BM25 alone would put a rare other form before them.
 _MOST_TERMS = 64
 _TOO_LONG = InputError(
     f"a search takes up to {_MOST_TERMS} words", cure="label a longer text to find documents like it"
@@ -57,6 +58,7 @@ RULES = {
     "accents": _ACCENTS,
     "derivedId": DERIVED_ID,
     "headingWeight": HEADING_WEIGHT,
+    "asTyped": AS_TYPED,
     "mostTerms": _MOST_TERMS,
     "tooLong": str(_TOO_LONG),
     "englishWord": grammar.ENGLISH_WORD,

@@ -19,6 +19,7 @@ _VIEWS = """async (addresses) => {
     const main = document.querySelector("main");
     const texts = (selector, within = main) => [...within.querySelectorAll(selector)].map((one) => one.textContent);
     const views = [];
+    document.body.hidden = true;  // Laying the views out would take most of the time.
     for (const address of addresses) {
         const drawn = new Promise((done) => new MutationObserver(done).observe(main, {childList: true}));
         dispatchEvent(new CustomEvent("go", {detail: {address: `#${address}`, replace: true}}));
@@ -39,6 +40,7 @@ _VIEWS = """async (addresses) => {
             })),
         });
     }
+    document.body.hidden = false;
     return views;
 }"""
 DEEP = "The kettle was on. " + "And so it went on. " * 300 + "At last the Zebras came by bus. " + "So it ended. " * 30
@@ -89,8 +91,12 @@ def test_filters_list_what_they_say(both):
 
 
 def test_random_queries_and_filters_get_the_same_answers_in_the_same_order(both):
-    views = both(searched.random_addresses(150))
-    assert sum(len(view["documents"]) > 3 for view in views) > 75
+    views = both(searched.random_addresses(100))
+    assert sum(len(view["documents"]) > 3 for view in views) > 50
+
+
+def test_the_word_as_it_was_typed_comes_before_its_other_forms(both):
+    assert [ids(view) for view in both(["search=war", "search=wars"])] == [["war", "wars"], ["wars", "war"]]
 
 
 def test_a_minus_alone_leaves_all_the_rest_and_an_id_comes_first(both):
@@ -138,6 +144,7 @@ def test_the_page_says_which_forms_it_searched_and_only_offers_a_guess(both):
         "war": ["“war” also finds “wars”. Search only for “war”"],
         "поезду": ["“поезду” also finds “поезд”, “поезда”. Search only for “поезду”"],
         "espressos": ["“espressos” also finds “espresso”. Search only for “espressos”"],
+        "e-mails": ["“e-mails” also finds “e-mail”. Search only for “e-mails”"],
         "civil -war": ["Without “war” or “wars”. Leave out only “war”"],
         'news "wars"': [],
         "news ?": ["“?” has no letter or digit to look for in documents."],

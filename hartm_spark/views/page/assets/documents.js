@@ -20,7 +20,9 @@ export const documentAddress = (entry) => addressOf("document", { key: entry.key
 export function isOnlyTitle({ title, snippet: text, text_kind: kind, spans }) {
   if (!title) return false;
   const own = kind === "full" ? spans.map(([piece]) => piece).join("") : text;
-  return !own || keyOf(own) === keyOf(title);
+  if (!own || own === title) return true;
+  const isItsOpening = own.length > LONG_SNIPPET && title.startsWith(own);
+  return isItsOpening || (keyOf(own) !== "" && keyOf(own) === keyOf(title));
 }
 
 /** Text in which the terms are marked. */

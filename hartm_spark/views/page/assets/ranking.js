@@ -44,7 +44,9 @@ export function textSearch(documents) {
         });
       }
     }
-    return Float32Array.from(totals); // The server's precision, so that the same documents tie.
+    const asTyped = matches(wantedTerms(terms).map((term) => ({ ...term, keys: term.keys.slice(0, 1) })));
+    // In the server's precision, so that the same documents tie.
+    return Float32Array.from(totals, (total, at) => Math.fround(total) + DATA.search.asTyped * asTyped[at]);
   }
 
   /** For each term, its other forms that some document has. */

@@ -9,6 +9,10 @@ const MOST_FORMS_NAMED = 12;
 
 const inQuotes = (text) => ["“", h("bdi", text), "”"];
 
+/** A form's key has lost its punctuation: that of "e-mail" in the plural is "e mails". */
+const spelledLike = ({ text }, form) =>
+  form.includes(" ") ? text.replace(/[\p{L}\p{M}\p{N}]+(?=[^\p{L}\p{M}\p{N}]*$)/u, form.split(" ").at(-1)) : form;
+
 /** As "by title, id and first words". `description` is the collection's. */
 export function searchedParts({ titles, text }) {
   const parts = [titles && (DATA.listing.cutsTitles ? "start of the title" : "title"), "id", TEXT_SEARCHED[text]];
@@ -29,7 +33,7 @@ export const wholeTextsNote = ({ lacksWholeTexts }) =>
 /** A line for each term that is not simply looked for as it stands. `addressFor` gives the address of another query. */
 export function termNotes(query, formsOf, addressFor) {
   const note = (term) => {
-    const forms = term.keys.length > 1 ? formsOf(term) : [];
+    const forms = term.keys.length > 1 ? formsOf(term).map((form) => spelledLike(term, form)) : [];
     const named = [
       joined(forms.slice(0, MOST_FORMS_NAMED).map(inQuotes), ", "),
       forms.length > MOST_FORMS_NAMED && ` and ${forms.length - MOST_FORMS_NAMED} more forms`,

@@ -74,12 +74,6 @@ export const wantedTerms = (terms) => terms.filter(({ isExcluded }) => !isExclud
 /** The query with another text in place of one of its terms. */
 export const queryWith = (query, { place: [start, end] }, text) => query.slice(0, start) + text + query.slice(end);
 
-/** A query that finds a token of the vocabulary, even one such as "-5" or "Smith, J.". */
-export function queryForToken(token) {
-  const [term] = termsOf(token);
-  return term?.text === token ? token : `"${token.replace(/["“”„«»]/g, " ")}"`;
-}
-
 /** How often a searchable text has one of a term's keys. */
 export function timesIn(text, key, isPrefix) {
   const wanted = isPrefix ? ` ${key}` : ` ${key} `;
