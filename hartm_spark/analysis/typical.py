@@ -45,7 +45,7 @@ def members(model: Hierarchy, table: DocumentTable, count: int, only: str | None
     counts, rows = answer
     rows = query.best(rows)
     if has_snippets:
-        has_words = [_has_words(snippet, model.pipeline) for snippet in rows["snippet"].to_pylist()]
+        has_words = [_has_words(snippet, model.pipeline) for snippet in _openings(rows).to_pylist()]
         rows = rows.filter(pa.array(has_words, pa.bool_()))
     main = model.pipeline.main.name
     starts = np.searchsorted(rows["topic"].to_numpy(), np.arange(len(axis.ids) + 1))
@@ -64,6 +64,13 @@ def fullness(snippets: pa.ChunkedArray | pa.Array, without: float) -> np.ndarray
     """From 0 to 1, the factor by which a short snippet lowers a document's score. `without` is for a null one."""
     lengths = pc.utf8_length(snippets).to_numpy(zero_copy_only=False)
     return np.nan_to_num(np.sqrt(np.minimum(lengths / _FULL_SNIPPET, 1)), nan=without)
+
+
+def _openings(rows: pa.Table) -> pa.ChunkedArray:
+    """The snippets. A document that has only a title is judged by that."""
+    snippets = rows["snippet"]
+    has_gaps = snippets.null_count and "title" in rows.column_names
+    return pc.coalesce(snippets, rows["title"].cast(snippets.type)) if has_gaps else snippets
 
 
 def _has_words(snippet: str | None, pipeline: Pipeline) -> bool:
@@ -115,7 +122,7 @@ class _Candidates(TakesCodedIds):
         score = probability.astype(np.float64)
         if self.has_snippets:
             distinct, places = np.unique(row, return_inverse=True)
-            score *= fullness(rows["snippet"].take(distinct), without=0)[places]
+            score *= fullness(_openings(rows).take(distinct), without=0)[places]
         kept = np.flatnonzero(score >= self.bars[topic])
         kept = kept[self._within_reach(topic[kept], score[kept])]
         found = rows.take(row[kept])

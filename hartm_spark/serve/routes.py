@@ -52,7 +52,7 @@ def _check_argument_names(request: Request) -> None:
 
 def _selection(
     topic: Annotated[str | None, Query(description="A topic that the document's path goes through.")] = None,
-    q: Annotated[str, Query(description='Words and "quoted phrases", all of which must occur.')] = "",
+    q: Annotated[str, Query(description='Words and "exact phrases" that must occur, or with a minus not.')] = "",
     first: Annotated[Day | None, Query(alias="from")] = None,
     last: Annotated[Day | None, Query(alias="to")] = None,
     filters: Annotated[tuple[str, ...], Query(alias="filter", description="FIELD:VALUE", max_length=50)] = (),

@@ -77,6 +77,11 @@ def test_a_document_with_only_tags_is_counted_but_never_typical(hierarchy, table
     assert ([row["id"] for row in found.typical], found.count) == (["real"], 42)
 
 
+def test_a_document_with_only_a_title_can_be_typical(hierarchy, table_of):
+    found = members(hierarchy, table_of([{"id": "titled", "text": "", "title": "Bus route"}]), 8)["L2T4"]
+    assert [row["id"] for row in found.typical] == ["titled"]
+
+
 def test_the_page_has_each_edges_figures_at_every_threshold(hierarchy):
     top, level = hierarchy.levels
     ties = Ties.of(level, top)

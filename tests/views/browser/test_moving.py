@@ -111,11 +111,15 @@ def test_the_keyboard_is_enough_and_never_loses_its_place(read, url):
     for key in ("t", "ArrowDown", "ArrowRight", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     assert reader.settle().heading == "L2T4 buses"
+    expect(page.locator("main")).to_be_focused()
+    page.keyboard.press("t")
     assert reader.focused().startswith("L2T4")
     page.keyboard.press("u")
     assert reader.settle().heading == "L1T2 transport"
     page.keyboard.press("/")
-    page.keyboard.type("ESPRES\n")
+    page.keyboard.type("ESPRESSO\n")
+    expect(page.locator(".results a").first).to_be_focused()
+    page.keyboard.press("Enter")
     expect(page.locator("h1")).to_have_text("L2T2 coffee")
     page.get_by_role("button", name="Frequent").press("Enter")
     assert (reader.texts(".words li a")[0], reader.focused()) == ("common", "Frequent")

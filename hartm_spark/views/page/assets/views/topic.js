@@ -138,7 +138,7 @@ function bars(tokens) {
     tokens.map(([token, probability]) =>
       h(
         "li",
-        h("a", { href: searchAddress(/[\s,]/.test(token) ? `"${token}"` : token) }, h("bdi", token)),
+        h("a", { href: searchAddress(/[\s,]|^-/.test(token) ? `"${token}"` : token) }, h("bdi", token)),
         meter(probability / most || 0),
         h("span.figure", percent(probability)),
       ),
