@@ -45,6 +45,7 @@ export function birthNote({ id, birth }) {
   const update = updateThatMade(birth.version);
   const entry = update?.changes.find(({ change, topic }) => change === "appeared" && topic === id);
   const origins = birth.origins.slice(0, 3).map(([origin, share]) => [pastTopic(origin), ` (${percent(share)})`]);
+  if (birth.origins.length > 3) origins.push(`and ${counted(birth.origins.length - 3, "other topic")}`);
   return h(
     "p.notice.birth",
     entry ? ["It appeared in ", updateLink(update)] : "It joined the model after the first training",

@@ -9,6 +9,8 @@ const BORDER = 4;
 const MEAN_TILE = 10_000; // The map grows taller until its mean tile has so many square pixels.
 const TALLEST = 6000;
 const ROUNDS = 12;
+export const TILE_AREAS = "A tile's area is its share of the text.";
+export const SHARED_TILES = "A topic with several parents is divided among them.";
 
 /** How a topic's share divides among the top topics that it lies under. */
 function partsByRoot(topic, share = topic.share, parts = new Map()) {
@@ -33,11 +35,11 @@ function tile(topic, share, isPart) {
       h("bdi.words", moreWords(topic, topic.level === 1 ? 10 : 4).join(", ")),
     ),
   );
-  return { element, share, weight: share };
+  return { element, topic, figure, isPart, share, weight: share };
 }
 
 /** A frame for each top topic, around its tiles of one level. */
-function framesOf(level) {
+export function framesOf(level) {
   const inside = new Map(subjectsOf(1).map((root) => [root, []]));
   const above = (topic) => topic.mainParent?.share ?? 0;
   for (const topic of subjectsOf(level).sort((a, b) => above(b) - above(a) || b.share - a.share)) {
@@ -53,7 +55,7 @@ function framesOf(level) {
       tiles.map((one) => one.element),
     );
     const share = sum(tiles.map((one) => one.share));
-    return { element, tiles, share, weight: share };
+    return { element, root, tiles, share, weight: share };
   });
 }
 
@@ -75,7 +77,8 @@ function divide(items, box, cuts, name = "") {
   divide(items.slice(at), { ...box, [start]: box[start] + first, [length]: box[length] - first }, cuts, `${name}1`);
 }
 
-function layOut(frames, width, height, framed) {
+/** Give each frame its `box`, and each tile its own within the frame. */
+export function layOut(frames, width, height, framed) {
   const [side, top] = framed ? [BORDER, HEADING] : [0, 0];
   const inner = ({ box }) => ({
     left: side,
@@ -93,6 +96,9 @@ function layOut(frames, width, height, framed) {
     for (const frame of frames) frame.weight = frame.share * room + Math.max(0, area(frame.box) - area(inner(frame)));
   }
   for (const frame of frames) divide(frame.tiles, inner(frame), new Map());
+}
+
+function placeTiles(frames) {
   for (const { element, box } of frames.flatMap((frame) => [frame, ...frame.tiles])) {
     for (const [name, pixels] of Object.entries(box)) element.style[name] = `${pixels}px`;
   }
@@ -109,6 +115,7 @@ export function tileMap(level) {
   );
   new ResizeObserver(() => {
     layOut(frames, map.clientWidth, map.clientHeight, level > 1);
+    placeTiles(frames);
     map.dataset.drawn = "";
   }).observe(map);
   return map;

@@ -1,9 +1,10 @@
 // What one update changed, with documents as evidence.
 
-import { addressOf, go, memory, option } from "../address.js";
+import { addressOf, go, option } from "../address.js";
 import { Refusal, collection, needIndex } from "../collection.js";
 import { documentName, shownDate, snippet } from "../documents.js";
 import { card, h, joined, menu, meter, number, percent, shortList, tint, topicLink } from "../elements.js";
+import { folded } from "../folded.js";
 import { findUpdate, kindOf, pastTopic, updateAddress, updateSpan, wordList } from "../history.js";
 import { DATA, TOPICS, topWords } from "../model.js";
 import { waitingNote } from "../progress.js";
@@ -151,6 +152,7 @@ function changeEntry(update, entry) {
     { style: tint(topic ?? { background: true }) },
     h("div.row", h("div.what", label, changeDetails(entry)), changeFigure(entry)),
     evidenceList(update, entry, topic),
+    collection && topic && changedDocumentsLink(update, topic),
   );
 }
 
@@ -193,19 +195,17 @@ function evidenceList(update, entry, topic) {
       one.date && h("span.note", shownDate(one.date)),
       one.snippet && snippet(one.snippet, words, one.title),
     );
-  const [from, to] = update.dates;
-  const more = collection && topic && from && addressOf("documents", { topic: topic.id, from, to });
-  if (!documents.length) return null;
-  const list = [
-    h("ul.evidence", { "aria-label": `New documents of ${entry.topic}` }, documents.map(item)),
-    more && h("p.onward", h("a.link", { href: more }, "All its documents of these dates →")),
-  ];
-  return entry.change === "shrank" ? folded(`${update.number} ${entry.topic}`, list) : list;
+  const list =
+    documents.length > 0 && h("ul.evidence", { "aria-label": `Examples of ${entry.topic}` }, documents.map(item));
+  // Examples say little of why a topic shrank, so those wait for a click.
+  return list && entry.change === "shrank"
+    ? folded(`${update.number} ${entry.topic}`, "What it still gets", list)
+    : list;
 }
 
-/** Documents say little of why a topic shrank, so those wait for a click. */
-function folded(name, list) {
-  const { opened } = memory();
-  const ontoggle = (event) => (opened[name] = event.target.open);
-  return h("details", { open: opened[name] ? "" : null, ontoggle }, h("summary", "What it still gets"), list);
+/** The list cannot tell which update brought a document, so it goes by the update's dates, if there are any. */
+function changedDocumentsLink(update, topic) {
+  const [from, to] = update.dates;
+  const text = from ? "All its documents of these dates →" : "All its documents →";
+  return h("p.onward", h("a.link", { href: addressOf("documents", { topic: topic.id, from, to }) }, text));
 }

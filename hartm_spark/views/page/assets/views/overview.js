@@ -6,7 +6,9 @@ import { shownDate } from "../documents.js";
 import { NARROW, card, choices, counted, h, joined, number, percent, topicRow } from "../elements.js";
 import { latestUpdateNote } from "../history.js";
 import { DATA, LEVELS, subjectsOf } from "../model.js";
-import { tileMap } from "../tiles.js";
+import { saveButtons } from "../saving.js";
+import { SHARED_TILES, TILE_AREAS, tileMap } from "../tiles.js";
+import { tilesSlide } from "../tiles_slide.js";
 
 const MOST_TILES = 400; // A larger level is hard to read as tiles, and is reached through its parents.
 export const COLLECTION_TITLE = DATA.title || "Topics of the collection";
@@ -41,6 +43,9 @@ export function overviewPage() {
   const level = countOption("level", mapped.length, NARROW.matches || !(sizes[1] <= 120) ? 1 : 2);
   const background = DATA.topics.filter((topic) => topic.background);
   const map = tileMap(level);
+  const unmapped = LEVELS.filter((one) => !mapped.includes(one));
+  const slideFacts = [counted(sizes[level - 1], "topic"), DATA.documents && counted(DATA.documents, "document")];
+  const slide = () => tilesSlide(level, slideFacts.filter(Boolean).join(" · "));
   return h(
     "article",
     h(
@@ -57,10 +62,14 @@ export function overviewPage() {
     latestUpdateNote(),
     h("div.map", map),
     h(
-      "p.detail.under",
-      "A tile's area is its share of the text. ",
-      map.querySelector(".shared") &&
-        h("span.legend", h("span.hatch"), "A topic with several parents is divided among them."),
+      "div.chart-foot",
+      h(
+        "p.detail.under",
+        `${TILE_AREAS} `,
+        unmapped.map((one) => `Level ${one} has too many topics for tiles, and is reached through the tree. `),
+        map.querySelector(".shared") && h("span.legend", h("span.hatch"), SHARED_TILES),
+      ),
+      saveButtons(slide, `Level ${level} ${COLLECTION_TITLE}`),
     ),
     DATA.stability && h("p.detail.under.stability", DATA.stability),
     background.length > 0 &&
