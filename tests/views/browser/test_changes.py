@@ -39,6 +39,9 @@ def test_a_reader_goes_from_the_overview_through_the_updates_to_their_documents(
     assert reader.texts(".moved .detail") == ["From under L1T1 drinks to under L1T2 transport"]
     assert reader.click("button", "Died: 1").focused().startswith("Died")
     assert reader.texts("main :is(b, i, u, s)") == []
+    links = [link.get_attribute("href") for link in reader.page.locator(".entry > .onward a").all()]
+    living = ["L2T2", "L2T1", "L2T1", "L2T3", "L2T4"]
+    assert links == [f"#documents?topic={topic}&from=2003-01-01&to=2003-01-01" for topic in living]
 
     # Rows of other updates have these ids too.
     reader.page.locator(".shrank summary").click()

@@ -30,10 +30,10 @@ export function textWidth(text, size, weight = "normal") {
   return slideRuler.measureText(text).width;
 }
 
-/** SVG does not wrap text. This breaks it at spaces, or inside a word that is too long, and marks a cut with "…". */
+/** SVG does not wrap text. This breaks it at spaces and hyphens, or inside a word that is too long, and marks a cut with "…". */
 export function wrappedLines(text, { width, size, weight, most = Infinity }) {
   const fits = (line) => textWidth(line, size, weight) <= width;
-  const words = text.trim().split(/(?<=\s)/);
+  const words = text.trim().split(/(?<=[\s-])/);
   const lines = [""];
   for (const piece of words.flatMap((word) => (fits(word.trim()) ? [word] : [...word]))) {
     if (fits((lines.at(-1) + piece).trim())) lines[lines.length - 1] += piece;

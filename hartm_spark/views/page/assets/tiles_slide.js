@@ -7,6 +7,7 @@ import { SHARED_TILES, TILE_AREAS, framesOf, layOut } from "./tiles.js";
 
 const MEAN_SLIDE_TILE = 9000; // square pixels. The slide grows taller until its tiles can be read.
 const TILE_TYPE_SIZES = [22, 18, 15, 13, 11];
+const NARROWEST_TILE_TEXT = 44; // pixels
 
 const slideName = (topic) => `${topic.name}${topic.generated ? ` (generated; ${topWords(topic, 3).join(", ")})` : ""}`;
 
@@ -34,7 +35,7 @@ function tileWords({ topic, figure, box }) {
   let y = box.top + padding;
   return texts.map(([text, type]) => {
     const most = Math.floor((bottom - y) / (type.size * LINE_HEIGHT));
-    if (most < 1 || width < 4 * type.size) return null;
+    if (most < 1 || width < NARROWEST_TILE_TEXT) return null;
     const block = textBlock(text, { x, y, width, most, ...type });
     y += block.height;
     return block.parts;
