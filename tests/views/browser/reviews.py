@@ -16,7 +16,7 @@ from tests.views.browser.reader import write_report
 
 MONTHS = [f"{year}-{month:02}-01" for year in (2001, 2002, 2003) for month in range(1, 13)]
 THIN, SKIPPED, GAP, SPIKE = MONTHS[5], MONTHS[9], MONTHS[21:27], MONTHS[14]
-STRAY = "1970-01-01"
+STRAY = "1800-01-01"  # So far off that a comparison leaves out the empty months between.
 TEA, COFFEE, BUFFET, BUS, TRAIN = range(5)
 COLUMNS = ["stars", "liked", "desk", "thread"]
 

@@ -8,6 +8,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from hartm_spark.analysis.comparison import periods
 from tests.views.browser import reviews
 from tests.views.browser.reader import PHONE, Reader
 from tests.views.handmade import MARKUP_NAME
@@ -25,8 +26,10 @@ _DARK_SHARE = """async (bytes) => {
 
 @pytest.fixture(scope="module")
 def pages(tmp_path_factory):
-    with reviews.pages(tmp_path_factory.mktemp("reviews") / "model") as urls:
-        yield urls
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(periods, "choose_unit", lambda *_: "month")  # A longer period would hide the holes.
+        with reviews.pages(tmp_path_factory.mktemp("reviews") / "model") as urls:
+            yield urls
 
 
 @pytest.fixture(params=["report", "served"])
@@ -77,7 +80,7 @@ def test_every_chart_saves_as_a_slide_that_explains_itself(read, url):
     reader = read(url)
     reader.page.set_viewport_size(PHONE)  # The slide is the same on any screen.
     expected = {
-        "L2T1": [f"L2T1 {MARKUP_NAME}", "periods of a month", "band is a 95% interval", "2 documents (1970-01)"],
+        "L2T1": [f"L2T1 {MARKUP_NAME}", "periods of a month", "band is a 95% interval", "2 documents (1800-01)"],
         "compare?by=tags&topic=L2T1": [MARKUP_NAME, "share by tags", "<u>pot</u>", "the first 20 of 30 groups"],
         "?level=2": [MARKUP_NAME, "transport · 50%", "L2T3 · 10% of its 15%", "area is its share"],
         "quality": ["level 1 converged", "Perplexity", "Pass over the documents"],
@@ -112,7 +115,7 @@ def test_uneven_dates_give_one_line_with_its_true_gap_and_its_peak(read, pages):
     assert [day[:7] for day in layout["xaxis"]["range"]] == ["2000-12", "2003-12"]
     assert layout["yaxis"]["range"][1] < 0.25  # The thin month is all buffet.
     assert [(one["name"], one["x0"][:7], one["x1"][:7]) for one in layout["shapes"]] == [("gap", "2002-09", "2003-03")]
-    assert reader.texts(".time tbody th")[0] == "1970-01"
+    assert reader.texts(".time tbody th")[0] == "1800-01"
     line = reader.page.locator(".multiples [aria-current] .line").evaluate(
         "(line) => DOMRect.fromRect(line.getBBox()).toJSON()"
     )
@@ -121,12 +124,12 @@ def test_uneven_dates_give_one_line_with_its_true_gap_and_its_peak(read, pages):
 
     shapes = reader.go("L2T2").charts().page.locator(".trend").evaluate("(chart) => chart.layout.shapes")
     assert [(one["x0"][:7], one["x1"][:7]) for one in shapes if one["name"] == "peak"] == [("2002-02", "2002-03")]
-    assert reader.texts("p.peak")[0].startswith("Peak of 2002-03: 68% against ")
+    assert reader.texts("p.peak")[0].startswith("Peak of 2002-03-01: 68% against ")
 
 
 def test_the_keyboard_follows_every_finding_to_its_documents(read, url):
     reader = read(url, "compare?level=2")
-    assert (reader.texts(".peaks .id"), reader.texts(".peaks .detail")) == (["L2T2"], ["2002-03"])
+    assert (reader.texts(".peaks .id"), reader.texts(".peaks .detail")) == (["L2T2"], ["2002-03-01"])
     assert enter(reader, ".peaks a.behind").heading == "34 documents in L2T2"
     for kind, topic, word in (("rising", "L2T4", "bus"), ("falling", "L2T1", "tea")):
         enter(reader.go("compare?level=2"), f".{kind} li:has(.id:text-is('{topic}')) a.behind")

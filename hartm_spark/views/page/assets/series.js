@@ -4,8 +4,9 @@ import { counted, h } from "./elements.js";
 import { sum } from "./model.js";
 
 export const THIN = 20; // A period or a group with fewer documents is shown as uncertain.
-const STRAY_SHARE = 0.02; // of the documents, at either end of the dates
-const STRAY_DISTANCE = 0.25; // of the span of the other dates
+const DAY_LENGTH = 86_400_000; // milliseconds
+const STRAY_SHARE = 0.025; // of the documents, at either end of the dates
+const STRAY_DISTANCE = 0.5; // of the span of the other dates
 const GAP_STEPS = 4; // A longer stretch without documents, in usual steps, is a gap.
 const GAP_SPAN = 0.1; // So is one that takes this much of the chart.
 const SLIGHT_GROUP = 0.1; // of the mean group's documents
@@ -16,11 +17,12 @@ export function periodName(start, unit) {
   return { year: start.slice(0, 4), month: start.slice(0, 7), week: `week of ${start}` }[unit] ?? start;
 }
 
+export const periodDuration = ({ group, last }) => Date.parse(last) + DAY_LENGTH - Date.parse(group);
 export const periodLength = (unit) => (/^\d/.test(unit) ? unit : `a ${unit}`);
 
 /** A peak's dates, as whole years or months where they are. */
 export function peakDates({ first, last }) {
-  const next = new Date(Date.parse(last) + 86_400_000).toISOString().slice(0, 10);
+  const next = new Date(Date.parse(last) + DAY_LENGTH).toISOString().slice(0, 10);
   const rest = ["-01-01", "-01"].find((ending) => first.endsWith(ending) && next.endsWith(ending)) ?? "";
   return [...new Set([first, last].map((day) => day.slice(0, day.length - rest.length)))].join(" to ");
 }
@@ -37,7 +39,6 @@ export function pointsOf(comparison, topic) {
   return comparison.groups.map((group, at) => ({
     ...group,
     documents: own?.[at] ?? group.documents,
-    at,
     share: share[at],
     low: low[at],
     high: high[at],
@@ -63,21 +64,39 @@ function usualStep(places) {
   return steps.sort((a, b) => a - b)[(steps.length - 1) >> 1] ?? 1;
 }
 
+/** Each period's place in time, counted in periods. The empty ones around a stray date may be missing from `groups`. */
+function periodPlaces(groups) {
+  let place = -1;
+  return groups.map((group, at) => {
+    const skipped = at && Date.parse(group.group) - Date.parse(groups[at - 1].last) - DAY_LENGTH;
+    return (place += 1 + Math.round(skipped / periodDuration(group)));
+  });
+}
+
 /** The places of the first and last period to draw. A few documents that are dated far from the rest stay outside. */
-function drawnSpan(groups) {
-  const places = [...groups.keys()].filter((at) => groups[at].documents);
-  const total = sum(groups.map(({ documents }) => documents));
+function drawnSpan(periods) {
+  const total = sum(periods.map(({ documents }) => documents));
   const few = Math.max(STRAY_SHARE * total, Math.min(THIN - 1, total / 10));
   const pastTheFew = (inwards) => {
     let passed = 0;
-    return inwards.find((at) => (passed += groups[at].documents) > few);
+    return inwards.find(({ documents }) => (passed += documents) > few).at;
   };
-  let [first, last] = [pastTheFew(places), pastTheFew(places.toReversed())];
-  const step = usualStep(places.filter((at) => at >= first && at <= last));
+  const [first, last] = [pastTheFew(periods), pastTheFew(periods.toReversed())];
+  const step = usualStep(periods.map(({ at }) => at).filter((at) => at >= first && at <= last));
   const reach = Math.max(GAP_STEPS * step, STRAY_DISTANCE * (last - first));
-  for (const at of places) if (at > last && at - last <= reach) last = at;
-  for (const at of places.toReversed()) if (at < first && first - at <= reach) first = at;
-  return [first, last];
+  // Well-filled periods carry the reach on, as in the early years of a growing collection. Thin ones do not.
+  const end = (start, outwards) => {
+    let [anchor, reached] = [start, start];
+    for (const period of outwards) {
+      if (Math.abs(period.at - anchor) > reach) break;
+      reached = period.at;
+      if (!isThin(period)) anchor = reached;
+    }
+    return reached;
+  };
+  const earlier = periods.filter(({ at }) => at < first).reverse();
+  const later = periods.filter(({ at }) => at > last);
+  return [end(first, earlier), end(last, later)];
 }
 
 /** The stretches without figures that are too long to draw a line across, each as its first and last place. */
@@ -85,7 +104,7 @@ function gapsAmong(span, step) {
   const places = [span[0].at - 1, ...span.filter(hasFigure).map(({ at }) => at), span.at(-1).at + 1];
   const isGap = ([first, last]) => {
     const length = last - first + 1;
-    return length >= step && (length >= GAP_STEPS * step || length >= GAP_SPAN * span.length);
+    return length >= step && (length >= GAP_STEPS * step || length >= GAP_SPAN * (span.at(-1).at - span[0].at + 1));
   };
   return places
     .slice(1)
@@ -99,9 +118,11 @@ function gapsAmong(span, step) {
  * `bridges` are pairs of points that a dotted line joins, across thin or empty periods. Nothing crosses `gaps`.
  */
 export function timeSeries(comparison, topic) {
-  const points = pointsOf(comparison, topic);
-  const [first, last] = drawnSpan(comparison.groups);
-  const span = points.slice(first, last + 1);
+  const places = periodPlaces(comparison.groups);
+  const placed = (periods) => periods.map((period, at) => ({ ...period, at: places[at] }));
+  const points = placed(pointsOf(comparison, topic));
+  const [first, last] = drawnSpan(placed(comparison.groups).filter(({ documents }) => documents));
+  const span = points.filter(({ at }) => at >= first && at <= last);
   const known = span.filter(hasFigure);
   const step = usualStep(known.map(({ at }) => at));
   const gaps = gapsAmong(span, step);

@@ -5,7 +5,7 @@ import { timeSeries } from "./series.js";
 
 export function sparkline(comparison, topic) {
   const { span, runs, bridges, thin, top } = timeSeries(comparison, topic);
-  const across = (point) => (100 * (point.at - span[0].at)) / Math.max(1, span.length - 1);
+  const across = (point) => (100 * (point.at - span[0].at)) / Math.max(1, span.at(-1).at - span[0].at);
   const at = (point, value) => `${across(point).toFixed(1)} ${(30 - 30 * Math.min(1, value / top)).toFixed(1)}`;
   const line = (run) => `M${run.map((point) => at(point, point.share)).join("L")}h0`;
   const band = (run) =>

@@ -1,7 +1,7 @@
 // A topic's share over time as Plotly's traces and layout. Plotly reads its labels as HTML, so no user's text goes here.
 
 import { counted, percent } from "./elements.js";
-import { isThin, periodName } from "./series.js";
+import { isThin, periodDuration, periodName } from "./series.js";
 
 export const PLOT_GRID = {
   gridcolor: "#e9ecf0",
@@ -76,9 +76,9 @@ function trendTraces({ runs, bridges, thin, top }, unit, topic, zoom) {
 /** `series` is a timeSeries() with its `peaks`. `zoom` thickens the lines and marks. */
 export function trendFigure(series, unit, topic, zoom) {
   const { span, gaps, peaks, top } = series;
-  const pointAt = (place) => span[place - span[0].at];
+  const pointAt = (place) => span.find(({ at }) => at === place);
   // A point stands at its period's first day, and has half a period to either side.
-  const half = (Date.parse(span[0].last) - Date.parse(span[0].group) + 86_400_000) / 2;
+  const half = periodDuration(span[0]) / 2;
   const moment = (point, shift) => new Date(Date.parse(point.group) + shift).toISOString().slice(0, -1);
   const extent = (first, last) => [moment(first, -half), moment(last, half)];
   const stripe = (name, [x0, x1], fillcolor) => {
@@ -88,7 +88,12 @@ export function trendFigure(series, unit, topic, zoom) {
     const within = span.filter((point) => point.last >= first && point.group <= last);
     return within.length ? stripe("peak", extent(within[0], within.at(-1)), "rgba(240, 180, 40, 0.25)") : [];
   });
-  const gapStripes = gaps.map((gap) => stripe("gap", extent(...gap.map(pointAt)), "rgba(120, 130, 145, 0.12)"));
+  const range = extent(span[0], span.at(-1));
+  const gapStripes = gaps.map(([first, last]) => {
+    const [before, after] = [pointAt(first - 1), pointAt(last + 1)];
+    const ends = [before ? moment(before, half) : range[0], after ? moment(after, -half) : range[1]];
+    return stripe("gap", ends, "rgba(120, 130, 145, 0.12)");
+  });
   const ticks = span.length <= MOST_NAMED_PERIODS && {
     tickvals: span.map(({ group }) => group),
     ticktext: span.map(({ group }) => periodName(group, unit)),
@@ -100,7 +105,7 @@ export function trendFigure(series, unit, topic, zoom) {
       hovermode: "closest",
       hoverdistance: 30,
       shapes: [...gapStripes, ...peakStripes],
-      xaxis: { ...PLOT_GRID, type: "date", showgrid: false, range: extent(span[0], span.at(-1)), ...ticks },
+      xaxis: { ...PLOT_GRID, type: "date", showgrid: false, range, ...ticks },
       yaxis: { ...PLOT_GRID, tickformat: "~%", range: [0, top], nticks: 5 },
     },
   };

@@ -22,7 +22,7 @@ export function trendLegend(series, unit) {
     bridges.length > 0 && "The line is dotted across periods with few documents or none.",
     span.some(({ share }) => share > top) && "Triangles lie above the scale.",
     gaps.length > 0 && "Grey stretches have no documents to count.",
-    peaks.length > 0 && "Yellow marks a peak.",
+    peaks.length > 0 && "Yellow marks the periods of a peak.",
     strays.length > 0 && straysSentence(series, unit),
   ].filter(Boolean);
 }
