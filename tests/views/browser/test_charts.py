@@ -143,9 +143,11 @@ def test_the_keyboard_follows_every_finding_to_its_documents(read, url):
     reader.page.go_back()
     assert reader.settle().focused().endswith("L2T4, 2003-12")
 
-    for link in (".intervals a.behind", ".group:has(h3 bdi:text-is('city')) a.behind"):
-        assert enter(reader.go("compare?by=tags&topic=L2T4"), link).heading == f"{count('bus')} documents in L2T4"
-        assert "filter=tags%3Acity" in reader.address
+    tag = reader.go("compare?by=tags&topic=L2T4").texts(".intervals bdi")[1]
+    listed = enter(reader, ".intervals li:nth-child(2) a").heading
+    assert listed == f"{count('bus', tags=['city', tag])} documents in L2T4"
+    enter(reader.go("compare?by=tags&level=2"), ".group:has(h3 bdi:text-is('city')) a.behind")
+    assert reader.address == "documents?topic=L2T4&filter=tags%3Acity"
 
 
 def test_a_click_or_a_tap_on_a_point_or_a_bar_lists_its_documents(browser, pages):

@@ -12,6 +12,8 @@ const SLIDE_ROW = { least: 23, most: 64, type: 17, axis: 62, widestLabel: 480, f
 
 /** Where a value lies on the scale, from 0 to 1. One that is beyond it stays at its end. */
 const placeOnScale = ({ least, most }, value) => Math.min(1, Math.max(0, (value - least) / (most - least)));
+/** 1 for a value above the scale, -1 for one below it, and otherwise 0. */
+const sideBeyond = ({ least, most }, value) => (value > most) - (value < least);
 const intervalText = ({ format }, { low, high }) => `${format(low)} to ${format(high)}`;
 
 /** Round values along a scale. */
@@ -26,12 +28,13 @@ function intervalRow(scale, row) {
   const across = (value) => 100 * placeOnScale(scale, value);
   const [low, high] = [row.low, row.high].map(across);
   const interval = intervalText(scale, row);
+  const side = sideBeyond(scale, row.value);
   const bar = h(
     "span.interval",
     { role: "img", "aria-label": interval, title: interval },
     scale.least < 0 && h("span.zero", { style: `left:${across(0)}%` }),
     h("span.range", { style: `left:${low}%;width:${high - low}%` }),
-    h(row.value > scale.most ? "span.dot.beyond" : "span.dot", { style: `left:${across(row.value)}%` }),
+    h(side ? "span.dot.beyond" : "span.dot", { style: `left:${across(row.value)}%;--side:${side}` }),
   );
   const figure = h("span.figure", documentsLink(row.evidence, scale.format(row.value), row.about));
   bar.addEventListener("click", () => figure.querySelector("a")?.click());
@@ -58,12 +61,13 @@ function drawnIntervals(scale, rows, width, height) {
     const stroke = hexShade(row.topic, 26);
     const mark = { stroke, "stroke-width": 2, fill: row.isUncertain ? "#ffffff" : stroke };
     const range = { stroke: row.isUncertain ? "#d5dae1" : hexShade(row.topic, 74), "stroke-width": 9 };
+    const arrow = 6 * sideBeyond(scale, row.value);
     const top = y - 0.65 * size;
     return [
       words(row.text, { x: labels, y: top, width: labels, anchor: "end" }),
       svgPart("line", { x1: across(row.low), x2: across(row.high), y1: y, y2: y, ...range }),
-      row.value > scale.most
-        ? svgPart("path", { d: `M${x - 6} ${y - 6}l12 6l-12 6z`, ...mark })
+      arrow
+        ? svgPart("path", { d: `M${x - arrow} ${y - 6}v12L${x + arrow} ${y}z`, ...mark })
         : svgPart("circle", { cx: x, cy: y, r: 5.5, ...mark }),
       words(`${scale.format(row.value)} (${intervalText(scale, row)})`, { x: width - figure, y: top, width: figure }),
     ];

@@ -13,11 +13,12 @@ import { overTime } from "../views/over_time.js";
 const FINDING_LISTS = ["rising", "falling", "peaks", "distinctive"];
 
 /** The options of the address, under the names that the API gives them. report.html has only ready-made answers. */
-function comparisonQuestion(groupings) {
+function comparisonQuestion({ compare_by: groupings, outcomes }) {
   const by = groupings.includes(option("by")) ? option("by") : groupings[0];
   const level = countOption("level", LEVELS.length, findTopic(option("topic"))?.level ?? 1);
   if (!DATA.served) return { by, level, adjust: [] };
-  const [unit, cluster, outcome] = ["unit", "cluster", "outcome"].map((name) => option(name) || null);
+  const [unit, cluster] = ["unit", "cluster"].map((name) => option(name) || null);
+  const outcome = option("outcome") || (by ? null : outcomes[0]);
   const fixed = currentAddress().options.getAll("adjust").filter(Boolean);
   return { by, level, unit: by === "date" && !outcome ? unit : null, adjust: fixed, cluster, outcome };
 }
@@ -65,9 +66,13 @@ function comparisonHeading({ by, outcome }) {
   return by === "date" ? "Topics over time" : ["Topics by ", h("bdi", by)];
 }
 
-function outcomeFacts({ documents, is_binary: isBinary, yes, mean }) {
+function outcomeFacts({ documents, is_binary: isBinary, yes, mean, ungrouped }) {
   const average = mean.toLocaleString("en", { maximumSignificantDigits: 4 });
-  return [counted(documents, "document"), isBinary ? [`${percent(mean)} are `, h("bdi", `${yes}`)] : `mean ${average}`];
+  return [
+    counted(documents, "document"),
+    isBinary ? [`${percent(mean)} are `, h("bdi", `${yes}`)] : `mean ${average}`,
+    ungrouped > 0 && `${counted(ungrouped, "document")} without a value`,
+  ];
 }
 
 function groupingFacts(comparison) {
@@ -89,8 +94,8 @@ function answerView(answer, level, chosen, found) {
 export async function comparePage() {
   needIndex("Comparisons");
   const offer = DATA.served ? await collection.describe() : { compare_by: DATA.comparisons.map(({ by }) => by) };
-  if (!offer.compare_by.length) return nothingToComparePage();
-  const question = comparisonQuestion(offer.compare_by);
+  if (!offer.compare_by.length && !offer.outcomes?.length) return nothingToComparePage();
+  const question = comparisonQuestion(offer);
   const { level } = question;
   const asked = findTopic(option("topic"));
   const warnings = unmetOptions(offer.compare_by);

@@ -17,24 +17,30 @@ function effectsInOrder(effects) {
   return parts.flatMap((part) => part.sort((a, b) => b.effect - a.effect));
 }
 
+/** How far the scale goes to either side. The wide interval of a rare topic does not stretch it, unless it is a finding. */
+function effectsReach(effects) {
+  const far = ({ low, high }) => Math.max(-low, high);
+  const all = effects.map(far).sort((a, b) => a - b);
+  const usual = Math.min(all.at(-1), 3 * all[all.length >> 1]);
+  return Math.max(usual, ...effects.filter((entry) => entry.is_finding).map(far)) || 1;
+}
+
 export function outcomeEffects(answer, level) {
   const { outcome, is_binary: isBinary, meaning } = answer;
   const effects = answer.effects.filter((entry) => entry.level === level);
-  const known = effects.filter(({ effect, low, high }) => [effect, low, high].every(Number.isFinite));
-  const rows = effectsInOrder(known).map((entry) => {
+  const rows = effectsInOrder(effects).map((entry) => {
     const topic = TOPICS.get(entry.topic);
     const label = { label: topicLink(topic), text: topicText(topic), about: topic.id };
     return { ...entry, ...label, topic, value: entry.effect, isUncertain: !entry.is_finding };
   });
-  const reach = Math.max(0, ...known.flatMap(({ low, high }) => [-low, high])) || 1;
+  const reach = effectsReach(effects);
   const unit = isBinary ? 100 : 1;
   const title = `Effect on ${outcome}${isBinary ? ", in percentage points" : ""}`;
-  const unknown = effects.filter((entry) => !known.includes(entry)).map(({ topic }) => topic);
   const legend = [
     meaning,
     "Bars are 95% intervals. Hollow marks could be chance, among so many topics.",
     rows.length > FEW_INTERVALS + 2 && `The ${FEW_INTERVALS} strongest come first.`,
-    unknown.length > 0 && `No effect could be measured for ${unknown.join(", ")}.`,
+    effects.some(({ effect }) => Math.abs(effect) > reach) && "Arrowheads lie beyond the scale.",
   ].filter(Boolean);
   const { list, buttons } = intervalChart({
     name: "effects",
@@ -51,7 +57,7 @@ export function outcomeEffects(answer, level) {
     texts: {
       title: `Which topics go with ${outcome}`,
       subtitle: `Topics of level ${level}`,
-      notes: [...legend, ...allowances(answer)],
+      notes: [...legend, ...allowances(answer), answer.note],
     },
     fileName: `Level ${level} topics and ${outcome}`,
   });
