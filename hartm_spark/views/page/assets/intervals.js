@@ -8,7 +8,7 @@ import { saveButtons } from "./saving.js";
 import { SLIDE_FAINT, hexShade, slideOf, svgPart, textBlock, textWidth } from "./slide.js";
 
 export const FEW_INTERVALS = 20; // So many can be read on a slide.
-const SLIDE_ROW = { least: 23, most: 64, type: 17, axis: 62, widestLabel: 480, figure: 250 };
+const SLIDE_ROW = { least: 23, most: 100, type: 17, axis: 62, widestLabel: 480, figure: 250 };
 
 /** Where a value lies on the scale, from 0 to 1. One that is beyond it stays at its end. */
 const placeOnScale = ({ least, most }, value) => Math.min(1, Math.max(0, (value - least) / (most - least)));

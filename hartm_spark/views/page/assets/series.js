@@ -1,5 +1,6 @@
 // A topic's shares in a comparison, and what of them a chart draws: its span, its line, its gaps and its scale.
 
+import { shownDate } from "./documents.js";
 import { counted, h } from "./elements.js";
 import { sum } from "./model.js";
 
@@ -20,12 +21,7 @@ export function periodName(start, unit) {
 export const periodDuration = ({ group, last }) => Date.parse(last) + DAY_LENGTH - Date.parse(group);
 export const periodLength = (unit) => (/^\d/.test(unit) ? unit : `a ${unit}`);
 
-/** A peak's dates, as whole years or months where they are. */
-export function peakDates({ first, last }) {
-  const next = new Date(Date.parse(last) + DAY_LENGTH).toISOString().slice(0, 10);
-  const rest = ["-01-01", "-01"].find((ending) => first.endsWith(ending) && next.endsWith(ending)) ?? "";
-  return [...new Set([first, last].map((day) => day.slice(0, day.length - rest.length)))].join(" to ");
-}
+export const peakDates = ({ first, last }) => [...new Set([first, last].map(shownDate))].join(" to ");
 
 const seriesOf = (comparison, topic) => comparison.topics.find((series) => series.topic === topic.id);
 

@@ -85,7 +85,7 @@ function distinctiveCard(comparison, distinctive) {
     const link = collection && h("a.link", { href: addressOf("documents", groupEvidence(comparison, one)) }, name);
     return h(
       "li.group",
-      h("h3", link || name, " ", h("span.note", counted(one.documents, "document"))),
+      h("h3", link || name, " ", h("span.note", `(${counted(one.documents, "document")})`)),
       shortList(`distinctive ${one.group}`, one.topics, 3, finding),
     );
   };

@@ -5,10 +5,8 @@ import { FEW_INTERVALS, intervalChart } from "../intervals.js";
 import { TOPICS } from "../model.js";
 import { allowances } from "../series.js";
 
-function signedFigure(value, digits) {
-  const options = { maximumSignificantDigits: digits, signDisplay: "exceptZero" };
-  return value.toLocaleString("en", options).replace("-", "−");
-}
+const signedFigure = (value, digits) =>
+  value.toLocaleString("en", { ...digits, signDisplay: "exceptZero" }).replace("-", "−");
 
 /** The strongest effects in either direction are those that show at first. They run from the highest down. */
 function effectsInOrder(effects) {
@@ -35,6 +33,7 @@ export function outcomeEffects(answer, level) {
   });
   const reach = effectsReach(effects);
   const unit = isBinary ? 100 : 1;
+  const decimals = Math.min(20, Math.max(0, 2 - Math.floor(Math.log10(unit * reach)))); // The largest has three digits.
   const title = `Effect on ${outcome}${isBinary ? ", in percentage points" : ""}`;
   const legend = [
     meaning,
@@ -51,8 +50,9 @@ export function outcomeEffects(answer, level) {
       least: -reach,
       most: reach,
       title,
-      format: (effect) => signedFigure(unit * effect, 3),
-      tick: (effect) => signedFigure(unit * effect, 6),
+      format: (effect) =>
+        signedFigure(unit * effect, { minimumFractionDigits: decimals, maximumFractionDigits: decimals }),
+      tick: (effect) => signedFigure(unit * effect, { maximumSignificantDigits: 6 }),
     },
     texts: {
       title: `Which topics go with ${outcome}`,
