@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from hartm_spark.analysis.comparison import periods
 from hartm_spark.engines.tables import MemoryTable
 from hartm_spark.model.record import Birth
 from hartm_spark.views.report import report
@@ -11,7 +12,8 @@ from tests.views import handmade
 from tests.views.browser.reader import library_rows
 
 
-def test_a_new_topic_has_a_gap_that_is_explained(read, tmp_path):
+def test_a_new_topic_has_a_gap_that_is_explained(read, tmp_path, monkeypatch):
+    monkeypatch.setattr(periods, "choose_unit", lambda *_: "year")
     model = handmade.hierarchy()
     births = {"L2T5": Birth(since=1, origins={"L2T4": 1})}
     model = replace(model, record=model.record.changed(earlier_versions=["first"], births=births))
@@ -24,6 +26,8 @@ def test_a_new_topic_has_a_gap_that_is_explained(read, tmp_path):
     traces, (start, _) = reader.page.locator(".trend").evaluate("(chart) => [chart.data, chart.layout.xaxis.range]")
     assert {day[:4] for trace in traces for day in trace["x"]} == {"2004", "2005", "2006"}
     assert start < "2001-01-02"
+    (gap,) = reader.page.locator(".trend").evaluate("(chart) => chart.layout.shapes")
+    assert (gap["x0"][:4], gap["x1"][:4]) == ("2000", "2003")
     assert reader.texts(".time tbody th") == ["2004", "2005", "2006"]
     assert "To fill the gaps, give the old inputs to hartm update again." in reader.texts(".history")[0]
     assert "split off as L2T5" in reader.go("compare?topic=L2T4").texts(".history")[0]
