@@ -116,6 +116,7 @@ def test_uneven_dates_give_one_line_with_its_true_gap_and_its_peak(read, pages):
     assert layout["yaxis"]["range"][1] < 0.25  # The thin month is all buffet.
     assert [(one["name"], one["x0"][:7], one["x1"][:7]) for one in layout["shapes"]] == [("gap", "2002-09", "2003-03")]
     assert reader.texts(".time tbody th")[0] == "1800-01"
+    assert "3 documents, too few to be sure" in traces[-1]["hovertext"][0]
     line = reader.page.locator(".multiples [aria-current] .line").evaluate(
         "(line) => DOMRect.fromRect(line.getBBox()).toJSON()"
     )
