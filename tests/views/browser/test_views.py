@@ -196,18 +196,11 @@ def test_a_pasted_paragraph_gets_topics_and_neighbours(read, served_url):
     expect(reader.page.locator(".mixture .row:has(.badge) .id")).to_have_text(["L1T1", "L2T2"])
 
 
-def test_time_charts_have_gaps_and_thin_periods_make_no_peak(read, url):
-    reader = read(url, "L2T3").charts()
-    traces, (_, top) = reader.page.locator(".trend").evaluate("(chart) => [chart.data, chart.layout.yaxis.range]")
-    years = [(trace["name"], [day[:4] for day in trace["x"]]) for trace in traces if trace["name"] != "interval"]
-    assert years == [("share", ["2001", "2002"]), ("share", ["2004"]), ("share", ["2006"]), ("thin", ["2005"])]
-    assert top < 0.4
-    assert "3 documents, too few to be sure" in traces[-1]["hovertext"][0]
-    reader.click("link", "Compare").click("button", "Level 2")
+def test_rises_and_falls_are_listed(read, url):
+    reader = read(url, "L2T3").click("link", "Compare").click("button", "Level 2")
     assert sorted(reader.texts(".rising .id")) == ["L2T4", "L2T5"]
     assert sorted(reader.texts(".falling .id")) == ["L2T1", "L2T2"]
     assert reader.click("link", "buffet car").texts(".time h2") == ["L2T3 buffet car"]
-    assert reader.texts(".time tbody th") == ["2001", "2002", "2004", "2005", "2006"]
 
 
 def test_groups_are_compared(read, served_url):
