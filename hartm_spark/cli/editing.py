@@ -21,7 +21,7 @@ Merge = Annotated[list[str] | None, Option(metavar="L2T3,L2T9", help="Join topic
 Split = Annotated[list[str] | None, Option(metavar="L2T4=3", help="Divide a topic into so many new ones.")]
 Hide = Annotated[list[str] | None, Option(metavar="L2T7", help="Take a topic out of the tree.")]
 Move = Annotated[list[str] | None, Option(metavar="L2T5=L1T2", help="Give a topic another parent.")]
-Edits = Annotated[str | None, Option(metavar="FILE", help="Edits in YAML, or a model's. They precede the flags.")]
+Edits = Annotated[str | None, Option(metavar="FILE", help="Edits from the page, in YAML, or a model's. Flags follow.")]
 Ids = Annotated[list[str] | None, Argument(metavar="[ID...]", help="The documents to delete.")]
 IdsFile = Annotated[str | None, Option("--ids", metavar="FILE", help="More ids, one on each line.")]
 Before = Annotated[str | None, Option(metavar="DATE", help="Delete all that are dated earlier, such as 2020-01-31.")]

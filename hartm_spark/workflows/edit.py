@@ -1,7 +1,7 @@
 """The workflow that corrects a model's tree, and the files of edits and of names that a user gives."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from hartm_spark.analysis.documents.carrying import Carrying
@@ -13,9 +13,10 @@ from hartm_spark.model.calibration import Calibration
 from hartm_spark.model.edits import Edit, Step
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.paths import Location
-from hartm_spark.settings import parse_yaml
 from hartm_spark.storage.model_folder import MANIFEST
 from hartm_spark.training.editing.apply import Edited, apply_edit, check_edits
+from hartm_spark.training.editing.edit_file import parse_edits
+from hartm_spark.training.editing.renaming import Renaming
 from hartm_spark.workflows.documents import known_tokens
 from hartm_spark.workflows.models import OpenModel, model_output
 from hartm_spark.workflows.request import Request, is_private
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 _MUCH_SMALLER = 0.75  # times a parent's share before a move
 
 
-def edit(source: OpenModel, request: Request, edits: Sequence[Edit], target: Target) -> OpenModel:
+def edit(source: OpenModel, request: Request, edits: Sequence[Edit | Renaming], target: Target) -> OpenModel:
     """Make a new model by applying the edits in turn. The source is only read.
 
     The new documents table has the source's rows. Those whose documents are among the inputs are labelled afresh.
@@ -44,30 +45,19 @@ def edit(source: OpenModel, request: Request, edits: Sequence[Edit], target: Tar
         known_tokens(old, run.documents)
         old = next_version(old, run.read.private)
         model, changes = _edited(old, edits, run.documents)
-        split = {topic_id.upper() for step in edits for topic_id in step.split}
+        split = {topic_id.upper() for step in edits if isinstance(step, Edit) for topic_id in step.split}
         retired = [topic.name for topic in old.subjects if topic.id in split]
         model = with_names(model, Evidence(model, run.read.documents), retired)
         carry = Carrying.of(old, changes, model)
         return logged_estimates(old, run.finish(model, warnings=diagnosis(model), counted=False, carry=carry))
 
 
-def read_edits(file: Location, source: OpenModel) -> list[Edit]:
+def read_edits(file: Location, source: OpenModel) -> list[Edit | Renaming]:
     """One edit or a list of them from a YAML file, or the edits that a model or its model.json records."""
     if (file / MANIFEST).exists():
         file /= MANIFEST
-    found = parse_yaml(contents_of(file, Option("edits")), str(file))
-    if isinstance(found, Mapping) and ("edits" in found or file.name == MANIFEST):
-        theirs = found.get("earlier_versions")
-        if theirs and {source.model.version, *source.model.record.earlier_versions}.isdisjoint(theirs):
-            raise InputError(
-                "the edits come from another training, in which the same ids mean other topics", place=file
-            )
-        found = found.get("edits")
-        if not found:
-            raise InputError("it records no edits", place=file)
-    if not isinstance(found, list):
-        return [Edit.parse(found or {}, str(file))]
-    return [Edit.parse(step, f"{file}, step {number}") for number, step in enumerate(found, 1)]
+    model = source.model.with_topics("edit")
+    return parse_edits(contents_of(file, Option("edits")), str(file), model, is_record=file.name == MANIFEST)
 
 
 def contents_of(file: Location, option: Option) -> bytes:
@@ -79,7 +69,7 @@ def contents_of(file: Location, option: Option) -> bytes:
         raise InputError(Message("cannot read ", option, f" {file}: {error.strerror or error}")) from None
 
 
-def _without_input(source: OpenModel, request: Request, edits: Sequence[Edit], target: Target) -> OpenModel:
+def _without_input(source: OpenModel, request: Request, edits: Sequence[Edit | Renaming], target: Target) -> OpenModel:
     output = None if target.out is None else model_output(request, target.out, target.overwrite, source)
     private = is_private(request.settings, source.model.reading)
     if output and private:
@@ -97,15 +87,16 @@ def _without_input(source: OpenModel, request: Request, edits: Sequence[Edit], t
         return rewritten(source, model, carry, source.all_rejects(), request, output, summary)
 
 
-def _edited(model: Hierarchy, edits: Sequence[Edit], documents: Documents | None = None) -> Edited:
-    if any(step.hide for step in edits):  # Even an older model calls a hidden topic's documents unclear from now on.
+def _edited(model: Hierarchy, edits: Sequence[Edit | Renaming], documents: Documents | None = None) -> Edited:
+    # Even an older model calls a hidden topic's documents unclear from now on.
+    if any(isinstance(step, Edit) and step.hide for step in edits):
         model = replace(model, record=model.record.changed(calibration=model.record.calibration or Calibration()))
     changes = []
     for step in edits:
         before = model
         model, more = apply_edit(model, step, documents)
         changes += more
-        if step.move:
+        if isinstance(step, Edit) and step.move:
             _warn_of_old_names(before, model)
     return Edited(model, changes)
 
@@ -114,7 +105,8 @@ def _warn_of_old_names(before: Hierarchy, after: Hierarchy) -> None:
     """A parent keeps its words and its name when a child leaves, though they may have been that child's."""
     shares = {topic.id: topic.share for topic in before.subjects}
     for topic in after.subjects:
-        if topic.named_by == "words" and topic.share < _MUCH_SMALLER * shares.get(topic.id, 0):
+        has_old_name = topic.named_by == "words" and topic.name  # A merged topic has none yet.
+        if has_old_name and topic.share < _MUCH_SMALLER * shares.get(topic.id, 0):
             lost = f"{1 - topic.share / shares[topic.id]:.0%}"
             log.warning(
                 "%s (%s) has lost %s of its text. Rename it if its name no longer fits.", topic.id, topic.name, lost

@@ -14,6 +14,7 @@ from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.training.editing import operations
 from hartm_spark.training.editing.births import births_after_merges, births_after_split
 from hartm_spark.training.editing.draft import Draft, TopicNode
+from hartm_spark.training.editing.renaming import Renaming, with_given_names
 from hartm_spark.training.editing.splitting import check_children, split_topic
 from hartm_spark.tree.dealing import Dealing, dealing_of_split
 from hartm_spark.tree.edit_steps import step_between
@@ -26,13 +27,24 @@ class Edited(NamedTuple):
     changes: list[Step | Dealing]  # what to do, in turn, to a row of the old documents table
 
 
-def check_edits(model: Hierarchy, edits: Sequence[Edit], has_documents: bool, made_private: bool = False) -> None:
+def is_editable(model: Hierarchy) -> bool:
+    """Whether its topics can be merged, split, hidden and moved. Any model's can be renamed."""
+    return model.kind in ("hartm", "plsa")
+
+
+def check_edits(
+    model: Hierarchy, edits: Sequence[Edit | Renaming], has_documents: bool, made_private: bool = False
+) -> None:
     """Refuse what cannot be done, before any document is read. A split is rehearsed with equal parts."""
-    if model.kind not in ("hartm", "plsa"):
+    only_renames = bool(edits) and all(isinstance(edit, Renaming) for edit in edits)
+    if not (is_editable(model) or only_renames):
         raise InputError(f"a model of kind {model.kind} cannot be edited, only renamed")
     if not (any(edits) or made_private):
         raise InputError("nothing to edit", cure="give topics to merge, split, hide or move")
     for step, edit in enumerate(edits, 1):
+        if isinstance(edit, Renaming):
+            model = with_given_names(model, edit.names)
+            continue
         draft = Draft(model)
         edit = _rearrange(draft, edit)[0]
         for topic_id, parts in edit.split.items():
@@ -40,11 +52,15 @@ def check_edits(model: Hierarchy, edits: Sequence[Edit], has_documents: bool, ma
             if not has_documents:
                 raise InputError(f"cannot split {topic_id} without documents", cure="give the model's input again")
         if step < len(edits):
-            model = draft.hierarchy()
+            # With the record, a later step that names a topic which has gone is told where it went.
+            model = _with_record(draft.hierarchy(), edits=[*model.record.edits, edit])
 
 
-def apply_edit(old: Hierarchy, edit: Edit, collection: Collection | None = None) -> Edited:
+def apply_edit(old: Hierarchy, edit: Edit | Renaming, collection: Collection | None = None) -> Edited:
     """The edit must have passed `check_edits`. Merged and new topics have no top words yet, and most have no name."""
+    if isinstance(edit, Renaming):
+        log.info("Renamed %s", listing(old.topic(topic_id).id for topic_id in edit.names))
+        return Edited(_with_record(with_given_names(old, edit.names), update=None, warnings=[]), [])
     draft = Draft(old)
     edit, orphans = _rearrange(draft, edit)
     for first, *others in edit.merge:

@@ -10,6 +10,8 @@ from hartm_spark.model.hierarchy import Topic
 from hartm_spark.training.editing.column_views import Column, floor_of
 from hartm_spark.training.editing.draft import Draft, TopicNode
 
+KEPT_NAMES = ("user", "seed")  # A name from these outlasts a merge.
+
 
 def merge(draft: Draft, nodes: list[TopicNode]) -> None:
     """Add the other topics into the first, which takes their parents and children."""
@@ -141,6 +143,6 @@ def _merged_topic(nodes: list[TopicNode]) -> Topic:
     )
     merged = replace(topics[0], top={}, binding=binding, stability=None)  # No start has found the union.
     for topic in topics:
-        if topic.named_by in ("user", "seed"):
+        if topic.named_by in KEPT_NAMES:
             return replace(merged, name=topic.name, named_by=topic.named_by)
     return replace(merged, name="", named_by="words")
