@@ -1,4 +1,7 @@
-"""A level's edges at other thresholds than its own, for a reader who wants to see more of them or fewer."""
+"""A level's edges at other thresholds than its own, for a reader who wants to see more of them or fewer.
+
+A higher threshold only leaves edges out. The others keep their figures, and every topic keeps the model's main parent.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hartm_spark.model.hierarchy import LevelState
-from hartm_spark.tree.edges import cut_edges, edges_of, joint_shares, main_parents
+from hartm_spark.tree.edges import edges_of, joint_shares, main_parents
 
 # A lower threshold brings in only these ties. Without limits a page would hold all of Ψ.
 _LEAST_PSI = 0.001
@@ -22,7 +25,6 @@ class Cut(NamedTuple):
     is_main: np.ndarray
     of_parent: np.ndarray  # how much of the parent lies in the child
     of_child: np.ndarray  # how much of the child lies in the parent
-    parts: np.ndarray  # `of_child`, scaled so that a child's parts sum to 1
 
 
 @dataclass(frozen=True)
@@ -34,16 +36,21 @@ class Ties:
     parents: np.ndarray  # (children, the most ties of any): columns of Ψ. A row's ties come first, in rising order.
     up_to: np.ndarray  # the highest threshold at which each is an edge; -inf for the filling after a row's ties
     overlaps: np.ndarray  # the share of the whole text that lies in both
+    is_main: np.ndarray
 
     @classmethod
     def of(cls, level: LevelState, above: LevelState) -> Self:
         overlaps = _overlaps(level, above)
         ranks = (-overlaps).argsort(1, kind="stable").argsort(1)
-        within_reach = edges_of(level) | ((level.psi >= _LEAST_PSI) & (ranks < _MOST_PARENTS))
-        up_to = np.where(cut_edges(level.psi, np.inf), np.inf, np.where(within_reach, level.psi, -np.inf))
+        own = edges_of(level)
+        is_main = np.arange(own.shape[1]) == main_parents(own, level.parents)[:, None]
+        up_to = np.where((level.psi >= _LEAST_PSI) & (ranks < _MOST_PARENTS), level.psi, -np.inf)
+        up_to[own] = np.maximum(level.psi[own], level.edge_threshold)
+        up_to[_never_cut(is_main, level.psi)] = np.inf
         no_tie = up_to == -np.inf
         parents = no_tie.argsort(1, kind="stable")[:, : (~no_tie).sum(1).max()]
-        return cls(level, above, parents, *(np.take_along_axis(one, parents, 1) for one in (up_to, overlaps)))
+        of_ties = (np.take_along_axis(one, parents, 1) for one in (up_to, overlaps, is_main))
+        return cls(level, above, parents, *of_ties)
 
     @property
     def thresholds(self) -> list[float]:
@@ -54,7 +61,6 @@ class Ties:
 
     def cuts(self) -> Iterator[Cut]:
         """One for each of the `thresholds`."""
-        chances = np.take_along_axis(self.level.parents, self.parents, 1)
         child_shares = self.level.shares[:, None]
         parent_shares = self.above.shares[self.parents]
         for threshold in self.thresholds:
@@ -64,9 +70,15 @@ class Ties:
             parent_loads = np.bincount(self.parents.ravel(), overlaps.ravel())[self.parents] / parent_shares
             child_loads = overlaps.sum(1, keepdims=True) / child_shares
             overlaps /= np.maximum(np.maximum(parent_loads, child_loads), 1)
-            parts = np.where(overlaps.any(1, keepdims=True), overlaps, edges)
-            is_main = np.arange(edges.shape[1]) == main_parents(edges, chances)[:, None]
-            yield Cut(edges, is_main, overlaps / parent_shares, overlaps / child_shares, parts / parts.sum(1)[:, None])
+            yield Cut(edges, self.is_main, overlaps / parent_shares, overlaps / child_shares)
+
+
+def _never_cut(is_main: np.ndarray, psi: np.ndarray) -> np.ndarray:
+    """Children x parents: the main edges, and the strongest edge of a parent that is no topic's main one."""
+    kept = is_main.copy()
+    childless = np.flatnonzero(~is_main.any(0))
+    kept[psi[:, childless].argmax(0), childless] = True
+    return kept
 
 
 def _overlaps(level: LevelState, above: LevelState) -> np.ndarray:

@@ -1,17 +1,20 @@
 """Edges, their shares and main parents are the same wherever they are shown."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
+import hartm_spark
 from hartm_spark.analysis.changes import list_changes
 from hartm_spark.em.regularizers.interlevel import parent_probabilities
 from hartm_spark.training.editing.draft import Draft
 from hartm_spark.tree.agreeing_levels import with_agreeing_shares
-from hartm_spark.tree.edges import cut_edges, each_edge, edges_of, main_parents
+from hartm_spark.tree.edges import each_edge, edges_of, main_parents
 from hartm_spark.tree.thresholds import Ties
 from hartm_spark.views.graph import Graph
+from tests.tree import tangled
 from tests.views import handmade
 
 
@@ -62,15 +65,43 @@ def test_the_main_parent_is_the_likeliest_of_those_with_an_edge(agrees):
         assert [change["parent"] for change in changes if change["change"] == "appeared"] == ids
 
 
+def assert_cuts_keep_the_tree(model):
+    top, level = model.levels
+    cuts = cuts_of(model)
+    own = cuts[level.edge_threshold]
+    graph = Graph.of(model)
+    mains = [top.topics.index(graph.topics[graph.parents[topic.id][0].parent]) for topic in level.subjects]
+    assert np.array_equal(own.edges, edges_of(level))
+    for lower, higher in pairwise(cuts.values()):
+        assert not (higher.edges & ~lower.edges).any()
+    for threshold, cut in cuts.items():
+        assert [np.flatnonzero(row).tolist() for row in cut.is_main & cut.edges] == [[main] for main in mains]
+        assert cut.edges.any(0).all()
+        assert np.allclose(cut.of_parent * top.shares, cut.of_child * level.shares[:, None])
+        assert max(*cut.of_parent.sum(0), *cut.of_child.sum(1)) <= 1 + 1e-12
+        if threshold > level.edge_threshold:
+            assert np.allclose(cut.of_child, own.of_child * cut.edges)
+            assert cut.edges[level.psi >= threshold].all()
+            needed = cut.is_main | (cut.edges.sum(0) == 1)
+            assert (needed | (level.psi >= threshold))[cut.edges].all()
+
+
 @pytest.mark.parametrize("agrees", [False, True])
-def test_every_threshold_cuts_as_a_models_own_would_and_overfills_no_topic(agrees):
-    for seed in range(10):
-        model = random_model(seed, agrees)
-        for threshold, cut in cuts_of(model).items():
-            assert np.array_equal(cut.edges, cut_edges(model.levels[1].psi, threshold))
-            assert np.array_equal((cut.is_main & cut.edges).sum(1), np.ones(5))
-            assert np.allclose(cut.parts.sum(1), 1)
-            assert max(*cut.of_parent.sum(0), *cut.of_child.sum(1)) <= 1 + 1e-12
+def test_every_threshold_keeps_the_main_parents_and_overfills_no_topic(agrees):
+    for seed in range(20):
+        assert_cuts_keep_the_tree(random_model(seed, agrees))
+
+
+@pytest.mark.parametrize("kind", ["hartm", "edited", "pachinko"])
+def test_so_does_every_threshold_of_a_trained_model(kind):
+    if kind == "pachinko":
+        trained = hartm_spark.fit(tangled.ROWS, [4, 6], model=kind, passes=2)
+    else:
+        trained = tangled.model().edit(merge=["L2T1", "L2T6"], hide="L3T1") if kind == "edited" else tangled.model()
+    model = trained._hierarchy
+    assert any(Ties.of(level, above).parents.shape[1] > 1 for above, level in pairwise(model.levels))
+    for above, level in pairwise(model.levels):
+        assert_cuts_keep_the_tree(replace(model, levels=[above, level]))
 
 
 def test_at_its_own_threshold_a_level_that_agrees_has_the_figures_of_the_edges_table():

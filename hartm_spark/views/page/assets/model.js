@@ -10,22 +10,28 @@ export function placeOfThreshold(level, threshold) {
   return Math.min(thresholds.filter((one) => one < threshold).length, thresholds.length - 1);
 }
 
-/** Give each topic its `parents`, `children` and `mainParent` at these thresholds. tree/thresholds.py has the figures. */
+/**
+ * The edges above a level. `part` is how much of the child lies in the parent, and `ofParent` the reverse.
+ * tree/thresholds.py has the figures, and every view shows them as they are.
+ */
+export function edgesAt(level, threshold) {
+  const place = placeOfThreshold(level, threshold);
+  return DATA.levels[level - 1].edges.flatMap(([parentId, childId, states]) => {
+    const [, isEdge, isMain, ofParent, part] = states.findLast(([from]) => from <= place);
+    return isEdge ? [{ parent: TOPICS.get(parentId), child: TOPICS.get(childId), isMain, ofParent, part }] : [];
+  });
+}
+
+/** Give each topic its `children` at these thresholds, and its `parents`, of which the `mainParent` is the first. */
 export function cutEdges(thresholds) {
   for (const topic of DATA.topics) Object.assign(topic, { parents: [], children: [] });
-  DATA.levels.forEach(({ edges }, depth) => {
-    const place = placeOfThreshold(depth + 1, thresholds[depth]);
-    for (const [parentId, childId, states] of edges) {
-      const [, isEdge, isMain, ofParent, ofChild, part] = states.findLast(([from]) => from <= place);
-      if (!isEdge) continue;
-      const edge = { parent: TOPICS.get(parentId), child: TOPICS.get(childId), ofParent, ofChild, part };
-      edge.child.parents.push(edge);
-      edge.parent.children.push(edge);
-      if (isMain) edge.child.mainParent = edge.parent;
-    }
-  });
+  for (const edge of LEVELS.flatMap((level) => edgesAt(level, thresholds[level - 1]))) {
+    edge.child.parents.push(edge);
+    edge.parent.children.push(edge);
+    if (edge.isMain) edge.child.mainParent = edge.parent;
+  }
   for (const { parents, children } of DATA.topics) {
-    parents.sort((a, b) => b.part - a.part);
+    parents.sort((a, b) => b.isMain - a.isMain || b.part - a.part);
     children.sort((a, b) => b.ofParent - a.ofParent);
   }
 }

@@ -31,9 +31,10 @@ function drawOutline() {
   if (focused) entry.focus();
 }
 
-/** `part` is how much of the topic lies on this branch, so that the figures add up down the tree. */
+/** `part` is how much of the topic lies on this branch, as on its tile and its page. */
 function outlineItem(topic, above, edge, part) {
   const figure = percent(part * topic.share);
+  const whole = percent(topic.share);
   const path = `${above}/${topic.id}`;
   const foldable = topic.children.length > 0;
   const open = foldable && unfolded.has(topic.id);
@@ -60,10 +61,10 @@ function outlineItem(topic, above, edge, part) {
           "aria-level": topic.level,
           "aria-expanded": foldable ? open : null,
           "aria-current": topic === shownTopic ? "page" : null,
-          title: present([topicText(topic), part < 1 && `${figure} of its ${percent(topic.share)}`, also]).join("\n"),
+          title: present([topicText(topic), figure !== whole && `${figure} of its ${whole}`, also]).join("\n"),
         },
         topicLabel(topic),
-        h("span.figure", figure),
+        h("span.portion", h("span.figure", figure), figure !== whole && h("span.whole", ` of ${whole}`)),
       ),
     ),
     open &&
@@ -137,7 +138,7 @@ if (thresholdControls.length) {
     .getElementById("thresholds")
     .append(
       h("h2", "Edge threshold"),
-      h("p.detail", "Lower it to see weaker ties to other parents."),
+      h("p.detail", "Lower it for weaker ties. Main parents stay."),
       ...thresholdControls.map((control) => control.element),
     );
 }
