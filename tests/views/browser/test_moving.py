@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import yaml
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
@@ -9,7 +10,7 @@ from tests.views.browser.reader import PHONE, WIDE, write_report
 from tests.views.handmade import MARKUP_ID, MARKUP_NAME, MARKUP_TEXT
 
 VIEWS = ["", "L1T1", "L2T1", "L2T1/1", "search=tea", "documents?topic=L2T1&q=2004", "document?id=007", "compare"]
-VIEWS += ["quality", "nowhere"]
+VIEWS += ["quality", "edits", "nowhere"]
 SERVED_VIEWS = ["paste", "compare?by=shelf"]
 
 # Follows every link of the view, with its lists unfolded. Gives what each link said, and what it led to.
@@ -152,8 +153,9 @@ def test_a_topic_id_stays_text(read, tmp_path, hierarchy):
     top, level = hierarchy.levels
     topics = [*level.topics[:4], replace(level.topics[4], id=odd, share=0.001)]
     reader = read(write_report(tmp_path, replace(hierarchy, levels=[top, replace(level, topics=topics)])), "quality")
-    assert reader.texts(".command") == [f"hartm edit MODEL --merge 'L2T1,{odd}' --out MODEL2"]
     assert reader.click("link", odd).heading == f"{odd} поезда"
+    [text] = reader.go("quality").click("button", "Add to the edits").go("edits").texts("pre")
+    assert yaml.safe_load(text)["edits"] == [{"merge": [["L2T1", odd]]}]
     assert reader.go("").page.locator("img").count() == 0
 
 

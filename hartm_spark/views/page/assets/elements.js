@@ -1,7 +1,9 @@
 // Small parts of the page. Users' text enters it only through h(), as text nodes and attribute values.
 
 import { addressOf, memory, topicAddress } from "./address.js";
+import { isGone, mergedNode } from "./draft.js";
 import { topWords } from "./model.js";
+import { pending } from "./pending.js";
 
 export const NARROW = matchMedia("(max-width: 860px)");
 const SVG_TAGS = new Set(["svg", "path"]);
@@ -34,13 +36,31 @@ export function percent(share) {
   return `${(100 * share).toFixed(share >= 0.0995 || share === 0 ? 0 : share >= 0.001 ? 1 : 2)}%`;
 }
 
-/** A name that a language model wrote is marked, and never shown without the topic's own words. */
+/** What the reader's edits will do to a topic, in a word or two each. */
+function pendingMarks(node, mainParent) {
+  if (node.hidden) return ["to be hidden"];
+  if (node.mergedInto) return [`to merge into ${mergedNode(node).id}`];
+  const home = node.movedUnder && mergedNode(node.movedUnder);
+  const isOrphan = node.level > 1 && !node.background && node.parents.size === 0;
+  return present([
+    node.newName !== null && "new name",
+    node.takesIn.length > 0 &&
+      `takes in ${node.takesIn.length > 1 ? `${node.takesIn.length} topics` : node.takesIn[0].id}`,
+    node.parents.has(home) && (home.id === mainParent.id ? `to be under ${home.id} only` : `to move under ${home.id}`),
+    isOrphan && "to get a new parent",
+    node.parts > 1 && `to split in ${node.parts}`,
+  ]);
+}
+
+/** With its pending edits. A name that a language model wrote is marked, and never shown without the topic's words. */
 export function topicName(topic) {
+  const node = pending.draft.node(topic.id);
   const mark = h("span.generated", { title: "A language model wrote this name" }, "generated");
   return h(
-    "span.name",
-    h("bdi", topic.name),
-    topic.generated && [" ", h("span.beside", mark, " ", h("bdi", topWords(topic, 3).join(", ")))],
+    isGone(node) ? "span.name.going" : "span.name",
+    h("bdi", node.newName ?? topic.name),
+    topic.generated && !node.newName && [" ", h("span.beside", mark, " ", h("bdi", topWords(topic, 3).join(", ")))],
+    pendingMarks(node, topic.mainParent).map((text) => [" ", h("span.pending", text)]),
   );
 }
 

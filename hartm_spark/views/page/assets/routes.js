@@ -7,6 +7,7 @@ import { DATA, findTopic } from "./model.js";
 import { changesPage, evidencePage } from "./views/changes.js";
 import { comparePage } from "./views/compare.js";
 import { documentPage, typicalPage } from "./views/document.js";
+import { editsPage, editsTabName } from "./views/edits.js";
 import { listPage } from "./views/list.js";
 import { overviewPage } from "./views/overview.js";
 import { pastePage } from "./views/paste.js";
@@ -23,6 +24,7 @@ export const TABS = [
   DATA.updates.length > 0 && { place: "changes", name: "Changes", draw: changesPage },
   DATA.served && { place: "paste", name: "Paste", draw: pastePage },
   { place: "quality", name: "Quality", draw: qualityPage },
+  { place: "edits", name: editsTabName(), draw: editsPage },
 ].filter(Boolean);
 
 function tooManyPage() {

@@ -1,8 +1,12 @@
 // The weak topics with their cures, how training converged, and how the levels score.
 
 import { convergenceChart } from "../charts.js";
+import { isGone, mergedNode } from "../draft.js";
+import { editInWords, editsLink, undoButton } from "../edit_notes.js";
+import { whyTooFewDocuments } from "../editor.js";
 import { card, counted, h, joined, number, shortList, tint, topicLink } from "../elements.js";
 import { DATA, TOPICS } from "../model.js";
+import { addEdit, pending } from "../pending.js";
 import { waitingNote } from "../progress.js";
 
 const SCORES = [
@@ -54,31 +58,59 @@ export function qualityPage() {
   );
 }
 
+/** A cure as it stands after the reader's edits: the topic that it leads to may have been merged into another. */
+function currentCure(cure) {
+  const target = cure.target && mergedNode(pending.draft.node(cure.target)).id;
+  const edit = target ? { ...cure, target } : cure;
+  const refusal = pending.draft.refusal(edit) ?? (edit.kind === "split" && whyTooFewDocuments(edit));
+  return refusal && edit.parts > 2 ? currentCure({ ...cure, parts: edit.parts - 1 }) : { edit, refusal };
+}
+
+/** The words and the button come from one edit, so they cannot name different topics. */
+function cureRow(topic, cure, control) {
+  const made = pending.draft.edits.findLast((edit) => edit.kind === cure.kind && edit.topic === cure.topic);
+  if (!made && isGone(pending.draft.node(topic))) return null;
+  const { edit, refusal } = made ? { edit: made } : currentCure(cure);
+  if (refusal) return h("p.cure.detail", `No ${cure.kind} for now. ${refusal}`);
+  const words = editInWords(edit, (id) => (id === topic ? "it" : topicLink(TOPICS.get(id))));
+  const attributes = {
+    type: "button",
+    "aria-label": `Add to the edits: ${h("span", editInWords(edit, String)).textContent}`,
+    "data-control": control,
+    onclick: () => addEdit(edit),
+  };
+  const button = made ? undoButton(made, control) : h("button.button", attributes, "Add to the edits");
+  return h("p.cure", h("span.what", words), button);
+}
+
+/** The topic that a reason names is linked where it is named, apart from the one that the cure names. */
+const reasonWithLink = (reason, other) =>
+  other ? reason.split(other).flatMap((text, at) => [at > 0 && topicLink(TOPICS.get(other)), text]) : reason;
+
+function weakTopicRow({ topic, weaknesses }) {
+  const weakness = ({ kind, reason, advice, other, cure }) =>
+    h(
+      "div.weakness",
+      h("p", h("strong", `${kind}. `), reasonWithLink(reason, other), " ", advice),
+      cure && cureRow(topic, cure, `cure ${topic} ${kind}`),
+    );
+  return h(
+    "li.row",
+    { style: tint(TOPICS.get(topic)) },
+    h("div.what", topicLink(TOPICS.get(topic)), weaknesses.map(weakness)),
+  );
+}
+
 function weakTopicsCard() {
   const { weakTopics } = DATA;
   if (!weakTopics.length) return card("findings", "Weak topics", null, h("p.empty", "None was found."));
-  const weakness = ({ kind, reason, cure, command, other }) =>
-    h(
-      "div.weakness",
-      h("p", h("strong", `${kind}. `), reason, " ", cure),
-      other && h("p.also", topicLink(TOPICS.get(other))),
-      command && h("code.command", command),
-    );
-  const row = ({ topic, weaknesses }) =>
-    h(
-      "li.row",
-      { style: tint(TOPICS.get(topic)) },
-      h("div.what", topicLink(TOPICS.get(topic)), weaknesses.map(weakness)),
-    );
   return card(
     "findings",
     counted(weakTopics.length, "weak topic"),
     "the worst first",
-    h(
-      "p.detail",
-      "In the commands, MODEL is this model's folder and INPUT its documents. An edit writes a new model, MODEL2.",
-    ),
-    shortList("weak", weakTopics, 8, row),
+    !DATA.editing.onlyRenames &&
+      h("p.detail", "The cures that you take join your other edits, and make one new model. ", editsLink()),
+    shortList("weak", weakTopics, 8, weakTopicRow),
   );
 }
 

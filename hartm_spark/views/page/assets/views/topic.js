@@ -4,6 +4,7 @@ import { addressOf, adjust, option, searchAddress, typicalAddress } from "../add
 import { trendChart } from "../charts.js";
 import { collection } from "../collection.js";
 import { documentRow } from "../documents.js";
+import { topicEditor } from "../editor.js";
 import {
   card,
   choices,
@@ -48,6 +49,7 @@ export function topicPage(topic) {
     topic.stability && h(topic.unstable ? "p.warning.stability" : "p.facts.stability", topic.stability),
     driftNote(topic),
     birthNote(topic),
+    topicEditor(topic),
     h(
       "div.split",
       h("div.wide", childrenCard(topic), trendCard(topic), typicalCard(topic), waiting),
@@ -86,9 +88,10 @@ function parentsCard(topic) {
       edgeList(
         "parents",
         parents,
-        parents.map((edge) => edge.ofChild),
+        parents.map((edge) => edge.part),
         `Elsewhere on level ${topic.level - 1}`,
-        (edge, figure) => topicRow(edge.parent, figure, edge.ofChild),
+        (edge, figure) =>
+          topicRow(edge.parent, figure, edge.part, edge.isMain && isShared(topic) ? h("span.badge", "main") : null),
       ),
     )
   );
