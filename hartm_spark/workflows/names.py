@@ -14,6 +14,7 @@ from hartm_spark.storage import model_folder, receipts
 from hartm_spark.storage.model_folder import TOPICS
 from hartm_spark.storage.outputs import replacing
 from hartm_spark.storage.scratch import exclusively
+from hartm_spark.training.editing.renaming import with_given_names
 from hartm_spark.views import exports
 from hartm_spark.views.graph import Graph
 from hartm_spark.views.report import REPORT
@@ -25,15 +26,7 @@ log = logging.getLogger(__name__)
 
 def renamed(opened: OpenModel, names: Mapping[str, str], named_by: NamedBy = "user") -> OpenModel:
     """The model with these names, by topic id. Nothing is written."""
-    model = opened.model.with_topics("rename")
-    topics = [list(level.topics) for level in model.levels]
-    for topic_id, name in names.items():
-        depth, column = model.find(topic_id)
-        if not isinstance(name, str) or not name.strip():
-            raise InputError(f"the new name of {topic_id} is empty, or is not text")
-        topics[depth][column] = replace(topics[depth][column], name=name.strip(), named_by=named_by)
-    levels = [replace(level, topics=own) for level, own in zip(model.levels, topics, strict=True)]
-    return replace(opened, model=replace(model, levels=levels))
+    return replace(opened, model=with_given_names(opened.model.with_topics("rename"), names, named_by))
 
 
 def store_names(opened: OpenModel, sheet: Location | None = None) -> None:

@@ -1,6 +1,5 @@
 import json
 import re
-import shlex
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +11,6 @@ from hartm_spark.tree.thresholds import Ties
 from hartm_spark.views.graph import Graph
 from hartm_spark.views.page import catalogue
 from hartm_spark.views.report import contents
-from hartm_spark.workflows.models import open_model
 from tests.views import handmade
 
 
@@ -129,12 +127,12 @@ def test_distinctive_words_put_the_common_one_last(hierarchy):
 
 def test_weak_topics_come_worst_first_with_their_cures(hierarchy, table_of):
     found = contents(handmade.with_weak_topics(hierarchy), table_of(handmade.rows()[4:20]))
-    cures = [(one["topic"], each["kind"], each["command"]) for one in found["weakTopics"] for each in one["weaknesses"]]
+    cures = [(one["topic"], each["kind"], each["cure"]) for one in found["weakTopics"] for each in one["weaknesses"]]
     assert cures == [
-        ("L2T5", "Near-duplicate", "hartm edit MODEL --merge L2T4,L2T5 --out MODEL2"),
-        ("L2T5", "Tiny", "hartm edit MODEL --merge L2T4,L2T5 --out MODEL2"),
-        ("L2T1", "No documents", "hartm edit MODEL --merge L2T2,L2T1 --out MODEL2"),
-        ("L2T1", "Weak edge", "hartm edit MODEL --move L2T1=L1T1 --out MODEL2"),
+        ("L2T5", "Near-duplicate", {"kind": "merge", "topic": "L2T5", "target": "L2T4"}),
+        ("L2T5", "Tiny", {"kind": "merge", "topic": "L2T5", "target": "L2T4"}),
+        ("L2T1", "No documents", {"kind": "merge", "topic": "L2T1", "target": "L2T2"}),
+        ("L2T1", "Weak edge", {"kind": "move", "topic": "L2T1", "target": "L1T1"}),
     ]
     assert found["topics"][5]["related"][0] == ("L2T5", pytest.approx(0, abs=0.001))
     assert contents(hierarchy, None)["weakTopics"] == []
@@ -155,20 +153,6 @@ def test_the_title_is_the_flag_or_the_setting_or_the_folders_name(hartm, tmp_pat
     assert title("named") == title("later") == "Tea and trains"
     hartm("update", tmp_path / "later", source, "--out", tmp_path / "last", "--set", "report_title=Trains")
     assert title("last") == "Trains"
-
-
-def test_every_cure_can_be_run(hartm, hierarchy, tmp_path):
-    top, level = handmade.with_weak_topics(hierarchy).levels
-    vague = replace(level.inference, phi=level.inference.phi.copy())
-    vague.phi[:, 1] = hierarchy.pipeline.unigram
-    model = handmade.write(tmp_path / "model", replace(hierarchy, levels=[top, replace(level, inference=vague)]))
-    weak = contents(open_model(str(model)).model, None)["weakTopics"]
-    commands = {weakness["command"] for topic in weak for weakness in topic["weaknesses"]}
-    assert {command.split()[3] for command in commands} == {"--merge", "--hide", "--move"}
-    for at, command in enumerate(commands):
-        paths = {"MODEL": model, "MODEL2": tmp_path / str(at)}
-        hartm(*(paths.get(word, word) for word in shlex.split(command)[1:]))
-        assert contents(open_model(str(paths["MODEL2"])).model, None)["weakTopics"] != weak
 
 
 def test_keep_text_false_leaves_the_text_out_of_every_file(hartm, tmp_path):

@@ -16,6 +16,7 @@ from hartm_spark.tree.thresholds import Ties
 from hartm_spark.views import search, stability
 from hartm_spark.views.graph import Graph, is_generated, words_beyond
 from hartm_spark.views.page.catalogue import Extent, catalogue, extent, typical_document
+from hartm_spark.views.page.editing import editing
 from hartm_spark.views.page.history import pasts, updates
 from hartm_spark.views.page.quality import weak_topics
 from hartm_spark.views.page.word_index import word_index
@@ -72,6 +73,7 @@ def contents(
         "comparisons": list(_comparisons(model, table, by_tags=not served)) if table else [],
         "stability": stability.summary(model.subjects),
         "warnings": model.record.warnings,
+        "editing": editing(model),
         "weakTopics": weak_topics(model, graph, likeness, found),
         **({"waiting": waiting, "version": model.version} if served else {}),
     }

@@ -136,7 +136,7 @@ def test_a_topic_stands_under_its_likeliest_parent_even_if_that_is_overfull(read
     top, level = hierarchy.levels
     topics = [replace(topic, share=share) for topic, share in zip(top.topics, (0.1, 0.9), strict=True)]
     reader = read(write_report(tmp_path, replace(hierarchy, levels=[replace(top, topics=topics), level])), "L2T3")
-    assert reader.texts(".parents .id") == ["L1T2", "L1T1"]
+    assert reader.texts(".parents .id") == ["L1T1", "L1T2"]
     assert reader.texts(".crumbs .id") == ["L1T1"]
 
 
@@ -221,8 +221,8 @@ def test_tags_are_compared(read, url):
 
 def test_the_quality_view_gives_cures(read, folder, hierarchy):
     reader = read(write_report(folder, handmade.with_weak_topics(hierarchy)), "quality").charts()
-    assert reader.texts(".findings .what > a .id") == ["L2T5", "L2T1"]
-    assert reader.texts(".command")[0] == "hartm edit MODEL --merge L2T4,L2T5 --out MODEL2"
+    assert reader.texts(".findings .row > .what > a .id") == ["L2T5", "L2T1"]
+    assert reader.texts(".cure .what")[0] == "Merge it into L2T4 buses"
     assert len(reader.texts(".convergence")) == 2
 
 

@@ -9,6 +9,8 @@ const BORDER = 4;
 const MEAN_TILE = 10_000; // The map grows taller until its mean tile has so many square pixels.
 const TALLEST = 6000;
 const ROUNDS = 12;
+const LEAST_REMAINDER = 0.0005; // of the text; less is only rounding
+export const REMAINDER_NAME = "Spread over other topics";
 export const TILE_AREAS = "A tile's area is its share of the text.";
 export const SHARED_TILES = "A topic with several parents is divided among them.";
 
@@ -20,7 +22,8 @@ function partsByRoot(topic, share = topic.share, parts = new Map()) {
 }
 
 function tile(topic, share, isPart) {
-  const figure = isPart ? `${percent(share)} of its ${percent(topic.share)}` : percent(share);
+  const isWhole = percent(share) === percent(topic.share); // A raised threshold also leaves only a part.
+  const figure = isWhole ? percent(share) : `${percent(share)} of its ${percent(topic.share)}`;
   const element = h(
     isPart ? "a.tile.shared" : "a.tile",
     {
@@ -38,6 +41,14 @@ function tile(topic, share, isPart) {
   return { element, topic, figure, isPart, share, weight: share };
 }
 
+/** What a top topic has in topics that no edge leads to, as when the edge threshold is raised. It has no `topic`. */
+function remainderTile(share) {
+  const figure = percent(share);
+  const label = h("span.label", h("span.name", REMAINDER_NAME), h("span.caption", h("span.share", figure)));
+  const element = h("div.tile.remainder", { title: `${REMAINDER_NAME}\n${figure}` }, label);
+  return { element, figure, share, weight: share };
+}
+
 /** A frame for each top topic, around its tiles of one level. */
 export function framesOf(level) {
   const inside = new Map(subjectsOf(1).map((root) => [root, []]));
@@ -47,6 +58,8 @@ export function framesOf(level) {
     for (const [root, share] of parts) inside.get(root).push(tile(topic, share, parts.size > 1));
   }
   return [...inside].map(([root, tiles]) => {
+    const remainder = root.share - sum(tiles.map((one) => one.share));
+    if (remainder > LEAST_REMAINDER) tiles.push(remainderTile(remainder));
     const heading = level > 1 && h("a.heading", { href: topicAddress(root), title: topicText(root) }, topicName(root));
     const element = h(
       heading ? "div.frame" : "div.frame.bare",

@@ -3,7 +3,7 @@
 import { percent } from "./elements.js";
 import { moreWords, topWords } from "./model.js";
 import { LINE_HEIGHT, hexShade, slideOf, svgPart, textBlock, textWidth } from "./slide.js";
-import { SHARED_TILES, TILE_AREAS, framesOf, layOut } from "./tiles.js";
+import { REMAINDER_NAME, SHARED_TILES, TILE_AREAS, framesOf, layOut } from "./tiles.js";
 
 const MEAN_SLIDE_TILE = 9000; // square pixels. The slide grows taller until its tiles can be read.
 const TILE_TYPE_SIZES = [22, 18, 15, 13, 11];
@@ -20,17 +20,18 @@ function slideBox({ left, top, width, height }, style) {
 function tileWords({ topic, figure, box }) {
   const padding = box.width > 140 && box.height > 70 ? 9 : 4;
   const [x, width, bottom] = [box.left + padding + 1, box.width - 2 * padding - 2, box.top + box.height - padding];
-  const name = slideName(topic);
-  const weight = topic.level === 1 ? "bold" : "normal";
+  const name = topic ? slideName(topic) : REMAINDER_NAME;
+  const isTop = topic?.level === 1;
+  const weight = isTop ? "bold" : "normal";
   const fits = (size) =>
     name.split(" ").every((word) => textWidth(word, size, weight) <= width) &&
     textBlock(name, { x, y: 0, width, size, weight }).height + size * LINE_HEIGHT <= box.height - 2 * padding;
-  const nameSize = TILE_TYPE_SIZES.slice(topic.level === 1 ? 0 : 1).find(fits) ?? TILE_TYPE_SIZES.at(-1);
+  const nameSize = TILE_TYPE_SIZES.slice(isTop ? 0 : 1).find(fits) ?? TILE_TYPE_SIZES.at(-1);
   const small = { size: Math.max(11, nameSize - 4), fill: "#3f4a59" };
   const texts = [
     [name, { size: nameSize, weight }],
-    [`${topic.id} · ${figure}`, small],
-    [topic.level === 1 ? moreWords(topic, 10).join(", ") : "", small],
+    [topic ? `${topic.id} · ${figure}` : figure, small],
+    [isTop ? moreWords(topic, 10).join(", ") : "", small],
   ];
   let y = box.top + padding;
   return texts.map(([text, type]) => {
@@ -45,7 +46,7 @@ function tileWords({ topic, figure, box }) {
 function drawnFrame({ root, box, tiles }, isFramed) {
   const heading = { x: 9, y: 3, width: Math.max(20, box.width - 18), size: 16, weight: "bold", most: 1 };
   const style = (tile) => ({
-    fill: hexShade(root, isFramed ? 95 : 87),
+    fill: tile.topic ? hexShade(root, isFramed ? 95 : 87) : "#f6f7f9",
     ...(tile.isPart && { stroke: hexShade(root, 38), "stroke-dasharray": "4 3" }),
   });
   return svgPart(
