@@ -11,7 +11,7 @@ from pathlib import Path
 from playwright.sync_api import Page, ViewportSize, sync_playwright
 
 SCREENS = {"wide": ViewportSize(width=1440, height=900), "narrow": ViewportSize(width=390, height=800)}
-_DRAWN = "main[aria-busy=false]:not(:has(:is(.chart, .tiles):not([data-drawn])))"
+_DRAWN = "main[aria-busy=false]:not(:has(:is(.chart, .tiles, .screen):not([data-drawn])))"
 _GO = """(address) => new Promise((shown) => {
     addEventListener("hashchange", () => requestAnimationFrame(shown), {once: true});
     location.hash = address;

@@ -18,6 +18,7 @@ from hartm_spark.serve.colouring import spans
 from hartm_spark.serve.excerpts import excerpt
 from hartm_spark.serve.full_text import any_form
 from hartm_spark.serve.index import Index
+from hartm_spark.serve.map import DocumentMap
 from hartm_spark.serve.selection import Selection, Selector
 from hartm_spark.serve.tree import MOST_CHARACTERS, Tree
 from hartm_spark.views.documents import LABELS, carried_columns, documents_sheet
@@ -50,6 +51,7 @@ class Explorer:
         self._topics = model.subjects
         self._fields = [field for field in fields_of(model, table.schema) if not tells_nothing(model, field)]
         self._selector = Selector(model, index, self._fields)
+        self.map = DocumentMap(self._axis, index, self._selector)
         self._counts = self._count_by_topic(slice(None))
         self.compare = lru_cache(maxsize=16)(self._compare)
 
@@ -131,6 +133,7 @@ class Explorer:
             "topics": self.tree.listed(index.topics_of(row)),
             "labelled_by": index.labelled_by([row])[0] or self.model.version,
             "namesakes": max(len(index.with_id(record["id"])) - 1, 0),
+            "place": index.place[row, :2].tolist() if record["path"] else None,
             "text_kind": kind,
             "truncated": len(text) > MOST_CHARACTERS,
             "spans": spans(self.model, text[:MOST_CHARACTERS], mixture),

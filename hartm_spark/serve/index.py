@@ -37,6 +37,7 @@ class Index:
             self.size = len(arrays["status"])
             self.path = arrays["path"].reshape(self.size, axis.levels)
             self.path_probability = arrays["path_probability"].reshape(self.size, axis.levels)
+            self.place = arrays["place"].reshape(self.size, 3)
             # SciPy would copy the mapped 32-bit indices to match 64-bit offsets.
             offsets = np.concatenate([[0], np.cumsum(arrays["lengths"], dtype=np.int64)])
             offsets = offsets.astype(np.int32) if offsets[-1] < 2**31 else offsets

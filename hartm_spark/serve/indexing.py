@@ -21,6 +21,7 @@ import numpy as np
 import pyarrow as pa
 
 from hartm_spark.analysis.documents.fields import WHOLE_TEXT, fields_of, fit_column, kept_columns, tells_nothing
+from hartm_spark.analysis.map.places import Places
 from hartm_spark.analysis.queries import TopicAxis
 from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy
@@ -40,6 +41,7 @@ ARRAYS = {
     "fullness": np.int8,  # documents: from 0 for a copy to 100 for a full snippet
     "path": np.int32,  # documents x levels: places on the topic axis, or -1
     "path_probability": np.float32,  # documents x levels
+    "place": np.uint16,  # documents x 3: x, y and a lot, on the map
     "lengths": np.int32,  # documents: how many entries each has in the next three
     "topics": np.int32,  # entries: places on the topic axis
     "probabilities": np.float32,  # entries: θ as the table has it
@@ -125,7 +127,7 @@ def _writing(parent: Path) -> Iterator[None]:
 
 
 def _build(model: Hierarchy, batches: Iterable[pa.Table], folder: Path) -> None:
-    axis = TopicAxis.of(model)
+    places = Places.of(model)
     for name in ARRAYS:
         (folder / name).touch()
     with closing(sqlite3.connect(folder / DATABASE, check_same_thread=False)) as database:
@@ -134,7 +136,7 @@ def _build(model: Hierarchy, batches: Iterable[pa.Table], folder: Path) -> None:
         database.executemany("INSERT INTO vocabulary (rowid, token) VALUES (?, ?)", enumerate(tokens))
         first_row = 0
         for rows in batches:
-            for name, values in _numbers(axis, rows).items():
+            for name, values in _numbers(places, rows).items():
                 _append(folder, name, values)
             _insert(database, rows, model, first_row)
             first_row += len(rows)
@@ -167,8 +169,9 @@ def _append(folder: Path, name: str, values: np.ndarray) -> None:
         values.astype(ARRAYS[name]).tofile(file)
 
 
-def _numbers(axis: TopicAxis, rows: pa.Table) -> dict[str, np.ndarray]:
+def _numbers(places: Places, rows: pa.Table) -> dict[str, np.ndarray]:
     """A batch's part of each array."""
+    axis = places.axis
     theta = axis.mixtures(rows)
     path, path_probability = axis.paths(rows)
     probabilities = rows["topics"].combine_chunks().flatten().field("probability").to_numpy()
@@ -179,6 +182,7 @@ def _numbers(axis: TopicAxis, rows: pa.Table) -> dict[str, np.ndarray]:
         "fullness": fullness_percent(rows),
         "path": path,
         "path_probability": path_probability,
+        "place": places.of_rows(rows),
         "lengths": np.diff(theta.indptr),
         "topics": theta.indices,
         "probabilities": probabilities,

@@ -37,14 +37,16 @@ class DocumentMap:
         total, mapped, counts = self._chosen(selection)
         x, y, lots = self._index.place.T
         inside = np.flatnonzero(mapped & (x >= box.left) & (x <= box.right) & (y >= box.top) & (y <= box.bottom))
-        keys = inside[np.argsort(lots[inside], kind="stable")[:MOST_DRAWN]]
-        leaves = [self._axis.ids[at] for at in self._index.path[keys, -1].tolist()]
+        rows = inside[np.argsort(lots[inside], kind="stable")[:MOST_DRAWN]]
+        leaves = [self._axis.ids[at] for at in self._index.path[rows, -1].tolist()]
         return {
             "total": total,
             "mapped": int(np.count_nonzero(mapped)),
             "in_box": len(inside),
             "topics": counts,
-            "dots": list(zip(keys.tolist(), x[keys].tolist(), y[keys].tolist(), leaves, strict=True)),
+            "dots": list(
+                zip(self._index.key_of[rows].tolist(), x[rows].tolist(), y[rows].tolist(), leaves, strict=True)
+            ),
         }
 
     def _choose(self, selection: Selection) -> _Chosen:

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hartm_spark.analysis.documents.fields import WHOLE_TEXT, Field, fields_of, tells_nothing
-from hartm_spark.analysis.queries import OK, UNCLEAR, DocumentTable, TopicAxis, as_records
+from hartm_spark.analysis.map.places import Places
+from hartm_spark.analysis.queries import OK, UNCLEAR, DocumentTable, as_records
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.text.tokens import COPY_OF, LABELLED_BY
 from hartm_spark.views import listing
@@ -45,9 +46,9 @@ def catalogue(
         return {"catalogue": None, "listing": _listing(model, [], has_kept_columns=False)}
     fields = [field for field in fields_of(model, table.schema) if not tells_nothing(model, field)]
     tags = [field for field in fields if field.kind == "tag" and model.reading.get("keep_text", True)]
-    axis = TopicAxis.of(model)
+    on_map = Places.of(model)
     versions = {version: place for place, version in enumerate(earlier_versions)}
-    query = _AllRows(axis, np.array([places[topic] for topic in axis.ids]), versions, tags)
+    query = _AllRows(on_map, np.array([places[topic] for topic in on_map.axis.ids]), versions, tags)
     columns = {"id", "status", "title", "date", "snippet", LABELLED_BY, COPY_OF, "path", "topics"}
     columns.update(field.column for field in tags)
     rows = table.ask(query, [name for name in table.columns if name in columns]) or []
@@ -135,6 +136,7 @@ class _Line(NamedTuple):
     earlier_version: int  # the place of the one that labelled it, or -1
     status: int  # a place in STATUSES
     fullness: int
+    on_map: list[int]  # x, y and its lot
     tags: list[list[Any]]  # its values of each field
 
 
@@ -147,18 +149,19 @@ class _Row(NamedTuple):
 
 @dataclass(frozen=True)
 class _AllRows:
-    axis: TopicAxis
+    on_map: Places
     places: np.ndarray  # in the page's list of topics, for each position on the axis
     earlier_versions: dict[str, int]  # with their places
     tags: list[Field]
 
     def part(self, rows: pa.Table) -> list[_Row]:
         records = as_records(rows.drop_columns(["path", "topics", *{field.column for field in self.tags}]))
-        paths, probabilities = self.axis.paths(rows)
+        paths, probabilities = self.on_map.axis.paths(rows)
         percentages = listing.basis_points(probabilities) / 100
         statuses = listing.statuses(rows).tolist()
         fullness = listing.fullness_percent(rows).tolist()
-        ties = listing.tie_breakers(rows, self.axis, self.tags).tolist()
+        ties = listing.tie_breakers(rows, self.on_map.axis, self.tags).tolist()
+        on_map = self.on_map.of_rows(rows).tolist()
         tags = self._tags(rows)
         found = []
         for at, record in enumerate(records):
@@ -167,7 +170,16 @@ class _AllRows:
             topics = self.places[paths[at, on_path]].tolist(), percentages[at, on_path].tolist()
             earlier = self.earlier_versions.get(record.get(LABELLED_BY, ""), -1)
             line = _Line(
-                name, _cut(title, _TITLE), day, snippet, *topics, earlier, statuses[at], fullness[at], tags[at]
+                name,
+                _cut(title, _TITLE),
+                day,
+                snippet,
+                *topics,
+                earlier,
+                statuses[at],
+                fullness[at],
+                on_map[at],
+                tags[at],
             )
             orders = (listing.sort_key(name), name, ties[at]), (not title, listing.sort_key(title))
             found.append(_Row(line, *orders, has_cut_title=len(title) > _TITLE))

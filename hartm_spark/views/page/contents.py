@@ -18,6 +18,7 @@ from hartm_spark.views.graph import Graph, is_generated, words_beyond
 from hartm_spark.views.page.catalogue import Extent, catalogue, extent, typical_document
 from hartm_spark.views.page.editing import editing
 from hartm_spark.views.page.history import pasts, updates
+from hartm_spark.views.page.map import regions, typical_dots
 from hartm_spark.views.page.quality import weak_topics
 from hartm_spark.views.page.word_index import word_index
 from hartm_spark.views.words import Likeness, rounded, word_lists
@@ -55,6 +56,8 @@ def contents(
     ]
     places = {topic["id"]: place for place, topic in enumerate(topics)}
     earlier = [version for version in model.record.earlier_versions if version != model.version]
+    listed = catalogue(model, None if served else table, size.documents, places, earlier)
+    has_only_typical = found and not served and not listed["catalogue"]
     return {
         "served": served,
         "title": title or model.record.settings.get("report_title") or name,
@@ -67,7 +70,8 @@ def contents(
         "hidden": [(topic.id, topic.name) for topic in graph.topics.values() if topic.role == "hidden"],
         "search": search.RULES,
         "index": word_index(model, places),
-        **catalogue(model, None if served else table, size.documents, places, earlier),
+        **listed,
+        "map": regions(model) | {"typical": typical_dots(model, found) if has_only_typical else []},
         "earlierVersions": earlier,
         "updates": updates(model, table),
         "comparisons": list(_comparisons(model, table, by_tags=not served)) if table else [],

@@ -48,7 +48,7 @@ class Reader:
         return self.settle()
 
     def settle(self):
-        self.page.wait_for_selector("main[aria-busy=false]:not(:has(.tiles:not([data-drawn])))")
+        self.page.wait_for_selector("main[aria-busy=false]:not(:has(:is(.tiles, .screen):not([data-drawn])))")
         return self
 
     def charts(self):

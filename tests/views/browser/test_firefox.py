@@ -90,6 +90,7 @@ def test_from_the_overview_to_a_finding_its_documents_the_map_and_an_edit(firefo
 
     find(".reading-now a.topic", "coffee").click()
     find("button", "Hide").click()
+    find("button", "Add to the edits").click()
     find("#tabs a", "Edits").click()
     assert "L2T2" in str(yaml.safe_load(firefox.download("a, button", "Download", ".yaml")))
     assert firefox.driver.execute_script("return faults", sandbox=None) == []

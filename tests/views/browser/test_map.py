@@ -137,10 +137,10 @@ def test_on_a_phone(read, url):
 def test_it_is_saved_as_it_is_seen(read, report_url):
     reader = rested(read(report_url, "map?show=L1T1&q=part"))
     with reader.page.expect_download() as download:
-        reader.click("button", "SVG")
+        reader.click("button", "Save as SVG")
     text = " ".join(ElementTree.parse(download.value.path()).getroot().itertext())
     assert handmade.MARKUP_NAME in text
-    assert "part" in text
+    assert "“part”" in text
 
 
 def test_a_report_of_very_many_documents_maps_the_typical_ones(read, library, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from tests.views.browser.reader import PHONE, WIDE, write_report
 from tests.views.handmade import MARKUP_ID, MARKUP_NAME, MARKUP_TEXT
 
 VIEWS = ["", "L1T1", "L2T1", "L2T1/1", "search=tea", "documents?topic=L2T1&q=2004", "document?id=007", "compare"]
-VIEWS += ["quality", "edits", "nowhere"]
+VIEWS += ["quality", "edits", "map", "map?show=L1T1&key=3", "nowhere"]
 SERVED_VIEWS = ["paste", "compare?by=shelf"]
 
 # Follows every link of the view, with its lists unfolded. Gives what each link said, and what it led to.

@@ -1,6 +1,16 @@
 // The frame around the views: moving between them, coming back to them as they were left, the search box and the keys.
 
-import { addressOf, currentThresholds, go, memory, persist, recall, searchAddress, topicAddress } from "./address.js";
+import {
+  addressOf,
+  addressWith,
+  currentThresholds,
+  go,
+  memory,
+  persist,
+  recall,
+  searchAddress,
+  topicAddress,
+} from "./address.js";
 import { clearCharts } from "./charts.js";
 import { Refusal, Waiting } from "./collection.js";
 import { NARROW, h, messagePage } from "./elements.js";
@@ -134,11 +144,14 @@ addEventListener("beforeunload", () => {
   persist();
 });
 
+const isMapSearch = () => route().tab === "map" && route().query !== undefined;
+
 /** Typing adds one entry to the history, not one for each letter. */
 function showSearch() {
   clearTimeout(typingTimer);
   typingTimer = null;
   const query = searchBox.value.trim();
+  if (isMapSearch()) return navigate({ address: addressWith({ q: query }), replace: true, stay: true });
   return navigate({ address: query ? searchAddress(query) : addressOf(""), replace: route().query !== undefined });
 }
 
@@ -155,7 +168,7 @@ searchBox.addEventListener("keydown", async (event) => {
   if (event.isComposing || !searchBox.value.trim() || !["Enter", "ArrowDown"].includes(event.key)) return;
   event.preventDefault();
   await showSearch();
-  (mainArea.querySelector(".results .rows a, .matches .rows a, .guesses a") ?? mainArea).focus();
+  (mainArea.querySelector(".results .rows a, .matches .rows a, .guesses a, .screen") ?? mainArea).focus();
 });
 
 function goToTree() {

@@ -8,7 +8,8 @@ import { caseless, termsWithWords } from "./terms.js";
 
 const LISTED_VALUES = 50;
 
-function catalogueEntry([id, title, date, snippet, places, percentages, earlier, status, fullness, tags], key) {
+function catalogueEntry(line, key) {
+  const [id, title, date, snippet, places, percentages, earlier, status, fullness, onMap, tags] = line;
   const path = places.map((place) => DATA.topics[place].id);
   const points = percentages.map((percentage) => Math.round(100 * percentage));
   const ownTags = DATA.listing.tags.map(([name, values], at) => [name, tags[at].map((place) => values[place])]);
@@ -21,6 +22,7 @@ function catalogueEntry([id, title, date, snippet, places, percentages, earlier,
     status: DATA.listing.statuses[status],
     path,
     topics: path.map((topic, depth) => ({ topic, probability: points[depth] / 10_000 })),
+    place: path.length ? onMap : null,
     typicality: points.map((own) => own * fullness),
     tags: Object.fromEntries(ownTags.filter(([, values]) => values.length)),
     labelled_by: DATA.earlierVersions[earlier],

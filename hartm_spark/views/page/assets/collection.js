@@ -39,6 +39,7 @@ function servedCollection() {
     search: (selection) => askIndex("search", selection),
     document: (which) => askIndex("document", which),
     values: (field, q) => askIndex("values", { field, q }),
+    map: (selection) => askIndex("map", selection),
     compare: (options) => askIndex("compare", options),
     label: (text) =>
       ask(
@@ -65,6 +66,7 @@ function withChecks(answers) {
     ...answers,
     list: checked(answers.list, selectionFault),
     search: checked(answers.search, selectionFault),
+    map: answers.map && checked(answers.map, selectionFault),
     document: checked(answers.document, documentFault),
   };
 }

@@ -9,6 +9,7 @@ import { comparePage } from "./views/compare.js";
 import { documentPage, typicalPage } from "./views/document.js";
 import { editsPage, editsTabName } from "./views/edits.js";
 import { listPage } from "./views/list.js";
+import { mapPage } from "./views/map.js";
 import { overviewPage } from "./views/overview.js";
 import { pastePage } from "./views/paste.js";
 import { qualityPage } from "./views/quality.js";
@@ -19,6 +20,7 @@ const HAS_TABLE = DATA.served || DATA.labelled !== null;
 
 export const TABS = [
   { place: "", name: "Topics", draw: overviewPage },
+  HAS_TABLE && { place: "map", name: "Map", draw: mapPage },
   HAS_TABLE && { place: "documents", name: "Documents", draw: collection ? listPage : tooManyPage },
   HAS_TABLE && { place: "compare", name: "Compare", draw: comparePage },
   DATA.updates.length > 0 && { place: "changes", name: "Changes", draw: changesPage },
@@ -36,7 +38,7 @@ function tooManyPage() {
   );
 }
 
-/** `draw` makes the view, `tab` and `topic` are marked as current, and `up` is where the key "u" leads. */
+/** `draw` makes the view, `tab` and `topic` are marked as current, `up` is where "u" leads, and `query` is in the search box. */
 export function route() {
   const { place, options } = currentAddress();
   if (place.startsWith("search=")) {
@@ -44,6 +46,7 @@ export function route() {
     return { query, draw: () => searchPage(query) };
   }
   const tab = TABS.find((one) => one.place === place);
+  if (tab && place === "map" && collection) return { tab: place, query: options.get("q") ?? "", draw: tab.draw };
   const listed = place === "documents" ? findTopic(options.get("topic")) : undefined;
   if (tab) return { tab: place, topic: listed, up: listed, draw: tab.draw };
   if (place === "document" && collection) return { tab: "documents", draw: documentPage };

@@ -1,20 +1,13 @@
 // The map as the camera sees it, in plain SVG with no style sheet, so that it can be saved as it is.
 
-import { h, topicText } from "../elements.js";
+import { topicText } from "../elements.js";
 import { WHOLE_MAP } from "../map/regions.js";
 import { TOPICS, topWords } from "../model.js";
+import { pending } from "../pending.js";
+import { SLIDE_FAINT, SLIDE_FONT, SLIDE_INK, hexShade, svgPart, textWidth, wrappedLines } from "../slide.js";
 
-const MAP_FONT = getComputedStyle(document.body).fontFamily;
 const LEAST_OUTLINED = 9; // pixels across. Smaller regions would only be a mesh.
-const NAME_LINES = 3;
-const NAME_LINE = 18; // characters, unless one word is longer
-const nameRuler = document.createElement("canvas").getContext("2d");
-
-/** Not every program that opens SVG knows hsl(). A canvas spells any colour as #rrggbb. */
-function mapColour(hue, saturation, lightness) {
-  nameRuler.fillStyle = `hsl(${hue} ${saturation}% ${lightness}%)`;
-  return nameRuler.fillStyle;
-}
+const NAME_WIDTH = 10; // ems
 
 const pixelText = ([x, y]) => `${x.toFixed(1)} ${y.toFixed(1)}`;
 
@@ -30,10 +23,16 @@ function regionShapes(camera) {
   const project = camera.projection();
   const regions = outlinesWithin(WHOLE_MAP, camera);
   const d = ({ corners }) => `M${corners.map(project).map(pixelText).join("L")}Z`;
-  const fill = (region) => h("path", { d: d(region), fill: mapColour(region.topic.hue, 55, 94) });
+  const fill = (region) => svgPart("path", { d: d(region), fill: hexShade(region.topic, 94) });
   const border = (region) => {
     const width = (camera.fills(region.parent) ? 8 : 3) / region.topic.level;
-    return h("path", { d: d(region), fill: "none", stroke: "#fff", "stroke-width": width, "stroke-linejoin": "round" });
+    return svgPart("path", {
+      d: d(region),
+      fill: "none",
+      stroke: "#fff",
+      "stroke-width": width,
+      "stroke-linejoin": "round",
+    });
   };
   return [WHOLE_MAP.children.map(fill), regions.map(border)];
 }
@@ -48,7 +47,7 @@ function dotShapes(camera, dots) {
   }
   const width = Math.min(7, Math.max(1.6, 0.3 * Math.sqrt((camera.size[0] * camera.size[1]) / dots.length)));
   const style = { fill: "none", "stroke-width": width.toFixed(1), "stroke-linecap": "round", "stroke-opacity": 0.7 };
-  return [...byHue].map(([hue, d]) => h("path.dots", { d, stroke: mapColour(hue, 55, 50), ...style }));
+  return [...byHue].map(([hue, d]) => svgPart("path", { class: "dots", d, stroke: hexShade({ hue }, 50), ...style }));
 }
 
 /** Names get finer as the reader zooms: a region that fills the screen gives way to its children. */
@@ -58,28 +57,21 @@ function namedRegions(parent, camera) {
     .flatMap((region) => (region.children.length && camera.fills(region) ? namedRegions(region, camera) : region));
 }
 
-function nameLines(topic) {
-  const lines = [];
-  for (const word of topic.name.split(/\s+/)) {
-    if (lines.length && lines.at(-1).length + word.length < NAME_LINE) lines.push(`${lines.pop()} ${word}`);
-    else lines.push(word.length > 2 * NAME_LINE ? `${[...word].slice(0, 2 * NAME_LINE).join("")}…` : word);
-  }
-  if (lines.length > NAME_LINES) lines.splice(NAME_LINES - 1, Infinity, `${lines[NAME_LINES - 1]}…`);
-  return topic.generated ? [...lines, `(generated; ${topWords(topic, 2).join(", ")})`] : lines;
+function nameLines(topic, size) {
+  const { newName } = pending.draft.node(topic.id);
+  const wrapped = (text) => wrappedLines(text, { width: NAME_WIDTH * size, size, weight: "bold", most: 3 });
+  const mark = topic.generated && !newName ? `(generated; ${topWords(topic, 3).join(", ")})` : "";
+  return [newName ?? topic.name, mark].flatMap(wrapped);
 }
 
 /** The larger topics first. A name that would cover another waits until the reader zooms in. */
 function nameShapes(camera, counts) {
   const project = camera.projection();
-  const size = camera.size[0] < 500 ? 11 : 14;
-  nameRuler.font = `bold ${size}px ${MAP_FONT}`;
+  const size = camera.size[0] < 500 ? 12 : camera.size[0] < 1100 ? 15 : 18;
   const taken = [];
   const name = ({ topic, centre }) => {
-    const lines = nameLines(topic);
-    const half = [
-      Math.max(...lines.map((line) => nameRuler.measureText(line).width)) / 2 + 3,
-      0.6 * size * lines.length,
-    ];
+    const lines = nameLines(topic, size);
+    const half = [Math.max(...lines.map((line) => textWidth(line, size, "bold"))) / 2 + 3, 0.6 * size * lines.length];
     const wanted = project(centre);
     if (wanted.some((value, axis) => value < 0 || value > camera.size[axis])) return null;
     const middle = wanted.map((value, axis) => Math.min(Math.max(value, half[axis]), camera.size[axis] - half[axis]));
@@ -88,30 +80,30 @@ function nameShapes(camera, counts) {
     if (taken.some(covers)) return null;
     taken.push({ middle, half });
     const y = (at) => middle[1] - half[1] + size * (0.95 + 1.2 * at);
-    const text = (style) => lines.map((line, at) => h("text", { x: middle[0], y: y(at), ...style }, line));
-    return h(
-      "g.place-name",
-      { "data-topic": topic.id },
-      h("title", topicText(topic)),
+    const text = (style) => lines.map((line, at) => svgPart("text", { x: middle[0], y: y(at), ...style }, line));
+    return svgPart(
+      "g",
+      { class: "place-name", "data-topic": topic.id },
+      svgPart("title", {}, topicText(topic)),
       text({ fill: "#fff", stroke: "#fff", "stroke-width": 4, "stroke-linejoin": "round" }),
-      text({ fill: counts[topic.id] ? mapColour(topic.hue, 55, 22) : "#6b7582" }),
+      text({ fill: counts[topic.id] ? hexShade(topic, 22) : SLIDE_FAINT }),
     );
   };
   const order = (a, b) => !counts[a.topic.id] - !counts[b.topic.id] || b.topic.share - a.topic.share;
-  const font = { "font-family": MAP_FONT, "font-size": size, "font-weight": "bold", "text-anchor": "middle" };
-  return h("g", font, namedRegions(WHOLE_MAP, camera).sort(order).map(name));
+  const font = { "font-family": SLIDE_FONT, "font-size": size, "font-weight": "bold", "text-anchor": "middle" };
+  return svgPart("g", font, namedRegions(WHOLE_MAP, camera).sort(order).map(name));
 }
 
 /** `marked` is the place of the document that is being read, if any. */
 export function mapPicture(camera, { dots, topics }, marked) {
   const [width, height] = camera.size;
   const [cx, cy] = marked ? camera.projection()(marked) : [];
-  return h(
+  return svgPart(
     "svg",
     { width, height, viewBox: `0 0 ${width} ${height}`, "aria-hidden": true },
     regionShapes(camera),
     dotShapes(camera, dots),
     nameShapes(camera, topics),
-    marked && h("circle.marked", { cx, cy, r: 8, fill: "none", stroke: "#1d2530", "stroke-width": 2.5 }),
+    marked && svgPart("circle", { cx, cy, r: 8, fill: "none", stroke: SLIDE_INK, "stroke-width": 2.5 }),
   );
 }

@@ -5,6 +5,7 @@ import { collection } from "../collection.js";
 import { documentRow } from "../documents.js";
 import { counted, crumbs, h, menu, number, percent } from "../elements.js";
 import { currentSelection, filterForm, refine, typedSelection } from "../filters.js";
+import { mapLink } from "../map/link.js";
 import { DATA, findTopic, lineage } from "../model.js";
 import { formsFound, searchedParts, termNotes, wholeTextsNote } from "../searched.js";
 import { selectionFault } from "../selection.js";
@@ -47,7 +48,12 @@ export async function listPage() {
     h(
       "section.card.listing",
       { "aria-label": "Documents" },
-      h("div.toolbar", orderMenu(selection, description, found.sort, typed), DATA.served && downloadLink(form, typed)),
+      h(
+        "div.toolbar",
+        orderMenu(selection, description, found.sort, typed),
+        mapLink(selection, "Show on the map"),
+        DATA.served && downloadLink(form, typed),
+      ),
       topic && found.documents.length > 0 && h("p.note.right", "this topic's share of each"),
       found.documents.length
         ? h("ul.rows", found.documents.map(row))

@@ -10,7 +10,12 @@ import { dotDocument, dotSource } from "../map/dots.js";
 import { mapPicture } from "../map/picture.js";
 import { REGIONS, WHOLE_MAP, regionsAround } from "../map/regions.js";
 import { ZOOM_STEP, steer, zoomBy } from "../map/steering.js";
+import { DATA } from "../model.js";
+import { saveButtons } from "../saving.js";
+import { formsFound, termNotes, wholeTextsNote } from "../searched.js";
+import { slideOf } from "../slide.js";
 
+const MAP_TITLE = "Map of the documents";
 const TYPICAL_ONLY = "This file holds only each topic's typical documents. hartm serve maps and filters them all.";
 const RESTING = 150; // milliseconds after a move, before the dots of the new box are asked for
 const NEAR_ENOUGH = 24; // pixels from a click to its dot
@@ -21,10 +26,20 @@ export async function mapPage() {
   const [description, found] = await Promise.all([collection?.describe(), dotsIn()]);
   return h(
     "article",
-    h("h1", "Map of the documents"),
+    h("h1", MAP_TITLE),
     h("p.facts", collection ? mapFacts(selection, found) : TYPICAL_ONLY),
+    collection && selection.q && [await mapSearchNotes(selection), wholeTextsNote(description)],
     collection && filterForm(selection, description),
     new MapView(selection, dotsIn, found).element,
+  );
+}
+
+async function mapSearchNotes({ q }) {
+  const listed = await collection.list({ q, sort: "id", limit: 0 });
+  return termNotes(
+    q,
+    (term) => formsFound(listed, term),
+    (other) => addressWith({ q: other }),
   );
 }
 
@@ -59,6 +74,7 @@ class MapView {
       button("−", "Zoom out", 1 / ZOOM_STEP),
       button("Whole map", null, 0),
       this.sampling,
+      saveButtons(() => this.slide(), MAP_TITLE),
     );
     this.element = h(
       "div.split.document-map",
@@ -112,6 +128,18 @@ class MapView {
     }
     this.draw();
     this.screen.dataset.drawn = "";
+  }
+
+  /** The same part of the map, in a slide's shape. */
+  async slide() {
+    const { topic, q, from, to, status, filter } = this.selection;
+    const choice = [topic, q && `“${q}”`, from && `from ${from}`, to && `to ${to}`, status, ...filter].filter(Boolean);
+    const notes = [collection ? "A dot is a document." : "A dot is a typical document.", "A region is a topic."];
+    if (this.found.mapped > DATA.map.mostDrawn) notes.push(`At most ${number(DATA.map.mostDrawn)} are drawn.`);
+    return slideOf({ title: MAP_TITLE, subtitle: choice.join(" · "), notes }, async (...size) => {
+      const camera = Object.assign(new Camera(String(this.camera)), { size });
+      return mapPicture(camera, await this.dotsIn(camera.box));
+    });
   }
 
   /** The address follows, but the view is not drawn again. */

@@ -5,6 +5,7 @@ import { Refusal, collection, needIndex } from "../collection.js";
 import { documentRow } from "../documents.js";
 import { card, counted, h, joined, percent, shortList, topicLink, topicRow } from "../elements.js";
 import { findTopics, formsInTopics, guessesFor, topicsHolding } from "../lookup.js";
+import { mapLink } from "../map/link.js";
 import { moreWords } from "../model.js";
 import { formsFound, guessNote, searchedParts, termNotes, wholeTextsNote } from "../searched.js";
 import { termsOf, termsWithWords, wantedTerms } from "../terms.js";
@@ -55,7 +56,10 @@ export async function searchPage(query) {
     );
   const facts = [
     counted(results.length, "topic"),
-    found?.documents && counted(found.total, "document"),
+    found?.documents && [
+      counted(found.total, "document"),
+      found.total > 0 && [", ", mapLink({ q: query }, "on the map")],
+    ],
     unknown.length > 0 && [
       "not in the vocabulary: ",
       h(

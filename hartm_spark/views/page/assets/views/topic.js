@@ -21,6 +21,7 @@ import {
   topicRow,
 } from "../elements.js";
 import { birthNote, driftNote } from "../history.js";
+import { REGIONS } from "../map/regions.js";
 import { DATA, TOPICS, isShared, lineage, moreWords, otherParents, sum, wordsOf } from "../model.js";
 import { waitingNote } from "../progress.js";
 
@@ -38,6 +39,9 @@ export function topicPage(topic) {
     topic.background ? `Background of level ${topic.level}` : `Level ${topic.level}`,
     `${percent(topic.share)} of the text`,
     collection && topic.count ? allDocuments(topic, documents) : documents,
+    topic.count > 0 &&
+      REGIONS.has(topic.id) &&
+      h("a.link", { href: addressOf("map", { show: topic.id }) }, "on the map"),
   ];
   const waiting = !topic.background && waitingNote("This topic's documents");
   return h(
