@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hartm_spark.analysis.comparison.findings import FALSE_ALARMS
-from hartm_spark.analysis.comparison.statistics import Moments, group_test
+from hartm_spark.analysis.comparison.statistics import FALSE_ALARMS, Moments, group_test
 from hartm_spark.analysis.queries import TopicAxis
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.review import Shift

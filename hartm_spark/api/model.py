@@ -93,15 +93,28 @@ class Model(BaseModel):
         frame = tables[name]().to_pandas(maps_as_pydicts="strict")
         return _indexed(frame, self._index if name == "documents" else None, self._opened.given_rows)
 
-    def compare(self, by: str = "date", level: int | None = None) -> "pandas.DataFrame":
+    def compare(
+        self,
+        by: str = "date",
+        level: int | None = None,
+        *,
+        adjust: str | Sequence[str] | None = None,
+        cluster: str | None = None,
+        outcome: str | None = None,
+    ) -> "pandas.DataFrame":
         """Each topic's share of the model's documents in each period, or for each value of a kept column or tag.
 
         The columns are `topic`, `name`, `group`, `documents` (of the group, that count for the topic), `share`, and its
-        95% interval, `low` and `high`. `level` None means all levels. `attrs` has the lists `rising`, `falling` and
-        `distinctive`.
+        95% interval, `low` and `high`. `level` None means all levels. `attrs` has the lists `rising`, `falling`,
+        `peaks` and `distinctive`.
+
+        `adjust` names columns to hold fixed. Documents that share a value of `cluster`, such as an author, are not
+        taken to be independent. With an `outcome`, a number or a yes/no, there is instead a row for each topic, with
+        its `effect`, `low` and `high`; ``attrs["meaning"]`` says what the effect is.
         """
         self._own_documents()
-        found = browse.compare(self._opened, by, level)
+        held = [adjust] if isinstance(adjust, str) else () if adjust is None else adjust
+        found = browse.compare(self._opened, by, level, adjust=held, cluster=cluster, outcome=outcome)
         frame = found.as_table().to_pandas()
         frame.attrs = found.findings()
         return frame

@@ -48,7 +48,17 @@ def compare(
     period: Annotated[
         str | None, Option("--period", metavar="P", help="day, week, month, quarter or year. Default: by the dates.")
     ] = None,
-    out: Annotated[str | None, Option("--out", metavar="FILE", help="Write every share as CSV, too.")] = None,
+    adjust: Annotated[
+        list[str] | None, Option("--adjust", metavar="COLUMN", help="Hold this column fixed. Repeatable.")
+    ] = None,
+    cluster: Annotated[
+        str | None, Option("--cluster", metavar="COLUMN", help="Allow for threads or authors with many documents.")
+    ] = None,
+    outcome: Annotated[
+        str | None, Option("--outcome", metavar="COLUMN", help="List the topics that go with this number or yes/no.")
+    ] = None,
+    in_full: Annotated[bool, Option("--all", help="List every finding, each with its documents' address.")] = False,
+    out: Annotated[str | None, Option("--out", metavar="FILE", help="Write every figure as CSV, too.")] = None,
     table: o.Table = None,
     as_json: o.AsJson = False,
     engine: o.Engine = None,
@@ -56,12 +66,13 @@ def compare(
     remote: o.Remote = None,
     scratch: o.Scratch = None,
 ) -> None:
-    """List the topics that rose and fell, or those that set each group of documents apart."""
+    """List the topics that rose, fell or peaked, that set each group apart, or that go with an outcome."""
     from hartm_spark.views.comparison import comparison_lines
     from hartm_spark.workflows import browse
 
-    found = browse.compare(o.opened_model(context), by, level, period, out)
-    show_result(found.as_json(), comparison_lines(found), as_json)
+    opened = o.opened_model(context)
+    found = browse.compare(opened, by, level, period, out, adjust=adjust or (), cluster=cluster, outcome=outcome)
+    show_result(found.as_json(), comparison_lines(found, in_full), as_json)
 
 
 COMMANDS = (serve, compare)

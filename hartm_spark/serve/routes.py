@@ -168,10 +168,18 @@ def create_app(served: Following) -> FastAPI:
 
     @app.get("/api/compare")
     async def compare(
-        request: Request, by: str = "date", level: int | None = None, unit: str | None = None
+        request: Request,
+        by: str = "date",
+        level: int | None = None,
+        unit: str | None = None,
+        adjust: Annotated[tuple[str, ...], Query(description="Columns to hold fixed.", max_length=10)] = (),
+        cluster: Annotated[str | None, Query(description="Documents that share its value are not independent.")] = None,
+        outcome: Annotated[str | None, Query(description="A number or a yes/no, in place of `by`.")] = None,
     ) -> Response:
-        """Each topic's share by period, kept column or tag."""
-        return await answer(request, lambda explorer: explorer.compare(by, level, unit).as_json())
+        """Each topic's share by period, kept column or tag; or its effect on an outcome."""
+        options = {"adjust": tuple(filter(None, adjust)), "cluster": cluster, "outcome": outcome}
+        given = {name: value for name, value in options.items() if value}  # A form sends its empty fields too.
+        return await answer(request, lambda explorer: explorer.compare(by, level, unit, **given).as_json())
 
     return app
 

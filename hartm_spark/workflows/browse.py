@@ -1,6 +1,7 @@
 """The workflows that look into a model: one topic, one document, similar documents, comparisons and the report."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -102,16 +103,25 @@ def write_report(opened: OpenModel, out: str | None, title: str | None = None) -
 
 
 def compare(
-    opened: OpenModel, by: str, level: int | None, unit: str | None = None, out: str | None = None
-) -> comparison.Comparison:
+    opened: OpenModel,
+    by: str,
+    level: int | None,
+    unit: str | None = None,
+    out: str | None = None,
+    *,
+    adjust: Sequence[str] = (),
+    cluster: str | None = None,
+    outcome: str | None = None,
+) -> comparison.Comparison | comparison.Outcome:
     """`unit` is the length of a period. The comparison's table is also written to `out`, as CSV, if that is given."""
     model = opened.model.with_topics("compare")
     if out and out.lower().endswith(_NOT_CSV):
         cause = Message(Option("out"), f" writes CSV, which {out} does not look like")
         raise InputError(cause, cure=Message("end the name in .csv, or use ", Option("json")))
     file = writable(opened, out) if out else None
-    found = comparison.compare(model, opened.needed_documents(), by, level, unit, _MOST_GROUPS)
-    if found.other_groups:
+    question = comparison.Question(by, level, unit, tuple(adjust), cluster, outcome)
+    found = question.answer(model, opened.needed_documents(), _MOST_GROUPS)
+    if isinstance(found, comparison.Comparison) and found.other_groups:
         log.warning("Only the %d largest groups are compared; %d more are left out", _MOST_GROUPS, found.other_groups)
     if file:
         table = found.as_table()

@@ -5,7 +5,7 @@ A row cannot have a topic that was born after the version that labelled it. So v
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -50,45 +50,50 @@ class Eras:
     def topics(self) -> int:
         return self.offspring.shape[0]
 
-    def _row_eras(self, rows: pa.Table) -> np.ndarray:
+    @property
+    def places(self) -> np.ndarray:
+        """(columns,): the place of the topic that each stands for."""
+        return np.concatenate([np.arange(self.topics), self.origins])
+
+    @property
+    def settled(self) -> np.ndarray:
+        """(topics,): the first era in whose rows a topic means what it does today, with no offspring inside it."""
+        found = self.firsts[: self.topics].copy()
+        children, columns = self.offspring.nonzero()
+        np.maximum.at(found, self.origins[columns], self.firsts[children])
+        return found
+
+    def of_rows(self, rows: pa.Table) -> np.ndarray:
         if LABELLED_BY not in rows.column_names:
             return np.full(len(rows), self.version_eras[-1])
         places = pc.index_in(rows[LABELLED_BY].cast(pa.string()), pa.array(self.versions, pa.string()))
         return self.version_eras[places.fill_null(-1).to_numpy()]
 
+    def columns(self, theta: sp.csr_array) -> sp.csr_array:
+        """Documents x columns, from documents x topics."""
+        if not len(self.origins):
+            return theta
+        given_back = theta[:, self.origins] + theta @ self.offspring
+        return sp.csr_array(sp.hstack([theta, given_back], format="csr"))
+
     def sums(self, membership: sp.csr_array, theta: sp.csr_array, rows: pa.Table) -> "Sums":
-        """`membership` is groups x documents, and `theta` documents x topics."""
+        """`membership` is cells x documents, and `theta` documents x topics."""
         last = self.firsts.max()
-        row_eras = np.minimum(self._row_eras(rows), last)
-        if len(self.origins):
-            given_back = theta[:, self.origins] + theta @ self.offspring
-            theta = sp.csr_array(sp.hstack([theta, given_back], format="csr"))
+        row_eras = np.minimum(self.of_rows(rows), last)
+        theta = self.columns(theta)
         if last:  # An edit may have carried old rows onto new topics, by estimate.
             counts = np.repeat(row_eras, np.diff(theta.indptr)) >= self.firsts.take(theta.indices)
             theta = sp.csr_array((theta.data * counts, theta.indices, theta.indptr), theta.shape)
         in_era = sp.csr_array((np.ones(len(rows)), row_eras, np.arange(len(rows) + 1)), (len(rows), last + 1))
         return Sums(Moments.of(membership, theta), (membership @ in_era).toarray())
 
-    def by_column(self, figures: Callable[[Moments, Moments], np.ndarray], sums: "Sums") -> np.ndarray:
-        """`figures(groups, whole)`, whose last axis is the columns, with each column's own rows."""
-        parts = []
-        for era in np.unique(self.firsts):
-            own = self.firsts == era
+    def by_era(self, sums: "Sums", topics: np.ndarray) -> Iterator[tuple[int, np.ndarray, Moments]]:
+        """Each era, those of these topics' columns that begin with it, and their sums over the rows that count."""
+        wanted = np.isin(self.places, topics)
+        for era in np.unique(self.firsts[wanted]).tolist():
+            own = np.flatnonzero(wanted & (self.firsts == era))
             documents = sums.documents[:, era:].sum(1)
-            moments = Moments(documents, sums.moments.sums.compress(own, 1), sums.moments.squares.compress(own, 1))
-            parts.append(figures(moments[:-1], moments[-1:]))
-        by_era = np.argsort(self.firsts, kind="stable")
-        return np.concatenate(parts, -1)[..., np.argsort(by_era)]
-
-    def confirmed(self, differences: np.ndarray, p_values: np.ndarray) -> np.ndarray:
-        """The topics' p-values, from those of the columns, which are the last axis of both arrays.
-
-        An origin must also differ, and in the same direction, with its offspring given back.
-        """
-        agrees = differences[..., self.origins] * differences[..., self.topics :] > 0
-        own = p_values[..., : self.topics].copy()
-        own[..., self.origins] = np.maximum(own[..., self.origins], np.where(agrees, p_values[..., self.topics :], 1))
-        return own
+            yield era, own, Moments(documents, sums.moments.sums[:, own], sums.moments.squares[:, own])
 
     def splits(self, topics: list[Topic]) -> dict[str, list[str]]:
         """By the id of an origin, those of the topics that took a part of it."""
@@ -100,10 +105,10 @@ class Eras:
 
 @dataclass(frozen=True)
 class Sums:
-    """Over each group, and then over all documents as one more group."""
+    """Over each cell, and then over all documents as one more cell."""
 
     moments: Moments  # of the columns. Its `documents` are those of all eras.
-    documents: np.ndarray  # groups x eras
+    documents: np.ndarray  # cells x eras
 
     def __add__(self, other: Self) -> Self:
         return type(self)(self.moments + other.moments, self.documents + other.documents)

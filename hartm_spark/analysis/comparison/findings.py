@@ -1,73 +1,118 @@
-"""The topics that rose or fell, and those that set a group apart."""
+"""The topics that rose, fell or peaked, and those that set a group apart.
 
-from itertools import groupby
+Each function gives pairs of a column of the sums and a finding. `topics` has the topic that each column stands for.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from hartm_spark.analysis.comparison.eras import Eras, Sums
-from hartm_spark.analysis.comparison.result import Distinction, Trend
-from hartm_spark.analysis.comparison.statistics import Moments, group_test, trend_test
+from hartm_spark.analysis.comparison.adjusting import Adjustment
+from hartm_spark.analysis.comparison.grouping import ByPeriod, ByValue
+from hartm_spark.analysis.comparison.peaks import Found, Scan
+from hartm_spark.analysis.comparison.result import Distinction, Finding, Peak, Trend
+from hartm_spark.analysis.comparison.statistics import Moments, group_test
+from hartm_spark.analysis.comparison.timeline import Calendar, Series
+from hartm_spark.analysis.comparison.trends import Change, lasting_change
 from hartm_spark.model.hierarchy import Topic
 
-FALSE_ALARMS = 0.01
-"""The chance that a comparison of shuffled documents reports anything at all. It is divided among the tests."""
-_DISTINCTIONS_PER_LEVEL = 5
+
+def over_time(
+    topics: list[Topic], grouping: ByPeriod, cells: Moments, adjustment: Adjustment | None, false_alarms: float
+) -> list[tuple[int, Finding]]:
+    """`false_alarms` is one topic's. Half of it goes to peaks, and half to trends."""
+    filled = np.flatnonzero(cells.documents)
+    if len(filled) < 2:
+        return []
+    calendar = Calendar(grouping.firsts[filled], grouping.lasts[filled])
+    documents = cells.documents[filled]
+    limit = false_alarms / 2
+    scan = Scan(calendar, documents, limit)
+    found: list[tuple[int, Finding]] = []
+    contrasts = []  # for each finding, its column and the weights by cell that test it
+
+    def add(column: int, finding: Finding, weights: np.ndarray) -> None:
+        found.append((column, finding))
+        if adjustment:
+            contrasts.append((column, np.bincount(filled, weights, len(cells.documents))))
+
+    for column, topic in enumerate(topics):
+        series = Series(documents, cells.sums[filled, column], cells.squares[filled, column])
+        peaks = scan.peaks(series)
+        usual = np.ones(len(filled), bool)
+        for one in peaks + scan.dips(series):
+            usual[one.cells] = False
+        for one in peaks:
+            add(column, _peak(topic, series, calendar, one), _against_sides(documents, one))
+        if change := lasting_change(series.only(usual), calendar, limit):
+            add(column, _trend(topic, calendar, change), change.weights)
+    if not adjustment:
+        return found
+    return [
+        (column, replace(one, p_value=max(one.p_value, p_value)))
+        for (column, one), p_value in zip(found, adjustment.p_values(cells, contrasts), strict=True)
+        if p_value < (scan.limit if isinstance(one, Peak) else limit)
+    ]
 
 
-def trends(topics: list[Topic], eras: Eras, sums: Sums) -> list[Trend]:
-    """The topics whose change passes the test, the largest change first."""
-    start, end, p_values = eras.by_column(_change, sums)
-    change = end - start
-    p_values = eras.confirmed(change, p_values)
-    found = []
-    for at in sorted(np.flatnonzero(p_values < FALSE_ALARMS / len(topics)), key=lambda at: -abs(change[at])):
-        figures = map(float, (start[at], end[at], change[at], p_values[at]))
-        found.append(Trend(topics[at].id, topics[at].name, topics[at].level, *figures))
+def among_groups(
+    topics: list[Topic], grouping: ByValue, groups: Moments, whole: Moments, robust: np.ndarray, false_alarms: float
+) -> list[tuple[int, Finding]]:
+    """`robust` is groups x columns: p-values that allow for the controls, or zeros."""
+    others = (whole.documents - groups.documents)[:, None]
+    share, rest = groups.means, np.clip((whole.sums - groups.sums) / np.maximum(others, 1), 0, 1)
+    p_values = np.maximum(group_test(groups, whole), robust)
+    passed = (p_values < false_alarms / len(grouping.names)) & (share > rest) & (others > 0)
+    found: list[tuple[int, Finding]] = []
+    for group, column in np.argwhere(passed).tolist():
+        topic, name = topics[column], grouping.names[group]
+        evidence = {"topic": topic.id, "filter": [f"{grouping.column.name}:{name}"]}
+        inside, outside, p_value = (float(one[group, column]) for one in (share, rest, p_values))
+        found.append((column, Distinction(name, topic.id, topic.name, topic.level, inside, outside, p_value, evidence)))
     return found
 
 
-def distinctions(topics: list[Topic], names: list[str], eras: Eras, sums: Sums) -> list[Distinction]:
-    """For each group and level, the topics that most exceed their share outside the group."""
-    share, rest, p_values = eras.by_column(_contrast, sums)
-    excess = share - rest
-    p_values = eras.confirmed(excess, p_values)
-    passed = (p_values < FALSE_ALARMS / p_values.size) & (excess[:, : len(topics)] > 0)
-    found = []
-    for group, name in enumerate(names):
-        for level, columns in groupby(np.flatnonzero(passed[group]), key=lambda at: topics[at].level):
-            for at in sorted(columns, key=lambda at: -excess[group, at])[:_DISTINCTIONS_PER_LEVEL]:
-                figures = map(float, (share[group, at], rest[group, at], p_values[group, at]))
-                found.append(Distinction(name, topics[at].id, topics[at].name, level, *figures))
-    return found
+def second_opinions(found: Sequence[Finding], others: Iterable[Finding]) -> list[float | None]:
+    """For each finding, the p-value of the same one among the others, or None."""
+    by_claim = defaultdict(list)
+    for other in others:
+        by_claim[other.claim].append(other)
+    return [
+        min((other.p_value for other in by_claim[one.claim] if _at_same_time(one, other)), default=None)
+        for one in found
+    ]
 
 
-def that_hold(
-    changes: list[Trend], contrasts: list[Distinction], topics: list[Topic], names: list[str], eras: Eras, sums: Sums
-) -> tuple[list[Trend], list[Distinction]]:
-    """Those of the findings that other `sums` give too."""
-    if changes:
-        directions = {(one.topic, one.change > 0) for one in trends(topics, eras, sums)}
-        changes = [one for one in changes if (one.topic, one.change > 0) in directions]
-    if contrasts:
-        pairs = {(one.group, one.topic) for one in distinctions(topics, names, eras, sums)}
-        contrasts = [one for one in contrasts if (one.group, one.topic) in pairs]
-    return changes, contrasts
+def _at_same_time(one: Finding, other: Finding) -> bool:
+    if isinstance(one, Peak) and isinstance(other, Peak):
+        return one.first <= other.last and other.first <= one.last
+    return True
 
 
-def _change(periods: Moments, whole: Moments) -> np.ndarray:
-    """3 x topics: the shares in the earlier and the later half, and the p-value of a trend in that direction."""
-    if np.count_nonzero(periods.documents) < 2:
-        return np.full((3, periods.sums.shape[1]), np.nan)
-    direction, p_values = trend_test(periods, whole)
-    # The halves meet at the end of whichever period is nearest to the middle document.
-    so_far = np.cumsum(periods.documents)
-    last_early = np.abs(so_far - so_far[-1] / 2).argmin()
-    start = periods.sums[: last_early + 1].sum(0) / so_far[last_early]
-    end = periods.sums[last_early + 1 :].sum(0) / (so_far[-1] - so_far[last_early])
-    return np.array([start, end, np.where(direction * (end - start) > 0, p_values, 1)])
+def _trend(topic: Topic, calendar: Calendar, change: Change) -> Trend:
+    start, end = change.start, change.end
+    first, last = calendar.days(change.middle, len(calendar)) if end > start else calendar.days(0, change.middle)
+    evidence = {"topic": topic.id, "from": first, "to": last}
+    return Trend(topic.id, topic.name, topic.level, start, end, end - start, change.p_value, evidence)
 
 
-def _contrast(groups: Moments, whole: Moments) -> np.ndarray:
-    """3 x groups x topics: the shares inside and outside each group, and the p-value of their difference."""
-    rest = np.maximum(whole.sums - groups.sums, 0) / np.maximum(whole.documents - groups.documents, 1)[:, None]
-    return np.array([groups.means, rest, group_test(groups, whole)])
+def _peak(topic: Topic, series: Series, calendar: Calendar, found: Found) -> Peak:
+    inside = np.zeros(len(calendar), bool)
+    inside[found.cells] = True
+    first, last = calendar.days(found.cells.start, found.cells.stop)
+    figures = series.mean(inside), series.mean(~inside), int(series.documents[inside].sum()), found.p_value
+    return Peak(
+        topic.id, topic.name, topic.level, first, last, *figures, {"topic": topic.id, "from": first, "to": last}
+    )
+
+
+def _against_sides(documents: np.ndarray, found: Found) -> np.ndarray:
+    """(cells,): weights that give a peak's mean less that of its two sides."""
+    around = slice(int(found.stretch.before), int(found.stretch.after))
+    inside = documents[found.cells].sum()
+    weights = np.zeros(len(documents))
+    weights[around] = -1 / (documents[around].sum() - inside)
+    weights[found.cells] = 1 / inside
+    return weights

@@ -6,9 +6,12 @@ import numpy as np
 
 from hartm_spark.errors import InputError, listing
 
-_MOST_FILLED = 60  # periods with documents
-_FEWEST_FILLED = 12
-_DOCUMENTS_PER_PERIOD = 30  # on average, unless that would leave fewer than _FEWEST_FILLED periods
+THIN = 20  # A period of fewer documents is off a chart's line, and does not set its scale.
+_STRAYS = 0.025  # the share of the documents, at each end, that has no say in the period's length
+_MOST_MAIN = 60  # periods between those
+_FEWEST_MAIN = 3
+_MOST_FILLED = 200  # periods with documents, the strays' included
+_AS_BROKEN = 0.05  # Charts whose shares of thin periods differ by less are equally good.
 _MOST_PERIODS = 2000  # with the empty ones
 
 
@@ -28,23 +31,44 @@ UNITS = {
 }
 
 
-def choose_unit(dates: np.ndarray, documents: int) -> str:
-    """The shortest period that holds enough documents to read. `dates` are the distinct ones, as datetime64[D]."""
-    most = np.clip(documents // _DOCUMENTS_PER_PERIOD, _FEWEST_FILLED, _MOST_FILLED)
+def choose_unit(dates: np.ndarray, documents: np.ndarray) -> str:
+    """The shortest period that gives an unbroken line where most documents lie, or else the least broken one.
+
+    `dates` are the distinct ones in order, as datetime64[D], and `documents` their counts.
+    """
+    main = _main_dates(dates, documents)
     # Dates that are all a first of January were given as years, not days.
-    shortest = next((unit for unit in ("year", "month") if (_start_of(dates, unit) == dates).all()), "day")
-    units = list(UNITS)[list(UNITS).index(shortest) :]
+    shortest = next((unit for unit in ("year", "month") if (_start_of(main, unit) == main).all()), "day")
+    units = [
+        unit
+        for unit in list(UNITS)[list(UNITS).index(shortest) :]
+        if len(_span(main, unit)) <= _MOST_MAIN and len(np.unique(_start_of(dates, unit))) <= _MOST_FILLED
+    ]
+    broken = {}
     for unit in units:
-        if len(np.unique(_start_of(dates, unit))) <= most and len(_span(dates, unit)) <= _MOST_PERIODS:
-            return unit
-    return units[-1]
+        starts = _span(main, unit)
+        if len(starts) >= _FEWEST_MAIN:
+            inner = starts[1:-1]  # The first and the last may have only begun, and break no line.
+            begun = _start_of(dates, unit)
+            so_far = np.concatenate([[0], np.cumsum(documents)])
+            sizes = so_far[np.searchsorted(begun, inner, "right")] - so_far[np.searchsorted(begun, inner)]
+            broken[unit] = np.mean(sizes < THIN) + np.mean(sizes == 0)
+    if not broken:
+        return units[0] if units else list(UNITS)[-1]
+    least = min(broken.values())
+    return next(unit for unit, share in broken.items() if share <= (least and least + _AS_BROKEN))
 
 
-def period_starts(dates: np.ndarray, unit: str) -> np.ndarray:
-    """The first day of every period from the earliest date to the latest, empty periods included."""
+def period_starts(dates: np.ndarray, documents: np.ndarray, unit: str) -> np.ndarray:
+    """The first day of every period from the earliest date to the latest.
+
+    Empty periods are among them, unless stray dates would make them too many.
+    """
     if unit not in UNITS:
         raise InputError(f"no period {unit!r}; there are {listing(UNITS)}")
     starts = _span(dates, unit)
+    if len(starts) > _MOST_PERIODS:
+        starts = np.union1d(_span(_main_dates(dates, documents), unit), _start_of(dates, unit))
     if len(starts) > _MOST_PERIODS:
         raise InputError(
             f"{dates.min()} to {dates.max()} makes {len(starts):,} periods of a {unit}, "
@@ -52,6 +76,19 @@ def period_starts(dates: np.ndarray, unit: str) -> np.ndarray:
             cure="choose a longer period",
         )
     return starts
+
+
+def last_days(starts: np.ndarray, unit: str) -> np.ndarray:
+    code, size, _ = UNITS[unit]
+    following = (starts.astype(f"datetime64[{code}]") + size).astype("datetime64[D]")
+    return np.minimum(following - 1, np.datetime64("9999-12-31"))
+
+
+def _main_dates(dates: np.ndarray, documents: np.ndarray) -> np.ndarray:
+    """Without the strays. A burst counts as a busy day, or all other dates could pass for strays."""
+    weights = np.minimum(documents, np.quantile(documents, 0.95, method="nearest"))
+    first, last = np.searchsorted(np.cumsum(weights) / weights.sum(), [_STRAYS, 1 - _STRAYS])
+    return dates[first : last + 1]
 
 
 def _span(dates: np.ndarray, unit: str) -> np.ndarray:

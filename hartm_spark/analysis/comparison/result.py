@@ -12,16 +12,44 @@ from hartm_spark.model.hierarchy import Topic
 _DIGITS = 6  # of a share in JSON
 MOST_NAMED = 5  # topics in a remark, since a new level makes hundreds
 
+Evidence = dict[str, Any]
+"""The arguments of GET /api/documents, and of the page's #documents, that list the documents behind a finding."""
+
 
 @dataclass(frozen=True)
 class Trend:
     topic: str
     name: str
     level: int
-    start: float  # its mean share in the earlier half of the documents
+    start: float  # its mean share in the earlier half of the documents, outside its peaks
     end: float  # and in the later half
     change: float
     p_value: float
+    evidence: Evidence  # the half in which it is higher
+
+    @property
+    def claim(self) -> tuple[str, str]:
+        return self.topic, "rose" if self.change > 0 else "fell"
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A topic that came and went."""
+
+    topic: str
+    name: str
+    level: int
+    first: str  # day
+    last: str
+    share: float  # on those days
+    rest: float  # on all others
+    documents: int  # of all topics, on those days
+    p_value: float
+    evidence: Evidence
+
+    @property
+    def claim(self) -> tuple[str, str]:
+        return self.topic, "peaked"
 
 
 @dataclass(frozen=True)
@@ -33,8 +61,16 @@ class Distinction:
     name: str
     level: int
     share: float
-    rest: float  # its mean share in all other documents
+    rest: float  # its mean share in the other documents that have a value
     p_value: float
+    evidence: Evidence
+
+    @property
+    def claim(self) -> tuple[str, str]:
+        return self.topic, self.group
+
+
+Finding = Trend | Peak | Distinction
 
 
 @dataclass(frozen=True)
@@ -42,10 +78,17 @@ class Comparison:
     by: str
     kind: Literal["date", "column", "tag"]
     unit: str | None  # the length of a period
-    groups: list[str]  # every period's first day, in order; or a field's values, the commonest first
+    groups: list[str]  # every period's first day, or a field's values
+    last_days: list[str] | None  # of the periods
+    last_date: str | None  # that a document has
+    ordered: bool  # whether the groups are dates or numbers, in order. Otherwise the commonest come first.
     documents: list[int]  # in each group
     other_groups: int  # how many small groups were left out
     ungrouped: int  # how many documents have no date or no value
+    adjust: list[str]  # the columns that are held fixed
+    cluster: str | None
+    left_out: int  # how many other documents lack a value of those
+    inseparable: list[str]  # the groups that the held columns fully determine. They have no shares.
     topics: list[Topic]
     overall: np.ndarray  # topics: the share in all documents that count for each
     counted: np.ndarray  # topics x groups, as are the next three: the documents labelled since the topic's birth
@@ -54,6 +97,7 @@ class Comparison:
     high: np.ndarray
     rising: list[Trend]
     falling: list[Trend]
+    peaks: list[Peak]
     distinctive: list[Distinction]
     splits: dict[str, list[str]]  # by a topic's id, those that were split off it after some of its rows were labelled
     due_to_copies: int = 0  # how many findings are left out, since they do not hold without the copies
@@ -72,9 +116,12 @@ class Comparison:
                 f"Newer topics ({listing(newer, MOST_NAMED)}) have no figures from documents labelled before they "
                 "existed. To fill the gaps, give the old inputs to hartm update again."
             )
-        if self.due_to_copies:
-            notes.append(f"Differences that are due to copies of documents are not listed: {self.due_to_copies:,}.")
-        return " ".join(notes) or None
+        if self.inseparable:
+            notes.append(
+                f"Groups that cannot be told apart from {listing(self.adjust)} have no figures: "
+                f"{len(self.inseparable):,} ({listing(self.inseparable, MOST_NAMED)})."
+            )
+        return " ".join(filter(None, [*notes, copies_note(self.due_to_copies)])) or None
 
     def as_table(self) -> pa.Table:
         """A row for each topic in each group that has documents which count for it."""
@@ -108,14 +155,20 @@ class Comparison:
             | ({"split_off": self.splits[topic.id]} if topic.id in self.splits else {})
             for at, topic in enumerate(self.topics)
         ]
-        groups = zip(self.groups, self.documents, strict=True)
+        groups = [
+            {"group": group, "documents": self.documents[at]} | ({"last": self.last_days[at]} if self.last_days else {})
+            for at, group in enumerate(self.groups)
+        ]
         return {
             "by": self.by,
             "kind": self.kind,
             "unit": self.unit,
-            "groups": [{"group": group, "documents": count} for group, count in groups],
+            "groups": groups,
+            "ordered": self.ordered,
             "other_groups": self.other_groups,
             "ungrouped": self.ungrouped,
+            "adjust": self.adjust,
+            "cluster": self.cluster,
             "topics": topics,
             **self.findings(),
         }
@@ -124,9 +177,15 @@ class Comparison:
         return {
             "rising": list(map(asdict, self.rising)),
             "falling": list(map(asdict, self.falling)),
+            "peaks": list(map(asdict, self.peaks)),
             "distinctive": list(map(asdict, self.distinctive)),
+            "left_out": self.left_out,
             **({"note": self.note} if self.note else {}),
         }
+
+
+def copies_note(count: int) -> str | None:
+    return f"Differences that are due to copies of documents are not listed: {count:,}." if count else None
 
 
 def _numbers(values: np.ndarray) -> list[float | None]:

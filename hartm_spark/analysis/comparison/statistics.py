@@ -5,9 +5,12 @@ from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import ndtr, xlog1py
+from scipy.special import ndtr, stdtr, stdtrit, xlog1py
 
-_Z_95 = 1.959964
+FALSE_ALARMS = 0.01
+"""The chance that a comparison of shuffled documents reports anything at all. It is divided among the tests."""
+_UNSEEN = 0.1  # of one document wholly in the topic. It keeps the intervals of a topic that never occurs open.
+_PRIOR_FREEDOM = 4  # what the usual variance counts for, in degrees of freedom, beside an estimate's own
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Moments:
     def __add__(self, other: Self) -> Self:
         return type(self)(self.documents + other.documents, self.sums + other.sums, self.squares + other.squares)
 
-    def __getitem__(self, groups: slice) -> Self:
+    def __getitem__(self, groups: slice | np.ndarray) -> Self:
         return type(self)(self.documents[groups], self.sums[groups], self.squares[groups])
 
     @property
@@ -38,55 +41,91 @@ class Moments:
     @property
     def means(self) -> np.ndarray:
         """Groups x topics."""
-        return np.minimum(self.sums / self.sizes, 1)
+        return np.clip(self.sums / self.sizes, 0, 1)
 
     @property
     def deviations(self) -> np.ndarray:
         """Groups x topics: Σ_d (θ_td - mean)²."""
         return np.maximum(self.squares - self.sums * self.means, 0)
 
+    def pooled(self, groups: sp.csr_array) -> Self:
+        """`groups` is new groups x these, of zeros and ones."""
+        return type(self)(groups @ self.documents, groups @ self.sums, groups @ self.squares)
 
-def intervals(groups: Moments) -> tuple[np.ndarray, np.ndarray]:
+    def with_sums(self, sums: np.ndarray) -> Self:
+        """Each group moved as a whole, so that it keeps its deviations."""
+        squares = self.squares + (sums**2 - self.sums**2) / np.maximum(self.documents, 1)[:, None]
+        return type(self)(self.documents, sums, squares)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How unsure some estimates are. The arrays broadcast to their shape."""
+
+    variance: np.ndarray  # from each estimate's own documents
+    freedom: np.ndarray  # the degrees of freedom of that variance
+    usual: np.ndarray  # the variance if its documents varied as all do
+
+    def p_values(self, estimates: np.ndarray) -> np.ndarray:
+        """Two-sided, of Student's test against 0."""
+        ratio = np.abs(estimates) / np.sqrt(np.maximum(self.variance, 1e-30))
+        return np.where(self.freedom > 0.5, 2 * stdtr(np.maximum(self.freedom, 0.5), -ratio), 1)
+
+    def margins(self) -> np.ndarray:
+        """Half the widths of 95% intervals. An estimate with few degrees of freedom leans on the usual variance."""
+        freedom = self.freedom + _PRIOR_FREEDOM
+        variance = (self.freedom * self.variance + _PRIOR_FREEDOM * self.usual) / freedom
+        return stdtrit(freedom, 0.975) * np.sqrt(variance)
+
+
+def spread_of_means(groups: Moments) -> Spread:
+    """Groups x topics, for independent documents."""
+    freedom = groups.sizes - 1
+    binary = np.nansum(freedom * groups.means * (1 - groups.means), 0)
+    dispersion = (np.nansum(groups.deviations, 0) + _UNSEEN) / (binary + _UNSEEN)
+    usual = dispersion * _binary_variance(groups) / groups.sizes
+    return Spread(groups.deviations / np.maximum(freedom, 1) / groups.sizes, freedom, usual)
+
+
+def intervals(groups: Moments, spread: Spread) -> tuple[np.ndarray, np.ndarray]:
     """The low and high ends, each groups x topics, of a 95% interval around each mean.
 
-    It is Wilson's interval for a proportion. Mixtures vary less than zeros and ones do, so the number of documents
-    is raised by the ratio of the two variances. Adding 1 to both sides of the ratio allows for one document that is
-    wholly in the topic and was not seen, which keeps the interval wide for thin groups and rare topics.
+    It is Wilson's interval for a proportion, in which the variance is a factor times mean (1 - mean). A thin group
+    or a rare topic says little about that factor, so the topic's usual one counts as one more document of it.
     """
     mean = groups.means
-    dispersion = (groups.deviations + 1) / (groups.sizes * mean * (1 - mean) + 1)
-    spread = _Z_95**2 * dispersion / groups.sizes
-    centre = (mean + spread / 2) / (1 + spread)
-    margin = np.sqrt(spread * mean * (1 - mean) + spread**2 / 4) / (1 + spread)
+    binary = mean * (1 - mean)
+    factor = (spread.freedom * spread.variance + spread.usual / _binary_variance(groups)) / (
+        spread.freedom * binary + 1
+    )
+    width = stdtrit(spread.freedom + 1 / np.maximum(binary, 1e-6), 0.975) ** 2 * factor
+    centre = (mean + width / 2) / (1 + width)
+    margin = np.sqrt(width * binary + width**2 / 4) / (1 + width)
     return np.clip(centre - margin, 0, mean), np.clip(centre + margin, mean, 1)
 
 
-def trend_test(periods: Moments, whole: Moments) -> tuple[np.ndarray, np.ndarray]:
-    """For each topic, the covariance of θ_td with the rank of the document's period, and its p-value."""
-    total = periods.documents.sum()
-    ranks = (np.cumsum(periods.documents) - periods.documents / 2) / total - 0.5  # Their mean over documents is 0.
-    statistic = ranks @ periods.sums
-    largest = np.abs(ranks[periods.documents > 0]).max()
-    return statistic, _p_values(statistic, periods.documents @ ranks**2, largest, whole)[0]
+def _binary_variance(groups: Moments) -> np.ndarray:
+    """(topics,): the variance within groups of zeros and ones that have the same means."""
+    return np.maximum(np.nansum(groups.sizes * groups.means * (1 - groups.means), 0) / groups.documents.sum(), 1e-12)
 
 
 def group_test(groups: Moments, whole: Moments) -> np.ndarray:
     """Groups x topics: the p-value of the difference between a group and all other documents."""
     fraction = groups.documents[:, None] / whole.sizes
     statistic = groups.sums - fraction * whole.sums
-    scatter = whole.documents * fraction * (1 - fraction)
-    return _p_values(statistic, scatter, np.maximum(fraction, 1 - fraction), whole)
+    variance = whole.documents * fraction * (1 - fraction) * whole.deviations / max(whole.documents[0] - 1, 1)
+    jump = np.maximum(fraction, 1 - fraction) * np.maximum(whole.means, 1 - whole.means)
+    return shuffle_test(statistic, variance, jump)
 
 
-def _p_values(statistic: np.ndarray, scatter: np.ndarray, largest: np.ndarray, whole: Moments) -> np.ndarray:
-    """Two-sided p-values of Σ_d a_d θ_td, against the same scores a_d dealt to the documents at random.
+def shuffle_test(statistic: np.ndarray, variance: np.ndarray, jump: np.ndarray) -> np.ndarray:
+    """Two-sided p-values of Σ_d a_d y_d, against the same weights a_d dealt to the documents at random.
 
-    The scores sum to 0, `scatter` is Σ_d a_d², and `largest` is max |a_d|. A normal tail would take one document of
-    a rare topic in a thin group for a finding. Bennett's exponent allows for such jumps, and tends to z²/2 as the
-    documents grow many.
+    The weights sum to 0. `variance` is the statistic's under such dealing, and `jump` the most that one document can
+    add. A normal tail would take one document of a rare topic in a thin group for a finding. Bennett's exponent
+    allows for such jumps, and tends to z²/2 as the documents grow many.
     """
-    variance = np.maximum(scatter * whole.deviations / max(whole.documents[0] - 1, 1), 1e-12)
-    jump = np.maximum(largest * np.maximum(whole.means, 1 - whole.means), 1e-12)
+    variance, jump = np.maximum(variance, 1e-24), np.maximum(jump, 1e-12)
     ratio = jump * np.abs(statistic) / variance
     exponent = variance / jump**2 * (xlog1py(1 + ratio, ratio) - ratio)
     return 2 * ndtr(-np.sqrt(2 * np.maximum(exponent, 0)))

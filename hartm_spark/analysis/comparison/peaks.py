@@ -1,0 +1,162 @@
+"""Find the stretches of dates in which a topic came and went.
+
+A stretch is tested against the documents just before it and against those just after, so no steady rise or fall,
+however steep, makes one. Near the first or the last date there is little on one side. There a stretch need only
+stand out from the other side, but it must be brief.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hartm_spark.analysis.comparison.timeline import Calendar, Series, stretch_test
+
+_LEAST_ODDS = 1.5  # With enough documents any ripple passes a test, so a peak must be high as well.
+_SIDE_RATIO = 4  # A side has so many times the stretch's documents,
+_SIDE_PART = 0.1  # and at least this part of all,
+_SIDE_DOCUMENTS = 300  # and so many, as far as there are any.
+_END_PART = 0.1  # of the dates. A side with fewer, or with fewer documents than the next, is too short to ask.
+_END_DOCUMENTS = 100
+_AS_GOOD = 6  # of z². A narrower stretch that fits worse by less is preferred.
+_LEAST_Z = 3  # No test is passed below it, which spares most of the work.
+
+
+class Stretch(NamedTuple):
+    """The edges of three runs of cells: before it, the stretch itself, and after it. They may be arrays."""
+
+    before: np.ndarray
+    start: np.ndarray
+    stop: np.ndarray
+    after: np.ndarray
+
+    def at(self, chosen: np.ndarray | int) -> "Stretch":
+        return Stretch(*(edge[chosen] for edge in self))
+
+
+@dataclass(frozen=True)
+class Found:
+    stretch: Stretch
+    p_value: float
+
+    @property
+    def cells(self) -> slice:
+        return slice(int(self.stretch.start), int(self.stretch.stop))
+
+
+class Scan:
+    """Stretches of every length, which all topics with the same documents share."""
+
+    def __init__(self, calendar: Calendar, documents: np.ndarray, false_alarms: float) -> None:
+        """`false_alarms` is the chance of any peak in one topic's shuffled documents."""
+        self._calendar = calendar
+        self._so_far = np.concatenate([[0], np.cumsum(documents)])
+        count = len(calendar)
+        widths = np.unique(np.rint(2 ** np.arange(0, np.log2(count), 0.5))).astype(int).tolist() or [1]
+        starts = [np.union1d(np.arange(0, count - width, max(width // 4, 1)), count - width) for width in widths]
+        stops = [own + width for own, width in zip(starts, widths, strict=True)]
+        self._stretches = self._with_sides(np.concatenate(starts), np.concatenate(stops))
+        self._brief = self._stretches.at(calendar.is_brief(self._stretches.start, self._stretches.stop))
+        self.limit = false_alarms / len(self._stretches.start)
+
+    def peaks(self, series: Series) -> list[Found]:
+        found = self._search(series, self._stretches)
+        return found + [spike for peak in found for spike in self._spikes_within(series, peak.stretch)]
+
+    def dips(self, series: Series) -> list[Found]:
+        """Only brief ones, such as another topic's spike leaves."""
+        found = self._search(series.others(), self._brief)
+        return [one for one in found if self._calendar.is_brief(one.stretch.start, one.stretch.stop)]
+
+    def _search(self, series: Series, stretches: Stretch) -> list[Found]:
+        """The strongest first. They do not overlap."""
+        stretches = stretches.at(_z_squared(series, stretches) > _LEAST_Z**2)
+        if not len(stretches.start):
+            return []
+        p_values, of_both_sides = self._test(series, stretches)
+        strength = _z_squared(series, stretches)
+        waiting = p_values < self.limit
+        taken = np.zeros(len(self._calendar), bool)
+        found = []
+        while waiting.any():
+            best = int(np.argmax(np.where(waiting, strength, -1)))
+            waiting[best] = False
+            rough = stretches.at(best)
+            stretch = self._with_sides(*_narrowed(series, rough))
+            p_value = self._test(series, stretch)[0]
+            is_peak = p_value < self.limit and not taken[stretch.start : stretch.stop].any()
+            if not is_peak and of_both_sides[best] < self.limit:
+                stretch, p_value, is_peak = rough, of_both_sides[best], True
+            overlapping = (stretches.start < stretch.stop) & (stretches.stop > stretch.start)
+            if is_peak:
+                found.append(Found(stretch, float(p_value)))
+                taken[stretch.start : stretch.stop] = True
+                waiting &= ~overlapping
+            else:  # It was a piece of a step that lasts to the end.
+                waiting &= ~overlapping | (of_both_sides < self.limit)
+        return found
+
+    def _spikes_within(self, series: Series, peak: Stretch) -> list[Found]:
+        """Single dates that stand out from the rest of a long peak."""
+        if self._calendar.is_brief(peak.start, peak.stop) or peak.stop - peak.start < 3:
+            return []
+        starts = np.arange(peak.start, peak.stop)
+        inside = series.running[:, starts + 1] - series.running[:, starts]
+        whole = series.running[:, peak.stop] - series.running[:, peak.start]
+        p_values = np.maximum(
+            _higher(inside, whole[:, None] - inside), self._test(series, self._with_sides(starts, starts + 1))[0]
+        )
+        passed = np.flatnonzero(p_values < self.limit)
+        return [Found(Stretch(peak.start, starts[at], starts[at] + 1, peak.stop), float(p_values[at])) for at in passed]
+
+    def _with_sides(self, start: np.ndarray, stop: np.ndarray) -> Stretch:
+        so_far = self._so_far
+        wanted = np.maximum(_SIDE_RATIO * (so_far[stop] - so_far[start]), max(_SIDE_PART * so_far[-1], _SIDE_DOCUMENTS))
+        before = np.maximum(np.searchsorted(so_far, so_far[start] - wanted, "right") - 1, 0)
+        after = np.minimum(np.searchsorted(so_far, so_far[stop] + wanted), len(so_far) - 1)
+        return Stretch(before, start, stop, after)
+
+    def _test(self, series: Series, stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
+        """The p-values, and what they would be if both sides were always asked."""
+        before, start, stop, after = (series.running[:, edge] for edge in stretch)
+        came, went = _higher(stop - start, start - before), _higher(stop - start, after - stop)
+        count = len(self._calendar)
+        is_first = (stretch.start < _END_PART * count) | (start[0] < _END_DOCUMENTS)
+        is_last = (count - stretch.stop < _END_PART * count) | (self._so_far[-1] - stop[0] < _END_DOCUMENTS)
+        of_both = np.maximum(came, went)
+        of_one = np.minimum(np.where(is_first, went, 1), np.where(is_last, came, 1))
+        return np.where(
+            self._calendar.is_brief(stretch.start, stretch.stop), np.minimum(of_one, of_both), of_both
+        ), of_both
+
+
+def _higher(inside: np.ndarray, side: np.ndarray) -> np.ndarray:
+    """The p-value that a stretch is far above a side. Both are (3, ...): documents, sums and squares."""
+    both = inside + side
+    part = inside[0] / both[0]
+    high, low = (np.clip(one[1] / np.maximum(one[0], 1), 0, 1) for one in (inside, side))
+    is_high = (side[0] > 0) & (high > low) & (high * (1 - low) >= _LEAST_ODDS * low * (1 - high))
+    p_values = stretch_test(both, inside[1] - part * both[1], inside[0] * (1 - part), np.maximum(part, 1 - part))
+    return np.where(is_high, p_values, 1)
+
+
+def _z_squared(series: Series, stretch: Stretch) -> np.ndarray:
+    """How far a stretch stands above its two sides together; 0 if it lies below."""
+    documents, sums, squares = series.running
+    size, total = documents[stretch.after] - documents[stretch.before], sums[stretch.after] - sums[stretch.before]
+    variance = np.maximum((squares[stretch.after] - squares[stretch.before] - total**2 / size) / size, 1e-9)
+    inside = documents[stretch.stop] - documents[stretch.start]
+    excess = np.maximum(sums[stretch.stop] - sums[stretch.start] - inside / size * total, 0)
+    return excess**2 / np.maximum(inside * (1 - inside / size), 0.1) / variance
+
+
+def _narrowed(series: Series, rough: Stretch) -> tuple[np.ndarray, np.ndarray]:
+    """The start and the stop that fit best between the same outer edges, each moved in turn."""
+    for slack in (0, 0, _AS_GOOD):
+        starts = np.arange(rough.before, rough.stop)
+        fits = _z_squared(series, rough._replace(start=starts))
+        rough = rough._replace(start=starts[fits >= fits.max() - slack][-1])
+        stops = np.arange(rough.start + 1, rough.after + 1)
+        fits = _z_squared(series, rough._replace(stop=stops))
+        rough = rough._replace(stop=stops[fits >= fits.max() - slack][0])
+    return rough.start, rough.stop
