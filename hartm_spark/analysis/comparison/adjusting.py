@@ -13,7 +13,6 @@ import scipy.sparse as sp
 from hartm_spark.analysis.comparison.grouping import Grouping
 from hartm_spark.analysis.comparison.regression import CellEstimates, Estimates, invert, products, residual_sums
 from hartm_spark.analysis.comparison.sample import Sample
-from hartm_spark.analysis.comparison.sandwich import ClusterSums
 from hartm_spark.analysis.comparison.statistics import Moments, Spread
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis
 
@@ -84,14 +83,10 @@ class Adjustment:
         sums = residual_sums(self._table, self._sample, self._design, self._inverse, estimates)
         both = sums.spread(self._inverse, centred=self._overlap)
         # The mix of the held columns is itself that of a sample.
-        if isinstance(sums, ClusterSums):
-            of_mix = (((sums.terms - np.outer(sums.documents, self._mean)) @ self._held) ** 2).sum(0)
-        else:
-            of_mix = (self._held * (self._gram @ self._held)).sum(0) - self._total * (self._mean @ self._held) ** 2
-        of_mix = np.maximum(of_mix, 0) / self._total**2
-        of_shares = Spread(both.variance[:count] + of_mix, both.freedom[:count], both.usual[:count] + of_mix)
-        of_differences = Spread(both.variance[count:], both.freedom[count:], both.usual[count:])
-        return of_shares, of_differences.p_values(self._offsets @ self._coefficients)
+        centred = self._held.copy()
+        centred[count] = -self._mean @ self._held
+        of_mix = sums.variance_of_total(self._gram, centred) / self._total**2
+        return both[:count].plus(of_mix), both[count:].p_values(self._offsets @ self._coefficients)
 
     def p_values(self, cells: Moments, contrasts: list[tuple[int, np.ndarray]]) -> list[float]:
         """For each pair of a column and weights by cell, which sum to 0 over the documents. `cells` are adjusted."""

@@ -18,6 +18,9 @@ from hartm_spark.analysis.comparison.timeline import Calendar, Series
 from hartm_spark.analysis.comparison.trends import Change, lasting_change
 from hartm_spark.model.hierarchy import Topic
 
+_SLOPES = 0.25  # of a long peak's length. So much on each side stays out of a trend too.
+_MOST_SPIKES = 0.2  # of the dates. Where more have some topic's spike, spikes are what is usual.
+
 
 def over_time(
     topics: list[Topic], grouping: ByPeriod, cells: Moments, adjustment: Adjustment | None, false_alarms: float
@@ -38,14 +41,17 @@ def over_time(
         if adjustment:
             contrasts.append((column, np.bincount(filled, weights, len(cells.documents))))
 
-    for column, topic in enumerate(topics):
-        series = Series(documents, cells.sums[filled, column], cells.squares[filled, column])
-        peaks = scan.peaks(series)
-        usual = np.ones(len(filled), bool)
-        for one in peaks + scan.dips(series):
-            usual[one.cells] = False
-        for one in peaks:
-            add(column, _peak(topic, series, calendar, one), _against_sides(documents, one))
+    all_series = [Series(documents, *own) for own in zip(cells.sums[filled].T, cells.squares[filled].T, strict=True)]
+    # `replace` drops the running sums that a scan leaves in a series.
+    unusual = [scan.peaks_and_dips(replace(series)) for series in all_series]
+    spikes = _spikes_by_level(topics, unusual, scan, len(filled))
+    for column, (topic, series) in enumerate(zip(topics, all_series, strict=True)):
+        usual = ~spikes[topic.level]
+        for one in unusual[column]:
+            slopes = 0 if scan.is_brief(one) else round(_SLOPES * (one.cells.stop - one.cells.start))
+            usual[max(one.cells.start - slopes, 0) : one.cells.stop + slopes] = False
+            if not one.is_dip:
+                add(column, _peak(topic, series, calendar, one), _against_sides(documents, one))
         if change := lasting_change(series.only(usual), calendar, limit):
             add(column, _trend(topic, calendar, change), change.weights)
     if not adjustment:
@@ -83,6 +89,15 @@ def second_opinions(found: Sequence[Finding], others: Iterable[Finding]) -> list
         min((other.p_value for other in by_claim[one.claim] if _at_same_time(one, other)), default=None)
         for one in found
     ]
+
+
+def _spikes_by_level(topics: list[Topic], unusual: list[list[Found]], scan: Scan, cells: int) -> dict[int, np.ndarray]:
+    """(cells,): those with a brief peak. It lowers the level's other topics, each perhaps too little for a dip."""
+    spikes = {topic.level: np.zeros(cells, bool) for topic in topics}
+    for topic, own in zip(topics, unusual, strict=True):
+        for one in own:
+            spikes[topic.level][one.cells] |= not one.is_dip and scan.is_brief(one)
+    return {level: own & (own.mean() <= _MOST_SPIKES) for level, own in spikes.items()}
 
 
 def _at_same_time(one: Finding, other: Finding) -> bool:

@@ -201,7 +201,12 @@ def _of_level(table: DocumentTable, sample: Sample, design: _Design) -> np.ndarr
     estimates = Estimates(inverse @ contrasts, inverse @ sums.cross)
     effects = contrasts.T @ estimates.coefficients
     residuals = residual_sums(table, sample, design, inverse, estimates)
-    spread = residuals.spread(inverse)
+    # The usual mix of the other topics is itself that of a sample.
+    own = estimates.coefficients[:count]
+    others = np.zeros(contrasts.shape)
+    others[:count] = (own - (own - effects).T) / np.maximum(masses.sum() - masses, 1e-12)
+    np.fill_diagonal(others, 0)
+    spread = residuals.spread(inverse).plus(residuals.variance_of_total(gram, others)[:, None])
     # The outcome's variance is what the held columns leave of it, which is all that shuffling the topics could move.
     held = slice(count, None)
     left = sums.squares[0] - (sums.cross[held] * (invert(gram[held, held])[0] @ sums.cross[held])).sum()

@@ -5,7 +5,7 @@ however steep, makes one. Near the first or the last date there is little on one
 stand out from the other side, but it must be brief.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +38,8 @@ class Stretch(NamedTuple):
 class Found:
     stretch: Stretch
     p_value: float
+    strength: float  # z², since p-values run down to 0
+    is_dip: bool = False
 
     @property
     def cells(self) -> slice:
@@ -50,46 +52,59 @@ class Scan:
     def __init__(self, calendar: Calendar, documents: np.ndarray, false_alarms: float) -> None:
         """`false_alarms` is the chance of any peak in one topic's shuffled documents."""
         self._calendar = calendar
-        self._so_far = np.concatenate([[0], np.cumsum(documents)])
         count = len(calendar)
-        widths = np.unique(np.rint(2 ** np.arange(0, np.log2(count), 0.5))).astype(int).tolist() or [1]
-        starts = [np.union1d(np.arange(0, count - width, max(width // 4, 1)), count - width) for width in widths]
+        widths = np.unique(np.rint(2 ** np.arange(0, np.log2(count), 0.5))).astype(int).tolist()
+        starts = [np.append(np.arange(0, count - width, max(width // 4, 1)), count - width) for width in widths]
         stops = [own + width for own, width in zip(starts, widths, strict=True)]
-        self._stretches = self._with_sides(np.concatenate(starts), np.concatenate(stops))
-        self._brief = self._stretches.at(calendar.is_brief(self._stretches.start, self._stretches.stop))
+        so_far = np.concatenate([[0], np.cumsum(documents)])
+        self._stretches = _with_sides(so_far, np.concatenate(starts), np.concatenate(stops))
         self.limit = false_alarms / len(self._stretches.start)
 
-    def peaks(self, series: Series) -> list[Found]:
-        found = self._search(series, self._stretches)
-        return found + [spike for peak in found for spike in self._spikes_within(series, peak.stretch)]
+    def peaks_and_dips(self, series: Series) -> list[Found]:
+        """A dip is what another topic's peak leaves.
 
-    def dips(self, series: Series) -> list[Found]:
-        """Only brief ones, such as another topic's spike leaves."""
-        found = self._search(series.others(), self._brief)
-        return [one for one in found if self._calendar.is_brief(one.stretch.start, one.stretch.stop)]
+        Ordinary days look like a peak beside a deep dip of many documents, and the other way round. So each must
+        also stand without the stronger ones of the other kind.
+        """
+        sides = {False: series, True: series.others()}
+        candidates = [replace(one, is_dip=is_dip) for is_dip, own in sides.items() for one in self._search(own)]
+        found: list[Found] = []
+        for one in sorted(candidates, key=lambda one: -one.strength):
+            kept = np.ones(len(self._calendar), bool)
+            for other in found:
+                kept[other.cells] &= other.is_dip == one.is_dip
+            kept[one.cells] = True
+            rest = sides[one.is_dip].only(kept)
+            stretch = _with_sides(rest.running[0], one.stretch.start, one.stretch.stop)
+            if kept.all() or self._test(rest, stretch)[0] < self.limit:
+                found.append(one)
+        return found + [spike for one in found if not one.is_dip for spike in self._spikes_within(series, one.stretch)]
 
-    def _search(self, series: Series, stretches: Stretch) -> list[Found]:
-        """The strongest first. They do not overlap."""
-        stretches = stretches.at(_z_squared(series, stretches) > _LEAST_Z**2)
-        if not len(stretches.start):
+    def is_brief(self, found: Found) -> bool:
+        return bool(self._calendar.is_brief(found.stretch.start, found.stretch.stop))
+
+    def _search(self, series: Series) -> list[Found]:
+        """The peaks. They do not overlap."""
+        strengths = _z_squared(series, self._stretches)
+        stretches, strengths = self._stretches.at(strengths > _LEAST_Z**2), strengths[strengths > _LEAST_Z**2]
+        if not len(strengths):
             return []
         p_values, of_both_sides = self._test(series, stretches)
-        strength = _z_squared(series, stretches)
         waiting = p_values < self.limit
         taken = np.zeros(len(self._calendar), bool)
         found = []
         while waiting.any():
-            best = int(np.argmax(np.where(waiting, strength, -1)))
+            best = int(np.argmax(np.where(waiting, strengths, -1)))
             waiting[best] = False
             rough = stretches.at(best)
-            stretch = self._with_sides(*_narrowed(series, rough))
+            stretch = _with_sides(series.running[0], *_narrowed(series, rough))
             p_value = self._test(series, stretch)[0]
             is_peak = p_value < self.limit and not taken[stretch.start : stretch.stop].any()
             if not is_peak and of_both_sides[best] < self.limit:
                 stretch, p_value, is_peak = rough, of_both_sides[best], True
             overlapping = (stretches.start < stretch.stop) & (stretches.stop > stretch.start)
             if is_peak:
-                found.append(Found(stretch, float(p_value)))
+                found.append(Found(stretch, float(p_value), strengths[best]))
                 taken[stretch.start : stretch.stop] = True
                 waiting &= ~overlapping
             else:  # It was a piece of a step that lasts to the end.
@@ -101,43 +116,41 @@ class Scan:
         if self._calendar.is_brief(peak.start, peak.stop) or peak.stop - peak.start < 3:
             return []
         starts = np.arange(peak.start, peak.stop)
+        spikes = _with_sides(series.running[0], starts, starts + 1)
         inside = series.running[:, starts + 1] - series.running[:, starts]
         whole = series.running[:, peak.stop] - series.running[:, peak.start]
-        p_values = np.maximum(
-            _higher(inside, whole[:, None] - inside), self._test(series, self._with_sides(starts, starts + 1))[0]
-        )
-        passed = np.flatnonzero(p_values < self.limit)
-        return [Found(Stretch(peak.start, starts[at], starts[at] + 1, peak.stop), float(p_values[at])) for at in passed]
-
-    def _with_sides(self, start: np.ndarray, stop: np.ndarray) -> Stretch:
-        so_far = self._so_far
-        wanted = np.maximum(_SIDE_RATIO * (so_far[stop] - so_far[start]), max(_SIDE_PART * so_far[-1], _SIDE_DOCUMENTS))
-        before = np.maximum(np.searchsorted(so_far, so_far[start] - wanted, "right") - 1, 0)
-        after = np.minimum(np.searchsorted(so_far, so_far[stop] + wanted), len(so_far) - 1)
-        return Stretch(before, start, stop, after)
+        p_values = np.maximum(_higher(inside, whole[:, None] - inside), self._test(series, spikes)[0])
+        return [Found(spikes.at(at), float(p_values[at]), 0) for at in np.flatnonzero(p_values < self.limit).tolist()]
 
     def _test(self, series: Series, stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
         """The p-values, and what they would be if both sides were always asked."""
         before, start, stop, after = (series.running[:, edge] for edge in stretch)
         came, went = _higher(stop - start, start - before), _higher(stop - start, after - stop)
-        count = len(self._calendar)
+        count, documents = len(self._calendar), series.running[0, -1]
         is_first = (stretch.start < _END_PART * count) | (start[0] < _END_DOCUMENTS)
-        is_last = (count - stretch.stop < _END_PART * count) | (self._so_far[-1] - stop[0] < _END_DOCUMENTS)
+        is_last = (count - stretch.stop < _END_PART * count) | (documents - stop[0] < _END_DOCUMENTS)
         of_both = np.maximum(came, went)
         of_one = np.minimum(np.where(is_first, went, 1), np.where(is_last, came, 1))
-        return np.where(
-            self._calendar.is_brief(stretch.start, stretch.stop), np.minimum(of_one, of_both), of_both
-        ), of_both
+        is_brief = self._calendar.is_brief(stretch.start, stretch.stop)
+        return np.where(is_brief, np.minimum(of_one, of_both), of_both), of_both
+
+
+def _with_sides(so_far: np.ndarray, start: np.ndarray, stop: np.ndarray) -> Stretch:
+    """`so_far` is (cells + 1,): the documents before each cell."""
+    wanted = np.maximum(_SIDE_RATIO * (so_far[stop] - so_far[start]), max(_SIDE_PART * so_far[-1], _SIDE_DOCUMENTS))
+    before = np.maximum(np.searchsorted(so_far, so_far[start] - wanted, "right") - 1, 0)
+    after = np.minimum(np.searchsorted(so_far, so_far[stop] + wanted), len(so_far) - 1)
+    return Stretch(before, start, stop, after)
 
 
 def _higher(inside: np.ndarray, side: np.ndarray) -> np.ndarray:
-    """The p-value that a stretch is far above a side. Both are (3, ...): documents, sums and squares."""
+    """The one-sided p-value that a stretch is far above a side. Both are (3, ...): documents, sums and squares."""
     both = inside + side
     part = inside[0] / both[0]
     high, low = (np.clip(one[1] / np.maximum(one[0], 1), 0, 1) for one in (inside, side))
     is_high = (side[0] > 0) & (high > low) & (high * (1 - low) >= _LEAST_ODDS * low * (1 - high))
     p_values = stretch_test(both, inside[1] - part * both[1], inside[0] * (1 - part), np.maximum(part, 1 - part))
-    return np.where(is_high, p_values, 1)
+    return np.where(is_high, p_values / 2, 1)
 
 
 def _z_squared(series: Series, stretch: Stretch) -> np.ndarray:

@@ -43,7 +43,11 @@ class DocumentSums(_Sums):
         variance = self.residuals[1] - centred * self.residuals[0] ** 2 / np.maximum(inflated, _TINY)
         freedom = np.clip(scatter**2 / np.maximum(fourths, _TINY) - 1, 0, max(self.freedom, 0))
         usual = scatter * self.squares / max(self.freedom, 1)
-        return Spread(np.maximum(variance, 0), np.broadcast_to(freedom, variance.shape), usual)
+        return Spread(np.maximum(variance, 0), np.broadcast_to(freedom, variance.shape), usual, float(self.freedom))
+
+    def variance_of_total(self, gram: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """That of Σ_d z_d · v, for each column v of terms x vectors. Each total is 0 in this sample."""
+        return np.maximum((vectors * (gram @ vectors)).sum(0), 0)
 
 
 @dataclass
@@ -78,7 +82,10 @@ class ClusterSums(_Sums):
             expected = np.outer(squared[own], within[at]) + np.outer(weights[own] ** 2, between[at])
             shortfall, freedom = _satterthwaite(parts, expected)
             found[:, at] = variance / shortfall, freedom * (own.sum() > 1), expected.sum(0)
-        return Spread(*found)
+        return Spread(found[0], found[1], found[2], float((1 - leverages[self.documents > 0]).sum()))
+
+    def variance_of_total(self, gram: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        return ((self.terms @ vectors) ** 2).sum(0)
 
     def _components(self, leverages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each estimates x targets: the variance of a document within its cluster, and that of a cluster's mean."""

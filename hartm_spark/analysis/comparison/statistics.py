@@ -1,6 +1,6 @@
 """Intervals and tests for means of θ_td, from sums that the executors can add up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -65,6 +65,20 @@ class Spread:
     variance: np.ndarray  # from each estimate's own documents
     freedom: np.ndarray  # the degrees of freedom of that variance
     usual: np.ndarray  # the variance if its documents varied as all do
+    usual_freedom: float
+
+    def __getitem__(self, estimates: slice) -> Self:
+        return type(self)(self.variance[estimates], self.freedom[estimates], self.usual[estimates], self.usual_freedom)
+
+    def plus(self, variance: np.ndarray) -> Self:
+        return replace(self, variance=self.variance + variance, usual=self.usual + variance)
+
+    def quantile(self, prior: np.ndarray | float) -> np.ndarray:
+        """Student's, for a 95% interval, where the usual variance has the weight of `prior` degrees of freedom."""
+        usual = max(self.usual_freedom, 1)
+        blended = (self.freedom + prior) ** 2 / (self.freedom + prior**2 / usual)  # Satterthwaite's rule
+        # That rule takes the two for independent. With few clusters in all, they come from the same ones.
+        return stdtrit(np.maximum(np.minimum(blended, (self.freedom + usual) / 2), 1), 0.975)
 
     def p_values(self, estimates: np.ndarray) -> np.ndarray:
         """Two-sided, of Student's test against 0."""
@@ -73,9 +87,8 @@ class Spread:
 
     def margins(self) -> np.ndarray:
         """Half the widths of 95% intervals. An estimate with few degrees of freedom leans on the usual variance."""
-        freedom = self.freedom + _PRIOR_FREEDOM
-        variance = (self.freedom * self.variance + _PRIOR_FREEDOM * self.usual) / freedom
-        return stdtrit(freedom, 0.975) * np.sqrt(variance)
+        variance = (self.freedom * self.variance + _PRIOR_FREEDOM * self.usual) / (self.freedom + _PRIOR_FREEDOM)
+        return self.quantile(_PRIOR_FREEDOM) * np.sqrt(variance)
 
 
 def spread_of_means(groups: Moments) -> Spread:
@@ -84,7 +97,7 @@ def spread_of_means(groups: Moments) -> Spread:
     binary = np.nansum(freedom * groups.means * (1 - groups.means), 0)
     dispersion = (np.nansum(groups.deviations, 0) + _UNSEEN) / (binary + _UNSEEN)
     usual = dispersion * _binary_variance(groups) / groups.sizes
-    return Spread(groups.deviations / np.maximum(freedom, 1) / groups.sizes, freedom, usual)
+    return Spread(groups.deviations / np.maximum(freedom, 1) / groups.sizes, freedom, usual, np.nansum(freedom))
 
 
 def intervals(groups: Moments, spread: Spread) -> tuple[np.ndarray, np.ndarray]:
@@ -98,7 +111,7 @@ def intervals(groups: Moments, spread: Spread) -> tuple[np.ndarray, np.ndarray]:
     factor = (spread.freedom * spread.variance + spread.usual / _binary_variance(groups)) / (
         spread.freedom * binary + 1
     )
-    width = stdtrit(spread.freedom + 1 / np.maximum(binary, 1e-6), 0.975) ** 2 * factor
+    width = spread.quantile(1 / np.maximum(binary, 1e-6)) ** 2 * factor
     centre = (mean + width / 2) / (1 + width)
     margin = np.sqrt(width * binary + width**2 / 4) / (1 + width)
     return np.clip(centre - margin, 0, mean), np.clip(centre + margin, mean, 1)

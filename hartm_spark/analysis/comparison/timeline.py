@@ -53,8 +53,12 @@ class Series:
         """That of 1 - θ_td, whose peaks are the topic's dips."""
         return type(self)(self.documents, self.documents - self.sums, self.documents - 2 * self.sums + self.squares)
 
-    def mean(self, weights: np.ndarray) -> float:
-        return float(np.clip(weights @ self.sums / (weights @ self.documents), 0, 1))
+    def mean(self, kept: np.ndarray) -> float:
+        return float(np.clip(kept @ self.sums / (kept @ self.documents), 0, 1))
+
+    def standard_error(self, kept: np.ndarray) -> float:
+        documents = kept @ self.documents
+        return float(np.sqrt(max(kept @ self.squares / documents - self.mean(kept) ** 2, 0) / documents))
 
     @cached_property
     def running(self) -> np.ndarray:

@@ -33,10 +33,12 @@ def lasting_change(series: Series, calendar: Calendar, limit: float) -> Change |
     is_late = np.arange(len(so_far)) >= middle
     start, end = series.mean(~is_late), series.mean(is_late)
     # What is left of a peak, on its two sides, may still go with the dates. But it is gone at both ends.
-    head = series.mean(so_far - series.documents / series.documents.sum() < _END_PART)
-    tail = series.mean(so_far > 1 - _END_PART)
+    is_head, is_tail = so_far - series.documents / series.documents.sum() < _END_PART, so_far > 1 - _END_PART
+    head, tail = series.mean(is_head), series.mean(is_tail)
     change = direction * (end - start)
     if change <= 0 or min(direction * (tail - start), direction * (end - head)) < _LEAST_KEPT * change:
+        return None
+    if direction * (tail - head) < np.hypot(series.standard_error(is_head), series.standard_error(is_tail)):
         return None
     if not _holds_without_best_dates(series, calendar, ranks, direction):
         return None
