@@ -113,7 +113,7 @@ class Model(BaseModel):
         its `effect`, `low` and `high`; ``attrs["meaning"]`` says what the effect is.
         """
         self._own_documents()
-        held = [adjust] if isinstance(adjust, str) else () if adjust is None else adjust
+        held = [adjust] if isinstance(adjust, str) else [] if adjust is None else list(adjust)
         found = browse.compare(self._opened, by, level, adjust=held, cluster=cluster, outcome=outcome)
         frame = found.as_table().to_pandas()
         frame.attrs = found.findings()

@@ -39,16 +39,20 @@ def comparison_lines(found: Comparison | Outcome, in_full: bool = False) -> Iter
     if listed:
         is_dated = isinstance(found, Outcome) or found.kind == "date"
         page = "report.html or hartm serve" if is_dated else "hartm serve"
-        how = f"To read a finding's documents, add its address to that of {page}"
-        first = min(listed, key=lambda one: one.level)
-        yield Text(f"{how}." if in_full else f"{how}, such as {_address(first)}\n--all lists every address.", "dim")
+        more = "" if in_full else " --all gives every address."
+        yield Text(f"To read a finding's documents, add its address to that of {page}.{more}", "dim")
     if missing:
-        yield Text(f"\n{missing:,} documents have no {printable(column)}, and are left out.", "dim")
+        yield _lacking(missing, column)
     if found.left_out:
         names = " or no ".join(dict.fromkeys(filter(None, [*found.adjust, found.cluster])))
-        yield Text(f"\n{found.left_out:,} documents have no {printable(names)}, and are left out.", "dim")
+        yield _lacking(found.left_out, names)
     if found.note:
         yield Text(f"\n{printable(found.note)}", "dim")
+
+
+def _lacking(count: int, names: str) -> Text:
+    subject, verb = ("1 document has", "is") if count == 1 else (f"{count:,} documents have", "are")
+    return Text(f"\n{subject} no {printable(names)}, and {verb} left out.", "dim")
 
 
 def _heading(title: str, found: Comparison | Outcome) -> Text:
@@ -66,6 +70,11 @@ def _by_level(found: Sequence[Listed], line: Callable[[Listed], Text], most: int
             yield Text(f"  and {len(own) - most:,} more on level {level}; --all lists them", "dim")
 
 
+def _first_address(found: Sequence[Finding | Effect], in_full: bool) -> Iterator[Text]:
+    if not in_full:
+        yield Text(f"  The first one's documents: {_address(min(found, key=lambda one: one.level))}", "dim")
+
+
 def _by_date(found: Comparison, in_full: bool) -> Iterator[Text]:
     span = f"in periods that start from {found.groups[0]} to {found.groups[-1]}"
     yield _heading(f"{sum(found.documents):,} documents by {found.unit}, {span}", found)
@@ -76,9 +85,11 @@ def _by_date(found: Comparison, in_full: bool) -> Iterator[Text]:
             what = " (share in the earlier half → in the later half, outside its peaks)"
             yield Text.assemble((f"\n{title}", "bold"), (what, "dim"))
             yield from _by_level(trends, lambda one: _trend_line(found, one), _MOST_LISTED, in_full)
+            yield from _first_address(trends, in_full)
     if found.peaks:
         yield Text.assemble(("\nPeaked", "bold"), (" (share on those days, and on all others)", "dim"))
         yield from _by_level(found.peaks, lambda one: _peak_line(found, one), _MOST_LISTED, in_full)
+        yield from _first_address(found.peaks, in_full)
 
 
 def _trend_line(found: Comparison, trend: Trend) -> Text:
@@ -134,6 +145,7 @@ def _by_group(found: Comparison, in_full: bool) -> Iterator[Text]:
         size = f"  {found.documents[columns[group]]:,} documents"
         yield Text.assemble((f"\n{printable(group)}", "bold"), (size, "dim"))
         yield from _by_level(by_group[group], line, _DISTINCTIONS_PER_GROUP, in_full)
+        yield from _first_address(by_group[group], in_full)
     if not in_full and len(by_group) > _MOST_GROUPS:
         yield Text(f"\nand {len(by_group) - _MOST_GROUPS:,} more with topics of their own; --all lists them", "dim")
     if by_group and (plain := len(found.groups) - len(by_group) - len(found.inseparable)):
@@ -159,6 +171,7 @@ def _of_outcome(found: Outcome, effects: Sequence[Effect], in_full: bool) -> Ite
         if own := [one for one in effects if one.effect * sign > 0]:
             yield Text.assemble((f"\n{title}", "bold"), (" (effect, and its 95% interval)", "dim"))
             yield from _by_level(own, line, _MOST_LISTED, in_full)
+            yield from _first_address(own, in_full)
 
 
 def _name(found: Finding | Effect) -> Text:

@@ -1,8 +1,7 @@
 """The workflows that look into a model: one topic, one document, similar documents, comparisons and the report."""
 
 import logging
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, overload
 
 import pyarrow as pa
 
@@ -102,24 +101,27 @@ def write_report(opened: OpenModel, out: str | None, title: str | None = None) -
     log.info("Wrote the report to %s", file)
 
 
+@overload
+def compare(opened: OpenModel, by: str, level: int | None) -> comparison.Comparison: ...
+@overload
+def compare(
+    opened: OpenModel, by: str, level: int | None, unit: str | None = None, out: str | None = None, **options: Any
+) -> comparison.Comparison | comparison.Outcome: ...
 def compare(
     opened: OpenModel,
     by: str,
     level: int | None,
     unit: str | None = None,
     out: str | None = None,
-    *,
-    adjust: Sequence[str] = (),
-    cluster: str | None = None,
-    outcome: str | None = None,
+    **options: Any,
 ) -> comparison.Comparison | comparison.Outcome:
-    """`unit` is the length of a period. The comparison's table is also written to `out`, as CSV, if that is given."""
+    """The arguments are those of a `Question`. The result's table is also written to `out`, as CSV, if given."""
     model = opened.model.with_topics("compare")
     if out and out.lower().endswith(_NOT_CSV):
         cause = Message(Option("out"), f" writes CSV, which {out} does not look like")
         raise InputError(cause, cure=Message("end the name in .csv, or use ", Option("json")))
     file = writable(opened, out) if out else None
-    question = comparison.Question(by, level, unit, tuple(adjust), cluster, outcome)
+    question = comparison.Question(by, level, unit, **options)
     found = question.answer(model, opened.needed_documents(), _MOST_GROUPS)
     if isinstance(found, comparison.Comparison) and found.other_groups:
         log.warning("Only the %d largest groups are compared; %d more are left out", _MOST_GROUPS, found.other_groups)

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pytest
 
 from hartm_spark.analysis.comparison import compare, groupings
-from hartm_spark.analysis.comparison.statistics import Moments, intervals
+from hartm_spark.analysis.comparison.statistics import Moments, intervals, spread_of_means
 from hartm_spark.analysis.queries import fold
 from hartm_spark.errors import InputError
+from hartm_spark.views.comparison import comparison_lines
 from tests.views import handmade
 
 MODEL = handmade.hierarchy()
@@ -111,8 +112,11 @@ def test_the_answer_does_not_depend_on_how_the_rows_are_cut(planted):
 @pytest.mark.parametrize("size", [3, 20, 300])
 def test_intervals_cover_the_true_share_of_common_and_rare_topics(size):
     theta = mixtures(np.tile(USUAL, (1000 * size, 1)), np.random.default_rng(1)).reshape(1000, size, -1)
-    low, high = intervals(Moments(np.full(1000, size), theta.sum(1), (theta**2).sum(1)))
-    assert (((low <= USUAL) & (high >= USUAL)).mean(0) > 0.93).all()
+    groups = Moments(np.full(1000, size), theta.sum(1), (theta**2).sum(1))
+    low, high = intervals(groups, spread_of_means(groups))
+    covered = ((low <= USUAL) & (high >= USUAL)).mean(0)
+    assert covered.min() > 0.93
+    assert size < 20 or covered.mean() < 0.97
 
 
 def test_empty_periods_are_gaps_and_undated_documents_are_counted():
@@ -139,7 +143,69 @@ def test_a_document_counts_for_each_of_its_tags(stored_as):
     assert (found.groups, found.documents, found.ungrouped) == (["all", "bus", "tea"], [100, 50, 50], 50)
     apart = [(one.group, one.topic, one.share, one.rest) for one in found.distinctive if one.group != "all"]
     assert apart == [("bus", "L2T4", 1, 0), ("tea", "L2T1", 1, 0)]
+    assert found.distinctive[0].evidence == {"topic": "L2T4", "filter": ["tags:bus"]}
     assert compare(MODEL, table, "tags", most_groups=1).other_groups == 2
+
+
+def test_elsewhere_leaves_out_documents_with_no_value():
+    theta = np.repeat(np.eye(5)[[0, 1, 0, 1, 4]], [100, 100, 100, 100, 600], axis=0)
+    found = compare(MODEL, Table(rows_of(theta, desk=["news"] * 200 + ["arts"] * 200 + [None, ""] * 300)), "desk", 2)
+    assert (found.distinctive, found.ungrouped, found.overall[0]) == ([], 600, 0.5)
+
+
+def test_numbers_are_in_their_order():
+    values = ["10", "2", "-3", "2.5", "NA", "1e3", "10", "-20"]
+    table = Table(rows_of(np.tile(USUAL, (8, 1)), size=values, code=[*values[:-1], "x"]))
+    found = compare(MODEL, table, "size").as_json()
+    assert [one["group"] for one in found["groups"]] == ["-20", "-3", "2", "2.5", "10", "1e3", "NA"]
+    assert found["ordered"]
+    assert (compare(MODEL, table, "code").ordered, compare(MODEL, table, "code").groups[0]) == (False, "10")
+
+
+def said(found, in_full=False):
+    return "\n".join(line.plain for line in comparison_lines(found, in_full))
+
+
+def test_the_terminal_says_what_it_cuts_and_can_list_all():
+    theta = np.repeat(np.eye(5)[np.arange(35) % 5], 60, axis=0)
+    found = compare(MODEL, Table(rows_of(theta, desk=[f"desk {at // 60}" for at in range(len(theta))])), "desk", 2)
+    assert len(found.distinctive) == 35
+    assert "and 5 more with topics of their own; --all lists them" in said(found)
+    assert said(found, in_full=True).count("#documents?topic=L2T1&filter=desk%3Adesk+") == 7
+
+    theta = np.repeat([[0.25, 0.25, 0.25, 0.25, 0], [0, 0, 0, 0, 1]], 400, axis=0)
+    found = compare(MODEL, Table(rows_of(theta, desk=["a"] * 400 + ["b"] * 400)), "desk", 2)
+    assert "and 1 more on level 2; --all lists them" in said(found)
+    assert "more on level" not in said(found, in_full=True)
+
+
+def test_a_thin_period_does_not_scale_a_sparkline():
+    sizes = [300, 300, 2, 300, 300, 1]
+    theta = np.repeat([[1 - share, 0, 0, share, 0] for share in (0, 0.1, 1, 0.2, 0.35, 1)], sizes, axis=0)
+    found = compare(MODEL, Table(rows_of(theta, date=days(np.repeat(np.arange(6) * 366, sizes)))), level=2, unit="year")
+    assert "  ▁▃·▅█  L2T4" in said(found)
+
+
+@pytest.mark.parametrize(
+    ("offsets", "unit"),
+    [
+        (np.arange(4000) % 731, "month"),
+        (np.r_[np.arange(4000) % 731, 732], "month"),  # a thin last month
+        (np.r_[np.arange(4000) % 280, -18_000, -9000, -700_000, 20_000], "week"),  # strays
+        (np.r_[np.arange(1000) % 731, np.full(50_000, 400)], "month"),  # a burst
+        (np.repeat([10 + 91 * at + day for at in range(12) for day in range(3)], 100), "quarter"),  # bursts only
+        (np.arange(300) * 7 % 1461, "year"),  # few documents
+    ],
+)
+def test_the_default_period_gives_an_unbroken_line(offsets, unit):
+    found = compare(MODEL, Table(rows_of(np.tile(USUAL, (len(offsets), 1)), date=days(offsets)), 10**5), level=1)
+    assert (found.unit, sum(found.documents)) == (unit, len(offsets))
+    assert set(np.diff(np.flatnonzero(np.array(found.documents) >= 20))) == {1}
+
+
+def test_a_period_has_its_last_day(planted):
+    groups = compare(MODEL, Table(planted[1])).as_json()["groups"]
+    assert (groups[1]["group"], groups[1]["last"]) == ("2020-02-01", "2020-02-29")
 
 
 @pytest.mark.parametrize(

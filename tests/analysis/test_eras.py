@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from hartm_spark.analysis.comparison import compare
+from hartm_spark.analysis.comparison import compare, explain
 from hartm_spark.model.record import Birth
 from hartm_spark.views.comparison import comparison_lines
 from tests.analysis.test_comparison import LEAVES, MODEL, Table, mixtures, rows_of
@@ -98,6 +98,26 @@ def test_estimates_in_old_rows_do_not_count():
     found = compare(born(SPLIT), Table(estimated), level=2)
     assert np.isnan(found.share[1, :2]).all()
     assert found.overall[1] == pytest.approx(drawn()[BY_AGE > 0, 1].mean())
+
+
+@pytest.mark.parametrize("by", ["date", "desk"])
+def test_controls_keep_to_each_topics_own_rows(by):
+    numbers = np.arange(len(YEARS))
+    rows = labelled(drawn(), SPLIT).append_column("author", pa.array((numbers % 97).astype(str)))
+    rows = rows.append_column("shelf", pa.array((numbers % 3).astype(str)))
+    found = compare(born(SPLIT), Table(rows), by, 2, adjust=["shelf"], cluster="author")
+    own = compare(MODEL, Table(rows.filter(BY_AGE > 0)), by, 2, adjust=["shelf"], cluster="author")
+    assert named(found) == [set(), set(), set()]
+    assert np.isnan(found.share[1, :2]).all()
+    np.testing.assert_allclose([found.share[1, 2:], found.low[1, 2:]], [own.share[1], own.low[1]], rtol=1e-3)
+
+
+def test_an_origin_does_not_take_the_effect_of_its_offspring():
+    theta = drawn()
+    stars = 2 * theta[:, 1] + np.random.default_rng(0).normal(size=len(theta)) / 4
+    table = Table(labelled(theta, SPLIT).append_column("stars", pa.array(stars.astype(str))))
+    assert {one.topic for one in explain(MODEL, table, "stars", 2).effects if one.effect > 0} == {"L2T1", "L2T2"}
+    assert {one.topic for one in explain(born(SPLIT), table, "stars", 2).effects if one.effect > 0} == {"L2T2"}
 
 
 @pytest.mark.parametrize("versions", [[MODEL.version], ["second", "unknown", None], []])

@@ -9,23 +9,27 @@ import pytest
 import hartm_spark
 from hartm_spark.errors import InputError
 from tests.planted import plant
-from tests.workflows.helpers import planted_rows
+from tests.workflows.helpers import planted_rows, write_rows
 
 
 @pytest.fixture(scope="module")
 def rows():
-    """The first top topic is written about mostly in the later years."""
+    """The first top topic is written about mostly in the later years, and gets two more stars."""
     planted = plant(shape=(3, 2), documents=600)
     random = np.random.default_rng(0)
     years = np.where(planted.tops == 0, random.binomial(5, 0.8, 600), random.integers(6, size=600)) + 2000
-    return [row | {"date": f"{year}-03-04"} for row, year in zip(planted.rows(), years, strict=True)]
+    stars = 3 + 2 * (planted.tops == 0) + random.normal(size=600)
+    return [
+        row | {"date": f"{years[at]}-03-04", "stars": stars[at], "author": at % 50}
+        for at, row in enumerate(planted.rows())
+    ]
 
 
 @pytest.fixture(scope="module")
 def folder(rows, tmp_path_factory):
     folder = tmp_path_factory.mktemp("compared") / "model"
-    settings = {"date_column": "date", "keep_columns": ["label"], "modalities": {"tags": {}}, "keep_text": "full"}
-    hartm_spark.fit(rows, [3, 6], **settings).save(folder)
+    settings = {"date_column": "date", "modalities": {"tags": {}}, "keep_text": "full"}
+    hartm_spark.fit(rows, [3, 6], keep_columns=["label", "stars", "author"], **settings).save(folder)
     return folder
 
 
@@ -44,7 +48,7 @@ def test_the_data_frame_is_what_pandas_makes_of_the_documents_table(folder):
     found = model.compare(by="label", level=2).pivot(index="group", columns="topic", values="share")
     np.testing.assert_allclose(found, theta.groupby(documents["label"]).mean()[found.columns], atol=1e-6)
     assert model.compare()["topic"].nunique() == 9
-    with pytest.raises(InputError, match="it has date, label, tags"):
+    with pytest.raises(InputError, match="it has date, author, label, stars, tags"):
         model.compare(by="desk")
 
 
@@ -56,6 +60,41 @@ def test_the_command_names_the_riser_and_each_tags_topic(hartm, folder, rows, tm
     lines = hartm("compare", folder, "--by", "tags", "--out", tmp_path / "tags.csv").out.splitlines()
     assert riser in lines[next(at for at, line in enumerate(lines) if line.startswith("top 0")) + 1]
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "tags.csv"), hartm_spark.load(folder).compare("tags"))
+
+
+def test_the_command_and_python_name_an_outcomes_driver(hartm, folder, rows, tmp_path):
+    driver = topic_of_first_branch(folder, rows)
+    found = hartm_spark.load(folder).compare(level=1, outcome="stars", adjust="date", cluster="author")
+    assert list(found)[:5] == ["topic", "name", "effect", "low", "high"]
+    assert (found.topic[0], found.effect[0]) == (driver, pytest.approx(2, abs=0.4))
+    options = ("--level", 1, "--outcome", "stars", "--adjust", "date", "--cluster", "author")
+    higher, _, lower = hartm("compare", folder, *options, "--out", tmp_path / "effects.csv").out.partition("Lower")
+    assert (driver in higher, f"{driver} " in lower) == (True, False)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "effects.csv"), found)
+    assert "either --by or --outcome" in hartm("compare", folder, "--by", "tags", "--outcome", "stars", code=2).err
+
+
+def test_a_spike_and_a_confounder_in_texts_are_seen_for_what_they_are(hartm, tmp_path):
+    planted = plant(shape=(3, 2), documents=1500)
+    random = np.random.default_rng(0)
+    days = np.datetime64("2024-01-01") + random.integers(300, size=1500)
+    days[np.flatnonzero(planted.tops == 0)[:150]] = "2024-10-01"
+    is_blog = random.random(1500) < np.where(planted.tops == 1, 0.9, 0.2)
+    is_north = random.random(1500) < np.where(is_blog, 0.8, 0.2)
+    rows = [
+        row | {"date": str(days[at]), "blog": bool(is_blog[at]), "north": bool(is_north[at])}
+        for at, row in enumerate(planted.rows())
+    ]
+    options = ("--levels", 3, "--date-column", "date", "--set", "keep_columns=blog,north")
+    hartm("train", write_rows(tmp_path / "rows.jsonl", rows), *options, "--out", tmp_path / "model")
+    model = hartm_spark.load(tmp_path / "model")
+
+    found = model.compare().attrs
+    assert [(one["first"], one["last"]) for one in found["peaks"]] == [("2024-10-01", "2024-10-01")]
+    assert found["rising"] + found["falling"] == []
+    assert "2024-10-01" in hartm("compare", tmp_path / "model").out.partition("Peaked")[2]
+    assert model.compare("north").attrs["distinctive"]
+    assert not model.compare("north", adjust=["blog"]).attrs["distinctive"]
 
 
 def test_a_topic_from_an_update_has_no_past_until_the_old_inputs_are_given_again(hartm, tmp_path):
@@ -97,11 +136,17 @@ def test_whole_texts_and_tags_are_kept_only_as_asked(hartm, folder, rows):
 
 def test_spark_labels_compares_and_exports_as_memory_does(hartm, spark, folder, rows, tmp_path):
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    hartm("transform", folder, tmp_path / "rows.jsonl", "--out", tmp_path / "table", "--engine", "spark")
+    kept = ("--set", "keep_columns=stars,author")
+    hartm("transform", folder, tmp_path / "rows.jsonl", *kept, "--out", tmp_path / "table", "--engine", "spark")
     on_spark = ("--table", tmp_path / "table", "--engine", "spark")
-    for by in ("date", "tags"):
-        expected = json.loads(hartm("compare", folder, "--by", by, "--json").out)
-        found = json.loads(hartm("compare", folder, "--by", by, "--json", *on_spark).out)
+
+    def on_both(*options):
+        return (json.loads(hartm("compare", folder, *options, "--json", *engine).out) for engine in ((), on_spark))
+
+    expected, found = on_both("--outcome", "stars", "--level", 1, "--adjust", "date")
+    pd.testing.assert_frame_equal(pd.DataFrame(found["effects"]), pd.DataFrame(expected["effects"]))
+    for options in (("--by", "tags"), ("--adjust", "stars", "--cluster", "author")):
+        expected, found = on_both(*options)
         assert found["groups"] == expected["groups"]
         for key in ("share", "low", "high"):
             figures = [np.array([one[key] for one in of["topics"]], float) for of in (found, expected)]

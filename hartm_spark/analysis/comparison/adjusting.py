@@ -10,13 +10,17 @@ import pyarrow as pa
 import scipy.linalg
 import scipy.sparse as sp
 
+from hartm_spark.analysis.comparison.controls import BrokenLine
 from hartm_spark.analysis.comparison.grouping import Grouping
 from hartm_spark.analysis.comparison.regression import CellEstimates, Estimates, invert, products, residual_sums
 from hartm_spark.analysis.comparison.sample import Sample
+from hartm_spark.analysis.comparison.sandwich import ClusterSums
 from hartm_spark.analysis.comparison.statistics import Moments, Spread
 from hartm_spark.analysis.queries import DocumentTable, TopicAxis
+from hartm_spark.errors import InputError
 
 _CONTRASTS_PER_PASS = 500
+_MOST_INFLATION = 10  # of the variance of most documents' groups, by a broken line
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class Adjustment:
         self._offsets = (gram[:count] / np.maximum(sizes, 1)[:, None] - self._mean) * ~self._is_held
         self._offsets[sizes == 0] = 0
         self._inverse, unknown = invert(gram)
+        self._held_inverse = scipy.linalg.block_diag(np.zeros((count, count)), invert(gram[count:, count:])[0])
         # Where the data cannot tell the groups from a held column, the column gets the credit.
         weighted = np.sqrt(sizes)[:, None] * self._offsets
         to_groups = unknown @ _pseudoinverse(weighted @ unknown) @ weighted
@@ -66,7 +71,14 @@ class Adjustment:
     def inseparable(self) -> np.ndarray:
         """(groups,): those that the held columns fully determine, so that they have nothing to be compared with."""
         scatter = (self._differences * (self._gram @ self._differences)).sum(0)
-        return (self._sizes > 0) & (self._sizes < self._total) & (scatter * self._total < 1e-9)
+        compared = (self._sizes > 0) & (self._sizes < self._total)
+        # A broken line cannot quite follow groups that are ranges of its number, as presidents are of the date.
+        # What it leaves of them would give shares far from any that were seen.
+        is_inflated = scatter * self._sizes > _MOST_INFLATION * (1 - self._sizes / self._total)
+        has_line = any(isinstance(one, BrokenLine) and not one.is_exact for one in self._sample.controls.adjust)
+        if has_line and self._sizes @ is_inflated > self._sizes.sum() / 2:
+            return compared
+        return compared & (scatter * self._total < 1e-9)
 
     def adjusted(self, cells: Moments) -> Moments:
         held = self._by_cell @ self._held - np.outer(cells.documents, self._mean @ self._held)
@@ -76,12 +88,18 @@ class Adjustment:
         """Each groups x columns: the spread of the shares, and the p-values of their differences from elsewhere."""
         count = len(self._sizes)
         shares = (self._differences + (self._solver.T @ self._mean)[:, None]) * (self._sizes > 0)
-        # A tag's documents differ in their other tags too, and that is part of their spread.
-        estimates = Estimates(
-            np.hstack([shares, self._differences]), self._held if self._overlap else self._coefficients
-        )
-        sums = residual_sums(self._table, self._sample, self._design, self._inverse, estimates)
-        both = sums.spread(self._inverse, centred=self._overlap)
+        coefficients, inverse = self._coefficients, self._inverse
+        if self._overlap:  # A tag's documents differ in their other tags too, and that is part of their spread.
+            coefficients, inverse = self._held.copy(), self._held_inverse
+            coefficients[count] = self._mean @ (self._coefficients - self._held)
+        estimates = Estimates(np.hstack([shares, self._differences]), coefficients)
+        sums = residual_sums(self._table, self._sample, self._design, inverse, estimates)
+        if isinstance(sums, ClusterSums) and sums.are_groups(count):
+            raise InputError(
+                f"each group has one value of {self._sample.controls.clustered_by!r}, so clusters cannot vary in it",
+                cure="choose smaller clusters, or larger groups or periods",
+            )
+        both = sums.spread(inverse, centred=self._overlap)
         # The mix of the held columns is itself that of a sample.
         centred = self._held.copy()
         centred[count] = -self._mean @ self._held
@@ -100,8 +118,8 @@ class Adjustment:
             fitted = fitted + weights * statistics / (cells.documents @ weights**2)
             by_term = -self._solver.T @ (self._by_cell.T @ weights * self._is_held[:, None])
             estimates = CellEstimates(by_term, self._held, columns, weights, fitted)
-            spread = residual_sums(self._table, self._sample, self._design, self._inverse, estimates)
-            found += spread.spread(self._inverse).p_values(statistics[:, None])[:, 0].tolist()
+            spread = residual_sums(self._table, self._sample, self._design, self._held_inverse, estimates)
+            found += spread.spread(self._held_inverse).p_values(statistics[:, None])[:, 0].tolist()
         return found
 
 

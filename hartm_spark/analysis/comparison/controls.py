@@ -45,6 +45,7 @@ class BrokenLine:
 
     column: Column
     knots: np.ndarray
+    is_exact: bool  # whether every value is a knot
 
     def is_given(self, rows: pa.Table) -> np.ndarray:
         return ~np.isnan(self.column.read(rows, as_number))
@@ -129,7 +130,7 @@ class Controls:
 
 def _held_fixed(column: Column, found: Tally) -> Categories | BrokenLine:
     if found.is_numeric:
-        return BrokenLine(column, _knots(found))
+        return BrokenLine(column, *_knots(found))
     if len(found.counts) > _MOST_TERMS:
         raise InputError(
             f"{column.name!r} has over {_MOST_TERMS:,} values, which is too many to hold fixed",
@@ -138,12 +139,13 @@ def _held_fixed(column: Column, found: Tally) -> Categories | BrokenLine:
     return Categories(column, sorted(found.counts))
 
 
-def _knots(found: Tally) -> np.ndarray:
+def _knots(found: Tally) -> tuple[np.ndarray, bool]:
+    """The knots, and whether they are all the values."""
     numbers = np.array([as_number(value) for value in found.counts])
     counts = np.array(list(found.counts.values()))[~np.isnan(numbers)]
     numbers = numbers[~np.isnan(numbers)]
     if len(numbers) <= min(_MOST_LEVELS, counts.sum() / _DOCUMENTS_PER_LEVEL):
-        return np.unique([found.low, *numbers, found.high])
+        return np.unique([found.low, *numbers, found.high]), True
     pieces = int(np.clip(counts.sum() // _DOCUMENTS_PER_PIECE, 1, _MOST_PIECES))
     inner = np.quantile(numbers, np.arange(1, pieces) / pieces, weights=counts, method="inverted_cdf")
-    return np.unique([found.low, *inner, found.high])
+    return np.unique([found.low, *inner, found.high]), False

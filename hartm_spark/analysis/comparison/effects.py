@@ -50,7 +50,7 @@ class Outcome:
     @property
     def note(self) -> str | None:
         unknown = f"These documents cannot tell the effect of {listing(self.unknown, MOST_NAMED)}."
-        return " ".join(filter(None, [self.unknown and unknown, copies_note(self.due_to_copies)])) or None
+        return " ".join(filter(None, [unknown if self.unknown else None, copies_note(self.due_to_copies)])) or None
 
     def as_table(self) -> pa.Table:
         rows = pa.Table.from_pylist(list(map(asdict, self.effects)))

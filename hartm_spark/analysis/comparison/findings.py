@@ -20,6 +20,7 @@ from hartm_spark.model.hierarchy import Topic
 
 _SLOPES = 0.25  # of a long peak's length. So much on each side stays out of a trend too.
 _MOST_SPIKES = 0.2  # of the dates. Where more have some topic's spike, spikes are what is usual.
+_MOST_DOUBTED = 5  # long peaks of a level
 
 
 def over_time(
@@ -44,15 +45,19 @@ def over_time(
     all_series = [Series(documents, *own) for own in zip(cells.sums[filled].T, cells.squares[filled].T, strict=True)]
     # `replace` drops the running sums that a scan leaves in a series.
     unusual = [scan.peaks_and_dips(replace(series)) for series in all_series]
-    spikes = _spikes_by_level(topics, unusual, scan, len(filled))
+    peaks: dict[int, list[Found]] = defaultdict(list)
+    for topic, own in zip(topics, unusual, strict=True):
+        peaks[topic.level] += [one for one in own if not one.is_dip]
+    crowded_out = {level: _crowded_out(own, scan, len(filled)) for level, own in peaks.items()}
     for column, (topic, series) in enumerate(zip(topics, all_series, strict=True)):
-        usual = ~spikes[topic.level]
+        spikes, doubted = crowded_out[topic.level]
+        usual = ~spikes
         for one in unusual[column]:
             slopes = 0 if scan.is_brief(one) else round(_SLOPES * (one.cells.stop - one.cells.start))
             usual[max(one.cells.start - slopes, 0) : one.cells.stop + slopes] = False
             if not one.is_dip:
                 add(column, _peak(topic, series, calendar, one), _against_sides(documents, one))
-        if change := lasting_change(series.only(usual), calendar, limit):
+        if change := lasting_change(series.only(usual), calendar, limit, doubted):
             add(column, _trend(topic, calendar, change), change.weights)
     if not adjustment:
         return found
@@ -91,13 +96,16 @@ def second_opinions(found: Sequence[Finding], others: Iterable[Finding]) -> list
     ]
 
 
-def _spikes_by_level(topics: list[Topic], unusual: list[list[Found]], scan: Scan, cells: int) -> dict[int, np.ndarray]:
-    """(cells,): those with a brief peak. It lowers the level's other topics, each perhaps too little for a dip."""
-    spikes = {topic.level: np.zeros(cells, bool) for topic in topics}
-    for topic, own in zip(topics, unusual, strict=True):
-        for one in own:
-            spikes[topic.level][one.cells] |= not one.is_dip and scan.is_brief(one)
-    return {level: own & (own.mean() <= _MOST_SPIKES) for level, own in spikes.items()}
+def _crowded_out(peaks: list[Found], scan: Scan, cells: int) -> tuple[np.ndarray, list[slice]]:
+    """A level's peaks lower its other topics, each perhaps too little for a dip, and that is no trend of theirs.
+
+    This gives (cells,), those with a brief peak, which no trend counts; and the strongest long peaks.
+    """
+    spikes = np.zeros(cells, bool)
+    for one in peaks:
+        spikes[one.cells] |= scan.is_brief(one)
+    long_ones = sorted((one for one in peaks if not scan.is_brief(one)), key=lambda one: -one.strength)
+    return spikes & (spikes.mean() <= _MOST_SPIKES), [one.cells for one in long_ones[:_MOST_DOUBTED]]
 
 
 def _at_same_time(one: Finding, other: Finding) -> bool:

@@ -115,7 +115,7 @@ class Scan:
         """Single dates that stand out from the rest of a long peak."""
         if self._calendar.is_brief(peak.start, peak.stop) or peak.stop - peak.start < 3:
             return []
-        starts = np.arange(peak.start, peak.stop)
+        starts = np.arange(int(peak.start), int(peak.stop))
         spikes = _with_sides(series.running[0], starts, starts + 1)
         inside = series.running[:, starts + 1] - series.running[:, starts]
         whole = series.running[:, peak.stop] - series.running[:, peak.start]
@@ -166,10 +166,10 @@ def _z_squared(series: Series, stretch: Stretch) -> np.ndarray:
 def _narrowed(series: Series, rough: Stretch) -> tuple[np.ndarray, np.ndarray]:
     """The start and the stop that fit best between the same outer edges, each moved in turn."""
     for slack in (0, 0, _AS_GOOD):
-        starts = np.arange(rough.before, rough.stop)
+        starts = np.arange(int(rough.before), int(rough.stop))
         fits = _z_squared(series, rough._replace(start=starts))
         rough = rough._replace(start=starts[fits >= fits.max() - slack][-1])
-        stops = np.arange(rough.start + 1, rough.after + 1)
+        stops = np.arange(int(rough.start), int(rough.after)) + 1
         fits = _z_squared(series, rough._replace(stop=stops))
         rough = rough._replace(stop=stops[fits >= fits.max() - slack][0])
     return rough.start, rough.stop

@@ -1,5 +1,6 @@
 """All that a user can ask of `compare`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hartm_spark.analysis.comparison.columns import DATE
@@ -17,7 +18,7 @@ class Question:
     by: str = DATE
     level: int | None = None
     unit: str | None = None  # the length of a period
-    adjust: tuple[str, ...] = ()
+    adjust: Sequence[str] = ()
     cluster: str | None = None
     outcome: str | None = None
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -54,7 +54,7 @@ class Sample:
 
     def ask(self, table: DocumentTable, query: Query[Answer]) -> Answer:
         """The query sees only these rows, so a part may have none."""
-        answer = table.ask(_Within(self, query), [*self.columns, "topics"])
+        answer: Answer | None = table.ask(_Within(self, query), [*self.columns, "topics"])
         assert answer is not None  # The census found rows.
         return answer
 
@@ -98,10 +98,10 @@ class _Within(TakesCodedIds):
     sample: Sample
     query: Query
 
-    def part(self, rows: pa.Table) -> object:
+    def part(self, rows: pa.Table) -> Any:
         return self.query.part(self.sample.among(rows))
 
-    def merge(self, one: object, other: object) -> object:
+    def merge(self, one: Any, other: Any) -> Any:
         return self.query.merge(one, other)
 
 

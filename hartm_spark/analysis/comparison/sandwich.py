@@ -35,13 +35,13 @@ class DocumentSums(_Sums):
 
     @classmethod
     def zeros(cls, shape: tuple[int, int]) -> Self:
-        return cls(*map(np.zeros, [shape[0], (3, shape[0]), (2, *shape), shape, ()]))
+        return cls(*map(np.zeros, [shape[:1], (3, shape[0]), (2, *shape), shape, ()]))
 
     def spread(self, inverse: np.ndarray, centred: bool = False) -> Spread:
         """MacKinnon and White's HC2."""
         scatter, fourths, inflated = self.weights[:, :, None]
         variance = self.residuals[1] - centred * self.residuals[0] ** 2 / np.maximum(inflated, _TINY)
-        freedom = np.clip(scatter**2 / np.maximum(fourths, _TINY) - 1, 0, max(self.freedom, 0))
+        freedom = np.clip(scatter**2 / np.maximum(fourths, _TINY) - 1, 0, max(float(self.freedom), 0))
         usual = scatter * self.squares / max(self.freedom, 1)
         return Spread(np.maximum(variance, 0), np.broadcast_to(freedom, variance.shape), usual, float(self.freedom))
 
@@ -64,7 +64,7 @@ class ClusterSums(_Sums):
     @classmethod
     def zeros(cls, clusters: int, shape: tuple[int, int], target_shape: tuple[int, int], terms: int) -> Self:
         by_cluster = [(clusters, *rest) for rest in [(), shape, shape[:1], shape[:1], target_shape, (terms,)]]
-        return cls(*map(np.zeros, [shape[0], *by_cluster, shape, shape]))
+        return cls(*map(np.zeros, [shape[:1], *by_cluster, shape, shape]))
 
     def spread(self, inverse: np.ndarray, centred: bool = False) -> Spread:
         """A large cluster pulls the fit towards itself, so its score is raised by its leverage, as in CR2."""
@@ -78,14 +78,23 @@ class ClusterSums(_Sums):
                 continue
             scores = self.scores[own, at] - centred * np.outer(weights[own], self.centring[at] / squared.sum())
             parts = np.minimum(squared[own] / squared.sum(), _ALONE)
-            variance = 1 / (1 - np.maximum(parts, leverages[own])) @ scores**2
+            # The leverage is that of the cluster's mean, so it bears on weights as far as they are level within it.
+            level = np.minimum(weights[own] ** 2 / squared[own] / sizes[own], 1)
+            variance = 1 / (1 - parts - level * np.maximum(leverages[own] - parts, 0)) @ scores**2
             expected = np.outer(squared[own], within[at]) + np.outer(weights[own] ** 2, between[at])
             shortfall, freedom = _satterthwaite(parts, expected)
             found[:, at] = variance / shortfall, freedom * (own.sum() > 1), expected.sum(0)
-        return Spread(found[0], found[1], found[2], float((1 - leverages[self.documents > 0]).sum()))
+        free = (1 - leverages[self.documents > 0]).sum()  # It is 0 if the clusters are held fixed as well.
+        return Spread(found[0], found[1], found[2], float(max(free, found[1].max())))
 
     def variance_of_total(self, gram: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """As for documents."""
         return ((self.terms @ vectors) ** 2).sum(0)
+
+    def are_groups(self, count: int) -> bool:
+        """Whether no group has two clusters, and no cluster two groups. The first terms are so many groups."""
+        is_in = self.terms[:, :count] > 0
+        return bool(is_in.sum(0).max() <= 1 and is_in.sum(1).max() <= 1)
 
     def _components(self, leverages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each estimates x targets: the variance of a document within its cluster, and that of a cluster's mean."""

@@ -48,7 +48,7 @@ def compare(
     measured = _measure(model, table, sample, grouping, shown)
     if measured.inseparable.any() and not (measured.documents * ~measured.inseparable).any():
         raise InputError(
-            f"{listing(map(repr, controls.adjusted_for))} fully determines {column.name!r}, "
+            f"{listing(map(repr, controls.adjusted_for))} fully determines {column.name!r}, or nearly, "
             "so nothing is left to compare once it is held fixed"
         )
     found = measured.findings
@@ -124,7 +124,8 @@ def _measure(
         cells = adjustment.adjusted(cells) if adjustment else cells
         groups = cells.pooled(grouping.groups)
         spread, robust = adjustment.spreads() if adjustment else (spread_of_means(groups), np.zeros(groups.sums.shape))
-        figures = np.array(np.broadcast_arrays(groups.documents[:, None], groups.means, *intervals(groups, spread)))
+        ends = intervals(groups, spread, adjusted=bool(sample.controls.adjust))
+        figures = np.array(np.broadcast_arrays(groups.documents[:, None], groups.means, *ends))
         if adjustment:
             figures[1:, adjustment.inseparable] = np.nan
             robust[adjustment.inseparable] = 1

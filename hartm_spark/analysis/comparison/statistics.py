@@ -10,6 +10,8 @@ from scipy.special import ndtr, stdtr, stdtrit, xlog1py
 FALSE_ALARMS = 0.01
 """The chance that a comparison of shuffled documents reports anything at all. It is divided among the tests."""
 _UNSEEN = 0.1  # of one document wholly in the topic. It keeps the intervals of a topic that never occurs open.
+_MOST_FACTOR = 4  # times the usual one, for an adjusted mean
+_PRIOR_DOCUMENTS = 2
 _PRIOR_FREEDOM = 4  # what the usual variance counts for, in degrees of freedom, beside an estimate's own
 
 
@@ -100,21 +102,25 @@ def spread_of_means(groups: Moments) -> Spread:
     return Spread(groups.deviations / np.maximum(freedom, 1) / groups.sizes, freedom, usual, np.nansum(freedom))
 
 
-def intervals(groups: Moments, spread: Spread) -> tuple[np.ndarray, np.ndarray]:
+def intervals(groups: Moments, spread: Spread, adjusted: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """The low and high ends, each groups x topics, of a 95% interval around each mean.
 
     It is Wilson's interval for a proportion, in which the variance is a factor times mean (1 - mean). A thin group
-    or a rare topic says little about that factor, so the topic's usual one counts as one more document of it.
+    or a rare topic says little about that factor, so the topic's usual one counts as `_PRIOR_DOCUMENTS` more of it.
     """
+    usual_factor = spread.usual / _binary_variance(groups)
     mean = groups.means
+    if adjusted:  # Moved close to 0 or 1, a mean keeps its variance. It gets the interval of one that would have that.
+        natural = np.sqrt(np.maximum(0.25 - spread.variance / np.maximum(_MOST_FACTOR * usual_factor, 1e-30), 0))
+        mean = np.clip(mean, 0.5 - natural, 0.5 + natural)
     binary = mean * (1 - mean)
-    factor = (spread.freedom * spread.variance + spread.usual / _binary_variance(groups)) / (
-        spread.freedom * binary + 1
+    factor = (spread.freedom * spread.variance + _PRIOR_DOCUMENTS * usual_factor) / (
+        spread.freedom * binary + _PRIOR_DOCUMENTS
     )
-    width = spread.quantile(1 / np.maximum(binary, 1e-6)) ** 2 * factor
-    centre = (mean + width / 2) / (1 + width)
+    width = spread.quantile(_PRIOR_DOCUMENTS / np.maximum(binary, 1e-6)) ** 2 * factor
+    centre = (mean + width / 2) / (1 + width) + groups.means - mean
     margin = np.sqrt(width * binary + width**2 / 4) / (1 + width)
-    return np.clip(centre - margin, 0, mean), np.clip(centre + margin, mean, 1)
+    return np.clip(centre - margin, 0, groups.means), np.clip(centre + margin, groups.means, 1)
 
 
 def _binary_variance(groups: Moments) -> np.ndarray:

@@ -8,7 +8,7 @@ from hartm_spark.analysis.comparison.timeline import Calendar, Series, stretch_t
 
 _END_PART = 0.1  # of the documents. The first and the last such part
 _LEAST_KEPT = 0.5  # must each show so much of the change.
-_STILL_SURE = 0.05  # the p-value without the few dates that speak most for it
+_STILL_SURE = 0.05  # the p-value with a doubted stretch left out
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,11 @@ class Change:
     p_value: float
 
 
-def lasting_change(series: Series, calendar: Calendar, limit: float) -> Change | None:
-    """The change, if its p-value is under the limit and it lasts. The series is without its peaks and dips."""
+def lasting_change(series: Series, calendar: Calendar, limit: float, doubted: list[slice]) -> Change | None:
+    """The change, if its p-value is under the limit and it lasts. The series is without its peaks and dips.
+
+    It must still show when any one of the `doubted` stretches is left out.
+    """
     if np.count_nonzero(series.documents) < 2:
         return None
     ranks, direction, p_value = _trend_test(series)
@@ -40,7 +43,8 @@ def lasting_change(series: Series, calendar: Calendar, limit: float) -> Change |
         return None
     if direction * (tail - head) < np.hypot(series.standard_error(is_head), series.standard_error(is_tail)):
         return None
-    if not _holds_without_best_dates(series, calendar, ranks, direction):
+    doubted = [_best_dates(series, calendar, direction * ranks), *doubted]
+    if not all(_holds_without(series, cells, direction) for cells in doubted):
         return None
     return Change(start, end, middle, ranks, p_value)
 
@@ -54,15 +58,19 @@ def _trend_test(series: Series) -> tuple[np.ndarray, float, float]:
     return ranks, np.sign(statistic), float(stretch_test(totals, statistic, documents @ ranks**2, np.abs(ranks).max()))
 
 
-def _holds_without_best_dates(series: Series, calendar: Calendar, ranks: np.ndarray, direction: float) -> bool:
-    """A day of very many documents can make a trend, though it is too low for a peak."""
-    if not calendar.most_brief:
-        return True
-    width = max(calendar.most_brief // 3, 1)
-    kept = np.ones(len(ranks), bool)
-    support = direction * ranks * (series.sums - series.documents * series.mean(kept))
+def _best_dates(series: Series, calendar: Calendar, ranks: np.ndarray) -> slice:
+    """The few that speak most for the change. A day of many documents may be too low for a peak, yet make a trend."""
+    width = max(calendar.most_brief // 3, min(calendar.most_brief, 1))
+    if not width:
+        return slice(0)
+    support = ranks * (series.sums - series.documents * series.sums.sum() / series.documents.sum())
     best = np.convolve(support, np.ones(width), "valid").argmax()
-    kept[best : best + width] = False
+    return slice(best, best + width)
+
+
+def _holds_without(series: Series, cells: slice, direction: float) -> bool:
+    kept = np.ones(len(series.documents), bool)
+    kept[cells] = False
     rest = series.only(kept)
     if np.count_nonzero(rest.documents) < 2:
         return False
