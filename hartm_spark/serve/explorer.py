@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import xlogy
 
-from hartm_spark.analysis import comparison
 from hartm_spark.analysis.documents.fields import fields_of, tells_nothing
 from hartm_spark.analysis.queries import UNCLEAR, DocumentTable, TopicAxis
 from hartm_spark.em.topic_sums import summed_rows
 from hartm_spark.errors import InputError, listing
 from hartm_spark.serve.colouring import spans
+from hartm_spark.serve.comparing import comparer, comparison_choices
 from hartm_spark.serve.excerpts import excerpt
 from hartm_spark.serve.full_text import any_form
 from hartm_spark.serve.index import Index
@@ -41,7 +41,6 @@ class NotFound(InputError):
 class Explorer:
     def __init__(self, tree: Tree, table: DocumentTable, index: Index, is_current: Callable[[], bool]) -> None:
         """`is_current` says whether the table's files are still those that the index was built from."""
-        self._is_current = is_current
         self.tree = tree
         self.model = model = tree.model
         self.table = table
@@ -53,7 +52,7 @@ class Explorer:
         self._selector = Selector(model, index, self._fields)
         self.map = DocumentMap(self._axis, index, self._selector)
         self._counts = self._count_by_topic(slice(None))
-        self.compare = lru_cache(maxsize=16)(self._compare)
+        self.compare = comparer(model, table, is_current)
 
     @cached_property
     def collection(self) -> dict[str, Any]:
@@ -69,8 +68,6 @@ class Explorer:
             for field in self._fields
             if (distinct := index.distinct_values(field.name))
         ]
-        # A comparison needs two groups, and is of no use if every document is alone in its own.
-        comparable = [one["name"] for one in fields if one["distinct"] > 1 and one["values"][0]["documents"] > 1]
         return {
             "documents": index.size,
             "labelled": int(np.count_nonzero(index.path[:, 0] >= 0)),
@@ -80,7 +77,7 @@ class Explorer:
             "dates": {"first": str(days.min()), "last": str(days.max())} if len(days) else None,
             "levels": len(self.model.levels),
             "fields": fields,
-            "compare_by": ["date", *comparable] if len(days) and days.min() < days.max() else comparable,
+            **comparison_choices(fields, has_dates=bool(len(days) and days.min() < days.max())),
         }
 
     def values(self, field: str, containing: str) -> dict[str, Any]:
@@ -143,11 +140,6 @@ class Explorer:
     def label(self, text: str, top: int) -> dict[str, Any]:
         answer, mixture = self.tree.labelled(text)
         return answer if mixture is None else answer | {"similar": self._nearest(mixture, top)}
-
-    def _compare(self, by: str, level: int | None, unit: str | None) -> comparison.Comparison:
-        if not self._is_current():  # Only comparisons read the table itself.
-            raise InputError("the documents table has changed since the server started", cure="restart it")
-        return comparison.compare(self.model, self.table, by, level, unit)
 
     def _keys_with_id(self, document_id: str, mark: str | None) -> list[int]:
         rows: list[int] = self._index.with_id(document_id).tolist()

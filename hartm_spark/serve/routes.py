@@ -15,10 +15,12 @@ from starlette.exceptions import HTTPException
 from hartm_spark.errors import InputError
 from hartm_spark.serve.explorer import Explorer, NotFound
 from hartm_spark.serve.following import Following
+from hartm_spark.serve.map import Box
 from hartm_spark.serve.pages import data_of
 from hartm_spark.serve.selection import Selection, Sort
 
 _MOST_LISTED = 200
+_BOX = r"^(-?[0-9]{1,9},){3}-?[0-9]{1,9}$"
 _LOOK_EVERY = 0.1  # seconds, for a request that waits
 _NO_INDEX = 424  # Failed Dependency. The API's errors are all from 400 to 499.
 
@@ -62,6 +64,11 @@ def _selection(
     return Selection(topic, q, first, last, filters, status, sort)
 
 
+def _box(box: Annotated[str | None, Query(pattern=_BOX, description="LEFT,TOP,RIGHT,BOTTOM")] = None) -> Box:
+    return Box(*map(int, box.split(","))) if box else Box()
+
+
+Boxed = Annotated[Box, Depends(_box)]
 Selected = Annotated[Selection, Depends(_selection)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
 Limit = Annotated[int, Query(ge=0, le=_MOST_LISTED)]
@@ -147,6 +154,11 @@ def create_app(served: Following) -> FastAPI:
     async def search(request: Request, selection: Selected, offset: Offset = 0, limit: Limit = 25) -> Response:
         """One page of the selected documents, and the topics that match `q`."""
         return await answer(request, lambda explorer: explorer.search(selection, offset, limit))
+
+    @app.get("/api/map")
+    async def document_map(request: Request, selection: Selected, box: Boxed) -> Response:
+        """The places of the selected documents on the map, or of a sample of them."""
+        return await answer(request, lambda explorer: explorer.map.dots(selection, box))
 
     @app.get("/api/document")
     async def document(
