@@ -87,7 +87,7 @@ def _by_date(found: Comparison, in_full: bool) -> Iterator[Text]:
             yield from _by_level(trends, lambda one: _trend_line(found, one), _MOST_LISTED, in_full)
             yield from _first_address(trends, in_full)
     if found.peaks:
-        yield Text.assemble(("\nPeaked", "bold"), (" (share on those days, and on all others)", "dim"))
+        yield Text.assemble(("\nPeaked", "bold"), (" (share then, and at all other times)", "dim"))
         yield from _by_level(found.peaks, lambda one: _peak_line(found, one), _MOST_LISTED, in_full)
         yield from _first_address(found.peaks, in_full)
 
@@ -103,8 +103,10 @@ def _trend_line(found: Comparison, trend: Trend) -> Text:
 
 
 def _peak_line(found: Comparison, peak: Peak) -> Text:
-    days = peak.first if peak.first == peak.last else f"{peak.first} to {peak.last}"
-    line = Text.assemble(f"  {peak.share:6.1%} ", (f"{peak.rest:6.1%}", "dim"), f"  {days:24}  ", _name(peak))
+    only_years = all(day.endswith("-01-01") for one in found.peaks for day in (one.first, one.last))
+    length = 4 if only_years and "year" in (found.unit or "") else None
+    days = " to ".join(dict.fromkeys([peak.first[:length], peak.last[:length]]))
+    line = Text.assemble(f"  {peak.share:6.1%} ", (f"{peak.rest:6.1%}", "dim"), f"  {days:{12 if length else 24}}  ", _name(peak))
     if peak.last == found.last_date:
         line.append("  (at the end: too early to say if it lasts)", "dim")
     return line

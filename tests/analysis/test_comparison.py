@@ -203,6 +203,11 @@ def test_the_default_period_gives_an_unbroken_line(offsets, unit):
     assert set(np.diff(np.flatnonzero(np.array(found.documents) >= 20))) == {1}
 
 
+def test_a_long_hole_in_the_dates_does_not_make_the_period_longer():
+    offsets = np.tile(np.r_[:547, 731:1096], 3)
+    assert compare(MODEL, Table(rows_of(np.tile(USUAL, (len(offsets), 1)), date=days(offsets)), 10**5)).unit == "month"
+
+
 def test_a_period_has_its_last_day(planted):
     groups = compare(MODEL, Table(planted[1])).as_json()["groups"]
     assert (groups[1]["group"], groups[1]["last"]) == ("2020-02-01", "2020-02-29")

@@ -12,6 +12,8 @@ _MOST_MAIN = 60  # periods between those
 _FEWEST_MAIN = 3
 _MOST_FILLED = 200  # periods with documents, the strays' included
 _AS_BROKEN = 0.05  # Charts whose shares of thin periods differ by less are equally good.
+_LEAST_GAP = 0.1  # of the periods. A chart shades so long a hole.
+_MOST_GAPS = 2
 _MOST_PERIODS = 2000  # with the empty ones
 
 
@@ -52,6 +54,7 @@ def choose_unit(dates: np.ndarray, documents: np.ndarray) -> str:
             begun = _start_of(dates, unit)
             so_far = np.concatenate([[0], np.cumsum(documents)])
             sizes = so_far[np.searchsorted(begun, inner, "right")] - so_far[np.searchsorted(begun, inner)]
+            sizes = _without_gaps(sizes)
             broken[unit] = np.mean(sizes < THIN) + np.mean(sizes == 0)
     if not broken:
         return units[0] if units else list(UNITS)[-1]
@@ -82,6 +85,14 @@ def last_days(starts: np.ndarray, unit: str) -> np.ndarray:
     code, size, _ = UNITS[unit]
     following = (starts.astype(f"datetime64[{code}]") + size).astype("datetime64[D]")
     return np.minimum(following - 1, np.datetime64("9999-12-31"))
+
+
+def _without_gaps(sizes: np.ndarray) -> np.ndarray:
+    """The periods' numbers of documents, less a long hole or two. A longer period would only hide those."""
+    edges = np.flatnonzero(np.diff(sizes == 0, prepend=False, append=False)).reshape(-1, 2)
+    gaps = [range(start, stop) for start, stop in edges if stop - start >= max(_LEAST_GAP * len(sizes), 2)]
+    rest = np.delete(sizes, [at for gap in gaps for at in gap])
+    return rest if len(gaps) <= _MOST_GAPS and len(rest) >= len(sizes) / 2 else sizes
 
 
 def _main_dates(dates: np.ndarray, documents: np.ndarray) -> np.ndarray:

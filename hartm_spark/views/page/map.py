@@ -24,7 +24,7 @@ def regions(model: Hierarchy) -> dict[str, Any]:
 
 def typical_dots(model: Hierarchy, found: dict[str, Members]) -> list[tuple[str, int, int, str]]:
     """The dots of a report that lists no other documents. Each one's key is its address, such as "L2T17/3"."""
-    typical = {
+    typical: dict[str, dict[str, Any]] = {
         f"{leaf.id}/{rank}": {name: row.get(name) for name in ("id", "snippet", "path", "topics")}
         for leaf in model.levels[-1].subjects
         for rank, row in enumerate(found[leaf.id].typical, 1)

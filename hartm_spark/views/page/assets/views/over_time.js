@@ -28,7 +28,7 @@ export function overTime(comparison, chosen, topics, { rising, falling, peaks })
       note,
       entries.length ? shortList(name, entries, 5, row) : h("p.empty", "None, beyond what chance would give."),
     );
-  const halves = "earlier → later half of the documents";
+  const halves = "earlier → later half, outside its peaks";
   const small = (topic) =>
     h(
       "li",
