@@ -103,13 +103,18 @@ def _trend_line(found: Comparison, trend: Trend) -> Text:
 
 
 def _peak_line(found: Comparison, peak: Peak) -> Text:
-    only_years = all(day.endswith("-01-01") for one in found.peaks for day in (one.first, one.last))
-    length = 4 if only_years and "year" in (found.unit or "") else None
-    days = " to ".join(dict.fromkeys([peak.first[:length], peak.last[:length]]))
-    line = Text.assemble(f"  {peak.share:6.1%} ", (f"{peak.rest:6.1%}", "dim"), f"  {days:{12 if length else 24}}  ", _name(peak))
+    length = len("1999" if _has_only_years(found) else "1999-12-31")
+    days = " to ".join(dict.fromkeys([peak.first[:length], peak.last[:length]])).ljust(2 * length + len(" to "))
+    line = Text.assemble(f"  {peak.share:6.1%} ", (f"{peak.rest:6.1%}", "dim"), f"  {days}  ", _name(peak))
     if peak.last == found.last_date:
         line.append("  (at the end: too early to say if it lasts)", "dim")
     return line
+
+
+def _has_only_years(found: Comparison) -> bool:
+    """A column of years is stored as the first day of each."""
+    days = [found.last_date or "", *(day for peak in found.peaks for day in (peak.first, peak.last))]
+    return "year" in (found.unit or "") and all(day.endswith("-01-01") for day in days)
 
 
 def _sparkline(shares: np.ndarray, counted: np.ndarray, documents: np.ndarray) -> str:

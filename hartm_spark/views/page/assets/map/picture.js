@@ -64,20 +64,29 @@ function nameLines(topic, size) {
   return [newName ?? topic.name, mark].flatMap(wrapped);
 }
 
-/** The larger topics first. A name that would cover another waits until the reader zooms in. */
+/** The middle first, then ever further towards the corners. A region is convex, so all are inside it. */
+function placesForName({ centre, corners }) {
+  const towards = (corner, part) => centre.map((value, axis) => value + part * (corner[axis] - value));
+  return [centre, ...[0.2, 0.4].flatMap((part) => corners.map((corner) => towards(corner, part)))];
+}
+
+/** The larger topics first. A name that finds no free place waits until the reader zooms in. */
 function nameShapes(camera, counts) {
   const project = camera.projection();
   const size = camera.size[0] < 500 ? 12 : camera.size[0] < 1100 ? 15 : 18;
   const taken = [];
-  const name = ({ topic, centre }) => {
+  const name = (region) => {
+    const { topic } = region;
     const lines = nameLines(topic, size);
     const half = [Math.max(...lines.map((line) => textWidth(line, size, "bold"))) / 2 + 3, 0.6 * size * lines.length];
-    const wanted = project(centre);
-    if (wanted.some((value, axis) => value < 0 || value > camera.size[axis])) return null;
-    const middle = wanted.map((value, axis) => Math.min(Math.max(value, half[axis]), camera.size[axis] - half[axis]));
-    const covers = (other) =>
-      [0, 1].every((axis) => Math.abs(middle[axis] - other.middle[axis]) < half[axis] + other.half[axis]);
-    if (taken.some(covers)) return null;
+    const isSeen = (place) => place.every((value, axis) => value >= 0 && value <= camera.size[axis]);
+    const offTheEdge = (place) =>
+      place.map((value, axis) => Math.min(Math.max(value, half[axis]), camera.size[axis] - half[axis]));
+    const covers = (place, other) =>
+      [0, 1].every((axis) => Math.abs(place[axis] - other.middle[axis]) < half[axis] + other.half[axis]);
+    const isFree = (place) => !taken.some((other) => covers(place, other));
+    const middle = placesForName(region).map(project).filter(isSeen).map(offTheEdge).find(isFree);
+    if (!middle) return null;
     taken.push({ middle, half });
     const y = (at) => middle[1] - half[1] + size * (0.95 + 1.2 * at);
     const text = (style) => lines.map((line, at) => svgPart("text", { x: middle[0], y: y(at), ...style }, line));

@@ -10,7 +10,7 @@ import { dotDocument, dotSource } from "../map/dots.js";
 import { mapPicture } from "../map/picture.js";
 import { REGIONS, WHOLE_MAP, regionsAround } from "../map/regions.js";
 import { ZOOM_STEP, steer, zoomBy } from "../map/steering.js";
-import { DATA } from "../model.js";
+import { DATA, isShared } from "../model.js";
 import { saveButtons } from "../saving.js";
 import { formsFound, termNotes, wholeTextsNote } from "../searched.js";
 import { slideOf } from "../slide.js";
@@ -202,7 +202,12 @@ class MapView {
       h(
         "li.row",
         { style: tint(region.topic) },
-        h("div.what", zoomTo(region, h("span.topic", topicLabel(region.topic)))),
+        h(
+          "div.what",
+          zoomTo(region, h("span.topic", topicLabel(region.topic))),
+          // Such counts add up to more than the parent's.
+          isShared(region.topic) && h("p.also", "counted under all its parents"),
+        ),
         h("div.figure", listed(region)),
       );
     const heading = h("h2", { tabindex: -1 }, here.topic ? topicLink(here.topic) : "All topics");
