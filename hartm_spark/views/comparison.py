@@ -167,16 +167,17 @@ def _of_outcome(found: Outcome, effects: Sequence[Effect], in_full: bool) -> Ite
     if not effects:
         yield Text("\nNo topic goes with it by more than chance would explain.")
         return
-    digits = max(2 - int(np.floor(np.log10(max(abs(one.effect) for one in effects)))), 0)
-    form = f"+,.{digits}f" if found.yes is None else "+.1%"
+    scale, unit = (1, "") if found.yes is None else (100, " in percentage points")
+    largest = scale * max(abs(one.effect) for one in effects)
+    form = f"+,.{max(2 - int(np.floor(np.log10(largest))), 0)}f"
 
     def line(one: Effect) -> Text:
-        interval = f"({one.low:{form}} to {one.high:{form}})"
-        return Text.assemble(f"  {one.effect:{form}}".rjust(9), (f" {interval:19}", "dim"), " ", _name(one))
+        interval = f"({scale * one.low:{form}} to {scale * one.high:{form}})"
+        return Text.assemble(f"  {scale * one.effect:{form}}".rjust(9), (f" {interval:19}", "dim"), " ", _name(one))
 
     for title, sign in (("Higher", 1), ("Lower", -1)):
         if own := [one for one in effects if one.effect * sign > 0]:
-            yield Text.assemble((f"\n{title}", "bold"), (" (effect, and its 95% interval)", "dim"))
+            yield Text.assemble((f"\n{title}", "bold"), (f" (effect{unit}, and its 95% interval)", "dim"))
             yield from _by_level(own, line, _MOST_LISTED, in_full)
             yield from _first_address(own, in_full)
 

@@ -95,6 +95,9 @@ def test_a_spike_and_a_confounder_in_texts_are_seen_for_what_they_are(hartm, tmp
     assert "2024-10-01" in hartm("compare", tmp_path / "model").out.partition("Peaked")[2]
     assert model.compare("north").attrs["distinctive"]
     assert not model.compare("north", adjust=["blog"]).attrs["distinctive"]
+    higher = hartm("compare", tmp_path / "model", "--outcome", "blog").out.partition("Higher")[2].splitlines()
+    assert "in percentage points" in higher[0]
+    assert float(higher[1].split()[0]) == pytest.approx(100 * model.compare(outcome="blog").effect[0], abs=0.1)
 
 
 def test_a_topic_from_an_update_has_no_past_until_the_old_inputs_are_given_again(hartm, tmp_path):

@@ -257,6 +257,13 @@ def test_a_title_is_not_repeated_and_gets_no_advice_on_texts(read, pages):
         assert reader.go("document?id=blank").texts(".kept") == ["This document has no text."]
 
 
+def test_a_topics_phrase_is_marked_only_whole(read, tmp_path, monkeypatch):
+    monkeypatch.setattr(handmade, "WORDS", ["cup of tea" if word == "tea" else word for word in handmade.WORDS])
+    rows = [{"id": "one", "text": "a bag of leaves for a cup of tea"}]
+    url = write_report(handmade.write(tmp_path / "model", given=rows))
+    assert read(url, "documents?topic=L2T1").texts(".snippet mark") == ["leaves", "cup of tea"]
+
+
 def test_a_match_deep_in_a_text_is_shown_and_the_file_says_that_it_lacks_those(read, folder, hierarchy, tmp_path):
     rows = handmade.labelled(hierarchy, [{"id": "deep", "text": DEEP}], keep_text="full")
     table = handmade.write_table(rows, tmp_path / "table", model=hierarchy)

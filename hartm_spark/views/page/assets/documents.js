@@ -31,7 +31,8 @@ function markedText(text, terms) {
   return cuts.slice(1).map((end, at) => (at % 2 ? h("mark", text.slice(cuts[at], end)) : text.slice(cuts[at], end)));
 }
 
-const termsOfWords = (words) => words.flatMap((word) => word.split(" ")).map((word) => termOf(word));
+/** A phrase is marked only whole, or "Secretary of War" would mark every "of". */
+const termsOfWords = (words) => words.map((word) => termOf(word));
 
 /** A text that begins with its own title is shown from there on, unless a match lies across that place. */
 function markedSnippet(text, terms, title) {

@@ -51,7 +51,7 @@ export function scaleTop(points) {
   const mean = sum(filled.map(({ documents }) => documents)) / filled.length;
   const weighty = filled.filter(({ documents }) => documents >= SLIGHT_GROUP * mean);
   const top = Math.max(0.001, ...weighty.map(({ high }) => high));
-  return Math.max(top, ...filled.filter(({ low }) => low > top).map(({ share }) => share));
+  return Math.max(top, ...filled.filter(({ low }) => low > top).map(({ high }) => high));
 }
 
 /** How many periods usually lie from one that has documents to the next: 4 for elections, by year. */
