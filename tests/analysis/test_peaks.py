@@ -54,6 +54,7 @@ def test_a_rise_under_a_spike_is_found_at_its_own_size(day):
     "share_on",
     [
         *(lambda on, day=day: np.where(on >= day, 0.4, 0.1) for day in (40, 180, 330)),
+        lambda on: np.select([on >= 355, on >= 220], [0.3, 0.6], 0.05),  # with a lull at the end
         lambda on: 0.02 + 0.8 * on / 365,
         lambda on: 0.01 + 0.6 * np.exp((on - 365) / 40),
     ],
@@ -63,12 +64,21 @@ def test_what_lasts_is_a_rise_and_no_peak(share_on):
     assert ([one.topic for one in found.rising], found.peaks) == (["L2T4"], [])
 
 
-@pytest.mark.parametrize(("first", "last"), [(300, 306), (200, 320), (30, 90)])
+@pytest.mark.parametrize(("first", "last"), [(300, 306), (200, 320), (200, 350), (30, 90)])
 def test_what_came_and_went_is_a_peak_of_any_length(first, last):
     found = planted(lambda on: np.where((on >= first) & (on <= last), 0.6, 0.1))
     ((topic, *dates),) = peaks(found)
     assert (topic, found.rising, found.falling) == ("L2T4", [], [])
     assert np.abs(np.array(dates, "datetime64[D]") - days([first, last])).astype(int).max() <= 2
+
+
+@pytest.mark.parametrize("tops", [[180], [60, 180, 300]])
+@pytest.mark.parametrize("width", [5, 20])
+def test_each_gradual_swell_is_one_peak(tops, width):
+    found = planted(lambda on: 0.1 + sum(0.4 * np.exp(-(((on - top) / width) ** 2) / 2) for top in tops))
+    spans = sorted(np.array(dates, "datetime64[D]").tolist() for topic, *dates in peaks(found) if topic == "L2T4")
+    assert all(first <= top <= last for (first, last), top in zip(spans, days(tops), strict=True))
+    assert found.rising + found.falling == []
 
 
 def test_a_spike_is_found_on_top_of_a_long_peak_and_in_one_week_of_data():

@@ -18,6 +18,8 @@ _SIDE_PART = 0.1  # and at least this part of all,
 _SIDE_DOCUMENTS = 300  # and so many, as far as there are any.
 _END_PART = 0.1  # of the dates. A side with fewer, or with fewer documents than the next, is too short to ask.
 _END_DOCUMENTS = 100
+_LASTING_SIDE = 0.25  # of the stretch's dates. A shorter side may be a lull in what lasts,
+_WAY_BACK = 0.75  # unless it has gone so far towards the other side's share.
 _AS_GOOD = 6  # of z². A narrower stretch that fits worse by less is preferred.
 _LEAST_Z = 3  # No test is passed below it, which spares most of the work.
 
@@ -129,9 +131,10 @@ class Scan:
         count, documents = len(self._calendar), series.running[0, -1]
         is_first = (stretch.start < _END_PART * count) | (start[0] < _END_DOCUMENTS)
         is_last = (count - stretch.stop < _END_PART * count) | (documents - stop[0] < _END_DOCUMENTS)
-        of_both = np.maximum(came, went)
-        of_one = np.minimum(np.where(is_first, went, 1), np.where(is_last, came, 1))
         is_brief = self._calendar.is_brief(stretch.start, stretch.stop)
+        lasts = _ends_in_a_lull(series, stretch, count) | (~is_brief & _is_part_of_a_plateau(series, stretch))
+        of_both = np.where(lasts, 1, np.maximum(came, went))
+        of_one = np.minimum(np.where(is_first, went, 1), np.where(is_last, came, 1))
         return np.where(is_brief, np.minimum(of_one, of_both), of_both), of_both
 
 
@@ -143,12 +146,41 @@ def _with_sides(so_far: np.ndarray, start: np.ndarray, stop: np.ndarray) -> Stre
     return Stretch(before, start, stop, after)
 
 
+def _ends_in_a_lull(series: Series, stretch: Stretch, cells: int) -> np.ndarray:
+    """Whether the stretch reaches nearly to the first or the last date, and the topic is only partly gone there."""
+    before, inside, after = _shares(series, stretch)
+    enough = _LASTING_SIDE * (stretch.stop - stretch.start)
+    at_first = (stretch.start < enough) & (inside - before < _WAY_BACK * (inside - after))
+    at_last = (cells - stretch.stop < enough) & (inside - after < _WAY_BACK * (inside - before))
+    return at_first | at_last
+
+
+def _is_part_of_a_plateau(series: Series, stretch: Stretch) -> np.ndarray:
+    """Whether the dates right beside the stretch are about as high, and only those further off make a side low."""
+    reach = (stretch.stop - stretch.start + 1) // 2
+    near = stretch._replace(
+        before=np.maximum(stretch.before, stretch.start - reach), after=np.minimum(stretch.after, stretch.stop + reach)
+    )
+    before, inside, after = _shares(series, near)
+    return ~_is_far_above(inside, np.maximum(before, after))
+
+
+def _shares(series: Series, stretch: Stretch) -> np.ndarray:
+    """(3, ...): the topic's share before the stretch, in it, and after it. It is 0 where there is no document."""
+    runs = np.diff([series.running[:2, edge] for edge in stretch], axis=0)
+    return runs[:, 1] / np.maximum(runs[:, 0], 1)
+
+
+def _is_far_above(high: np.ndarray, low: np.ndarray) -> np.ndarray:
+    return (high > low) & (high * (1 - low) >= _LEAST_ODDS * low * (1 - high))
+
+
 def _higher(inside: np.ndarray, side: np.ndarray) -> np.ndarray:
     """The one-sided p-value that a stretch is far above a side. Both are (3, ...): documents, sums and squares."""
     both = inside + side
     part = inside[0] / both[0]
     high, low = (np.clip(one[1] / np.maximum(one[0], 1), 0, 1) for one in (inside, side))
-    is_high = (side[0] > 0) & (high > low) & (high * (1 - low) >= _LEAST_ODDS * low * (1 - high))
+    is_high = (side[0] > 0) & _is_far_above(high, low)
     p_values = stretch_test(both, inside[1] - part * both[1], inside[0] * (1 - part), np.maximum(part, 1 - part))
     return np.where(is_high, p_values / 2, 1)
 
