@@ -27,11 +27,15 @@ class Node:
 
     def set_parents(self, parents: dict[Self, float]) -> None:
         """Fix it under these parents, given with p(a|t). Its share of the collection goes with it."""
-        self._add_to_ancestors(self._parent_probabilities(), -self.share)
+        self.withdraw_share()
         self._add_to_ancestors(parents, self.share)
         self.joint = {parent: max(chance * self.share, LEAST_SHARE) for parent, chance in parents.items()}
         self.edges = list(parents)
         self.fixed = True
+
+    def withdraw_share(self) -> None:
+        """Take its share out of its ancestors'. Otherwise its siblings would seem to have grown by it."""
+        self._add_to_ancestors(self._parent_probabilities(), -self.share)
 
     def restore_parents(self, parents: Sequence[Self]) -> None:
         """Fix it under these again, in the proportions that training found. Each gets at least a little."""
@@ -44,8 +48,15 @@ class Node:
         self.joint = dict.fromkeys(self.edges, self.share)
 
     def drop_parents(self, gone: Sequence[Self]) -> None:
+        """Its other parents, if it has any, take what it had from these."""
+        chances = self._parent_probabilities()
+        freed = self.share * sum(chances[parent] for parent in self.edges if parent in gone)
         self.joint = {parent: share for parent, share in self.joint.items() if parent not in gone}
         self.edges = [parent for parent in self.edges if parent not in gone]
+        if freed:
+            chances = self._parent_probabilities()
+            self._add_to_ancestors(chances, freed)
+            self.joint |= {parent: self.joint[parent] + chance * freed for parent, chance in chances.items()}
 
     def absorb(self, other: Self, below: Iterable[Self]) -> None:
         """Take another topic's share, parents and children. `below` has the topics of the next level."""

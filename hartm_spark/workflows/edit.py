@@ -27,7 +27,7 @@ from hartm_spark.workflows.training_run import Target, logged, training_run
 
 log = logging.getLogger(__name__)
 
-_MUCH_SMALLER = 0.75  # times a parent's share before a move
+_MUCH_SMALLER = 0.75  # times a parent's share before a child left
 
 
 def edit(source: OpenModel, request: Request, edits: Sequence[Edit | Renaming], target: Target) -> OpenModel:
@@ -96,7 +96,7 @@ def _edited(model: Hierarchy, edits: Sequence[Edit | Renaming], documents: Docum
         before = model
         model, more = apply_edit(model, step, documents)
         changes += more
-        if isinstance(step, Edit) and step.move:
+        if isinstance(step, Edit) and (step.move or step.hide):
             _warn_of_old_names(before, model)
     return Edited(model, changes)
 

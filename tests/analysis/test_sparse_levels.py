@@ -17,8 +17,8 @@ from hartm_spark.em.topic_sums import normalized
 from hartm_spark.em.topic_words import HEAD, each_head
 from hartm_spark.model.edits import Edit
 from hartm_spark.training.editing.apply import apply_edit
+from hartm_spark.training.editing.dividing import divide
 from hartm_spark.training.editing.draft import Draft
-from hartm_spark.training.editing.operations import divide
 from hartm_spark.training.growth import Grown
 from hartm_spark.tree.agreeing_levels import with_agreement
 from hartm_spark.tree.edges import edges_of

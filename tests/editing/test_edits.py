@@ -17,7 +17,7 @@ from tests.editing.helpers import (
     topics,
     words,
 )
-from tests.planted import hellinger
+from tests.planted import hellinger, plant
 
 IDS = [row["id"] for row in ROWS]
 
@@ -85,6 +85,34 @@ def test_a_split_branch_divides_its_children(model):
     assert edges(new) == {(branches(new)[number // 3], leaf) for number, leaf in enumerate(leaves(model))}
 
 
+def assert_leaves_keep_their_proportions(old, new):
+    kept = new.levels[-1].topic_ids
+    before = topics(old)["share"][kept]
+    np.testing.assert_allclose(topics(new)["share"][kept], before / before.sum(), rtol=1e-4)
+
+
+def test_a_part_has_the_share_and_the_words_of_a_child_that_was_moved_in(model, caplog):
+    leaf, top = leaves(model), branches(model)
+    new = model.edit(ROWS, move={leaf[0]: top[1]}, split={top[1]: 4})
+    assert_sound(new, IDS)
+    assert_leaves_keep_their_proportions(model, new)
+    assert caplog.text.count("has lost") == 1
+    for child in (leaf[0], *leaf[3:6]):
+        (part,) = parents_of(new, child)
+        assert hellinger(words(new, part), words(model, child)) < 0.25
+    np.testing.assert_array_equal(paths(new)[:, 1], paths(model)[:, 1])
+
+
+def test_hiding_makes_no_topic_grow_more_than_another():
+    rows = list(plant((2, 2, 3), documents=360, length=40, own_words=8, shared=True).rows())
+    old = hartm_spark.fit(rows, [2, 4, 12])
+    leaf, middle = old.levels[2].topic_ids[0], old.levels[1].topic_ids[0]
+    shared = old.edit(merge=[[leaf, old.levels[2].topic_ids[-1]]])
+    assert len(parents_of(shared, leaf)) > 1
+    for hidden in ([leaf], [middle], [middle, leaf], ["L1T1"], [min(parents_of(shared, leaf))]):
+        assert_leaves_keep_their_proportions(shared, shared.edit(hide=hidden))
+
+
 def test_the_documents_of_a_hidden_leaf_go_to_its_siblings(model):
     leaf = leaves(model)
     new = model.edit(hide=[leaf[4]])
@@ -116,8 +144,9 @@ def test_a_parent_that_loses_much_is_told_to_check_a_name_that_we_made(model, ca
     model.rename({top[0]: "Mine"}).edit(move={leaf[0]: top[2]})
     assert "has lost" not in caplog.text
     model.edit(move={leaf[0]: top[2]})
-    assert caplog.text.count("has lost") == 1
-    assert f"{top[0]} ({topics(model)['name'][top[0]]}) has lost" in caplog.text
+    model.edit(hide=leaf[:2])
+    assert caplog.text.count("has lost") == 2
+    assert caplog.text.count(f"{top[0]} ({topics(model)['name'][top[0]]}) has lost") == 2
 
 
 def test_a_moved_leaf_takes_its_documents_and_its_share_along(model):

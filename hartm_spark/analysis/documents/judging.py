@@ -1,6 +1,7 @@
 """All that a model says of documents: their topics, how sure it is of those, and whether any fits."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from hartm_spark.analysis.documents import fit
 from hartm_spark.corpus.batch import Batch
+from hartm_spark.corpus.csr import Csr
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.text.tokens import TokenBatch
 from hartm_spark.tree.doubt import UNCLEAR_CEILING, with_doubts
@@ -31,15 +33,26 @@ class Judged(NamedTuple):
     fits: np.ndarray
     unedited: Mixtures
     doubts: np.ndarray  # see tree/doubt.py
+    hidden_doubts: np.ndarray  # those that the model's steps add, for a document whose leaf they hide
     batch: Batch
 
     def mixtures(self, model: Hierarchy) -> list[np.ndarray]:
         """p(t|d) as documents x subject topics, for each level."""
         mixtures = kept_after_edits(model, self.batch, mixtures_after(model.steps, self.unedited))
         thetas = mixtures.by_level(flat_tree(model).level_starts)
-        if not self.doubts.any():
-            return thetas
-        return [with_doubts(theta, one.shares, self.doubts) for theta, one in zip(thetas, model.levels, strict=True)]
+        if self.doubts.any():
+            thetas = list(map(partial(with_doubts, doubts=self.doubts), thetas, _shares_after_steps(model)))
+        if self.hidden_doubts.any():
+            shares = [level.shares for level in model.levels]
+            thetas = list(map(partial(with_doubts, doubts=self.hidden_doubts), thetas, shares))
+        return thetas
+
+
+def _shares_after_steps(model: Hierarchy) -> list[np.ndarray]:
+    """(topics,) for each level. A table's rows had their doubt before the steps, so the shares in it took them too."""
+    *upper, leaves = (level.shares[None].astype(np.float32) for level in model.unedited.levels)
+    after = mixtures_after(model.steps, Mixtures.of(upper, Csr.of(leaves)))
+    return [shares[0] for shares in after.by_level(flat_tree(model).level_starts)]
 
 
 def judged(model: Hierarchy, batch: TokenBatch, counts: Batch) -> Iterator[Judged]:
@@ -88,15 +101,16 @@ def _judged(model: Hierarchy, batch: Batch, unknown: np.ndarray | None) -> Judge
         unclear &= ~are_examples(model.unedited, batch)
         ceilings = np.minimum(words / (words + prior_words), np.where(unclear, UNCLEAR_CEILING, 1))
         choice, doubts = choice_under(ceilings, choice, mixtures, tree)
+    hidden_doubts = np.zeros_like(doubts)
     for step in model.steps:
         choice, hidden, more = choice_after(step, choice, known, doubts_hidden=bool(calibration))
         unclear |= hidden
-        doubts += more * (1 - doubts)
+        hidden_doubts += more * (1 - hidden_doubts)
     choice = chosen_after_edits(model, batch, choice)
     others = ~are_examples(model, batch)
     if not has_scale and unknown is not None:
         fits = fit.belonging(model, batch, choice.paths - flat_tree(model).level_starts[:-1], unknown)
-    return Judged(choice, known, unclear & others, fits, mixtures, doubts * others, batch)
+    return Judged(choice, known, unclear & others, fits, mixtures, doubts * others, hidden_doubts * others, batch)
 
 
 def evidence(model: Hierarchy, batch: Batch) -> np.ndarray:

@@ -13,6 +13,7 @@ from hartm_spark.model.edits import Edit, Step
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.training.editing import operations
 from hartm_spark.training.editing.births import births_after_merges, births_after_split
+from hartm_spark.training.editing.dividing import divide
 from hartm_spark.training.editing.draft import Draft, TopicNode
 from hartm_spark.training.editing.renaming import Renaming, with_given_names
 from hartm_spark.training.editing.splitting import check_children, split_topic
@@ -170,7 +171,7 @@ def _rehearse_split(draft: Draft, node: TopicNode, count: int) -> None:
     if count > (words := len(draft.model.pipeline)):
         raise InputError(f"cannot split {node.id} into {count}: the model has only {words} words")
     children = draft.children(node)
-    parts = operations.divide(draft, node, np.full((words, count), 1 / count, np.float32))
+    parts = divide(draft, node, np.full((words, count), 1 / count, np.float32))
     for child in children:
         child.edges += [part for part in parts if part not in child.edges]
         child.joint |= dict.fromkeys(parts, child.share / count)

@@ -1,10 +1,9 @@
-"""Merge, hide and divide the nodes of a tree. The callers check that an operation makes sense."""
+"""Merge and hide the nodes of a tree. The callers check that an operation makes sense."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from hartm_spark.em.regularizers.terms import normalize
 from hartm_spark.em.topic_sums import topic_sums
 from hartm_spark.model.hierarchy import Topic
 from hartm_spark.training.editing.column_views import Column, floor_of
@@ -32,7 +31,8 @@ def hide(draft: Draft, nodes: list[TopicNode]) -> list[TopicNode]:
     rows = draft.model.pipeline.main.rows
     depths = {node.depth for node in nodes}
     tokens = {depth: topic_sums(draft.model.levels[depth].n_wt, rows).sum() for depth in depths}
-    for node in nodes:
+    for node in sorted(nodes, key=lambda node: -node.depth):  # A hidden parent then withdraws only what it has left.
+        node.withdraw_share()
         # Like a background topic's, its share is of all the level's tokens.
         share = float(_tokens(draft, node, rows) / tokens[node.depth])
         node.topic = replace(node.topic, role="hidden", share=share, binding=replace(node.topic.binding, parents=()))
@@ -45,72 +45,6 @@ def hide(draft: Draft, nodes: list[TopicNode]) -> list[TopicNode]:
                 child.set_parents({max(likeness, key=likeness.__getitem__): 1.0})
                 orphans.append(child)
     return orphans
-
-
-def divide(
-    draft: Draft, node: TopicNode, part_given_word: np.ndarray, vectors: np.ndarray | None = None
-) -> list[TopicNode]:
-    """Replace a topic by new ones under the same parents, and deal its children out among them.
-
-    `part_given_word`: words x parts, each row summing to 1. So the parts' counts add up to the topic's.
-    `vectors`: parts x dimensions, if the parts were fitted to documents with embeddings.
-    """
-    modalities = draft.model.pipeline.modalities
-    phi = node.phi.own[:, None] * part_given_word
-    floor = floor_of(draft.model.levels[node.depth].inference.phi)
-    main = modalities[0].rows
-    sizes = phi[main].sum(0, dtype=np.float64) + floor[main] @ part_given_word[main]
-    sizes /= sizes.sum()
-    for modality in modalities:
-        normalize(phi[modality.rows])
-        phi[modality.rows] *= max(1 - floor[modality.rows].sum(), 0)
-    parts = []
-    for column in np.argsort(-sizes, kind="stable"):
-        size = max(float(sizes[column]), 1e-9)
-        binding = replace(node.topic.binding, parents=(), seed=(), seed_words=())
-        part = TopicNode(
-            Topic(draft.new_id(node.depth), node.topic.level, "subject", "", 0.0, {}, binding=binding),
-            phi=Column(phi, column),
-            n_wt=Column.of(node.n_wt.own * part_given_word[:, column]),
-            prior=node.prior * size,
-            share=node.share * size,
-            vector=None if node.vector is None else _part_vector(node.vector, size, vectors, column),
-            joint={parent: share * size for parent, share in node.joint.items()},
-            edges=list(node.edges),
-            fixed=node.fixed,
-        )
-        parts.append(part)
-    _deal_children(draft, node, parts)
-    level = draft.levels[node.depth]
-    place = level.index(node)
-    level[place : place + 1] = parts
-    return parts
-
-
-def _part_vector(whole: np.ndarray, size: float, vectors: np.ndarray | None, column: int) -> np.ndarray:
-    """A part's share of the topic's summed vectors, in the part's own direction if that is known."""
-    if vectors is None or not vectors.any():
-        return whole * size
-    return vectors[column] * (np.linalg.norm(whole) / np.linalg.norm(vectors.sum(0)))
-
-
-def _deal_children(draft: Draft, node: TopicNode, parts: list[TopicNode]) -> None:
-    """Each child goes to the part that is most like it, except that every part gets one."""
-    children = draft.children(node)
-    homes = {}
-    if children:
-        likeness = np.array([[draft.likeness(child, part) for part in parts] for child in children])
-        best = likeness.argmax(1)
-        from scipy.optimize import linear_sum_assignment  # Slow to import, and every training run loads this module.
-
-        rows, columns = linear_sum_assignment(likeness.max(1, keepdims=True) - likeness)
-        best[rows] = columns
-        homes = {child: parts[column] for child, column in zip(children, best, strict=True)}
-    for child in draft.subjects(node.depth + 1):
-        share = child.joint.pop(node, 0.0)
-        if child in homes:
-            child.joint[homes[child]] = share
-            child.edges[child.edges.index(node)] = homes[child]
 
 
 def _merged_phi(draft: Draft, nodes: list[TopicNode]) -> np.ndarray:

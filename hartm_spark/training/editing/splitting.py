@@ -18,8 +18,8 @@ from hartm_spark.errors import InputError
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.settings import LevelSettings
 from hartm_spark.text.tokens import TokenBatch
+from hartm_spark.training.editing.dividing import divide
 from hartm_spark.training.editing.draft import Draft
-from hartm_spark.training.editing.operations import divide
 from hartm_spark.training.planning import plan_trial
 
 _LEAST_THETA = 0.25  # A document that merely touches on a topic says little about the topic's parts.
