@@ -98,6 +98,7 @@ class Model(BaseModel):
         by: str = "date",
         level: int | None = None,
         *,
+        period: str | None = None,
         adjust: str | Sequence[str] | None = None,
         cluster: str | None = None,
         outcome: str | None = None,
@@ -106,7 +107,8 @@ class Model(BaseModel):
 
         The columns are `topic`, `name`, `group`, `documents` (of the group, that count for the topic), `share`, and its
         95% interval, `low` and `high`. `level` None means all levels. `attrs` has the lists `rising`, `falling`,
-        `peaks` and `distinctive`.
+        `peaks` and `distinctive`. `period` is "day", "week", "month", "quarter", "year" or the like of "5 years";
+        None chooses by the dates.
 
         `adjust` names columns to hold fixed. Documents that share a value of `cluster`, such as an author, are not
         taken to be independent. With an `outcome`, a number or a yes/no, there is instead a row for each topic, with
@@ -114,7 +116,7 @@ class Model(BaseModel):
         """
         self._own_documents()
         held = [adjust] if isinstance(adjust, str) else [] if adjust is None else list(adjust)
-        found = browse.compare(self._opened, by, level, adjust=held, cluster=cluster, outcome=outcome)
+        found = browse.compare(self._opened, by, level, period, adjust=held, cluster=cluster, outcome=outcome)
         frame = found.as_table().to_pandas()
         frame.attrs = found.findings()
         return frame

@@ -72,7 +72,7 @@ def compare(
 
     opened = o.opened_model(context)
     found = browse.compare(opened, by, level, period, out, adjust=adjust or (), cluster=cluster, outcome=outcome)
-    show_result(found.as_json(), comparison_lines(found, in_full), as_json)
+    show_result(found.as_json(), comparison_lines(found, in_full, is_saved=bool(out)), as_json)
 
 
 COMMANDS = (serve, compare)

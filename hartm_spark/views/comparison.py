@@ -23,8 +23,8 @@ _DISTINCTIONS_PER_GROUP = 3  # of each level
 Listed = TypeVar("Listed", bound=Finding | Effect)
 
 
-def comparison_lines(found: Comparison | Outcome, in_full: bool = False) -> Iterator[Text]:
-    """`in_full` cuts no list, and gives each finding its address."""
+def comparison_lines(found: Comparison | Outcome, in_full: bool = False, is_saved: bool = False) -> Iterator[Text]:
+    """`in_full` cuts no list, and gives each finding its address. `is_saved`: the figures have gone to a file."""
     listed: Sequence[Finding | Effect]
     if isinstance(found, Outcome):
         listed = [one for one in found.effects if one.is_finding]
@@ -35,7 +35,8 @@ def comparison_lines(found: Comparison | Outcome, in_full: bool = False) -> Iter
         yield from _by_date(found, in_full) if found.kind == "date" else _by_group(found, in_full)
         missing, column = found.ungrouped, found.by
         figures = f"share in every {'period' if found.kind == 'date' else 'group'}"
-    yield Text(f"\nFor every topic's {figures}, with intervals, add --json or --out FILE.csv.", "dim")
+    where = "see the CSV file" if is_saved else "add --json or --out FILE.csv"
+    yield Text(f"\nFor every topic's {figures}, with intervals, {where}.", "dim")
     if listed:
         is_dated = isinstance(found, Outcome) or found.kind == "date"
         page = "report.html or hartm serve" if is_dated else "hartm serve"

@@ -74,6 +74,21 @@ def test_the_command_and_python_name_an_outcomes_driver(hartm, folder, rows, tmp
     assert "either --by or --outcome" in hartm("compare", folder, "--by", "tags", "--outcome", "stars", code=2).err
 
 
+def test_a_question_that_can_find_little_is_told_what_to_ask(hartm, folder, tmp_path):
+    model = hartm_spark.load(folder)
+    assert "take it as the outcome" in model.compare("stars").attrs["note"]
+    for question in ({"by": "tags"}, {"outcome": "stars"}):
+        assert "only 6 clusters of label" in model.compare(**question, cluster="label").attrs["note"]
+        assert "note" not in model.compare(**question, cluster="author").attrs
+    assert "add --json" not in hartm("compare", folder, "--out", tmp_path / "shares.csv").out
+
+
+def test_python_takes_a_period_and_any_letter_case(folder):
+    found = hartm_spark.load(folder).compare("Date", period="5 years", cluster="AUTHOR")
+    assert list(found["group"].unique()) == ["2000-01-01", "2005-01-01"]
+    assert (found.attrs["ungrouped"], found.attrs["left_out"]) == (0, 0)
+
+
 def test_a_spike_and_a_confounder_in_texts_are_seen_for_what_they_are(hartm, tmp_path):
     planted = plant(shape=(3, 2), documents=1500)
     random = np.random.default_rng(0)

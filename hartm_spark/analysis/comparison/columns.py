@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from hartm_spark.analysis.documents.fields import Field, fields_of, tells_nothing
 from hartm_spark.analysis.queries import DocumentTable, are_ok
 from hartm_spark.errors import InputError, Message, Option, listing
+from hartm_spark.inputs import columns as input_columns
 from hartm_spark.model.hierarchy import Hierarchy
 
 DATE = "date"
@@ -63,13 +64,13 @@ def groupings(model: Hierarchy, table: DocumentTable) -> list[str]:
 
 
 def find_column(model: Hierarchy, table: DocumentTable, name: str, purpose: str) -> Column:
-    """The input's own name for a column serves too. `purpose` goes into the error, as in "to compare by"."""
+    """The input's own name for a column serves too, in any letter case. `purpose` is for the error: "to compare by"."""
     if DATE in table.columns and name == DATE:
         return Column(None)
     fields = {field.name: field for field in fields_of(model, table.schema)}
-    if field := fields.get(name) or fields.get(f"input_{name}"):
-        return Column(field)
-    if DATE in table.columns and name == model.reading.get("date_column"):
+    if found := input_columns.find_column(name, fields) or input_columns.find_column(f"input_{name}", fields):
+        return Column(fields[found])
+    if DATE in table.columns and input_columns.find_column(name, [DATE, model.reading.get("date_column") or DATE]):
         return Column(None)
     setting = "date_column" if name == DATE else "keep_columns"
     raise InputError(

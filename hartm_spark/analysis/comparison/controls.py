@@ -115,6 +115,10 @@ class Controls:
     def clustered_by(self) -> str | None:
         return self.clusters.column.name if self.clusters else None
 
+    @property
+    def cluster_count(self) -> int:
+        return len(self.clusters.names) if self.clusters else 0
+
     def are_given(self, rows: pa.Table) -> np.ndarray:
         """(rows,): which have a value in every column."""
         given = self.clusters.column.is_given(rows) if self.clusters else np.ones(len(rows), bool)
@@ -134,7 +138,7 @@ def _held_fixed(column: Column, found: Tally) -> Categories | BrokenLine:
     if len(found.counts) > _MOST_TERMS:
         raise InputError(
             f"{column.name!r} has over {_MOST_TERMS:,} values, which is too many to hold fixed",
-            cure=Message("if they are authors or threads, use ", Option("cluster", column.name)),
+            cure=Message("if they are authors or threads, cluster by it instead: ", Option("cluster", column.name)),
         )
     return Categories(column, sorted(found.counts))
 

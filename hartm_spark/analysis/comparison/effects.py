@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from hartm_spark.analysis.comparison.result import MOST_NAMED, Evidence, copies_note
+from hartm_spark.analysis.comparison.result import MOST_NAMED, Evidence, clusters_note, copies_note
 from hartm_spark.errors import listing
 
 
@@ -31,6 +31,7 @@ class Outcome:
     missing: int  # how many documents have no value of the outcome
     adjust: list[str]
     cluster: str | None
+    cluster_count: int
     left_out: int  # how many others lack a value of those
     effects: list[Effect]  # the findings first, and the largest first
     unknown: list[str]  # the ids of the topics whose effect the documents cannot tell
@@ -50,7 +51,8 @@ class Outcome:
     @property
     def note(self) -> str | None:
         unknown = f"These documents cannot tell the effect of {listing(self.unknown, MOST_NAMED)}."
-        return " ".join(filter(None, [unknown if self.unknown else None, copies_note(self.due_to_copies)])) or None
+        general = [clusters_note(self.cluster, self.cluster_count), copies_note(self.due_to_copies)]
+        return " ".join(filter(None, [unknown if self.unknown else None, *general])) or None
 
     def as_table(self) -> pa.Table:
         rows = pa.Table.from_pylist(list(map(asdict, self.effects)))

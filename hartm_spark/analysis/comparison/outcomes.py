@@ -67,6 +67,7 @@ def explain(
         missing=census.missing,
         adjust=controls.adjusted_for,
         cluster=controls.clustered_by,
+        cluster_count=controls.cluster_count,
         left_out=census.left_out,
         effects=sorted(effects, key=lambda one: (not one.is_finding, -float(f"{abs(one.effect):.6g}"), -one.effect)),
         unknown=[model.subjects[at].id for at in shown if np.isnan(figures[0, at])],

@@ -6,11 +6,13 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
+from hartm_spark.analysis.comparison.periods import THIN
 from hartm_spark.errors import listing
 from hartm_spark.model.hierarchy import Topic
 
 _DIGITS = 6  # of a share in JSON
 MOST_NAMED = 5  # topics in a remark, since a new level makes hundreds
+_FEW_CLUSTERS = 20  # With fewer, only a very strong difference passes the tests.
 
 Evidence = dict[str, Any]
 """The arguments of GET /api/documents, and of the page's #documents, that list the documents behind a finding."""
@@ -87,6 +89,7 @@ class Comparison:
     ungrouped: int  # how many documents have no date or no value
     adjust: list[str]  # the columns that are held fixed
     cluster: str | None
+    cluster_count: int  # 0 without a `cluster`. Over 2,000 are not counted out.
     left_out: int  # how many other documents lack a value of those
     inseparable: list[str]  # the groups that the held columns fully determine. They have no shares.
     topics: list[Topic]
@@ -121,7 +124,13 @@ class Comparison:
                 f"Groups that cannot be told apart from {listing(self.adjust)} have no figures: "
                 f"{len(self.inseparable):,} ({listing(self.inseparable, MOST_NAMED)})."
             )
-        return " ".join(filter(None, [*notes, copies_note(self.due_to_copies)])) or None
+        if self.kind == "column" and self.ordered and len(self.groups) > THIN > np.median(self.documents):
+            notes.append(
+                f"Most values of {self.by} have too few documents to compare. "
+                "To see which topics go with that number, take it as the outcome."
+            )
+        general = [clusters_note(self.cluster, self.cluster_count), copies_note(self.due_to_copies)]
+        return " ".join(filter(None, [*notes, *general])) or None
 
     def as_table(self) -> pa.Table:
         """A row for each topic in each group that has documents which count for it."""
@@ -166,7 +175,6 @@ class Comparison:
             "groups": groups,
             "ordered": self.ordered,
             "other_groups": self.other_groups,
-            "ungrouped": self.ungrouped,
             "adjust": self.adjust,
             "cluster": self.cluster,
             "topics": topics,
@@ -179,9 +187,19 @@ class Comparison:
             "falling": list(map(asdict, self.falling)),
             "peaks": list(map(asdict, self.peaks)),
             "distinctive": list(map(asdict, self.distinctive)),
+            "ungrouped": self.ungrouped,
             "left_out": self.left_out,
             **({"note": self.note} if self.note else {}),
         }
+
+
+def clusters_note(column: str | None, count: int) -> str | None:
+    if column is None or count >= _FEW_CLUSTERS:
+        return None
+    return (
+        f"There are only {count} clusters of {column}, so true differences may be missed. "
+        "A column of so few values is usually held fixed instead."
+    )
 
 
 def copies_note(count: int) -> str | None:

@@ -76,6 +76,7 @@ def compare(
         ungrouped=census.missing,
         adjust=controls.adjusted_for,
         cluster=controls.clustered_by,
+        cluster_count=controls.cluster_count,
         left_out=census.left_out,
         inseparable=[grouping.names[at] for at in np.flatnonzero(measured.inseparable)],
         topics=[topics[at] for at in shown],
