@@ -108,6 +108,8 @@ class Explorer:
         """The selection as CSV. A bad selection is refused here, before the first byte is sent."""
         rows = self._selector.rows(selection)
         carried = carried_columns(self.table.schema)
+        if "snippet" in self.table.columns:  # Evidence is downloaded to be read.
+            carried.append("snippet")
         starts = range(0, len(rows), _DOWNLOAD_ROWS)
         batches = (self._table_rows(rows[start : start + _DOWNLOAD_ROWS], carried) for start in starts)
         return csv_chunks(documents_sheet(self.model, carried, batches))

@@ -14,7 +14,7 @@ from hartm_spark.analysis.queries import OK, TopicAxis
 from hartm_spark.errors import InputError
 from hartm_spark.serve.indexing import ARRAYS, DATABASE
 from hartm_spark.views.listing import NO_DATE, STATUSES, basis_points
-from hartm_spark.views.search import HEADING_WEIGHT, caseless
+from hartm_spark.views.search import HEADING_WEIGHT, caseless, value_key
 
 _BM25 = f"bm25(words, {HEADING_WEIGHT}, {HEADING_WEIGHT}, 1)"  # assets/ranking.js has the same formula.
 _CONNECTIONS = 8
@@ -69,9 +69,10 @@ class Index:
         return self._rows("SELECT group_concat(row) FROM facets WHERE field = ? AND value = ?", field, value)
 
     def spellings(self, field: str, value: str) -> list[str]:
-        """A field's values that are this one in some letter case."""
-        found = self._execute("SELECT value FROM facet_counts WHERE field = ? AND caseless = ?", field, caseless(value))
-        return sorted(value for (value,) in found)
+        """A field's values that are this one in some spelling."""
+        key = value_key(value)
+        statement = "SELECT value FROM facet_counts WHERE field = ? AND caseless IN (?, ?)"
+        return sorted(one for (one,) in self._execute(statement, field, key, f"{key}.0") if value_key(one) == key)
 
     def has_match(self, query: str) -> bool:
         return self._one("SELECT EXISTS (SELECT 1 FROM words WHERE words MATCH ?)", query) == 1

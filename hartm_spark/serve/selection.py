@@ -80,7 +80,7 @@ class Selector:
         return rows[np.argsort(-scores, kind="stable")]
 
     def other_spellings(self, selection: Selection) -> list[str]:
-        """The filters that differ from the selection's only in letter case, and would add documents."""
+        """The filters that differ from the selection's only in spelling, and would add documents."""
         others = {
             f"{field}:{spelling}"
             for field, values in self._by_field(selection.filters).items()

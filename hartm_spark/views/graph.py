@@ -31,7 +31,8 @@ class Graph(TopicGraph):
         graph = whole if branch is None else whole.branch(subject(model, branch).id)
         mains = (whole.parents[edge.child][0] for edge in graph.edges)
         homes = {edge.child: edge.parent for edge in mains if edge.parent not in graph.topics}
-        return replace(graph, homes=homes)._down_to(lowest_level(model, branch, depth))
+        graph = replace(graph, homes=homes)
+        return graph if depth is None else graph._down_to(lowest_level(model, branch, depth))
 
     def _down_to(self, lowest: int) -> Self:
         below = [topic.level for topic in self.topics.values() if topic.level > lowest and topic.role == "subject"]

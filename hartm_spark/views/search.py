@@ -30,7 +30,8 @@ _TOO_LONG = InputError(
     f"a search takes up to {_MOST_TERMS} words", cure="label a longer text to find documents like it"
 )
 _QUOTES = '"“”„«»'
-_TERM = f"((?<![^{SPACES},])-(?!-))?(?:[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]|((?:[^{SPACES},{_QUOTES}]|,(?=[0-9]))+))"
+_MINUS = f"(?<![^{SPACES},])[-\u2013\u2212](?!-)"  # Phones and word processors turn a hyphen into a dash.
+_TERM = f"({_MINUS})?(?:[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]|((?:[^{SPACES},{_QUOTES}]|,(?=[0-9]))+))"
 """The groups are a minus, a phrase and a word. A comma ends a word, but not a number."""
 _BREAKS = "[™℠・]"  # Unicode would spell these as letters, or has them among the letters.
 _ACCENTS = "[\xad\u0300-\u0305\u0307\u0309-\u036f\ufe00-\ufe0f]|(?<![иу])\u0306|(?<!і)\u0308"  # й, ў and ї are letters.
@@ -66,6 +67,11 @@ RULES = {
     "falsePlurals": grammar.FALSE_PLURALS,
 }
 """As the page gets them. The patterns must mean the same in Python and in JavaScript."""
+
+
+def value_key(value: str) -> str:
+    """The same for the values that a filter takes for one. Whole numbers are often saved as 3.0."""
+    return re.sub(r"\A(-?[0-9]+)\.0\Z", r"\1", caseless(value))
 
 
 def caseless(text: str) -> str:

@@ -46,6 +46,7 @@ def _branch(graph: Graph, topic: Topic) -> Tree:
 
 def _line(graph: Graph, topic: Topic) -> Text:
     line, words = heading(topic).append(f" ({topic.share:.1%})", "dim"), graph.more_words(topic, _MORE_WORDS)
+    line.append(f" (also under {graph.homes[topic.id]})" if topic.id in graph.homes else "", "dim")
     line.append(f" (unstable: {topic.stability:.2f})" if is_unstable(topic) else "", "yellow")
     line.append(f"  {printable(', '.join(words))}" if words else "")
     for name in graph.modalities[1:]:

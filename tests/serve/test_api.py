@@ -157,6 +157,7 @@ def test_the_download_is_the_selection_with_the_columns_of_the_export(api, hartm
     assert rows[-1]["shelf"] == "'=1+1"
     everything = read(requests.get(f"{api.url}api/documents.csv").content.decode())
     exported = read(hartm("export", served_model[0], "--table", served_model[1], "--format", "documents-csv").out)
+    assert {row["id"]: row.pop("snippet") for row in everything}[BUS[0]] == api.get("document", id=BUS[0])["snippet"]
     assert sorted(list(row.items()) for row in everything) == sorted(list(row.items()) for row in exported)
 
 

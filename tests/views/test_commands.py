@@ -25,7 +25,9 @@ def test_a_branch_holds_only_its_descendants(hartm, folder):
     found = json.loads(hartm("show", folder, "--branch", "l1t2", "--json").out)
     assert [topic["topic"] for topic in found["topics"]] == ["L1T2", "L2T3", "L2T4", "L2T5"]
     assert [edge["child_given_parent"] for edge in found["edges"]] == [0.1, 0.48, 0.4]
-    assert "coffee (" not in hartm("show", folder, "--branch", "L1T2").out
+    shown = hartm("show", folder, "--branch", "L1T2").out
+    assert "coffee (" not in shown
+    assert ["L2T3" in line for line in shown.splitlines() if "(also under L1T1)" in line] == [True]
 
 
 def test_a_depth_counts_levels_from_the_top_of_the_tree_or_of_a_branch(hartm, folder):

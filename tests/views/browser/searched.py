@@ -45,6 +45,7 @@ QUERIES = {  # with the ids that they find, in any order
     "wars,civil": "war wars",
     "civil -politics": "war",
     "civil -war": "",
+    "civil \u2013politics": "war",
     'civil -"war"': "wars",
     'civil -"civil wars"': "war",
     "civil -pol*": "",
@@ -92,8 +93,8 @@ QUERIES = {  # with the ids that they find, in any order
     "NEAR( ^ id:x": "",
 }
 TAGGED = [
-    {"id": "t1", "text": "tea kettle", "tags": ["Paris", "Москва"], "date": "2001-01-01"},
-    {"id": "t2", "text": "tea leaves", "tags": ["US", "dc:x"], "date": "2001-12-31"},
+    {"id": "t1", "text": "tea kettle", "tags": ["Paris", "Москва", "4"], "date": "2001-01-01"},
+    {"id": "t2", "text": "tea leaves", "tags": ["US", "dc:x", "3.0"], "date": "2001-12-31"},
     {"id": "t3", "text": "bus route", "tags": ["us", "Paris"], "date": "2002-01-01"},
     {"id": "t4", "text": "", "title": "Bus driver", "tags": ["Straße"]},
     {"id": "t5", "text": "Tea and coffee", "title": "Tea and coffee", "tags": ["Straße"], "shelf": "Top"},
@@ -108,6 +109,9 @@ FILTERS = {  # with the ids that they list, in order
     "filter=tags:us": "t3",
     "filter=tags:Us": "t2 t3",
     "filter=tags:DC:X": "t2",
+    "filter=tags:3": "t2",
+    "filter=tags:4.0": "t1",
+    "filter=tags:3.0.0": "",
     "filter=tags:Pari": "",
     "filter=tags:": "",
     "filter=tags:paris&filter=Tags:dc:x&sort=newest": "t3 t2 t1",

@@ -149,6 +149,10 @@ def test_the_page_says_which_forms_it_searched_and_only_offers_a_guess(both):
         'news "wars"': [],
         "news ?": ["“?” has no letter or digit to look for in documents."],
         '"the bus"': ["No topic has the phrase “the bus”, so topics are found by its words."],
+        "news OR internet": [
+            "“OR” is searched as a word. A document must have every word, and none with a minus before it."
+        ],
+        "tags:Paris": ["“tags:Paris” is searched as words. Filter by tags: Paris"],
         "espre": ["Did you mean espresso?"],
         "trolely": ["Did you mean trolley?"],
     }
@@ -175,6 +179,32 @@ def test_topics_are_found_by_the_same_rules(both):
     assert dict(zip(expected, (view["topics"] for view in views), strict=True)) == expected
     (outside,) = both(["search=twin"])  # Only its documents say where it belongs.
     assert outside["topics"] == ["L2T5", "L1T2"]
+
+
+def test_the_page_counts_what_a_minus_drops_and_offers_a_filter_that_was_typed_as_a_word(read, pages):
+    for url in pages:
+        reader = read(url, search_address("espresso -tea"))
+        assert reader.texts(".dropped") == ["The minus leaves out 1 topic."]
+        for address in (search_address("tea tags:Paris"), "documents?q=tea+tags:Paris"):
+            reader.go(address).click("link", "Filter by tags: Paris")
+            expect(reader.page.locator("a.document")).to_have_text(["t1"])
+
+
+def test_a_phone_folds_many_filters(read, tmp_path):
+    rows = [{"id": f"d{at}", "text": "tea"} | dict.fromkeys("abcd", str(at)) for at in range(2)]
+    folder = handmade.write(tmp_path / "model")
+    model = handmade.hierarchy()
+    table = handmade.write_table(handmade.labelled(model, rows, keep_columns=list("abcd")), tmp_path / "t", model=model)
+    with running(folder, table, tmp_path / "index") as served:
+        reader = read(served)
+        page = reader.page
+        page.set_viewport_size(PHONE)
+        reader.go("documents")
+        expect(page.locator(".filters details select").first).to_be_hidden()
+        page.locator(".filters summary").press("Enter")
+        page.locator(".filters details select").first.select_option("a:1")
+        expect(page.locator("a.document")).to_have_text(["d1"])
+        expect(page.locator(".filters details select").first).to_be_visible()
 
 
 @pytest.mark.parametrize("size", [WIDE, PHONE])

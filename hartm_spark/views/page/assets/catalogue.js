@@ -3,7 +3,7 @@
 import { Refusal } from "./collection.js";
 import { DATA } from "./model.js";
 import { textSearch } from "./ranking.js";
-import { fieldNamed, listedTopic, meantValues, refusalAbout, splitFilter } from "./selection.js";
+import { fieldNamed, listedTopic, meantValues, refusalAbout, spellingsAmong, splitFilter } from "./selection.js";
 import { caseless, termsWithWords } from "./terms.js";
 
 const LISTED_VALUES = 50;
@@ -46,7 +46,7 @@ function commonestValues({ holders }, containing) {
     .map(([value, keys]) => ({ value, documents: keys.length }));
 }
 
-const spellingsOf = ({ holders }, value) => [...holders.keys()].filter((other) => caseless(other) === caseless(value));
+const spellingsOf = ({ holders }, value) => spellingsAmong([...holders.keys()], value);
 
 /** Each field's wanted values, as the documents spell them. */
 function valuesByField(fields, filters) {

@@ -3,7 +3,7 @@
 import { isGone } from "./draft.js";
 import { editInWords, editsLink, undoButton } from "./edit_notes.js";
 import { counted, h } from "./elements.js";
-import { DATA, TOPICS, sum } from "./model.js";
+import { DATA, LEVELS, TOPICS, sum } from "./model.js";
 import { addEdit, pending } from "./pending.js";
 
 const MOST_PARTS = 10;
@@ -61,14 +61,17 @@ function mergeFields(topic, node) {
   };
 }
 
-function splitFields(topic) {
+function splitFields(topic, node) {
   const options = Array.from({ length: MOST_PARTS - 1 }, (_, at) => at + 2).map((parts) => [
     { kind: "split", topic: topic.id, parts },
     counted(parts, "part"),
   ]);
   return {
     ...editMenu("Split it into", options, null, (edit) => pending.draft.refusal(edit) ?? whyTooFewDocuments(edit)),
-    effect: "The parts are found in the documents. You will see them in the new model, with new ids and names.",
+    effect: [
+      "The parts are found in the documents. You will see them in the new model, with new ids and names.",
+      Boolean(node.newName) && ` None keeps the name “${node.newName}”.`,
+    ],
   };
 }
 
@@ -86,7 +89,10 @@ function moveFields(topic, node) {
 function hideFields(topic) {
   const alone = { kind: "hide", topic: topic.id, below: [] };
   const below = pending.draft.branchBelow(topic.id);
-  const effect = "Its documents go to their next best topics.";
+  const effect =
+    topic.level === LEVELS.length
+      ? "Its documents become unclear: they stay in the table, and leave the counts and the comparisons."
+      : "Subtopics that stay keep their documents. Those of a hidden leaf become unclear, and leave the counts.";
   if (!below.length) return { refusal: pending.draft.refusal(alone), edit: () => alone, effect };
   const options = [
     [alone, "Keep them, under the most similar topics"],

@@ -2,12 +2,13 @@
 
 import { addressWith, currentAddress, go } from "./address.js";
 import { collection } from "./collection.js";
-import { h, menu, number, topicText } from "./elements.js";
+import { NARROW, h, menu, number, topicText } from "./elements.js";
 import { DATA, findTopic } from "./model.js";
-import { meantValues, splitFilter } from "./selection.js";
-import { caseless } from "./terms.js";
+import { meantValues, spellingsAmong, splitFilter } from "./selection.js";
 
+const MOST_FIELDS_ON_A_PHONE = 3; // More would push the documents off its screen.
 const NO_FILTERS = { q: null, from: null, to: null, status: null, filter: null, sort: null, page: null };
+let areFieldsOpen = false;
 
 export const refine = (changes) => go(addressWith({ ...changes, page: null }), { stay: true });
 
@@ -82,7 +83,7 @@ export function filterForm(selection, { fields }) {
       DATA.unclear > 0 &&
         menu("Status", statuses(selection), selection.status ?? "", (status) => refine({ ...typed(), status })),
       DATA.dates.length > 0 && [input("From", "from", "date"), input("To", "to", "date")],
-      fields.map(control),
+      foldedOnPhones(fields.map(control)),
       h("button.button.primary", { type: "submit", "data-control": "apply" }, "Apply"),
     ),
     activeFilters(selection),
@@ -90,12 +91,19 @@ export function filterForm(selection, { fields }) {
   return form;
 }
 
+/** It stays open from one address to the next, since choosing a value leads to another. */
+function foldedOnPhones(controls) {
+  if (!NARROW.matches || controls.length <= MOST_FIELDS_ON_A_PHONE) return controls;
+  const attributes = { open: areFieldsOpen ? "" : null, ontoggle: ({ target }) => (areFieldsOpen = target.open) };
+  return h("details", attributes, h("summary", `${controls.length} more filters`), h("div.fields", controls));
+}
+
 /** A menu of a column's or a tag's values. Where there are too many, a text box that suggests them. */
 function fieldControl({ name, distinct, values }, at, filtered, choose) {
   if (distinct <= values.length) {
     const options = values.map(({ value, documents }) => [`${name}:${value}`, `${value} (${number(documents)})`]);
-    const spellings = (wanted) => values.map(({ value }) => value).filter((one) => caseless(one) === caseless(wanted));
-    const meant = filtered.flatMap((wanted) => meantValues(spellings(wanted), wanted));
+    const all = values.map(({ value }) => value);
+    const meant = filtered.flatMap((wanted) => meantValues(spellingsAmong(all, wanted), wanted));
     // Where the filters mean several values or none, the menu must show neither one of them nor "Any".
     const isOther = filtered.length > 0 && meant.length !== 1;
     const other = isOther ? [[`${name}:${filtered[0]}`, filtered.join(", ")]] : [];

@@ -118,8 +118,7 @@ export function findTopics(query) {
   const whole = ({ topic }) => asOne.get(topic)?.score ?? 0;
   const order = (a, b) =>
     a.topic.background - b.topic.background || whole(b) - whole(a) || b.terms - a.terms || b.score - a.score;
-  const kept = [...results.values()].filter(({ topic }) => !excluded.has(topic));
-  return { results: kept.sort(order), unknown, divided, excluded };
+  return { results: [...results.values()].sort(order), unknown, divided, excluded };
 }
 
 /** The topics that hold more of a search's documents than their size explains, by their terms of the KL divergence. */

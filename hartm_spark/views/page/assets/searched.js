@@ -2,10 +2,13 @@
 
 import { h, joined } from "./elements.js";
 import { DATA } from "./model.js";
-import { queryWith, termsOf } from "./terms.js";
+import { splitFilter } from "./selection.js";
+import { queryWith, termsOf, wantedTerms } from "./terms.js";
 
 const TEXT_SEARCHED = { full: "text", snippets: "first words" };
 const MOST_FORMS_NAMED = 12;
+const OPERATORS = ["AND", "OR", "NOT"];
+const NO_OPERATORS = " is searched as a word. A document must have every word, and none with a minus before it.";
 
 const inQuotes = (text) => ["“", h("bdi", text), "”"];
 
@@ -41,6 +44,7 @@ export function termNotes(query, formsOf, addressFor) {
     const exact = queryWith(query, term, `${term.isExcluded ? "-" : ""}"${term.text}"`);
     const only = (text) => [". ", h("a.link", { href: addressFor(exact) }, text, inQuotes(term.text))];
     if (!term.keys.length) return [inQuotes(term.text), " has no letter or digit to look for in documents."];
+    if (OPERATORS.includes(term.text) && !term.isQuoted) return [inQuotes(term.text), NO_OPERATORS];
     if (term.isExcluded && !forms.length) return ["Without ", inQuotes(term.text), "."];
     if (term.isExcluded) return ["Without ", inQuotes(term.text), " or ", named, only("Leave out only ")];
     return forms.length > 0 && [inQuotes(term.text), " also finds ", named, only("Search only for ")];
@@ -48,6 +52,18 @@ export function termNotes(query, formsOf, addressFor) {
   return termsOf(query)
     .map(note)
     .map((words) => words && h("p.searched", words));
+}
+
+/** A link for each term that is written like a filter, as "tags:php" is. `filters` are those that already apply. */
+export function filterOffers(query, { fields }, addressFor, filters = []) {
+  const offer = (term) => {
+    const address = addressFor({ q: queryWith(query, term, "").trim(), filter: [...filters, term.text] });
+    const link = h("a.link", { href: address }, "Filter by ", h("bdi", term.text.replace(":", ": ")));
+    return h("p.searched", inQuotes(term.text), " is searched as words. ", link);
+  };
+  return wantedTerms(termsOf(query))
+    .filter(({ text }) => splitFilter(fields, text)?.value)
+    .map(offer);
 }
 
 /** From the `forms` of a collection's answer. A query may be "constructor". */

@@ -57,5 +57,10 @@ export function splitFilter(fields, text) {
   return null;
 }
 
-/** Which of a field's values a filter means: the one that is spelled so, or else those in any letter case. */
+const valueKey = (value) => caseless(value).replace(/^(-?[0-9]+)\.0$/, "$1"); // as `value_key` in views/search.py
+
+/** Those of the values that are the wanted one in some spelling. */
+export const spellingsAmong = (values, wanted) => values.filter((value) => valueKey(value) === valueKey(wanted));
+
+/** Which of a field's values a filter means: the one that is spelled so, or else all its spellings. */
 export const meantValues = (spellings, value) => (spellings.includes(value) ? [value] : spellings);

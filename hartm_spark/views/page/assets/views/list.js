@@ -7,7 +7,7 @@ import { counted, crumbs, h, menu, number, percent } from "../elements.js";
 import { currentSelection, filterForm, refine, typedSelection } from "../filters.js";
 import { mapLink } from "../map/link.js";
 import { DATA, findTopic, lineage } from "../model.js";
-import { formsFound, searchedParts, termNotes, wholeTextsNote } from "../searched.js";
+import { filterOffers, formsFound, searchedParts, termNotes, wholeTextsNote } from "../searched.js";
 import { selectionFault } from "../selection.js";
 import { termsWithWords, wantedTerms } from "../terms.js";
 
@@ -41,6 +41,7 @@ export async function listPage() {
         (term) => formsFound(found, term),
         (q) => addressWith({ q, page: null }),
       ),
+      filterOffers(selection.q, description, (changes) => addressWith({ ...changes, page: null }), selection.filter),
       wholeTextsNote(description),
     ],
     spellingsNote(selection, found.other_spellings),

@@ -7,20 +7,22 @@ import { card, counted, h, joined, percent, shortList, topicLink, topicRow } fro
 import { findTopics, formsInTopics, guessesFor, topicsHolding } from "../lookup.js";
 import { mapLink } from "../map/link.js";
 import { moreWords } from "../model.js";
-import { formsFound, guessNote, searchedParts, termNotes, wholeTextsNote } from "../searched.js";
+import { filterOffers, formsFound, guessNote, searchedParts, termNotes, wholeTextsNote } from "../searched.js";
 import { termsOf, termsWithWords, wantedTerms } from "../terms.js";
 
 const SHOWN_DOCUMENTS = 10;
 
 export async function searchPage(query) {
-  const { results, unknown, divided, excluded } = findTopics(query);
+  const { results: candidates, unknown, divided, excluded } = findTopics(query);
   const found = collection && (await findDocuments(query));
   const matches = new Map(Object.entries(found?.counts ?? {}));
   // Where the matching documents lie helps with words outside the vocabulary.
   const holders = found?.counts && wantedTerms(termsOf(query)).length ? topicsHolding(found) : [];
   for (const topic of holders) {
-    if (!excluded.has(topic) && !results.some((result) => result.topic === topic)) results.push({ topic, tokens: [] });
+    if (!candidates.some((result) => result.topic === topic)) candidates.push({ topic, tokens: [] });
   }
+  const results = candidates.filter(({ topic }) => !excluded.has(topic));
+  const dropped = candidates.length - results.length;
   const row = ({ topic, tokens }) =>
     topicRow(
       topic,
@@ -80,6 +82,7 @@ export async function searchPage(query) {
     h("h1", "Results for “", h("bdi", query), "”"),
     h("p.facts", joined(facts, " · ")),
     termNotes(query, formsOf, searchAddress),
+    found?.description && filterOffers(query, found.description, (options) => addressOf("documents", options)),
     missed.map((term) => guessNote(query, term, guessesFor(term), searchAddress)),
     h(
       found ? "div.split.even" : "div",
@@ -89,6 +92,7 @@ export async function searchPage(query) {
         "share of the text",
         results.length > 0 && divided.map(dividedNote),
         results.length ? shortList("results", results, 10, row) : h("p.empty", "No topic matches."),
+        dropped > 0 && h("p.detail.dropped", `The minus leaves out ${counted(dropped, "topic")}.`),
       ),
       found && matchesCard(query, found),
     ),
