@@ -162,6 +162,13 @@ def test_a_random_walk_over_what_is_offered_gives_the_tree_that_it_marks(read, h
             assert gone or "new name" not in own or topics.name[topic] == name, text
 
 
+def test_a_form_says_what_its_edit_loses(read, planted):
+    reader = read((planted / "report.html").as_uri(), "L2T1").click("button", "Hide")
+    assert reader.texts(".editor .detail")[0].startswith("Its documents become unclear")
+    reader.click("button", "Rename").page.keyboard.type("Mine\n")
+    assert reader.settle().click("button", "Split").texts(".editor .detail")[0].endswith("None keeps the name “Mine”.")
+
+
 def test_only_what_can_follow_the_earlier_edits_is_offered_and_undo_takes_what_depends(read, planted):
     old = hartm_spark.load(planted)
     leaf, top = helpers.leaves(old), helpers.branches(old)
