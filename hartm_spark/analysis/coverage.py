@@ -12,6 +12,7 @@ from hartm_spark.corpus.collection import ParsedCollection
 from hartm_spark.corpus.pipeline import Pipeline, among
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.model.lsi import Lsi
+from hartm_spark.numeric import is_in
 from hartm_spark.settings import parse_settings
 from hartm_spark.text import languages
 from hartm_spark.text.hashed_tokens import are_hashed
@@ -71,5 +72,5 @@ def _are_ignored(field: Field, pipeline: Pipeline, stop_words: tuple[str, ...]) 
     if field.joined is not None:  # Boilerplate and stop phrases have been blanked, and the empty token is no word.
         ignored = ignored | ~pipeline.tokenize.are_words(field.tokens)
     if are_hashed(field.tokens).any():  # A private corpus hashes even a stop word, if only one document has it.
-        ignored = ignored | np.isin(string_hashes(field.tokens), string_hashes(pa.array(stop_words, pa.large_string())))
+        ignored = ignored | is_in(string_hashes(field.tokens), string_hashes(pa.array(stop_words, pa.large_string())))
     return ignored

@@ -19,7 +19,7 @@ from hartm_spark.corpus.batch import Batch, evened
 from hartm_spark.corpus.csr import Csr
 from hartm_spark.corpus.fingerprint import Fingerprint
 from hartm_spark.corpus.sparse_sums import SparseSums
-from hartm_spark.numeric import random_by_content
+from hartm_spark.numeric import is_in, random_by_content
 from hartm_spark.runtime import in_threads
 
 _HOLDOUT, _MINIBATCH, _SAMPLE, _PARTITION = range(1, 5)  # Each choice draws its own random number per document.
@@ -156,7 +156,7 @@ class Layout:
         return batch.take(np.flatnonzero(drawn & (batch.weights > 0)))
 
     def _are_common(self, batch: Batch) -> np.ndarray:
-        return np.isin(batch.keys, np.array(list(self.common_texts), np.uint64))
+        return is_in(batch.keys, np.array(list(self.common_texts), np.uint64))
 
 
 class Corpus:

@@ -10,7 +10,7 @@ from hartm_spark.analysis.documents.fields import tag_modalities, tags_column
 from hartm_spark.analysis.queries import DocumentTable
 from hartm_spark.corpus.identity import Marks, keys_of
 from hartm_spark.model.hierarchy import Hierarchy
-from hartm_spark.numeric import scramble
+from hartm_spark.numeric import is_in, scramble
 from hartm_spark.text.tokens import KEY, TAGS, TokenBatch, string_hashes
 
 BYTES_A_ROW = 500  # at the peak, with three levels and ids of some 40 characters
@@ -92,7 +92,7 @@ def _are_ambiguous(contents: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """(rows,): which have the contents of a row with other topics."""
     order = np.argsort(contents)
     ordered, labels = contents[order], labels[order]
-    return np.isin(contents, ordered[1:][(ordered[1:] == ordered[:-1]) & (labels[1:] != labels[:-1])])
+    return is_in(contents, ordered[1:][(ordered[1:] == ordered[:-1]) & (labels[1:] != labels[:-1])])
 
 
 def _cell_hashes(cells: pa.Array) -> np.ndarray:

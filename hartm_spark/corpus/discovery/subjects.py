@@ -15,6 +15,7 @@ from scipy.special import bdtr, bdtrc
 from hartm_spark.corpus.discovery.chance import LEAST_DOCUMENTS, many
 from hartm_spark.corpus.discovery.sample import Sample
 from hartm_spark.corpus.pipeline import among
+from hartm_spark.numeric import is_in
 from hartm_spark.text.sequences import MULTIPLIER
 from hartm_spark.text.tokens import Field, ranges, string_hashes
 
@@ -222,7 +223,7 @@ def _in_stock_phrases(texts: Field) -> np.ndarray:
     words = string_hashes(texts.tokens)[texts.ids]
     threes = (words[:-2] * MULTIPLIER + words[1:-1]) * MULTIPLIER + words[2:]
     distinct, counts = np.unique(threes, return_counts=True)
-    starts = np.flatnonzero(np.isin(threes, distinct[counts >= many(len(texts.offsets) - 1, _STOCK_SHARE)]))
+    starts = np.flatnonzero(is_in(threes, distinct[counts >= many(len(texts.offsets) - 1, _STOCK_SHARE)]))
     stock = np.zeros(len(words), bool)
     stock[ranges(starts, starts + 3)] = True
     return stock
