@@ -1,7 +1,6 @@
 """All that a model says of documents: their topics, how sure it is of those, and whether any fits."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from hartm_spark.corpus.batch import Batch
 from hartm_spark.corpus.csr import Csr
 from hartm_spark.model.hierarchy import Hierarchy
 from hartm_spark.text.tokens import TokenBatch
+from hartm_spark.tree.caching import cached_on_argument
 from hartm_spark.tree.doubt import UNCLEAR_CEILING, with_doubts
 from hartm_spark.tree.edit_steps import mixtures_after
 from hartm_spark.tree.flat import flat_tree
@@ -40,14 +40,15 @@ class Judged(NamedTuple):
         """p(t|d) as documents x subject topics, for each level."""
         mixtures = kept_after_edits(model, self.batch, mixtures_after(model.steps, self.unedited))
         thetas = mixtures.by_level(flat_tree(model).level_starts)
-        if self.doubts.any():
-            thetas = list(map(partial(with_doubts, doubts=self.doubts), thetas, _shares_after_steps(model)))
-        if self.hidden_doubts.any():
-            shares = [level.shares for level in model.levels]
-            thetas = list(map(partial(with_doubts, doubts=self.hidden_doubts), thetas, shares))
+        for depth, level in enumerate(model.levels):
+            if self.doubts.any():
+                thetas[depth] = with_doubts(thetas[depth], _shares_after_steps(model)[depth], self.doubts)
+            if self.hidden_doubts.any():
+                thetas[depth] = with_doubts(thetas[depth], level.shares, self.hidden_doubts)
         return thetas
 
 
+@cached_on_argument
 def _shares_after_steps(model: Hierarchy) -> list[np.ndarray]:
     """(topics,) for each level. A table's rows had their doubt before the steps, so the shares in it took them too."""
     *upper, leaves = (level.shares[None].astype(np.float32) for level in model.unedited.levels)
