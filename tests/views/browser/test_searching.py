@@ -152,6 +152,7 @@ def test_the_page_says_which_forms_it_searched_and_only_offers_a_guess(both):
         "news OR internet": [
             "“OR” is searched as a word. A document must have every word, and none with a minus before it."
         ],
+        "news -AND": ["Without “AND”."],
         "tags:Paris": ["“tags:Paris” is searched as words. Filter by tags: Paris"],
         "espre": ["Did you mean espresso?"],
         "trolely": ["Did you mean trolley?"],

@@ -44,9 +44,9 @@ export function termNotes(query, formsOf, addressFor) {
     const exact = queryWith(query, term, `${term.isExcluded ? "-" : ""}"${term.text}"`);
     const only = (text) => [". ", h("a.link", { href: addressFor(exact) }, text, inQuotes(term.text))];
     if (!term.keys.length) return [inQuotes(term.text), " has no letter or digit to look for in documents."];
-    if (OPERATORS.includes(term.text) && !term.isQuoted) return [inQuotes(term.text), NO_OPERATORS];
     if (term.isExcluded && !forms.length) return ["Without ", inQuotes(term.text), "."];
     if (term.isExcluded) return ["Without ", inQuotes(term.text), " or ", named, only("Leave out only ")];
+    if (OPERATORS.includes(term.text) && !term.isQuoted) return [inQuotes(term.text), NO_OPERATORS];
     return forms.length > 0 && [inQuotes(term.text), " also finds ", named, only("Search only for ")];
   };
   return termsOf(query)
